@@ -11,10 +11,6 @@ use tauri::RunEvent;
 use tauri::async_runtime::block_on;
 use tauri_plugin_dialog::{DialogExt, MessageDialogKind};
 
-/// Reading traces is mostly small allocations, which took a quarter of the time with the system's.
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
 fn main() -> ExitCode {
     loopscope_studio::start_logging(false);
     if cfg!(target_os = "linux") && !has_display() {

@@ -15,10 +15,6 @@ use loopscope_studio::{Result, default_home, start_logging};
 use crate::commands::Command;
 use crate::output::Output;
 
-/// Reading traces is mostly small allocations, which took a quarter of the time with the system's.
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
 /// A local studio for AI-agent loops: see where a run stalled, and fork it from any round.
 ///
 /// Runs are kept in the folder that LOOPSCOPE_HOME names, or else in the platform's data folder.
