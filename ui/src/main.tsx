@@ -2,7 +2,10 @@ import "@fontsource-variable/inter";
 import "@fontsource-variable/jetbrains-mono";
 import "./styles/theme.css";
 import "./styles/base.css";
+import "./styles/layout.css";
 import "./components/components.css";
+import "./components/controls.css";
+import "./components/dialog.css";
 import "./components/text.css";
 
 import { QueryClientProvider } from "@tanstack/react-query";

@@ -3,13 +3,14 @@ import { Link } from "wouter";
 import { withParams } from "../api/client";
 import { useApi } from "../api/queries";
 import type { Cohort, GroupBy, RunPage } from "../api/types";
-import { Choice, Empty } from "../components/basics";
+import { Empty } from "../components/basics";
+import { Choice } from "../components/controls";
+import { Cost } from "../components/Cost";
 import { Loaded } from "../components/Loaded";
 import { count, percent, UNKNOWN, usd } from "../lib/format";
 import { useSettled, useTitle } from "../lib/hooks";
 import { useView } from "../lib/route";
 import { Filters } from "../runs/Filters";
-import { Cost } from "../runs/Status";
 
 const GROUPS: Record<GroupBy, string> = {
   model: "Model",

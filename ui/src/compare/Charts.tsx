@@ -9,7 +9,6 @@ import { Explained } from "../components/Explained";
 import { seriesColor } from "../lib/colors";
 import { useSize } from "../lib/hooks";
 import { type Metric, METRICS } from "../lib/metrics";
-import { costText } from "../runs/Status";
 import { drawFlag, drawRuler, shade } from "../timeline/drawTracks";
 import { columnOf, perRound, RULER_HEIGHT } from "../timeline/layout";
 import { type Span, toPosition, toX } from "../timeline/viewport";
@@ -65,24 +64,19 @@ export function Charts({ runs, last, round, parting, onRound }: Props): ReactNod
   return (
     <div className="side charts">
       <div className="side-title" style={{ paddingTop: RULER_HEIGHT }}>
-        {METRICS.map(({ field, name, explanation, format }) => (
+        {METRICS.map(({ field, name, explanation, show }) => (
           <div key={field} className="chart-name" style={{ height: TRACK_HEIGHT }}>
             <Explained text={explanation}>{name}</Explained>
             <div className="chart-values number">
-              {series.map((columns, position) => {
-                const column = columnOf(columns, round);
-                return (
-                  <span
-                    key={position}
-                    title={runs[position]?.name}
-                    style={{ borderColor: `var(${seriesColor(position)})` }}
-                  >
-                    {column && field === "cost_usd"
-                      ? costText(column.cost_usd, column.cost_basis)
-                      : format(column?.[field])}
-                  </span>
-                );
-              })}
+              {series.map((columns, position) => (
+                <span
+                  key={position}
+                  title={runs[position]?.name}
+                  style={{ borderColor: `var(${seriesColor(position)})` }}
+                >
+                  {show(columnOf(columns, round))}
+                </span>
+              ))}
             </div>
           </div>
         ))}

@@ -5,7 +5,8 @@ import { type ReactNode, useState } from "react";
 import { Link } from "wouter";
 import { useAsk } from "../api/queries";
 import type { RunComparison } from "../api/types";
-import { Button, Empty, IconButton } from "../components/basics";
+import { Empty } from "../components/basics";
+import { Button, IconButton, TextButton } from "../components/controls";
 import { Loaded } from "../components/Loaded";
 import { useCommands } from "../lib/commands";
 import { useTitle } from "../lib/hooks";
@@ -14,7 +15,8 @@ import { isLive } from "../runs/Status";
 import { ShareButton } from "../share/ShareButton";
 import { Charts } from "./Charts";
 import { ComparePicker, MOST_COMPARED } from "./ComparePicker";
-import { Differences, Outcomes } from "./Outcomes";
+import { Differences } from "./Differences";
+import { Outcomes } from "./Outcomes";
 import { RoundTexts } from "./RoundTexts";
 
 export function ComparePage(): ReactNode {
@@ -69,9 +71,7 @@ function Compared({
           ) : (
             <>
               The runs part in{" "}
-              <button type="button" className="link" onClick={() => goTo(parting)}>
-                round {parting}
-              </button>
+              <TextButton onClick={() => goTo(parting)}>round {parting}</TextButton>
               {parting === 0 && ", the start"}.
             </>
           )}

@@ -1,35 +1,16 @@
-// The runs side by side: how each ended, and how they were set up differently.
+// The runs side by side: how each ended.
 
-import { type ReactNode, useState } from "react";
+import type { ReactNode } from "react";
 import { Link } from "wouter";
-import type { Difference, Summary } from "../api/types";
+import type { Summary } from "../api/types";
+import { Cost } from "../components/Cost";
 import { Live } from "../fork/Live";
-import { tokens } from "../inspector/RunTab";
-import { plural } from "../lib/format";
+import { plural, tokens } from "../lib/format";
 import { runAddress } from "../lib/route";
-import { Cost, Scripted, Status } from "../runs/Status";
-import { ValueDiff } from "./ValueDiff";
+import { Status } from "../runs/Status";
+import { Scripted } from "../runs/Tags";
 import { LineKey } from "./Charts";
-
-/** More would push the runs' words off the screen, so they are folded. */
-const MOST_DIFFERENCES = 5;
-
-export function Side({
-  title,
-  className = "",
-  children,
-}: {
-  title: ReactNode;
-  className?: string;
-  children: ReactNode;
-}): ReactNode {
-  return (
-    <div className={`side ${className}`}>
-      <div className="side-title">{title}</div>
-      <div className="sides">{children}</div>
-    </div>
-  );
-}
+import { Side } from "./Side";
 
 export function Outcomes({ runs, round }: { runs: Summary[]; round: number }): ReactNode {
   return (
@@ -80,60 +61,4 @@ export function Outcomes({ runs, round }: { runs: Summary[]; round: number }): R
       </Side>
     </>
   );
-}
-
-export function Differences({ differences }: { differences: Difference[] }): ReactNode {
-  const [open, setOpen] = useState(false);
-  if (differences.length > MOST_DIFFERENCES && !open) {
-    const kinds = [
-      ...new Set(differences.map(({ kind }) => (kind === "param" ? "setting" : kind))),
-    ];
-    return (
-      <Side title="Set-up">
-        <p>
-          <button type="button" className="link" onClick={() => setOpen(true)}>
-            Show {differences.length} differences
-          </button>{" "}
-          in {kinds.join(", ")}
-        </p>
-      </Side>
-    );
-  }
-  if (differences.length === 0)
-    return (
-      <Side title="Set-up">
-        <p className="muted">
-          The same task, models, prompts and brakes, as far as they are recorded.
-        </p>
-      </Side>
-    );
-  return differences.map(({ kind, subject, values }) => (
-    <Side
-      key={`${kind} ${subject}`}
-      className="difference"
-      title={
-        <>
-          {kind === "param" ? "setting" : kind}
-          {subject && (kind === "brake" || kind === "param" ? ":" : " of")}{" "}
-          <span className="plain">{subject}</span>
-        </>
-      }
-    >
-      {values.map((value, position) => (
-        <div key={position}>
-          {value === null ? (
-            <span className="muted">none</span>
-          ) : kind === "prompt" || kind === "task" ? (
-            <ValueDiff
-              text={value}
-              against={values[position === 0 ? 1 : 0]}
-              side={position === 0 ? "before" : "after"}
-            />
-          ) : (
-            <code className="plain">{value}</code>
-          )}
-        </div>
-      ))}
-    </Side>
-  ));
 }

@@ -1,13 +1,13 @@
 import type { ReactNode } from "react";
 import { useAsk } from "../api/queries";
 import type { RoundText, Summary } from "../api/types";
+import { Check } from "../components/controls";
 import { abridged, Diff } from "../components/Diff";
 import { Loaded } from "../components/Loaded";
 import { Text } from "../components/Text";
-import { Check } from "../components/basics";
 import { useSwitch } from "../lib/preference";
 import { isLive } from "../runs/Status";
-import { Side } from "./Outcomes";
+import { Side } from "./Side";
 
 /** What each run said and did in a round, word by word against the first. */
 export function RoundTexts({ runs, round }: { runs: Summary[]; round: number }): ReactNode {

@@ -1,22 +1,20 @@
 import { X } from "lucide-react";
-import { type ReactNode, useEffect, useRef } from "react";
-import { IconButton } from "./basics";
+import { type ReactNode, type RefObject, useLayoutEffect, useRef } from "react";
+import { Button, IconButton } from "./controls";
 
 interface Props {
   title: string;
   wide?: boolean;
-  footer?: ReactNode;
+  /** The button that does what the dialog is for. It gets one that cancels beside it. */
+  action?: ReactNode;
+  /** What to know before pressing it. */
+  note?: string;
   onClose: () => void;
   children: ReactNode;
 }
 
-/** The browser's modal dialog, which traps the focus, returns it, and closes on Escape. */
-export function Dialog({ title, wide, footer, onClose, children }: Props): ReactNode {
-  const dialog = useRef<HTMLDialogElement>(null);
-  useEffect(() => {
-    if (!dialog.current?.open) dialog.current?.showModal();
-    dialog.current?.querySelector<HTMLElement>("[data-first-focus]")?.focus();
-  }, []);
+export function Dialog({ title, wide, action, note, onClose, children }: Props): ReactNode {
+  const dialog = useModal();
   return (
     <dialog ref={dialog} className={wide ? "wide" : undefined} aria-label={title} onClose={onClose}>
       <header className="row">
@@ -24,7 +22,23 @@ export function Dialog({ title, wide, footer, onClose, children }: Props): React
         <IconButton icon={X} label="Close" onClick={() => dialog.current?.close()} />
       </header>
       <div className="scroll padded">{children}</div>
-      {footer && <footer className="row">{footer}</footer>}
+      {action && (
+        <footer className="row">
+          <span className="grow muted">{note}</span>
+          <Button onClick={() => dialog.current?.close()}>Cancel</Button>
+          {action}
+        </footer>
+      )}
     </dialog>
   );
+}
+
+/** Opens the browser's modal dialog, which traps the focus, returns it, and closes on Escape. */
+export function useModal(): RefObject<HTMLDialogElement | null> {
+  const dialog = useRef<HTMLDialogElement>(null);
+  useLayoutEffect(() => {
+    if (!dialog.current?.open) dialog.current?.showModal();
+    dialog.current?.querySelector<HTMLElement>("[data-first-focus]")?.focus();
+  }, []);
+  return dialog;
 }

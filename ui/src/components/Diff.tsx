@@ -1,6 +1,7 @@
 import { createElement, type ReactNode, useState } from "react";
 import type { DiffSpan, OverlapSpan } from "../api/types";
-import { count, uncolored } from "../lib/format";
+import { uncolored } from "../lib/format";
+import { ShowMore } from "./ShowMore";
 
 const FIRST_CHARACTERS = 6000;
 
@@ -21,11 +22,7 @@ function Spans<Span extends { text: string }>(props: {
   return (
     <div className={`plain ${props.className ?? ""}`}>
       {shown}
-      {length > limit && (
-        <button type="button" className="link" onClick={() => setLimit(limit * 6)}>
-          … show more ({count(length - limit)} characters left)
-        </button>
-      )}
+      <ShowMore left={length - limit} onClick={() => setLimit(limit * 6)} />
     </div>
   );
 }

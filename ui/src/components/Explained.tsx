@@ -1,54 +1,38 @@
-import { type ReactNode, useId, useState } from "react";
-
-const WIDTH = 300;
+import {
+  useDismiss,
+  useFloating,
+  useFocus,
+  useHover,
+  useInteractions,
+  useRole,
+} from "@floating-ui/react";
+import { type ReactNode, useState } from "react";
+import { placed } from "./Tooltip";
 
 /** A name that explains itself under the pointer or the focus. */
 export function Explained({ text, children }: { text: ReactNode; children: ReactNode }): ReactNode {
-  const id = useId();
-  const [anchor, setAnchor] = useState<DOMRect | null>(null);
-  const show = ({ currentTarget }: { currentTarget: Element }): void =>
-    setAnchor(currentTarget.getBoundingClientRect());
-  const hide = (): void => setAnchor(null);
+  const [open, onOpenChange] = useState(false);
+  const {
+    refs: { setReference, setFloating },
+    floatingStyles,
+    context,
+  } = useFloating({ ...placed(4), open, onOpenChange });
+  const { getReferenceProps, getFloatingProps } = useInteractions([
+    useHover(context),
+    useFocus(context),
+    useDismiss(context),
+    useRole(context, { role: "tooltip" }),
+  ]);
   return (
     <>
-      <button
-        type="button"
-        className="explained"
-        aria-describedby={anchor ? id : undefined}
-        onPointerEnter={show}
-        onPointerLeave={hide}
-        onFocus={show}
-        onBlur={hide}
-        onKeyDown={({ key }) => key === "Escape" && hide()}
-      >
+      <button ref={setReference} type="button" className="explained" {...getReferenceProps()}>
         {children}
       </button>
-      {anchor && (
-        <Tooltip id={id} x={anchor.left} y={anchor.bottom + 4}>
+      {open && (
+        <div ref={setFloating} className="tooltip" style={floatingStyles} {...getFloatingProps()}>
           {text}
-        </Tooltip>
+        </div>
       )}
     </>
-  );
-}
-
-export function Tooltip(props: {
-  id?: string;
-  x: number;
-  y: number;
-  children: ReactNode;
-}): ReactNode {
-  const across = props.x + WIDTH > innerWidth ? { right: 8 } : { left: props.x };
-  const down =
-    props.y > innerHeight * 0.7 ? { bottom: innerHeight - props.y + 30 } : { top: props.y };
-  return (
-    <div
-      id={props.id}
-      role="tooltip"
-      className="tooltip"
-      style={{ ...across, ...down, maxWidth: WIDTH }}
-    >
-      {props.children}
-    </div>
   );
 }

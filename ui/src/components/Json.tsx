@@ -1,5 +1,6 @@
 import { type ReactNode, useState } from "react";
 import { plural } from "../lib/format";
+import { TextButton } from "./controls";
 import { Text } from "./Text";
 
 const OPEN_DEPTH = 3;
@@ -55,9 +56,7 @@ function Children({ of, depth }: { of: object; depth: number }): ReactNode {
         <Entry key={name} name={name} value={value} depth={depth + 1} />
       ))}
       {entries.length > limit && (
-        <button type="button" className="link" onClick={() => setLimit(limit * 4)}>
-          … {entries.length - limit} more
-        </button>
+        <TextButton onClick={() => setLimit(limit * 4)}>… {entries.length - limit} more</TextButton>
       )}
     </>
   );

@@ -1,13 +1,15 @@
 import type { UseQueryResult } from "@tanstack/react-query";
 import type { ReactNode } from "react";
 import { Failure } from "../api/client";
+import { capitalized } from "../lib/format";
 import { Sentence } from "./basics";
+import { TextButton } from "./controls";
 
 export function Problem({ error }: { error: Error | null }): ReactNode {
   if (!error) return null;
   return (
     <p className="note bad problem" role="alert">
-      <Sentence of={error.message.charAt(0).toUpperCase() + error.message.slice(1)} />
+      <Sentence of={capitalized(error.message)} />
       {error instanceof Failure && error.hint && (
         <span className="hint">
           <Sentence of={error.hint} />
@@ -28,9 +30,7 @@ export function Loaded<T>(props: {
       <div className="stack tight padded">
         <Problem error={query.error} />
         <p>
-          <button type="button" className="link" onClick={() => void query.refetch()}>
-            Try again
-          </button>
+          <TextButton onClick={() => void query.refetch()}>Try again</TextButton>
         </p>
       </div>
     );

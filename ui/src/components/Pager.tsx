@@ -1,6 +1,6 @@
 import { ChevronLeft, ChevronRight, ChevronsRight } from "lucide-react";
 import type { ReactNode } from "react";
-import { IconButton } from "./basics";
+import { IconButton } from "./controls";
 
 interface Props {
   offset: number;

@@ -1,39 +1,28 @@
-import type { KeyboardEvent, ReactNode } from "react";
+import { Content, List, Root, Trigger } from "@radix-ui/react-tabs";
+import type { ReactNode } from "react";
 
-interface Props<Id extends string> {
+interface Props {
   label: string;
-  tabs: readonly { id: Id; label: string }[];
-  selected: Id;
-  onSelect: (id: Id) => void;
+  tabs: readonly { id: string; label: string }[];
+  selected: string;
+  onSelect: (id: string) => void;
+  /** The selected tab's content, which scrolls. */
+  children: ReactNode;
 }
 
-export function Tabs<Id extends string>({ label, tabs, selected, onSelect }: Props<Id>): ReactNode {
-  function move(event: KeyboardEvent<HTMLElement>, from: number): void {
-    const by = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
-    if (by === undefined) return;
-    event.preventDefault();
-    const next =
-      event.currentTarget.parentElement?.children[(from + by + tabs.length) % tabs.length];
-    if (next instanceof HTMLElement) {
-      next.focus();
-      next.click();
-    }
-  }
+export function Tabs({ label, tabs, selected, onSelect, children }: Props): ReactNode {
   return (
-    <div className="tabs" role="tablist" aria-label={label}>
-      {tabs.map((tab, position) => (
-        <button
-          key={tab.id}
-          type="button"
-          role="tab"
-          aria-selected={tab.id === selected}
-          tabIndex={tab.id === selected ? 0 : -1}
-          onClick={() => onSelect(tab.id)}
-          onKeyDown={(event) => move(event, position)}
-        >
-          {tab.label}
-        </button>
-      ))}
-    </div>
+    <Root className="pane" value={selected} onValueChange={onSelect}>
+      <List className="tabs" aria-label={label}>
+        {tabs.map(({ id, label }) => (
+          <Trigger key={id} value={id}>
+            {label}
+          </Trigger>
+        ))}
+      </List>
+      <Content key={selected} value={selected} className="scroll">
+        {children}
+      </Content>
+    </Root>
   );
 }

@@ -2,8 +2,9 @@
 
 import { createContext, memo, type ReactNode, use, useState } from "react";
 import Markdown, { type Components } from "react-markdown";
+import { uncolored } from "../lib/format";
+import { ShowMore } from "./ShowMore";
 import remarkGfm from "remark-gfm";
-import { count, uncolored } from "../lib/format";
 
 /** How many characters of a text show before it is unfolded. */
 export const FoldAt = createContext(3000);
@@ -59,15 +60,10 @@ export function Text({
       ) : (
         <span className="plain">{shown}</span>
       )}
-      {text.length > limit && (
-        <button
-          type="button"
-          className="link"
-          onClick={() => setLimit(Math.max(limit * 6, LONGEST_MARKDOWN))}
-        >
-          … show more ({count(text.length - limit)} characters left)
-        </button>
-      )}
+      <ShowMore
+        left={text.length - limit}
+        onClick={() => setLimit(Math.max(limit * 6, LONGEST_MARKDOWN))}
+      />
     </>
   );
 }

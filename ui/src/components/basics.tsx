@@ -1,6 +1,5 @@
-// The small parts that every view is made of.
+// The small parts that show something and take no input.
 
-import type { LucideIcon } from "lucide-react";
 import { Fragment, type ReactNode } from "react";
 
 export type Tone = "neutral" | "good" | "bad" | "warn" | "accent";
@@ -15,33 +14,6 @@ export function Badge(props: { tone?: Tone; title?: string; children: ReactNode 
 
 export function Swatch({ color }: { color: string }): ReactNode {
   return <span className="swatch" style={{ background: `var(${color})` }} />;
-}
-
-export function IconButton(props: {
-  icon: LucideIcon;
-  label: string;
-  onClick: () => void;
-}): ReactNode {
-  return (
-    <button
-      type="button"
-      className="icon-button"
-      aria-label={props.label}
-      title={props.label}
-      onClick={props.onClick}
-    >
-      <props.icon />
-    </button>
-  );
-}
-
-export function Field({ label, children }: { label: string; children: ReactNode }): ReactNode {
-  return (
-    <label className="field">
-      <span>{label}</span>
-      {children}
-    </label>
-  );
 }
 
 export function Card({ title, children }: { title: ReactNode; children: ReactNode }): ReactNode {
@@ -83,76 +55,17 @@ export function Empty({ children }: { children: ReactNode }): ReactNode {
   return <p className="empty">{children}</p>;
 }
 
-interface ChoiceProps<Id extends string> {
-  label: string;
-  options: Partial<Record<Id, string>>;
-  chosen: Id;
-  onChoose: (id: Id) => void;
-}
-
-/** One of a few ways to show something. */
-export function Choice<Id extends string>({
-  label,
-  options,
-  chosen,
-  onChoose,
-}: ChoiceProps<Id>): ReactNode {
-  return (
-    <div className="choice" role="group" aria-label={label}>
-      {(Object.keys(options) as Id[]).map((id) => (
-        <button key={id} type="button" aria-pressed={id === chosen} onClick={() => onChoose(id)}>
-          {options[id]}
-        </button>
-      ))}
-    </div>
-  );
-}
-
-interface ButtonProps {
-  icon?: LucideIcon;
-  /** Any of `primary`, `danger` and `compact`. */
-  look?: string;
-  title?: string;
-  disabled?: boolean;
-  onClick: () => void;
-  children: ReactNode;
-}
-
-export function Button({
-  icon: Icon,
-  look = "",
-  children,
-  onClick,
-  ...rest
-}: ButtonProps): ReactNode {
-  return (
-    <button type="button" className={`button ${look}`} onClick={() => onClick()} {...rest}>
-      {Icon && <Icon />}
-      {children}
-    </button>
-  );
-}
-
-export function Check(props: {
-  label: string;
-  checked: boolean | undefined;
-  onChange: (checked: boolean) => void;
-}): ReactNode {
-  return (
-    <label className="row">
-      <input
-        type="checkbox"
-        checked={props.checked ?? false}
-        onChange={({ target }) => props.onChange(target.checked)}
-      />
-      {props.label}
-    </label>
-  );
-}
-
 /** A sentence from the studio, in which backticks mark names. */
 export function Sentence({ of }: { of: string }): ReactNode {
   return of
     .split(/`([^`]+)`/)
     .map((part, position) => (position % 2 === 1 ? <code key={position}>{part}</code> : part));
+}
+
+export function Caveats({ of }: { of: string[] }): ReactNode {
+  return of.map((caveat) => (
+    <p key={caveat} className="small muted">
+      <Sentence of={caveat} />
+    </p>
+  ));
 }

@@ -6,17 +6,18 @@ import { useLocation } from "wouter";
 import { send } from "../api/client";
 import { runPath, useAsk, useChange } from "../api/queries";
 import type { ForkPreview, ForkRequest, RunDetail, Summary } from "../api/types";
-import { Button, Field, Section } from "../components/basics";
+import { BrakeForm } from "../brakes/BrakeForm";
+import { Section } from "../components/basics";
+import { Button, Field } from "../components/controls";
 import { Dialog } from "../components/Dialog";
 import { Problem } from "../components/Loaded";
-
 import { useSettled } from "../lib/hooks";
 import { compareAddress } from "../lib/route";
-import { BrakeForm } from "./BrakeForm";
+import { AgentOptions } from "./AgentOptions";
 import { changedBrakes, shownBrakes } from "./brakes";
 import { Guards } from "./Guards";
 import { isWholeModel, ModelPicker } from "./ModelPicker";
-import { AgentOptions, MoreOptions } from "./Options";
+import { MoreOptions } from "./MoreOptions";
 import { estimatedPrice, Preview } from "./Preview";
 
 /** The request without what is still half typed. */
@@ -68,21 +69,16 @@ export function ForkDialog({
   const inherited = run.header.brakes ?? {};
   const brakes = shownBrakes(inherited, draft.brakes ?? {});
 
-  const footer = (
-    <>
-      <span className="grow muted">
-        {lacksName
-          ? "Choose or type the model's name."
-          : preview.data && `${estimatedPrice(preview.data)}. The parent is never changed.`}
-      </span>
-      <Button onClick={onClose}>Cancel</Button>
-      <Button icon={GitFork} look="primary" disabled={!canStart} onClick={fork.mutate}>
-        Start the fork
-      </Button>
-    </>
+  const note = lacksName
+    ? "Choose or type the model's name."
+    : preview.data && `${estimatedPrice(preview.data)}. The parent is never changed.`;
+  const action = (
+    <Button icon={GitFork} look="primary" disabled={!canStart} onClick={fork.mutate}>
+      Start the fork
+    </Button>
   );
   return (
-    <Dialog title={`Fork ${name}`} wide footer={footer} onClose={onClose}>
+    <Dialog title={`Fork ${name}`} wide note={note} action={action} onClose={onClose}>
       <div className="columns fork-form">
         <div className="stack">
           {known?.suggestions.map(({ title, request }) => (

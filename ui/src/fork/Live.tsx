@@ -4,7 +4,7 @@ import type { ReactNode } from "react";
 import { send } from "../api/client";
 import { apiQuery, runPath, useChange } from "../api/queries";
 import type { LiveRun, Summary } from "../api/types";
-import { Button } from "../components/basics";
+import { Button } from "../components/controls";
 import { Problem } from "../components/Loaded";
 import { words } from "../lib/format";
 import { isLive } from "../runs/Status";

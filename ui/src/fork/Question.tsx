@@ -2,7 +2,8 @@ import { type ReactNode, useState } from "react";
 import { send } from "../api/client";
 import { runPath, useChange } from "../api/queries";
 import type { Answer, Question as Asked, QuestionTopic } from "../api/types";
-import { Button, Facts } from "../components/basics";
+import { Facts } from "../components/basics";
+import { Button } from "../components/controls";
 import { Problem } from "../components/Loaded";
 import { Arguments } from "../inspector/Arguments";
 

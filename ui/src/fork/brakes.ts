@@ -1,14 +1,14 @@
 // A fork inherits its parent's brakes. Its request holds only the changes, with null for "off".
 
 import type { ForkRequest } from "../api/types";
+import { type BrakeValues, valuesOf } from "../brakes/values";
 import { asText } from "../lib/format";
-import type { BrakeValues } from "./BrakeForm";
 
 type Brakes = NonNullable<ForkRequest["brakes"]>;
 
 export function shownBrakes(inherited: Brakes, changes: Brakes): BrakeValues {
   const set = Object.entries({ ...inherited, ...changes }).filter(([, value]) => value !== null);
-  return Object.fromEntries(set.map(([key, value]) => [key, asText(value)]));
+  return valuesOf(Object.fromEntries(set));
 }
 
 export function changedBrakes(inherited: Brakes, shown: BrakeValues): Brakes {

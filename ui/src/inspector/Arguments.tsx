@@ -1,4 +1,5 @@
 import { type ReactNode, useMemo, useState } from "react";
+import { TextButton } from "../components/controls";
 import { Json, unwrapped } from "../components/Json";
 import { plural } from "../lib/format";
 import { readEdit } from "./edits";
@@ -23,9 +24,9 @@ export function Arguments({ args }: { args: unknown }): ReactNode {
         ))}
       </div>
       {edit.lines.length > limit && (
-        <button type="button" className="link" onClick={() => setLimit(limit * 6)}>
+        <TextButton onClick={() => setLimit(limit * 6)}>
           … {plural(edit.lines.length - limit, "more line")}
-        </button>
+        </TextButton>
       )}
     </>
   );

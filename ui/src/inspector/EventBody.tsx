@@ -3,9 +3,9 @@
 import type { ReactNode } from "react";
 import type { CallCost, ModelCall, StepDetail } from "../api/types";
 import { Badge, Facts, Section } from "../components/basics";
+import { Cost } from "../components/Cost";
 import { Json } from "../components/Json";
 import { asText, count, words } from "../lib/format";
-import { Cost } from "../runs/Status";
 import { Arguments } from "./Arguments";
 import { Input } from "./Input";
 import { MessageBody, Value } from "./Message";

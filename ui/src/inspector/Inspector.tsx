@@ -20,17 +20,11 @@ export function Inspector(): ReactNode {
   );
   return (
     <section className="pane inspector" aria-label="Inspector">
-      <Tabs
-        label="Inspector"
-        tabs={TABS}
-        selected={tab.id}
-        onSelect={(id) => change({ tab: id })}
-      />
-      <div key={tab.id} className="scroll" role="tabpanel" aria-label={tab.label} tabIndex={0}>
+      <Tabs label="Inspector" tabs={TABS} selected={tab.id} onSelect={(id) => change({ tab: id })}>
         <Boundary resetOn={cursor?.step}>
           <tab.view />
         </Boundary>
-      </div>
+      </Tabs>
     </section>
   );
 }

@@ -1,24 +1,15 @@
 import type { ReactNode } from "react";
 import { runPath, useApi } from "../api/queries";
-import type { LiveRun, Totals } from "../api/types";
+import type { LiveRun } from "../api/types";
+import { brakesText } from "../brakes/values";
 import { Facts, Section, Swatch } from "../components/basics";
+import { Cost } from "../components/Cost";
 import { Fold } from "../components/Fold";
 import { Json } from "../components/Json";
 import { FoldAt, Text } from "../components/Text";
-import { asText, count, dateTime } from "../lib/format";
+import { dateTime, tokens } from "../lib/format";
 import { useRun } from "../run/context";
-import { Cost } from "../runs/Status";
 import { ReadingForm } from "../state/ReadingForm";
-
-export function tokens(totals: Totals): string {
-  const side = (recorded: number | null, estimated: number | null): string =>
-    estimated == null
-      ? count(recorded)
-      : recorded == null
-        ? `≈${count(estimated)}`
-        : `${count(recorded)} + ≈${count(estimated)}`;
-  return `${side(totals.input_tokens, totals.estimated_input_tokens)} in, ${side(totals.output_tokens, totals.estimated_output_tokens)} out`;
-}
 
 /** The run as a whole. */
 export function RunTab(): ReactNode {
@@ -71,9 +62,7 @@ export function RunTab(): ReactNode {
               <Cost amount={inherited.cost_usd} basis={inherited.cost_basis} />, {tokens(inherited)}
             </>
           ),
-          Brakes: Object.entries(header.brakes ?? {})
-            .map(([key, value]) => `${key}=${asText(value)}`)
-            .join(", "),
+          Brakes: header.brakes && brakesText(header.brakes),
           Workspace: live?.workspace && <code>{live.workspace}</code>,
           Format: summary.format,
           Source: summary.source,

@@ -1,6 +1,6 @@
 import type { ReactNode } from "react";
 import type { StepDetail } from "../api/types";
-import { Choice } from "../components/basics";
+import { Choice, TextButton } from "../components/controls";
 import { Diff, Overlap } from "../components/Diff";
 import { useCommands } from "../lib/commands";
 import { setPreference, usePreference } from "../lib/preference";
@@ -51,9 +51,9 @@ export function Said({
       {previous && (isRepeat || way === "diff") && (
         <p className={isRepeat ? "small warn" : "small muted"}>
           {isRepeat ? "Word for word as in " : "Against "}
-          <button type="button" className="link" onClick={() => select({ step: previous.step })}>
+          <TextButton onClick={() => select({ step: previous.step })}>
             round {previous.round}
-          </button>
+          </TextButton>
         </p>
       )}
       {way === "overlap" && (

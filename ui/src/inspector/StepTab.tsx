@@ -2,8 +2,10 @@ import { GitFork } from "lucide-react";
 import { type ReactNode, useLayoutEffect, useRef } from "react";
 import { runPath, useApi } from "../api/queries";
 import type { StepDetail } from "../api/types";
-import { Button, Choice, Empty, Swatch } from "../components/basics";
+import { Empty, Swatch } from "../components/basics";
+import { Button, Choice, TextButton } from "../components/controls";
 import { Loaded } from "../components/Loaded";
+import { editableText } from "../fork/editableText";
 import { useCommands } from "../lib/commands";
 import { dateTime, duration, words } from "../lib/format";
 import { StepClaims } from "../provenance/Underlined";
@@ -25,6 +27,7 @@ function Detail({ detail }: { detail: StepDetail }): ReactNode {
   const { colorOf, openFork, select } = useRun();
   const [markdown, toggleMarkdown] = useMarkdown();
   const { step, event } = detail;
+  const text = editableText(detail);
   const top = useRef<HTMLDivElement>(null);
   useLayoutEffect(() => void top.current?.closest(".scroll")?.scrollTo(0, 0), []);
   useCommands("Inspector", [
@@ -62,14 +65,9 @@ function Detail({ detail }: { detail: StepDetail }): ReactNode {
         <div className="row wrap small muted">
           Rests on
           {event.sources.map((source) => (
-            <button
-              key={source}
-              type="button"
-              className="link clip"
-              onClick={() => select({ event: source })}
-            >
+            <TextButton key={source} look="clip" onClick={() => select({ event: source })}>
               {source}
-            </button>
+            </TextButton>
           ))}
         </div>
       )}
@@ -79,14 +77,14 @@ function Detail({ detail }: { detail: StepDetail }): ReactNode {
             Fork before this call
           </Button>
         )}
-        {editableText(detail) !== null && (
+        {text !== null && (
           <Button
             icon={GitFork}
             look="compact"
             onClick={() =>
               openFork({
                 at: step.round,
-                edits: [{ event: step.id, text: editableText(detail) ?? "" }],
+                edits: [{ event: step.id, text }],
               })
             }
           >
@@ -96,20 +94,4 @@ function Detail({ detail }: { detail: StepDetail }): ReactNode {
       </div>
     </div>
   );
-}
-
-export function editableText({ event }: StepDetail): string | null {
-  const value =
-    event.type === "message"
-      ? event.payload
-      : event.type === "tool_call"
-        ? (event.error ?? event.result)
-        : event.type === "model_call" && typeof event.output?.content === "string"
-          ? event.output.content
-          : undefined;
-  return value === undefined
-    ? null
-    : typeof value === "string"
-      ? value
-      : JSON.stringify(value, null, 2);
 }

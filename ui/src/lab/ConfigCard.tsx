@@ -3,14 +3,16 @@ import { type ReactNode, useState } from "react";
 import { send } from "../api/client";
 import { useApi, useChange } from "../api/queries";
 import type { BrakeSetting, Population, Preset, Score, SettingRange } from "../api/types";
-import { IconButton, Swatch } from "../components/basics";
+import { AddBrake } from "../brakes/AddBrake";
+import { brakesText, type BrakeValues, filled, valuesOf } from "../brakes/values";
+import { Swatch } from "../components/basics";
+import { IconButton } from "../components/controls";
 import { Problem } from "../components/Loaded";
-import type { BrakeValues } from "../fork/BrakeForm";
-import { count, duration, UNKNOWN } from "../lib/format";
-import { costText } from "../runs/Status";
+import { without } from "../lib/tables";
+import { Figures } from "./Figures";
 import { SavePreset } from "./SavePreset";
 import { Slider } from "./Slider";
-import { brakesText, colorOf, filled, finePercent, letterOf, valuesOf } from "./view";
+import { colorOf, letterOf } from "./view";
 
 interface Props {
   position: number;
@@ -33,12 +35,6 @@ export function ConfigCard(props: Props): ReactNode {
   const letter = letterOf(position);
   const sorted = (brakes: unknown): string => brakesText(brakes).split(" ").sort().join();
   const preset = presets.find(({ brakes }) => sorted(brakes) === sorted(values));
-  const add = (key: string): void =>
-    onChange({ ...values, [key]: settings.find((it) => it.key === key)?.example ?? "" });
-  const set = (key: string, value: string | null): void => {
-    const { [key]: _, ...others } = values;
-    onChange(value === null ? others : { ...values, [key]: value });
-  };
 
   return (
     <section className="card" aria-label={`Configuration ${letter}`}>
@@ -81,59 +77,17 @@ export function ConfigCard(props: Props): ReactNode {
             setting={settings.find((it) => it.key === key)}
             highest={ranges.find((it) => it.key === key)?.highest ?? null}
             value={value}
-            onChange={(next) => set(key, next)}
+            onChange={(next) =>
+              onChange(next === null ? without(values, key) : { ...values, [key]: next })
+            }
           />
         ))}
-        <select aria-label="Add a brake" value="" onChange={({ target }) => add(target.value)}>
-          <option value="">Add a brake…</option>
-          {settings
-            .filter(({ key }) => !(key in values))
-            .map(({ key, description }) => (
-              <option key={key} value={key}>
-                {key}: {description}
-              </option>
-            ))}
-        </select>
+        <AddBrake values={values} onChange={onChange} />
         {preset?.note && Object.keys(values).join() !== "max_rounds" && (
           <p className="small muted">{preset.note}</p>
         )}
       </div>
       {isSaving && <SavePreset brakes={filled(values)} onClose={() => setSaving(false)} />}
     </section>
-  );
-}
-
-function Figures(props: { score: Score | undefined; population: Population }): ReactNode {
-  const { score, population } = props;
-  const estimate = population.tokens_estimated ? "≈" : "";
-  const savings = score && [
-    population.cost_usd !== null && costText(score.saved_usd, score.cost_basis),
-    Boolean(score.saved_tokens) && `${estimate}${count(score.saved_tokens)} tokens`,
-    Boolean(score.saved_ms) && duration(score.saved_ms),
-  ];
-  const details = score && [
-    score.stopped > 0 && savings?.some(Boolean) && `Saves ${savings.filter(Boolean).join(", ")}.`,
-    score.worst_run_usd !== null && `Worst run ${costText(score.worst_run_usd, score.cost_basis)}.`,
-    score.claimed_successes_lost > 0 && `Also loses ${score.claimed_successes_lost} claimed.`,
-    score.unknown_stopped > 0 && `Stops ${score.unknown_stopped} of unknown outcome.`,
-  ];
-  return (
-    <div className="stack tight" role="status">
-      <div className="lab-figures">
-        <p>
-          <b>{finePercent(score?.saved_share)}</b> of {population.share_of} saved
-        </p>
-        <p>
-          <b className={score?.successes_lost ? "bad" : undefined}>
-            {score?.successes_lost ?? UNKNOWN}
-          </b>{" "}
-          of {population.successes} successes lost
-        </p>
-        <p>
-          <b>{score?.stopped ?? UNKNOWN}</b> of {population.runs} stopped
-        </p>
-      </div>
-      <p className="small muted lab-details">{details?.filter(Boolean).join(" ")}</p>
-    </div>
   );
 }

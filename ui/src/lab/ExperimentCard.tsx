@@ -4,13 +4,13 @@ import { Link } from "wouter";
 import { send } from "../api/client";
 import { useApi, useChange } from "../api/queries";
 import type { ArmResult, Experiment, ExperimentBudget, Interval } from "../api/types";
-import { Badge, Button, IconButton } from "../components/basics";
+import { Badge } from "../components/basics";
+import { Button, IconButton } from "../components/controls";
 import { Fold } from "../components/Fold";
 import { Loaded, Problem } from "../components/Loaded";
-import { count, percent, shortDate, UNKNOWN, usd, words } from "../lib/format";
+import { costText, count, percent, rangeText, shortDate, UNKNOWN, usd, words } from "../lib/format";
 import { runAddress } from "../lib/route";
-import { costText, StatusIcon } from "../runs/Status";
-import { rangeText } from "./view";
+import { StatusIcon } from "../runs/Status";
 
 const TONES = { running: "accent", stopped: "warn", finished: "good" } as const;
 

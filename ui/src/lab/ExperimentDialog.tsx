@@ -3,14 +3,16 @@ import { type ReactNode, useState } from "react";
 import { send } from "../api/client";
 import { useChange } from "../api/queries";
 import type { BrakeAction, ExperimentPreview, ExperimentRequest } from "../api/types";
-import { Button, Card, Facts, Field, IconButton, Section } from "../components/basics";
+import { BrakeForm } from "../brakes/BrakeForm";
+import { brakesText, type BrakeValues, filled } from "../brakes/values";
+import { Card, Caveats, Facts, Section } from "../components/basics";
+import { Button, Field, IconButton, Select } from "../components/controls";
 import { Dialog } from "../components/Dialog";
 import { Problem } from "../components/Loaded";
-import { BrakeForm, type BrakeValues } from "../fork/BrakeForm";
 import { ModelPicker } from "../fork/ModelPicker";
 import { count, plural, usd, words } from "../lib/format";
 import { budgetText } from "./ExperimentCard";
-import { brakesText, filled, letterOf } from "./view";
+import { letterOf } from "./view";
 
 interface Arm {
   brakes: BrakeValues;
@@ -19,7 +21,11 @@ interface Arm {
 }
 
 const ACTIONS: BrakeAction[] = ["stop", "nudge", "wrap_up"];
-const POINTS = { "0": "The start", stall: "The last progress", end: "The last round" };
+const POINTS: Record<string, string> = {
+  "0": "The start",
+  stall: "The last progress",
+  end: "The last round",
+};
 const FIRST_OPTIONS = { at: "0", samples: "3", concurrency: "2", usd: "", tokens: "", verify: "" };
 
 function requestOf(
@@ -78,7 +84,7 @@ export function ExperimentDialog({ runs, configs, onClose }: Props): ReactNode {
       />
     </Field>
   );
-  const footer = preview ? (
+  const action = preview ? (
     <Button
       look="primary"
       disabled={preview.blockers.length > 0 || start.isPending}
@@ -96,7 +102,7 @@ export function ExperimentDialog({ runs, configs, onClose }: Props): ReactNode {
     <Dialog
       title={`Experiment on ${plural(runs.length, "run")}`}
       wide
-      footer={footer}
+      action={action}
       onClose={onClose}
     >
       <div className="columns">
@@ -124,18 +130,12 @@ export function ExperimentDialog({ runs, configs, onClose }: Props): ReactNode {
           <Section title="For every fork, the control's too">
             <ModelPicker label="Model" value={model} unchanged="As recorded" onChange={setModel} />
             <div className="row">
-              <Field label="Fork at">
-                <select
-                  value={options.at}
-                  onChange={({ target }) => setOptions({ ...options, at: target.value })}
-                >
-                  {Object.entries(POINTS).map(([point, label]) => (
-                    <option key={point} value={point}>
-                      {label}
-                    </option>
-                  ))}
-                </select>
-              </Field>
+              <Select
+                label="Fork at"
+                options={POINTS}
+                chosen={options.at}
+                onChoose={(at) => setOptions({ ...options, at })}
+              />
               {box("Samples", "samples")}
               {box("At a time", "concurrency")}
             </div>
@@ -208,11 +208,7 @@ function Price({ preview }: { preview: ExperimentPreview }): ReactNode {
           {text}
         </p>
       ))}
-      {preview.caveats.map((text) => (
-        <p key={text} className="small muted">
-          {text}
-        </p>
-      ))}
+      <Caveats of={preview.caveats} />
     </section>
   );
 }

@@ -2,9 +2,9 @@
 
 import { type MouseEvent, type ReactNode, useRef, useState } from "react";
 import type { SweepReport, SweptConfig } from "../api/types";
-import { percent, plural } from "../lib/format";
+import { brakesText } from "../brakes/values";
+import { finePercent, percent, plural } from "../lib/format";
 import { useSize } from "../lib/hooks";
-import { brakesText, finePercent } from "./view";
 
 const HEIGHT = 330;
 const [LEFT, RIGHT, TOP, BOTTOM] = [56, 16, 12, 38];

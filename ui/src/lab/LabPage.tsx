@@ -4,10 +4,11 @@ import type { ReactNode } from "react";
 import { Link } from "wouter";
 import { useApi } from "../api/queries";
 import type { RunPage } from "../api/types";
-import { Check, Empty } from "../components/basics";
+import { type BrakeValues, valuesOf } from "../brakes/values";
+import { Empty } from "../components/basics";
+import { Check, TextButton } from "../components/controls";
 import { Loaded } from "../components/Loaded";
 import { Tabs } from "../components/Tabs";
-import type { BrakeValues } from "../fork/BrakeForm";
 import { plural } from "../lib/format";
 import { useTitle } from "../lib/hooks";
 import { useView } from "../lib/route";
@@ -16,7 +17,7 @@ import { ExperimentsTab } from "./ExperimentsTab";
 import { OutcomesButton } from "./OutcomesButton";
 import { SideBySideTab } from "./SideBySideTab";
 import { SweepTab } from "./SweepTab";
-import { choiceIn, configsIn, MOST_CONFIGS, valuesOf } from "./view";
+import { choiceIn, configsIn, MOST_CONFIGS } from "./view";
 
 const TABS = [
   { id: "compare", label: "Side by side" },
@@ -59,29 +60,28 @@ export function LabPage(): ReactNode {
           {choice.runs ? (
             <div className="toolbar slim">
               {plural(choice.runs.length, "selected run")}.
-              <button type="button" className="link" onClick={() => change({ runs: null })}>
-                Use all runs
-              </button>
+              <TextButton onClick={() => change({ runs: null })}>Use all runs</TextButton>
             </div>
           ) : (
             <Filters view={view} change={change} facets={facets} />
           )}
-          <Tabs label="Brake lab" tabs={TABS} selected={tab} onSelect={(tab) => change({ tab })} />
-          {stored === 0 ? (
-            <Empty>
-              There are no runs to try brakes on. <Link href="/">Open some.</Link>
-            </Empty>
-          ) : (
-            <div className="scroll padded lab" role="tabpanel" tabIndex={-1}>
-              {tab === "compare" && (
-                <SideBySideTab choice={choice} configs={configs} onChange={setConfigs} />
-              )}
-              {tab === "sweep" && (
-                <SweepTab choice={choice} view={view} change={change} onPick={setBeside} />
-              )}
-              {tab === "live" && <ExperimentsTab choice={choice} configs={configs} />}
-            </div>
-          )}
+          <Tabs label="Brake lab" tabs={TABS} selected={tab} onSelect={(tab) => change({ tab })}>
+            {stored === 0 ? (
+              <Empty>
+                There are no runs to try brakes on. <Link href="/">Open some.</Link>
+              </Empty>
+            ) : (
+              <div className="padded lab">
+                {tab === "compare" && (
+                  <SideBySideTab choice={choice} configs={configs} onChange={setConfigs} />
+                )}
+                {tab === "sweep" && (
+                  <SweepTab choice={choice} view={view} change={change} onPick={setBeside} />
+                )}
+                {tab === "live" && <ExperimentsTab choice={choice} configs={configs} />}
+              </div>
+            )}
+          </Tabs>
         </>
       )}
     </Loaded>

@@ -3,7 +3,7 @@ import { type ReactNode, useRef } from "react";
 import { send } from "../api/client";
 import { useChange } from "../api/queries";
 import type { OutcomeReport } from "../api/types";
-import { Button } from "../components/basics";
+import { Button } from "../components/controls";
 import { Dialog } from "../components/Dialog";
 import { Problem } from "../components/Loaded";
 import { plural } from "../lib/format";

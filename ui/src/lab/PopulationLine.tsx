@@ -1,7 +1,7 @@
 import type { ReactNode } from "react";
 import type { Population } from "../api/types";
+import { Cost } from "../components/Cost";
 import { plural } from "../lib/format";
-import { Cost } from "../runs/Status";
 
 export function PopulationLine({ population }: { population: Population }): ReactNode {
   const { runs, tasks, successes, failures, claimed_successes, unknown } = population;

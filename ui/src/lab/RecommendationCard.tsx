@@ -1,12 +1,12 @@
 import { Columns2, Save } from "lucide-react";
 import { type ReactNode, useState } from "react";
 import type { Enforcement, Recommendation, RecommendationVerdict } from "../api/types";
-import { Badge, Button, Facts, type Tone } from "../components/basics";
+import { brakesText } from "../brakes/values";
+import { Badge, Facts, type Tone } from "../components/basics";
+import { Button } from "../components/controls";
 import { Fold } from "../components/Fold";
-import { words } from "../lib/format";
-import { costText } from "../runs/Status";
+import { costText, finePercent, rangeText, words } from "../lib/format";
 import { SavePreset } from "./SavePreset";
-import { brakesText, finePercent, rangeText } from "./view";
 
 const TONES: Record<RecommendationVerdict, Tone> = {
   helps: "good",

@@ -2,11 +2,11 @@ import { type ReactNode, useState } from "react";
 import { send } from "../api/client";
 import { useApi, useChange } from "../api/queries";
 import type { Preset } from "../api/types";
-import { Button, Field } from "../components/basics";
+import { brakesText } from "../brakes/values";
+import { Button, Field } from "../components/controls";
 import { Dialog } from "../components/Dialog";
 import { Problem } from "../components/Loaded";
 import { toast } from "../lib/toasts";
-import { brakesText } from "./view";
 
 interface Props {
   brakes: unknown;
@@ -30,7 +30,7 @@ export function SavePreset({ brakes, note, onClose }: Props): ReactNode {
     <Dialog
       title="Save as a preset"
       onClose={onClose}
-      footer={
+      action={
         <Button look="primary" disabled={!name.trim()} onClick={submit}>
           {replaced ? "Replace" : "Save"}
         </Button>

@@ -2,14 +2,15 @@ import { Plus } from "lucide-react";
 import { type ReactNode, useState } from "react";
 import { useAsk } from "../api/queries";
 import type { RunChoice, SideBySide, StripOrder } from "../api/types";
-import { Button, Choice, Empty } from "../components/basics";
+import { type BrakeValues, filled } from "../brakes/values";
+import { Caveats, Empty } from "../components/basics";
+import { Button, Choice } from "../components/controls";
 import { Problem } from "../components/Loaded";
 import { Pager } from "../components/Pager";
-import type { BrakeValues } from "../fork/BrakeForm";
 import { ConfigCard } from "./ConfigCard";
 import { PopulationLine } from "./PopulationLine";
 import { Strips } from "./Strips";
-import { filled, MOST_CONFIGS } from "./view";
+import { MOST_CONFIGS } from "./view";
 
 const PAGE = 40;
 const ORDERS: Record<StripOrder, string> = {
@@ -73,11 +74,7 @@ export function SideBySideTab({ choice, configs, onChange }: Props): ReactNode {
         ))}
       </div>
       <Problem error={answer.error} />
-      {last.caveats.map((caveat) => (
-        <p key={caveat} className="small muted">
-          {caveat}
-        </p>
-      ))}
+      <Caveats of={last.caveats} />
       {result && (
         <section className="stack tight" aria-label="Where each run is cut">
           <div className="row">

@@ -1,7 +1,7 @@
 import { X } from "lucide-react";
 import type { ReactNode } from "react";
 import type { BrakeSetting } from "../api/types";
-import { IconButton } from "../components/basics";
+import { IconButton } from "../components/controls";
 
 const SECONDS: Record<string, number> = { "": 1, ms: 0.001, s: 1, m: 60, h: 3600, d: 86_400 };
 const LEAST_END = 10;

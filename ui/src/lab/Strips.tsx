@@ -3,13 +3,14 @@ import { Link, useLocation } from "wouter";
 import { send } from "../api/client";
 import { runPath, useChange } from "../api/queries";
 import type { Strip, WhatIf } from "../api/types";
+import { type BrakeValues, filled, trying } from "../brakes/values";
 import { Swatch } from "../components/basics";
+import { Cost } from "../components/Cost";
 import { Problem } from "../components/Loaded";
-import type { BrakeValues } from "../fork/BrakeForm";
-import { words } from "../lib/format";
+import { costText, words } from "../lib/format";
 import { runAddress } from "../lib/route";
-import { Cost, costText, StatusIcon } from "../runs/Status";
-import { colorOf, filled, letterOf } from "./view";
+import { StatusIcon } from "../runs/Status";
+import { colorOf, letterOf } from "./view";
 
 /** With more rounds than this, their borders would hide the strip. */
 const MOST_CELLS = 80;
@@ -25,11 +26,7 @@ export function Strips({ strips, configs, mostRounds }: Props): ReactNode {
     send("PATCH", runPath(id), { outcome }),
   );
   const address = (strip: Strip, config: number, round: number | null): string =>
-    runAddress(strip.id, {
-      tab: "whatif",
-      round: round || null,
-      brakes: new URLSearchParams(filled(configs[config] ?? {})).toString() || null,
-    });
+    runAddress(strip.id, { ...trying(filled(configs[config] ?? {})), round: round || null });
   return (
     <>
       <Problem error={label.error} />

@@ -1,16 +1,17 @@
 import type { ReactNode } from "react";
 import { useAsk } from "../api/queries";
 import type { RunChoice, SideBySide, SweepReport, SweptConfig } from "../api/types";
-import { Badge, Field } from "../components/basics";
+import { brakesText } from "../brakes/values";
+import { Badge, Caveats } from "../components/basics";
+import { Field, TextButton } from "../components/controls";
+import { Cost } from "../components/Cost";
 import { Problem } from "../components/Loaded";
-import { plural } from "../lib/format";
+import { finePercent, plural } from "../lib/format";
 import { useSettled } from "../lib/hooks";
 import type { ViewChange } from "../lib/route";
-import { Cost } from "../runs/Status";
 import { Frontier } from "./Frontier";
 import { PopulationLine } from "./PopulationLine";
 import { RecommendationCard } from "./RecommendationCard";
-import { brakesText, finePercent } from "./view";
 
 interface Props {
   choice: RunChoice;
@@ -90,9 +91,9 @@ function Report({ report, onPick }: { report: SweepReport } & Pick<Props, "onPic
             <tr key={position}>
               <td>
                 {config.preset && <Badge>{config.preset}</Badge>}{" "}
-                <button type="button" className="link mono" onClick={() => onPick(config.brakes)}>
+                <TextButton look="mono" onClick={() => onPick(config.brakes)}>
                   {brakesText(config.brakes)}
-                </button>
+                </TextButton>
               </td>
               <td>{finePercent(config.saved_share)}</td>
               <td>{config.successes_lost}</td>
@@ -118,11 +119,7 @@ function Report({ report, onPick }: { report: SweepReport } & Pick<Props, "onPic
               side, or set their outcomes from a file.
             </p>
           )}
-          {report.caveats.map((caveat) => (
-            <p key={caveat} className="small muted">
-              {caveat}
-            </p>
-          ))}
+          <Caveats of={report.caveats} />
           {table(
             "On the frontier",
             listed((config) => config.on_frontier),

@@ -1,8 +1,7 @@
 // What the lab keeps in the address: the runs, and the configurations that stand side by side.
 
-import type { Interval, RunChoice } from "../api/types";
-import type { BrakeValues } from "../fork/BrakeForm";
-import { asText, UNKNOWN } from "../lib/format";
+import type { RunChoice } from "../api/types";
+import { type BrakeValues, valuesOf } from "../brakes/values";
 import { FILTERS } from "../runs/Filters";
 
 export const MOST_CONFIGS = 4;
@@ -33,22 +32,6 @@ export function configsIn(view: URLSearchParams): BrakeValues[] {
   return listIn(view.get("configs"))?.slice(0, MOST_CONFIGS).map(valuesOf) ?? FIRST_CONFIGS;
 }
 
-/** Brakes as the studio writes them, as a form holds them. */
-export function valuesOf(brakes: unknown): BrakeValues {
-  const settings = typeof brakes === "object" ? Object.entries(brakes ?? {}) : [];
-  return Object.fromEntries(settings.map(([key, value]) => [key, asText(value)]));
-}
-
-/** Without the settings whose boxes are empty. */
-export function filled(values: BrakeValues): BrakeValues {
-  return Object.fromEntries(Object.entries(values).filter(([, value]) => value.trim()));
-}
-
-export function brakesText(brakes: unknown): string {
-  const pairs = Object.entries(filled(valuesOf(brakes)));
-  return pairs.map(([key, value]) => `${key}=${value}`).join(" ") || "no brakes";
-}
-
 export function letterOf(position: number): string {
   return String.fromCharCode(65 + position);
 }
@@ -56,15 +39,4 @@ export function letterOf(position: number): string {
 /** Red and green are taken: they stand for losses and successes. */
 export function colorOf(position: number): string {
   return `--series-${[0, 3, 4, 2][position] ?? 1}`;
-}
-
-/** To a tenth of a percent, for shares that are compared with each other. */
-export function finePercent(share: number | null | undefined): string {
-  return share == null ? UNKNOWN : `${(share * 100).toFixed(1)}%`;
-}
-
-export function rangeText(interval: Interval | null, show: (figure: number) => string): string {
-  return interval && interval.low < interval.high
-    ? `${show(interval.low)} to ${show(interval.high)}`
-    : "";
 }

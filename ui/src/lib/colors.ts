@@ -1,6 +1,6 @@
 // Colours are named by CSS variable, so that the page and the canvas share one theme.
 
-export const USER = "user";
+const USER = "user";
 
 const SERIES = 6;
 

@@ -14,6 +14,8 @@ interface Group {
   read: () => Command[];
 }
 
+type Grouped = [name: string, commands: Command[]][];
+
 const groups = new Set<Group>();
 
 /** Offers commands for as long as the calling view is shown. False entries are left out. */
@@ -30,11 +32,18 @@ export function useCommands(name: string, commands: (Command | false)[]): void {
 export const EVERYWHERE = "Everywhere";
 
 /** The commands by group. Those of the current view come first, and win a shared key. */
-export function currentCommands(): [string, Command[]][] {
+export function currentCommands(): Grouped {
   const byName = new Map<string, Command[]>();
   for (const group of groups)
     byName.set(group.name, [...(byName.get(group.name) ?? []), ...group.read()]);
   return [...byName].sort(([a], [b]) => Number(a === EVERYWHERE) - Number(b === EVERYWHERE));
+}
+
+/** The commands that pass `test`, without the groups that this leaves empty. */
+export function narrowed(groups: Grouped, test: (command: Command) => boolean): Grouped {
+  return groups
+    .map(([name, commands]): Grouped[number] => [name, commands.filter(test)])
+    .filter(([, commands]) => commands.length > 0);
 }
 
 export function runKey(event: KeyboardEvent): void {
@@ -50,17 +59,4 @@ export function runKey(event: KeyboardEvent): void {
   if (!command) return;
   event.preventDefault();
   command.run();
-}
-
-const KEY_NAMES: Record<string, string> = {
-  ArrowLeft: "←",
-  ArrowRight: "→",
-  ArrowUp: "↑",
-  ArrowDown: "↓",
-  " ": "Space",
-  Escape: "Esc",
-};
-
-export function keyName(key: string): string {
-  return KEY_NAMES[key] ?? (/^[A-Z]$/.test(key) ? `Shift ${key}` : key);
 }

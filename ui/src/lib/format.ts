@@ -1,5 +1,7 @@
 // Numbers as people read them. An unknown value is a dash, never zero.
 
+import type { CostBasis, Interval, Totals } from "../api/types";
+
 export const UNKNOWN = "–";
 
 type Amount = number | null | undefined;
@@ -14,6 +16,12 @@ export function usd(amount: Amount): string {
   return `$${amount.toLocaleString("en", { minimumFractionDigits: digits, maximumFractionDigits: digits })}`;
 }
 
+/** Dollars, marked where they are an estimate or only a part. */
+export function costText(amount: number | null | undefined, basis: CostBasis): string {
+  const mark = amount == null ? "" : basis === "estimated" ? "≈" : basis === "partial" ? "≥" : "";
+  return mark + usd(amount);
+}
+
 export function percent(share: Amount): string {
   if (share == null) return UNKNOWN;
   // "None" and "all" mean something in a loop, so rounding must not produce them.
@@ -22,9 +30,30 @@ export function percent(share: Amount): string {
   return `${Math.round(share * 100)}%`;
 }
 
+/** To a tenth of a percent, for shares that are compared with each other. */
+export function finePercent(share: number | null | undefined): string {
+  return share == null ? UNKNOWN : `${(share * 100).toFixed(1)}%`;
+}
+
+export function rangeText(interval: Interval | null, show: (figure: number) => string): string {
+  return interval && interval.low < interval.high
+    ? `${show(interval.low)} to ${show(interval.high)}`
+    : "";
+}
+
 export function count(amount: Amount): string {
   if (amount == null) return UNKNOWN;
   return amount < 10_000 ? amount.toLocaleString("en") : compact.format(amount);
+}
+
+export function tokens(totals: Totals): string {
+  const side = (recorded: number | null, estimated: number | null): string =>
+    estimated == null
+      ? count(recorded)
+      : recorded == null
+        ? `≈${count(estimated)}`
+        : `${count(recorded)} + ≈${count(estimated)}`;
+  return `${side(totals.input_tokens, totals.estimated_input_tokens)} in, ${side(totals.output_tokens, totals.estimated_output_tokens)} out`;
 }
 
 export function plural(amount: number, noun: string, nouns = `${noun}s`): string {
@@ -75,4 +104,8 @@ const TERMINAL_CODE = /\u001b\[[0-9;?]*[a-zA-Z]/g;
 /** Tools print colour codes for a terminal, which a page would draw as boxes. */
 export function uncolored(text: string): string {
   return text.replace(TERMINAL_CODE, "");
+}
+
+export function capitalized(text: string): string {
+  return text.charAt(0).toUpperCase() + text.slice(1);
 }

@@ -1,8 +1,12 @@
 // The four metrics, as every view names, explains and colours them.
 
-import { count, percent, usd } from "./format";
+import type { RunDetail, TimelineColumn } from "../api/types";
+import { costText, count, percent } from "./format";
 
 export type MetricField = "state_change_rate" | "message_overlap" | "escalations" | "cost_usd";
+
+/** The values of one round, or of several together. */
+type Readings = Pick<TimelineColumn, MetricField | "cost_basis">;
 
 export interface Metric {
   field: MetricField;
@@ -10,7 +14,7 @@ export interface Metric {
   color: string;
   /** Whether its values lie between 0 and 1. */
   isShare: boolean;
-  format: (value: number | null | undefined) => string;
+  show: (readings: Readings | undefined) => string;
   explanation: string;
 }
 
@@ -20,7 +24,7 @@ export const METRICS: Metric[] = [
     name: "State change",
     color: "--change",
     isShare: true,
-    format: percent,
+    show: (readings) => percent(readings?.state_change_rate),
     explanation:
       "Of the state keys that the round touched, the share that ended with a new value. At 0% the round got nowhere.",
   },
@@ -29,7 +33,7 @@ export const METRICS: Metric[] = [
     name: "Overlap",
     color: "--overlap",
     isShare: true,
-    format: percent,
+    show: (readings) => percent(readings?.message_overlap),
     explanation:
       "The share of what the agents wrote, in runs of three words, that they also wrote in the three rounds before. Near 100% they are repeating themselves.",
   },
@@ -38,7 +42,7 @@ export const METRICS: Metric[] = [
     name: "Escalations",
     color: "--escalation",
     isShare: false,
-    format: count,
+    show: (readings) => count(readings?.escalations),
     explanation: "Disputes that no rule settled, and that went to an arbiter or a person.",
   },
   {
@@ -46,8 +50,35 @@ export const METRICS: Metric[] = [
     name: "Cost",
     color: "--cost",
     isShare: false,
-    format: usd,
+    show: (readings) => costText(readings?.cost_usd, readings?.cost_basis ?? "unknown"),
     explanation:
       "What the round's model calls cost: as recorded, or else their tokens at the model's price on that day.",
   },
 ];
+
+/** What a reader must know about a metric in this run. */
+export function caveatOn(
+  field: MetricField,
+  run: RunDetail,
+): { label?: string; text: string } | null {
+  const basis = {
+    state_change_rate: run.state_basis,
+    escalations: run.escalation_basis,
+    cost_usd: run.summary.cost_basis,
+    message_overlap: null,
+  }[field];
+  const texts: Record<string, string> = {
+    "state_change_rate derived":
+      "This trace records no state, so tool results and the user's messages stand in for it.",
+    "state_change_rate unknown": "This trace has no state, and no tool calls to derive any from.",
+    "escalations derived":
+      "Here they are inferred from hand-overs to a person, denied permissions and interruptions.",
+    "escalations unknown":
+      "This source cannot show any. Name an arbiter under Run to count its turns.",
+    "cost_usd estimated": "Here the tokens are estimated from the text.",
+    "cost_usd partial": "Some calls here have no known price.",
+    "cost_usd unknown": "No price is known here. Add one in Settings, or name a model under Run.",
+  };
+  const text = texts[`${field} ${basis}`];
+  return text ? { text, label: basis === "derived" ? basis : undefined } : null;
+}

@@ -3,6 +3,7 @@
 import { type ReactNode, useState } from "react";
 import type { ChainLink, LinkBasis, LinkRole } from "../api/types";
 import { Badge } from "../components/basics";
+import { TextButton } from "../components/controls";
 import { count } from "../lib/format";
 import { useRun } from "../run/context";
 import { edgePath, type Graph, laneX, layOut, type Node } from "./graph";
@@ -49,9 +50,9 @@ export function ChainGraph({ links }: { links: ChainLink[] }): ReactNode {
         </ol>
       </div>
       {links.length > limit && (
-        <button type="button" className="link small" onClick={() => setLimit(limit + 200)}>
+        <TextButton look="small" onClick={() => setLimit(limit + 200)}>
           Show {count(links.length - limit)} later steps
-        </button>
+        </TextButton>
       )}
       <p className="row wrap small muted">
         {[...bases].map((basis) => (

@@ -6,15 +6,17 @@ import { send, withParams } from "../api/client";
 import { runPath, useApi } from "../api/queries";
 import type { GivenInputs, ReviewedChain, Traced } from "../api/types";
 import { Empty, Section } from "../components/basics";
+import { TextButton } from "../components/controls";
 import { Fold } from "../components/Fold";
 import { Loaded } from "../components/Loaded";
 import { plural } from "../lib/format";
 import { useRun } from "../run/context";
 import { ChainGraph } from "./ChainGraph";
 import type { Subject } from "./claims";
+import { ForkAtOrigin } from "./ForkAtOrigin";
 import { Judge } from "./Judge";
 import { Passage, reachText, VerdictBadge } from "./Passage";
-import { ForkAtOrigin, Review } from "./Review";
+import { Review } from "./Review";
 import { Rewordings } from "./Rewordings";
 
 export function ChainView({ subject }: { subject: Subject }): ReactNode {
@@ -112,9 +114,9 @@ function Compactions({ chain }: { chain: ReviewedChain }): ReactNode {
         : survived
           ? "It survived"
           : "It was dropped by"}{" "}
-      <button type="button" className="link" onClick={() => select({ step: index })}>
+      <TextButton onClick={() => select({ step: index })}>
         the compaction in round {round}
-      </button>
+      </TextButton>
       .
     </p>
   ));

@@ -5,7 +5,7 @@ import { runPath } from "../api/queries";
 import type { Claims, ClaimVerdict, ReviewedClaim } from "../api/types";
 import { Badge, Empty } from "../components/basics";
 import { Loaded } from "../components/Loaded";
-import { count } from "../lib/format";
+import { capitalized, count } from "../lib/format";
 import { NO_TARGET, useRun } from "../run/context";
 import { tracing, useClaims, VERDICTS } from "./claims";
 import { Judge } from "./Judge";
@@ -66,7 +66,7 @@ export function ClaimList(): ReactNode {
 }
 
 function legend(verdict: ClaimVerdict): string {
-  return `${verdict.charAt(0).toUpperCase()}${verdict.slice(1)}: ${VERDICTS[verdict].meaning}`;
+  return `${capitalized(verdict)}: ${VERDICTS[verdict].meaning}`;
 }
 
 function Row({ claim }: { claim: ReviewedClaim }): ReactNode {

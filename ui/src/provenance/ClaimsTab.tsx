@@ -2,7 +2,7 @@ import "./provenance.css";
 
 import { ArrowLeft } from "lucide-react";
 import { type ReactNode, useState } from "react";
-import { Button } from "../components/basics";
+import { Button } from "../components/controls";
 import { useRun } from "../run/context";
 import { ChainView } from "./ChainView";
 import { ClaimList } from "./ClaimList";

@@ -4,7 +4,7 @@ import type { UseMutationResult } from "@tanstack/react-query";
 import { Sparkle } from "lucide-react";
 import { type ReactNode, useState } from "react";
 import type { Opinion } from "../api/types";
-import { Button } from "../components/basics";
+import { Button } from "../components/controls";
 import { Fold } from "../components/Fold";
 import { Problem } from "../components/Loaded";
 import { isWholeModel, ModelPicker } from "../fork/ModelPicker";

@@ -1,13 +1,11 @@
-// What the reviewer does with a claim: decides on it, or forks the run where it began.
+// The reviewer's decision on a claim, with a note.
 
-import { Check, GitFork, RotateCcw, X } from "lucide-react";
+import { Check, X } from "lucide-react";
 import { type ReactNode, useState } from "react";
-import { get, send, withParams } from "../api/client";
+import { send, withParams } from "../api/client";
 import { runPath, useChange } from "../api/queries";
-import type { ClaimDecision, ReviewedChain, ReviewEdit, StepDetail } from "../api/types";
-import { Button } from "../components/basics";
+import type { ClaimDecision, ReviewedChain, ReviewEdit } from "../api/types";
 import { Problem } from "../components/Loaded";
-import { editableText } from "../inspector/StepTab";
 import { useRun } from "../run/context";
 import type { Subject } from "./claims";
 
@@ -60,43 +58,5 @@ export function Review({
       )}
       <Problem error={save.error} />
     </form>
-  );
-}
-
-export function ForkAtOrigin({ chain: { origin, given } }: { chain: ReviewedChain }): ReactNode {
-  const { id, openFork } = useRun();
-  const edit = useChange(async () => {
-    const text = editableText(await get<StepDetail>(runPath(id, `/steps/${origin.index}`)));
-    // Words that are not in an editable text, such as a tool's arguments, must be written anew.
-    if (!text?.includes(origin.quote.text))
-      return openFork(
-        given?.model_call ? { at_event: given.model_call } : { at: Math.max(origin.round - 1, 0) },
-      );
-    const point = given?.next_call ? { at_event: given.next_call } : { at: origin.round };
-    openFork({ ...point, edits: [{ event: origin.event, text }] });
-  });
-  const call = given?.model_call;
-  return (
-    <div className="row wrap">
-      <Button
-        icon={GitFork}
-        look="compact"
-        title="Edit the message before any agent reads it"
-        onClick={edit.mutate}
-      >
-        Fork before this
-      </Button>
-      {call && (
-        <Button
-          icon={RotateCcw}
-          look="compact"
-          title="Fork before the model call that wrote it"
-          onClick={() => openFork({ at_event: call })}
-        >
-          Make the call again
-        </Button>
-      )}
-      <Problem error={edit.error} />
-    </div>
   );
 }

@@ -12,7 +12,8 @@ import type {
   RewordingEdit,
   RunPlace,
 } from "../api/types";
-import { Button, Section } from "../components/basics";
+import { Section } from "../components/basics";
+import { Button } from "../components/controls";
 import { Fold } from "../components/Fold";
 import { Problem } from "../components/Loaded";
 import { useRun } from "../run/context";

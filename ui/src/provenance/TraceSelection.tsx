@@ -1,10 +1,7 @@
-// Ways to trace what is on the screen.
-
 import "./provenance.css";
 
 import { Route } from "lucide-react";
 import { type ReactNode, useEffect, useState } from "react";
-import { IconButton } from "../components/basics";
 import { useCommands } from "../lib/commands";
 import { useRun } from "../run/context";
 import { tracing } from "./claims";
@@ -61,16 +58,5 @@ export function TraceSelection(): ReactNode {
       <Route />
       Trace
     </button>
-  );
-}
-
-export function TraceKey({ name }: { name: string }): ReactNode {
-  const { change } = useRun();
-  return (
-    <IconButton
-      icon={Route}
-      label={`Trace the latest value of ${name.slice(0, 60)}`}
-      onClick={() => change(tracing({ key: name }))}
-    />
   );
 }

@@ -2,7 +2,7 @@
 
 import type { ChainLink } from "../api/types";
 
-export const LANE_WIDTH = 20;
+const LANE_WIDTH = 20;
 const QUOTED_ROW = 60;
 const PLAIN_ROW = 24;
 /** A node sits beside the first line of its row. */

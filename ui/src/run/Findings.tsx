@@ -3,10 +3,11 @@
 import { ChevronDown, ChevronUp, GitFork, Info, OctagonMinus, TriangleAlert } from "lucide-react";
 import { type ReactNode, useState } from "react";
 import type { Diagnosis, Finding, Suspect } from "../api/types";
-import { Button, Sentence } from "../components/basics";
+import { brakesText, trying, valuesOf } from "../brakes/values";
+import { Sentence } from "../components/basics";
+import { Button, TextButton } from "../components/controls";
 import { useCommands } from "../lib/commands";
-import { asText, plural } from "../lib/format";
-import { costText } from "../runs/Status";
+import { costText, plural } from "../lib/format";
 import { NO_TARGET, useRun } from "./context";
 
 const SHOWN_AT_FIRST = 2;
@@ -87,14 +88,8 @@ export function Findings({
 function Line({ finding, open }: { finding: Finding; open: boolean }): ReactNode {
   const { select, change, openFork } = useRun();
   const { title, message, remedy, steps, also, occurrences } = finding;
-  const brakes = Object.entries(remedy.brakes ?? {}).map(([key, value]) => [key, asText(value)]);
-  const tryBrakes = (): void =>
-    change({
-      ...NO_TARGET,
-      round: finding.round,
-      tab: "whatif",
-      brakes: new URLSearchParams(brakes).toString(),
-    });
+  const brakes = valuesOf(remedy.brakes);
+  const tryBrakes = (): void => change({ ...NO_TARGET, round: finding.round, ...trying(brakes) });
   return (
     <>
       <button
@@ -117,9 +112,9 @@ function Line({ finding, open }: { finding: Finding; open: boolean }): ReactNode
         <div className="finding-details stack tight small">
           {also.map((symptom) => (
             <p key={symptom.kind}>
-              <button type="button" className="link" onClick={() => select({ step: symptom.step })}>
+              <TextButton onClick={() => select({ step: symptom.step })}>
                 {symptom.title}
-              </button>
+              </TextButton>
               : <Sentence of={symptom.message} />
             </p>
           ))}
@@ -128,9 +123,9 @@ function Line({ finding, open }: { finding: Finding; open: boolean }): ReactNode
             <Sentence of={remedy.advice} />
           </p>
           <div className="row wrap">
-            {brakes.length > 0 && (
+            {Object.keys(brakes).length > 0 && (
               <Button icon={OctagonMinus} look="compact" onClick={tryBrakes}>
-                Try {brakes.map((pair) => pair.join("=")).join(", ")}
+                Try {brakesText(brakes)}
               </Button>
             )}
             <Button
@@ -148,9 +143,9 @@ function Line({ finding, open }: { finding: Finding; open: boolean }): ReactNode
             </Button>
             {steps.length > 0 && <span className="muted">Evidence:</span>}
             {steps.slice(0, MOST_EVIDENCE).map((step) => (
-              <button key={step} type="button" className="link" onClick={() => select({ step })}>
+              <TextButton key={step} onClick={() => select({ step })}>
                 step {step}
-              </button>
+              </TextButton>
             ))}
           </div>
         </div>
@@ -172,9 +167,9 @@ function Leads({ leads }: { leads: Suspect[] }): ReactNode {
       <div className="finding-details small">
         {leads.map(({ step, round, agent, reasons }) => (
           <p key={step}>
-            <button type="button" className="link" onClick={() => select({ step })}>
+            <TextButton onClick={() => select({ step })}>
               {agent ?? "The run"}, round {round}
-            </button>
+            </TextButton>
             : <Sentence of={reasons.join(" ")} />
           </p>
         ))}

@@ -2,13 +2,15 @@ import { Columns2, GitFork, Pencil, Trash2 } from "lucide-react";
 import { type ReactNode, useState } from "react";
 import { Link, useLocation } from "wouter";
 import { ComparePicker } from "../compare/ComparePicker";
-import { Badge, Button, IconButton } from "../components/basics";
+import { Button, IconButton } from "../components/controls";
+import { Cost } from "../components/Cost";
 import { useCommands } from "../lib/commands";
 import { duration, plural } from "../lib/format";
 import { compareAddress, runAddress } from "../lib/route";
 import { DeleteDialog } from "../runs/DeleteDialog";
 import { EditDialog } from "../runs/EditDialog";
-import { Cost, Scripted, Status } from "../runs/Status";
+import { Status } from "../runs/Status";
+import { Tags } from "../runs/Tags";
 import { ShareButton } from "../share/ShareButton";
 import { useRun } from "./context";
 
@@ -37,7 +39,6 @@ export function Header(): ReactNode {
         {summary.name}
       </h1>
       <Status of={summary} />
-      <Scripted run={summary} />
       <span className="muted number">
         {plural(summary.rounds, "round")}
         {summary.cost_usd != null && (
@@ -54,13 +55,7 @@ export function Header(): ReactNode {
           forked at {parent.at}
         </Link>
       )}
-      <span className="row grow tags">
-        {summary.tags
-          .filter((tag) => tag !== "scripted")
-          .map((tag) => (
-            <Badge key={tag}>{tag}</Badge>
-          ))}
-      </span>
+      <Tags run={summary} />
       <IconButton icon={Pencil} label="Rename, tag or label" onClick={() => setDialog("edit")} />
       <ShareButton runs={[id]} />
       <IconButton icon={Trash2} label="Delete this run" onClick={() => setDialog("delete")} />

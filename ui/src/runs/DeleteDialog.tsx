@@ -2,7 +2,7 @@ import type { ReactNode } from "react";
 import { send } from "../api/client";
 import { useChange } from "../api/queries";
 import type { Summary } from "../api/types";
-import { Button } from "../components/basics";
+import { Button } from "../components/controls";
 import { Dialog } from "../components/Dialog";
 import { Problem } from "../components/Loaded";
 import { plural } from "../lib/format";
@@ -20,19 +20,15 @@ export function DeleteDialog({
     () => send("DELETE", "/runs", { runs: runs.map(({ id }) => id) }),
     onDeleted,
   );
-  const footer = (
-    <>
-      <span className="grow" />
-      <Button onClick={onClose}>Cancel</Button>
-      <Button look="danger" disabled={remove.isPending} onClick={remove.mutate}>
-        Delete
-      </Button>
-    </>
+  const action = (
+    <Button look="danger" disabled={remove.isPending} onClick={remove.mutate}>
+      Delete
+    </Button>
   );
   return (
     <Dialog
       title={`Delete ${runs.length === 1 ? runs[0]?.name : plural(runs.length, "run")}?`}
-      footer={footer}
+      action={action}
       onClose={onClose}
     >
       <div className="stack">

@@ -2,7 +2,7 @@ import { type ReactNode, useState } from "react";
 import { send } from "../api/client";
 import { runPath, useChange } from "../api/queries";
 import type { EndStatus, RunEdit, Summary } from "../api/types";
-import { Button, Field } from "../components/basics";
+import { Field } from "../components/controls";
 import { Dialog } from "../components/Dialog";
 import { Problem } from "../components/Loaded";
 import { splitList } from "../lib/format";
@@ -25,17 +25,13 @@ export function EditDialog({
       onSaved?.();
     },
   );
-  const footer = (
-    <>
-      <span className="grow" />
-      <Button onClick={onClose}>Cancel</Button>
-      <button type="submit" form="run-edit" className="button primary" disabled={save.isPending}>
-        Save
-      </button>
-    </>
+  const action = (
+    <button type="submit" form="run-edit" className="button primary" disabled={save.isPending}>
+      Save
+    </button>
   );
   return (
-    <Dialog title="Edit the run" footer={footer} onClose={onClose}>
+    <Dialog title="Edit the run" action={action} onClose={onClose}>
       <form
         id="run-edit"
         className="stack"

@@ -1,41 +1,17 @@
-import { ArrowDown, ArrowUp, CornerDownRight, StickyNote } from "lucide-react";
+import { ArrowDown, ArrowUp } from "lucide-react";
 import { type ReactNode, useRef, useState } from "react";
-import { Link, useLocation } from "wouter";
+import { useLocation } from "wouter";
 import type { Params } from "../api/client";
-import { queries, apiQuery } from "../api/queries";
+import { apiQuery, queries } from "../api/queries";
 import type { RunOrder, RunPage, RunRow, Summary } from "../api/types";
-import { Badge } from "../components/basics";
 import { Problem } from "../components/Loaded";
 import { useCommands } from "../lib/commands";
-import { dateTime, shortDate, words } from "../lib/format";
 import { usePagedList } from "../lib/paged";
 import { runAddress, type ViewChange } from "../lib/route";
-import { nestedName } from "./nestedName";
-import { Sparkline } from "./Sparkline";
-import { Cost, Scripted, Status } from "./Status";
-import { useReadAhead } from "./useReadAhead";
+import { COLUMNS, RunCells } from "./RunCells";
 
 const ROW_HEIGHT = 32;
 const LARGEST_PAGE = 2000;
-
-const COLUMNS: { label: string; sort?: RunOrder; look?: string; title?: string }[] = [
-  { label: "Name", sort: "name" },
-  { label: "Status", sort: "status" },
-  { label: "Progress", title: "The state-change rate, from the first round to the last" },
-  { label: "Findings", sort: "findings" },
-  { label: "Rounds", sort: "rounds", look: "right" },
-  { label: "Cost", sort: "cost", look: "right" },
-  {
-    label: "Idle cost",
-    sort: "cost_since_progress",
-    look: "right",
-    title: "What was spent after the last round that changed any state",
-  },
-  { label: "Model", sort: "model", look: "optional" },
-  { label: "Agents", sort: "agent", look: "wide-only" },
-  { label: "Source", sort: "source", look: "wide-only" },
-  { label: "Date", sort: "time" },
-];
 
 interface Props {
   params: Params;
@@ -167,77 +143,11 @@ export function RunTable({ params, total, view, change, selected, onSelect }: Pr
                     />
                   </label>
                 </span>
-                <Cells run={run} />
+                <RunCells run={run} />
               </div>
             ),
         )}
       </div>
     </div>
-  );
-}
-
-function Cells({ run }: { run: RunRow }): ReactNode {
-  const readAhead = useReadAhead();
-  // A very large run is listed by its totals alone, so its lack of findings says nothing.
-  const isExamined = run.rounds === 0 || run.sparkline.length > 0;
-  const findings = isExamined ? run.findings.map(words) : ["open it to see"];
-  return (
-    <>
-      <span
-        role="cell"
-        className="row name"
-        style={{ paddingLeft: Math.min(Math.max(run.depth - 1, 0), 5) * 16 }}
-      >
-        {run.depth > 0 && <CornerDownRight className="muted" />}
-        <Link
-          className="clip"
-          href={runAddress(run.id)}
-          onPointerEnter={() => readAhead(run.id)}
-          onPointerLeave={() => readAhead(null)}
-          title={run.note ? `${run.name}\n${run.note}` : run.name}
-        >
-          {nestedName(run)}
-        </Link>
-        {run.note && <StickyNote className="muted" />}
-        <Scripted run={run} />
-        <span className="row tags">
-          {run.tags
-            .filter((tag) => tag !== "scripted")
-            .map((tag) => (
-              <Badge key={tag}>{tag}</Badge>
-            ))}
-        </span>
-      </span>
-      <span role="cell" className="clip">
-        <Status of={run} />
-      </span>
-      <span role="cell">
-        <Sparkline values={run.sparkline} />
-      </span>
-      <span role="cell" className="clip warn small" title={findings.join(", ")}>
-        {findings.join(", ")}
-      </span>
-      <span role="cell" className="right number">
-        {run.rounds.toLocaleString("en")}
-      </span>
-      <span role="cell" className="right">
-        <Cost amount={run.cost_usd} basis={run.cost_basis} />
-      </span>
-      <span role="cell" className={run.cost_since_progress_usd ? "right" : "right muted"}>
-        <Cost amount={run.cost_since_progress_usd} basis={run.cost_basis} />
-      </span>
-      <span role="cell" className="clip muted optional">
-        {run.models.join(", ")}
-      </span>
-      <span role="cell" className="clip muted wide-only">
-        {run.agents.join(", ")}
-      </span>
-      <span role="cell" className="clip muted wide-only">
-        {run.source?.split(/[\\/]/).at(-1) ?? run.format}
-      </span>
-      <time role="cell" className="clip muted number" title={dateTime(run.time)}>
-        {shortDate(run.time)}
-      </time>
-    </>
   );
 }

@@ -1,7 +1,7 @@
 import { FolderOpen, Sparkle } from "lucide-react";
 import type { ReactNode } from "react";
 import { Link } from "wouter";
-import { Button } from "../components/basics";
+import { Button } from "../components/controls";
 import { useImport } from "../sources/useImport";
 
 /** What an empty store shows. */

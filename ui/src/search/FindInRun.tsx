@@ -2,7 +2,7 @@ import { ChevronDown, ChevronUp } from "lucide-react";
 import { type ReactNode, useEffect, useEffectEvent, useRef } from "react";
 import { useApi } from "../api/queries";
 import type { SearchResults } from "../api/types";
-import { IconButton } from "../components/basics";
+import { IconButton } from "../components/controls";
 import { useCommands } from "../lib/commands";
 import { useSettled } from "../lib/hooks";
 import { useRun } from "../run/context";

@@ -5,6 +5,7 @@ import { Link } from "wouter";
 import { useApi } from "../api/queries";
 import type { SearchHit, SearchResults } from "../api/types";
 import { Empty } from "../components/basics";
+import { TextButton } from "../components/controls";
 import { Loaded } from "../components/Loaded";
 import { useCommands } from "../lib/commands";
 import { plural } from "../lib/format";
@@ -79,9 +80,7 @@ export function SearchPage(): ReactNode {
                 {more && (
                   <Empty>
                     {limit < MOST_HITS ? (
-                      <button type="button" className="link" onClick={() => setLimit(MOST_HITS)}>
-                        Show more
-                      </button>
+                      <TextButton onClick={() => setLimit(MOST_HITS)}>Show more</TextButton>
                     ) : (
                       "There are more. Add words to narrow the search."
                     )}

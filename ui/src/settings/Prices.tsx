@@ -1,12 +1,13 @@
 import { X } from "lucide-react";
 import type { ReactNode } from "react";
 import type { ConfigSections } from "../api/types";
-import { IconButton } from "../components/basics";
+import { IconButton } from "../components/controls";
 import { Part } from "../components/Document";
 import { Entry } from "../components/Entry";
 import { Problem } from "../components/Loaded";
 import { UNKNOWN } from "../lib/format";
-import { useConfigChange, without } from "./useConfigChange";
+import { without } from "../lib/tables";
+import { useConfigChange } from "./useConfigChange";
 
 type Book = NonNullable<ConfigSections["prices"]>;
 

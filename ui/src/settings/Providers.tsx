@@ -3,14 +3,16 @@ import { type ReactNode, useState } from "react";
 import { get, send } from "../api/client";
 import { useApi, useChange } from "../api/queries";
 import type { ConfigView, ProviderConfig, ProviderInfo } from "../api/types";
-import { Badge, Button, IconButton } from "../components/basics";
+import { Badge } from "../components/basics";
+import { Button, IconButton } from "../components/controls";
 import { Dialog } from "../components/Dialog";
 import { Part } from "../components/Document";
 import { Entry } from "../components/Entry";
 import { Problem } from "../components/Loaded";
 import { plural } from "../lib/format";
+import { without } from "../lib/tables";
 import { toast } from "../lib/toasts";
-import { useConfigChange, without } from "./useConfigChange";
+import { useConfigChange } from "./useConfigChange";
 
 export function Providers({ config }: { config: ConfigView }): ReactNode {
   const providers = useApi<ProviderInfo[]>("/providers");

@@ -6,7 +6,3 @@ import type { ConfigSections } from "../api/types";
 export function useConfigChange(): UseMutationResult<unknown, Error, ConfigSections> {
   return useChange((sections: ConfigSections) => send("PATCH", "/config", sections));
 }
-
-export function without<Table extends object>(table: Table, name: string): Table {
-  return Object.fromEntries(Object.entries(table).filter(([other]) => other !== name)) as Table;
-}

@@ -1,6 +1,6 @@
 import { Share } from "lucide-react";
 import { type ReactNode, useState } from "react";
-import { IconButton } from "../components/basics";
+import { IconButton } from "../components/controls";
 import { useCommands } from "../lib/commands";
 import { ShareDialog } from "./ShareDialog";
 

@@ -3,7 +3,7 @@ import { fetchFile } from "../api/client";
 import { useChange } from "../api/queries";
 import type { ExportRequest, ReportFormat } from "../api/types";
 import { MOST_COMPARED } from "../compare/ComparePicker";
-import { Button, Check, Field } from "../components/basics";
+import { Button, Check, Field } from "../components/controls";
 import { Dialog } from "../components/Dialog";
 import { Problem } from "../components/Loaded";
 import { plural } from "../lib/format";
@@ -65,17 +65,13 @@ export function ShareDialog({ runs, onClose }: { runs: string[]; onClose: () => 
     saveFile(file, fileName);
     toast(`Saving ${fileName} with your downloads.`);
   }, onClose);
-  const footer = (
-    <>
-      <span className="grow" />
-      <Button onClick={onClose}>Cancel</Button>
-      <Button look="primary" disabled={save.isPending} onClick={save.mutate}>
-        Save
-      </Button>
-    </>
+  const action = (
+    <Button look="primary" disabled={save.isPending} onClick={save.mutate}>
+      Save
+    </Button>
   );
   return (
-    <Dialog title={`Share ${plural(runs.length, "run")}`} footer={footer} onClose={onClose}>
+    <Dialog title={`Share ${plural(runs.length, "run")}`} action={action} onClose={onClose}>
       <div className="stack">
         <Field label="What to save">
           <select

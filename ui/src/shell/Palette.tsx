@@ -1,17 +1,18 @@
 import { Command } from "cmdk";
-import { type ReactNode, useLayoutEffect, useRef, useState } from "react";
+import { type ReactNode, useState } from "react";
 import { useLocation } from "wouter";
 import { useApi } from "../api/queries";
 import type { RunPage } from "../api/types";
-import { currentCommands } from "../lib/commands";
+import { useModal } from "../components/Dialog";
+import { currentCommands, narrowed } from "../lib/commands";
 import { useSettled } from "../lib/hooks";
 import { runAddress, searchAddress } from "../lib/route";
 import { StatusIcon } from "../runs/Status";
-import { Keys } from "./Help";
+import { Keys } from "./Keys";
 
 /** Finds a command or a run by name, or passes the words on to the search. */
 export function Palette({ onClose }: { onClose: () => void }): ReactNode {
-  const dialog = useRef<HTMLDialogElement>(null);
+  const dialog = useModal();
   const [, navigate] = useLocation();
   const [groups] = useState(currentCommands);
   const [typed, setTyped] = useState("");
@@ -28,35 +29,27 @@ export function Palette({ onClose }: { onClose: () => void }): ReactNode {
     onClose();
     action();
   };
-  useLayoutEffect(() => {
-    if (!dialog.current?.open) dialog.current?.showModal();
-    dialog.current?.querySelector("input")?.focus();
-  }, []);
 
   return (
     <dialog ref={dialog} className="palette" aria-label="Commands" closedby="any" onClose={onClose}>
       <Command label="A command, a run's name or words to search for" shouldFilter={false} loop>
         <Command.Input
+          data-first-focus
           placeholder="A command, a run's name or words to search for"
           value={typed}
           onValueChange={setTyped}
         />
         <Command.List>
-          {groups
-            .map(
-              ([name, commands]) => [name, commands.filter(({ title }) => matches(title))] as const,
-            )
-            .filter(([, commands]) => commands.length > 0)
-            .map(([name, commands]) => (
-              <Command.Group key={name} heading={name}>
-                {commands.map(({ title, keys, run }) => (
-                  <Command.Item key={title} value={title} onSelect={choose(run)}>
-                    <span className="grow">{title}</span>
-                    <Keys keys={keys} />
-                  </Command.Item>
-                ))}
-              </Command.Group>
-            ))}
+          {narrowed(groups, ({ title }) => matches(title)).map(([name, commands]) => (
+            <Command.Group key={name} heading={name}>
+              {commands.map(({ title, keys, run }) => (
+                <Command.Item key={title} value={title} onSelect={choose(run)}>
+                  <span className="grow">{title}</span>
+                  <Keys keys={keys} />
+                </Command.Item>
+              ))}
+            </Command.Group>
+          ))}
           {runs.length > 0 && (
             <Command.Group heading="Runs">
               {runs.map((run) => (

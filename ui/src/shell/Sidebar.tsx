@@ -1,7 +1,7 @@
 import { Command, Keyboard, Moon, PanelLeft, Sun } from "lucide-react";
 import type { ReactNode } from "react";
 import { Link, useLocation } from "wouter";
-import { IconButton } from "../components/basics";
+import { IconButton } from "../components/controls";
 import { toggleTheme, useTheme } from "../lib/theme";
 import { RunSwitcher } from "../runs/RunSwitcher";
 import { NAVIGATION } from "./pages";

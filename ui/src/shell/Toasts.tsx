@@ -1,6 +1,6 @@
 import { X } from "lucide-react";
 import type { ReactNode } from "react";
-import { IconButton } from "../components/basics";
+import { IconButton } from "../components/controls";
 import { dismiss, useToasts } from "../lib/toasts";
 
 export function Toasts(): ReactNode {

@@ -1,18 +1,20 @@
-import { FolderOpen, Plus, X } from "lucide-react";
+import { FolderOpen } from "lucide-react";
 import type { ReactNode } from "react";
 import { Link, useLocation } from "wouter";
 import { send, withParams } from "../api/client";
 import { useApi, useChange } from "../api/queries";
 import type { Info, Sources, Summary } from "../api/types";
-import { Badge, Button, IconButton } from "../components/basics";
+import { Badge } from "../components/basics";
+import { Button } from "../components/controls";
 import { Document, Part } from "../components/Document";
-import { Entry } from "../components/Entry";
 import { Loaded, Problem } from "../components/Loaded";
 import { plural, shortDate } from "../lib/format";
 import { desktop } from "../lib/host";
 import { runAddress } from "../lib/route";
 import { Files } from "./Files";
+import { PathEntry } from "./PathEntry";
 import { useImport } from "./useImport";
+import { Watched } from "./Watched";
 
 export function SourcesPage(): ReactNode {
   const sources = useApi<Sources>("/sources");
@@ -50,92 +52,13 @@ function Opened({ sources }: { sources: Sources }): ReactNode {
         )}
         <Button onClick={importer.samples}>Open the sample runs</Button>
       </div>
-      <Entry
+      <PathEntry
         label="Open by path"
         submit="Open"
-        onSubmit={async ({ path = "" }) => importer.paths([path])}
-      >
-        <input
-          name="path"
-          required
-          aria-label="The path of a file or folder to open"
-          placeholder="The full path of a file or folder"
-        />
-      </Entry>
+        of="a file or folder to open"
+        onSubmit={async (path) => importer.paths([path])}
+      />
       {sources.imported.files > 0 && <Files counts={sources.imported} />}
-    </Part>
-  );
-}
-
-function Watched({
-  sources: { folders, offers, is_watching: isWatching },
-}: {
-  sources: Sources;
-}): ReactNode {
-  const watch = useChange((path: string) => send("POST", "/sources/folders", { path }));
-  const unwatch = useChange((path: string) =>
-    send("DELETE", withParams("/sources/folders", { path })),
-  );
-  return (
-    <Part
-      title="Watched folders"
-      about="New and growing traces in these folders appear as they are written."
-    >
-      {folders.length > 0 && !isWatching && (
-        <p className="note warn">
-          Nothing is watching now. Open the window, or run <code>loopscope watch</code>.
-        </p>
-      )}
-      {folders.map((folder) => (
-        <div key={folder.path} className="listed">
-          <div className="row">
-            <code className="grow clip">{folder.path}</code>
-            {!folder.exists && <Badge tone="bad">missing</Badge>}
-            <Link href={withParams("/", { source: folder.path })}>Show its runs</Link>
-            <IconButton
-              icon={X}
-              label={`Stop watching ${folder.path}`}
-              onClick={() => unwatch.mutate(folder.path)}
-            />
-          </div>
-          <Files folder={folder.path} counts={folder} />
-        </div>
-      ))}
-      {offers.map(({ name, path }) => (
-        <div key={path} className="row listed">
-          <span className="grow clip">
-            {name} keeps its logs in <code>{path}</code>
-          </span>
-          <Button icon={Plus} look="compact" onClick={() => watch.mutate(path)}>
-            Watch it
-          </Button>
-        </div>
-      ))}
-      <Entry
-        label="Watch a folder"
-        submit="Watch"
-        busy={watch.isPending}
-        onSubmit={({ path = "" }) => watch.mutateAsync(path)}
-      >
-        <input
-          name="path"
-          required
-          aria-label="The path of a folder to watch"
-          placeholder="The full path of a folder"
-        />
-        {desktop && (
-          <Button
-            onClick={() =>
-              void desktop
-                ?.choosePaths(true)
-                .then((paths) => paths.forEach((path) => watch.mutate(path)))
-            }
-          >
-            Choose…
-          </Button>
-        )}
-      </Entry>
-      <Problem error={watch.error ?? unwatch.error} />
     </Part>
   );
 }
@@ -175,19 +98,13 @@ function LoopFile(): ReactNode {
       title="Loop files"
       about="Runs a loop of your own. It calls the models, and runs the commands, that the file names."
     >
-      <Entry
+      <PathEntry
         label="Run a loop file"
         submit="Run"
         busy={start.isPending}
-        onSubmit={({ path = "" }) => start.mutateAsync(path)}
-      >
-        <input
-          name="path"
-          required
-          aria-label="The path of a loop file"
-          placeholder="The full path of a loop.toml"
-        />
-      </Entry>
+        of="a loop file"
+        onSubmit={start.mutateAsync}
+      />
       <Problem error={start.error} />
     </Part>
   );

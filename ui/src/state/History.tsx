@@ -2,6 +2,7 @@ import { type ReactNode, useState } from "react";
 import { runPath, useApi } from "../api/queries";
 import type { KeyHistory } from "../api/types";
 import { Badge, Swatch } from "../components/basics";
+import { TextButton } from "../components/controls";
 import { Json } from "../components/Json";
 import { Loaded } from "../components/Loaded";
 import { Pager } from "../components/Pager";
@@ -26,13 +27,9 @@ export function History({ name }: { name: string }): ReactNode {
           {writes.map(({ index, round, agent, version, kind, rejected, changed, value }) => (
             <div key={index} className="history-entry">
               <div className="row small">
-                <button
-                  type="button"
-                  className="link number"
-                  onClick={() => change({ step: index, tab: "step" })}
-                >
+                <TextButton look="number" onClick={() => change({ step: index, tab: "step" })}>
                   round {round}
-                </button>
+                </TextButton>
                 {agent && <Swatch color={colorOf(agent)} />}
                 <span className="grow clip">
                   {agent} <span className="muted">{kind}</span>

@@ -3,7 +3,7 @@ import { type ReactNode, useState } from "react";
 import { send } from "../api/client";
 import { runPath, useChange } from "../api/queries";
 import type { RoundRule, Scope, SettingsChange } from "../api/types";
-import { Button, Field } from "../components/basics";
+import { Button, Field } from "../components/controls";
 import { Problem } from "../components/Loaded";
 import { splitList } from "../lib/format";
 import { useRun } from "../run/context";

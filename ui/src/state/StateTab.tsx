@@ -1,32 +1,24 @@
-import { Eye, EyeOff, History as HistoryIcon } from "lucide-react";
-import { type ReactNode, useState } from "react";
+import "./state.css";
+
+import type { ReactNode } from "react";
 import { runPath, useApi } from "../api/queries";
-import type { JsonValue, KeyChange, StateView } from "../api/types";
-import { Badge, IconButton, Section } from "../components/basics";
+import type { StateView } from "../api/types";
+import { Section } from "../components/basics";
 import { Fold } from "../components/Fold";
-import { Loaded, Problem } from "../components/Loaded";
-import { Pager } from "../components/Pager";
+import { Loaded } from "../components/Loaded";
 import { FoldAt } from "../components/Text";
-import { Json } from "../components/Json";
+import { capitalized } from "../lib/format";
+import { caveatOn } from "../lib/metrics";
 import { wholeNumber } from "../lib/route";
-import { TraceKey } from "../provenance/TraceSelection";
 import { useRun } from "../run/context";
 import { StepText } from "../run/StepLine";
-import { History } from "./History";
-import { ReadingForm, useReading } from "./ReadingForm";
-import { ValueChange } from "./ValueChange";
-
-const PAGE = 30;
-const TONES = { added: "good", changed: "accent", removed: "bad" } as const;
-const BASES: Record<string, string> = {
-  derived:
-    "Derived: this trace records no state, so tool results and the user's messages stand in for it.",
-  unknown: "This trace has no state, and no tool calls to derive any from.",
-};
+import { ReadingForm } from "./ReadingForm";
+import { StateKeys } from "./StateKeys";
 
 /** The snapshot at the cursor, against the one before or any other. */
 export function StateTab(): ReactNode {
   const { id, run, cursor, view, change, select } = useRun();
+  const caveat = caveatOn("state_change_rate", run);
   const at = cursor?.round ?? 0;
   const typed = view.get("against");
   const from = wholeNumber(typed);
@@ -49,7 +41,12 @@ export function StateTab(): ReactNode {
           onChange={({ target }) => change({ against: target.value || null })}
         />
       </label>
-      {BASES[run.state_basis] && <p className="small muted">{BASES[run.state_basis]}</p>}
+      {caveat && (
+        <p className="small muted">
+          {caveat.label && `${capitalized(caveat.label)}. `}
+          {caveat.text}
+        </p>
+      )}
       <Loaded query={state}>
         {(state) => {
           const changed = new Set(state.diff.map(({ key }) => key));
@@ -61,7 +58,7 @@ export function StateTab(): ReactNode {
                   Nothing changed{state.from !== null && ` from snapshot ${state.from}`}.
                 </p>
               )}
-              <Keys
+              <StateKeys
                 title="Changed"
                 entries={state.diff.map((change) => ({ name: change.key, change }))}
               />
@@ -80,7 +77,10 @@ export function StateTab(): ReactNode {
                 </Section>
               )}
               <FoldAt value={100}>
-                <Keys title="Unchanged" entries={same.map(([name, value]) => ({ name, value }))} />
+                <StateKeys
+                  title="Unchanged"
+                  entries={same.map(([name, value]) => ({ name, value }))}
+                />
               </FoldAt>
             </FoldAt>
           );
@@ -89,69 +89,6 @@ export function StateTab(): ReactNode {
       <Fold title="Ignored keys and the round rule">
         <ReadingForm />
       </Fold>
-    </div>
-  );
-}
-
-interface Entry {
-  name: string;
-  value?: JsonValue;
-  change?: KeyChange;
-}
-
-function Keys({ title, entries }: { title: string; entries: Entry[] }): ReactNode {
-  const [offset, setOffset] = useState(0);
-  if (entries.length === 0) return null;
-  return (
-    <Section title={`${title} (${entries.length})`}>
-      <Pager offset={offset} size={PAGE} total={entries.length} onChange={setOffset} />
-      <div>
-        {entries.slice(offset, offset + PAGE).map((entry) => (
-          <Key key={entry.name} {...entry} />
-        ))}
-      </div>
-    </Section>
-  );
-}
-
-function Key({ name, value, change }: Entry): ReactNode {
-  const { run } = useRun();
-  const [showsHistory, setShowsHistory] = useState(false);
-  const reading = useReading();
-  const ignored = run.ignored_keys.includes(name);
-  const ignore_keys = ignored
-    ? run.ignored_keys.filter((key) => key !== name)
-    : [...run.ignored_keys, name];
-  return (
-    <div className="state-key stack tight">
-      <div className="row">
-        <b className="mono grow clip" title={name}>
-          {name}
-        </b>
-        {ignored && <Badge>ignored</Badge>}
-        {change && <Badge tone={TONES[change.kind]}>{change.kind}</Badge>}
-        <TraceKey name={name} />
-        <IconButton
-          icon={HistoryIcon}
-          label={`History of ${name.slice(0, 60)}`}
-          onClick={() => setShowsHistory(!showsHistory)}
-        />
-        <IconButton
-          icon={ignored ? Eye : EyeOff}
-          label={ignored ? "Count this key in the rate" : "Leave this key out of the rate"}
-          onClick={() =>
-            reading.mutate({ scope: "run", settings: { ...run.settings, ignore_keys } })
-          }
-        />
-      </div>
-      <Problem error={reading.error} />
-      {showsHistory ? (
-        <History name={name} />
-      ) : change ? (
-        <ValueChange change={change} />
-      ) : (
-        <Json value={value} />
-      )}
     </div>
   );
 }

@@ -1,12 +1,11 @@
 import { ChevronLeft, ChevronRight, Pause, Play, Scan, ZoomIn, ZoomOut } from "lucide-react";
 import { type ReactNode, useEffect, useEffectEvent, useState } from "react";
-import { Choice, IconButton } from "../components/basics";
-import { Canvas, type Pen } from "../components/Canvas";
+import { Choice, IconButton } from "../components/controls";
 import { Explained } from "../components/Explained";
 import { useCommands } from "../lib/commands";
 import { wholeNumber } from "../lib/route";
 import { useRun } from "../run/context";
-import { drawBar, drawGlyph, type Glyph } from "./drawLanes";
+import { Legend } from "./Legend";
 import type { Viewport } from "./useViewport";
 
 const STEP_MS = 700;
@@ -87,47 +86,6 @@ export function Controls({
           onChoose={setAxis}
         />
       )}
-    </div>
-  );
-}
-
-const bar =
-  (kind: string) =>
-  (pen: Pen): void =>
-    drawBar(pen, kind, "--series-0", 1, 16, 8);
-const glyph =
-  (name: Glyph) =>
-  (pen: Pen): void =>
-    drawGlyph(pen, name, 9, 8);
-
-const LEGEND: Record<string, (pen: Pen) => void> = {
-  "Model call": bar("model_call"),
-  Message: bar("message"),
-  "Tool call": bar("tool_call"),
-  "State write": bar("state_write"),
-  "Error or refusal": glyph("error"),
-  Escalation: glyph("escalation"),
-  Check: glyph("passed"),
-  "Failed check": glyph("failed_check"),
-  Compaction: glyph("compaction"),
-  Brake: glyph("brake"),
-};
-
-function Legend(): ReactNode {
-  return (
-    <div className="stack tight">
-      <div className="legend">
-        {Object.entries(LEGEND).map(([name, draw]) => (
-          <span key={name} className="row">
-            <Canvas width={18} height={16} label={name} draw={draw} />
-            {name}
-          </span>
-        ))}
-      </div>
-      <span className="muted">
-        Shaded rounds changed no state. A gap in a metric is unknown, and a hairline is zero. Scroll
-        to zoom, drag to pan, or drag along the ruler to pick a stretch.
-      </span>
     </div>
   );
 }

@@ -1,42 +1,17 @@
 import type { ReactNode, RefObject } from "react";
 import { runPath, useApi } from "../api/queries";
-import type { Metrics, RunDetail } from "../api/types";
+import type { Metrics } from "../api/types";
 import { Swatch } from "../components/basics";
 import { Explained } from "../components/Explained";
 import { percent } from "../lib/format";
-import type { MetricField } from "../lib/metrics";
+import { caveatOn } from "../lib/metrics";
 import { useRun } from "../run/context";
-import { costText } from "../runs/Status";
 import { LANE_HEIGHT, LANES_TOP, OVERVIEW_HEIGHT, RULER_HEIGHT, TRACKS } from "./layout";
 
 interface Props {
   hasOwnLane: boolean;
   laneList: RefObject<HTMLDivElement | null>;
   onScroll: (top: number) => void;
-}
-
-/** What a reader must know about a metric in this run. */
-function caveat(field: MetricField, run: RunDetail): { label?: string; text: string } | null {
-  const basis = {
-    state_change_rate: run.state_basis,
-    escalations: run.escalation_basis,
-    cost_usd: run.summary.cost_basis,
-    message_overlap: null,
-  }[field];
-  const texts: Record<string, string> = {
-    "state_change_rate derived":
-      "This trace records no state, so tool results and the user's messages stand in for it.",
-    "state_change_rate unknown": "This trace has neither state nor tool calls, so it is unknown.",
-    "escalations derived":
-      "Here they are inferred from hand-overs to a person, denied permissions and interruptions.",
-    "escalations unknown":
-      "This source cannot show any. Name an arbiter under Run to count its turns.",
-    "cost_usd estimated": "Here the tokens are estimated from the text.",
-    "cost_usd partial": "Some calls here have no known price.",
-    "cost_usd unknown": "No price is known here. Add one in Settings, or name a model under Run.",
-  };
-  const text = texts[`${field} ${basis}`];
-  return text ? { text, label: basis === "derived" ? basis : undefined } : null;
 }
 
 /** The names of the rows, with their values in the cursor's round. */
@@ -58,8 +33,8 @@ export function Gutter({ hasOwnLane, laneList, onScroll }: Props): ReactNode {
             {round > 0 && <span className="muted of">of {run.summary.rounds}</span>}
           </b>
         </div>
-        {TRACKS.map(({ metric: { field, name, explanation, format }, height }) => {
-          const note = caveat(field, run);
+        {TRACKS.map(({ metric: { field, name, explanation, show }, height }) => {
+          const note = caveatOn(field, run);
           return (
             <div key={field} className="row" style={{ height }}>
               <span className="grow clip">
@@ -68,11 +43,7 @@ export function Gutter({ hasOwnLane, laneList, onScroll }: Props): ReactNode {
                   {note?.label && <span className="basis">{note.label}</span>}
                 </Explained>
               </span>
-              <span className="number">
-                {values && field === "cost_usd"
-                  ? costText(values.cost_usd, values.cost_basis)
-                  : format(values?.[field])}
-              </span>
+              <span className="number">{show(values)}</span>
             </div>
           );
         })}

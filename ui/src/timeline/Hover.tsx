@@ -2,13 +2,12 @@ import type { ReactNode } from "react";
 import { runPath, useApi } from "../api/queries";
 import type { StepPage, TimelineColumn, TimelineMark } from "../api/types";
 import { Facts } from "../components/basics";
-import { Tooltip } from "../components/Explained";
+import { Tooltip } from "../components/Tooltip";
 import { plural, words } from "../lib/format";
 import { useSettled } from "../lib/hooks";
 import { METRICS } from "../lib/metrics";
 import { useRun } from "../run/context";
 import { StepText } from "../run/StepLine";
-import { costText } from "../runs/Status";
 import { roundsOf } from "./layout";
 
 interface Props {
@@ -27,14 +26,12 @@ export function Hover({ x, y, mark, column }: Props): ReactNode {
       </Tooltip>
     );
   if (!column) return null;
-  const values = Object.fromEntries(
-    METRICS.map(({ name, field, format }) => [name, format(column[field])]),
-  );
+  const values = Object.fromEntries(METRICS.map(({ name, show }) => [name, show(column)]));
   return (
     <Tooltip x={x} y={y}>
       <b>{roundsOf(column)}</b>
       {column.stalled && <span className="warn"> · stalled</span>}
-      <Facts of={{ ...values, Cost: costText(column.cost_usd, column.cost_basis) }} />
+      <Facts of={values} />
     </Tooltip>
   );
 }

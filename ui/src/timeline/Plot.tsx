@@ -146,8 +146,8 @@ export function Plot({
       />
       {hovered && (
         <Hover
-          x={hovered.clientX + 14}
-          y={hovered.clientY + 16}
+          x={hovered.clientX}
+          y={hovered.clientY}
           mark={markAt(frame, marks, hovered.x, hovered.y)}
           column={hovered.y < LANES_TOP ? columnAt(frame, columns, hovered.x) : undefined}
         />

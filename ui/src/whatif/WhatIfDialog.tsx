@@ -1,14 +1,16 @@
 import { type ReactNode, useState } from "react";
 import { Link } from "wouter";
 import type { WhatIfReport } from "../api/types";
-import { Badge, Facts } from "../components/basics";
+import { BrakeForm } from "../brakes/BrakeForm";
+import { type BrakeValues, trying } from "../brakes/values";
+import { Badge, Caveats, Facts } from "../components/basics";
+import { Cost } from "../components/Cost";
 import { Dialog } from "../components/Dialog";
 import { Problem } from "../components/Loaded";
 import { Pager } from "../components/Pager";
-import { BrakeForm, type BrakeValues } from "../fork/BrakeForm";
-import { percent, plural } from "../lib/format";
+import { costText, percent, plural } from "../lib/format";
 import { runAddress } from "../lib/route";
-import { Cost, costText, StatusIcon } from "../runs/Status";
+import { StatusIcon } from "../runs/Status";
 import { useWhatIfReport } from "./useWhatIf";
 
 const PAGE = 10;
@@ -70,11 +72,7 @@ function Report({ report, brakes }: { report: WhatIfReport; brakes: BrakeValues 
             <StatusIcon status={run.status} />
             <Link
               className="grow clip"
-              href={runAddress(run.id, {
-                tab: "whatif",
-                round: run.stop_round,
-                brakes: new URLSearchParams(brakes).toString(),
-              })}
+              href={runAddress(run.id, { ...trying(brakes), round: run.stop_round })}
             >
               {run.name}
             </Link>
@@ -87,11 +85,7 @@ function Report({ report, brakes }: { report: WhatIfReport; brakes: BrakeValues 
         ))}
         <Pager offset={offset} size={PAGE} total={stopped.length} onChange={setOffset} />
       </div>
-      {report.caveats.map((caveat) => (
-        <p key={caveat} className="small muted">
-          {caveat}
-        </p>
-      ))}
+      <Caveats of={report.caveats} />
     </>
   );
 }

@@ -1,12 +1,12 @@
 import { GitFork } from "lucide-react";
 import type { ReactNode } from "react";
 import type { WhatIfReport } from "../api/types";
-import { Button, Facts } from "../components/basics";
+import { BrakeForm } from "../brakes/BrakeForm";
+import { Caveats, Facts } from "../components/basics";
+import { Button, TextButton } from "../components/controls";
 import { Problem } from "../components/Loaded";
-import { BrakeForm } from "../fork/BrakeForm";
-import { count, duration, percent } from "../lib/format";
+import { costText, count, duration, percent } from "../lib/format";
 import { useRun } from "../run/context";
-import { costText } from "../runs/Status";
 import { useWhatIf } from "./useWhatIf";
 
 export function WhatIfTab(): ReactNode {
@@ -54,9 +54,9 @@ function Verdict({ report }: { report: WhatIfReport }): ReactNode {
             <code>{run.brake}</code> would have stopped it <b>after round {run.stop_round}</b> of{" "}
             {summary.rounds}.{" "}
             {step !== null && (
-              <button type="button" className="link underlined" onClick={() => select({ step })}>
+              <TextButton look="underlined" onClick={() => select({ step })}>
                 Go there
-              </button>
+              </TextButton>
             )}
           </p>
           {run.success_lost && (
@@ -76,11 +76,7 @@ function Verdict({ report }: { report: WhatIfReport }): ReactNode {
           />
         </>
       )}
-      {report.caveats.map((caveat) => (
-        <p key={caveat} className="small muted">
-          {caveat}
-        </p>
-      ))}
+      <Caveats of={report.caveats} />
     </div>
   );
 }

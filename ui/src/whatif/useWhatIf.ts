@@ -1,16 +1,13 @@
 import type { UseQueryResult } from "@tanstack/react-query";
 import { useAsk } from "../api/queries";
 import type { WhatIfReport } from "../api/types";
-import type { BrakeValues } from "../fork/BrakeForm";
+import { type BrakeValues, filled, triedIn, trying } from "../brakes/values";
 import { useSettled } from "../lib/hooks";
 import { useRun } from "../run/context";
 
 /** What `brakes` would have done to `runs`, asked once the typing has paused. */
 export function useWhatIfReport(runs: string[], typed: BrakeValues): UseQueryResult<WhatIfReport> {
-  const brakes = useSettled(
-    Object.fromEntries(Object.entries(typed).filter(([, value]) => value.trim())),
-    200,
-  );
+  const brakes = useSettled(filled(typed), 200);
   return useAsk<WhatIfReport>(Object.keys(brakes).length > 0 ? "/whatif" : null, { runs, brakes });
 }
 
@@ -21,10 +18,10 @@ export function useWhatIf(): {
   report: UseQueryResult<WhatIfReport>;
 } {
   const { id, view, change } = useRun();
-  const brakes = Object.fromEntries(new URLSearchParams(view.get("brakes") ?? ""));
+  const brakes = triedIn(view);
   return {
     brakes,
-    setBrakes: (brakes) => change({ brakes: new URLSearchParams(brakes).toString() || null }),
+    setBrakes: (brakes) => change(trying(brakes)),
     report: useWhatIfReport([id], brakes),
   };
 }

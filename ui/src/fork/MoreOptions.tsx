@@ -4,84 +4,20 @@ import type { ReactNode } from "react";
 import type {
   BrakeAction,
   FolderChoice,
-  ForkAgent,
   ForkPreview,
   ForkRequest,
   OnMiss,
   RunDetail,
 } from "../api/types";
-import { Badge, Check, Field } from "../components/basics";
+import { Check, Field, Select } from "../components/controls";
 import { Fold } from "../components/Fold";
-import { ModelPicker } from "./ModelPicker";
 
 interface Props {
   draft: ForkRequest;
   edit: (change: ForkRequest) => void;
-}
-
-export function AgentOptions({
-  draft,
-  edit,
-  agents,
-  scripted,
-}: Props & { agents: ForkAgent[]; scripted: string[] }): ReactNode {
-  return agents.map(({ agent, prompt }) => {
-    const isEdited = Boolean(draft.agent_models?.[agent]) || draft.prompts?.[agent] !== undefined;
-    return (
-      <Fold
-        key={agent}
-        title={
-          <>
-            {agents.length > 1 ? "Model and prompt" : "Prompt"} of {agent}{" "}
-            {isEdited && <Badge tone="accent">{draft.agent_models?.[agent] || "edited"}</Badge>}
-          </>
-        }
-      >
-        <div className="stack tight">
-          {agents.length > 1 && (
-            <ModelPicker
-              label={`Model of ${agent}`}
-              unchanged="As above"
-              scripted={scripted}
-              value={draft.agent_models?.[agent] ?? ""}
-              onChange={(model) =>
-                edit({ agent_models: { ...draft.agent_models, [agent]: model } })
-              }
-            />
-          )}
-          <Field label={`System prompt of ${agent}`}>
-            <textarea
-              rows={6}
-              placeholder="The trace records none"
-              value={draft.prompts?.[agent] ?? prompt ?? ""}
-              onChange={({ target }) =>
-                edit({ prompts: { ...draft.prompts, [agent]: target.value } })
-              }
-            />
-          </Field>
-        </div>
-      </Fold>
-    );
-  });
-}
-
-function Pick<Id extends string>(props: {
-  label: string;
-  value: Id;
-  options: Partial<Record<Id, string>>;
-  onChange: (id: Id) => void;
-}): ReactNode {
-  return (
-    <Field label={props.label}>
-      <select value={props.value} onChange={({ target }) => props.onChange(target.value as Id)}>
-        {(Object.keys(props.options) as Id[]).map((id) => (
-          <option key={id} value={id}>
-            {props.options[id]}
-          </option>
-        ))}
-      </select>
-    </Field>
-  );
+  run: RunDetail;
+  preview: ForkPreview | undefined;
+  hasBrakes: boolean;
 }
 
 const ON_BRAKE: Record<BrakeAction, string> = {
@@ -99,13 +35,7 @@ const FOLDERS: Record<FolderChoice, string> = {
   in_place: "The folder itself",
 };
 
-export function MoreOptions({
-  draft,
-  edit,
-  run,
-  preview,
-  hasBrakes,
-}: Props & { hasBrakes: boolean; run: RunDetail; preview: ForkPreview | undefined }): ReactNode {
+export function MoreOptions({ draft, edit, run, preview, hasBrakes }: Props): ReactNode {
   const kind = preview?.kind ?? "trace";
   const onMiss: Partial<Record<OnMiss, string>> =
     kind === "trace"
@@ -123,19 +53,19 @@ export function MoreOptions({
   return (
     <>
       {hasBrakes && (
-        <Pick
+        <Select
           label="When a brake trips"
-          value={draft.on_brake ?? "stop"}
+          chosen={draft.on_brake ?? "stop"}
           options={ON_BRAKE}
-          onChange={(on_brake) => edit({ on_brake })}
+          onChoose={(on_brake) => edit({ on_brake })}
         />
       )}
       {kind !== "loop" && (
-        <Pick
+        <Select
           label="When the recording has no answer"
-          value={draft.on_miss ?? "ask"}
+          chosen={draft.on_miss ?? "ask"}
           options={onMiss}
-          onChange={(on_miss) => edit({ on_miss })}
+          onChoose={(on_miss) => edit({ on_miss })}
         />
       )}
       {needsConsent && (
@@ -153,11 +83,11 @@ export function MoreOptions({
         />
       )}
       {kind === "program" && (
-        <Pick
+        <Select
           label="Where the program runs"
-          value={draft.folder ?? "saved"}
+          chosen={draft.folder ?? "saved"}
           options={FOLDERS}
-          onChange={(folder) => edit({ folder })}
+          onChoose={(folder) => edit({ folder })}
         />
       )}
       {run.summary.format.includes("langgraph") && (

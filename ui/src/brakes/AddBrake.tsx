@@ -1,0 +1,42 @@
+import type { ReactNode } from "react";
+import { useApi } from "../api/queries";
+import type { BrakeSetting, Preset } from "../api/types";
+import { type BrakeValues, valuesOf } from "./values";
+
+interface Props {
+  values: BrakeValues;
+  /** Offered after the single brakes. One adds all of its settings. */
+  presets?: Preset[];
+  onChange: (values: BrakeValues) => void;
+}
+
+/** The menu of the brakes that are not yet among `values`. */
+export function AddBrake({ values, presets = [], onChange }: Props): ReactNode {
+  const settings = useApi<BrakeSetting[]>("/brakes").data ?? [];
+  const add = (key: string): void => {
+    const preset = presets.find(({ name }) => key === `preset ${name}`);
+    const example = settings.find((setting) => setting.key === key)?.example ?? "";
+    onChange({ ...values, ...(preset ? valuesOf(preset.brakes) : { [key]: example }) });
+  };
+  return (
+    <select aria-label="Add a brake" value="" onChange={({ target }) => add(target.value)}>
+      <option value="">Add a brake…</option>
+      {settings
+        .filter(({ key }) => !(key in values))
+        .map(({ key, description }) => (
+          <option key={key} value={key}>
+            {key}: {description}
+          </option>
+        ))}
+      {presets.length > 0 && (
+        <optgroup label="Presets">
+          {presets.map(({ name }) => (
+            <option key={name} value={`preset ${name}`}>
+              {name}
+            </option>
+          ))}
+        </optgroup>
+      )}
+    </select>
+  );
+}

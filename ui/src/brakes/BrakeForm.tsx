@@ -1,0 +1,47 @@
+import "./brakes.css";
+
+import { X } from "lucide-react";
+import type { ReactNode } from "react";
+import { useApi } from "../api/queries";
+import type { BrakeSetting, Preset } from "../api/types";
+import { IconButton } from "../components/controls";
+import { without } from "../lib/tables";
+import { AddBrake } from "./AddBrake";
+import type { BrakeValues } from "./values";
+
+export function BrakeForm({
+  values,
+  onChange,
+}: {
+  values: BrakeValues;
+  onChange: (values: BrakeValues) => void;
+}): ReactNode {
+  const settings = useApi<BrakeSetting[]>("/brakes").data ?? [];
+  const presets = useApi<Preset[]>("/presets").data;
+  return (
+    <div className="stack tight">
+      {Object.entries(values).map(([key, value]) => {
+        const setting = settings.find((each) => each.key === key);
+        return (
+          <div key={key} className="brake">
+            <label className="row">
+              <code className="grow">{key}</code>
+              <input
+                value={value}
+                readOnly={setting?.kind === "flag"}
+                onChange={({ target }) => onChange({ ...values, [key]: target.value })}
+              />
+            </label>
+            <IconButton
+              icon={X}
+              label={`Remove ${key}`}
+              onClick={() => onChange(without(values, key))}
+            />
+            <span className="small muted">{setting?.description}</span>
+          </div>
+        );
+      })}
+      <AddBrake values={values} presets={presets} onChange={onChange} />
+    </div>
+  );
+}
