@@ -10,7 +10,7 @@ const endToEnd = {
 export default defineConfig({
   plugins: [react()],
   // The content security policy allows fonts from the studio only, so none may be inlined.
-  build: { assetsInlineLimit: 0, chunkSizeWarningLimit: 800 },
+  build: { assetsInlineLimit: 0, chunkSizeWarningLimit: 1000 },
   test: {
     projects: [
       { test: { name: "unit", include: ["src/**/*.test.{ts,tsx}"] } },

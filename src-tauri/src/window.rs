@@ -4,7 +4,10 @@ use std::error::Error;
 
 use loopscope_studio::Server;
 use tauri::ipc::CapabilityBuilder;
-use tauri::{App, DragDropEvent, Manager, Url, WebviewUrl, WebviewWindowBuilder, WindowEvent};
+use tauri::webview::DownloadEvent;
+use tauri::{
+    App, DragDropEvent, Manager, Url, Webview, WebviewUrl, WebviewWindowBuilder, WindowEvent,
+};
 
 const LABEL: &str = "main";
 
@@ -27,7 +30,7 @@ pub fn open(app: &App, server: &Server) -> Result<(), Box<dyn Error>> {
         .initialization_script(include_str!("bridge.js"))
         // An export is saved from a `blob:` address, whose origin is the page's.
         .on_navigation(move |url| url.origin() == origin)
-        .on_download(|_, _| true)
+        .on_download(report_download)
         .build()?;
 
     let page = window.clone();
@@ -41,6 +44,17 @@ pub fn open(app: &App, server: &Server) -> Result<(), Box<dyn Error>> {
     Ok(())
 }
 
+/// Lets every download go ahead, and tells the page how it ended: a window has no list of them.
+fn report_download(page: Webview, event: DownloadEvent<'_>) -> bool {
+    let DownloadEvent::Finished { path, success, .. } = event else { return true };
+    let path = path.map(|path| path.display().to_string());
+    let detail = serde_json::json!({ "success": success, "path": path });
+    if let Err(error) = page.eval(event_script("saved", &detail)) {
+        tracing::warn!("the page was not told of a saved file: {error}");
+    }
+    true
+}
+
 /// The script that tells the page that files hover over the window, left it or were dropped.
 fn drag_script(event: &DragDropEvent) -> Option<String> {
     let (hovering, paths) = match event {
@@ -51,7 +65,12 @@ fn drag_script(event: &DragDropEvent) -> Option<String> {
     };
     let dropped: Vec<_> = paths.iter().map(|path| path.to_string_lossy()).collect();
     let detail = serde_json::json!({ "hovering": hovering, "dropped": dropped });
-    Some(format!("dispatchEvent(new CustomEvent('loopscope-drag', {{ detail: {detail} }}))"))
+    Some(event_script("drag", &detail))
+}
+
+/// The page's side is in ui/src/lib/host.ts.
+fn event_script(name: &str, detail: &serde_json::Value) -> String {
+    format!("dispatchEvent(new CustomEvent('loopscope-{name}', {{ detail: {detail} }}))")
 }
 
 #[cfg(test)]

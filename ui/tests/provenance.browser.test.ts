@@ -1,6 +1,8 @@
 // Reviewing a claim, as docs/review-a-claim.md describes it.
 
-import { expect } from "vitest";
+import { once } from "node:events";
+import { createServer } from "node:http";
+import { expect, onTestFinished } from "vitest";
 import { button, expectAccessible, openSample, openTrace, region, test, textOf } from "./browser";
 
 const origin = (page) => page.getByRole("group", { name: "Where it first appeared" });
@@ -46,4 +48,56 @@ test("trace selected text back through its rewordings", async ({ page, sandbox }
   await button(page, "Confirm this way back").click();
   await textOf(origin(page)).toMatch(/^manager[\s\S]*WeChat/);
   await textOf(links(page).last()).toContain("confirmed rewording");
+});
+
+/** A provider on loopback whose every model gives this answer. */
+async function answering(content) {
+  const chunk = {
+    choices: [{ index: 0, delta: { role: "assistant", content }, finish_reason: "stop" }],
+  };
+  const server = createServer((request, response) => {
+    if (request.method === "GET") return response.end(JSON.stringify({ data: [{ id: "judge" }] }));
+    response.setHeader("Content-Type", "text/event-stream");
+    response.end(`data: ${JSON.stringify(chunk)}\n\ndata: [DONE]\n\n`);
+  }).listen(0, "127.0.0.1");
+  await once(server, "listening");
+  onTestFinished(() => void server.close());
+  return `http://127.0.0.1:${server.address().port}/v1`;
+}
+
+test("a model weighs the suspects, and only what it quotes truly is shown", async ({
+  page,
+  sandbox,
+}) => {
+  const remarks = [
+    { event: "b", quote: "ships on Friday", reason: "Nobody gave a date." },
+    { event: "c", quote: "words of its own", reason: "This is made up." },
+  ];
+  const say = (id, agent, payload) => ({ type: "message", id, agent, payload });
+  await openTrace(page, sandbox, [
+    say("a", "user", "Plan the release."),
+    say("b", "manager", "It ships on Friday."),
+    say("c", "coder", "Then I skip the tests."),
+  ]);
+  await page.locator("[data-step]").waitFor();
+  await page.getByRole("link", { name: "Settings" }).click();
+  const form = page.getByRole("form", { name: "Add a provider" });
+  await form.getByLabel("Name", { exact: true }).fill("mine");
+  await form.getByLabel("Address").fill(await answering(JSON.stringify({ remarks })));
+  await button(form, "Add").click();
+  await button(page, "Remove mine").waitFor();
+  await page.goBack();
+
+  const findings = region(page, "Findings");
+  await findings.locator("[aria-expanded]").click();
+  await findings.getByText("Ask a model which steps it suspects").click();
+  await findings.getByLabel("Judge: provider").selectOption("mine");
+  await button(findings, "judge").click();
+  await button(findings, "Ask").click();
+  await textOf(findings).toMatch(/opinion[\s\S]*1 remark[\s\S]*Nobody gave a date/);
+  expect(await findings.innerText()).not.toContain("This is made up");
+  await expectAccessible(page);
+  await page.keyboard.press("G");
+  await findings.getByRole("button", { name: /ships on Friday/ }).click();
+  await textOf(region(page, "Inspector")).toContain("manager message");
 });

@@ -86,6 +86,25 @@ test("the timeline, transcript and inspector share a cursor, which the address k
   await page.getByRole("table", { name: "Runs" }).waitFor();
 });
 
+test("the time axis shortens a night's pause, and says how long it was", async ({
+  page,
+  sandbox,
+}) => {
+  const work = (time, payload) => ({
+    ...says("ann", payload),
+    time: `2025-03-01T${time}Z`,
+    duration_ms: 30_000,
+  });
+  await openTrace(page, sandbox, [work("00:00:00", "before"), work("08:00:30", "after")]);
+  await button(page, "Time").click();
+  const canvas = page.getByRole("img", { name: /The four metrics/ });
+  const { width } = await canvas.boundingBox();
+  await canvas.hover({ position: { x: width / 2, y: 60 } });
+  await textOf(page.getByRole("tooltip")).toContain("8 h 0 min without a step");
+  await canvas.click({ position: { x: width * 0.6, y: 143 } });
+  await textOf(selected(page)).toContain("after");
+});
+
 test("a key's history names its writers, and ignoring keys changes the rate", async ({
   page,
   sandbox,

@@ -1,3 +1,4 @@
+import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterEach, beforeEach, expect, test } from "vitest";
 import { openWindow } from "./desktop.mjs";
@@ -51,6 +52,26 @@ test("the window imports a trace, shows its metrics and forks it live", async ()
   await shown(".partial").toContain("This scripted reply");
   await shown("main").toMatch(/part in round 4[\s\S]*budget exceeded\s+4 rounds/);
   await shown(".round-texts ins").toContain("scripted");
+});
+
+test("the window saves an export, and says where it is or that it failed", async () => {
+  const downloads = join(sandbox.folder, "saved");
+  mkdirSync(join(sandbox.folder, ".config"));
+  writeFileSync(join(sandbox.folder, ".config/user-dirs.dirs"), `XDG_DOWNLOAD_DIR="${downloads}"`);
+  window = await openWindow(sandbox);
+  await openPath(join(ROOT, "sample-traces/checkout-spin.jsonl"));
+  const save = async () => {
+    await window.click("//button[@aria-label='Save a report or an export…']");
+    await window.press("Save");
+  };
+  await save();
+  await shown(".toasts").toContain("could not be saved");
+
+  mkdirSync(downloads);
+  await save();
+  const report = join(downloads, "loopscope-sample-checkout-spin.html");
+  await shown(".toasts").toContain(`Saved ${report}`);
+  expect(readFileSync(report, "utf8")).toContain("No progress since round 6");
 });
 
 test.skipIf(!data || !modelUrl)(

@@ -35,10 +35,14 @@ export function dependsOnStore({ queryKey }: Query): boolean {
 }
 
 export function apiQuery<T>(path: string, params?: Params): UseQueryOptions<T> {
-  return {
-    queryKey: [path, params ?? {}],
-    queryFn: ({ signal }) => get<T>(withParams(path, params), signal),
-  };
+  // Keyed by the address, so that views which spell one question differently share its answer.
+  const address = withParams(path, params);
+  return { queryKey: [path, address], queryFn: ({ signal }) => get<T>(address, signal) };
+}
+
+/** Starts a request whose answer a view is about to want. */
+export function readAhead(path: string, params?: Params): void {
+  void queries.prefetchQuery(apiQuery(path, params));
 }
 
 /** GETs `path`, or nothing while it is null. The last answer stays up while the next one loads. */

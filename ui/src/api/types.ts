@@ -1380,7 +1380,7 @@ total: number,
 /**
  * How many runs there are.
  */
-stored: number, rows: Array<RunRow>, facets: Facets, };
+stored: number, rows: Array<RunRow>, facets: Facets, position: number | null, };
 
 /**
  * A passage of a run.
@@ -1825,7 +1825,9 @@ end: number,
 /**
  * Where a fork's own steps begin.
  */
-fork_point: number | null, columns: Array<TimelineColumn>, marks: Array<TimelineMark>, };
+fork_point: number | null, columns: Array<TimelineColumn>, marks: Array<TimelineMark>, idle: Array<IdleGap>, };
+
+export type IdleGap = { start: number, end: number, idle_ms: number, };
 
 /**
  * One round, or several that are too narrow to tell apart. Rates are means and amounts are sums.

@@ -7,7 +7,7 @@ import { Empty } from "../components/basics";
 import { Choice } from "../components/controls";
 import { Cost } from "../components/Cost";
 import { Loaded } from "../components/Loaded";
-import { count, percent, UNKNOWN, usd } from "../lib/format";
+import { count, percent, UNKNOWN } from "../lib/format";
 import { useSettled, useTitle } from "../lib/hooks";
 import { useView } from "../lib/route";
 import { Filters } from "../runs/Filters";
@@ -20,6 +20,10 @@ const GROUPS: Record<GroupBy, string> = {
   tag: "Tag",
   brake: "Brakes",
 };
+
+const cost =
+  (field: Extract<keyof Cohort, `cost${string}_usd`>) =>
+  (cohort: Cohort): ReactNode => <Cost amount={cohort[field]} basis={cohort.cost_basis} />;
 
 const COLUMNS: { label: string; title?: string; cell: (cohort: Cohort) => ReactNode }[] = [
   { label: "Runs", cell: ({ runs }) => count(runs) },
@@ -36,20 +40,20 @@ const COLUMNS: { label: string; title?: string; cell: (cohort: Cohort) => ReactN
       ),
   },
   { label: "Median rounds", cell: ({ median_rounds }) => median_rounds ?? UNKNOWN },
-  { label: "Median cost", cell: ({ cost_p50_usd }) => usd(cost_p50_usd) },
-  { label: "90th percentile", cell: ({ cost_p90_usd }) => usd(cost_p90_usd) },
-  { label: "Worst", cell: ({ cost_max_usd }) => usd(cost_max_usd) },
+  { label: "Median cost", cell: cost("cost_p50_usd") },
+  { label: "90th percentile", cell: cost("cost_p90_usd") },
+  { label: "Worst", cell: cost("cost_max_usd") },
   {
     label: "Per success",
     title: "What the judged runs cost, failures included, over their successes",
-    cell: ({ cost_per_success_usd }) => usd(cost_per_success_usd),
+    cell: cost("cost_per_success_usd"),
   },
   {
     label: "Idle cost",
     title: "What was spent after each run's last round that changed any state",
-    cell: ({ cost_since_progress_usd }) => usd(cost_since_progress_usd),
+    cell: cost("cost_since_progress_usd"),
   },
-  { label: "Total", cell: (cohort) => <Cost amount={cohort.cost_usd} basis={cohort.cost_basis} /> },
+  { label: "Total", cell: cost("cost_usd") },
 ];
 
 export function CohortsPage(): ReactNode {
@@ -75,10 +79,7 @@ export function CohortsPage(): ReactNode {
       <header className="toolbar">
         <h1>Cohorts</h1>
         <Choice label="Group by" options={GROUPS} chosen={by} onChoose={(by) => change({ by })} />
-        <span className="grow muted clip">
-          A run with several values is in each group. Every cost rests on the same basis as its
-          total.
-        </span>
+        <span className="grow muted clip">A run with several values is in each group.</span>
       </header>
       {facets && <Filters view={view} change={change} facets={facets} />}
       <Loaded query={cohorts}>

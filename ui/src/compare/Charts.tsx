@@ -9,7 +9,8 @@ import { Explained } from "../components/Explained";
 import { seriesColor } from "../lib/colors";
 import { useSize } from "../lib/hooks";
 import { type Metric, METRICS } from "../lib/metrics";
-import { drawFlag, drawRuler, shade } from "../timeline/drawTracks";
+import { drawRoundRuler } from "../timeline/drawRuler";
+import { drawFlag, shade } from "../timeline/drawTracks";
 import { columnOf, perRound, RULER_HEIGHT } from "../timeline/layout";
 import { type Span, toPosition, toX } from "../timeline/viewport";
 
@@ -53,7 +54,7 @@ export function Charts({ runs, last, round, parting, onRound }: Props): ReactNod
 
   function draw(pen: Pen): void {
     shade(pen, frame, { start: round, end: round + 1 }, "--selected");
-    drawRuler(pen, frame, false);
+    drawRoundRuler(pen, frame);
     METRICS.forEach((metric, position) =>
       drawLines(pen, span, width, RULER_HEIGHT + (position + 1) * TRACK_HEIGHT, metric, series),
     );

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { count, duration, percent, UNKNOWN, usd } from "./format";
+import { count, dateTime, duration, percent, shortDate, UNKNOWN, usd } from "./format";
 
 test("unknown is never shown as zero", () => {
   for (const format of [usd, percent, count, duration]) {
@@ -16,6 +16,10 @@ test("rounding does not make a little into nothing, or most into all", () => {
     "$1,234.50",
   ]);
   expect([0.001, 0.5, 0.999, 1].map(percent)).toEqual(["<1%", "50%", ">99%", "100%"]);
+});
+
+test("a time that the page cannot read is unknown", () => {
+  expect([dateTime("soon"), shortDate(9e18)]).toEqual([UNKNOWN, UNKNOWN]);
 });
 
 test("durations carry over into the next unit", () => {

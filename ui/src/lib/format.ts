@@ -6,14 +6,19 @@ export const UNKNOWN = "–";
 
 type Amount = number | null | undefined;
 
+// `toLocaleString` would build one of these for each cell of a list.
+const whole = new Intl.NumberFormat("en");
 const compact = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 });
+const cents = new Intl.NumberFormat("en", { style: "currency", currency: "USD" });
+const dayAndTime = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "medium" });
+const day = new Intl.DateTimeFormat(undefined, { dateStyle: "medium" });
+const timeOfDay = new Intl.DateTimeFormat(undefined, { timeStyle: "short" });
 
 export function usd(amount: Amount): string {
   if (amount == null) return UNKNOWN;
   if (amount === 0) return "$0";
   if (amount < 0.0001) return "<$0.0001";
-  const digits = amount >= 0.1 ? 2 : amount >= 0.01 ? 3 : 4;
-  return `$${amount.toLocaleString("en", { minimumFractionDigits: digits, maximumFractionDigits: digits })}`;
+  return amount >= 0.1 ? cents.format(amount) : `$${amount.toFixed(amount >= 0.01 ? 3 : 4)}`;
 }
 
 /** Dollars, marked where they are an estimate or only a part. */
@@ -43,7 +48,7 @@ export function rangeText(interval: Interval | null, show: (figure: number) => s
 
 export function count(amount: Amount): string {
   if (amount == null) return UNKNOWN;
-  return amount < 10_000 ? amount.toLocaleString("en") : compact.format(amount);
+  return amount < 10_000 ? whole.format(amount) : compact.format(amount);
 }
 
 export function tokens(totals: Totals): string {
@@ -57,7 +62,7 @@ export function tokens(totals: Totals): string {
 }
 
 export function plural(amount: number, noun: string, nouns = `${noun}s`): string {
-  return `${amount.toLocaleString("en")} ${amount === 1 ? noun : nouns}`;
+  return `${whole.format(amount)} ${amount === 1 ? noun : nouns}`;
 }
 
 export function duration(millis: Amount): string {
@@ -69,8 +74,12 @@ export function duration(millis: Amount): string {
   return `${Math.floor(seconds / 3600)} h ${Math.floor((seconds % 3600) / 60)} min`;
 }
 
+function written(date: Date, format: Intl.DateTimeFormat): string {
+  return Number.isNaN(date.getTime()) ? UNKNOWN : format.format(date);
+}
+
 export function dateTime(time: string | number): string {
-  return new Date(time).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "medium" });
+  return written(new Date(time), dayAndTime);
 }
 
 /** `budget_exceeded` becomes `budget exceeded`. */
@@ -95,7 +104,7 @@ export function splitList(text: string): string[] {
 export function shortDate(time: string | number): string {
   const date = new Date(time);
   const isToday = date.toDateString() === new Date().toDateString();
-  return date.toLocaleString(undefined, isToday ? { timeStyle: "short" } : { dateStyle: "medium" });
+  return written(date, isToday ? timeOfDay : day);
 }
 
 // oxlint-disable-next-line no-control-regex

@@ -4,11 +4,13 @@ import { type RefObject, useEffect, useEffectEvent, useLayoutEffect, useState } 
 export function useSettled<T>(value: T, millis: number): T {
   const json = JSON.stringify(value);
   const [settled, setSettled] = useState(value);
+  const isSettled = json === JSON.stringify(settled);
   const settle = useEffectEvent(() => setSettled(value));
   useEffect(() => {
+    if (isSettled) return;
     const timer = setTimeout(() => settle(), millis);
     return () => clearTimeout(timer);
-  }, [json, millis]);
+  }, [json, isSettled, millis]);
   return settled;
 }
 
@@ -17,7 +19,10 @@ export function useSize(element: RefObject<HTMLElement | null>): { width: number
   useLayoutEffect(() => {
     const target = element.current;
     if (!target) return;
-    const measure = (): void => setSize({ width: target.clientWidth, height: target.clientHeight });
+    const measure = (): void => {
+      const { clientWidth: width, clientHeight: height } = target;
+      setSize((old) => (old.width === width && old.height === height ? old : { width, height }));
+    };
     const observer = new ResizeObserver(measure);
     observer.observe(target);
     measure();

@@ -11,10 +11,27 @@ export interface Drag {
 
 export const desktop = (globalThis as { loopscopeWindow?: DesktopWindow }).loopscopeWindow;
 
-export function onDesktopDrag(listener: (drag: Drag) => void): () => void {
-  const handle = (event: Event): void => listener((event as CustomEvent<Drag>).detail);
-  addEventListener("loopscope-drag", handle);
-  return () => removeEventListener("loopscope-drag", handle);
+/** A download's end. macOS does not say where the file is. */
+export interface Saved {
+  success: boolean;
+  path: string | null;
+}
+
+interface DesktopEvents {
+  drag: Drag;
+  saved: Saved;
+}
+
+export function onDesktop<Name extends keyof DesktopEvents>(
+  name: Name,
+  listener: (detail: DesktopEvents[Name]) => void,
+  options: AddEventListenerOptions,
+): void {
+  addEventListener(
+    `loopscope-${name}`,
+    (event) => listener((event as CustomEvent).detail),
+    options,
+  );
 }
 
 export function chooseFiles(): Promise<File[]> {

@@ -4,13 +4,18 @@ import { useSyncExternalStore } from "react";
 
 const listeners = new Set<() => void>();
 
+// Each render asks, and reading a cookie waits for another process.
+let cookies: string | undefined;
+
 // Cookies, because local storage is kept per port and the port changes with each launch.
 export function preference(name: string): string | undefined {
-  return new RegExp(`(?:^|; )loopscope-${name}=(\\w+)`).exec(document.cookie)?.[1];
+  cookies ??= document.cookie;
+  return new RegExp(`(?:^|; )loopscope-${name}=(\\w+)`).exec(cookies)?.[1];
 }
 
 export function setPreference(name: string, value: string): void {
   document.cookie = `loopscope-${name}=${value}; path=/; max-age=31536000; samesite=strict`;
+  cookies = undefined;
   listeners.forEach((listener) => listener());
 }
 

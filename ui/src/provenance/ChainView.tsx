@@ -1,8 +1,7 @@
 // One claim: the verdict first, then where it began and how it spread.
 
-import { useMutation } from "@tanstack/react-query";
 import type { ReactNode } from "react";
-import { send, withParams } from "../api/client";
+import { withParams } from "../api/client";
 import { runPath, useApi } from "../api/queries";
 import type { GivenInputs, ReviewedChain, Traced } from "../api/types";
 import { Empty, Section } from "../components/basics";
@@ -14,7 +13,7 @@ import { useRun } from "../run/context";
 import { ChainGraph } from "./ChainGraph";
 import type { Subject } from "./claims";
 import { ForkAtOrigin } from "./ForkAtOrigin";
-import { Judge } from "./Judge";
+import { Judge, useJudge } from "./Judge";
 import { Passage, reachText, VerdictBadge } from "./Passage";
 import { Review } from "./Review";
 import { Rewordings } from "./Rewordings";
@@ -22,10 +21,7 @@ import { Rewordings } from "./Rewordings";
 export function ChainView({ subject }: { subject: Subject }): ReactNode {
   const { id } = useRun();
   const traced = useApi<Traced>(runPath(id, "/chain"), subject);
-  const asking = useMutation({
-    mutationFn: (model: string) =>
-      send<Traced>("POST", withParams(runPath(id, "/chain/judge"), subject), { model }),
-  });
+  const asking = useJudge<Traced>(withParams(runPath(id, "/chain/judge"), subject));
   const isJudged = asking.submittedAt > traced.dataUpdatedAt;
   return (
     <Loaded query={traced}>

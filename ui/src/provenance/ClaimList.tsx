@@ -1,6 +1,4 @@
-import { useMutation } from "@tanstack/react-query";
 import { type ReactNode, useState } from "react";
-import { send } from "../api/client";
 import { runPath } from "../api/queries";
 import type { Claims, ClaimVerdict, ReviewedClaim } from "../api/types";
 import { Badge, Empty } from "../components/basics";
@@ -8,15 +6,13 @@ import { Loaded } from "../components/Loaded";
 import { capitalized, count } from "../lib/format";
 import { NO_TARGET, useRun } from "../run/context";
 import { tracing, useClaims, VERDICTS } from "./claims";
-import { Judge } from "./Judge";
+import { Judge, useJudge } from "./Judge";
 import { reachText, VerdictBadge } from "./Passage";
 
 export function ClaimList(): ReactNode {
   const { id } = useRun();
   const [only, setOnly] = useState<ClaimVerdict | null>(null);
-  const asking = useMutation({
-    mutationFn: (model: string) => send<Claims>("POST", runPath(id, "/claims/judge"), { model }),
-  });
+  const asking = useJudge<Claims>(runPath(id, "/claims/judge"));
   return (
     <Loaded query={useClaims(id)}>
       {({ claims, counts }) => {

@@ -6,7 +6,7 @@ import type { ReviewedChain, StepDetail } from "../api/types";
 import { Button } from "../components/controls";
 import { Problem } from "../components/Loaded";
 import { editableText } from "../fork/editableText";
-import { useRun } from "../run/context";
+import { snapshotBefore, useRun } from "../run/context";
 
 /** Ways to fork the run where a claim began. */
 export function ForkAtOrigin({ chain: { origin, given } }: { chain: ReviewedChain }): ReactNode {
@@ -16,7 +16,7 @@ export function ForkAtOrigin({ chain: { origin, given } }: { chain: ReviewedChai
     // Words that are not in an editable text, such as a tool's arguments, must be written anew.
     if (!text?.includes(origin.quote.text))
       return openFork(
-        given?.model_call ? { at_event: given.model_call } : { at: Math.max(origin.round - 1, 0) },
+        given?.model_call ? { at_event: given.model_call } : { at: snapshotBefore(origin) },
       );
     const point = given?.next_call ? { at_event: given.next_call } : { at: origin.round };
     openFork({ ...point, edits: [{ event: origin.event, text }] });

@@ -1,8 +1,9 @@
 // Asking a model for its opinion, and showing it as one.
 
-import type { UseMutationResult } from "@tanstack/react-query";
+import { useMutation, type UseMutationResult } from "@tanstack/react-query";
 import { Sparkle } from "lucide-react";
 import { type ReactNode, useState } from "react";
+import { send } from "../api/client";
 import type { Opinion } from "../api/types";
 import { Button } from "../components/controls";
 import { Fold } from "../components/Fold";
@@ -11,14 +12,23 @@ import { isWholeModel, ModelPicker } from "../fork/ModelPicker";
 import { plural } from "../lib/format";
 import { Passage } from "./Passage";
 
+type Asking<Answer> = UseMutationResult<Answer, Error, string>;
+
+/** Asks the route at `path` with a model's name. The answer is not stored. */
+export function useJudge<Answer>(path: string): Asking<Answer> {
+  return useMutation({ mutationFn: (model: string) => send<Answer>("POST", path, { model }) });
+}
+
 export function Judge({
+  title = "Ask a model",
   asking,
 }: {
-  asking: UseMutationResult<{ judge?: Opinion }, Error, string>;
+  title?: string;
+  asking: Asking<{ judge?: Opinion }>;
 }): ReactNode {
   const [model, setModel] = useState("");
   return (
-    <Fold title="Ask a model">
+    <Fold title={title}>
       <div className="stack tight">
         <ModelPicker
           label="Judge"

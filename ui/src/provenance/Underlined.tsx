@@ -2,15 +2,14 @@
 
 import "./provenance.css";
 
-import { type ReactNode, use } from "react";
+import type { ReactNode } from "react";
 import type { ReviewedClaim } from "../api/types";
-import { RunContext, useRun } from "../run/context";
-import { isOpen, placeIn, tracing, useClaims, VERDICTS } from "./claims";
+import { useRun } from "../run/context";
+import { placeIn, tracing, VERDICTS } from "./claims";
 import { cutAt } from "./marks";
 
 function useFlagged(step: number): [words: string, ReviewedClaim][] {
-  const claims = useClaims(use(RunContext)?.id).data?.claims ?? [];
-  return claims.filter(isOpen).flatMap((claim) => {
+  return useRun().flagged.flatMap((claim) => {
     const place = placeIn(claim, step);
     return place ? [[place.quote.text, claim]] : [];
   });
@@ -18,7 +17,7 @@ function useFlagged(step: number): [words: string, ReviewedClaim][] {
 
 /** A step's text with its flagged claims underlined. A click on one opens its chain. */
 export function Underlined({ step, text }: { step: number; text: string }): ReactNode {
-  const view = use(RunContext);
+  const { change } = useRun();
   return cutAt(text, useFlagged(step)).map(({ start, text, owner }) =>
     owner ? (
       // A row may hold no button. From the keyboard, the step's own list of claims leads there.
@@ -27,7 +26,7 @@ export function Underlined({ step, text }: { step: number; text: string }): Reac
         key={start}
         className="flagged-claim"
         title={`${owner.verdict}: ${owner.reason}`}
-        onClick={() => view?.change(tracing({ claim: owner.id }))}
+        onClick={() => change(tracing({ claim: owner.id }))}
       >
         {text}
       </span>

@@ -12,7 +12,7 @@ import { EditDialog } from "../runs/EditDialog";
 import { Status } from "../runs/Status";
 import { Tags } from "../runs/Tags";
 import { ShareButton } from "../share/ShareButton";
-import { useRun } from "./context";
+import { snapshotBefore, useRun } from "./context";
 
 export function Header(): ReactNode {
   const { id, run, cursor, openFork } = useRun();
@@ -21,8 +21,7 @@ export function Header(): ReactNode {
   const [, navigate] = useLocation();
   const [dialog, setDialog] = useState<"edit" | "delete" | "compare" | null>(null);
   const close = (): void => setDialog(null);
-  // The round under the cursor is the one that the user wants to see go differently.
-  const at = Math.max((cursor?.round ?? 0) - 1, 0);
+  const at = snapshotBefore(cursor);
   const compare = (): void =>
     parent ? navigate(compareAddress([parent.run, id])) : setDialog("compare");
 

@@ -3,6 +3,7 @@ import type { Facets } from "../api/types";
 import { useCommands } from "../lib/commands";
 import { words } from "../lib/format";
 import type { ViewChange } from "../lib/route";
+import { DateFilter } from "./DateFilter";
 
 const CHOICES: Record<string, keyof Facets> = {
   status: "statuses",
@@ -13,14 +14,8 @@ const CHOICES: Record<string, keyof Facets> = {
   source: "sources",
   tag: "tags",
 };
-const DAYS = { Today: 0, "Last 7 days": 7, "Last 30 days": 30, "Last year": 365 };
 
 export const FILTERS = ["q", "since", "until", "parent", ...Object.keys(CHOICES)];
-
-function midnight(daysAgo: number): string {
-  const now = new Date();
-  return new Date(now.getFullYear(), now.getMonth(), now.getDate() - daysAgo).toISOString();
-}
 
 export function Filters({
   view,
@@ -35,29 +30,6 @@ export function Filters({
   useCommands("Run list", [
     { title: "Filter the runs", keys: ["/"], run: () => box.current?.select() },
   ]);
-  const pick = (name: string, label: string, options: [string, string][]): ReactNode => {
-    const value = view.get(name) ?? "";
-    const all =
-      !value || options.some(([known]) => known === value) ? options : [...options, [value, value]];
-    return (
-      all.length > 0 && (
-        <select
-          key={name}
-          className={value ? "filter set" : "filter"}
-          aria-label={`Filter by ${label}`}
-          value={value}
-          onChange={({ target }) => change({ [name]: target.value || null })}
-        >
-          <option value="">Any {label}</option>
-          {all.map(([value, text]) => (
-            <option key={value} value={value}>
-              {text}
-            </option>
-          ))}
-        </select>
-      )
-    );
-  };
   return (
     <div className="toolbar slim filters" role="search">
       <input
@@ -72,21 +44,44 @@ export function Filters({
           ["Enter", "Escape", "ArrowDown"].includes(key) && currentTarget.blur()
         }
       />
-      {Object.entries(CHOICES).map(([name, facet]) =>
-        pick(
-          name,
-          name,
-          facets[facet].map((value) => [
-            value,
-            name === "status" || name === "finding" ? words(value) : value,
-          ]),
-        ),
-      )}
-      {pick(
-        "since",
-        "date",
-        Object.entries(DAYS).map(([label, days]) => [midnight(days), label]),
-      )}
+      {Object.entries(CHOICES).map(([name, facet]) => (
+        <Facet
+          key={name}
+          name={name}
+          values={facets[facet]}
+          chosen={view.get(name)}
+          onChoose={(value) => change({ [name]: value })}
+        />
+      ))}
+      <DateFilter view={view} change={change} />
     </div>
+  );
+}
+
+function Facet(props: {
+  name: string;
+  values: string[];
+  chosen: string | null;
+  onChoose: (value: string | null) => void;
+}): ReactNode {
+  const { name, values, chosen, onChoose } = props;
+  // An address may name a value that no run has, or only the beginning of one.
+  const offered = chosen && !values.includes(chosen) ? [...values, chosen] : values;
+  return (
+    offered.length > 0 && (
+      <select
+        className={chosen ? "filter set" : "filter"}
+        aria-label={`Filter by ${name}`}
+        value={chosen ?? ""}
+        onChange={({ target }) => onChoose(target.value || null)}
+      >
+        <option value="">Any {name}</option>
+        {offered.map((value) => (
+          <option key={value} value={value}>
+            {name === "status" || name === "finding" ? words(value) : value}
+          </option>
+        ))}
+      </select>
+    )
   );
 }

@@ -33,7 +33,7 @@ export const COLUMNS: { label: string; sort?: RunOrder; look?: string; title?: s
 ];
 
 export function RunCells({ run }: { run: RunRow }): ReactNode {
-  const readAhead = useReadAhead();
+  const restOn = useReadAhead();
   // A very large run is listed by its totals alone, so its lack of findings says nothing.
   const isExamined = run.rounds === 0 || run.sparkline.length > 0;
   const findings = isExamined ? run.findings.map(words) : ["open it to see"];
@@ -48,8 +48,8 @@ export function RunCells({ run }: { run: RunRow }): ReactNode {
         <Link
           className="clip"
           href={runAddress(run.id)}
-          onPointerEnter={() => readAhead(run.id)}
-          onPointerLeave={() => readAhead(null)}
+          onPointerEnter={() => restOn(run.id)}
+          onPointerLeave={() => restOn(null)}
           title={run.note ? `${run.name}\n${run.note}` : run.name}
         >
           {nestedName(run)}

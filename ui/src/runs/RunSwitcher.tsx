@@ -1,5 +1,5 @@
 import { CornerDownRight } from "lucide-react";
-import { type ReactNode, useRef } from "react";
+import { type ReactNode, useEffect, useRef } from "react";
 import { Link, useLocation } from "wouter";
 import { useApi } from "../api/queries";
 import type { RunPage, RunRow } from "../api/types";
@@ -13,7 +13,9 @@ export function RunSwitcher(): ReactNode {
   const scroller = useRef<HTMLDivElement>(null);
   const [here] = useLocation();
   const id = useRunId();
-  const total = useApi<RunPage>("/runs", pageParams({})).data?.total ?? 0;
+  const open = here.startsWith("/runs/") ? id : null;
+  const first = useApi<RunPage>("/runs", pageParams({})).data;
+  const total = first?.total ?? 0;
   const list = usePagedList<RunPage, RunRow>({
     path: "/runs",
     params: {},
@@ -22,6 +24,21 @@ export function RunSwitcher(): ReactNode {
     rowsOf: (page) => page.rows,
     scroller,
   });
+
+  const inFirst = first?.rows.findIndex((run) => run.id === open) ?? -1;
+  const isBeyond = open !== null && inFirst < 0 && first !== undefined && first.rows.length < total;
+  const located = useApi<RunPage>(isBeyond ? "/runs" : null, { locate: open, limit: 0 });
+  const position =
+    inFirst >= 0 ? inFirst : located.isPlaceholderData ? null : located.data?.position;
+  // Once for each run, so that the list stays where the user puts it while others arrive.
+  const revealed = useRef<string | null>(null);
+  const { reveal } = list;
+  useEffect(() => {
+    if (position == null || revealed.current === open) return;
+    revealed.current = open;
+    reveal(position);
+  }, [open, position, reveal]);
+
   return (
     <>
       {total > 0 && <h2 className="caption">Latest</h2>}
@@ -35,7 +52,7 @@ export function RunSwitcher(): ReactNode {
                   href={runAddress(run.id)}
                   className="nav-item small"
                   title={run.name}
-                  aria-current={here.startsWith("/runs/") && run.id === id ? "page" : undefined}
+                  aria-current={run.id === open ? "page" : undefined}
                   {...place}
                 >
                   {run.depth > 0 && <CornerDownRight />}

@@ -1,5 +1,5 @@
 import { useEffect, useState } from "react";
-import { apiQuery, queries, runPath } from "../api/queries";
+import { readAhead, runPath } from "../api/queries";
 
 const LINGER_MS = 200;
 
@@ -8,7 +8,7 @@ export function useReadAhead(): (run: string | null) => void {
   const [run, setRun] = useState<string | null>(null);
   useEffect(() => {
     if (run === null) return;
-    const timer = setTimeout(() => void queries.prefetchQuery(apiQuery(runPath(run))), LINGER_MS);
+    const timer = setTimeout(() => readAhead(runPath(run)), LINGER_MS);
     return () => clearTimeout(timer);
   }, [run]);
   return setRun;

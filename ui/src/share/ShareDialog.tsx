@@ -7,7 +7,7 @@ import { Button, Check, Field } from "../components/controls";
 import { Dialog } from "../components/Dialog";
 import { Problem } from "../components/Loaded";
 import { plural } from "../lib/format";
-import { saveFile } from "../lib/host";
+import { desktop, onDesktop, type Saved, saveFile } from "../lib/host";
 import { toast } from "../lib/toasts";
 
 interface Offer {
@@ -62,8 +62,9 @@ export function ShareDialog({ runs, onClose }: { runs: string[]; onClose: () => 
     const file = await fetchFile(offer.path, { runs, redact, ...offer.options });
     const name = runs.length === 1 ? runs[0] : `${runs.length}-runs`;
     const fileName = `loopscope-${name?.replace(/[^\w-]/g, "_").slice(0, 60)}${offer.suffix}`;
+    if (desktop) onDesktop("saved", (saved) => report(saved, fileName), { once: true });
+    else toast(`Saving ${fileName} with your downloads.`);
     saveFile(file, fileName);
-    toast(`Saving ${fileName} with your downloads.`);
   }, onClose);
   const action = (
     <Button look="primary" disabled={save.isPending} onClick={save.mutate}>
@@ -91,5 +92,18 @@ export function ShareDialog({ runs, onClose }: { runs: string[]; onClose: () => 
         <Problem error={save.error} />
       </div>
     </Dialog>
+  );
+}
+
+/** A browser lists its downloads itself, and the window does not. */
+function report({ success, path }: Saved, name: string): void {
+  const failure = `${name} could not be saved. Check that your downloads folder exists and has room.`;
+  toast(
+    success ? (
+      `Saved ${path ?? `${name} with your downloads`}`
+    ) : (
+      <Problem error={new Error(failure)} />
+    ),
+    { stay: true },
   );
 }

@@ -1,5 +1,5 @@
 import { type ReactNode, useEffect, useEffectEvent, useState } from "react";
-import { type Drag, onDesktopDrag } from "../lib/host";
+import { type Drag, onDesktop } from "../lib/host";
 import { toast } from "../lib/toasts";
 import { useImport } from "./useImport";
 
@@ -29,10 +29,7 @@ export function DropTarget(): ReactNode {
     for (const type of ["dragover", "dragleave", "drop"] as const) {
       addEventListener(type, (event) => onFiles(event), { signal: stop.signal });
     }
-    stop.signal.addEventListener(
-      "abort",
-      onDesktopDrag((drag) => onPaths(drag)),
-    );
+    onDesktop("drag", (drag) => onPaths(drag), { signal: stop.signal });
     return () => stop.abort();
   }, []);
   return hovering && <div className="drop-target">Drop traces to open them</div>;

@@ -1,9 +1,9 @@
 import type { ReactNode } from "react";
 import { runPath, useApi } from "../api/queries";
-import type { StepPage, TimelineColumn, TimelineMark } from "../api/types";
+import type { IdleGap, StepPage, TimelineColumn, TimelineMark } from "../api/types";
 import { Facts } from "../components/basics";
 import { Tooltip } from "../components/Tooltip";
-import { plural, words } from "../lib/format";
+import { duration, plural, words } from "../lib/format";
 import { useSettled } from "../lib/hooks";
 import { METRICS } from "../lib/metrics";
 import { useRun } from "../run/context";
@@ -14,15 +14,22 @@ interface Props {
   x: number;
   y: number;
   mark: TimelineMark | undefined;
+  pause: IdleGap | undefined;
   column: TimelineColumn | undefined;
 }
 
 /** What lies under the pointer. */
-export function Hover({ x, y, mark, column }: Props): ReactNode {
+export function Hover({ x, y, mark, pause, column }: Props): ReactNode {
   if (mark)
     return (
       <Tooltip x={x} y={y}>
         <Mark mark={mark} />
+      </Tooltip>
+    );
+  if (pause)
+    return (
+      <Tooltip x={x} y={y}>
+        <b>{duration(pause.idle_ms)}</b> without a step, shortened here
       </Tooltip>
     );
   if (!column) return null;

@@ -1,6 +1,7 @@
 import type { ReactNode } from "react";
 import { Canvas, type Pen } from "../components/Canvas";
 import { drawBar, drawGlyph, type Glyph } from "./drawLanes";
+import { drawIdle } from "./drawRuler";
 
 const bar =
   (kind: string) =>
@@ -23,6 +24,7 @@ const LEGEND: Record<string, (pen: Pen) => void> = {
   "Failed check": glyph("failed_check"),
   Compaction: glyph("compaction"),
   Brake: glyph("brake"),
+  "Pause, shortened": (pen) => drawIdle(pen, 3, 12, 16),
 };
 
 export function Legend(): ReactNode {

@@ -12,9 +12,10 @@ import { Canvas, type Pen } from "../components/Canvas";
 import { useRun } from "../run/context";
 import { useWhatIf } from "../whatif/useWhatIf";
 import { drawLanes } from "./drawLanes";
-import { drawFlag, drawRuler, drawTracks, shade, stalls } from "./drawTracks";
+import { drawIdle, drawRoundRuler, drawTimeRuler } from "./drawRuler";
+import { drawFlag, drawTracks, shade, stalls } from "./drawTracks";
 import { Hover } from "./Hover";
-import { columnAt, columnOf, type Frame, LANES_TOP, markAt, RULER_HEIGHT } from "./layout";
+import { columnAt, columnOf, extent, type Frame, LANES_TOP, markAt, RULER_HEIGHT } from "./layout";
 import type { Viewport } from "./useViewport";
 import { toPosition } from "./viewport";
 
@@ -52,7 +53,7 @@ export function Plot({
     clientY: number;
   } | null>(null);
   const [press, setPress] = useState<{ x: number; y: number; dragging: boolean } | null>(null);
-  const { columns, marks } = drawing;
+  const { columns, marks, idle = [] } = drawing;
   const at = (x: number): number => toPosition(x, frame.span, frame.width);
   const brushed =
     press?.dragging && press.y < RULER_HEIGHT && pointer
@@ -68,8 +69,10 @@ export function Plot({
       if (round) shade(pen, frame, round, "--selected");
     }
     if (brushed) shade(pen, frame, brushed, "--selected");
-    drawRuler(pen, frame, byTime);
+    if (byTime) drawTimeRuler(pen, frame, idle);
+    else drawRoundRuler(pen, frame);
     drawTracks(pen, frame, columns);
+    for (const gap of idle) drawIdle(pen, ...extent(frame, gap), frame.height);
     drawLanes(pen, frame, marks, colorOf, cursor?.step);
     const stop = stopRound == null ? undefined : endOf(stopRound);
     if (stop !== undefined) {
@@ -149,6 +152,7 @@ export function Plot({
           x={hovered.clientX}
           y={hovered.clientY}
           mark={markAt(frame, marks, hovered.x, hovered.y)}
+          pause={idle.find(({ start, end }) => start < at(hovered.x) && at(hovered.x) < end)}
           column={hovered.y < LANES_TOP ? columnAt(frame, columns, hovered.x) : undefined}
         />
       )}

@@ -35,7 +35,8 @@ function OnAxis({ byTime }: { byTime: boolean }): ReactNode {
   const columns = Math.ceil(width / PIXELS_PER_COLUMN / 50) * 50;
   const axis = byTime ? "time" : "round";
   const whole = useApi<Drawing>(path, { axis, columns });
-  const bounds = { from: 0, to: (byTime ? run.duration_ms : null) ?? run.summary.rounds + 1 };
+  const end = byTime ? (whole.data?.end ?? run.duration_ms) : null;
+  const bounds = { from: 0, to: end ?? run.summary.rounds + 1 };
   const position = byTime
     ? cursor && nearestMark(whole.data?.marks ?? [], cursor.step)?.start
     : cursor?.position;

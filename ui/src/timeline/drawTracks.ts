@@ -1,11 +1,11 @@
-// The upper half of the timeline: the ruler, the four metrics and what shades whole rounds.
+// The upper half of the timeline: the four metrics and what shades whole rounds.
 
 import type { TimelineColumn } from "../api/types";
 import type { Pen } from "../components/Canvas";
 import { extent, type Frame, perRound, RULER_HEIGHT, TRACKS } from "./layout";
-import { clock, ticks, timeTicks, toX } from "./viewport";
+import { toX } from "./viewport";
 
-type Surface = Pick<Frame, "span" | "width" | "height">;
+export type Surface = Pick<Frame, "span" | "width" | "height">;
 
 export function shade(
   { context, color }: Pen,
@@ -28,29 +28,6 @@ export function stalls(columns: TimelineColumn[]): { start: number; end: number 
     else if (stalled) stretches.push({ start, end });
   });
   return stretches;
-}
-
-export function drawRuler({ context, color }: Pen, frame: Surface, byTime: boolean): void {
-  const { span, width, height } = frame;
-  const x = (position: number): number => Math.round(toX(position, span, width));
-  const roundWidth = width / (span.to - span.from);
-  context.textAlign = byTime ? "left" : "center";
-  for (const tick of byTime ? timeTicks(span, width) : ticks(span, width)) {
-    context.fillStyle = color("--line");
-    context.fillRect(x(tick), byTime ? 4 : RULER_HEIGHT, 1, height);
-    context.fillStyle = color("--muted");
-    if (byTime) context.fillText(clock(tick), x(tick) + 4, RULER_HEIGHT / 2 + 1);
-    else {
-      // A round wider than the canvas keeps its label in view.
-      const middle = (Math.max(x(tick), 0) + Math.min(x(tick + 1), width)) / 2;
-      const label = tick === 0 && roundWidth > 34 ? "start" : String(tick);
-      const half = context.measureText(label).width / 2;
-      if (middle - half >= 0 && middle + half <= width)
-        context.fillText(label, middle, RULER_HEIGHT / 2 + 1);
-    }
-  }
-  context.fillStyle = color("--line");
-  context.fillRect(0, RULER_HEIGHT - 1, width, 1);
 }
 
 export function drawTracks(

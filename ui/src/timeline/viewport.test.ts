@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { clock, pan, reveal, ticks, timeTicks, toX, zoom } from "./viewport";
+import { pan, reveal, ticks, toX, zoom } from "./viewport";
 
 const bounds = { from: 0, to: 100 };
 
@@ -25,14 +25,4 @@ test("the view moves only when the cursor has left it", () => {
 test("labels thin out as rounds get narrow", () => {
   expect(ticks({ from: 0.5, to: 4 }, 600)).toEqual([0, 1, 2, 3]);
   expect(ticks({ from: 0, to: 10_000 }, 300)).toEqual([0, 2000, 4000, 6000, 8000]);
-});
-
-test("times are labelled at steps that a clock has", () => {
-  expect(timeTicks({ from: 0, to: 100_000 }, 300).map(clock)).toEqual([
-    "0:00",
-    "0:30",
-    "1:00",
-    "1:30",
-  ]);
-  expect([1500, 3_723_000].map(clock)).toEqual(["0:01.5", "1:02:03"]);
 });

@@ -57,28 +57,3 @@ export function ticks(span: Span, width: number): number[] {
   }
   return rounds;
 }
-
-const CLOCK_STEPS = [
-  1, 10, 100, 500, 1e3, 2e3, 5e3, 15e3, 30e3, 6e4, 12e4, 3e5, 9e5, 18e5, 36e5, 108e5, 216e5,
-];
-const CLOCK_LABEL_WIDTH = 70;
-
-/** The times to label, in milliseconds, at steps that a clock has. */
-export function timeTicks(span: Span, width: number): number[] {
-  const least = ((span.to - span.from) * CLOCK_LABEL_WIDTH) / Math.max(width, 1);
-  const every = CLOCK_STEPS.find((step) => step >= least) ?? Math.ceil(least / 432e5) * 432e5;
-  const first = Math.ceil(span.from / every);
-  return Array.from(
-    { length: Math.floor(span.to / every) - first + 1 },
-    (_, position) => (first + position) * every,
-  );
-}
-
-/** Milliseconds from the start as `m:ss`, with hours and fractions where there are any. */
-export function clock(millis: number): string {
-  const two = (amount: number): string => String(Math.floor(amount)).padStart(2, "0");
-  const hours = Math.floor(millis / 36e5);
-  const minutes = (millis / 6e4) % 60;
-  const fraction = millis % 1000 === 0 ? "" : ((millis % 1000) / 1000).toString().slice(1, 5);
-  return `${hours > 0 ? `${hours}:${two(minutes)}` : Math.floor(minutes)}:${two((millis / 1000) % 60)}${fraction}`;
-}

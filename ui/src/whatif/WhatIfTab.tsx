@@ -6,7 +6,7 @@ import { Caveats, Facts } from "../components/basics";
 import { Button, TextButton } from "../components/controls";
 import { Problem } from "../components/Loaded";
 import { costText, count, duration, percent } from "../lib/format";
-import { useRun } from "../run/context";
+import { snapshotBefore, useRun } from "../run/context";
 import { useWhatIf } from "./useWhatIf";
 
 export function WhatIfTab(): ReactNode {
@@ -26,7 +26,7 @@ export function WhatIfTab(): ReactNode {
           <Button
             icon={GitFork}
             look="compact"
-            onClick={() => openFork({ at: Math.max((cursor?.round ?? 0) - 1, 0), brakes })}
+            onClick={() => openFork({ at: snapshotBefore(cursor), brakes })}
           >
             Fork with these brakes
           </Button>

@@ -1,0 +1,82 @@
+// The answer, before the evidence: what went wrong, worst first.
+
+import "./findings.css";
+
+import { ChevronDown, ChevronUp, Info } from "lucide-react";
+import { type ReactNode, useState } from "react";
+import type { Diagnosis } from "../api/types";
+import { Sentence } from "../components/basics";
+import { useCommands } from "../lib/commands";
+import { useRun } from "../run/context";
+import { FindingLine, isSerious } from "./FindingLine";
+import { Suspects } from "./Suspects";
+
+const SHOWN_AT_FIRST = 2;
+
+export function Findings({
+  diagnosis: { findings, suspects },
+}: {
+  diagnosis: Diagnosis;
+}): ReactNode {
+  const { select, run } = useRun();
+  const [open, setOpen] = useState(false);
+  const serious = findings.filter(isSerious);
+  const shown = open ? findings : serious.slice(0, SHOWN_AT_FIRST);
+  const leads = run.summary.status === "succeeded" ? [] : suspects.slice(0, 3);
+  const lead = run.summary.status === "failed" ? leads[0] : undefined;
+  const hidden = findings.length - shown.length;
+  const hasDetails = run.step_count > 0;
+  const [worst] = findings;
+  useCommands("Run", [
+    hasDetails && {
+      title: "Show or hide the findings' details",
+      keys: ["!"],
+      run: () => setOpen(!open),
+    },
+    worst !== undefined && {
+      title: "Go to the worst finding",
+      keys: ["p"],
+      run: () => select({ round: worst.round }),
+    },
+  ]);
+
+  return (
+    <section className={serious.length > 0 ? "findings serious" : "findings"} aria-label="Findings">
+      <div className="grow">
+        {shown.map((finding) => (
+          <FindingLine key={finding.kind} finding={finding} open={open} />
+        ))}
+        {serious.length === 0 && lead && !open && (
+          <button type="button" className="finding" onClick={() => select({ step: lead.step })}>
+            <Info />
+            <span className="clip">
+              <b>
+                Look first at {lead.agent ?? "the run"} in round {lead.round}.
+              </b>{" "}
+              <Sentence of={lead.reasons.join(" ")} />{" "}
+              <span className="muted">A lead, not proof.</span>
+            </span>
+          </button>
+        )}
+        {shown.length === 0 && (!lead || open) && (
+          <p className="finding muted">
+            <Info />
+            No stall, repetition or other serious loop problem was found.
+          </p>
+        )}
+        {open && <Suspects leads={leads} />}
+      </div>
+      {hasDetails && (
+        <button
+          type="button"
+          className="row small details-toggle"
+          aria-expanded={open}
+          onClick={() => setOpen(!open)}
+        >
+          {hidden > 0 ? `${hidden} more` : "Details"}
+          {open ? <ChevronUp /> : <ChevronDown />}
+        </button>
+      )}
+    </section>
+  );
+}

@@ -1,0 +1,57 @@
+// Where the cursor is: where the address says, or else where the run is best begun.
+
+import { useState } from "react";
+import { readAhead, runPath, useApi } from "../api/queries";
+import type { Diagnosis, Location, RunDetail } from "../api/types";
+import { isSerious } from "../findings/FindingLine";
+import { wholeNumber } from "../lib/route";
+import { isLive } from "../runs/Status";
+import { NO_TARGET, type RunView, type Target } from "./context";
+
+type Cursor = Pick<RunView, "cursor" | "select" | "following"> & { error: Error | null };
+
+export function useCursor(
+  run: RunDetail,
+  diagnosis: Diagnosis | undefined,
+  { view, change }: Pick<RunView, "view" | "change">,
+): Cursor {
+  const { id, status } = run.summary;
+  const [wasLive, setWasLive] = useState(false);
+  const [firstSteps] = useState(run.step_count);
+  if (!wasLive && (isLive(status) || run.step_count > firstSteps)) setWasLive(true);
+
+  const lastStep = run.step_count - 1;
+  const chosen = chosenTarget(view, lastStep);
+  const target = chosen ?? (wasLive ? { step: lastStep } : openingTarget(run, diagnosis));
+  const [path, agent] = [runPath(id, "/locate"), view.get("agent")];
+  const located = useApi<Location>(lastStep < 0 ? null : path, { ...target, agent });
+  return {
+    cursor: located.data,
+    error: located.error,
+    following: wasLive && chosen === null,
+    select: (target) => {
+      // Both answers are then on their way while the view renders, and neither waits for the other.
+      if ("step" in target) readAhead(runPath(id, `/steps/${target.step}`));
+      readAhead(path, { ...target, agent });
+      change({ ...NO_TARGET, ...target });
+    },
+  };
+}
+
+function chosenTarget(view: URLSearchParams, lastStep: number): Target | null {
+  const [step, round, event] = [
+    wholeNumber(view.get("step")),
+    wholeNumber(view.get("round")),
+    view.get("event"),
+  ];
+  if (step !== null) return { step: Math.min(step, lastStep) };
+  return event !== null ? { event } : round !== null ? { round } : null;
+}
+
+/** Where a fork's own work begins, or where the run went wrong. */
+function openingTarget({ summary }: RunDetail, diagnosis: Diagnosis | undefined): Target {
+  if (summary.parent) return { round: summary.parent.at + 1 };
+  const trouble = diagnosis?.findings.find(isSerious);
+  const lead = summary.status === "failed" && !trouble && diagnosis?.suspects[0];
+  return lead ? { step: lead.step } : { round: trouble?.round ?? 1 };
+}

@@ -1,0 +1,61 @@
+import { type ReactNode, useState } from "react";
+import type { ViewChange } from "../lib/route";
+import { dayOf, instantOf, midnight } from "./days";
+
+const PRESETS = { Today: 0, "Last 7 days": 7, "Last 30 days": 30, "Last year": 365 };
+const BETWEEN = "between";
+
+interface Props {
+  view: URLSearchParams;
+  change: (change: ViewChange) => void;
+}
+
+/** The last few days, or the days between any two. */
+export function DateFilter({ view, change }: Props): ReactNode {
+  const [wantsDays, setWantsDays] = useState(false);
+  const since = view.get("since") ?? "";
+  const presets = Object.entries(PRESETS).map(([label, days]) => ({ label, from: midnight(days) }));
+  const isPreset = !view.has("until") && (!since || presets.some(({ from }) => from === since));
+  const chosen = wantsDays || !isPreset ? BETWEEN : since;
+  const choose = (value: string): void => {
+    setWantsDays(value === BETWEEN);
+    if (value !== BETWEEN) change({ since: value || null, until: null });
+  };
+  const day = (edge: "since" | "until", label: string): ReactNode => (
+    <label className="row muted">
+      {label}
+      <input
+        type="date"
+        defaultValue={dayOf(view.get(edge))}
+        onChange={({ target }) => {
+          setWantsDays(true);
+          change({ [edge]: instantOf(target.value, edge) });
+        }}
+      />
+    </label>
+  );
+  return (
+    <>
+      <select
+        className={chosen ? "filter set" : "filter"}
+        aria-label="Filter by date"
+        value={chosen}
+        onChange={({ target }) => choose(target.value)}
+      >
+        <option value="">Any date</option>
+        {presets.map(({ label, from }) => (
+          <option key={label} value={from}>
+            {label}
+          </option>
+        ))}
+        <option value={BETWEEN}>Between…</option>
+      </select>
+      {chosen === BETWEEN && (
+        <span className="row days">
+          {day("since", "From")}
+          {day("until", "to")}
+        </span>
+      )}
+    </>
+  );
+}
