@@ -10,7 +10,7 @@ import { seriesColor } from "../lib/colors";
 import { useSize } from "../lib/hooks";
 import { type Metric, METRICS } from "../lib/metrics";
 import { drawRoundRuler } from "../timeline/drawRuler";
-import { drawFlag, shade } from "../timeline/drawTracks";
+import { drawCursor, drawFlag } from "../timeline/drawTracks";
 import { columnOf, perRound, RULER_HEIGHT } from "../timeline/layout";
 import { type Span, toPosition, toX } from "../timeline/viewport";
 
@@ -53,7 +53,7 @@ export function Charts({ runs, last, round, parting, onRound }: Props): ReactNod
   }).map(({ data }) => data?.columns ?? []);
 
   function draw(pen: Pen): void {
-    shade(pen, frame, { start: round, end: round + 1 }, "--selected");
+    drawCursor(pen, frame, { start: round, end: round + 1 });
     drawRoundRuler(pen, frame);
     METRICS.forEach((metric, position) =>
       drawLines(pen, span, width, RULER_HEIGHT + (position + 1) * TRACK_HEIGHT, metric, series),

@@ -1,6 +1,6 @@
 import { renderToStaticMarkup } from "react-dom/server";
 import { expect, test } from "vitest";
-import { Text, TraceImage } from "./Text";
+import { FoldAt, Text, TraceImage } from "./Text";
 
 test("HTML, links and remote images in a trace stay text", () => {
   const text =
@@ -21,6 +21,16 @@ test("only raster images that the trace holds are shown", () => {
 
 test("huge text is folded", () => {
   expect(renderToStaticMarkup(<Text text={"x".repeat(5_000_000)} />).length).toBeLessThan(4000);
+});
+
+test("many short lines are folded sooner than their length asks", () => {
+  const html = renderToStaticMarkup(
+    <FoldAt value={150}>
+      <Text text={"a\nb\nc\nd\ne\nf"} />
+    </FoldAt>,
+  );
+  expect(html).toContain(">a\nb\nc<");
+  expect(html).toContain("6 characters left");
 });
 
 test("terminal colours are left out, except from exact text", () => {

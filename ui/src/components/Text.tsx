@@ -9,6 +9,7 @@ import remarkGfm from "remark-gfm";
 /** How many characters of a text show before it is unfolded. */
 export const FoldAt = createContext(3000);
 
+const LINE_CHARACTERS = 50;
 const LONGEST_MARKDOWN = 20_000;
 const EMBEDDED_IMAGE = /^data:image\/(png|jpeg|gif|webp);base64,/;
 
@@ -39,6 +40,14 @@ const Rendered = memo(function Rendered({ text }: { text: string }) {
   );
 });
 
+/** Where `room` characters end, if a short line takes up as much as a full one. */
+function foldPoint(text: string, room: number): number {
+  const lines = text.slice(0, room).split("\n");
+  const kept = lines.slice(0, Math.ceil(room / LINE_CHARACTERS));
+  // One more line takes no more room than the button would.
+  return lines.length > kept.length + 1 ? kept.join("\n").length : room;
+}
+
 /** Long text is folded, so that a huge tool result cannot freeze the view. */
 export function Text({
   text,
@@ -49,7 +58,7 @@ export function Text({
   markdown?: boolean;
   exact?: boolean;
 }): ReactNode {
-  const [limit, setLimit] = useState(use(FoldAt));
+  const [limit, setLimit] = useState(foldPoint(text, use(FoldAt)));
   const shown = exact
     ? text.slice(0, limit).replaceAll("\u001b", "␛")
     : uncolored(text.slice(0, limit));

@@ -63,9 +63,15 @@ export function Sentence({ of }: { of: string }): ReactNode {
 }
 
 export function Caveats({ of }: { of: string[] }): ReactNode {
-  return of.map((caveat) => (
-    <p key={caveat} className="small muted">
-      <Sentence of={caveat} />
-    </p>
-  ));
+  return (
+    of.length > 0 && (
+      <ul className="caveats small muted">
+        {of.map((caveat) => (
+          <li key={caveat}>
+            <Sentence of={caveat} />
+          </li>
+        ))}
+      </ul>
+    )
+  );
 }

@@ -13,9 +13,11 @@ import { ReadingForm } from "../state/ReadingForm";
 
 /** The run as a whole. */
 export function RunTab(): ReactNode {
-  const { run, colorOf, select } = useRun();
+  const { run, select } = useRun();
   const { summary, header, notices, lanes } = run;
   const { inherited } = summary;
+  // A source that records only messages has no count of calls, which is not a count of zero.
+  const hasCalls = lanes.some(({ totals }) => totals.model_calls + totals.tool_calls > 0);
   const live = useApi<LiveRun>(runPath(summary.id, "/live")).data;
   return (
     <div className="stack padded">
@@ -48,15 +50,19 @@ export function RunTab(): ReactNode {
       <Facts
         of={{
           Ended: summary.reason,
-          Began: dateTime(summary.time),
+          // A trace without times is dated by when it was stored.
+          [header.time || run.duration_ms !== null ? "Began" : "Date"]: dateTime(summary.time),
           Models: summary.models.join(", "),
-          Tokens: tokens(summary),
-          Cost: (
-            <>
-              <Cost amount={summary.cost_usd} basis={summary.cost_basis} />{" "}
-              <span className="muted">{summary.cost_basis}</span>
-            </>
-          ),
+          Tokens: hasCalls ? tokens(summary) : "not recorded",
+          Cost:
+            summary.cost_usd == null ? (
+              "unknown"
+            ) : (
+              <>
+                <Cost amount={summary.cost_usd} basis={summary.cost_basis} />{" "}
+                <span className="muted">{summary.cost_basis}</span>
+              </>
+            ),
           Inherited: inherited && (
             <>
               <Cost amount={inherited.cost_usd} basis={inherited.cost_basis} />, {tokens(inherited)}
@@ -69,34 +75,7 @@ export function RunTab(): ReactNode {
           Id: <code>{summary.id}</code>,
         }}
       />
-      <table className="tight small">
-        <thead>
-          <tr>
-            <th>Agent</th>
-            <th className="right">Calls</th>
-            <th className="right">Tools</th>
-            <th className="right">Errors</th>
-            <th className="right">Cost</th>
-          </tr>
-        </thead>
-        <tbody>
-          {lanes
-            .filter((lane) => lane.is_agent)
-            .map(({ name, totals }) => (
-              <tr key={name}>
-                <td className="plain">
-                  <Swatch color={colorOf(name)} /> {name}
-                </td>
-                <td className="right">{totals.model_calls}</td>
-                <td className="right">{totals.tool_calls}</td>
-                <td className="right">{totals.tool_errors}</td>
-                <td className="right">
-                  <Cost amount={totals.cost_usd} basis={totals.cost_basis} />
-                </td>
-              </tr>
-            ))}
-        </tbody>
-      </table>
+      {hasCalls && <Agents />}
       {header.environment != null && (
         <Fold title="Environment">
           <Json value={header.environment} />
@@ -106,5 +85,39 @@ export function RunTab(): ReactNode {
         <ReadingForm />
       </Section>
     </div>
+  );
+}
+
+function Agents(): ReactNode {
+  const { run, colorOf } = useRun();
+  return (
+    <table className="tight small">
+      <thead>
+        <tr>
+          <th>Agent</th>
+          <th className="right">Calls</th>
+          <th className="right">Tools</th>
+          <th className="right">Errors</th>
+          <th className="right">Cost</th>
+        </tr>
+      </thead>
+      <tbody>
+        {run.lanes
+          .filter((lane) => lane.is_agent)
+          .map(({ name, totals }) => (
+            <tr key={name}>
+              <td className="plain">
+                <Swatch color={colorOf(name)} /> {name}
+              </td>
+              <td className="right">{totals.model_calls}</td>
+              <td className="right">{totals.tool_calls}</td>
+              <td className="right">{totals.tool_errors}</td>
+              <td className="right">
+                <Cost amount={totals.cost_usd} basis={totals.cost_basis} />
+              </td>
+            </tr>
+          ))}
+      </tbody>
+    </table>
   );
 }

@@ -8,7 +8,7 @@ import { Loaded } from "../components/Loaded";
 import { editableText } from "../fork/editableText";
 import { useCommands } from "../lib/commands";
 import { dateTime, duration, words } from "../lib/format";
-import { StepClaims } from "../provenance/Underlined";
+import { StepClaims } from "../provenance/StepClaims";
 import { useRun } from "../run/context";
 import { StepBadges } from "../run/StepLine";
 import { EventBody } from "./EventBody";

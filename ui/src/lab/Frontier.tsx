@@ -9,7 +9,7 @@ import { useSize } from "../lib/hooks";
 const HEIGHT = 330;
 const [LEFT, RIGHT, TOP, BOTTOM] = [56, 16, 12, 38];
 const REACH_PX = 14;
-const LOSS_TICKS = [0, 1, 2, 5, 10, 20, 50, 100, 200, 500, 1000, 2000, 5000];
+const LOSS_TICKS = [0, 1, 2, 3, 5, 10, 20, 50, 100, 200, 500, 1000, 2000, 5000];
 
 interface Props {
   report: SweepReport;
@@ -76,7 +76,7 @@ export function Frontier({ report, onPick }: Props): ReactNode {
           </g>
         ))}
         {LOSS_TICKS.filter(
-          (lost, at) => lost <= mostLost && (at === 0 || x(lost) - x(lost / 2) > 10),
+          (lost, at) => lost <= mostLost && (at === 0 || x(lost) - x(LOSS_TICKS[at - 1] ?? 0) > 14),
         ).map((lost) => (
           <text key={lost} x={x(lost)} y={HEIGHT - BOTTOM + 16} textAnchor="middle">
             {lost}

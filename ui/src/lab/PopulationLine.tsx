@@ -8,7 +8,7 @@ export function PopulationLine({ population }: { population: Population }): Reac
   const counts = [
     `${successes} succeeded`,
     `${failures} did not`,
-    claimed_successes > 0 && `${claimed_successes} only claim to have`,
+    claimed_successes > 0 && `${claimed_successes} only claimed to`,
     unknown > 0 && `${unknown} unknown`,
   ];
   return (

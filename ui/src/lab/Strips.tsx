@@ -7,9 +7,9 @@ import { type BrakeValues, filled, trying } from "../brakes/values";
 import { Swatch } from "../components/basics";
 import { Cost } from "../components/Cost";
 import { Problem } from "../components/Loaded";
-import { costText, words } from "../lib/format";
+import { costText } from "../lib/format";
 import { runAddress } from "../lib/route";
-import { StatusIcon } from "../runs/Status";
+import { StatusIcon, statusText } from "../runs/Status";
 import { colorOf, letterOf } from "./view";
 
 /** With more rounds than this, their borders would hide the strip. */
@@ -95,7 +95,6 @@ export function Strips({ strips, configs, mostRounds }: Props): ReactNode {
 
 function Outcome(props: { strip: Strip; onLabel: (outcome: string) => void }): ReactNode {
   const { name, status, outcome_basis: basis } = props.strip;
-  const told = basis === "claimed" || basis === "labelled" ? `, ${basis}` : "";
   return (
     <span className="row">
       <StatusIcon status={status} />
@@ -105,7 +104,7 @@ function Outcome(props: { strip: Strip; onLabel: (outcome: string) => void }): R
         value=""
         onChange={({ target }) => props.onLabel(target.value)}
       >
-        <option value="">{words(status) + told}</option>
+        <option value="">{statusText(props.strip)}</option>
         <option value="succeeded">Label as succeeded</option>
         <option value="failed">Label as failed</option>
         {basis === "labelled" && <option value="unknown">Remove the label</option>}

@@ -31,12 +31,14 @@ export function useCommands(name: string, commands: (Command | false)[]): void {
 
 export const EVERYWHERE = "Everywhere";
 
-/** The commands by group. Those of the current view come first, and win a shared key. */
+/** The commands by group. The current view's come first, its largest in front, and win a shared key. */
 export function currentCommands(): Grouped {
   const byName = new Map<string, Command[]>();
   for (const group of groups)
     byName.set(group.name, [...(byName.get(group.name) ?? []), ...group.read()]);
-  return [...byName].sort(([a], [b]) => Number(a === EVERYWHERE) - Number(b === EVERYWHERE));
+  const rank = ([name, commands]: Grouped[number]): number =>
+    name === EVERYWHERE ? -1 : commands.length;
+  return [...byName].sort((a, b) => rank(b) - rank(a));
 }
 
 /** The commands that pass `test`, without the groups that this leaves empty. */

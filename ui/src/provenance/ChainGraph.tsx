@@ -5,13 +5,14 @@ import type { ChainLink, LinkBasis, LinkRole } from "../api/types";
 import { Badge } from "../components/basics";
 import { TextButton } from "../components/controls";
 import { count } from "../lib/format";
+import { cutTo } from "../lib/lines";
 import { useRun } from "../run/context";
 import { edgePath, type Graph, laneX, layOut, type Node } from "./graph";
 import { partOf, Quoted } from "./Passage";
 
 const SHOWN_AT_FIRST = 14;
-const HEADING_HEIGHT = 50;
-const LONGEST_LANE_NAME = 11;
+const HEADING_HEIGHT = 60;
+const LONGEST_LANE_NAME = 12;
 
 const ROLES: Record<LinkRole, string> = {
   premise: "declared source",
@@ -78,9 +79,7 @@ function Lanes({ graph: { lanes, nodes, width, height } }: { graph: Graph }): Re
         <g key={agent} transform={`translate(${laneX(lane)})`}>
           <line className="lane" y2={height} stroke={color(agent)} />
           <text transform="translate(2 -4) rotate(-45)">
-            {Array.from(agent ?? "run")
-              .slice(0, LONGEST_LANE_NAME)
-              .join("")}
+            {cutTo(LONGEST_LANE_NAME, agent ?? "run")}
           </text>
         </g>
       ))}

@@ -44,12 +44,12 @@ export function ChainView({ subject }: { subject: Subject }): ReactNode {
             <ForkAtOrigin chain={chain} />
             <Review chain={chain} subject={subject} />
             <Rewordings chain={own} confirmed={rewordings} />
-            {chain.given && <Given given={chain.given} />}
-            <Judge asking={asking} />
             <Section title="How it spread">
               <Compactions chain={chain} />
               <ChainGraph links={chain.links} />
             </Section>
+            {chain.given && <Given given={chain.given} />}
+            <Judge asking={asking} />
           </>
         );
       }}
@@ -73,6 +73,7 @@ function Summary({ chain }: { chain: ReviewedChain }): ReactNode {
       </div>
       {chain.evidence && (
         <div className="origin evidence" role="group" aria-label="What it was checked against">
+          <p className="small muted reasons">Checked against</p>
           <Passage place={chain.evidence} />
         </div>
       )}

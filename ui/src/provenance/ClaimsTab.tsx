@@ -38,7 +38,9 @@ function Question({ subject }: { subject: Subject | null }): ReactNode {
       <input
         className="grow"
         aria-label="Text to trace"
-        placeholder="Trace any text: type it, or select it in the run"
+        placeholder={
+          subject ? "Trace other text" : "Trace any text: type it, or select it in the run"
+        }
         value={text}
         onChange={({ target }) => setText(target.value)}
       />

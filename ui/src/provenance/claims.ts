@@ -2,7 +2,7 @@
 
 import type { UseQueryResult } from "@tanstack/react-query";
 import { runPath, useApi } from "../api/queries";
-import type { Claims, ClaimVerdict, ReviewedClaim, RunPlace } from "../api/types";
+import type { Claims, ClaimVerdict, ReviewedClaim } from "../api/types";
 import type { Tone } from "../components/basics";
 import type { ViewChange } from "../lib/route";
 
@@ -26,18 +26,24 @@ export const VERDICTS: Record<ClaimVerdict, { tone: Tone; meaning: string }> = {
   },
 };
 
+export const FLAGGED: ClaimVerdict[] = ["unsupported", "altered"];
+
 export function useClaims(run: string | undefined): UseQueryResult<Claims> {
   return useApi<Claims>(run === undefined ? null : runPath(run, "/claims"));
 }
 
 /** Whether a claim is underlined: it is flagged, and the reviewer has not dismissed it. */
 export function isOpen({ verdict, review }: ReviewedClaim): boolean {
-  return (verdict === "unsupported" || verdict === "altered") && review?.decision !== "dismissed";
+  return FLAGGED.includes(verdict) && review?.decision !== "dismissed";
 }
 
-/** Where a step writes the claim, if it does. */
-export function placeIn(claim: ReviewedClaim, step: number): RunPlace | undefined {
-  return claim.origin.index === step ? claim.origin : claim.uses.find((use) => use.index === step);
+/** The claims that a step writes, each with the words that it uses. */
+export function writtenIn(claims: ReviewedClaim[], step: number): [words: string, ReviewedClaim][] {
+  return claims.flatMap((claim) => {
+    const place =
+      claim.origin.index === step ? claim.origin : claim.uses.find((use) => use.index === step);
+    return place ? [[place.quote.text, claim]] : [];
+  });
 }
 
 /** The change of address that opens a subject's chain, or the list. */

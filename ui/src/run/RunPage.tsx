@@ -1,7 +1,7 @@
 import "./run.css";
 
-import { type ReactNode, useState } from "react";
-import { runPath, useApi } from "../api/queries";
+import { type ReactNode, useEffect, useState } from "react";
+import { readAhead, runPath, useApi } from "../api/queries";
 import type { Diagnosis, ForkRequest, RunDetail } from "../api/types";
 import { Loaded } from "../components/Loaded";
 import { Split } from "../components/Split";
@@ -11,6 +11,7 @@ import { Live } from "../fork/Live";
 import { Inspector } from "../inspector/Inspector";
 import { agentColor } from "../lib/colors";
 import { useTitle } from "../lib/hooks";
+import { pageParams } from "../lib/paged";
 import { useRunId, useView } from "../lib/route";
 import { isOpen, useClaims } from "../provenance/claims";
 import { TraceSelection } from "../provenance/TraceSelection";
@@ -28,6 +29,11 @@ export function RunPage(): ReactNode {
 
 function Load({ id }: { id: string }): ReactNode {
   const detail = useApi<RunDetail>(runPath(id));
+  // These need only the id, so they do not wait for the detail and for the first render.
+  useEffect(() => {
+    readAhead(runPath(id, "/diagnosis"));
+    readAhead(runPath(id, "/steps"), pageParams({}));
+  }, [id]);
   // An old id or a prefix opens the run too, but changes are reported under its own id.
   if (detail.data && detail.data.summary.id !== id)
     return <Load key={detail.data.summary.id} id={detail.data.summary.id} />;
@@ -41,7 +47,7 @@ function Run({ run }: { run: RunDetail }): ReactNode {
   const diagnosis = useApi<Diagnosis>(runPath(id, "/diagnosis"));
   // The diagnosis works the claims out. Asked for sooner, they would only hold up a connection.
   const claims = useClaims(diagnosis.isPending ? undefined : id).data?.claims;
-  const { error, ...cursor } = useCursor(run, diagnosis.data, { view, change });
+  const { error, ...cursor } = useCursor(run, diagnosis, { view, change });
   const agents = run.lanes.filter((lane) => lane.is_agent).map((lane) => lane.name);
   useTitle(name);
 

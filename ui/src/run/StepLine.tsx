@@ -20,6 +20,7 @@ import type { ReactNode } from "react";
 import type { Origin, Step } from "../api/types";
 import { Badge, type Tone } from "../components/basics";
 import { uncolored, words } from "../lib/format";
+import { unpunctuated, withShortPaths } from "../lib/lines";
 import { Underlined } from "../provenance/Underlined";
 
 const ICONS: Record<string, LucideIcon> = {
@@ -71,22 +72,10 @@ export function StepBadges({ step }: { step: Step }): ReactNode {
   );
 }
 
-/** Arguments without JSON's braces, quotes and escapes, which would fill a line. They may be cut short. */
-function unpunctuated(json: string): string {
-  if (!json.startsWith("{")) return json;
-  const bare = (text: string): string =>
-    text.replace(/\\(.)/g, (_, sign) => ("nrt".includes(sign) ? " " : sign));
-  return json
-    .replace(/^\{|\}$/g, "")
-    .replace(
-      /"((?:[^"\\]|\\.)*)(?:"|$)([:,]?)/g,
-      (_, text, after) => bare(text) + (after && `${after} `),
-    );
-}
-
 export function StepText({ step }: { step: Step }): ReactNode {
   const { kind, title, answer, to, requests } = step;
-  const text = kind === "tool_call" ? unpunctuated(step.text) : uncolored(step.text);
+  const text =
+    kind === "tool_call" ? withShortPaths(unpunctuated(step.text)) : uncolored(step.text);
   const isCall = kind === "model_call";
   const isSpeech = isCall || kind === "message";
   return (
@@ -101,7 +90,10 @@ export function StepText({ step }: { step: Step }): ReactNode {
       </span>
       {requests.length > 0 && <span className="muted"> calls {requests.join(", ")}</span>}
       {answer && (
-        <span className={step.failed ? "bad" : undefined}> → {uncolored(answer).trim()}</span>
+        <span className={step.failed ? "bad" : undefined}>
+          {" "}
+          → {withShortPaths(uncolored(answer).trim())}
+        </span>
       )}
       {isCall && !text && !answer && requests.length === 0 && (
         <span className="muted">no text</span>

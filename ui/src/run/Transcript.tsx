@@ -7,12 +7,15 @@ import { Button, Choice } from "../components/controls";
 import { Problem } from "../components/Loaded";
 import { useCommands } from "../lib/commands";
 import { costText } from "../lib/format";
+import { lettersWide } from "../lib/lines";
 import { usePagedList } from "../lib/paged";
 import { useSwitch } from "../lib/preference";
 import { isLive } from "../runs/Status";
 import { FindInRun } from "../search/FindInRun";
 import { NO_TARGET, useRun } from "./context";
 import { KindIcon, StepBadges, StepText } from "./StepLine";
+
+const MOST_NAME_LETTERS = 15;
 
 export function Transcript(): ReactNode {
   const { run, view, change, following } = useRun();
@@ -97,6 +100,8 @@ function Steps({ agent, wrapped }: { agent: string; wrapped: boolean }): ReactNo
     { title: "Last step", keys: ["G", "End"], run: () => void goTo(total) },
   ]);
   const stopFollowing = (): void => void (following && cursor && select({ step: cursor.step }));
+  const longestName = run.lanes.reduce((most, { name }) => Math.max(most, lettersWide(name)), 0);
+  const nameWidth = `calc(${Math.min(longestName, MOST_NAME_LETTERS) * 0.56}em + 20px)`;
   const hasCursor = list.visible.some(({ row }) => row && row.step === cursor?.step);
 
   return (
@@ -131,7 +136,7 @@ function Steps({ agent, wrapped }: { agent: string; wrapped: boolean }): ReactNo
                 onClick={() => select({ step: step.step })}
                 {...place}
               >
-                <Row step={step} />
+                <Row step={step} nameWidth={nameWidth} />
               </div>
             ),
         )}
@@ -140,12 +145,12 @@ function Steps({ agent, wrapped }: { agent: string; wrapped: boolean }): ReactNo
   );
 }
 
-function Row({ step }: { step: Step }): ReactNode {
+function Row({ step, nameWidth }: { step: Step; nameWidth: string }): ReactNode {
   const { colorOf } = useRun();
   return (
     <>
       <span className="round number">{step.round}</span>
-      <span className="who row" title={step.agent ?? undefined}>
+      <span className="who row" style={{ width: nameWidth }} title={step.agent ?? undefined}>
         {step.agent && <Swatch color={colorOf(step.agent)} />}
         <span className="clip">{step.agent}</span>
       </span>

@@ -1,5 +1,6 @@
 // Where the cursor is: where the address says, or else where the run is best begun.
 
+import type { UseQueryResult } from "@tanstack/react-query";
 import { useState } from "react";
 import { readAhead, runPath, useApi } from "../api/queries";
 import type { Diagnosis, Location, RunDetail } from "../api/types";
@@ -8,11 +9,14 @@ import { wholeNumber } from "../lib/route";
 import { isLive } from "../runs/Status";
 import { NO_TARGET, type RunView, type Target } from "./context";
 
+/** A shorter run opens at its trouble. A longer one shows its start until that has been found. */
+const QUICKLY_DIAGNOSED_STEPS = 5000;
+
 type Cursor = Pick<RunView, "cursor" | "select" | "following"> & { error: Error | null };
 
 export function useCursor(
   run: RunDetail,
-  diagnosis: Diagnosis | undefined,
+  diagnosis: UseQueryResult<Diagnosis>,
   { view, change }: Pick<RunView, "view" | "change">,
 ): Cursor {
   const { id, status } = run.summary;
@@ -22,9 +26,10 @@ export function useCursor(
 
   const lastStep = run.step_count - 1;
   const chosen = chosenTarget(view, lastStep);
-  const target = chosen ?? (wasLive ? { step: lastStep } : openingTarget(run, diagnosis));
+  const target = chosen ?? (wasLive ? { step: lastStep } : openingTarget(run, diagnosis.data));
   const [path, agent] = [runPath(id, "/locate"), view.get("agent")];
-  const located = useApi<Location>(lastStep < 0 ? null : path, { ...target, agent });
+  const waits = chosen === null && diagnosis.isPending && run.step_count < QUICKLY_DIAGNOSED_STEPS;
+  const located = useApi<Location>(lastStep < 0 || waits ? null : path, { ...target, agent });
   return {
     cursor: located.data,
     error: located.error,

@@ -49,14 +49,23 @@ export function StatusIcon({ status }: { status: string }): ReactNode {
   );
 }
 
-export function Status({ of }: { of: { status: string; outcome_basis: OutcomeBasis } }): ReactNode {
+interface Outcome {
+  status: string;
+  outcome_basis: OutcomeBasis;
+}
+
+/** The status in words, with whose word it is unless a check says so. */
+export function statusText({ status, outcome_basis: basis }: Outcome): string {
+  const isHearsay = basis === "claimed" || basis === "labelled";
+  return (status === "unknown" ? "no outcome" : words(status)) + (isHearsay ? `, ${basis}` : "");
+}
+
+export function Status({ of }: { of: Outcome }): ReactNode {
   const [Icon, tone] = LOOKS[of.status] ?? [CircleDashed, "neutral"];
-  const isHearsay = of.outcome_basis === "claimed" || of.outcome_basis === "labelled";
   return (
     <Badge tone={tone} title={BASES[of.outcome_basis] || undefined}>
       <Icon />
-      {of.status === "unknown" ? "no outcome" : words(of.status)}
-      {isHearsay && `, ${of.outcome_basis}`}
+      {statusText(of)}
     </Badge>
   );
 }

@@ -6,6 +6,7 @@ import { IconButton } from "../components/controls";
 import { Json } from "../components/Json";
 import { Problem } from "../components/Loaded";
 import { Pager } from "../components/Pager";
+import { unpunctuated, withShortPaths } from "../lib/lines";
 import { tracing } from "../provenance/claims";
 import { useRun } from "../run/context";
 import { History } from "./History";
@@ -49,8 +50,8 @@ function Key({ name, value, change }: Entry): ReactNode {
   return (
     <div className="state-key stack tight">
       <div className="row">
-        <b className="mono grow clip" title={name}>
-          {name}
+        <b className="mono grow key-name" title={name}>
+          {readable(name)}
         </b>
         {ignored && <Badge>ignored</Badge>}
         {change && <Badge tone={TONES[change.kind]}>{change.kind}</Badge>}
@@ -82,4 +83,10 @@ function Key({ name, value, change }: Entry): ReactNode {
       )}
     </div>
   );
+}
+
+/** A derived key is a tool call, whose start alone would not tell it from the next. */
+function readable(name: string): string {
+  const [, tool, args] = /^([^(]+)\((\{.*?)\)?$/s.exec(name.slice(0, 400)) ?? [];
+  return args ? `${tool} ${withShortPaths(unpunctuated(args))}` : name;
 }

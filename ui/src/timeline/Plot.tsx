@@ -13,7 +13,7 @@ import { useRun } from "../run/context";
 import { useWhatIf } from "../whatif/useWhatIf";
 import { drawLanes } from "./drawLanes";
 import { drawIdle, drawRoundRuler, drawTimeRuler } from "./drawRuler";
-import { drawFlag, drawTracks, shade, stalls } from "./drawTracks";
+import { drawCursor, drawFlag, drawTracks, shade, stalls } from "./drawTracks";
 import { Hover } from "./Hover";
 import { columnAt, columnOf, extent, type Frame, LANES_TOP, markAt, RULER_HEIGHT } from "./layout";
 import type { Viewport } from "./useViewport";
@@ -66,7 +66,7 @@ export function Plot({
     for (const stall of stalls(columns)) shade(pen, frame, stall, "--stall", RULER_HEIGHT);
     if (cursor) {
       const round = byTime ? current : { start: cursor.round, end: cursor.round + 1 };
-      if (round) shade(pen, frame, round, "--selected");
+      if (round) drawCursor(pen, frame, round);
     }
     if (brushed) shade(pen, frame, brushed, "--selected");
     if (byTime) drawTimeRuler(pen, frame, idle);

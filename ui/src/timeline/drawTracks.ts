@@ -5,6 +5,8 @@ import type { Pen } from "../components/Canvas";
 import { extent, type Frame, perRound, RULER_HEIGHT, TRACKS } from "./layout";
 import { toX } from "./viewport";
 
+const NARROWEST_TINT = 10;
+
 export type Surface = Pick<Frame, "span" | "width" | "height">;
 
 export function shade(
@@ -17,6 +19,15 @@ export function shade(
   const [x, width] = extent(frame, stretch);
   context.fillStyle = color(variable);
   context.fillRect(x, top, Math.max(width, 2), frame.height - top);
+}
+
+/** The cursor's round. Where it is too narrow for a tint to be seen, a line stands in it. */
+export function drawCursor(pen: Pen, frame: Surface, round: { start: number; end: number }): void {
+  shade(pen, frame, round, "--selected");
+  const [x, width] = extent(frame, round);
+  if (width >= NARROWEST_TINT) return;
+  pen.context.fillStyle = pen.color("--accent");
+  pen.context.fillRect(Math.floor(x + width / 2), RULER_HEIGHT, 1, frame.height);
 }
 
 /** Neighbouring stalled columns as one stretch, so that their shading has no seams. */

@@ -1,0 +1,36 @@
+import "./provenance.css";
+
+import { Fragment, type ReactNode } from "react";
+import { capitalized } from "../lib/format";
+import { useRun } from "../run/context";
+import { FLAGGED, tracing, VERDICTS, writtenIn } from "./claims";
+
+const MOST_SHOWN = 8;
+
+/** The flagged claims that a step makes or repeats, kept short so that the step itself stays in view. */
+export function StepClaims({ step }: { step: number }): ReactNode {
+  const { change, flagged } = useRun();
+  const claims = writtenIn(flagged, step);
+  if (claims.length === 0) return null;
+  return (
+    <div className="note bad row wrap small step-claims" role="group" aria-label="Flagged claims">
+      {FLAGGED.map((verdict) => {
+        const shown = claims.slice(0, MOST_SHOWN).filter(([, claim]) => claim.verdict === verdict);
+        return shown.map(([words, { id, origin }], position) => (
+          <Fragment key={id}>
+            {position === 0 && <b title={VERDICTS[verdict].meaning}>{capitalized(verdict)}:</b>}
+            <button
+              type="button"
+              className="chip"
+              title={`Trace it. It ${origin.index === step ? "begins here" : `began with ${origin.agent ?? "another step"}`}.`}
+              onClick={() => change(tracing({ claim: id }))}
+            >
+              {words}
+            </button>
+          </Fragment>
+        ));
+      })}
+      {claims.length > MOST_SHOWN && `and ${claims.length - MOST_SHOWN} more`}
+    </div>
+  );
+}
