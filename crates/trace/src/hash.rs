@@ -34,7 +34,7 @@ impl ContentHash {
 
 impl fmt::Display for ContentHash {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str(&hex::encode(self.0))
+        write!(formatter, "{:032x}", u128::from_be_bytes(self.0))
     }
 }
 

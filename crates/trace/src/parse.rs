@@ -7,6 +7,7 @@ mod bodies;
 pub(crate) mod chat;
 mod fields;
 
+use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
 use self::fields::Fields;
@@ -44,7 +45,10 @@ pub enum ParseError {
 impl Line {
     pub fn parse(value: Value) -> Result<Self, ParseError> {
         let Value::Object(object) = value else { return Err(ParseError::NotAnObject) };
-        let mut fields = Fields::new(object);
+        Self::read(Fields::new(object))
+    }
+
+    fn read(mut fields: Fields) -> Result<Self, ParseError> {
         let kind = match fields.name("type") {
             Some(kind) => kind,
             None if fields.has("sender_id") => {
@@ -64,6 +68,13 @@ impl Line {
         let mut event = event(body, &mut fields);
         let warnings = fields.finish(&mut event.extra);
         Ok(Self { run, header: None, event: Some(event), warnings })
+    }
+}
+
+/// The same as [`Line::parse`], without building the line as a JSON value first.
+impl<'de> Deserialize<'de> for Line {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Self::read(Fields::deserialize(deserializer)?).map_err(serde::de::Error::custom)
     }
 }
 

@@ -116,9 +116,11 @@ fn end(fields: &mut Fields) -> End {
 }
 
 fn usage(fields: &mut Fields) -> Usage {
-    let Some(mut recorded) = fields.object("usage") else { return Usage::default() };
+    let Some(recorded) = fields.object("usage") else { return Usage::default() };
+    let mut recorded = Vec::from_iter(recorded);
     let mut count = |names: &[&str]| {
-        let (name, value) = names.iter().find_map(|name| recorded.shift_remove_entry(*name))?;
+        let position = |name: &&str| recorded.iter().position(|(key, _)| key == name);
+        let (name, value) = recorded.remove(names.iter().find_map(position)?);
         let count = json::count(&value);
         if count.is_none() && !value.is_null() {
             fields.refuse(&format!("usage.{name}"), "a whole number from 0", value);
@@ -132,10 +134,11 @@ fn usage(fields: &mut Fields) -> Usage {
         cache_read_tokens: count(&["cache_read_tokens"]),
         cache_write_tokens: count(&["cache_write_tokens"]),
     };
-    if usage.cache_read_tokens.is_none() && usage.cache_write_tokens.is_none() {
-        add_provider_cache_counts(&mut usage, &recorded);
-    }
     if !recorded.is_empty() {
+        let recorded = Object::from_iter(recorded);
+        if usage.cache_read_tokens.is_none() && usage.cache_write_tokens.is_none() {
+            add_provider_cache_counts(&mut usage, &recorded);
+        }
         fields.put("usage_details", recorded.into());
     }
     usage

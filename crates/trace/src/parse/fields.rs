@@ -1,37 +1,48 @@
 //! Takes typed fields out of a JSON object, and remembers those that had the wrong type.
 
-use serde::de::DeserializeOwned;
+use std::borrow::Cow;
+use std::fmt;
+
+use serde::de::{DeserializeOwned, MapAccess, Visitor};
+use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
 use crate::json::{self, Object};
 
-pub(super) struct Fields {
-    rest: Object,
-    unreadable: Object,
+pub(super) struct Fields<'a> {
+    /// A list, because hashing the names took longer than searching a dozen of them.
+    rest: Vec<(Cow<'a, str>, Option<Value>)>,
+    unreadable: Vec<(String, Value)>,
     warnings: Vec<String>,
 }
 
-impl Fields {
+impl<'a> Fields<'a> {
     pub fn new(object: Object) -> Self {
-        Self { rest: object, unreadable: Object::new(), warnings: Vec::new() }
+        Self::of(object.into_iter().map(|(name, value)| (name.into(), Some(value))).collect())
+    }
+
+    fn of(rest: Vec<(Cow<'a, str>, Option<Value>)>) -> Self {
+        Self { rest, unreadable: Vec::new(), warnings: Vec::new() }
     }
 
     /// Moves what nobody took into `extra`, and returns the warnings.
-    pub fn finish(mut self, extra: &mut Object) -> Vec<String> {
-        if !self.unreadable.is_empty() {
-            self.rest.insert("unreadable".into(), self.unreadable.into());
+    pub fn finish(self, extra: &mut Object) -> Vec<String> {
+        for (name, value) in self.rest {
+            if let Some(value) = value {
+                extra.insert(name.into_owned(), value);
+            }
         }
-        if !self.rest.is_empty() {
-            *extra = self.rest;
+        if !self.unreadable.is_empty() {
+            extra.insert("unreadable".into(), self.unreadable.into_iter().collect());
         }
         self.warnings
     }
 
     pub fn has(&self, key: &str) -> bool {
-        self.rest.contains_key(key)
+        self.rest.iter().any(|(name, value)| name == key && value.is_some())
     }
 
-    pub fn rename(&mut self, from: &str, to: &str) {
+    pub fn rename(&mut self, from: &str, to: &'a str) {
         if !self.has(to)
             && let Some(value) = self.raw(from)
         {
@@ -39,13 +50,14 @@ impl Fields {
         }
     }
 
-    pub fn put(&mut self, key: &str, value: Value) {
-        self.rest.insert(key.into(), value);
+    pub fn put(&mut self, key: &'a str, value: Value) {
+        self.rest.push((key.into(), Some(value)));
     }
 
-    /// The field as it is, where `null` is a value like any other.
+    /// The field as it is, where `null` is a value like any other. Of repeats, the last counts.
     pub fn raw(&mut self, key: &str) -> Option<Value> {
-        self.rest.shift_remove(key)
+        let named = self.rest.iter_mut().filter(|(name, _)| name == key);
+        named.fold(None, |earlier, (_, value)| value.take().or(earlier))
     }
 
     pub fn value(&mut self, key: &str) -> Option<Value> {
@@ -55,7 +67,7 @@ impl Fields {
     pub fn refuse(&mut self, key: &str, expected: &str, value: Value) {
         let found: String = value.to_string().chars().take(60).collect();
         self.warnings.push(format!("`{key}` should be {expected}, not {found}"));
-        self.unreadable.insert(key.into(), value);
+        self.unreadable.push((key.into(), value));
     }
 
     pub fn read<T>(
@@ -66,6 +78,16 @@ impl Fields {
     ) -> Option<T> {
         // Spreadsheets and shell scripts write an empty string for "not given".
         let value = self.value(key).filter(|value| value != "")?;
+        self.convert(key, expected, value, convert)
+    }
+
+    fn convert<T>(
+        &mut self,
+        key: &str,
+        expected: &str,
+        value: Value,
+        convert: impl FnOnce(&Value) -> Option<T>,
+    ) -> Option<T> {
         let converted = convert(&value);
         if converted.is_none() {
             self.refuse(key, expected, value);
@@ -82,7 +104,10 @@ impl Fields {
     }
 
     pub fn name(&mut self, key: &str) -> Option<String> {
-        self.read(key, "a string", json::name)
+        match self.value(key)? {
+            Value::String(name) => Some(name).filter(|name| !name.is_empty()),
+            other => self.convert(key, "a string", other, json::name),
+        }
     }
 
     pub fn names(&mut self, key: &str) -> Vec<String> {
@@ -123,8 +148,37 @@ impl Fields {
     /// One of an enum's names, in either case.
     pub fn choice<T: DeserializeOwned>(&mut self, key: &str, expected: &str) -> Option<T> {
         self.read(key, expected, |value| {
-            serde_json::from_value(value.as_str()?.trim().to_ascii_lowercase().into()).ok()
+            let name = value.as_str()?;
+            let tidied = || serde_json::from_value(name.trim().to_ascii_lowercase().into());
+            T::deserialize(value).or_else(|_| tidied()).ok()
         })
+    }
+}
+
+impl<'de> Deserialize<'de> for Fields<'de> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_map(FieldsVisitor)
+    }
+}
+
+struct FieldsVisitor;
+
+impl<'de> Visitor<'de> for FieldsVisitor {
+    type Value = Fields<'de>;
+
+    fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str("a JSON object")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut object: A) -> Result<Fields<'de>, A::Error> {
+        #[derive(Deserialize)]
+        struct Name<'a>(#[serde(borrow)] Cow<'a, str>);
+
+        let mut rest = Vec::with_capacity(10);
+        while let Some((Name(name), value)) = object.next_entry()? {
+            rest.push((name, Some(value)));
+        }
+        Ok(Fields::of(rest))
     }
 }
 
