@@ -17,6 +17,7 @@ mod near;
 mod numbers;
 mod passages;
 mod phrases;
+mod reading;
 mod rewording;
 mod scan;
 mod spread;
@@ -29,7 +30,7 @@ mod words;
 use std::cell::{Cell, RefCell};
 use std::ops::Range;
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 use loopscope_trace::{Body, Event, RunHeader, USER};
 
 pub use self::chain::{Chain, Link, LinkBasis, LinkRole, Survival};
@@ -39,6 +40,7 @@ use self::index::{At, Index};
 pub use self::listing::{ClaimList, VerdictCounts};
 use self::mentions::Mention;
 use self::passages::Passage;
+use self::reading::Finds;
 pub use self::rewording::{Candidate, Excerpt, Hop, Rewording};
 use self::scan::Atom;
 pub use self::subject::Subject;
@@ -77,19 +79,7 @@ impl<'a> Provenance<'a> {
     /// `analysis` must be that of `events`.
     pub fn new(header: &'a RunHeader, events: &'a [Event], analysis: &'a Analysis) -> Self {
         let (passages, by_text) = passages::lay_out(header, events, analysis);
-        let (mut mentions, mut given_values) = (Vec::new(), Vec::new());
-        let (mut finder, mut seen) = (mentions::Finder::default(), HashSet::default());
-        let index = Index::new(&passages, |at, passage, text, atoms, is_code| {
-            if passage.part.is_source() {
-                let values = atoms.iter().filter(|atom| atom.shape.is_value());
-                given_values.extend(values.map(|atom| (at, atom.clone())));
-            } else if passage.part.is_written() && passage.part != EventPart::Reasoning && !is_code
-            {
-                let is_new =
-                    |it: &Mention| it.kind == ClaimKind::Action || seen.insert(it.identity());
-                mentions.extend(finder.find(at, text, atoms, passage).into_iter().filter(is_new));
-            }
-        });
+        let (index, Finds { mentions, given_values, .. }) = reading::read(&passages);
         let mut by_event: Vec<_> = (0..passages.len()).collect();
         by_event.sort_by_key(|&passage| passages[passage].index);
         let is_answer = |passage: &&Passage| {

@@ -29,50 +29,89 @@ pub(super) struct Index {
     postings: Vec<At>,
 }
 
-impl Index {
-    /// Reads every passage once. `visit` sees each sentence's number, passage, text and atoms, and
-    /// whether it is code.
-    pub fn new(
+/// The index of some passages in a row, whose sentences are numbered from 0.
+#[derive(Default)]
+pub(super) struct Stretch {
+    sentences: Vec<Sentence>,
+    starts: Vec<At>,
+    /// The key of each slot, and the last sentence that has it.
+    keys: Vec<(Key, At)>,
+    /// Each slot with each sentence that has it.
+    entries: Vec<(u32, At)>,
+}
+
+impl Stretch {
+    /// Reads the passages with these numbers. `visit` sees each sentence's number, passage, text
+    /// and atoms, and whether it is code.
+    pub fn read(
         passages: &[Passage],
+        numbers: Range<usize>,
         mut visit: impl FnMut(At, &Passage, &str, &[Atom], bool),
     ) -> Self {
-        let mut index = Self::default();
-        let (mut atoms, mut entries, mut newest) = (Vec::new(), Vec::new(), Vec::<At>::new());
-        for (number, passage) in passages.iter().enumerate() {
-            index.starts.push(index.sentences.len() as At);
+        let Self { mut sentences, mut starts, mut keys, mut entries } = Self::default();
+        let (mut atoms, mut slots) = (Vec::new(), HashMap::default());
+        for number in numbers {
+            let passage = &passages[number];
+            starts.push(sentences.len() as At);
             passage.text.for_each_sentence(|span, is_code| {
-                let (at, text) = (index.sentences.len() as At, &passage.text.body[span.clone()]);
+                let (at, text) = (sentences.len() as At, &passage.text.body[span.clone()]);
                 scan::scan(text, &mut atoms);
                 for atom in &atoms {
-                    let slot = *index.slots.entry(atom.key).or_insert_with(|| {
-                        newest.push(At::MAX);
-                        newest.len() as u32 - 1
+                    let slot = *slots.entry(atom.key).or_insert_with(|| {
+                        keys.push((atom.key, At::MAX));
+                        keys.len() as u32 - 1
                     });
-                    if std::mem::replace(&mut newest[slot as usize], at) != at {
+                    if std::mem::replace(&mut keys[slot as usize].1, at) != at {
                         entries.push((slot, at));
                     }
                 }
                 visit(at, passage, text, &atoms, is_code);
                 let span = span.start as u32..span.end as u32;
-                index.sentences.push(Sentence { passage: number as u32, span, is_code });
+                sentences.push(Sentence { passage: number as u32, span, is_code });
             });
         }
+        Self { sentences, starts, keys, entries }
+    }
+
+    pub fn sentence_count(&self) -> At {
+        self.sentences.len() as At
+    }
+}
+
+impl Index {
+    /// Joins stretches, which are in order.
+    pub fn new(mut stretches: Vec<Stretch>) -> Self {
+        let mut index = Self::default();
+        for Stretch { sentences, starts, keys, entries } in &mut stretches {
+            let first = index.sentences.len() as At;
+            index.sentences.append(sentences);
+            index.starts.extend(starts.iter().map(|start| first + start));
+            let slots: Vec<_> = keys.iter().map(|&(key, _)| index.slot_of(key)).collect();
+            for (slot, at) in entries {
+                (*slot, *at) = (slots[*slot as usize], first + *at);
+            }
+        }
         index.starts.push(index.sentences.len() as At);
-        index.group(&entries);
+        index.group(stretches.iter().flat_map(|stretch| &stretch.entries));
         index
     }
 
+    fn slot_of(&mut self, key: Key) -> u32 {
+        let next = self.slots.len() as u32;
+        *self.slots.entry(key).or_insert(next)
+    }
+
     /// A counting sort by slot, which keeps each slot's sentences in order.
-    fn group(&mut self, entries: &[(u32, At)]) {
+    fn group<'a>(&mut self, entries: impl Iterator<Item = &'a (u32, At)> + Clone) {
         self.offsets = vec![0; self.slots.len() + 1];
-        entries.iter().for_each(|&(slot, _)| self.offsets[slot as usize + 1] += 1);
+        entries.clone().for_each(|&(slot, _)| self.offsets[slot as usize + 1] += 1);
         (1..self.offsets.len()).for_each(|slot| self.offsets[slot] += self.offsets[slot - 1]);
         let mut next = self.offsets.clone();
-        self.postings = vec![0; entries.len()];
-        for &(slot, at) in entries {
+        self.postings = vec![0; self.offsets[self.slots.len()] as usize];
+        entries.for_each(|&(slot, at)| {
             self.postings[next[slot as usize] as usize] = at;
             next[slot as usize] += 1;
-        }
+        });
     }
 
     pub fn with(&self, key: Key) -> &[At] {
