@@ -38,9 +38,9 @@ impl Store {
     /// Opens the store in `folder`, creating or migrating it as needed.
     pub async fn open(folder: &Path) -> Result<Self> {
         let path = folder.join(Self::FILE_NAME);
+        create_private(&path)?;
         let options = SqliteConnectOptions::new()
             .filename(&path)
-            .create_if_missing(true)
             .busy_timeout(PATIENCE)
             .foreign_keys(true)
             .synchronous(SqliteSynchronous::Full)
@@ -92,6 +92,19 @@ impl Store {
     pub async fn close(&self) {
         self.readers.close().await;
         self.writer.close().await;
+    }
+}
+
+/// Creates an empty file, if there is none, that only its owner may read, whatever its folder
+/// allows. SQLite gives its log the same permissions.
+pub(crate) fn create_private(path: &Path) -> std::io::Result<()> {
+    let mut options = std::fs::File::options();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    // An existing file is never opened: closing it would drop this process's SQLite locks on it.
+    match options.write(true).create_new(true).open(path) {
+        Err(error) if error.kind() != std::io::ErrorKind::AlreadyExists => Err(error),
+        _ => Ok(()),
     }
 }
 

@@ -3,7 +3,9 @@
 use loopscope_trace::{ContentHash, Event};
 use rayon::prelude::*;
 
-use crate::blobs::{compress, decompress, to_hash};
+use crate::blobs::to_hashes;
+use crate::compression::{compress, decompress};
+use crate::search::words_of;
 use crate::segment::{SegmentReader, SegmentWriter};
 use crate::{Result, RunInfo, StoreError, Transaction};
 
@@ -38,9 +40,10 @@ impl Transaction {
         let same = run.segments.iter().zip(&segments).take_while(|(old, new)| old == new).count();
         let kept = run.segments.get(same).map_or(run.events.len(), |(first, _)| *first as usize);
         let replaced = run.events.split_off(kept);
+        run.events.reserve(info.event_count.saturating_sub(kept));
         while run.events.len() < info.event_count {
-            let more = self.read_segments(info.key, run.events.len(), &mut run.reader).await?;
-            run.events.extend(more);
+            self.read_segments(info.key, run.events.len(), &mut run.reader, &mut run.events)
+                .await?;
         }
         let reread = replaced.iter().zip(&run.events[kept..]);
         let unchanged = kept + reread.take_while(|(old, new)| old == new).count();
@@ -48,13 +51,14 @@ impl Transaction {
         Ok(unchanged)
     }
 
-    /// The events of a few segments, the first of which begins at position `from`.
+    /// Appends the events of a few segments, the first of which begins at position `from`.
     pub(crate) async fn read_segments(
         &mut self,
         key: i64,
         from: usize,
         reader: &mut SegmentReader,
-    ) -> Result<Vec<Event>> {
+        events: &mut Vec<Event>,
+    ) -> Result<()> {
         let select = "SELECT data FROM run_segments JOIN segments ON segments.id = segment
                       WHERE run = ? AND first_event >= ? ORDER BY first_event LIMIT ?";
         let select = sqlx::query_scalar::<_, Vec<u8>>(select).bind(key);
@@ -63,18 +67,23 @@ impl Transaction {
         // Parsing is most of the wait for a long run. One segment is parsed on this thread.
         let split = |data: &Vec<u8>| SegmentReader::split(&decompress(data)?);
         let segments: Vec<_> = segments.par_iter().map(split).collect::<Result<_>>()?;
-        let events: Vec<_> = segments.into_iter().flatten().collect();
-        if events.is_empty() {
+        if segments.iter().all(Vec::is_empty) {
             return Err(StoreError::Damaged("some of a run's events are missing".into()));
         }
-        let blobs = self.blobs(&reader.missing(&events)).await?.into_iter().collect();
-        events.into_iter().map(|event| reader.complete(event, &blobs)).collect()
+        reader.fetch_for(self, &segments).await?;
+        for (mut event, references) in segments.into_iter().flatten() {
+            if let Some(references) = references {
+                reader.complete(&mut event, &references)?;
+            }
+            events.push(event);
+        }
+        Ok(())
     }
 
     /// Replaces a run's events from position `from` on, and says whether anything changed.
     pub(crate) async fn put_events(
         &mut self,
-        run: i64,
+        (run, stored_len): (i64, u32),
         from: usize,
         events: &[Event],
     ) -> Result<bool> {
@@ -83,7 +92,10 @@ impl Transaction {
                     FROM run_segments JOIN segments ON segments.id = segment
                     WHERE run = ? AND first_event >= ? ORDER BY first_event";
         let list = sqlx::query_as::<_, (i64, i64, Vec<u8>)>(list).bind(run);
-        let old = list.bind(writer.first_event as i64).fetch_all(self.sql()).await?;
+        let old = match stored_len {
+            0 => Vec::new(),
+            _ => list.bind(writer.first_event as i64).fetch_all(self.sql()).await?,
+        };
 
         let mut new = Vec::new();
         for event in events {
@@ -101,9 +113,7 @@ impl Transaction {
             let unlink = sqlx::query("DELETE FROM run_segments WHERE run = ? AND first_event >= ?");
             unlink.bind(run).bind(first_event).execute(self.sql()).await?;
         }
-        for (segment, hash) in new.into_iter().zip(&hashes).skip(same) {
-            self.link_segment(run, segment, *hash).await?;
-        }
+        self.link_segments(run, new.split_off(same), &hashes[same..]).await?;
         let dropped: Vec<_> = old[same..].iter().map(|(_, segment, _)| *segment).collect();
         self.drop_unused_segments(&dropped).await?;
         Ok(same < old.len().max(hashes.len()))
@@ -120,34 +130,47 @@ impl Transaction {
         let select = sqlx::query_as::<_, (u32, Vec<u8>, Vec<u8>, Vec<u8>)>(select).bind(run);
         let (first_event, open, data, filter) =
             select.bind(from as i64).fetch_one(self.sql()).await?;
-        let open = open.chunks(size_of::<ContentHash>()).map(to_hash).collect::<Result<_>>()?;
-        let mut writer = SegmentWriter::new(first_event as usize, open);
+        let mut writer = SegmentWriter::new(first_event as usize, to_hashes(&open)?);
         writer.kept_filter = filter;
         writer.keep(&decompress(&data)?, from - first_event as usize)?;
         Ok(writer)
     }
 
-    async fn link_segment(
+    /// Adds segments to a run, and stores those that no other run has.
+    async fn link_segments(
         &mut self,
         run: i64,
-        mut segment: SegmentWriter<'_>,
-        hash: ContentHash,
+        mut segments: Vec<SegmentWriter<'_>>,
+        hashes: &[ContentHash],
     ) -> Result<()> {
-        let stored = sqlx::query_scalar("SELECT id FROM segments WHERE hash = ?").bind(&hash.0[..]);
-        let id: i64 = match stored.fetch_optional(self.sql()).await? {
-            Some(id) => id,
-            None => {
-                self.put_blobs(std::mem::take(&mut segment.blobs)).await?;
-                let insert = sqlx::query("INSERT INTO segments (hash, data) VALUES (?, ?)");
-                let insert = insert.bind(&hash.0[..]).bind(compress(&segment.text)?);
-                let id = insert.execute(self.sql()).await?.last_insert_rowid();
-                self.index_segment(id, &segment).await?;
-                id
-            }
-        };
-        let open: Vec<u8> = segment.inherited.iter().flat_map(|hash| hash.0).collect();
-        let link = sqlx::query("INSERT INTO run_segments VALUES (?, ?, ?, ?)").bind(run);
-        link.bind(segment.first_event as i64).bind(id).bind(open).execute(self.sql()).await?;
+        if segments.is_empty() {
+            return Ok(());
+        }
+        let absent = "SELECT json_group_array(key) FROM json_each(?)
+                      WHERE NOT EXISTS (SELECT 1 FROM segments WHERE hash = unhex(value))";
+        let absent = sqlx::query_scalar::<_, String>(absent).bind(serde_json::to_string(hashes)?);
+        let absent: Vec<usize> = serde_json::from_str(&absent.fetch_one(self.sql()).await?)?;
+        let blobs = absent.iter().flat_map(|&index| std::mem::take(&mut segments[index].blobs));
+        self.put_blobs(blobs.collect()).await?;
+        let encode =
+            |&index: &usize| (index, compress(&segments[index].text), words_of(&segments[index]));
+        let encoded: Vec<_> = absent.par_iter().map(encode).collect();
+        for (index, data, words) in encoded {
+            let filter = self.filter_of(&segments[index], words).await?;
+            // A run can hold one segment twice.
+            let insert = "INSERT OR IGNORE INTO segments (hash, data) VALUES (?1, ?2);
+                INSERT OR IGNORE INTO segment_words SELECT id, ?3 FROM segments WHERE hash = ?1";
+            let insert = sqlx::query(insert).bind(&hashes[index].0[..]).bind(data?).bind(filter);
+            insert.execute(self.sql()).await?;
+        }
+        let links = segments.iter().zip(hashes).map(|(segment, hash)| {
+            let open: String = segment.inherited.iter().map(ContentHash::to_string).collect();
+            (segment.first_event, hash, open)
+        });
+        let link = "INSERT INTO run_segments SELECT ?, value ->> 0, segments.id, unhex(value ->> 2)
+                    FROM json_each(?) CROSS JOIN segments ON hash = unhex(value ->> 1)";
+        let link = sqlx::query(link).bind(run).bind(serde_json::to_string(&Vec::from_iter(links))?);
+        link.execute(self.sql()).await?;
         Ok(())
     }
 

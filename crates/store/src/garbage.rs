@@ -2,7 +2,8 @@
 
 use foldhash::HashSet;
 
-use crate::blobs::{decompress, to_hash};
+use crate::blobs::to_hash;
+use crate::compression::decompress;
 use crate::{Result, Transaction, segment};
 
 impl Transaction {

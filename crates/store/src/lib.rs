@@ -4,11 +4,13 @@
 //! segments of events, which forks share, and each chat message is stored once by its hash.
 
 mod blobs;
+mod compression;
 mod connection;
 mod error;
 mod events;
 mod files;
 mod garbage;
+mod packed;
 mod parts;
 mod passing;
 mod runs;
@@ -27,7 +29,7 @@ pub use parts::RunPart;
 pub use passing::Passage;
 pub use runs::{CachedSummary, RunInfo, RunWrite};
 pub use search::{Match, Phrase};
-pub use sources::StoredRecord;
+pub use sources::{RecordChunks, StoredRecord};
 pub use spans::{TraceRow, TraceTail, TraceTies};
 
 pub(crate) type Result<T> = std::result::Result<T, StoreError>;

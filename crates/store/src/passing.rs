@@ -1,8 +1,8 @@
 //! Reading a run that is too large to hold, a stretch at a time.
 
-use loopscope_trace::{ContentHash, Event};
+use loopscope_trace::Event;
 
-use crate::blobs::to_hash;
+use crate::blobs::to_hashes;
 use crate::segment::SegmentReader;
 use crate::{Result, RunInfo, Transaction};
 
@@ -38,10 +38,9 @@ impl Transaction {
         else {
             return Ok(Vec::new());
         };
-        let open =
-            open.chunks(size_of::<ContentHash>()).map(to_hash).collect::<Result<Vec<_>>>()?;
-        passage.reader.forget_all_but(&open);
-        let events = self.read_segments(run.key, passage.next_event, &mut passage.reader).await?;
+        passage.reader.forget_all_but(&to_hashes(&open)?);
+        let mut events = Vec::new();
+        self.read_segments(run.key, passage.next_event, &mut passage.reader, &mut events).await?;
         passage.next_event += events.len();
         Ok(events)
     }

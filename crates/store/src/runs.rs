@@ -61,7 +61,7 @@ impl Transaction {
         if run.keep > len as usize {
             return Err(StoreError::Gap { from: run.keep, len: len as usize });
         }
-        if !self.put_events(key, run.keep, run.events).await? && same_header {
+        if !self.put_events((key, len), run.keep, run.events).await? && same_header {
             return Ok(false);
         }
         let update = "UPDATE runs SET format = ?, source = ?, header = ?, event_count = ?,
@@ -109,7 +109,7 @@ impl Transaction {
         else {
             return Ok(None);
         };
-        let header = Line::parse(serde_json::from_str(&header)?).ok().and_then(|line| line.header);
+        let header = serde_json::from_str::<Line>(&header).ok().and_then(|line| line.header);
         Ok(Some(RunInfo {
             key,
             id,
@@ -204,6 +204,13 @@ impl Transaction {
             .into_iter()
             .map(|(id, revision, body)| CachedSummary { id, revision, body })
             .collect())
+    }
+
+    /// The body of the run's summary, if one of this revision and basis has been stored.
+    pub async fn summary(&mut self, run: &RunInfo, basis: &str) -> Result<Option<String>> {
+        let select = "SELECT body FROM summaries WHERE run = ? AND revision = ? AND basis = ?";
+        let select = sqlx::query_scalar(select).bind(run.key).bind(run.revision).bind(basis);
+        Ok(select.fetch_optional(self.sql()).await?)
     }
 
     pub async fn put_summary(&mut self, basis: &str, summary: &CachedSummary) -> Result<()> {

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use sqlx::{AssertSqlSafe, SqliteConnection, SqlitePool};
 
+use crate::connection::create_private;
 use crate::{Result, StoreError};
 
 /// The scripts that lead to each format version, from version 1. A released step never changes.
@@ -81,6 +82,7 @@ async fn use_write_ahead_log(connection: &mut SqliteConnection) -> Result<()> {
 /// `VACUUM INTO` can be left incomplete and does not sync, hence the temporary name.
 async fn back_up(connection: &mut SqliteConnection, path: &Path, version: u32) -> Result<()> {
     let unfinished = path.with_extension(format!("{}.tmp", std::process::id()));
+    create_private(&unfinished)?;
     let copy = sqlx::query("VACUUM INTO ?").bind(unfinished.to_string_lossy().into_owned());
     if let Err(error) = copy.execute(connection).await {
         let _ = fs::remove_file(&unfinished);

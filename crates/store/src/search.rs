@@ -4,20 +4,23 @@ mod filter;
 mod texts;
 mod words;
 
+use std::cmp::Reverse;
 use std::ops::Range;
 
-use foldhash::{HashMap, HashSet};
-use loopscope_trace::{Body, ContentHash, Event, Message};
-use sqlx::Row;
+use foldhash::HashSet;
+use loopscope_trace::{Body, Event, Message};
 
 use self::filter::{FilterWriter, Probe};
 use self::texts::visit_texts;
 pub use self::words::Phrase;
-use crate::blobs::decompress;
+use crate::compression::decompress;
+use crate::packed::Packed;
 use crate::segment::{SegmentReader, SegmentWriter};
 use crate::{Result, RunInfo, Transaction};
 
-const FILTERS_PER_FETCH: u32 = 256;
+const FILTERS_PER_FETCH: u32 = 128;
+/// A longer filter is not fetched, and its segment is read instead. This bounds a fetch.
+const LONGEST_FILTER: u32 = 4 << 20;
 /// How many characters on each side of a phrase are shown.
 const SURROUNDINGS: usize = 60;
 
@@ -77,19 +80,25 @@ impl Transaction {
         after: Place,
         lowest_run: i64,
     ) -> Result<(Vec<Place>, Option<Place>)> {
-        let select =
-            "SELECT run, first_event, words FROM run_segments JOIN segment_words USING (segment)
-                      WHERE run BETWEEN ?3 AND ?1 AND (run < ?1 OR first_event > ?2)
-                      ORDER BY run DESC, first_event LIMIT ?4";
-        let select = sqlx::query(select).bind(after.run).bind(after.first_event).bind(lowest_run);
-        let (mut candidates, mut last) = (Vec::new(), None);
-        for row in select.bind(FILTERS_PER_FETCH).fetch_all(self.sql()).await? {
-            let place = *last.insert(Place { run: row.try_get(0)?, first_event: row.try_get(1)? });
-            if probe.may_be_in(row.try_get(2)?) {
-                candidates.push(place);
-            }
-        }
-        Ok((candidates, last))
+        let select = "SELECT CAST(group_concat(iif(length(words) > ?5, '', words), '') AS BLOB),
+                json_group_array(json_array(run, first_event, iif(length(words) > ?5, 0, length(words))))
+            FROM (SELECT run, first_event, segment FROM run_segments
+                  WHERE run BETWEEN ?3 AND ?1 AND (run < ?1 OR first_event > ?2)
+                  ORDER BY run DESC, first_event LIMIT ?4)
+            CROSS JOIN segment_words USING (segment)";
+        let select = sqlx::query_as::<_, (Vec<u8>, String)>(select).bind(after.run);
+        let select = select.bind(after.first_event).bind(lowest_run).bind(FILTERS_PER_FETCH);
+        let (bytes, rows) = select.bind(LONGEST_FILTER).fetch_one(self.sql()).await?;
+        let rows: Vec<(i64, i64, usize)> = serde_json::from_str(&rows)?;
+        let mut filters = Packed::default();
+        filters.append(bytes, rows.iter().map(|(.., length)| *length))?;
+        let places = rows.iter().map(|&(run, first_event, _)| Place { run, first_event });
+        let mut places: Vec<_> =
+            places.enumerate().map(|(at, it)| (it, probe.may_be_in(filters.get(at)))).collect();
+        // An aggregate need not see its rows in order.
+        places.sort_by_key(|(place, _)| (Reverse(place.run), place.first_event));
+        let candidates = places.iter().filter(|(_, passes)| *passes).map(|(place, _)| *place);
+        Ok((candidates.collect(), places.last().map(|(place, _)| *place)))
     }
 
     /// The matches in one segment, each with whether its text is of a kind that is restated.
@@ -135,46 +144,53 @@ impl Transaction {
     /// The events of a segment, read without those before it. In place of its input, a model
     /// call comes with the messages that it added to its context.
     async fn events_alone(&mut self, segment: &[u8]) -> Result<Vec<(Event, Vec<Message>)>> {
-        let events = SegmentReader::split(segment)?;
-        let named = events.iter().flat_map(|(_, named)| named).flat_map(|named| named.messages());
-        let blobs = self.blobs(&named.collect::<Vec<_>>()).await?.into_iter();
-        let messages: HashMap<ContentHash, _> =
-            blobs.map(|(hash, json)| (hash, Message::from_json(&json))).collect();
-        let message = |hash: &ContentHash| messages.get(hash).cloned();
-        let complete = events.into_iter().map(|(mut event, named)| {
+        let (segments, mut reader) = ([SegmentReader::split(segment)?], SegmentReader::default());
+        reader.fetch_for(self, &segments).await?;
+        let complete = segments.into_iter().flatten().map(|(mut event, named)| {
             let named = named.unwrap_or_default();
             if let Body::ModelCall(call) = &mut event.body {
-                call.output = named.output.as_ref().and_then(message);
+                call.output = named.output.and_then(|hash| reader.message(&hash).ok());
             }
-            (event, named.add.iter().filter_map(message).collect())
+            (event, named.add.iter().filter_map(|hash| reader.message(hash).ok()).collect())
         });
         Ok(complete.collect())
     }
 
-    /// Makes a new segment searchable.
-    pub(crate) async fn index_segment(
+    /// The filter of a new segment, given the words that were pushed to it.
+    pub(crate) async fn filter_of(
         &mut self,
-        id: i64,
         segment: &SegmentWriter<'_>,
-    ) -> Result<()> {
-        let mut words = FilterWriter::default();
-        for (event, added) in &segment.pushed {
-            visit_texts(event, added, &mut |text, _| words.add(text));
-        }
-        // An append adds to the filter that it found, and reads the rest only once that is full.
-        let filter = if segment.kept().is_empty() {
-            words.finish(1)
-        } else if let Some(filter) = words.added_to(segment.kept_filter.clone()) {
-            filter
-        } else {
-            for (event, added) in self.events_alone(segment.kept()).await? {
-                visit_texts(&event, &Vec::from_iter(&added), &mut |text, _| words.add(text));
-            }
-            words.finish(if segment.is_full() { 1 } else { 2 })
+        words: Words,
+    ) -> Result<Vec<u8>> {
+        let mut words = match words {
+            Words::All(filter) => return Ok(filter),
+            Words::Pushed(words) => words,
         };
-        let insert = sqlx::query("INSERT INTO segment_words VALUES (?, ?)").bind(id);
-        insert.bind(filter).execute(self.sql()).await?;
-        Ok(())
+        for (event, added) in self.events_alone(segment.kept()).await? {
+            visit_texts(&event, &Vec::from_iter(&added), &mut |text, _| words.add(text));
+        }
+        Ok(words.finish(if segment.is_full() { 1 } else { 2 }))
+    }
+}
+
+pub(crate) enum Words {
+    All(Vec<u8>),
+    /// They did not fit into the filter of the events that were kept, which must be read again.
+    Pushed(FilterWriter),
+}
+
+/// An append adds to the filter that it found, as long as that has room.
+pub(crate) fn words_of(segment: &SegmentWriter<'_>) -> Words {
+    let mut words = FilterWriter::default();
+    for (event, added) in &segment.pushed {
+        visit_texts(event, added, &mut |text, _| words.add(text));
+    }
+    if segment.kept().is_empty() {
+        return Words::All(words.finish(1));
+    }
+    match words.added_to(segment.kept_filter.clone()) {
+        Some(filter) => Words::All(filter),
+        None => Words::Pushed(words),
     }
 }
 

@@ -10,10 +10,9 @@ use loopscope_trace::{
 };
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
 use crate::blobs::Blob;
-use crate::{Result, StoreError};
+use crate::{Result, StoreError, Transaction};
 
 /// Appending rewrites a run's last segment, so segments stay small.
 const MOST_EVENTS: usize = 256;
@@ -50,7 +49,7 @@ impl References {
         })
     }
 
-    pub fn messages(&self) -> impl Iterator<Item = ContentHash> {
+    fn messages(&self) -> impl Iterator<Item = ContentHash> {
         self.add.iter().copied().chain(self.output)
     }
 
@@ -60,7 +59,8 @@ impl References {
 }
 
 fn lines(segment: &[u8]) -> impl Iterator<Item = &[u8]> {
-    segment.split(|&byte| byte == b'\n').filter(|line| !line.is_empty())
+    let ends = memchr::memchr_iter(b'\n', segment);
+    ends.scan(0, |start, end| Some(&segment[std::mem::replace(start, end + 1)..end]))
 }
 
 /// The hashes of the blobs that a segment names.
@@ -177,10 +177,16 @@ pub(crate) struct SegmentReader {
     tools: HashMap<ContentHash, SharedJson>,
 }
 
+/// An event whose model call is still to be completed from what it names.
+pub(crate) type BareEvent = (Event, Option<References>);
+
 impl SegmentReader {
-    /// Reads the events of a segment, whose model calls are still to be completed.
-    pub fn split(segment: &[u8]) -> Result<Vec<(Event, Option<References>)>> {
-        lines(segment).map(read_line).collect()
+    pub fn split(segment: &[u8]) -> Result<Vec<BareEvent>> {
+        let mut events = Vec::with_capacity(lines(segment).count());
+        for line in lines(segment) {
+            events.push(read_line(line)?);
+        }
+        Ok(events)
     }
 
     /// Lets go of all that the next segment cannot name, given the contexts that it inherits.
@@ -189,77 +195,56 @@ impl SegmentReader {
         self.messages.clear();
     }
 
-    /// The blobs that `events` name and this reader has not seen.
-    pub fn missing(&self, events: &[(Event, Option<References>)]) -> Vec<ContentHash> {
-        let named = events.iter().filter_map(|(_, references)| references.as_ref());
-        let messages = named.clone().flat_map(|it| it.add.iter().chain(&it.output));
-        let tools = named.flat_map(|it| &it.tools);
-        let missing: HashSet<_> = messages
-            .filter(|hash| !self.messages.contains_key(hash))
-            .chain(tools.filter(|hash| !self.tools.contains_key(hash)))
-            .copied()
-            .collect();
-        missing.into_iter().collect()
+    /// Reads the messages and tool schemas that `events` name and this reader has not seen.
+    pub async fn fetch_for(
+        &mut self,
+        store: &mut Transaction,
+        events: &[Vec<BareEvent>],
+    ) -> Result<()> {
+        let named = || events.iter().flatten().filter_map(|(_, references)| references.as_ref());
+        let messages = named().flat_map(References::messages);
+        let messages: HashSet<_> = messages.filter(|it| !self.messages.contains_key(it)).collect();
+        let tools = named().filter_map(|it| it.tools);
+        let tools: HashSet<_> = tools.filter(|it| !self.tools.contains_key(it)).collect();
+        self.messages.extend(store.blobs(messages).await?.read(Message::from_json)?);
+        self.tools.extend(store.blobs(tools).await?.read(read_tools)?);
+        Ok(())
     }
 
-    pub fn complete(
-        &mut self,
-        (mut event, references): (Event, Option<References>),
-        blobs: &HashMap<ContentHash, Vec<u8>>,
-    ) -> Result<Event> {
-        let Some(references) = references else { return Ok(event) };
-        let mut input = match references.after {
-            Some(after) => self.contexts.get(&after).ok_or_else(|| absent(after))?.clone(),
-            None => Context::default(),
-        };
-        for (message, context) in references.add.iter().zip(references.contexts()) {
-            input.push(self.message(*message, blobs)?);
-            self.contexts.insert(context, input.clone());
-        }
-        if let Body::ModelCall(call) = &mut event.body {
-            call.input = input;
-            call.output = references.output.map(|hash| self.message(hash, blobs)).transpose()?;
-            call.tools = references.tools.map(|hash| self.tools(hash, blobs)).transpose()?;
-        }
-        Ok(event)
+    pub fn message(&self, hash: &ContentHash) -> Result<Message> {
+        self.messages.get(hash).cloned().ok_or_else(|| absent(*hash))
     }
 
-    fn message(
-        &mut self,
-        hash: ContentHash,
-        blobs: &HashMap<ContentHash, Vec<u8>>,
-    ) -> Result<Message> {
-        if let Some(message) = self.messages.get(&hash) {
-            return Ok(message.clone());
+    pub fn complete(&mut self, event: &mut Event, references: &References) -> Result<()> {
+        let Body::ModelCall(call) = &mut event.body else { return Ok(()) };
+        if let Some(after) = references.after {
+            call.input = self.contexts.get(&after).ok_or_else(|| absent(after))?.clone();
         }
-        let message = Message::from_json(blobs.get(&hash).ok_or_else(|| absent(hash))?);
-        Ok(self.messages.entry(hash).or_insert(message).clone())
+        for message in &references.add {
+            call.input.push(self.message(message)?);
+            self.contexts.insert(call.input.hash(), call.input.clone());
+        }
+        call.output = references.output.as_ref().map(|hash| self.message(hash)).transpose()?;
+        let tools = |hash| self.tools.get(&hash).cloned().ok_or_else(|| absent(hash));
+        call.tools = references.tools.map(tools).transpose()?;
+        Ok(())
     }
+}
 
-    fn tools(
-        &mut self,
-        hash: ContentHash,
-        blobs: &HashMap<ContentHash, Vec<u8>>,
-    ) -> Result<SharedJson> {
-        if let Some(tools) = self.tools.get(&hash) {
-            return Ok(tools.clone());
-        }
-        let json = blobs.get(&hash).ok_or_else(|| absent(hash))?;
-        let value = serde_json::from_slice(json)
-            .unwrap_or_else(|_| String::from_utf8_lossy(json).into_owned().into());
-        Ok(self.tools.entry(hash).or_insert(SharedJson::new(value)).clone())
-    }
+fn read_tools(json: &[u8]) -> SharedJson {
+    let as_text = |_| String::from_utf8_lossy(json).into_owned().into();
+    SharedJson::new(serde_json::from_slice(json).unwrap_or_else(as_text))
 }
 
 fn absent(hash: ContentHash) -> StoreError {
     StoreError::Damaged(format!("the message {hash} is missing"))
 }
 
-fn read_line(line: &[u8]) -> Result<(Event, Option<References>)> {
-    type Stored = (Value, Option<(i64, u32)>, Option<References>);
-    let parsed = serde_json::from_slice::<Stored>(line).ok().and_then(|(event, record, named)| {
+fn read_line(line: &[u8]) -> Result<BareEvent> {
+    type Stored = (Line, Option<(i64, u32)>, Option<References>);
+    let parsed = serde_json::from_slice::<Stored>(line).ok().and_then(|(line, record, named)| {
         let record = record.map(|(source, index)| RecordRef { source, index });
-        Some((Event { record, ..Line::parse(event).ok()?.event? }, named))
+        Some((Event { record, ..line.event? }, named))
     });
     match parsed {
         Some(parsed) => Ok(parsed),

@@ -2,7 +2,7 @@
 
 use loopscope_trace::RecordRef;
 
-use crate::blobs::{compress, decompress};
+use crate::compression::{compress, decompress};
 use crate::{Result, StoreError, Transaction};
 
 /// Records are compressed together, because neighbours repeat each other, but not so many that
@@ -15,6 +15,33 @@ pub struct StoredRecord {
     /// Where it starts in its file, from 1, or 0 if it came from no file.
     pub line: u32,
     pub bytes: Vec<u8>,
+}
+
+/// Records in their stored form, which can be made before a transaction begins.
+#[derive(Default)]
+pub struct RecordChunks {
+    count: u32,
+    /// The position of each chunk's first record, and the chunk.
+    chunks: Vec<(u32, Vec<u8>)>,
+}
+
+impl RecordChunks {
+    /// Each record is a line number and bytes.
+    pub fn of<'a>(records: impl IntoIterator<Item = (u32, &'a [u8])>) -> Result<Self> {
+        let mut records = records.into_iter().peekable();
+        let (mut all, mut chunk, mut start) = (Self::default(), Vec::new(), 0);
+        while let Some((line, bytes)) = records.next() {
+            chunk.extend(line.to_le_bytes());
+            chunk.extend((bytes.len() as u32).to_le_bytes());
+            chunk.extend_from_slice(bytes);
+            all.count += 1;
+            if chunk.len() >= CHUNK_BYTES || records.peek().is_none() {
+                all.chunks.push((std::mem::replace(&mut start, all.count), compress(&chunk)?));
+                chunk.clear();
+            }
+        }
+        Ok(all)
+    }
 }
 
 impl Transaction {
@@ -30,26 +57,16 @@ impl Transaction {
         Ok(sqlx::query_as(select).bind(source).fetch_optional(self.sql()).await?)
     }
 
-    /// Appends records, each a line number and bytes, and returns the index of the first.
-    pub async fn append_records(&mut self, source: i64, records: &[(u32, &[u8])]) -> Result<u32> {
+    /// Appends records, and returns the index of the first.
+    pub async fn append_records(&mut self, source: i64, records: RecordChunks) -> Result<u32> {
         let reserve = "UPDATE sources SET record_count = record_count + ?1 WHERE id = ?2
                        RETURNING record_count - ?1";
-        let reserve = sqlx::query_scalar(reserve).bind(records.len() as i64).bind(source);
+        let reserve = sqlx::query_scalar(reserve).bind(records.count).bind(source);
         let first: u32 = reserve.fetch_one(self.sql()).await?;
-        let mut chunk = Vec::new();
-        let mut chunk_start = first;
-        for (count, (line, bytes)) in (1..).zip(records) {
-            chunk.extend(line.to_le_bytes());
-            chunk.extend((bytes.len() as u32).to_le_bytes());
-            chunk.extend_from_slice(bytes);
-            if chunk.len() >= CHUNK_BYTES || count as usize == records.len() {
-                let insert =
-                    "INSERT INTO record_chunks (source, first_record, data) VALUES (?, ?, ?)";
-                let insert = sqlx::query(insert).bind(source).bind(chunk_start);
-                insert.bind(compress(&chunk)?).execute(self.sql()).await?;
-                chunk.clear();
-                chunk_start = first + count;
-            }
+        for (start, data) in records.chunks {
+            let insert = "INSERT INTO record_chunks (source, first_record, data) VALUES (?, ?, ?)";
+            let insert = sqlx::query(insert).bind(source).bind(first + start);
+            insert.bind(data).execute(self.sql()).await?;
         }
         Ok(first)
     }

@@ -2,7 +2,7 @@
 
 #![allow(clippy::unwrap_used)]
 
-use loopscope_store::{RunWrite, Store, StoreError};
+use loopscope_store::{RecordChunks, RunWrite, Store, StoreError};
 use loopscope_trace::{
     ChatMessage, ContentHash, Context, Event, Line, ModelCall, RecordRef, Role, RunHeader,
     SharedJson, ToolCall,
@@ -74,6 +74,32 @@ async fn batching_changes_nothing_that_is_stored() {
     assert!(events(&store, "run").await == all);
     assert!(!put(&store, "run", 0, &all).await.unwrap());
     assert!(store.check().await.unwrap().is_empty());
+}
+
+#[tokio::test]
+async fn messages_of_any_length_come_back() {
+    let (_folder, store) = open().await;
+    let call = |(number, parts): (usize, usize)| {
+        let text: String = (0..parts).map(|part| noise(number * 10_000 + part) + "\0").collect();
+        let output = Some(ChatMessage::new(Role::Assistant, text).into());
+        Event::new(format!("c{number}"), ModelCall { output, ..Default::default() })
+    };
+    let written: Vec<_> = [0, 1, 3, 600, 2, 900].into_iter().enumerate().map(call).collect();
+    put(&store, "run", 0, &written).await.unwrap();
+    let read = events(&store, "run").await;
+    assert_eq!(read, written);
+}
+
+#[cfg(unix)]
+#[tokio::test]
+async fn the_store_is_private_in_any_folder() {
+    use std::os::unix::fs::PermissionsExt;
+    let (folder, store) = open().await;
+    put(&store, "run", 0, &conversation(1)).await.unwrap();
+    for name in ["loopscope.db", "loopscope.db-wal"] {
+        let mode = folder.path().join(name).metadata().unwrap().permissions().mode();
+        assert_eq!(mode & 0o777, 0o600, "{name}");
+    }
 }
 
 #[tokio::test]
@@ -151,8 +177,10 @@ async fn records_come_back_as_they_arrived() {
     let mut write = store.write().await.unwrap();
     let source = write.add_source("test", "a file").await.unwrap();
     let long = vec![7; 3 << 20];
-    assert_eq!(write.append_records(source, &[(1, &long), (2, b"")]).await.unwrap(), 0);
-    assert_eq!(write.append_records(source, &[(5, b"\xff\n")]).await.unwrap(), 2);
+    let first = RecordChunks::of([(1, &long[..]), (2, b"")]).unwrap();
+    assert_eq!(write.append_records(source, first).await.unwrap(), 0);
+    let second = RecordChunks::of([(5, &b"\xff\n"[..])]).unwrap();
+    assert_eq!(write.append_records(source, second).await.unwrap(), 2);
 
     for (index, line, bytes) in [(0, 1, &long[..]), (1, 2, b""), (2, 5, b"\xff\n")] {
         let record = write.record(RecordRef { source, index }).await.unwrap().unwrap();

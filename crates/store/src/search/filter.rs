@@ -9,15 +9,13 @@ use super::words::{Phrase, fold, words};
 
 /// The lengths in bytes of the beginnings that are held.
 const BEGINNINGS: [usize; 8] = [3, 4, 5, 6, 8, 12, 16, 24];
-/// How many bits an entry sets. Pairs only narrow down what the words let through.
-const BEGINNING_BITS: u64 = 6;
-const PAIR_BITS: u64 = 2;
+/// How many bits an entry sets, which lets one absent entry in 64 through.
+const BITS: usize = 6;
 
 #[derive(Default)]
 pub(crate) struct FilterWriter {
     words: HashSet<u64>,
-    beginnings: HashSet<u64>,
-    pairs: HashSet<u64>,
+    entries: HashSet<u64>,
     folded: String,
 }
 
@@ -27,19 +25,20 @@ impl FilterWriter {
         for place in words(text) {
             fold(&text[place], &mut self.folded);
             let word = self.folded.as_bytes();
-            self.pairs.extend(previous.and_then(|previous| pair(previous, word)));
+            if let Some(pair) = previous.and_then(|previous| pair(previous, word)) {
+                self.entries.insert(pair);
+            }
             if self.words.insert(*previous.insert(hash(SEED, word))) {
-                self.beginnings.extend(beginnings(word));
+                beginnings(word).for_each(|beginning| _ = self.entries.insert(beginning));
             }
         }
     }
 
     /// A filter that would hold `room` times as much as it does.
-    pub fn finish(&self, room: u64) -> Vec<u8> {
-        let set =
-            self.beginnings.len() as u64 * BEGINNING_BITS + self.pairs.len() as u64 * PAIR_BITS;
+    pub fn finish(&self, room: usize) -> Vec<u8> {
+        let set = self.entries.len() * BITS;
         // Half as many bits again as are set leaves the filter half full, which is the optimum.
-        let mut filter = vec![0; (room * set * 3 / 2 / 8 + 8) as usize];
+        let mut filter = vec![0; room * set * 3 / 2 / 8 + 8];
         self.mark(&mut filter);
         filter
     }
@@ -55,8 +54,7 @@ impl FilterWriter {
     }
 
     fn mark(&self, filter: &mut [u8]) {
-        let beginnings = self.beginnings.iter().map(|&entry| (entry, BEGINNING_BITS));
-        for entry in beginnings.chain(self.pairs.iter().map(|&entry| (entry, PAIR_BITS))) {
+        for &entry in &self.entries {
             for bit in bits(entry, filter.len()) {
                 filter[bit / 8] |= 1 << (bit % 8);
             }
@@ -65,15 +63,15 @@ impl FilterWriter {
 }
 
 /// The entries that a filter must have if its segment holds a phrase.
-pub(super) struct Probe(Vec<(u64, u64)>);
+pub(super) struct Probe(Vec<u64>);
 
 impl Probe {
     pub fn new(Phrase(words): &Phrase) -> Self {
         let beginnings = words.iter().flat_map(|word| beginnings(word.as_bytes()));
-        let pairs = words.windows(2).filter_map(|two| {
-            pair(hash(SEED, two[0].as_bytes()), two[1].as_bytes()).map(|entry| (entry, PAIR_BITS))
-        });
-        Self(beginnings.map(|entry| (entry, BEGINNING_BITS)).chain(pairs).collect())
+        let pairs = words
+            .windows(2)
+            .filter_map(|two| pair(hash(SEED, two[0].as_bytes()), two[1].as_bytes()));
+        Self(beginnings.chain(pairs).collect())
     }
 
     pub fn may_be_in(&self, filter: &[u8]) -> bool {
@@ -97,8 +95,8 @@ fn hash(start: u64, bytes: &[u8]) -> u64 {
     bytes.iter().fold(start, |hash, &byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3))
 }
 
-fn bits((mut entry, count): (u64, u64), filter_bytes: usize) -> impl Iterator<Item = usize> {
-    (0..count).map(move |_| {
+fn bits(mut entry: u64, filter_bytes: usize) -> impl Iterator<Item = usize> {
+    (0..BITS).map(move |_| {
         entry = (entry ^ entry >> 29).wrapping_mul(0x9e37_79b9_7f4a_7c15).wrapping_add(1);
         ((u128::from(entry) * (filter_bytes as u128 * 8)) >> 64) as usize
     })

@@ -8,6 +8,15 @@ use loopscope_trace::is_cjk;
 pub(super) fn words(text: &str) -> impl Iterator<Item = Range<usize>> {
     let mut at = 0;
     std::iter::from_fn(move || {
+        // Most text is ASCII, which need not be decoded.
+        let bytes = text.as_bytes();
+        while !bytes.get(at)?.is_ascii_alphanumeric() && bytes[at].is_ascii() {
+            at += 1;
+        }
+        let end = at + bytes[at..].iter().take_while(|it| it.is_ascii_alphanumeric()).count();
+        if bytes.get(end).is_none_or(u8::is_ascii) {
+            return Some(std::mem::replace(&mut at, end)..end);
+        }
         let (skipped, first) = text[at..].char_indices().find(|(_, it)| it.is_alphanumeric())?;
         let start = at + skipped;
         let ends = |it: char| !it.is_alphanumeric() || (!it.is_ascii() && is_cjk(it));

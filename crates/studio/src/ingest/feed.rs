@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use loopscope_import::{Draft, Format, Importer, Problem, Record};
-use loopscope_store::{SourceContent, StoreError, Transaction};
+use loopscope_store::{RecordChunks, SourceContent, StoreError, Transaction};
 use loopscope_trace::ContentHash;
 
 use super::input::Batch;
@@ -72,6 +72,8 @@ pub(super) struct Feed {
     count: u32,
     hash: ContentHash,
     has_diverged: bool,
+    /// The new records of the batch that was last derived.
+    unstored: RecordChunks,
 }
 
 impl Studio {
@@ -103,6 +105,7 @@ impl Studio {
             count: 0,
             hash: ContentHash::default(),
             has_diverged: false,
+            unstored: RecordChunks::default(),
         })
     }
 
@@ -135,19 +138,30 @@ impl Feed {
         self.head
     }
 
-    /// Turns a batch into events, on a thread that may block.
+    /// Turns a batch into events while its new records are compressed, on threads that may block.
     pub async fn derive(mut self, batch: Batch) -> Fed<(Self, Batch)> {
+        let stored = self.content.record_count.saturating_sub(self.count) as usize;
         let derive = move || {
-            for (record, hash) in batch.records.iter().zip(&batch.hashes) {
-                self.importer.feed(record);
-                (self.count, self.hash) = (self.count + 1, self.hash.then(*hash));
-                self.has_diverged |=
-                    self.count == self.content.record_count && self.hash != self.content.hash;
-            }
-            self.importer.drafts();
-            (self, batch)
+            let new = batch.records.iter().skip(stored).map(|it| (it.line, it.text.as_bytes()));
+            let mut chunks = Ok(RecordChunks::default());
+            rayon::in_place_scope(|scope| {
+                scope.spawn(|_| chunks = RecordChunks::of(new));
+                self.take_in(&batch);
+            });
+            self.unstored = chunks?;
+            Ok((self, batch))
         };
-        Ok(tokio::task::spawn_blocking(derive).await?)
+        tokio::task::spawn_blocking(derive).await?
+    }
+
+    fn take_in(&mut self, batch: &Batch) {
+        for (record, hash) in batch.records.iter().zip(&batch.hashes) {
+            self.importer.feed(record);
+            (self.count, self.hash) = (self.count + 1, self.hash.then(*hash));
+            self.has_diverged |=
+                self.count == self.content.record_count && self.hash != self.content.hash;
+        }
+        self.importer.drafts();
     }
 
     /// Stores the batch that was last derived, and returns its problems. The feed is of no more
@@ -208,9 +222,7 @@ impl Feed {
             return Err(Interrupted::Outdated);
         }
         if self.count > known {
-            let new = &batch.records[batch.records.len() - (self.count - known) as usize..];
-            let new: Vec<_> = new.iter().map(|it| (it.line, it.text.as_bytes())).collect();
-            store.append_records(self.source(), &new).await?;
+            store.append_records(self.source(), std::mem::take(&mut self.unstored)).await?;
             (self.content.record_count, self.content.hash) = (self.count, self.hash);
         }
         if self.is_owner {

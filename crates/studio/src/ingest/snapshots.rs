@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use loopscope_import::{SNAPSHOT_FOLDER, Snapshots, read_snapshots};
+use loopscope_store::RecordChunks;
 use loopscope_trace::{ContentHash, Event, RecordRef};
 use serde_json::json;
 
@@ -49,8 +50,9 @@ impl Studio {
         }
         let mut content = store.add_content(SNAPSHOT_FOLDER, &name, hash).await?;
         let source = content.source;
-        let records: Vec<_> = rounds.iter().map(|(_, it)| (it.line, it.text.as_bytes())).collect();
-        store.append_records(source, &records).await?;
+        let records = rounds.iter().map(|(_, it)| (it.line, it.text.as_bytes()));
+        let records = RecordChunks::of(records)?;
+        store.append_records(source, records).await?;
         content.hash = hash;
         store.update_content(&content).await?;
 
