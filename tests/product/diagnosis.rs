@@ -2,7 +2,8 @@
 
 use std::process::Command;
 
-use serde_json::Value;
+use reqwest::Method;
+use serde_json::{Value, json};
 
 use crate::sandbox::{Sandbox, Served, sample, test_data};
 
@@ -26,6 +27,41 @@ fn the_printed_what_if_can_be_run() {
         promise.starts_with(&format!("stops after round {},", what_if["runs"][0]["stop_round"]))
     );
     assert_eq!(sandbox.json(&["runs"])[0]["findings"][0], "stall");
+}
+
+#[tokio::test]
+async fn what_the_reviewer_says_changes_the_diagnosis_and_its_report() {
+    let sandbox = Sandbox::new();
+    let said =
+        |agent: &str, text: &str| json!({"type": "message", "agent": agent, "payload": text});
+    let trace = [
+        json!({"type": "run", "id": "refund", "task": "Refund the order."}),
+        said("clerk", "The refund is $431.20."),
+        said("mailer", "Your refund of $431.20 is on its way."),
+        json!({"type": "verification", "passed": true}),
+        json!({"type": "end", "status": "succeeded"}),
+    ];
+    sandbox.text(&["import", &sandbox.trace("refund.jsonl", trace)]);
+    let (served, run) = (sandbox.serve(), json!({"id": "refund"}));
+    assert_eq!(diagnosis(&served, &run).await["findings"][0]["severity"], "medium");
+    served.send(Method::PATCH, "runs/refund", json!({"outcome": "failed"})).await;
+    let finding = diagnosis(&served, &run).await["findings"][0].take();
+    assert_eq!([&finding["kind"], &finding["severity"]], ["unsupported_claim", "high"]);
+
+    let is_reported = async || {
+        let request = served.api(Method::POST, "report").json(&json!({"runs": ["refund"]}));
+        request
+            .send()
+            .await
+            .unwrap()
+            .text()
+            .await
+            .unwrap()
+            .contains(finding["title"].as_str().unwrap())
+    };
+    assert!(is_reported().await);
+    sandbox.text(&["provenance", "refund", "--claim", "$431.20", "--dismiss"]);
+    assert!(!is_reported().await);
 }
 
 #[tokio::test]

@@ -19,7 +19,7 @@ fn main() {
     let analyse = |events: &[Event]| Analysis::new(&header, events, &settings, &prices);
     time("analyse 100,000 events", || analyse(&events));
     let analysis = analyse(&events);
-    time("find their kinds of finding", || finding_kinds(&header, &events, &analysis));
+    time("find their kinds of finding", || finding_kinds(&header, &events, &analysis, None));
     time("diagnose them, with claims traced", || diagnose(&header, &events, &analysis));
     let mut growing = analyse(&events[..events.len() - 5000]);
     time("append 1,000 events to them, one at a time", || {

@@ -11,7 +11,7 @@ mod wording;
 use case::Case;
 pub use kinds::FindingKind;
 use loopscope_trace::json::Object;
-use loopscope_trace::{Event, RunHeader};
+use loopscope_trace::{EndStatus, Event, RunHeader};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 pub use suspects::Suspect;
@@ -101,17 +101,20 @@ const CLAIMS_WEIGHED: usize = 100;
 
 pub fn diagnose(header: &RunHeader, events: &[Event], analysis: &Analysis) -> Diagnosis {
     let claims = Provenance::new(header, events, analysis).claims(CLAIMS_WEIGHED).claims;
-    diagnose_with_claims(header, events, analysis, &claims)
+    diagnose_reviewed(header, events, analysis, None, &claims)
 }
 
-/// For a caller that has traced the run's claims itself, and may have dismissed some.
-pub fn diagnose_with_claims(
+/// The same for a run whose outcome a person may have labelled, and whose claims the caller has
+/// listed, leaving out those that were dismissed.
+pub fn diagnose_reviewed(
     header: &RunHeader,
     events: &[Event],
     analysis: &Analysis,
+    label: Option<EndStatus>,
     claims: &[Claim],
 ) -> Diagnosis {
-    let case = Case::new(header, events, analysis);
+    let claims = &claims[..claims.len().min(CLAIMS_WEIGHED)];
+    let case = Case::new(header, events, analysis, label);
     let mut leads = rules::apply(&case);
     leads.extend(rules::unsupported_claims(&case, claims));
     let ranked = ranking::rank(leads);
@@ -125,8 +128,9 @@ pub fn finding_kinds(
     header: &RunHeader,
     events: &[Event],
     analysis: &Analysis,
+    label: Option<EndStatus>,
 ) -> Vec<FindingKind> {
-    let case = Case::new(header, events, analysis);
+    let case = Case::new(header, events, analysis, label);
     let mut kinds = Vec::new();
     let ranked = ranking::rank(rules::apply(&case));
     for lead in ranked.iter().filter(|lead| lead.severity != Severity::Low) {

@@ -29,7 +29,7 @@ pub use compare::{AlignedRound, Compared, Comparison, Difference, compare, round
 pub use escalations::{Escalation, EscalationLevels};
 pub use findings::{
     Diagnosis, Finding, FindingKind, Remedy, Severity, Suspect, Symptom, diagnose,
-    diagnose_with_claims, finding_kinds,
+    diagnose_reviewed, finding_kinds,
 };
 pub use ledger::{CallCost, CostBasis, Totals};
 pub use metrics::{AgentOverlap, RoundMetrics};

@@ -16,7 +16,8 @@ pub(crate) use self::reviews::{Reviews, RewordingEdit};
 use crate::runs::LoadedRun;
 use crate::{Error, Opinion, Result, Studio};
 
-const CLAIMS_KEPT: usize = 200;
+/// How many of a loaded run's claims are kept with it.
+pub(crate) const CLAIMS_KEPT: usize = 200;
 
 #[derive(Clone, Debug, Serialize, TS)]
 #[non_exhaustive]

@@ -59,10 +59,14 @@ impl Studio {
         for summary in self.summaries(ids).await? {
             shared.push(self.shared(summary).await?);
         }
+        let findings = match ids {
+            [id] => self.diagnose(id).await?.findings,
+            _ => Vec::new(),
+        };
         let draw = move || {
             let runs: Vec<_> = shared.iter().map(Shared::run).collect();
             format.render(&match runs[..] {
-                [run] => Report::of_run(run, redaction(redact)),
+                [run] => Report::of_run(run, &findings, redaction(redact)),
                 _ => Report::of_comparison(&runs, redaction(redact)),
             })
         };

@@ -39,7 +39,12 @@ pub(super) struct Case<'a> {
 }
 
 impl<'a> Case<'a> {
-    pub fn new(header: &'a RunHeader, events: &'a [Event], analysis: &'a Analysis) -> Self {
+    pub fn new(
+        header: &'a RunHeader,
+        events: &'a [Event],
+        analysis: &'a Analysis,
+        label: Option<EndStatus>,
+    ) -> Self {
         let events = &events[..analysis.len().min(events.len())];
         let mut calls = Vec::new();
         let mut effects: HashMap<&str, Effect> = HashMap::default();
@@ -79,7 +84,10 @@ impl<'a> Case<'a> {
                 replies,
             });
         }
-        Self { header, events, analysis, outcome: analysis.outcome(), calls }
+        // A label that agrees with the run's own outcome takes nothing from its basis.
+        let own = analysis.outcome().filter(|own| label.is_none_or(|label| label == own.status));
+        let labelled = |status| Outcome { status, basis: OutcomeBasis::Labelled, reason: None };
+        Self { header, events, analysis, outcome: own.or(label.map(labelled)), calls }
     }
 
     pub fn rounds(&self) -> &'a [RoundMetrics] {

@@ -1,6 +1,6 @@
 //! The report on one run: the answer first, then the evidence.
 
-use loopscope_analysis::{Finding, diagnose, round_text};
+use loopscope_analysis::{Finding, round_text};
 use loopscope_trace::Origin;
 use maud::{Markup, html};
 
@@ -11,9 +11,8 @@ use crate::{Chart, Redaction, Report, Run, word};
 const MOST_ROUNDS: usize = 300;
 
 impl Report {
-    pub fn of_run(run: Run<'_>, redaction: Redaction) -> Self {
+    pub fn of_run(run: Run<'_>, findings: &[Finding], redaction: Redaction) -> Self {
         let (facts, text) = (run.facts, |text: &str| passage(text, redaction));
-        let findings = diagnose(run.header, run.events, run.analysis).findings;
         let lead = html! {
             p {
                 (status(facts)) " · " (facts.rounds) " rounds · " (facts.totals.model_calls) " model calls · "
@@ -28,7 +27,7 @@ impl Report {
                 }
             }
             @if let Some(note) = &facts.note { div.text { (text(note)) } }
-            @for finding in &findings { (finding_card(finding, redaction)) }
+            @for finding in findings { (finding_card(finding, redaction)) }
             @if findings.is_empty() { p.muted { "No findings: no rule matched this run." } }
         };
         let rest = html! {

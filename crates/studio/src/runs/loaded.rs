@@ -127,6 +127,7 @@ impl Studio {
         let settings = self.settings_of(&mut store, &info).await?;
         let annotations = store.run_value(&info, Annotations::NAME).await?.unwrap_or_default();
         let execution = store.run_value(&info, Execution::NAME).await?;
+        let summary = self.stored_summary(&mut store, &info).await?;
         let (stored, analysis) = match old.filter(|old| old.info().created_at == info.created_at) {
             Some(mut old) => {
                 let read_alike = (old.header(), &old.settings, old.prices_hash)
@@ -144,7 +145,8 @@ impl Studio {
             });
             analysis.extend(&stored.events);
             let prices_hash = config.prices_hash;
-            let (claims, summary) = Default::default();
+            let (claims, summary) =
+                (OnceLock::new(), summary.map(OnceLock::from).unwrap_or_default());
             LoadedRun {
                 stored,
                 analysis,

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 
 use futures_util::{StreamExt, TryStreamExt, stream};
 use loopscope_analysis::{RoundMetrics, Settings, Totals, finding_kinds};
-use loopscope_store::{CachedSummary, RunInfo};
+use loopscope_store::{CachedSummary, RunInfo, Transaction};
 use loopscope_trace::{OutcomeBasis, RunHeader, Timestamp, json};
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
@@ -15,10 +15,12 @@ use crate::studio::locked;
 use crate::{ErrorKind, Result, Studio};
 
 /// Raise it when summaries are computed differently, so that stored ones are computed again.
-const METHOD: u32 = 2;
+const METHOD: u32 = 3;
 const SPARKLINE_POINTS: usize = 24;
 const LONGEST_NAME: usize = 80;
 const RUNS_AT_ONCE: usize = 2;
+/// A shorter run is summarised sooner than the store is asked.
+const FEWEST_EVENTS_TO_RECALL: usize = 1000;
 
 #[derive(Clone, Debug, Serialize, Deserialize, TS)]
 #[non_exhaustive]
@@ -80,7 +82,7 @@ impl Summary {
         let models: BTreeSet<_> = calls.filter_map(|call| call.model.clone()).collect();
         let first_time = run.events()[own.clone()].iter().find_map(|event| event.time);
         let last_progress_round = last_progress(rounds);
-        let findings = finding_kinds(header, run.events(), analysis);
+        let findings = finding_kinds(header, run.events(), analysis, run.annotations.outcome);
         Self {
             id: info.id.clone(),
             name: name_of(info, &run.annotations),
@@ -177,12 +179,7 @@ impl Studio {
         &self,
         wanted: impl Fn(&str) -> bool,
     ) -> Result<Vec<Arc<Summary>>> {
-        let version = env!("CARGO_PKG_VERSION");
-        let (prices, overrides) = (self.config()?.prices_hash, &self.overrides);
-        let basis: Arc<str> = match *overrides == Settings::default() {
-            true => format!("{version} {METHOD} {prices}").into(),
-            false => format!("{version} {METHOD} {prices} {overrides:?}").into(),
-        };
+        let basis = self.summary_basis()?;
         let mut rows = self.store.read().await?.summaries(&basis).await?;
         rows.retain(|row| wanted(&row.id));
         let mut summaries: Vec<_> = rows.iter().map(|row| self.recall(row, &basis)).collect();
@@ -195,6 +192,29 @@ impl Studio {
             }
         }
         Ok(summaries.into_iter().flatten().map(|it| self.with_live_status(it)).collect())
+    }
+
+    /// Names all that a summary depends on beside its run.
+    fn summary_basis(&self) -> Result<Arc<str>> {
+        let version = env!("CARGO_PKG_VERSION");
+        let (prices, overrides) = (self.config()?.prices_hash, &self.overrides);
+        Ok(match *overrides == Settings::default() {
+            true => format!("{version} {METHOD} {prices}").into(),
+            false => format!("{version} {METHOD} {prices} {overrides:?}").into(),
+        })
+    }
+
+    /// A long run's stored summary, which spares seeking its findings while it is being opened.
+    pub(super) async fn stored_summary(
+        &self,
+        store: &mut Transaction,
+        run: &RunInfo,
+    ) -> Result<Option<Arc<Summary>>> {
+        if run.event_count < FEWEST_EVENTS_TO_RECALL || store.is_large(run).await? {
+            return Ok(None);
+        }
+        let body = store.summary(run, &self.summary_basis()?).await?;
+        Ok(body.and_then(|body| serde_json::from_str(&body).ok()))
     }
 
     fn recall(&self, row: &CachedSummary, basis: &Arc<str>) -> Option<Arc<Summary>> {
