@@ -20,6 +20,12 @@ pub fn default_home() -> Result<PathBuf> {
         })
 }
 
+/// No shell expands `~` in a path that is typed into the window.
+pub(crate) fn with_home(path: &Path) -> PathBuf {
+    let within = path.strip_prefix("~").ok().zip(dirs::home_dir());
+    within.map_or_else(|| path.to_owned(), |(within, home)| home.join(within))
+}
+
 #[derive(Clone, Debug)]
 pub(crate) struct Home(PathBuf);
 

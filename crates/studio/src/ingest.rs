@@ -28,7 +28,7 @@ use ts_rs::TS;
 pub(crate) use self::file::{FileOutcome, Reading};
 pub(crate) use self::input::{Input, Stamp};
 pub(crate) use self::posted::{MOST_POSTED_BYTES, PostedFeeds};
-pub use self::records::SourceRecord;
+pub(crate) use self::records::SourceRecord;
 pub(crate) use self::tail::Tail;
 pub(crate) use self::walk::{Found, is_left_out, prefix_of, walk};
 use crate::{Result, Studio};

@@ -32,7 +32,7 @@ pub use error::{Error, ErrorKind, Result};
 pub use execute::{Attendance, Finished, Live, LoopCheck, RecordRequest, Running, Tally, Trial};
 pub use home::default_home;
 pub use http::{ServeOptions, Server};
-pub use ingest::{ImportOptions, ImportProblem, ImportProgress, ImportReport, SourceRecord};
+pub use ingest::{ImportOptions, ImportProblem, ImportProgress, ImportReport};
 pub use judge::{JudgedDiagnosis, Opinion, Remark, RemarkKind};
 pub use logging::start_logging;
 pub use loopscope_analysis::provenance::{

@@ -21,8 +21,9 @@ use tokio::time::Instant;
 
 use self::open_traces::OpenTraces;
 use self::runs::WrittenRuns;
+use crate::ingest::SourceRecord;
 use crate::studio::locked;
-use crate::{Result, SourceRecord, Studio};
+use crate::{Result, Studio};
 
 /// Even a request that has queued past its deadline gets this long to find the store free.
 const SHORTEST_WAIT: Duration = Duration::from_millis(500);

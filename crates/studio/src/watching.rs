@@ -10,6 +10,7 @@ use std::time::Duration;
 
 use self::notices::Notices;
 use self::reader::Reader;
+use crate::home::with_home;
 use crate::{Error, ImportReport, Result, Studio};
 
 pub(crate) const WATCHER_LOCK: &str = "watcher";
@@ -99,10 +100,4 @@ impl Studio {
             }
         }));
     }
-}
-
-/// No shell expands `~` in a path that is typed into the window.
-fn with_home(path: &Path) -> PathBuf {
-    let within = path.strip_prefix("~").ok().zip(dirs::home_dir());
-    within.map_or_else(|| path.to_owned(), |(within, home)| home.join(within))
 }

@@ -14,11 +14,14 @@ const PROBLEMS_SHOWN: usize = 20;
 #[derive(clap::Args)]
 pub struct Args {
     /// Files or folders, or - for standard input
-    #[arg(value_name = "PATH", required_unless_present = "samples")]
+    #[arg(value_name = "PATH", required_unless_present_any = ["samples", "again"])]
     paths: Vec<PathBuf>,
     /// Import the sample runs that come with Loopscope
     #[arg(long, conflicts_with = "paths")]
     samples: bool,
+    /// Read these runs again from their stored records, as this version reads them
+    #[arg(long, value_name = "RUN", num_args = 1.., conflicts_with_all = ["paths", "samples"])]
+    again: Vec<String>,
     #[command(flatten)]
     reading: Reading,
 }
@@ -41,6 +44,9 @@ impl Args {
         };
         let report = match self.samples {
             true => studio.import_samples().await?,
+            false if !self.again.is_empty() => {
+                studio.import_again(&studio.resolve_all(&self.again).await?).await?
+            }
             false => studio.import(&self.paths, &ImportOptions::default(), progress).await?,
         };
         let settings = self.reading.settings();

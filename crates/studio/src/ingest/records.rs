@@ -1,18 +1,19 @@
 //! The stored records of a run: showing one, and deriving the run from them again.
 
+use std::collections::HashSet;
+
 use loopscope_import::Format;
-use loopscope_trace::{ContentHash, Event};
+use loopscope_trace::ContentHash;
 use serde::Serialize;
 use ts_rs::TS;
 
 use super::feed::{Interrupted, Origin};
 use super::parts::{Part, Role};
-use crate::{Error, Result, Studio};
+use crate::{Error, ImportReport, Result, Studio};
 
 /// What an event was read from, exactly as its source had it.
 #[derive(Clone, Debug, PartialEq, Serialize, TS)]
-#[non_exhaustive]
-pub struct SourceRecord {
+pub(crate) struct SourceRecord {
     /// The file, or whatever else the record came from.
     pub path: String,
     pub line: Option<u32>,
@@ -20,23 +21,14 @@ pub struct SourceRecord {
 }
 
 impl Studio {
-    /// The record behind an event. An event that a fork made has none.
-    pub async fn source_record(&self, run: &str, event: &str) -> Result<Option<SourceRecord>> {
-        let run = self.load(run).await?;
-        let found = run.events().iter().find(|candidate| candidate.id == event);
-        let missing = || Error::not_found(format!("the run has no event `{event}`"));
-        self.record_of(&run.info().id, found.ok_or_else(missing)?).await
-    }
-
-    /// The same for the event at a position.
+    /// The record behind a step. An event that a fork made has none.
     pub(crate) async fn step_record(&self, run: &str, step: usize) -> Result<Option<SourceRecord>> {
         let run = self.load(run).await?;
         let missing = || Error::not_found(format!("the run has no step {step}"));
-        self.record_of(&run.info().id, run.events().get(step).ok_or_else(missing)?).await
-    }
-
-    async fn record_of(&self, run: &str, event: &Event) -> Result<Option<SourceRecord>> {
-        let Some(place) = event.record else { return self.span_record(run, &event.id).await };
+        let event = run.events().get(step).ok_or_else(missing)?;
+        let Some(place) = event.record else {
+            return self.span_record(&run.info().id, &event.id).await;
+        };
         let mut store = self.store.read().await?;
         let found = store.source(place.source).await?.zip(store.record(place).await?);
         Ok(found.map(|((_, path), record)| SourceRecord {
@@ -46,15 +38,28 @@ impl Studio {
         }))
     }
 
-    /// Derives a run's events again from its stored records, as this version reads them. The
-    /// files are not needed. Other runs from the same files are derived again with it.
-    pub async fn derive_again(&self, run: &str) -> Result<()> {
+    /// Derives runs' events again from their stored records, as this version reads them. The files
+    /// are not needed. Other runs from the same files are derived again with them.
+    pub async fn import_again(&self, runs: &[String]) -> Result<ImportReport> {
+        let mut sources = HashSet::new();
+        for run in runs {
+            self.derive_again(run, &mut sources).await?;
+        }
+        let runs = self.store.read().await?.current_ids(runs).await?;
+        Ok(ImportReport { runs, ..ImportReport::default() })
+    }
+
+    async fn derive_again(&self, run: &str, done: &mut HashSet<i64>) -> Result<()> {
         let mut store = self.store.read().await?;
-        let missing = || Error::not_found(format!("there is no run `{run}`"));
-        let run = store.current_id(run).await?.ok_or_else(missing)?;
+        let run = crate::runs::find(&mut store, run).await?.id;
         let parts: Vec<Part> = store.parts_of(&run).await?;
+        if parts.is_empty() {
+            return Err(Error::usage(format!("the run `{run}` was not read from a log"))
+                .hint("Runs made from spans, forks and recordings cannot be read again."));
+        }
         let mut contents = Vec::new();
-        for part in parts.iter().filter(|part| part.detail.role != Role::Copy) {
+        for part in parts.iter().filter(|it| it.detail.role != Role::Copy && done.insert(it.source))
+        {
             contents.extend(store.content(part.source).await?);
         }
         drop(store);

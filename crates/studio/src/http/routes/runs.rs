@@ -11,6 +11,7 @@ use loopscope_analysis::Settings;
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
+use crate::home::with_home;
 use crate::http::extract::{Json, Path, Query, Reply};
 use crate::runs::{RunPage, Window};
 use crate::views::detail::RunDetail;
@@ -101,13 +102,11 @@ async fn import(
     State(studio): State<Studio>,
     Json(Paths { paths }): Json<Paths>,
 ) -> Reply<Imported> {
+    let paths: Vec<_> = paths.iter().map(|path| with_home(path)).collect();
     // The server's own folder and standard input mean nothing to the caller.
-    let expand = |path: PathBuf| match (path.strip_prefix("~"), dirs::home_dir()) {
-        (Ok(rest), Some(home)) => Ok(home.join(rest)),
-        _ if path.is_absolute() => Ok(path),
-        _ => Err(Error::usage(format!("{} is not a full path", path.display()))),
-    };
-    let paths = paths.into_iter().map(expand).collect::<Result<Vec<_>, _>>()?;
+    if let Some(relative) = paths.iter().find(|path| !path.is_absolute()) {
+        return Err(Error::usage(format!("{} is not a full path", relative.display())));
+    }
     studio.import(&paths, &ImportOptions::default(), |_| ()).await.map(imported)
 }
 

@@ -10,8 +10,8 @@ use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
 use crate::http::extract::{Json, Path, Query, Reply};
-use crate::ingest::MOST_POSTED_BYTES;
-use crate::{Error, ImportProblem, SourceFileQuery, SourceFiles, SourceRecord, Sources, Studio};
+use crate::ingest::{MOST_POSTED_BYTES, SourceRecord};
+use crate::{Error, ImportProblem, SourceFileQuery, SourceFiles, Sources, Studio};
 
 pub(super) fn routes() -> Router<Studio> {
     Router::new()

@@ -25,7 +25,7 @@ async fn a_grown_file_extends_its_run_and_keeps_its_records() {
     assert_eq!(desk.put("a.jsonl", rounds("x", 1..=4)).await, run);
     assert_eq!(desk.texts(&run).await, ["x1", "x2", "x3", "x4"]);
     assert_eq!(desk.events(&run).await[..2], before);
-    let record = desk.studio.source_record(&run, "e3").await.unwrap().unwrap();
+    let record = desk.studio.step_record(&run, 3).await.unwrap().unwrap();
     assert_eq!((record.line, record.text.as_str()), (Some(4), rounds("x", [4]).trim_end()));
 }
 
@@ -140,7 +140,7 @@ async fn a_run_is_derived_again_without_its_file() {
     let mut store = desk.studio.store.write().await.unwrap();
     store.append_events(&run, &events).await.unwrap();
     store.commit().await.unwrap();
-    desk.studio.derive_again(&run).await.unwrap();
+    desk.studio.import_again(std::slice::from_ref(&run)).await.unwrap();
     assert_eq!(desk.events(&run).await, events);
 }
 

@@ -63,7 +63,7 @@ async fn a_file_is_read_alone_and_a_folder_joins() {
     ];
     assert_eq!(outline(&events), expected);
     assert_eq!(events[3].sources, [events[2].id.clone()]);
-    let record = desk.studio.source_record("s", &events[4].id).await.unwrap().unwrap();
+    let record = desk.studio.step_record("s", 4).await.unwrap().unwrap();
     assert!(record.path.ends_with("agent-b.jsonl"));
 
     let revision = desk.revision().await;
