@@ -16,17 +16,18 @@ export interface Pen {
 interface Props extends CanvasHTMLAttributes<HTMLCanvasElement> {
   width: number;
   height: number;
-  label: string;
+  /** Without one it is a layer of another picture, which speaks for it. */
+  label?: string;
   draw: (pen: Pen) => void;
   canvas?: RefObject<HTMLCanvasElement | null>;
 }
 
-/** Draws again after each render, sharply on any screen. */
+/** Draws whenever `draw`, the size or the theme changes, sharply on any screen. */
 export function Canvas({ width, height, label, draw, canvas, ...rest }: Props): ReactNode {
   const own = useRef<HTMLCanvasElement>(null);
   const element = canvas ?? own;
   const scale = devicePixelRatio;
-  useTheme();
+  const theme = useTheme();
   useLayoutEffect(() => {
     const context = element.current?.getContext("2d");
     if (!context || width <= 0) return;
@@ -41,12 +42,13 @@ export function Canvas({ width, height, label, draw, canvas, ...rest }: Props): 
     context.font = `11px ${color("--font")}`;
     context.textBaseline = "middle";
     draw({ context, color });
-  });
+  }, [draw, element, width, height, scale, theme]);
   return (
     <canvas
       ref={element}
       role="img"
       aria-label={label}
+      aria-hidden={label === undefined}
       width={Math.round(width * scale)}
       height={Math.round(height * scale)}
       style={{ width, height }}

@@ -1,6 +1,6 @@
 // The view lives in the address, so that it can be reloaded, and back and forward work.
 
-import { useEffect, useState } from "react";
+import { useCallback, useEffect, useState } from "react";
 import { useLocation } from "wouter";
 import { usePathname, useSearch } from "wouter/use-browser-location";
 
@@ -60,10 +60,11 @@ export function useView(): [URLSearchParams, (change: ViewChange) => void] {
     return () => clearTimeout(timer);
   }, [wanted, navigate]);
 
-  return [
-    params,
-    (change) => setDraft((old) => ({ ...old, change: { ...old.change, ...change } })),
-  ];
+  const change = useCallback(
+    (change: ViewChange) => setDraft((old) => ({ ...old, change: { ...old.change, ...change } })),
+    [],
+  );
+  return [params, change];
 }
 
 export function searchAddress(text: string): string {

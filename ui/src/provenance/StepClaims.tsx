@@ -1,15 +1,14 @@
 import "./provenance.css";
 
-import { Fragment, type ReactNode } from "react";
+import { Fragment, type ReactNode, use } from "react";
 import { capitalized } from "../lib/format";
-import { useRun } from "../run/context";
-import { FLAGGED, tracing, VERDICTS, writtenIn } from "./claims";
+import { FLAGGED, Flagged, tracing, VERDICTS, writtenIn } from "./claims";
 
 const MOST_SHOWN = 8;
 
 /** The flagged claims that a step makes or repeats, kept short so that the step itself stays in view. */
 export function StepClaims({ step }: { step: number }): ReactNode {
-  const { change, flagged } = useRun();
+  const { claims: flagged, change } = use(Flagged);
   const claims = writtenIn(flagged, step);
   if (claims.length === 0) return null;
   return (

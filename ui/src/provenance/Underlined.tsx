@@ -1,13 +1,12 @@
 import "./provenance.css";
 
-import type { ReactNode } from "react";
-import { useRun } from "../run/context";
-import { tracing, writtenIn } from "./claims";
+import { type ReactNode, use } from "react";
+import { Flagged, tracing, writtenIn } from "./claims";
 import { cutAt } from "./marks";
 
 /** A step's text with its flagged claims underlined. A click on one opens its chain. */
 export function Underlined({ step, text }: { step: number; text: string }): ReactNode {
-  const { change, flagged } = useRun();
+  const { claims: flagged, change } = use(Flagged);
   return cutAt(text, writtenIn(flagged, step)).map(({ start, text, owner }) =>
     owner ? (
       // A row may hold no button. From the keyboard, the step's own list of claims leads there.

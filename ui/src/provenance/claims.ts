@@ -1,6 +1,7 @@
 // What the parts of the provenance view share: the list of claims, and what is being traced.
 
 import type { UseQueryResult } from "@tanstack/react-query";
+import { createContext } from "react";
 import { runPath, useApi } from "../api/queries";
 import type { Claims, ClaimVerdict, ReviewedClaim } from "../api/types";
 import type { Tone } from "../components/basics";
@@ -27,6 +28,12 @@ export const VERDICTS: Record<ClaimVerdict, { tone: Tone; meaning: string }> = {
 };
 
 export const FLAGGED: ClaimVerdict[] = ["unsupported", "altered"];
+
+/** The claims to underline. Apart from the run's context, so that the cursor does not render each row. */
+export const Flagged = createContext<{
+  claims: ReviewedClaim[];
+  change: (change: ViewChange) => void;
+}>({ claims: [], change: () => {} });
 
 export function useClaims(run: string | undefined): UseQueryResult<Claims> {
   return useApi<Claims>(run === undefined ? null : runPath(run, "/claims"));

@@ -1,7 +1,7 @@
 import "./run.css";
 
-import { type ReactNode, useEffect, useState } from "react";
-import { readAhead, runPath, useApi } from "../api/queries";
+import { type ReactNode, useEffect, useMemo, useState } from "react";
+import { queries, readAhead, runPath, useApi } from "../api/queries";
 import type { Diagnosis, ForkRequest, RunDetail } from "../api/types";
 import { Loaded } from "../components/Loaded";
 import { Split } from "../components/Split";
@@ -9,18 +9,18 @@ import { Findings } from "../findings/Findings";
 import { ForkDialog } from "../fork/ForkDialog";
 import { Live } from "../fork/Live";
 import { Inspector } from "../inspector/Inspector";
-import { agentColor } from "../lib/colors";
+import { agentColors } from "../lib/colors";
 import { useTitle } from "../lib/hooks";
 import { pageParams } from "../lib/paged";
 import { useRunId, useView } from "../lib/route";
-import { isOpen, useClaims } from "../provenance/claims";
+import { Flagged, isOpen, useClaims } from "../provenance/claims";
 import { TraceSelection } from "../provenance/TraceSelection";
 import { naturalHeight } from "../timeline/layout";
 import { Timeline } from "../timeline/Timeline";
 import { RunContext, type RunView } from "./context";
 import { Header } from "./Header";
 import { Transcript } from "./Transcript";
-import { useCursor } from "./useCursor";
+import { FIRST_ROUND, locating, useCursor } from "./useCursor";
 
 export function RunPage(): ReactNode {
   const id = useRunId();
@@ -32,6 +32,7 @@ function Load({ id }: { id: string }): ReactNode {
   // These need only the id, so they do not wait for the detail and for the first render.
   useEffect(() => {
     readAhead(runPath(id, "/diagnosis"));
+    void queries.prefetchQuery(locating(id, FIRST_ROUND));
     readAhead(runPath(id, "/steps"), pageParams({}));
   }, [id]);
   // An old id or a prefix opens the run too, but changes are reported under its own id.
@@ -48,17 +49,20 @@ function Run({ run }: { run: RunDetail }): ReactNode {
   // The diagnosis works the claims out. Asked for sooner, they would only hold up a connection.
   const claims = useClaims(diagnosis.isPending ? undefined : id).data?.claims;
   const { error, ...cursor } = useCursor(run, diagnosis, { view, change });
-  const agents = run.lanes.filter((lane) => lane.is_agent).map((lane) => lane.name);
+  const flagged = useMemo(
+    () => ({ claims: claims?.filter(isOpen) ?? [], change }),
+    [claims, change],
+  );
+  const colorOf = useMemo(() => agentColors(run.lanes), [run.lanes]);
   useTitle(name);
 
   const shared: RunView = {
     ...cursor,
     id,
     run,
-    flagged: claims?.filter(isOpen) ?? [],
     view,
     change,
-    colorOf: (agent) => agentColor(agent, agents),
+    colorOf,
     openFork,
   };
   return (
@@ -77,17 +81,19 @@ function Run({ run }: { run: RunDetail }): ReactNode {
         </p>
       )}
       <Live run={run.summary} />
-      <Split label="Width of the inspector" orientation="horizontal" size="62%">
-        <Split
-          label="Height of the timeline"
-          orientation="vertical"
-          size={naturalHeight(run.lanes.length)}
-        >
-          <Timeline />
-          <Transcript />
+      <Flagged value={flagged}>
+        <Split label="Width of the inspector" orientation="horizontal" size="62%">
+          <Split
+            label="Height of the timeline"
+            orientation="vertical"
+            size={naturalHeight(run.lanes.length)}
+          >
+            <Timeline />
+            <Transcript />
+          </Split>
+          <Inspector />
         </Split>
-        <Inspector />
-      </Split>
+      </Flagged>
       <TraceSelection />
       {fork && <ForkDialog run={run} start={fork} onClose={() => openFork(null)} />}
     </RunContext>

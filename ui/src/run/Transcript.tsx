@@ -1,5 +1,5 @@
 import { ArrowDownToLine } from "lucide-react";
-import { type ReactNode, useEffect, useRef } from "react";
+import { memo, type ReactNode, useEffect, useRef } from "react";
 import { runPath, useApi } from "../api/queries";
 import type { Step, StepPage } from "../api/types";
 import { Empty, Swatch } from "../components/basics";
@@ -60,7 +60,7 @@ export function Transcript(): ReactNode {
 }
 
 function Steps({ agent, wrapped }: { agent: string; wrapped: boolean }): ReactNode {
-  const { id, run, cursor, select, view, following } = useRun();
+  const { id, run, cursor, select, view, following, colorOf } = useRun();
   const scroller = useRef<HTMLDivElement>(null);
   const path = runPath(id, "/steps");
   const ofAgent = useApi<StepPage>(agent ? path : null, { agent, limit: 0 }).data?.total ?? 0;
@@ -136,7 +136,7 @@ function Steps({ agent, wrapped }: { agent: string; wrapped: boolean }): ReactNo
                 onClick={() => select({ step: step.step })}
                 {...place}
               >
-                <Row step={step} nameWidth={nameWidth} />
+                <Row step={step} color={colorOf(step.agent)} nameWidth={nameWidth} />
               </div>
             ),
         )}
@@ -145,13 +145,20 @@ function Steps({ agent, wrapped }: { agent: string; wrapped: boolean }): ReactNo
   );
 }
 
-function Row({ step, nameWidth }: { step: Step; nameWidth: string }): ReactNode {
-  const { colorOf } = useRun();
+const Row = memo(function Row({
+  step,
+  color,
+  nameWidth,
+}: {
+  step: Step;
+  color: string;
+  nameWidth: string;
+}) {
   return (
     <>
       <span className="round number">{step.round}</span>
       <span className="who row" style={{ width: nameWidth }} title={step.agent ?? undefined}>
-        {step.agent && <Swatch color={colorOf(step.agent)} />}
+        {step.agent && <Swatch color={color} />}
         <span className="clip">{step.agent}</span>
       </span>
       <KindIcon kind={step.kind} />
@@ -166,4 +173,4 @@ function Row({ step, nameWidth }: { step: Step; nameWidth: string }): ReactNode 
       )}
     </>
   );
-}
+});

@@ -1,7 +1,7 @@
 // What the parts of the run view share: the run and one cursor.
 
 import { createContext, use } from "react";
-import type { ForkRequest, Location, ReviewedClaim, RunDetail } from "../api/types";
+import type { ForkRequest, Location, RunDetail } from "../api/types";
 import type { ViewChange } from "../lib/route";
 
 /** A step by its position or its event's id, or the first work of a round. */
@@ -15,8 +15,6 @@ export interface RunView {
   select: (target: Target) => void;
   /** Whether the cursor stays on the last step as the run grows. */
   following: boolean;
-  /** The claims that are underlined wherever a step is shown. */
-  flagged: ReviewedClaim[];
   /** The address's parameters, and a way to change them. */
   view: URLSearchParams;
   change: (change: ViewChange) => void;

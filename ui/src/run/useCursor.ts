@@ -1,8 +1,14 @@
 // Where the cursor is: where the address says, or else where the run is best begun.
 
-import type { UseQueryResult } from "@tanstack/react-query";
+import {
+  keepPreviousData,
+  useQuery,
+  type UseQueryOptions,
+  type UseQueryResult,
+} from "@tanstack/react-query";
 import { useState } from "react";
-import { readAhead, runPath, useApi } from "../api/queries";
+import { get, withParams } from "../api/client";
+import { apiQuery, queries, readAhead, runPath } from "../api/queries";
 import type { Diagnosis, Location, RunDetail } from "../api/types";
 import { isSerious } from "../findings/FindingLine";
 import { wholeNumber } from "../lib/route";
@@ -11,6 +17,8 @@ import { NO_TARGET, type RunView, type Target } from "./context";
 
 /** A shorter run opens at its trouble. A longer one shows its start until that has been found. */
 const QUICKLY_DIAGNOSED_STEPS = 5000;
+
+export const FIRST_ROUND = { round: 1 };
 
 type Cursor = Pick<RunView, "cursor" | "select" | "following"> & { error: Error | null };
 
@@ -27,9 +35,13 @@ export function useCursor(
   const lastStep = run.step_count - 1;
   const chosen = chosenTarget(view, lastStep);
   const target = chosen ?? (wasLive ? { step: lastStep } : openingTarget(run, diagnosis.data));
-  const [path, agent] = [runPath(id, "/locate"), view.get("agent")];
+  const agent = view.get("agent");
   const waits = chosen === null && diagnosis.isPending && run.step_count < QUICKLY_DIAGNOSED_STEPS;
-  const located = useApi<Location>(lastStep < 0 || waits ? null : path, { ...target, agent });
+  const located = useQuery({
+    ...locating(id, target, agent),
+    enabled: lastStep >= 0 && !waits,
+    placeholderData: keepPreviousData,
+  });
   return {
     cursor: located.data,
     error: located.error,
@@ -37,8 +49,25 @@ export function useCursor(
     select: (target) => {
       // Both answers are then on their way while the view renders, and neither waits for the other.
       if ("step" in target) readAhead(runPath(id, `/steps/${target.step}`));
-      readAhead(path, { ...target, agent });
+      void queries.prefetchQuery(locating(id, target, agent));
       change({ ...NO_TARGET, ...target });
+    },
+  };
+}
+
+/** Looks a target up, and asks for its step at once and not after the view has rendered. */
+export function locating(
+  id: string,
+  target: Target,
+  agent?: string | null,
+): UseQueryOptions<Location> {
+  const [path, params] = [runPath(id, "/locate"), { ...target, agent }];
+  return {
+    ...apiQuery<Location>(path, params),
+    queryFn: async ({ signal }) => {
+      const location = await get<Location>(withParams(path, params), signal);
+      readAhead(runPath(id, `/steps/${location.step}`));
+      return location;
     },
   };
 }
@@ -58,5 +87,5 @@ function openingTarget({ summary }: RunDetail, diagnosis: Diagnosis | undefined)
   if (summary.parent) return { round: summary.parent.at + 1 };
   const trouble = diagnosis?.findings.find(isSerious);
   const lead = summary.status === "failed" && !trouble && diagnosis?.suspects[0];
-  return lead ? { step: lead.step } : { round: trouble?.round ?? 1 };
+  return lead ? { step: lead.step } : trouble ? { round: trouble.round } : FIRST_ROUND;
 }

@@ -2,6 +2,7 @@ import {
   type PointerEvent,
   type ReactNode,
   type RefObject,
+  useCallback,
   useEffect,
   useEffectEvent,
   useRef,
@@ -11,7 +12,7 @@ import type { Timeline, TimelineColumn } from "../api/types";
 import { Canvas, type Pen } from "../components/Canvas";
 import { useRun } from "../run/context";
 import { useWhatIf } from "../whatif/useWhatIf";
-import { drawLanes } from "./drawLanes";
+import { drawLanes, drawSelected } from "./drawLanes";
 import { drawIdle, drawRoundRuler, drawTimeRuler } from "./drawRuler";
 import { drawCursor, drawFlag, drawTracks, shade, stalls } from "./drawTracks";
 import { Hover } from "./Hover";
@@ -31,6 +32,7 @@ interface Props {
   laneList: RefObject<HTMLElement | null>;
 }
 
+const NO_IDLE: Timeline["idle"] = [];
 const DRAG_PIXELS = 4;
 
 /** A click selects. A drag pans or, along the ruler, picks the stretch to zoom to. */
@@ -53,7 +55,7 @@ export function Plot({
     clientY: number;
   } | null>(null);
   const [press, setPress] = useState<{ x: number; y: number; dragging: boolean } | null>(null);
-  const { columns, marks, idle = [] } = drawing;
+  const { columns, marks, idle = NO_IDLE } = drawing;
   const at = (x: number): number => toPosition(x, frame.span, frame.width);
   const brushed =
     press?.dragging && press.y < RULER_HEIGHT && pointer
@@ -62,18 +64,30 @@ export function Plot({
   const endOf = (round: number): number | undefined =>
     byTime ? (round === 0 ? 0 : columnOf(columns, round)?.end) : round + 1;
 
-  function draw(pen: Pen): void {
+  // The marks have a layer of their own, so that moving the cursor or the pointer does not draw them.
+  const drawRun = useCallback(
+    (pen: Pen): void => {
+      if (byTime) drawTimeRuler(pen, frame, idle);
+      else drawRoundRuler(pen, frame);
+      drawTracks(pen, frame, columns);
+      for (const gap of idle) drawIdle(pen, ...extent(frame, gap), frame.height);
+      drawLanes(pen, frame, marks, colorOf);
+    },
+    [frame, columns, marks, idle, byTime, colorOf],
+  );
+
+  function drawUnder(pen: Pen): void {
     for (const stall of stalls(columns)) shade(pen, frame, stall, "--stall", RULER_HEIGHT);
     if (cursor) {
       const round = byTime ? current : { start: cursor.round, end: cursor.round + 1 };
       if (round) drawCursor(pen, frame, round);
     }
     if (brushed) shade(pen, frame, brushed, "--selected");
-    if (byTime) drawTimeRuler(pen, frame, idle);
-    else drawRoundRuler(pen, frame);
-    drawTracks(pen, frame, columns);
-    for (const gap of idle) drawIdle(pen, ...extent(frame, gap), frame.height);
-    drawLanes(pen, frame, marks, colorOf, cursor?.step);
+  }
+
+  function drawOver(pen: Pen): void {
+    const selected = marks.find(({ step }) => step === cursor?.step);
+    if (selected) drawSelected(pen, frame, selected);
     const stop = stopRound == null ? undefined : endOf(stopRound);
     if (stop !== undefined) {
       pen.context.globalAlpha = 0.6;
@@ -127,14 +141,17 @@ export function Plot({
     return () => stop.abort();
   }, []);
 
+  const size = { width: frame.width, height: Math.max(frame.height, 0) };
   const hovered = pointer && !press?.dragging ? pointer : null;
   return (
     <>
+      <Canvas className="layer" {...size} draw={drawUnder} />
+      <Canvas className="layer" {...size} draw={drawRun} />
       <Canvas
+        className="layer"
         canvas={canvas}
-        width={frame.width}
-        height={Math.max(frame.height, 0)}
-        draw={draw}
+        {...size}
+        draw={drawOver}
         label="The four metrics and each agent's steps. The transcript lists the same steps."
         onPointerDown={(event) => {
           if (event.button !== 0) return;

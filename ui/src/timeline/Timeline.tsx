@@ -1,6 +1,6 @@
 import "./timeline.css";
 
-import { type ReactNode, useRef, useState } from "react";
+import { type ReactNode, useMemo, useRef, useState } from "react";
 import { runPath, useApi } from "../api/queries";
 import type { RunPage, Timeline as Drawing } from "../api/types";
 import { Problem } from "../components/Loaded";
@@ -54,14 +54,12 @@ function OnAxis({ byTime }: { byTime: boolean }): ReactNode {
   const forks = useApi<RunPage>("/runs", { parent: id, limit: MOST_FORK_FLAGS }).data?.rows ?? [];
 
   const hasOwnLane = whole.data?.marks.some(({ lane, kind }) => lane === null && kind !== "end");
-  const names = [...run.lanes.map(({ name }) => name), ...(hasOwnLane ? [null] : [])];
-  const frame = {
-    span,
-    width,
-    height: height - OVERVIEW_HEIGHT,
-    scrollTop,
-    lanes: new Map(names.map((name, place) => [name, place])),
-  };
+  const { from, to } = span;
+  const frame = useMemo(() => {
+    const names = [...run.lanes.map(({ name }) => name), ...(hasOwnLane ? [null] : [])];
+    const lanes = new Map(names.map((name, place) => [name, place]));
+    return { span: { from, to }, width, height: height - OVERVIEW_HEIGHT, scrollTop, lanes };
+  }, [run.lanes, hasOwnLane, from, to, width, height, scrollTop]);
 
   return (
     <section className="pane" aria-label="Timeline">

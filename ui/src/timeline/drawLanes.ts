@@ -88,55 +88,74 @@ function drawArrow({ context }: Pen, x: number, from: number, to: number): void 
   context.stroke();
 }
 
-export function drawLanes(
-  pen: Pen,
-  frame: Frame,
-  all: TimelineMark[],
-  colorOf: (lane: string | null) => string,
-  selected?: number,
-): void {
-  const { context, color } = pen;
-  const placed = all.flatMap((mark) => {
+interface Placed {
+  mark: TimelineMark;
+  x: number;
+  width: number;
+  y: number;
+}
+
+function place(frame: Frame, marks: TimelineMark[]): Placed[] {
+  return marks.flatMap((mark) => {
     const [x, width] = extent(frame, mark);
     const y = laneMiddle(frame, mark.lane);
     return y === null || x > frame.width || x + width < 0 ? [] : [{ mark, x, width, y }];
   });
-  const shown = placed.filter(
-    ({ y }) => y > LANES_TOP - LANE_HEIGHT && y < frame.height + LANE_HEIGHT,
-  );
+}
+
+function drawArrows(pen: Pen, frame: Frame, { mark, x, width, y }: Placed, variable: string): void {
+  pen.context.strokeStyle = pen.color(variable);
+  pen.context.lineWidth = 1;
+  for (const receiver of mark.to) {
+    const to = laneMiddle(frame, receiver);
+    if (to !== null && to !== y) drawArrow(pen, Math.round(x + width / 2) + 0.5, y, to);
+  }
+}
+
+/** Lanes that are scrolled up must not show over the metrics. */
+function withinLanes({ context }: Pen, frame: Frame, draw: () => void): void {
   context.save();
   context.beginPath();
   context.rect(0, LANES_TOP, frame.width, frame.height);
   context.clip();
+  draw();
+  context.restore();
+}
 
-  for (const { mark, x, width, y } of shown)
-    drawBar(pen, mark.kind, colorOf(mark.lane), x, width, y);
-
+export function drawLanes(
+  pen: Pen,
+  frame: Frame,
+  marks: TimelineMark[],
+  colorOf: (lane: string | null) => string,
+): void {
+  const placed = place(frame, marks);
+  const shown = placed.filter(
+    ({ y }) => y > LANES_TOP - LANE_HEIGHT && y < frame.height + LANE_HEIGHT,
+  );
   const messages = placed.filter(({ mark }) => mark.to.length > 0);
-  const haveRoom = messages.length * PIXELS_PER_ARROW < frame.width;
-  context.lineWidth = 1;
-  for (const { mark, x, width, y } of messages) {
-    if (!haveRoom && mark.step !== selected) continue;
-    context.strokeStyle = color(mark.step === selected ? "--text" : colorOf(mark.lane));
-    for (const receiver of mark.to) {
-      const to = laneMiddle(frame, receiver);
-      if (to !== null && to !== y) drawArrow(pen, Math.round(x + width / 2) + 0.5, y, to);
+  withinLanes(pen, frame, () => {
+    for (const { mark, x, width, y } of shown)
+      drawBar(pen, mark.kind, colorOf(mark.lane), x, width, y);
+    if (messages.length * PIXELS_PER_ARROW < frame.width)
+      for (const message of messages) drawArrows(pen, frame, message, colorOf(message.mark.lane));
+    for (const { mark, x, width, y } of shown) {
+      const glyph = glyphOf(mark);
+      if (glyph) drawGlyph(pen, glyph, Math.min(x + width / 2, frame.width - 3), y);
     }
-  }
+  });
+}
 
-  for (const { mark, x, width, y } of shown) {
-    const glyph = glyphOf(mark);
-    if (glyph) drawGlyph(pen, glyph, Math.min(x + width / 2, frame.width - 3), y);
-  }
-
-  const chosen = shown.find(({ mark }) => mark.step === selected);
-  if (chosen) {
-    const width = Math.max(chosen.width, 4);
+export function drawSelected(pen: Pen, frame: Frame, mark: TimelineMark): void {
+  const { context, color } = pen;
+  const [chosen] = place(frame, [mark]);
+  if (!chosen) return;
+  const width = Math.max(chosen.width, 4);
+  withinLanes(pen, frame, () => {
+    drawArrows(pen, frame, chosen, "--text");
     context.strokeStyle = color("--text");
     context.lineWidth = 1.5;
     context.beginPath();
     context.roundRect(chosen.x + chosen.width / 2 - width / 2 - 1, chosen.y - 9, width + 2, 18, 3);
     context.stroke();
-  }
-  context.restore();
+  });
 }
