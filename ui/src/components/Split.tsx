@@ -1,10 +1,10 @@
-import type { ReactNode } from "react";
-import { Group, Panel, Separator } from "react-resizable-panels";
+import { type ReactNode, useEffect, useRef } from "react";
+import { Group, Panel, Separator, usePanelRef } from "react-resizable-panels";
 
 interface Props {
   label: string;
   orientation: "horizontal" | "vertical";
-  /** The first part's size to begin with: pixels, or a percentage such as "60%". */
+  /** The first part's size until the user moves the divider: pixels, or a percentage such as "60%". */
   size: number | string;
   children: [ReactNode, ReactNode];
 }
@@ -12,9 +12,23 @@ interface Props {
 /** Two parts with a divider that the mouse or the arrow keys move. */
 export function Split({ label, orientation, size, children }: Props): ReactNode {
   const least = orientation === "horizontal" ? 280 : 90;
+  const first = usePanelRef();
+  const followed = useRef<Props["size"] | null>(size);
+  useEffect(() => {
+    if (followed.current === null || followed.current === size) return;
+    followed.current = size;
+    first.current?.resize(size);
+  }, [first, size]);
   return (
-    <Group orientation={orientation} className="split">
+    <Group
+      orientation={orientation}
+      className="split"
+      onLayoutChanged={(_, { isUserInteraction }) => {
+        if (isUserInteraction) followed.current = null;
+      }}
+    >
       <Panel
+        panelRef={first}
         defaultSize={size}
         minSize={least}
         groupResizeBehavior={typeof size === "number" ? "preserve-pixel-size" : undefined}

@@ -5,6 +5,7 @@ import { brakesText, trying, valuesOf } from "../brakes/values";
 import { Sentence } from "../components/basics";
 import { Button, TextButton } from "../components/controls";
 import { costText, plural } from "../lib/format";
+import { withShortPaths } from "../lib/lines";
 import { NO_TARGET, useRun } from "../run/context";
 
 const MOST_EVIDENCE = 8;
@@ -31,7 +32,7 @@ export function FindingLine({ finding, open }: { finding: Finding; open: boolean
       >
         {isSerious(finding) ? <TriangleAlert /> : <Info />}
         <span className={open ? "plain" : "clip"}>
-          <b>{title}.</b> <Sentence of={message} />
+          <b>{title}.</b> <Sentence of={open ? message : withShortPaths(message)} />
           {finding.cost_usd ? (
             <b> {costText(finding.cost_usd, finding.cost_basis)} went on it.</b>
           ) : null}

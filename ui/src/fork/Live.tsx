@@ -1,31 +1,39 @@
 import { useQuery } from "@tanstack/react-query";
-import { Pause, Play, Square } from "lucide-react";
+import { type LucideIcon, Pause, Play, Square } from "lucide-react";
 import type { ReactNode } from "react";
 import { send } from "../api/client";
 import { apiQuery, runPath, useChange } from "../api/queries";
 import type { LiveRun, Summary } from "../api/types";
 import { Button } from "../components/controls";
 import { Problem } from "../components/Loaded";
-import { words } from "../lib/format";
+import { capitalized, words } from "../lib/format";
 import { isLive } from "../runs/Status";
 import { Question } from "./Question";
 
 const POLL_MS = 250;
 const LAST_CHARACTERS = 400;
+const RESUMABLE = ["interrupted", "cancelled", "failed"];
+
+type Action = "cancel" | "resume" | "pause";
 
 /** A run that is being executed: the reply on its way, its question, and ways to stop or resume. */
 export function Live({ run }: { run: Summary }): ReactNode {
   const isGoing = isLive(run.status);
+  const mayResume = RESUMABLE.includes(run.status);
   const live = useQuery({
     ...apiQuery<LiveRun>(runPath(run.id, "/live")),
-    enabled: isGoing || run.status === "interrupted",
+    enabled: isGoing || mayResume,
     refetchInterval: run.status === "running" && POLL_MS,
   });
-  const act = useChange((action: "cancel" | "resume" | "pause") =>
-    send("POST", runPath(run.id, `/${action}`)),
-  );
-  if (!live.data || !(isGoing || run.status === "interrupted")) return null;
+  const act = useChange((action: Action) => send("POST", runPath(run.id, `/${action}`)));
+  if (!live.data) return null;
   const { question, partial, can_resume: canResume, has_owner: hasOwner, activity } = live.data;
+  if (!isGoing && run.status !== "interrupted" && !(mayResume && canResume)) return null;
+  const button = (action: Action, icon: LucideIcon, label: string): ReactNode => (
+    <Button icon={icon} look="compact" disabled={act.isPending} onClick={() => act.mutate(action)}>
+      {label}
+    </Button>
+  );
 
   return (
     <div className="live stack tight">
@@ -40,41 +48,14 @@ export function Live({ run }: { run: Summary }): ReactNode {
                 {partial.text.slice(-LAST_CHARACTERS)}
               </>
             ) : isGoing ? (
-              `${words(activity ?? "running")}…`
+              `${capitalized(words(activity ?? "running"))}…`
             ) : (
-              "No process is running this. What it did is kept."
+              "It stopped before it was done. What it did is kept."
             )}
           </span>
-          {canResume && (
-            <Button
-              icon={Play}
-              look="compact"
-              disabled={act.isPending}
-              onClick={() => act.mutate("resume")}
-            >
-              Resume
-            </Button>
-          )}
-          {hasOwner && activity && (
-            <Button
-              icon={Pause}
-              look="compact"
-              disabled={act.isPending}
-              onClick={() => act.mutate("pause")}
-            >
-              Pause
-            </Button>
-          )}
-          {hasOwner && (
-            <Button
-              icon={Square}
-              look="compact"
-              disabled={act.isPending}
-              onClick={() => act.mutate("cancel")}
-            >
-              Stop
-            </Button>
-          )}
+          {canResume && button("resume", Play, "Resume")}
+          {hasOwner && activity && button("pause", Pause, "Pause")}
+          {hasOwner && button("cancel", Square, "Stop")}
         </div>
       )}
       <Problem error={act.error} />

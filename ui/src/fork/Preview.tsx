@@ -1,4 +1,5 @@
 import type { ReactNode } from "react";
+import { Link } from "wouter";
 import type { ForkKind, ForkPreview } from "../api/types";
 import { Facts, Section, Sentence } from "../components/basics";
 import { count, plural, usd } from "../lib/format";
@@ -25,9 +26,15 @@ export function Preview({ preview }: { preview: ForkPreview }): ReactNode {
   ];
   return (
     <>
-      {blockers.map(({ text }) => (
-        <p key={text} className="note bad" role="alert">
+      {blockers.map(({ kind, text }) => (
+        <p key={text} className="note bad problem" role="alert">
           <Sentence of={text} />
+          {kind === "model" && (
+            <span className="hint">
+              Choose another model, or see to its provider in <Link href="/settings">Settings</Link>
+              .
+            </span>
+          )}
         </p>
       ))}
       <Section title={KINDS[preview.kind]}>

@@ -2,7 +2,9 @@ import { expect, test } from "vitest";
 import { cutTo, unpunctuated, withShortPaths } from "./lines";
 
 test("arguments lose their punctuation, even when they are cut short", () => {
-  expect(unpunctuated('{"path":"a.py","text":"one\\ntw')).toBe("path: a.py, text: one tw");
+  expect(unpunctuated('{"path":"a.py","line":3,"text":"one\\ntw')).toBe(
+    "path: a.py, line: 3, text: one tw",
+  );
 });
 
 test("a deep path keeps its file's name, while addresses and short paths stay whole", () => {

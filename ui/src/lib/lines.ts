@@ -7,6 +7,7 @@ export function unpunctuated(json: string): string {
     text.replace(/\\(.)/g, (_, sign) => ("nrt".includes(sign) ? " " : sign));
   return json
     .replace(/^\{|\}$/g, "")
+    .replace(/(\d|true|false|null),"(?=\w+":)/g, '$1, "')
     .replace(
       /"((?:[^"\\]|\\.)*)(?:"|$)([:,]?)/g,
       (_, text, after) => bare(text) + (after && `${after} `),

@@ -20,7 +20,7 @@ import type { ReactNode } from "react";
 import type { Origin, Step } from "../api/types";
 import { Badge, type Tone } from "../components/basics";
 import { uncolored, words } from "../lib/format";
-import { unpunctuated, withShortPaths } from "../lib/lines";
+import { cutTo, unpunctuated, withShortPaths } from "../lib/lines";
 import { Underlined } from "../provenance/Underlined";
 
 const ICONS: Record<string, LucideIcon> = {
@@ -72,10 +72,13 @@ export function StepBadges({ step }: { step: Step }): ReactNode {
   );
 }
 
+/** How many letters of a call stand before what came of it. An error says more than its call. */
+const [BEFORE_ANSWER, BEFORE_ERROR] = [80, 48];
+
 export function StepText({ step }: { step: Step }): ReactNode {
   const { kind, title, answer, to, requests } = step;
-  const text =
-    kind === "tool_call" ? withShortPaths(unpunctuated(step.text)) : uncolored(step.text);
+  const isJson = kind === "tool_call" || !(kind in ICONS);
+  const text = isJson ? withShortPaths(unpunctuated(step.text)) : uncolored(step.text);
   const isCall = kind === "model_call";
   const isSpeech = isCall || kind === "message";
   return (
@@ -85,7 +88,7 @@ export function StepText({ step }: { step: Step }): ReactNode {
       <span className={isSpeech ? undefined : "muted"}>
         <Underlined
           step={step.step}
-          text={answer && text.length > 90 ? `${text.slice(0, 90)}…` : text.trim()}
+          text={answer ? cutTo(step.failed ? BEFORE_ERROR : BEFORE_ANSWER, text) : text.trim()}
         />
       </span>
       {requests.length > 0 && <span className="muted"> calls {requests.join(", ")}</span>}
