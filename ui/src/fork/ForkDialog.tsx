@@ -66,12 +66,17 @@ export function ForkDialog({
     !preview.isPlaceholderData &&
     !preview.error;
   const canStart = isPriced && !lacksName && preview.data?.blockers.length === 0 && !fork.isPending;
+  // That a model has yet to be chosen is a next step, and not a fault to show in red.
+  const lacksModel =
+    models.length === 0 && !request.model && known?.blockers.some(({ kind }) => kind === "model");
   const inherited = run.header.brakes ?? {};
   const brakes = shownBrakes(inherited, draft.brakes ?? {});
 
   const note = lacksName
     ? "Choose or type the model's name."
-    : preview.data && `${estimatedPrice(preview.data)}. The parent is never changed.`;
+    : lacksModel
+      ? "The trace names no model, so choose one."
+      : preview.data && `${estimatedPrice(preview.data)}. The parent is never changed.`;
   const action = (
     <Button icon={GitFork} look="primary" disabled={!canStart} onClick={fork.mutate}>
       Start the fork
@@ -127,7 +132,7 @@ export function ForkDialog({
             label="Model"
             scripted={known?.models ?? []}
             value={draft.model ?? ""}
-            unchanged={`As recorded${models.length > 0 ? `: ${models.join(", ")}` : ""}`}
+            unchanged={models.length > 0 ? `As recorded: ${models.join(", ")}` : "None is recorded"}
             onChange={(model) => edit({ model })}
           />
           <AgentOptions
@@ -157,7 +162,7 @@ export function ForkDialog({
         </div>
         <div className="stack" role="status">
           <Problem error={fork.error ?? preview.error} />
-          {preview.data && <Preview preview={preview.data} />}
+          {preview.data && <Preview preview={preview.data} lacksModel={lacksModel === true} />}
         </div>
       </div>
     </Dialog>

@@ -17,8 +17,15 @@ export function estimatedPrice({ estimate }: ForkPreview): string {
 }
 
 /** What the fork will do, cost and fail to reproduce. */
-export function Preview({ preview }: { preview: ForkPreview }): ReactNode {
-  const { estimate, limits, blockers, caveats } = preview;
+export function Preview({
+  preview,
+  lacksModel,
+}: {
+  preview: ForkPreview;
+  lacksModel: boolean;
+}): ReactNode {
+  const { estimate, limits, caveats } = preview;
+  const blockers = preview.blockers.filter(({ kind }) => !lacksModel || kind !== "model");
   const stops = [
     `after round ${limits.max_rounds}`,
     `at ${count(limits.new_tokens)} new tokens`,

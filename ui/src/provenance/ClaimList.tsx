@@ -42,6 +42,7 @@ export function ClaimList(): ReactNode {
                 Select any text to trace it.
               </Empty>
             )}
+            <Judge asking={asking} />
             <ul className="claims" aria-label="Claims">
               {shown.map((claim) => (
                 <Row key={claim.id} claim={claim} />
@@ -53,7 +54,6 @@ export function ClaimList(): ReactNode {
                 lists them all.
               </p>
             )}
-            <Judge asking={asking} />
           </>
         );
       }}

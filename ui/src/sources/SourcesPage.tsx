@@ -7,6 +7,7 @@ import type { Info, Sources, Summary } from "../api/types";
 import { Badge } from "../components/basics";
 import { Button } from "../components/controls";
 import { Document, Part } from "../components/Document";
+import { Fold } from "../components/Fold";
 import { Loaded, Problem } from "../components/Loaded";
 import { plural, shortDate } from "../lib/format";
 import { desktop } from "../lib/host";
@@ -73,16 +74,25 @@ function Received({ sources: { streams } }: { sources: Sources }): ReactNode {
     >
       <pre className="code">{`export OTEL_EXPORTER_OTLP_ENDPOINT=${origin}\nexport OTEL_EXPORTER_OTLP_PROTOCOL=http/protobuf`}</pre>
       <pre className="code">{`curl --data-binary @trace.jsonl '${origin}/v1/events?run=my-run'`}</pre>
-      {streams.map(({ name, format, runs, updated }) => (
-        <div key={`${format} ${name}`} className="row listed">
-          <span className="grow clip">{name}</span>
-          <Badge>{format}</Badge>
-          <Link className="number" href={withParams("/", { source: name })}>
-            {plural(runs, "run")}
-          </Link>
-          <span className="muted number">{shortDate(updated)}</span>
-        </div>
-      ))}
+      {streams.length > 0 && (
+        <Fold
+          title={`${plural(
+            streams.reduce((sum, { runs }) => sum + runs, 0),
+            "run",
+          )} from ${plural(streams.length, "source")}`}
+        >
+          {streams.map(({ name, format, runs, updated }) => (
+            <div key={`${format} ${name}`} className="row listed">
+              <span className="grow clip">{name}</span>
+              <Badge>{format}</Badge>
+              <Link className="number" href={withParams("/", { source: name })}>
+                {plural(runs, "run")}
+              </Link>
+              <span className="muted number">{shortDate(updated)}</span>
+            </div>
+          ))}
+        </Fold>
+      )}
     </Part>
   );
 }
