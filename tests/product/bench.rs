@@ -7,7 +7,7 @@ use std::time::Duration;
 use loopscope_tests::{Asked, Say, ScriptedModel};
 use serde_json::Value;
 
-use crate::sandbox::Sandbox;
+use crate::sandbox::{Sandbox, failure_of};
 
 pub struct Bench {
     pub sandbox: Sandbox,
@@ -51,9 +51,7 @@ impl Bench {
     }
 
     pub fn failure(&self, args: &[&str]) -> (i32, String) {
-        let output = self.command(args).output().unwrap();
-        assert!(!output.status.success(), "{args:?} succeeded");
-        (output.status.code().unwrap(), String::from_utf8_lossy(&output.stderr).into())
+        failure_of(self.command(args))
     }
 
     /// The id of the first run in a file.
@@ -114,13 +112,4 @@ pub fn signal(process: u32, name: &str) {
             .unwrap()
             .success()
     );
-}
-
-/// The value of a variable that a test needs. Without it, says that the test was skipped.
-pub fn opt_in(variable: &str) -> Option<String> {
-    let value = std::env::var(variable).ok().filter(|value| !value.is_empty());
-    if value.is_none() {
-        crate::sandbox::skip(&format!("{variable} is not set"));
-    }
-    value
 }

@@ -1,11 +1,11 @@
 //! Live experiments, against a scripted model that costs ten cents a call.
 
 use std::process::{Command, Stdio};
-use std::time::Duration;
 
 use loopscope_tests::{Say, ScriptedModel};
 use serde_json::{Value, json};
 
+use crate::bench::eventually;
 use crate::sandbox::Sandbox;
 
 struct Lab {
@@ -44,13 +44,7 @@ impl Lab {
     }
 
     fn wait_for_calls(&self, count: usize) {
-        for _ in 0..3000 {
-            if self.model.asked().len() >= count {
-                return;
-            }
-            std::thread::sleep(Duration::from_millis(20));
-        }
-        panic!("the model got {} calls, not {count}", self.model.asked().len());
+        eventually("a call", || (self.model.asked().len() >= count).then_some(()));
     }
 
     fn newest(&self) -> Value {

@@ -83,6 +83,7 @@ fn nothing_is_sent_or_stored_before_the_user_agrees() {
         (&["--at", "1", "--yes", "--model", "nowhere/m"], "cannot tell which server"),
         (&["--at", "1", "--yes", "--model", "critic=openai/m"], "no agent `critic`"),
         (&["--at", "1", "--yes", "--brake", "patience=3"], "there is no brake `patience`"),
+        (&["--at", "1", "--yes", "--verify", ScriptedModel::KEY], "holds a key"),
         (&["--at", "1", "--yes", "--model", "openai/tiny"], "does not fit tiny"),
     ] {
         bench.sandbox.file(
@@ -104,6 +105,7 @@ fn a_call_that_was_not_recorded_waits_for_an_answer_and_goes_on_without_paying_t
     let id = fork["id"].as_str().unwrap();
     assert_eq!(fork["status"], "waiting");
     assert_eq!(bench.json(&["answer", id])["topic"]["args"], json!({"id": 8}));
+    assert!(bench.failure(&["answer", id, ScriptedModel::KEY]).1.contains("holds a key"));
 
     assert_eq!(bench.json(&["answer", id, "--error", "no such order"])["status"], "unknown");
     let asked = bench.model.asked();
@@ -241,6 +243,15 @@ fn a_trace_of_messages_alone_can_be_forked() {
         bench.model.asked()[1].texts()[1..],
         ["Pick a name.", "ada: Oak.", "Elm.", "ada: Agreed, at last."]
     );
+}
+
+#[test]
+fn an_id_from_a_trace_does_not_reach_a_command_that_is_offered_for_pasting() {
+    let bench = Bench::replying([Say::text("Hello.")]);
+    let call = json!({"type": "model_call", "run": "a;echo b", "model": "m", "output": "Hi."});
+    let parent = bench.import(&bench.sandbox.trace("a.jsonl", [call]));
+    let printed = bench.command(&["fork", &parent, "--at", "0", "--yes"]).output().unwrap().stdout;
+    assert!(String::from_utf8(printed).unwrap().contains("loopscope compare RUN "));
 }
 
 #[test]

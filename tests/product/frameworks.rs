@@ -6,8 +6,8 @@
 use loopscope_tests::{Asked, Say};
 use serde_json::{Value, json};
 
-use crate::bench::{Bench, id, of_type, opt_in};
-use crate::sandbox::test_data;
+use crate::bench::{Bench, id, of_type};
+use crate::sandbox::{opt_in, test_data};
 
 const PYTHON: &str = "LOOPSCOPE_TEST_PYTHON";
 

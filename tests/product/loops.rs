@@ -4,6 +4,7 @@ use loopscope_tests::{Say, ScriptedModel};
 use reqwest::Method;
 use serde_json::{Value, json};
 
+use crate::bench::Bench;
 use crate::sandbox::{Sandbox, sample};
 
 const LOOPS: [&str; 7] = [
@@ -42,6 +43,10 @@ fn the_built_in_samples_fork_exactly_with_no_key_and_no_file() {
         let parent = format!("sample-{name}");
         let fork = sandbox.json(&["fork", &parent, "--at", "1", "--yes"]);
         assert_eq!(story(&sandbox, id(&fork)), story(&sandbox, &parent), "{name}");
+        let estimate = &sandbox.json(&["fork", &parent, "--at", "1", "--dry-run"])["estimate"];
+        if fork["status"] != "blocked" {
+            assert_eq!(estimate["input_tokens"], fork["estimated_input_tokens"], "{name}");
+        }
     }
     let cured = sandbox.json(&[
         "fork",
@@ -111,6 +116,15 @@ fn a_loop_on_a_server_survives_its_failure_and_forks_onto_another_api() {
     json(&["fork", id(&run), "--at", "1", "--model", "anthropic/y", "--yes"]);
     let last = server.asked().pop().unwrap();
     assert!(last.path.ends_with("messages") && last.body.to_string().contains("Wrote a.txt."));
+}
+
+#[test]
+fn a_fork_of_a_loops_trace_alone_is_no_loop() {
+    let bench = Bench::replying([Say::text("Hm.")]);
+    let run = bench.json(&["run", &sample("healthy/loop.toml")]);
+    let alone = ["--trace-only", "--model", "openai/x", "--on-miss", "simulate"];
+    let fork = bench.fork(id(&run), 0, &alone);
+    assert_eq!(bench.json(&["fork", id(&fork), "--at", "1", "--dry-run"])["kind"], "trace");
 }
 
 #[test]

@@ -126,6 +126,28 @@ fn a_key_that_a_tool_reads_out_reaches_the_model_but_not_the_store() {
 }
 
 #[test]
+fn a_key_that_the_model_repeats_reaches_the_program_and_its_replay_but_not_the_store() {
+    let script = r#"
+import json, os, urllib.request
+body = json.dumps({"model": "m", "messages": [{"role": "user", "content": "Hi."}]}).encode()
+reply = urllib.request.urlopen(os.environ["OPENAI_BASE_URL"] + "/chat/completions", body).read()
+assert os.environ["OPENAI_API_KEY"] in reply.decode()
+"#;
+    let bench = Bench::replying([Say::text(format!("Sign with {}.", ScriptedModel::KEY))]);
+    let run = bench.json(&["record", "--", "python3", "-c", script]);
+    let replay = bench.fork(&id(&run), 1, &[]);
+    assert_eq!((&replay["status"], bench.model.asked().len()), (&json!("succeeded"), 1));
+    bench.assert_no_key(&replay["id"]);
+}
+
+#[test]
+fn a_key_in_a_large_file_is_not_saved() {
+    let bench = Bench::replying([]);
+    bench.sandbox.file("dump.txt", " ".repeat(5 << 20) + ScriptedModel::KEY);
+    bench.assert_no_key(&bench.json(&["record", "--", "true"])["id"]);
+}
+
+#[test]
 fn a_fork_of_a_fork_keeps_its_model_and_a_path_out_of_the_folder_keeps_its_target() {
     let bench = bench_with(models);
     bench.sandbox.file("app/rules.txt", "Be brief.");

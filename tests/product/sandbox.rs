@@ -1,7 +1,5 @@
 //! A data folder of a test's own, and ways to use the product on it.
 
-#![allow(dead_code)]
-
 use std::io::{BufRead, BufReader, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Output, Stdio};
@@ -68,9 +66,7 @@ impl Sandbox {
 
     /// The exit status and standard error of a command that must fail.
     pub fn failure(&self, args: &[&str]) -> (i32, String) {
-        let output = self.run(args);
-        assert!(!output.status.success(), "{args:?} succeeded");
-        (output.status.code().unwrap(), String::from_utf8(output.stderr).unwrap())
+        failure_of(self.command(args))
     }
 
     pub fn serve(&self) -> Served {
@@ -78,11 +74,17 @@ impl Sandbox {
     }
 }
 
+pub fn failure_of(mut command: Command) -> (i32, String) {
+    let output = command.output().unwrap();
+    assert!(!output.status.success(), "{command:?} succeeded");
+    (output.status.code().unwrap(), String::from_utf8_lossy(&output.stderr).into())
+}
+
 /// A running `loopscope serve`. Dropping it kills the process without warning.
 pub struct Served {
     pub origin: String,
     pub token: String,
-    pub process: Child,
+    process: Child,
     pub client: reqwest::Client,
 }
 
@@ -144,11 +146,16 @@ pub fn sample(name: &str) -> String {
 
 /// A path in the folder of real traces. Without that folder, says that the test was skipped.
 pub fn test_data(path: &str) -> Option<String> {
-    let Some(folder) = std::env::var_os("LOOPSCOPE_TEST_DATA").filter(|it| !it.is_empty()) else {
-        skip("LOOPSCOPE_TEST_DATA is not set");
-        return None;
-    };
-    Some(Path::new(&folder).join(path).display().to_string())
+    Some(Path::new(&opt_in("LOOPSCOPE_TEST_DATA")?).join(path).display().to_string())
+}
+
+/// The value of a variable that a test needs. Without it, says that the test was skipped.
+pub fn opt_in(variable: &str) -> Option<String> {
+    let value = std::env::var(variable).ok().filter(|value| !value.is_empty());
+    if value.is_none() {
+        skip(&format!("{variable} is not set"));
+    }
+    value
 }
 
 /// Says that the test was skipped. It writes directly, as the harness hides what a test prints.

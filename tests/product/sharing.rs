@@ -4,7 +4,7 @@ use proptest::prelude::*;
 use serde_json::{Value, json};
 
 use crate::commands::rewriting;
-use crate::sandbox::{Sandbox, sample, skip, test_data};
+use crate::sandbox::{Sandbox, opt_in, sample, test_data};
 
 const HOSTILE: &str =
     "=cmd|'x'!A1 </svg><script>alert(1)</script> ops@example.com sk-0123456789abcdefghij";
@@ -89,6 +89,26 @@ fn trace_text_stays_text_and_redaction_reaches_every_format() {
             );
         }
     }
+}
+
+#[test]
+fn a_report_does_not_show_a_tiny_cost_as_zero() {
+    let sandbox = Sandbox::new();
+    let file = sandbox.trace("a.jsonl", [json!({"type": "model_call", "cost_usd": 0.00002})]);
+    assert!(sandbox.text(&["report", &file, "-o", "-"]).contains("&lt;$0.0001"));
+}
+
+#[cfg(unix)]
+#[test]
+fn an_export_goes_through_a_named_pipe_and_leaves_it_in_place() {
+    let (sandbox, run) = (Sandbox::new(), sample("slogan-zh.jsonl"));
+    let pipe = sandbox.path().join("pipe");
+    assert!(std::process::Command::new("mkfifo").arg(&pipe).status().unwrap().success());
+    let path = pipe.clone();
+    let reader = std::thread::spawn(move || std::fs::read_to_string(path).unwrap());
+    sandbox.text(&["export", &run, "--format", "csv", "-o", "pipe"]);
+    assert!(!pipe.is_file());
+    assert_eq!(reader.join().unwrap(), sandbox.text(&["export", &run, "--format", "csv"]));
 }
 
 #[test]
@@ -229,9 +249,7 @@ fn an_otlp_export_gives_the_same_metrics() {
 
 #[test]
 fn duckdb_reads_the_parquet_export_and_gets_our_totals() {
-    let Some(python) = std::env::var_os("LOOPSCOPE_TEST_PYTHON") else {
-        return skip("LOOPSCOPE_TEST_PYTHON names no Python with DuckDB");
-    };
+    let Some(python) = opt_in("LOOPSCOPE_TEST_PYTHON") else { return };
     let sandbox = Sandbox::new();
     let runs = sandbox.json(&[
         "import",

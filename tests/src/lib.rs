@@ -1,4 +1,4 @@
-//! Tests of the whole product, and the scripted model server they share.
+//! The scripted model server that tests share.
 
 mod scripted;
 

@@ -1,5 +1,6 @@
 //! Where a command writes the file that it makes.
 
+use std::fs::File;
 use std::io::{self, BufWriter, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 
@@ -9,12 +10,17 @@ use tempfile::NamedTempFile;
 /// A file takes its name only once it is whole, so a failure leaves an older one as it was.
 pub enum Destination {
     File(BufWriter<NamedTempFile>, PathBuf),
-    Pipe(BufWriter<io::Stdout>),
+    Pipe(BufWriter<Box<dyn Write + Send>>, PathBuf),
 }
 
 impl Destination {
     /// The file at `path`, or standard output if that is `-`.
     pub fn open(path: &Path) -> Result<Self> {
+        // A new file must not take the place of a pipe or a device.
+        if path.metadata().is_ok_and(|it| !it.is_file() && !it.is_dir()) {
+            let pipe = File::options().write(true).open(path).map_err(|it| failed(path, &it))?;
+            return Ok(Self::Pipe(BufWriter::new(Box::new(pipe)), path.into()));
+        }
         if path != Path::new("-") {
             let folder =
                 path.parent().filter(|it| !it.as_os_str().is_empty()).unwrap_or(Path::new("."));
@@ -28,7 +34,7 @@ impl Destination {
             return Err(Error::usage("this is not for a terminal")
                 .hint("Name a file with --out, or pipe it."));
         }
-        Ok(Self::Pipe(BufWriter::new(io::stdout())))
+        Ok(Self::Pipe(BufWriter::new(Box::new(io::stdout())), path.into()))
     }
 
     pub fn save(path: &Path, bytes: &[u8]) -> Result<()> {
@@ -39,7 +45,7 @@ impl Destination {
 
     pub fn finish(self) -> Result<()> {
         match self {
-            Self::Pipe(mut out) => out.flush().map_err(|error| failed(Path::new("-"), &error)),
+            Self::Pipe(mut out, path) => out.flush().map_err(|error| failed(&path, &error)),
             Self::File(out, path) => {
                 let file = out.into_inner().map_err(|error| failed(&path, error.error()))?;
                 file.persist(&path).map(drop).map_err(|error| failed(&path, &error.error))
@@ -50,7 +56,7 @@ impl Destination {
     fn writer(&mut self) -> &mut dyn Write {
         match self {
             Self::File(out, _) => out,
-            Self::Pipe(out) => out,
+            Self::Pipe(out, _) => out,
         }
     }
 }

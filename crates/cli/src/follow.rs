@@ -1,14 +1,14 @@
 //! Stays with an executing run at the terminal: shows progress, and puts its questions to the user.
 
-use std::io::{IsTerminal, stderr, stdin};
 use std::time::Duration;
 
 use indicatif::ProgressBar;
 use loopscope_studio::{
-    Answer, Attendance, Finished, Live, ProgramIo, Question, Result, Running, Status, Studio, Topic,
+    Answer, Attendance, Finished, Live, ProgramIo, Question, Result, Running, Status, Studio,
 };
 use tokio::sync::oneshot;
 
+use crate::ask::{how_to_answer, is_interactive, read_line, typed_answer};
 use crate::commands::interruption;
 use crate::output::Output;
 use crate::show;
@@ -16,25 +16,12 @@ use crate::show;
 const PACE: Duration = Duration::from_millis(150);
 const PARTIAL_CHARS: usize = 50;
 
-pub fn is_interactive() -> bool {
-    stdin().is_terminal() && stderr().is_terminal()
-}
-
 pub fn attendance(output: &Output) -> Attendance {
     let mut attendance = Attendance::default();
     attendance.is_unattended = !is_interactive();
     attendance.program_io =
         if output.is_json() { ProgramIo::OutputToStderr } else { ProgramIo::Shared };
     attendance
-}
-
-/// The next line that the user types. A thread of its own, since a read cannot be called off.
-pub fn read_line() -> oneshot::Receiver<String> {
-    let (sender, line) = oneshot::channel();
-    std::thread::spawn(move || {
-        stdin().lines().next().and_then(std::io::Result::ok).map(|it| sender.send(it))
-    });
-    line
 }
 
 /// Follows `running` to its end, and prints its summary.
@@ -46,6 +33,19 @@ pub async fn to_the_end(
 ) -> Result<()> {
     let finished = follow(studio, output, running, shows_progress, &[]).await?;
     report(output, &finished)
+}
+
+/// Follows the run `id` if this process took it over, and else prints its summary as it stands.
+pub async fn if_ours(
+    studio: &Studio,
+    output: &Output,
+    id: &str,
+    running: Option<Running>,
+) -> Result<()> {
+    match running {
+        Some(running) => to_the_end(studio, output, running, true).await,
+        None => output.answer(&studio.summary(id).await?, show::summary),
+    }
 }
 
 pub fn report(output: &Output, finished: &Finished) -> Result<()> {
@@ -64,11 +64,15 @@ pub fn report(output: &Output, finished: &Finished) -> Result<()> {
         let next = match (&run.parent, run.status) {
             (_, Status::Waiting) => String::new(),
             (Some(parent), _) => {
-                format!("Beside its parent: loopscope compare {} {}", parent.run, run.id)
+                format!(
+                    "Beside its parent: loopscope compare {} {}",
+                    show::argument(&parent.run),
+                    run.id
+                )
             }
             (None, _) => format!("Its rounds: loopscope metrics {}", run.id),
         };
-        format!("{}\n\n{next}", show::summaries(std::slice::from_ref(run)))
+        format!("{}\n\n{next}", show::summary(run))
     })
 }
 
@@ -162,40 +166,5 @@ impl Screen<'_> {
                 200,
             ));
         }
-    }
-}
-
-fn how_to_answer(question: &Question, id: &str, can_type: bool) -> String {
-    let (typed, flags) = match question.topic {
-        Topic::ToolResult { .. } => (
-            "Type the result, or /error TEXT, /simulate or /stop:",
-            "TEXT, or with --error TEXT, --simulate or --stop",
-        ),
-        Topic::Brake { .. } => (
-            "Press Enter to go on, type advice for the agent, or type /stop:",
-            "--continue, or with advice for the agent, or --stop",
-        ),
-        Topic::ReplayMiss { .. } => (
-            "Type /continue to go on with live models from here, or press Enter to stop:",
-            "--continue or --stop",
-        ),
-        _ => ("Type your answer, or /stop:", "TEXT, or with --stop"),
-    };
-    if can_type {
-        typed.into()
-    } else {
-        format!("The run is waiting. Answer in the window, or with: loopscope answer {id} {flags}")
-    }
-}
-
-fn typed_answer(question: &Question, line: String) -> Answer {
-    match (line.trim(), &question.topic) {
-        ("/stop", _) | ("", Topic::ReplayMiss { .. }) => Answer::Stop,
-        ("/continue", _) | ("", Topic::Brake { .. }) => Answer::Continue,
-        ("/simulate", _) => Answer::Simulate,
-        (typed, _) => match typed.strip_prefix("/error") {
-            Some(text) => Answer::Error { text: text.trim().into() },
-            None => Answer::Text { text: line },
-        },
     }
 }

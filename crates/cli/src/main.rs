@@ -1,5 +1,6 @@
 //! The `loopscope` command: a thin shell around the studio's use cases.
 
+mod ask;
 mod commands;
 mod destination;
 mod follow;

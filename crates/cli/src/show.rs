@@ -2,7 +2,7 @@
 
 use comfy_table::{CellAlignment, ContentArrangement, Table, presets};
 use loopscope_studio::lab::Interval;
-use loopscope_studio::{CostBasis, Summary, Totals};
+use loopscope_studio::{CostBasis, ImportProblem, Summary, Totals};
 use loopscope_trace::OutcomeBasis;
 use serde::Serialize;
 
@@ -105,6 +105,22 @@ pub fn summaries(runs: &[Summary]) -> String {
     let headings =
         ["ID", "NAME", "STATUS", ">ROUNDS", ">AGENTS", ">CALLS", ">TOOLS", ">TOKENS", "COST"];
     table(&headings, runs.iter().map(row))
+}
+
+pub fn summary(run: &Summary) -> String {
+    summaries(std::slice::from_ref(run))
+}
+
+/// A run's id in a command that is there to be pasted into a shell. Ids come from traces.
+pub fn argument(id: &str) -> &str {
+    let is_plain = id.starts_with(char::is_alphanumeric)
+        && id.chars().all(|it| it.is_alphanumeric() || "-_.:".contains(it));
+    if is_plain { id } else { "RUN" }
+}
+
+pub fn problem(problem: &ImportProblem) -> String {
+    let line = problem.line.map(|line| format!(":{line}")).unwrap_or_default();
+    format!("{}{line}: {}", problem.path, problem.message)
 }
 
 /// The name that an enum's value has in JSON.

@@ -1,9 +1,11 @@
 //! Forks: a run carried on from one of its snapshots, with something changed.
 //!
-//! [`plan`] is pure and serves every kind of fork. The kinds differ only in what drives the
-//! models afterwards: a script made from the recording, or the user's program.
+//! One plan serves every kind of fork. The kinds differ only in what drives the models afterwards:
+//! a script made from the recording, the user's program, or the loop runner.
 
 mod answers;
+mod blockers;
+mod budget;
 mod caveats;
 mod changes;
 mod context;
@@ -15,7 +17,7 @@ mod request;
 mod script;
 
 pub(crate) use changes::Changes;
-pub use plan::{ForkError, ForkPlan, Parent, plan};
+pub use plan::{ForkError, ForkPlan, Parent, plan, plan_loop};
 pub use preview::{AgentPreview, Caveat, Estimate, ForkKind, ForkPreview, Limits, Suggestion};
 pub(crate) use recording::Recording;
 pub use request::{Edit, FolderChoice, ForkRequest, GraphEntry, OnMiss};

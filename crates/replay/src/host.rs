@@ -3,9 +3,10 @@
 use futures_util::future::BoxFuture;
 use loopscope_trace::{End, EndStatus, Event, RunHeader};
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 use ts_rs::TS;
+
+use crate::{Answer, Question};
 
 pub trait Host: Send + Sync {
     /// Stores the header, and `events` in place of those from position `from` on.
@@ -70,32 +71,6 @@ impl Ending {
     }
 }
 
-/// What a tripped brake does.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, TS)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum BrakeAction {
-    #[default]
-    Stop,
-    /// Remind the agent to change course, and stop if that does not help.
-    Nudge,
-    /// Allow one last call, without tools, for a final answer.
-    WrapUp,
-    /// Ask the user.
-    Pause,
-    /// Put the run before a loop file's arbiter, or else a person.
-    Escalate,
-    /// Have the agent weigh other views, and stop if that does not help.
-    Consult,
-}
-
-impl BrakeAction {
-    /// Only a loop file has an arbiter, so any other run escalates straight to a person.
-    pub fn without_arbiter(self) -> Self {
-        if self == Self::Escalate { Self::Pause } else { self }
-    }
-}
-
 /// A reply that is still arriving.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, TS)]
 #[ts(rename = "PartialReply")]
@@ -104,59 +79,4 @@ pub struct Partial {
     pub agent: String,
     pub model: String,
     pub text: String,
-}
-
-/// Something that a run cannot go on without.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, TS)]
-#[non_exhaustive]
-pub struct Question {
-    /// An answer names this, so that it cannot reach a later question.
-    pub id: String,
-    pub agent: String,
-    /// The question in words.
-    pub text: String,
-    pub topic: Topic,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, TS)]
-#[serde(tag = "kind", rename_all = "snake_case")]
-#[ts(rename = "QuestionTopic")]
-#[non_exhaustive]
-pub enum Topic {
-    /// The recording has no result for this call. Takes `text`, `error`, `simulate` or `stop`.
-    ToolResult { tool: String, args: Value },
-    /// A brake paused the run. Takes `continue`, `text` (advice for the agent) or `stop`.
-    Brake { brake: String },
-    /// A program's request is not in the recording. Takes `continue` (go live) or `stop`.
-    ReplayMiss { field: String, recorded: String, sent: String },
-    /// A loop asks a person. Takes `text` or `stop`.
-    Person,
-}
-
-impl Topic {
-    /// Whether `answer` is of a kind that this question takes.
-    pub fn takes(&self, answer: &Answer) -> bool {
-        match answer {
-            Answer::Stop => true,
-            Answer::Text { .. } => !matches!(self, Self::ReplayMiss { .. }),
-            Answer::Error { .. } | Answer::Simulate => matches!(self, Self::ToolResult { .. }),
-            Answer::Continue => matches!(self, Self::Brake { .. } | Self::ReplayMiss { .. }),
-        }
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, TS)]
-#[serde(tag = "kind", rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum Answer {
-    Text {
-        text: String,
-    },
-    /// The tool failed, with this message.
-    Error {
-        text: String,
-    },
-    Simulate,
-    Continue,
-    Stop,
 }

@@ -9,8 +9,10 @@ mod journal;
 mod model;
 mod process;
 mod providers;
+mod question;
 mod recorder;
 mod secrets;
+mod shell;
 mod verify;
 mod workspace;
 
@@ -20,17 +22,19 @@ pub use client::Progress;
 pub use error::ModelError;
 pub use fork::{
     AgentPreview, Caveat, Edit, Estimate, FolderChoice, ForkError, ForkKind, ForkPlan, ForkPreview,
-    ForkRequest, GraphEntry, Limits, OnMiss, Parent, Suggestion, plan,
+    ForkRequest, GraphEntry, Limits, OnMiss, Parent, Suggestion, plan, plan_loop,
 };
 pub use guidance::GuardSwitch;
-pub use host::{Answer, BrakeAction, Ending, Host, HostError, Partial, Question, Topic};
-pub use journal::{Attempt, Journal, Rules, Verdict, given as given_reply};
+pub use host::{Ending, Host, HostError, Partial};
+pub use journal::{Attempt, BrakeAction, Journal, Rules, Verdict, given_reply};
 pub use loopscope_wire::{Reply, Request, ToolSchema, read_tools};
 pub use model::{Completion, Model};
-pub use process::{ProcessTree, shell_command};
+pub use process::ProcessTree;
 pub use providers::{ProviderConfig, ProviderInfo, Providers};
+pub use question::{Answer, Question, Topic};
 pub use recorder::{Export, Program, ProgramError, ProgramIo, Surroundings, record};
 pub use secrets::Secrets;
+pub use shell::{ShellOutput, read_output, run_shell, shell_command};
 pub use workspace::{WorkspaceError, Workspaces};
 
 /// Nothing that these locks guard is left half changed by a panic.

@@ -34,7 +34,7 @@ impl Model {
     }
 
     /// The name without the provider's.
-    pub fn name(&self) -> &str {
+    pub(crate) fn name(&self) -> &str {
         &self.name
     }
 

@@ -57,7 +57,7 @@ impl ProcessTree {
     }
 
     /// Waits for the process to exit. What it started runs on until [`Self::end`].
-    pub async fn wait(&mut self) -> io::Result<ExitStatus> {
+    pub(crate) async fn wait(&mut self) -> io::Result<ExitStatus> {
         self.child.wait().await
     }
 
@@ -82,12 +82,4 @@ fn watchdog(id: u32) -> io::Result<Child> {
     #[cfg(unix)]
     command.process_group(0);
     command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn()
-}
-
-/// `line` as the platform's shell would run it.
-pub fn shell_command(line: &str) -> Command {
-    let (shell, flag) = if cfg!(windows) { ("cmd", "/C") } else { ("/bin/sh", "-c") };
-    let mut command = Command::new(shell);
-    command.args([flag, line]);
-    command
 }

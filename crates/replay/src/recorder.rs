@@ -4,9 +4,11 @@
 //! [`Session`], which takes their errands in order.
 
 mod agents;
+mod collector;
 mod exchanges;
 mod graph;
 mod keys;
+mod launch;
 mod program;
 mod proxy;
 mod relay;
@@ -14,6 +16,7 @@ mod session;
 mod spans;
 mod tape;
 
+use std::fs::File;
 use std::io::IsTerminal;
 use std::path::PathBuf;
 use std::process::{ExitStatus, Stdio};
@@ -23,14 +26,16 @@ use loopscope_trace::Event;
 use tokio::time::{Instant, sleep_until};
 
 pub(crate) use graph::graph_program;
-pub(crate) use program::Launch;
+pub(crate) use launch::Launch;
 pub use program::{Program, ProgramError};
 use proxy::Proxy;
 use session::Session;
 pub use spans::Export;
 
 use crate::verify::verify;
-use crate::{Ending, ForkPlan, HostError, Journal, ProcessTree, Providers, Secrets, Workspaces};
+use crate::{
+    Ending, ForkPlan, HostError, Journal, ProcessTree, Providers, Secrets, Workspaces, read_output,
+};
 
 /// How long a program that was refused a call has to tidy up before it is ended.
 const LAST_WORDS: Duration = Duration::from_secs(2);
@@ -149,7 +154,7 @@ fn spawn(
         }
         ProgramIo::Detached => {
             std::fs::create_dir_all(&surroundings.scratch)?;
-            let output = std::fs::File::create(output_path(surroundings))?;
+            let output = File::create(output_path(surroundings))?;
             command.stdin(Stdio::null()).stdout(output.try_clone()?).stderr(output);
         }
     }
@@ -165,10 +170,8 @@ fn output_path(surroundings: &Surroundings) -> PathBuf {
 
 /// Nobody saw what a detached program printed, and it usually says why it failed.
 fn keep_output(journal: &mut Journal, surroundings: &Surroundings) {
-    let Ok(output) = std::fs::read(output_path(surroundings)) else { return };
-    let output = Secrets::from_env().hidden(String::from_utf8_lossy(&output).trim());
-    let end: String =
-        output.chars().skip(output.chars().count().saturating_sub(SHOWN_OUTPUT_CHARS)).collect();
+    let Ok(output) = File::open(output_path(surroundings)).and_then(read_output) else { return };
+    let end = Secrets::from_env().hidden_end(&output, SHOWN_OUTPUT_CHARS);
     if !end.is_empty() {
         journal.notice("program_output", format!("The program's output ends:\n{end}"));
     }

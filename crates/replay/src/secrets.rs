@@ -1,5 +1,7 @@
 //! The keys in the environment, so that they can be kept out of what is stored.
 
+use serde_json::Value;
+
 /// Shorter values are stand-ins such as `dummy`, and hiding them would garble ordinary text.
 const SHORTEST_SECRET: usize = 12;
 
@@ -9,16 +11,13 @@ pub struct Secrets(Vec<(String, String)>);
 
 impl Secrets {
     pub fn from_env() -> Self {
-        let text = |(name, value): (std::ffi::OsString, std::ffi::OsString)| {
-            name.into_string().ok().zip(value.into_string().ok())
-        };
-        Self::among(std::env::vars_os().filter_map(text))
-    }
-
-    pub(crate) fn among(variables: impl IntoIterator<Item = (String, String)>) -> Self {
         let mut secrets = Self::default();
-        for (name, value) in variables.into_iter().filter(|(name, _)| Self::is_secret_name(name)) {
-            secrets.add(&name, &value);
+        for (name, value) in std::env::vars_os() {
+            if let Some((name, value)) = name.to_str().zip(value.to_str())
+                && Self::is_secret_name(name)
+            {
+                secrets.add(name, value);
+            }
         }
         secrets
     }
@@ -46,11 +45,34 @@ impl Secrets {
             .fold(text.into(), |text, (name, value)| text.replace(value, &placeholder(name)))
     }
 
+    /// The last `chars` characters of `text`, hidden first so that the cut leaves no half of a key.
+    pub(crate) fn hidden_end(&self, text: &str, chars: usize) -> String {
+        let text = self.hidden(text.trim());
+        text.chars().skip(text.chars().count().saturating_sub(chars)).collect()
+    }
+
+    pub(crate) fn hide_in(&self, value: &mut Value) {
+        change_strings(value, &|text| self.hidden(text));
+    }
+
+    pub(crate) fn restore_in(&self, value: &mut Value) {
+        change_strings(value, &|text| self.restored(text));
+    }
+
     /// Undoes [`Self::hidden`] with today's values.
     pub(crate) fn restored(&self, text: &str) -> String {
         self.0
             .iter()
             .fold(text.into(), |text, (name, value)| text.replace(&placeholder(name), value))
+    }
+}
+
+fn change_strings(value: &mut Value, change: &impl Fn(&str) -> String) {
+    match value {
+        Value::String(text) => *text = change(text),
+        Value::Array(items) => items.iter_mut().for_each(|item| change_strings(item, change)),
+        Value::Object(fields) => fields.values_mut().for_each(|it| change_strings(it, change)),
+        _ => {}
     }
 }
 

@@ -2,16 +2,14 @@
 
 use std::io::Write;
 use std::path::Path;
-use std::process::Stdio;
+use std::time::Duration;
 
 use loopscope_trace::{End, EndStatus, OutcomeBasis, Verification};
 use serde_json::json;
 
-use crate::{Ending, Journal, ProcessTree, Secrets, shell_command};
+use crate::{Ending, Journal, Secrets, ShellOutput, run_shell, shell_command};
 
 const LONGEST_OUTPUT_CHARS: usize = 2000;
-/// What a shell exits with when it could not run the command at all.
-const NOT_RUN: [i32; 2] = [126, 127];
 
 /// Runs `command` in `folder` if the run ran its course, and gives the ending that follows. The
 /// command finds the run's events in the file that `LOOPSCOPE_TRACE` names.
@@ -23,20 +21,17 @@ pub(crate) async fn verify(
 ) -> Ending {
     let Ending::Done(end) = ending else { return ending };
     let cancellation = journal.host().cancellation().clone();
-    let (code, output) = match cancellation.run_until_cancelled(run(journal, command, folder)).await
-    {
+    let ran = match cancellation.run_until_cancelled(run(journal, command, folder)).await {
         None => return Ending::Cancelled,
         Some(Ok(ran)) => ran,
         Some(Err(error)) => return Ending::Broke(format!("the check could not be run: {error}")),
     };
-    let output = Secrets::from_env().hidden(output.trim());
-    let skipped = output.chars().count().saturating_sub(LONGEST_OUTPUT_CHARS);
-    let output: String = output.chars().skip(skipped).collect();
-    if code.is_some_and(|code| NOT_RUN.contains(&code)) {
+    let output = Secrets::from_env().hidden_end(&ran.text, LONGEST_OUTPUT_CHARS);
+    if ran.was_not_run() {
         return Ending::Broke(format!("the check could not be run: {output}"));
     }
-    let passed = code == Some(0);
-    let detail = Some(json!({"exit_status": code, "output": output}));
+    let passed = ran.code == Some(0);
+    let detail = Some(json!({"exit_status": ran.code, "output": output}));
     journal.push(journal.event(Verification {
         passed: Some(passed),
         detail,
@@ -52,24 +47,14 @@ pub(crate) async fn verify(
     Ending::Done(End { status, reason, basis: Some(OutcomeBasis::Verified), ..end })
 }
 
-async fn run(
-    journal: &Journal,
-    command: &str,
-    folder: &Path,
-) -> std::io::Result<(Option<i32>, String)> {
+async fn run(journal: &Journal, command: &str, folder: &Path) -> std::io::Result<ShellOutput> {
     let mut trace = std::io::BufWriter::new(tempfile::NamedTempFile::new()?);
     writeln!(trace, "{}", json!(journal.header().to_line()))?;
     for event in journal.events() {
         writeln!(trace, "{}", json!(event))?;
     }
     trace.flush()?;
-    // A file, because a pipe stays open for as long as anything that the command started lives.
-    let output = tempfile::NamedTempFile::new()?;
     let mut shell = shell_command(command);
-    shell.current_dir(folder).env("LOOPSCOPE_TRACE", trace.get_ref().path()).stdin(Stdio::null());
-    shell.stdout(output.as_file().try_clone()?).stderr(output.as_file().try_clone()?);
-    let mut tree = ProcessTree::spawn(&mut shell, false)?;
-    let status = tree.wait().await?;
-    tree.end().await;
-    Ok((status.code(), String::from_utf8_lossy(&std::fs::read(output.path())?).into_owned()))
+    shell.current_dir(folder).env("LOOPSCOPE_TRACE", trace.get_ref().path());
+    run_shell(shell, "", false, Duration::MAX).await
 }

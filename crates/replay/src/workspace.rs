@@ -16,6 +16,7 @@ use crate::Secrets;
 const MOST_FILES: usize = 50_000;
 /// A file larger than this share of the limit is data that a copy takes as it is today.
 const LARGEST_SHARE: u64 = 4;
+/// A file that is not saved is searched for keys only up to this size.
 const LARGEST_SEARCHED_BYTES: u64 = 4 << 20;
 /// Folders of packages and caches, which are shared whether or not an ignore file names them.
 const SHARED: [&str; 4] = ["node_modules", ".tox", ".mypy_cache", ".ruff_cache"];
@@ -90,19 +91,7 @@ impl Workspaces {
             } else if metadata.is_symlink() {
                 entries.push((name, Entry::Link(fs::read_link(path).map_err(at(path))?)));
             } else if metadata.is_file() {
-                let is_kept = metadata.len() <= self.limit_bytes / LARGEST_SHARE
-                    && !holds_keys(path, secrets);
-                let bytes = is_kept.then(|| fs::read(path).ok()).flatten();
-                entries.push((
-                    name,
-                    match bytes {
-                        Some(bytes) => Entry::File {
-                            hash: self.put(&bytes)?,
-                            is_executable: is_executable(metadata),
-                        },
-                        None => self.unsaved(path, secrets).unwrap_or(Entry::Copied),
-                    },
-                ));
+                entries.push((name, self.save_file(path, metadata, secrets)?));
             }
         }
         entries.retain(|(name, _)| name.to_str().is_some());
@@ -201,6 +190,23 @@ impl Workspaces {
         Ok(kept)
     }
 
+    fn save_file(
+        &self,
+        path: &Path,
+        metadata: &fs::Metadata,
+        secrets: &Secrets,
+    ) -> Result<Entry, WorkspaceError> {
+        let is_kept =
+            metadata.len() <= self.limit_bytes / LARGEST_SHARE && !is_named_for_keys(path);
+        Ok(match is_kept.then(|| fs::read(path).ok()).flatten() {
+            Some(bytes) if secrets.are_in(&bytes) => Entry::Shared,
+            Some(bytes) => {
+                Entry::File { hash: self.put(&bytes)?, is_executable: is_executable(metadata) }
+            }
+            None => self.unsaved(path, secrets).unwrap_or(Entry::Copied),
+        })
+    }
+
     /// How a copy gets something that is not saved, if it gets it at all.
     fn unsaved(&self, path: &Path, secrets: &Secrets) -> Option<Entry> {
         if path == self.home() || path.ends_with("__pycache__") {
@@ -249,8 +255,11 @@ fn is_packages(path: &Path) -> bool {
 fn holds_keys(path: &Path, secrets: &Secrets) -> bool {
     let is_searched =
         fs::metadata(path).is_ok_and(|it| it.is_file() && it.len() <= LARGEST_SEARCHED_BYTES);
-    let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
-    [
+    is_named_for_keys(path) || (is_searched && fs::read(path).is_ok_and(|it| secrets.are_in(&it)))
+}
+
+fn is_named_for_keys(path: &Path) -> bool {
+    const STARTS: [&str; 7] = [
         ".env",
         "id_rsa",
         "id_ed25519",
@@ -258,11 +267,10 @@ fn holds_keys(path: &Path, secrets: &Secrets) -> bool {
         "credentials.json",
         ".netrc",
         "oai_config_list",
-    ]
-    .iter()
-    .any(|start| name.starts_with(start))
+    ];
+    let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+    STARTS.iter().any(|start| name.starts_with(start))
         || [".env", ".pem", ".key"].iter().any(|end| name.ends_with(end))
-        || (is_searched && fs::read(path).is_ok_and(|bytes| secrets.are_in(&bytes)))
 }
 
 fn copy_all(from: &Path, to: &Path) -> io::Result<()> {

@@ -8,7 +8,7 @@ use loopscope_trace::{ChatMessage, Role};
 use loopscope_wire::Request;
 use serde_json::json;
 
-pub fn providers(server: &ScriptedModel) -> Providers {
+fn providers(server: &ScriptedModel) -> Providers {
     let mut env = BTreeMap::from(server.env());
     env.insert("LOOPSCOPE_MODEL_RETRIES", "1".into());
     Providers::new(|name| env.get(name).cloned(), &BTreeMap::new())
@@ -100,6 +100,6 @@ async fn a_provider_from_the_settings_lists_its_models() {
     let config = serde_json::from_value(json!({"ollama": {"base_url": server.url()}})).unwrap();
     let providers = Providers::new(|_| None, &config);
     assert_eq!(providers.models("ollama").await.unwrap(), ["approve", "fail", "slow", "tool"]);
-    assert_eq!(providers.resolve("ollama/org/m:7b").unwrap().name(), "org/m:7b");
+    assert_eq!(providers.resolve("ollama/org/m:7b").unwrap().label(), "ollama/org/m:7b");
     assert!(matches!(providers.resolve("mystery"), Err(ModelError::UnclearModel { .. })));
 }

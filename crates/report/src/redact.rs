@@ -43,6 +43,7 @@ const SECRET_FIELDS: [&str; 7] =
     ["apikey", "accesskey", "secret", "secretkey", "token", "password", "authorization"];
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Redaction {
     #[default]
     None,

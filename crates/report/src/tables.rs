@@ -12,6 +12,7 @@ use polars_io::parquet::write::ParquetWriter;
 use crate::{Redaction, Result, Run, RunFacts, word};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Table {
     Runs,
     Rounds,
@@ -19,6 +20,7 @@ pub enum Table {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum TableFormat {
     Parquet,
     Csv,
@@ -94,7 +96,7 @@ macro_rules! columns {
     };
 }
 
-pub(crate) fn runs(rows: &[&RunFacts]) -> PolarsResult<DataFrame> {
+fn runs(rows: &[&RunFacts]) -> PolarsResult<DataFrame> {
     let mut columns = columns!(rows, |run| {
         "run": run.id.clone(),
         "name": run.name.clone(),

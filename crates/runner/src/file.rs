@@ -4,6 +4,7 @@ mod check;
 mod guards;
 mod mistake;
 mod spec;
+mod suggestion;
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -18,6 +19,7 @@ pub use mistake::Mistake;
 pub(crate) use mistake::choose;
 use serde::{Deserialize, Serialize};
 pub(crate) use spec::{Agent, Intent, Order, Spec, Task, ToolRules, VERIFIER, Verifier, duration};
+pub(crate) use suggestion::suggestion;
 
 /// The field of the `run` line that holds the loop.
 const HEADER_FIELD: &str = "loop";
@@ -115,6 +117,11 @@ impl Loop {
     /// Whether the run came from a loop file.
     pub fn is_in(header: &RunHeader) -> bool {
         header.extra.get(HEADER_FIELD).is_some_and(|stored| stored["text"].is_string())
+    }
+
+    /// Takes the loop out of the header of a fork that does not execute it.
+    pub fn remove_from(header: &mut RunHeader) {
+        header.extra.shift_remove(HEADER_FIELD);
     }
 
     /// The loop that a run executes, with the changes of the forks that led to it.

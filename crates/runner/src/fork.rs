@@ -1,22 +1,17 @@
 //! An exact fork: the parent's events up to a snapshot, and its loop with the user's changes.
 
+mod preview;
+
 use loopscope_analysis::PriceBook;
 use loopscope_replay::{
-    BrakeAction, Caveat, ForkError, ForkKind, ForkPlan, ForkPreview, ForkRequest, Parent,
-    Providers, Suggestion, Workspaces,
+    BrakeAction, ForkError, ForkPlan, ForkPreview, ForkRequest, Parent, Providers, Workspaces,
+    plan_loop,
 };
-use loopscope_trace::json::Object;
 use loopscope_trace::{Body, Event, RunHeader};
 
 use crate::events::{Fields, purpose};
-use crate::file::{Loop, Mistake, Stored, VERIFIER};
+use crate::file::{Loop, Mistake, Stored};
 use crate::run::reusable_answers;
-use crate::script;
-
-const SUMMARY: &str = "The state, the workspace and every agent's context are restored from the \
-    snapshot, and the loop carries on from there.";
-/// In `prompts`, this stands for every agent.
-const EVERY_AGENT: &str = "*";
 
 #[non_exhaustive]
 pub struct LoopFork {
@@ -47,14 +42,14 @@ pub fn plan_fork(
     adjust: impl FnOnce(&mut ForkPlan),
 ) -> Result<LoopFork, LoopForkError> {
     let source = Loop::of(parent.header)?;
-    // The point, the brakes, the name, the estimate and the limits are those of any fork.
+    // Guards, prompts and agents that have not yet spoken are checked against the loop instead.
     let mut common = request.clone();
-    (common.guards, common.trace_only) = (Object::new(), true);
+    common.guards.clear();
     common.prompts.clear();
     common
         .agent_models
         .retain(|name, _| parent.analysis.agents().iter().any(|it| it.name == *name));
-    let mut plan = loopscope_replay::plan(parent, &common, providers, prices)?;
+    let mut plan = plan_loop(parent, &common, providers, prices)?;
     adjust(&mut plan);
     let (mut preview, mut header) = (plan.preview, plan.rules.header);
 
@@ -69,29 +64,14 @@ pub fn plan_fork(
     fork.label(&mut header);
     header.parent.iter_mut().for_each(|origin| origin.inherited_events = prefix.len());
 
-    (preview.kind, preview.summary) = (ForkKind::Loop, SUMMARY.into());
-    describe(&mut preview, &source, &fork, &prefix, prices);
-    let commands = fork.commands();
-    preview.command = (!commands.is_empty()).then(|| commands.join("\n"));
-    preview.caveats = caveats(&fork, !commands.is_empty());
-    preview.blockers.clear();
-    if let Err(mistake) = fork.check_models(providers, prices) {
-        preview.blockers.push(Caveat::new("model", format!("{mistake} ({})", mistake.cure())));
-    }
-    let own_check = request.verify.as_ref().map(|command| format!("{VERIFIER}: {command}"));
-    if is_foreign
-        && !request.allow_command
-        && commands.iter().any(|it| Some(it) != own_check.as_ref())
-    {
-        let text = "This loop came in with an imported trace, and it runs commands. Read them, and \
-                    allow them (--allow-command) or fork the trace alone (--trace-only).";
-        preview.blockers.push(Caveat::new("consent", text));
-    }
-    if fork.saved_folder().is_some_and(|saved| !workspaces.has(saved)) {
-        let text = "The folder that this loop worked in is not in this data folder, and a trace \
-                    does not carry it. Run the loop file here, or fork the trace alone (--trace-only).";
-        preview.blockers.push(Caveat::new("workspace", text));
-    }
+    preview::describe(&mut preview, &source, &fork, &prefix, prices);
+    let needs_consent = is_foreign && !request.allow_command;
+    let blockers = [
+        preview::model_blocker(&fork, providers, prices),
+        preview::consent_blocker(&fork, request).filter(|_| needs_consent),
+        preview::workspace_blocker(&fork, workspaces),
+    ];
+    preview.blockers = blockers.into_iter().flatten().collect();
     Ok(LoopFork { preview, header, prefix })
 }
 
@@ -120,14 +100,14 @@ fn changed(source: &Loop, request: &ForkRequest, has_new_brakes: bool) -> Stored
     let changes = &mut stored.changes;
     for agent in source.spec.agent_names() {
         changes.models.extend(request.model.clone().map(|model| (agent.into(), model)));
-        changes
-            .prompts
-            .extend(request.prompts.get(EVERY_AGENT).map(|it| (agent.into(), it.clone())));
+        changes.prompts.extend(
+            request.prompts.get(ForkRequest::EVERY_AGENT).map(|it| (agent.into(), it.clone())),
+        );
     }
     changes.models.extend(request.agent_models.clone());
-    changes
-        .prompts
-        .extend(request.prompts.clone().into_iter().filter(|(name, _)| name != EVERY_AGENT));
+    changes.prompts.extend(
+        request.prompts.clone().into_iter().filter(|(name, _)| name != ForkRequest::EVERY_AGENT),
+    );
     changes
         .guards
         .extend(request.guards.iter().map(|(key, it)| (key.replace('-', "_"), it.clone())));
@@ -173,80 +153,4 @@ fn take_edits(
         }
     }
     Ok(())
-}
-
-fn describe(
-    preview: &mut ForkPreview,
-    source: &Loop,
-    fork: &Loop,
-    prefix: &[Event],
-    prices: &PriceBook,
-) {
-    let (spec, world) = (&fork.spec, fork.fold(prefix));
-    let agents = spec.agents.iter().map(|agent| {
-        let mut shown = loopscope_replay::AgentPreview::of(&agent.name);
-        shown.recorded_model = source.spec.agent(&agent.name).map(|it| it.model.clone());
-        (shown.model, shown.prompt) = (Some(agent.model.clone()), Some(agent.prompt.trim().into()));
-        shown.context_tokens = world.minds[&agent.name].prompt().estimated_tokens();
-        shown.context_window = agent.window_in(prices);
-        shown
-    });
-    let verifier = spec.verifier.iter().filter(|it| it.model.is_some()).map(|verifier| {
-        let mut shown = loopscope_replay::AgentPreview::of(VERIFIER);
-        shown.recorded_model = source.spec.verifier.as_ref().and_then(|it| it.model.clone());
-        (shown.model, shown.prompt) = (verifier.model.clone(), verifier.rubric.clone());
-        shown
-    });
-    preview.agents = agents.chain(verifier).collect();
-    if spec.models().all(|model| script::name_in(model).is_some()) {
-        preview.estimate.cost_usd = Some(0.0);
-    }
-    preview.guards =
-        spec.guards.switches(spec.verifier.as_ref().is_some_and(|it| !it.files.is_empty()));
-    preview.models = spec.scripts.keys().map(|name| format!("{}{name}", script::PREFIX)).collect();
-    preview.suggestions = fork.suggestions();
-}
-
-fn caveats(fork: &Loop, runs_commands: bool) -> Vec<Caveat> {
-    let is_scripted = fork.spec.models().any(|model| script::name_in(model).is_some());
-    let caveats = [
-        (
-            is_scripted,
-            "scripted",
-            "Scripted models answer from rules in the loop file. They cost nothing; a price beside them is that of the model they stand in for.",
-        ),
-        (
-            runs_commands,
-            "side_effects",
-            "The loop's commands run in a copy of the workspace, which is no sandbox: what they do outside it happens again.",
-        ),
-        (
-            !fork.stored.answers.is_empty(),
-            "user_turns",
-            "A question that comes up again word for word gets the answer that a person gave the parent. Approvals are asked anew.",
-        ),
-    ];
-    caveats.into_iter().filter(|it| it.0).map(|(_, kind, text)| Caveat::new(kind, text)).collect()
-}
-
-impl Loop {
-    /// The forks that the loop file proposes.
-    pub fn suggestions(&self) -> Vec<Suggestion> {
-        self.spec.forks.iter().filter_map(|fields| suggestion(fields).ok()).collect()
-    }
-}
-
-/// A file may propose what to change. It may not consent, or name a command, for its reader.
-pub(crate) fn suggestion(fields: &Object) -> Result<Suggestion, String> {
-    const ALLOWED: [&str; 8] =
-        ["title", "at", "model", "agent_models", "prompts", "brakes", "on_brake", "guards"];
-    if let Some(unknown) = fields.keys().find(|key| !ALLOWED.contains(&key.as_str())) {
-        return Err(format!("a fork has no setting `{unknown}`; it has {}", ALLOWED.join(", ")));
-    }
-    let mut fields = fields.clone();
-    let title = fields.remove("title").and_then(|title| title.as_str().map(str::to_owned));
-    let title =
-        title.filter(|_| fields.contains_key("at")).ok_or("this fork lacks `title` or `at`")?;
-    let request = serde_json::from_value(fields.into()).map_err(|error| error.to_string())?;
-    Ok(Suggestion::new(title, request))
 }

@@ -147,8 +147,7 @@ impl Loop {
     }
 
     pub(crate) fn label(&self, header: &mut RunHeader) {
-        let is_scripted = self.spec.models().any(|model| script::name_in(model).is_some());
-        if is_scripted && !header.tags.iter().any(|tag| tag == SCRIPTED_TAG) {
+        if self.spec.has_scripted_model() && !header.tags.iter().any(|tag| tag == SCRIPTED_TAG) {
             header.tags.push(SCRIPTED_TAG.into());
         }
     }

@@ -2,7 +2,6 @@
 
 use std::path::{Path, PathBuf};
 
-use loopscope_runner::Loop;
 use serde_json::{Value, json};
 
 use crate::harness::{Person, Project, Ran, assert_same_story, timeless};
@@ -63,7 +62,7 @@ async fn each_proposed_fork_changes_the_end() {
     let mut found = Vec::new();
     for (name, ..) in SAMPLES {
         let (ran, mut forks) = (answered(name).await, Vec::new());
-        for suggestion in Loop::of(&ran.header).unwrap().suggestions() {
+        for suggestion in ran.plan(json!({"at": 0}), false).unwrap().preview.suggestions {
             let fork = ran.fork(json!(suggestion.request)).await;
             assert_ne!(fork.end()["reason"], ran.end()["reason"], "{}", suggestion.title);
             forks.push(outcome(&fork));

@@ -15,13 +15,16 @@ use std::sync::Arc;
 
 use loopscope_replay::{
     Ending, Host, HostError, Journal, ModelError, ProgramIo, ProviderInfo, Providers, Rules,
+    Secrets,
 };
 use loopscope_trace::Event;
+use serde::Serialize;
+use serde_json::json;
 use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 
 pub use loops::LoopCheck;
-pub(crate) use owner::Owner;
+use owner::Owner;
 pub use recording::RecordRequest;
 pub use samples::{Tally, Trial};
 pub use signals::Live;
@@ -93,7 +96,7 @@ impl Studio {
 
     /// Stores a run that begins with `events`, then does `work` on it in the background. `work`
     /// gives the journal back, and its ending becomes the run's `end`.
-    pub(crate) async fn launch<Work>(
+    async fn launch<Work>(
         &self,
         owner: Owner,
         rules: Rules,
@@ -123,6 +126,15 @@ impl Studio {
         });
         Ok(Running { id, cancellation, task })
     }
+}
+
+/// What the user gives a run is stored with it, and keys never are.
+fn refuse_keys(given: &impl Serialize, what: &str) -> Result<()> {
+    if Secrets::from_env().are_in(json!(given).to_string().as_bytes()) {
+        return Err(Error::usage(format!("{what} holds a key, and would be stored with the run"))
+            .hint("Take it out. A command can read it from its variable, as in '$NAME'."));
+    }
+    Ok(())
 }
 
 pub(crate) fn new_run_id() -> Result<String> {

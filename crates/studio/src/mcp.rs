@@ -44,12 +44,17 @@ struct Page {
 }
 
 impl Page {
+    /// A page of none would name itself as the next for ever.
+    fn size(self) -> usize {
+        self.limit.unwrap_or(PAGE).clamp(1, LARGEST_PAGE)
+    }
+
     fn window(self) -> Window {
-        Window::new(self.offset, self.limit.unwrap_or(PAGE).min(LARGEST_PAGE))
+        Window::new(self.offset, self.size())
     }
 
     fn end(self) -> usize {
-        self.offset.saturating_add(self.limit.unwrap_or(PAGE).min(LARGEST_PAGE))
+        self.offset.saturating_add(self.size())
     }
 
     /// `items` must reach one past this page's end wherever there are more.
@@ -204,11 +209,8 @@ impl Tools {
                 Some(run) => Some(self.0.resolve_stored(&run).await?),
                 None => None,
             };
-            Ok(page.of(&self
-                .0
-                .search(&text, run.as_deref(), page.end().saturating_add(1))
-                .await?
-                .hits))
+            let found = self.0.search(&text, run.as_deref(), page.end().saturating_add(1)).await?;
+            Ok(page.of(&found.hits))
         })
         .await
     }

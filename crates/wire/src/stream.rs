@@ -151,7 +151,9 @@ impl ReplyStream {
             "response.output_text.delta" | "response.refusal.delta" => {
                 self.text.push_str(text(&event["delta"]));
             }
-            "response.output_item.done" => self.blocks.push((None, event["item"].clone())),
+            "response.output_item.done" if event["item"].is_object() => {
+                self.blocks.push((None, event["item"].clone()))
+            }
             "response.completed" | "response.incomplete" => {
                 self.add_fields(&event["response"]);
                 self.is_over = true;

@@ -141,7 +141,7 @@ fn schema_of(values: &[&Value]) -> Value {
     }
 }
 
-/// The name under which a tool is offered: both APIs take only `[A-Za-z0-9_-]{1,64}`.
+/// The name under which a tool is offered: the APIs take only `[A-Za-z0-9_-]{1,64}`.
 pub fn portable_name(name: &str) -> String {
     let allowed = |c: char| if c.is_ascii_alphanumeric() || c == '-' { c } else { '_' };
     let portable: String = name.chars().map(allowed).collect();

@@ -120,6 +120,14 @@ fn an_error_inside_a_stream_is_a_failure() {
 }
 
 #[test]
+fn an_item_that_is_no_object_is_passed_over() {
+    let item = json!({"type": "response.output_item.done", "item": "odd"});
+    let delta = json!({"type": "content_block_delta", "delta": {"text": "a"}});
+    let body = collect(&format!("data: {item}\ndata: {delta}\ndata: [DONE]"));
+    assert_eq!(body["output"], json!([]));
+}
+
+#[test]
 fn calls_that_all_have_index_zero_stay_apart() {
     let piece = |id: &str| {
         let call = json!({"index": 0, "id": id, "function": {"name": "find", "arguments": "{}"}});

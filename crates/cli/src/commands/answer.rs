@@ -1,7 +1,7 @@
 use loopscope_studio::{Answer, Error, Result, Studio};
 
+use crate::follow;
 use crate::output::Output;
-use crate::{follow, show};
 
 /// Answer the question that a run is waiting on, or show it
 #[derive(clap::Args)]
@@ -41,11 +41,7 @@ impl Args {
         let Some(answer) = answers.into_iter().flatten().next() else {
             return output.answer(&question, |question| question.text.clone());
         };
-        match studio.answer(&id, &question.id, answer, follow::attendance(output)).await? {
-            Some(running) => follow::to_the_end(studio, output, running, true).await,
-            None => output.answer(&studio.summary(&id).await?, |run| {
-                show::summaries(std::slice::from_ref(run))
-            }),
-        }
+        let running = studio.answer(&id, &question.id, answer, follow::attendance(output)).await?;
+        follow::if_ours(studio, output, &id, running).await
     }
 }

@@ -23,6 +23,6 @@ impl Args {
         while studio.live(&id).await?.has_owner && started.elapsed() < PATIENCE {
             tokio::time::sleep(Duration::from_millis(50)).await;
         }
-        output.answer(&studio.summary(&id).await?, |run| show::summaries(std::slice::from_ref(run)))
+        output.answer(&studio.summary(&id).await?, show::summary)
     }
 }

@@ -35,10 +35,7 @@ impl Args {
 }
 
 fn text(diagnosis: &Diagnosis, id: &str) -> String {
-    // The id comes from the trace, and these commands are there to be pasted into a shell.
-    let is_plain = id.starts_with(char::is_alphanumeric)
-        && id.chars().all(|it| it.is_alphanumeric() || "-_.:".contains(it));
-    let run = if is_plain { id } else { "RUN" };
+    let run = show::argument(id);
     let findings = diagnosis.findings.iter().zip(1..);
     let mut parts: Vec<String> = findings.map(|(it, number)| finding(it, number, run)).collect();
     if parts.is_empty() {

@@ -4,10 +4,10 @@ mod text;
 use std::time::Duration;
 
 use loopscope_studio::lab::{Conducting, Experiment, ExperimentState};
-use loopscope_studio::{Error, Result, Studio};
+use loopscope_studio::{Result, Studio};
 
 use self::request::{BudgetOptions, Options};
-use crate::follow;
+use crate::ask::Consent;
 use crate::options::Reading;
 use crate::output::Output;
 
@@ -44,12 +44,8 @@ enum Action {
 
 #[derive(clap::Args)]
 struct Start {
-    /// Start without asking
-    #[arg(long, short)]
-    yes: bool,
-    /// Only show what it would do and cost
-    #[arg(long, conflicts_with = "yes")]
-    dry_run: bool,
+    #[command(flatten)]
+    consent: Consent,
     #[command(flatten)]
     request: Options,
     #[command(flatten)]
@@ -83,26 +79,14 @@ impl Start {
         let studio = &self.reading.of(studio);
         let request = self.request.to_request(studio).await?;
         let preview = studio.preview_experiment(&request).await?;
-        if self.dry_run {
+        if self.consent.dry_run {
             return output.answer(&preview, |it| text::preview(it) + &it.blockers.join("\n"));
         }
         output.note(text::preview(&preview));
-        if !self.yes && preview.blockers.is_empty() {
-            confirm(output).await?;
+        if preview.blockers.is_empty() {
+            self.consent.obtain(output, "the experiment").await?;
         }
         attend(studio, output, studio.start_experiment(&request).await?).await
-    }
-}
-
-async fn confirm(output: &Output) -> Result<()> {
-    if !follow::is_interactive() {
-        return Err(Error::usage("nothing was started, because nobody is here to agree")
-            .hint("Add --yes to start the experiment."));
-    }
-    output.note("Start the experiment? [y/N]");
-    match follow::read_line().await.unwrap_or_default().trim().to_lowercase().as_str() {
-        "y" | "yes" => Ok(()),
-        _ => Err(Error::failed("nothing was started")),
     }
 }
 

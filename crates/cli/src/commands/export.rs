@@ -64,8 +64,8 @@ impl Args {
             }
             _ => None,
         };
-        let is_folder =
-            self.out.is_dir() || (self.out.extension().is_none() && self.out != Path::new("-"));
+        let is_new = !self.out.exists() && self.out != Path::new("-");
+        let is_folder = self.out.is_dir() || (is_new && self.out.extension().is_none());
         let Some(extension) = extension.filter(|_| is_folder) else {
             return Ok(vec![(self.table.unwrap_or_default(), self.out.clone())]);
         };

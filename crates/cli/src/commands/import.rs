@@ -76,8 +76,7 @@ impl Args {
 
 fn report_problems(problems: &[ImportProblem], output: &Output) {
     for problem in problems.iter().take(PROBLEMS_SHOWN) {
-        let line = problem.line.map(|line| format!(":{line}")).unwrap_or_default();
-        output.note(format!("{}{line}: {}", problem.path, problem.message));
+        output.note(show::problem(problem));
     }
     if problems.len() > PROBLEMS_SHOWN {
         output.note(format!("… and {} more, which --json lists.", problems.len() - PROBLEMS_SHOWN));

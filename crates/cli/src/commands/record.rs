@@ -13,8 +13,8 @@ use crate::output::Output;
 pub struct Args {
     #[command(flatten)]
     brakes: BrakeOptions,
-    /// What a tripped brake does
-    #[arg(long, value_name = "stop|nudge|wrap-up|pause", value_parser = named::<BrakeAction>)]
+    /// What a tripped brake does: stop, nudge, wrap-up, pause or consult
+    #[arg(long, value_name = "ACTION", value_parser = named::<BrakeAction>)]
     on_brake: Option<BrakeAction>,
     /// How calls fall into rounds [default with brakes: call]
     #[arg(long, value_name = "call|turn", value_parser = named::<RoundRule>)]

@@ -1,7 +1,7 @@
 use loopscope_studio::{Answer, PAUSE, Result, Studio, Topic};
 
+use crate::follow;
 use crate::output::Output;
-use crate::{follow, show};
 
 /// Carry on a loop or a fork that was paused, left waiting, cancelled or interrupted
 #[derive(clap::Args)]
@@ -18,11 +18,6 @@ impl Args {
             Some(pause) => studio.answer(&id, &pause.id, Answer::Continue, attendance).await?,
             None => Some(studio.resume(&id, attendance).await?),
         };
-        match running {
-            Some(running) => follow::to_the_end(studio, output, running, true).await,
-            None => output.answer(&studio.summary(&id).await?, |run| {
-                show::summaries(std::slice::from_ref(run))
-            }),
-        }
+        follow::if_ours(studio, output, &id, running).await
     }
 }

@@ -1,6 +1,6 @@
 use std::path::PathBuf;
 
-use loopscope_studio::{BrakeAction, Result, StartOptions, Studio};
+use loopscope_studio::{BrakeAction, LoopCheck, Result, StartOptions, Studio};
 
 use crate::follow;
 use crate::options::{BrakeOptions, guard, named};
@@ -41,18 +41,17 @@ impl Args {
         options.guards = self.guards.iter().map(|text| guard(text)).collect();
         let file = if self.file.is_dir() { self.file.join("loop.toml") } else { self.file };
         if self.check {
-            return output.answer(&studio.check_loop(&file, &options).await?, |check| match check
-                .commands
-                .is_empty()
-            {
-                true => "The loop can run, and has no commands.".into(),
-                false => {
-                    format!("The loop can run. Its commands:\n  {}", check.commands.join("\n  "))
-                }
-            });
+            return output.answer(&studio.check_loop(&file, &options).await?, checked);
         }
         let running = studio.run_loop(&file, &options, follow::attendance(output)).await?;
         output.note(format!("Running {}", running.id()));
         follow::to_the_end(studio, output, running, true).await
+    }
+}
+
+fn checked(check: &LoopCheck) -> String {
+    match check.commands.is_empty() {
+        true => "The loop can run, and has no commands.".into(),
+        false => format!("The loop can run. Its commands:\n  {}", check.commands.join("\n  ")),
     }
 }

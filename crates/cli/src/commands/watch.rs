@@ -60,10 +60,7 @@ impl Args {
 }
 
 fn news(report: &ImportReport) -> impl Iterator<Item = String> {
-    let problems = report.problems.iter().map(|problem| {
-        let line = problem.line.map(|line| format!(":{line}")).unwrap_or_default();
-        format!("{}{line}: {}", problem.path, problem.message)
-    });
+    let problems = report.problems.iter().map(show::problem);
     report.runs.iter().map(|run| format!("run {run}")).chain(problems)
 }
 
@@ -76,7 +73,7 @@ fn describe(sources: &Sources) -> String {
     });
     let list = match sources.folders.is_empty() {
         true => "No folder is watched.".into(),
-        false => show::table(&["folder", ">files", ">runs", ">problems", ">skipped"], rows),
+        false => show::table(&["FOLDER", ">FILES", ">RUNS", ">PROBLEMS", ">SKIPPED"], rows),
     };
     [Some(list), offers(sources)].into_iter().flatten().collect::<Vec<_>>().join("\n\n")
 }

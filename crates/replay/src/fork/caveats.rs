@@ -1,6 +1,4 @@
-//! What a fork cannot reproduce, and what keeps it from starting.
-
-use std::collections::BTreeSet;
+//! What a fork cannot reproduce, or has to change.
 
 use loopscope_trace::Body;
 use loopscope_wire::Request;
@@ -8,24 +6,6 @@ use loopscope_wire::Request;
 use super::answers::tools_of;
 use super::script::{Step, turns};
 use super::{Caveat, FolderChoice, ForkKind, ForkPlan, OnMiss};
-use crate::ModelError;
-
-pub(super) fn summary(kind: ForkKind) -> &'static str {
-    match kind {
-        ForkKind::Trace => {
-            "Models are live. Tools are answered from the recording where the call matches, and \
-             the user's turns and the order of agents follow it."
-        }
-        ForkKind::Program => {
-            "The program runs again. It gets the recorded replies up to the fork point, and live \
-             models after it."
-        }
-        ForkKind::Checkpoint => {
-            "Your graph resumes from a copy of the checkpoint, with live models."
-        }
-        ForkKind::Loop => "The loop carries on from the snapshot's state and workspace.",
-    }
-}
 
 /// Whether a reader of the finished fork needs to know it too.
 pub(super) fn is_worth_keeping(caveat: &Caveat) -> bool {
@@ -35,8 +15,7 @@ pub(super) fn is_worth_keeping(caveat: &Caveat) -> bool {
     )
 }
 
-/// The caveats, then the blockers.
-pub(super) fn of(plan: &ForkPlan, has_foreign_command: bool) -> (Vec<Caveat>, Vec<Caveat>) {
+pub(super) fn of(plan: &ForkPlan, has_foreign_command: bool) -> Vec<Caveat> {
     let mut caveats = Vec::new();
     let mut add = |kind: &str, text: String| {
         let caveat = Caveat::new(kind, text);
@@ -72,7 +51,7 @@ pub(super) fn of(plan: &ForkPlan, has_foreign_command: bool) -> (Vec<Caveat>, Ve
             ),
         );
     }
-    (caveats, blockers(plan))
+    caveats
 }
 
 fn of_trace(plan: &ForkPlan, add: &mut impl FnMut(&str, String)) {
@@ -176,49 +155,4 @@ fn of_program(plan: &ForkPlan, add: &mut impl FnMut(&str, String)) {
     if let Some(check) = &program.verify {
         add("verify", format!("Afterwards this command decides the outcome: {check}"));
     }
-}
-
-fn blockers(plan: &ForkPlan) -> Vec<Caveat> {
-    let mut problems = BTreeSet::new();
-    let is_trace = plan.program.is_none();
-    // A program may bring the key that we lack.
-    let usable = |model: &crate::Model| match model.check() {
-        Err(ModelError::NoKey { .. }) if !is_trace => Ok(()),
-        checked => checked,
-    };
-    let problem =
-        |model: &Result<crate::Model, ModelError>| model.clone().and_then(|it| usable(&it)).err();
-    problems
-        .extend(plan.changes.chosen_models().filter_map(problem).map(|error| error.to_string()));
-    let mut blockers = Vec::new();
-    for agent in &plan.preview.agents {
-        let Some(turn) = plan.first_turn(&agent.agent) else { continue };
-        let is_stopped_first = plan.recording.at >= plan.preview.limits.max_rounds;
-        match plan.model_at(turn.calls[0].index) {
-            _ if !is_trace || is_stopped_first => {}
-            None => drop(
-                problems.replace(
-                    "the trace names no model, so choose one, as in `--model openai/gpt-4o-mini`"
-                        .into(),
-                ),
-            ),
-            Some(model) => problems.extend(problem(&model).map(|error| error.to_string())),
-        }
-        if let Some((window, model)) =
-            agent.context_window.filter(|&it| agent.context_tokens > it).zip(agent.model.as_ref())
-        {
-            blockers.push(Caveat::new("does_not_fit", format!(
-                "the context of {} does not fit {model}: about {} tokens against a window of {window}, and it is never cut; fork earlier or choose another model",
-                agent.agent, agent.context_tokens
-            )));
-        }
-    }
-    if let Some(program) = &plan.program
-        && plan.request.folder == FolderChoice::Saved
-        && plan.preview.kind == ForkKind::Program
-        && program.is_unsaved
-    {
-        blockers.push(Caveat::new("folder", "the program's folder was not saved; fork with today's copy (--today) or in the folder itself (--in-place)"));
-    }
-    problems.into_iter().map(|text| Caveat::new("model", text)).chain(blockers).collect()
 }

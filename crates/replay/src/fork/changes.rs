@@ -10,9 +10,6 @@ use super::script::said;
 use super::{ForkError, ForkRequest, Recording};
 use crate::{Model, ModelError, Providers};
 
-/// In `prompts`, this stands for every agent.
-const EVERY_AGENT: &str = "*";
-
 #[derive(Default)]
 pub(crate) struct Changes {
     model: Option<Result<Model, ModelError>>,
@@ -68,7 +65,9 @@ impl Changes {
     }
 
     pub(super) fn named_agents(&self) -> impl Iterator<Item = &String> {
-        self.agent_models.keys().chain(self.prompts.keys().filter(|name| *name != EVERY_AGENT))
+        self.agent_models
+            .keys()
+            .chain(self.prompts.keys().filter(|name| *name != ForkRequest::EVERY_AGENT))
     }
 
     /// The user's text for the event at `index` of the recording.
@@ -77,7 +76,7 @@ impl Changes {
     }
 
     pub(super) fn prompt_for(&self, agent: &str) -> Option<&String> {
-        self.prompts.get(agent).or(self.prompts.get(EVERY_AGENT))
+        self.prompts.get(agent).or(self.prompts.get(ForkRequest::EVERY_AGENT))
     }
 
     /// `context` with the agent's new prompt and the edited texts.

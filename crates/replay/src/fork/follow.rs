@@ -6,8 +6,8 @@ mod tools;
 use std::collections::{HashMap, HashSet, VecDeque};
 
 use loopscope_trace::{
-    AgentMessage, Body, ChatMessage, ContentHash, Context, End, Event, Message, ModelCall, Origin,
-    OutcomeBasis, Role,
+    AgentMessage, Body, ChatMessage, ContentHash, Context, End, EndStatus, Event, Message,
+    ModelCall, Origin, OutcomeBasis, Role,
 };
 use loopscope_wire::{Request, ToolSchema};
 
@@ -16,7 +16,7 @@ use super::context::{Taken, rebuilt, rewritten};
 use super::script::{Step, Turn, output, said};
 use super::{ForkPlan, Recording};
 use crate::journal::is_unfinished;
-use crate::{Ending, HostError, Journal, Model, Verdict};
+use crate::{Ending, HostError, Journal, Model, Verdict, given_reply};
 use tools::Need;
 
 /// A turn that goes on for this many calls more than its recording is stuck.
@@ -93,9 +93,10 @@ pub(super) async fn follow(plan: &ForkPlan, journal: &mut Journal) -> Result<End
             Err(Halt::Host(error)) => return Err(error),
         }
     }
-    let reason = "The recording has no more turns. Nothing checked the outcome.";
-    let reason =
-        if plan.request.verify.is_some() { "The recording has no more turns." } else { reason };
+    let reason = match plan.request.verify {
+        Some(_) => "The recording has no more turns.",
+        None => "The recording has no more turns. Nothing checked the outcome.",
+    };
     Ok(Ending::Done(End {
         reason: Some(reason.into()),
         basis: Some(OutcomeBasis::Unknown),
@@ -181,7 +182,7 @@ impl Follower<'_> {
                     "{} made {MOST_EXTRA_CALLS} calls more in one turn than were recorded.",
                     turn.agent
                 );
-                let status = loopscope_trace::EndStatus::BudgetExceeded;
+                let status = EndStatus::BudgetExceeded;
                 return Err(Halt::Ending(Ending::Done(End {
                     status,
                     reason: Some(reason),
@@ -241,7 +242,7 @@ impl Follower<'_> {
         let edit = twin.and_then(|twin| self.plan.changes.edit_of(twin));
         let (id, reply) = if edit.is_some() || !self.done.is_empty() {
             let given = edit.map(|text| ChatMessage::new(Role::Assistant, text).into());
-            call.body = crate::journal::given(messages, given).into();
+            call.body = given_reply(messages, given).into();
             let event = self.emit(Event { origin: Origin::Simulated, ..call })?;
             (
                 event.id.clone(),

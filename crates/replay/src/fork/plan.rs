@@ -2,21 +2,18 @@
 
 use loopscope_analysis::{Analysis, BrakeError, Brakes, PriceBook, Settings};
 use loopscope_trace::json::Object;
-use loopscope_trace::{Event, ForkOrigin, ModelCall, RunHeader, Usage};
+use loopscope_trace::{Event, ForkOrigin, RunHeader};
 
 use super::script::{Step, Turn, script, turns};
 use super::{
-    AgentPreview, Changes, Estimate, ForkKind, ForkPreview, ForkRequest, Limits, Recording, caveats,
+    AgentPreview, Changes, Estimate, ForkKind, ForkPreview, ForkRequest, Limits, Recording,
+    blockers, budget, caveats,
 };
 use crate::guidance::Guidance;
 use crate::recorder::{Program, graph_program};
 use crate::{Model, ModelError, Providers, Rules};
 
-/// The default limits allow this many times what the parent went on to spend.
-const HEADROOM: u32 = 3;
 const LEAST_NEW_ROUNDS: u32 = 10;
-const LEAST_NEW_TOKENS: u64 = 200_000;
-const LEAST_NEW_USD: f64 = 1.0;
 
 /// The run to be forked.
 pub struct Parent<'a> {
@@ -77,7 +74,28 @@ pub struct ForkPlan {
     providers: Providers,
 }
 
+/// A fork of a trace, a program or a checkpoint, whichever the parent and the request allow.
 pub fn plan(
+    parent: &Parent<'_>,
+    request: &ForkRequest,
+    providers: &Providers,
+    prices: &PriceBook,
+) -> Result<ForkPlan, ForkError> {
+    plan_any(false, parent, request, providers, prices)
+}
+
+/// The point, the brakes, the estimate and the limits of a fork that the loop runner executes.
+pub fn plan_loop(
+    parent: &Parent<'_>,
+    request: &ForkRequest,
+    providers: &Providers,
+    prices: &PriceBook,
+) -> Result<ForkPlan, ForkError> {
+    plan_any(true, parent, request, providers, prices)
+}
+
+fn plan_any(
+    is_loop: bool,
     parent: &Parent<'_>,
     request: &ForkRequest,
     providers: &Providers,
@@ -88,30 +106,13 @@ pub fn plan(
     let allowed = parent.own_program.or(foreign_program.as_ref().filter(|_| request.allow_command));
     let (kind, mut program) = match (&request.graph, allowed.filter(|_| !request.trace_only)) {
         (Some(graph), _) => (ForkKind::Checkpoint, Some(graph_program(graph, &recording)?)),
+        (None, _) if is_loop => (ForkKind::Loop, None),
         (None, Some(program)) => (ForkKind::Program, Some(program.clone())),
         (None, None) => (ForkKind::Trace, None),
     };
     let request =
         &program.as_mut().map_or_else(|| request.clone(), |program| program.carry(request));
-    // A program acts on a reply, so nothing after an edited one can be kept.
-    let is_edited = |event: &&Event| {
-        event.model_call().is_some() && request.edits.iter().any(|it| it.event == event.id)
-    };
-    let edited = recording.kept.iter().map(|&index| &parent.events[index]).find(is_edited);
-    if let Some(edited) = edited.filter(|_| kind == ForkKind::Program) {
-        recording = Recording::cut(parent, None, Some(&edited.id))?;
-    }
-    // A graph does again all that came after its checkpoint.
-    let since_checkpoint = recording
-        .kept
-        .iter()
-        .rev()
-        .take_while(|&&it| !parent.events[it].extra.contains_key("checkpoint"));
-    if let Some(&call) = since_checkpoint
-        .filter(|&&it| recording.is_call(it))
-        .last()
-        .filter(|_| kind == ForkKind::Checkpoint)
-    {
+    if let Some(call) = first_to_redo(kind, &recording, request) {
         recording = Recording::cut(parent, None, Some(&parent.events[call].id))?;
     }
     let changes = Changes::new(request, &recording, providers)?;
@@ -149,7 +150,7 @@ pub fn plan(
     let mut plan = ForkPlan {
         preview: ForkPreview {
             kind,
-            summary: caveats::summary(kind).into(),
+            summary: kind.summary().into(),
             at: recording.at,
             at_event: recording.at_event.clone(),
             name,
@@ -182,9 +183,31 @@ pub fn plan(
         changes,
     };
     plan.preview.agents = agents.iter().map(|agent| plan.preview_of(&agent.name)).collect();
-    plan.set_budget(parent.analysis);
-    (plan.preview.caveats, plan.preview.blockers) = caveats::of(&plan, foreign_program.is_some());
+    budget::set(&mut plan, parent.analysis);
+    if !is_loop {
+        plan.preview.caveats = caveats::of(&plan, foreign_program.is_some());
+        plan.preview.blockers = blockers::of(&plan);
+    }
     Ok(plan)
+}
+
+/// The model call before the fork point from which this kind of fork has to start instead.
+fn first_to_redo(kind: ForkKind, recording: &Recording, request: &ForkRequest) -> Option<usize> {
+    let (events, mut kept) = (&recording.events, recording.kept.iter().copied());
+    match kind {
+        // A program acts on a reply, so nothing after an edited one can be kept.
+        ForkKind::Program => kept.find(|&index| {
+            let event = &events[index];
+            event.model_call().is_some() && request.edits.iter().any(|it| it.event == event.id)
+        }),
+        // A graph does again all that came after its checkpoint.
+        ForkKind::Checkpoint => kept
+            .rev()
+            .take_while(|&index| !events[index].extra.contains_key("checkpoint"))
+            .filter(|&index| recording.is_call(index))
+            .last(),
+        ForkKind::Trace | ForkKind::Loop => None,
+    }
 }
 
 /// The parent's brakes, as far as we know them, with `asked` laid over them.
@@ -214,7 +237,7 @@ impl ForkPlan {
     }
 
     /// The name by which the call at `index` will be priced.
-    fn label_at(&self, index: usize) -> Option<String> {
+    pub(super) fn label_at(&self, index: usize) -> Option<String> {
         match self.changes.model_for(self.recording.agent(index)) {
             Some(chosen) => chosen.as_ref().ok().map(Model::label),
             None => self.recorded_model(index).map(str::to_owned),
@@ -250,100 +273,5 @@ impl ForkPlan {
                 .and_then(|model| self.rules.prices.context_window(model)),
             model,
         }
-    }
-
-    /// Estimates the spend, and sets the limits by it.
-    fn set_budget(&mut self, parent: &Analysis) {
-        let Limits { max_rounds, .. } = self.preview.limits;
-        let mut estimate = Estimate::default();
-        let mut so_far =
-            self.rules.header.task.as_deref().map_or(0, loopscope_trace::estimate_tokens);
-        let count = |event: &Event| {
-            let before = so_far;
-            so_far += super::script::said(event)
-                .map_or(0, |text| loopscope_trace::estimate_tokens(&text));
-            before
-        };
-        let said_before: Vec<u64> = self.recording.events.iter().map(count).collect();
-        let (mut priced_usd, mut is_priced) = (None, true);
-        for (turn, call) in
-            turns(&self.steps).flat_map(|turn| turn.calls.iter().map(move |call| (turn, call)))
-        {
-            if self.recording.rounds[call.index] + turn.repeats_after.unwrap_or(0) > max_rounds {
-                continue;
-            }
-            let usage = expected_usage(&self.recording.events[call.index], said_before[call.index]);
-            estimate.model_calls += 1;
-            estimate.input_tokens += usage.input_tokens.unwrap_or(0);
-            estimate.output_tokens += usage.output_tokens.unwrap_or(0);
-            match self
-                .label_at(call.index)
-                .and_then(|model| self.rules.prices.cost(&model, &usage, None))
-            {
-                Some(usd) => *priced_usd.get_or_insert(0.0) += usd,
-                None => is_priced = false,
-            }
-        }
-        estimate.cost_usd = is_priced.then(|| priced_usd.unwrap_or(0.0));
-        let has_price = |agent: &AgentPreview| {
-            agent.model.as_deref().is_some_and(|model| {
-                self.rules
-                    .prices
-                    .cost(
-                        model,
-                        &Usage {
-                            input_tokens: Some(1),
-                            output_tokens: Some(1),
-                            ..Usage::default()
-                        },
-                        None,
-                    )
-                    .is_some()
-            })
-        };
-        let can_cost = priced_usd.is_some() || self.preview.agents.iter().any(has_price);
-
-        let kept = parent.totals_of(self.recording.kept.iter().copied());
-        let counts = [
-            kept.input_tokens,
-            kept.output_tokens,
-            kept.estimated_input_tokens,
-            kept.estimated_output_tokens,
-        ];
-        let (kept_tokens, kept_usd): (u64, f64) =
-            (counts.into_iter().flatten().sum(), kept.cost_usd.unwrap_or(0.0));
-        let tokens = (u64::from(HEADROOM) * (estimate.input_tokens + estimate.output_tokens))
-            .max(LEAST_NEW_TOKENS);
-        let usd =
-            can_cost.then(|| (f64::from(HEADROOM) * priced_usd.unwrap_or(0.0)).max(LEAST_NEW_USD));
-        let Rules { brakes, limits, .. } = &mut self.rules;
-        limits.max_tokens = brakes.max_tokens.is_none().then_some(kept_tokens + tokens);
-        limits.max_cost = usd
-            .filter(|_| brakes.max_cost.is_none())
-            .map(|usd| ((kept_usd + usd) * 100.0).ceil() / 100.0);
-        limits.max_rounds = brakes.max_rounds.is_none().then_some(max_rounds);
-        self.preview.estimate = estimate;
-        self.preview.limits.new_tokens =
-            brakes.max_tokens.map_or(tokens, |most| most.saturating_sub(kept_tokens));
-        self.preview.limits.new_cost_usd =
-            brakes.max_cost.map(|most| (most - kept_usd).max(0.0)).or(usd);
-    }
-}
-
-/// What a recorded call would use again. No cache is assumed, since the parent's has expired.
-/// One with no recorded input is given all that was said before it.
-fn expected_usage(event: &Event, said_before: u64) -> Usage {
-    let blank = ModelCall::default();
-    let call = event.model_call().unwrap_or(&blank);
-    let said = || super::script::said(event).map(|text| loopscope_trace::estimate_tokens(&text));
-    let written = call.output.as_ref().map(|output| output.estimated_tokens()).or_else(said);
-    Usage {
-        input_tokens: call.usage.input_tokens.or(Some(if call.input.is_empty() {
-            said_before
-        } else {
-            call.input.estimated_tokens()
-        })),
-        output_tokens: call.usage.output_tokens.or(written),
-        ..Usage::default()
     }
 }

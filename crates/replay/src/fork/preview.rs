@@ -63,6 +63,28 @@ pub enum ForkKind {
     Loop,
 }
 
+impl ForkKind {
+    pub(super) fn summary(self) -> &'static str {
+        match self {
+            Self::Trace => {
+                "Models are live. Tools are answered from the recording where the call matches, \
+                 and the user's turns and the order of agents follow it."
+            }
+            Self::Program => {
+                "The program runs again. It gets the recorded replies up to the fork point, and \
+                 live models after it."
+            }
+            Self::Checkpoint => {
+                "Your graph resumes from a copy of the checkpoint, with live models."
+            }
+            Self::Loop => {
+                "The state, the workspace and every agent's context are restored from the \
+                 snapshot, and the loop carries on from there."
+            }
+        }
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, TS)]
 #[ts(rename = "ForkAgent")]
 #[non_exhaustive]

@@ -55,6 +55,9 @@ pub struct ForkRequest {
 }
 
 impl ForkRequest {
+    /// In `prompts`, this stands for every agent.
+    pub const EVERY_AGENT: &str = "*";
+
     /// The fork from the same point that changes nothing, by which to judge this one.
     pub fn unchanged(&self) -> Self {
         Self {

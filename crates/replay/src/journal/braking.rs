@@ -2,16 +2,44 @@
 
 use loopscope_analysis::{Brake, Brakes, Trip};
 use loopscope_trace::{Body, BrakeTrip, End, Event};
+use serde::{Deserialize, Serialize};
+use ts_rs::TS;
 
 use super::Journal;
 use crate::guidance::{CONSULT_ALONE, Guidance, WEIGH_ADVICE};
-use crate::{Answer, BrakeAction, Ending, HostError, Topic};
+use crate::{Answer, Ending, HostError, Topic};
 
 /// A brake that nudged, or that the user waved on, stays off for this many rounds, since the
 /// rounds that tripped it would trip it again at once.
 const GRACE_ROUNDS: u32 = 2;
 /// A round may never end, so the grace also ends after this many calls.
 const GRACE_CALLS: u32 = 12;
+
+/// What a tripped brake does.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, TS)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum BrakeAction {
+    #[default]
+    Stop,
+    /// Remind the agent to change course, and stop if that does not help.
+    Nudge,
+    /// Allow one last call, without tools, for a final answer.
+    WrapUp,
+    /// Ask the user.
+    Pause,
+    /// Put the run before a loop file's arbiter, or else a person.
+    Escalate,
+    /// Have the agent weigh other views, and stop if that does not help.
+    Consult,
+}
+
+impl BrakeAction {
+    /// Only a loop file has an arbiter, so any other run escalates straight to a person.
+    pub fn without_arbiter(self) -> Self {
+        if self == Self::Escalate { Self::Pause } else { self }
+    }
+}
 
 /// Whether a model call may be made.
 #[derive(Clone, Debug, PartialEq)]
@@ -90,7 +118,7 @@ impl Journal {
             )),
             BrakeAction::Nudge => Verdict::Remind(format!(
                 "Reminder: {detail}. Do not repeat what you have tried. Change course, or \
-                     finish and say what stands in the way."
+                 finish and say what stands in the way."
             )),
             BrakeAction::Pause => {
                 let agent = call.agent.as_deref().unwrap_or_default();
@@ -118,7 +146,7 @@ impl Journal {
     fn guidance_for(&mut self, call: &Event) -> Option<String> {
         let guidance = Some(self.rules.guidance).filter(|it| *it != Guidance::default())?;
         self.analysis();
-        let round = self.watch.gauges_before(call).rounds + 1;
+        let round = self.watch.rounds_before(call) + 1;
         let mut so_far =
             self.watch.analysis().events_in(round).filter(|&it| it >= self.inherited());
         let is_its_call = |event: &Event| event.agent == call.agent && event.model_call().is_some();
@@ -147,7 +175,7 @@ impl Journal {
             return Vec::new();
         }
         self.analysis();
-        let rounds = self.watch.gauges_before(call).rounds;
+        let rounds = self.watch.rounds_before(call);
         let (mut warnings, mut calls_since) = (Vec::new(), 0);
         for (index, event) in self.events.iter().enumerate().rev() {
             match &event.body {

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::Launch;
-use super::program::moved;
+use super::launch::moved;
 
 const SHOWN_CHARS: usize = 120;
 

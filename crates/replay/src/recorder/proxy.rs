@@ -21,16 +21,14 @@ use tokio::net::TcpListener;
 use tokio::sync::{mpsc, oneshot};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
+use super::collector;
 use super::relay::{self, Relay};
 use super::session::Errand;
-use super::spans::Export;
 use crate::providers::Provider;
 use crate::{ModelError, Providers, Secrets, locked};
 
 const LARGEST_REQUEST_BYTES: usize = 256 << 20;
 const WAITING_ERRANDS: usize = 256;
-/// Tells Loopscope's own receiver that the recorder has counted these spans' calls.
-const RECORDED_HEADER: &str = "x-loopscope-recorded";
 
 pub(super) struct Proxy {
     url: String,
@@ -66,8 +64,6 @@ impl Received {
 
     /// The body as it may be stored. A tool that prints the environment puts keys into it.
     fn body_without(&self, secrets: &Secrets) -> Bytes {
-        let mut secrets = secrets.clone();
-        secrets.add("key", &self.key().unwrap_or_default());
         if !secrets.are_in(&self.body) {
             return self.body.clone();
         }
@@ -123,9 +119,7 @@ impl Proxy {
             ["ANTHROPIC_BASE_URL", "ANTHROPIC_API_URL", "ANTHROPIC_API_BASE"]
                 .map(|name| (name, at("/anthropic"))),
         );
-        if !std::env::var("OTEL_EXPORTER_OTLP_PROTOCOL").is_ok_and(|protocol| protocol == "grpc")
-            && !is_grpc_collector()
-        {
+        if !collector::takes_grpc() {
             variables.push(("OTEL_EXPORTER_OTLP_ENDPOINT", at("")));
             variables.push(("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT", at("/v1/traces")));
         }
@@ -134,17 +128,6 @@ impl Proxy {
 
     /// Ends the calls in flight and stops listening.
     pub fn close(self) {}
-}
-
-fn is_grpc_collector() -> bool {
-    collector("traces").is_some_and(|url| url.port() == Some(4317))
-}
-
-/// Where the user's own settings send this signal.
-fn collector(signal: &str) -> Option<reqwest::Url> {
-    let own = std::env::var(format!("OTEL_EXPORTER_OTLP_{}_ENDPOINT", signal.to_uppercase())).ok();
-    let common = std::env::var("OTEL_EXPORTER_OTLP_ENDPOINT").ok();
-    own.or(common.map(|base| format!("{}/v1/{signal}", base.trim_end_matches('/'))))?.parse().ok()
 }
 
 async fn handle(
@@ -170,20 +153,22 @@ async fn handle(
     let (first, rest) = path.split_once('/').unwrap_or((path, ""));
     let received =
         Received { method, path: rest.into(), query: uri.query().map(Into::into), headers, body };
+    let mut secrets = shared.secrets.clone();
+    secrets.add("key", &received.key().unwrap_or_default());
     match (first, rest) {
         ("v1", "events") | (_, "v1/events") => {
-            post(&errands, &received.body_without(&shared.secrets)).await
+            post(&errands, &received.body_without(&secrets)).await
         }
-        ("v1", "traces" | "logs" | "metrics") => export(errands, received).await,
+        ("v1", "traces" | "logs" | "metrics") => collector::export(errands, received).await,
         _ => match shared.upstream(first) {
             Ok((provider, http)) => {
                 let api = Api::at(rest).filter(|_| received.method == Method::POST);
-                let request = api
-                    .and_then(|api| Incoming::parse(api, &received.body_without(&shared.secrets)));
+                let request =
+                    api.and_then(|api| Incoming::parse(api, &received.body_without(&secrets)));
                 if api.is_some() && request.is_none() {
                     let _ = errands.send(Errand::Unreadable).await;
                 }
-                Relay { provider, http, errands, closing: shared.closing.clone() }
+                Relay { provider, http, secrets, errands, closing: shared.closing.clone() }
                     .answer(received, request)
                     .await
             }
@@ -234,35 +219,4 @@ async fn post(errands: &mpsc::Sender<Errand>, body: &[u8]) -> Response {
         Ok(()) => Json(json!({"accepted": accepted})).into_response(),
         Err(_) => relay::refusal(Api::OpenAi, StatusCode::BAD_REQUEST, "this run is over"),
     }
-}
-
-/// Keeps spans for their names, and passes every signal on to the user's collector, if any.
-async fn export(errands: mpsc::Sender<Errand>, received: Received) -> Response {
-    let content_type = received.header("content-type").unwrap_or_default();
-    if received.path == "traces" {
-        let content_encoding = received.header("content-encoding").unwrap_or_default();
-        let export = Export {
-            content_type: content_type.clone(),
-            content_encoding,
-            body: received.body.clone(),
-        };
-        let _ = errands.send(Errand::Export(export)).await;
-    }
-    drop(errands);
-    if let Some(url) = collector(&received.path)
-        && let Ok(http) = crate::client::connect(&url, Some(std::time::Duration::from_secs(10)))
-    {
-        let request = http
-            .post(url)
-            .headers(relay::end_to_end(&received.headers))
-            .header(RECORDED_HEADER, "1");
-        if let Err(error) = request.body(received.body).send().await {
-            tracing::warn!(
-                "spans could not be passed on to the collector: {}",
-                error.without_url()
-            );
-        }
-    }
-    let body = if content_type.contains("json") { "{}" } else { "" };
-    ([(header::CONTENT_TYPE, content_type)], body).into_response()
 }

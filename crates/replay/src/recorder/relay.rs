@@ -2,23 +2,26 @@
 //!
 //! A reply is stored before the program gets its end, so no finished call can be lost.
 
+mod outlet;
+
 use std::io;
 
 use axum::Json;
-use axum::body::{Body, Bytes};
+use axum::body::Body;
 use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::{IntoResponse, Response};
-use futures_util::{StreamExt, stream};
+use futures_util::StreamExt;
 use loopscope_wire::{Api, Incoming, ReplyStream, Request, StreamWriter};
 use serde_json::Value;
 use tokio::sync::{mpsc, oneshot};
 use tokio_util::sync::CancellationToken;
 
+use self::outlet::Outlet;
 use super::proxy::Received;
 use super::session::{Admission, Arrival, Errand, Outcome, Ticket};
 use crate::client::unreachable;
 use crate::providers::Provider;
-use crate::{Model, ModelError, Progress};
+use crate::{Model, ModelError, Progress, Secrets};
 
 const AGENT_HEADER: &str = "x-loopscope-agent";
 const EVENT_STREAM: &str = "text/event-stream";
@@ -27,47 +30,10 @@ const HUNG_UP: &str = "The program ended or hung up before the reply was whole."
 pub(super) struct Relay {
     pub provider: Provider,
     pub http: reqwest::Client,
+    /// A model that was sent one of these may repeat it.
+    pub secrets: Secrets,
     pub errands: mpsc::Sender<Errand>,
     pub closing: CancellationToken,
-}
-
-/// The way back to the program: one whole response, or a stream.
-struct Outlet {
-    response: Option<oneshot::Sender<Response>>,
-    /// Unbounded, because a model's reply is bounded and its reader must not hold up its storing.
-    chunks: Option<mpsc::UnboundedSender<io::Result<Bytes>>>,
-}
-
-impl Outlet {
-    fn respond(&mut self, response: impl IntoResponse) {
-        if let Some(sender) = self.response.take() {
-            let _ = sender.send(response.into_response());
-        }
-    }
-
-    fn open(&mut self, status: StatusCode, headers: HeaderMap) {
-        let (sender, mut receiver) = mpsc::unbounded_channel();
-        self.chunks = Some(sender);
-        self.respond((
-            status,
-            headers,
-            Body::from_stream(stream::poll_fn(move |cx| receiver.poll_recv(cx))),
-        ));
-    }
-
-    /// Says whether the program is still reading.
-    fn write(&mut self, chunk: io::Result<Bytes>) -> bool {
-        if self.chunks.is_none() {
-            self.open(
-                StatusCode::OK,
-                HeaderMap::from_iter([(
-                    header::CONTENT_TYPE,
-                    header::HeaderValue::from_static(EVENT_STREAM),
-                )]),
-            );
-        }
-        self.chunks.as_ref().is_some_and(|chunks| chunks.send(chunk).is_ok())
-    }
 }
 
 impl Relay {
@@ -81,8 +47,7 @@ impl Relay {
         let (sender, response) = oneshot::channel();
         // A task of its own, so that the call is written down even if the program hangs up.
         tokio::spawn(async move {
-            let outlet = Outlet { response: Some(sender), chunks: None };
-            self.carry(received, request, key, outlet).await;
+            self.carry(received, request, key, Outlet::new(sender)).await;
         });
         response.await.unwrap_or_else(|_| refusal(api, StatusCode::BAD_REQUEST, "this run is over"))
     }
@@ -104,13 +69,15 @@ impl Relay {
         };
         let (sender, admission) = oneshot::channel();
         let _ = self.errands.send(Errand::Admit(arrival.into(), sender)).await;
-        let has_hung_up =
-            |outlet: &Outlet| outlet.response.as_ref().is_some_and(oneshot::Sender::is_closed);
-        match admission.await {
+        let mut admission = admission.await;
+        if let Ok(Admission::Answer { body, .. }) = &mut admission {
+            self.secrets.restore_in(body);
+        }
+        match admission {
             Err(_) => {}
             // An SDK that timed out during a pause asks again, and only that request should be paid for.
             Ok(Admission::Forward(ticket, _) | Admission::Translate(ticket, ..))
-                if has_hung_up(&outlet) =>
+                if outlet.has_hung_up() =>
             {
                 self.finish(
                     ticket,
@@ -299,7 +266,13 @@ impl Relay {
         }
     }
 
-    async fn finish(&self, ticket: Box<Ticket>, outcome: Outcome) -> Option<Value> {
+    async fn finish(&self, ticket: Box<Ticket>, mut outcome: Outcome) -> Option<Value> {
+        match &mut outcome {
+            Outcome::Answered { body, .. } => self.secrets.hide_in(body),
+            Outcome::Failed { partial, .. } => *partial = self.secrets.hidden(partial),
+            // Its request was sent with the keys hidden.
+            Outcome::Translated(_) => {}
+        }
         let (sender, stored) = oneshot::channel();
         self.errands.send(Errand::Finish(ticket, outcome, sender)).await.ok()?;
         stored.await.ok()

@@ -198,7 +198,7 @@ impl<'a> Session<'a> {
         self.last_error = None;
         self.conversations.store(&body, &sent.0, sent.1, &reply.message);
         let mut call = answered(call, &reply);
-        call.model_call().into_iter().for_each(|call| self.tape.note_live(call));
+        self.tape.note_live(&reply.message);
         let exchange = Exchange { api, status, reply: body, keys };
         exchange.attach(&mut call);
         self.journal.push(call);

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use loopscope_trace::{ContentHash, Event, ModelCall};
+use loopscope_trace::{ChatMessage, ContentHash, Event, ModelCall};
 
 use super::exchanges::Exchange;
 use super::keys::{Difference, Keyer, Keys};
@@ -90,12 +90,11 @@ impl<'a> Tape<'a> {
         Lookup::Miss(closest.map(|(_, difference)| difference).unwrap_or_default())
     }
 
-    pub fn note_live(&mut self, call: &ModelCall) {
-        if let Some(output) = call.output.as_ref().filter(|_| !self.waiting.is_empty()) {
-            self.live_meanings.insert(output.meaning());
-            self.live_texts.extend(
-                Some(output.text().trim().to_owned()).filter(|it| it.len() >= SHORTEST_TRACE),
-            );
+    pub fn note_live(&mut self, reply: &ChatMessage) {
+        if !self.waiting.is_empty() {
+            self.live_meanings.insert(reply.meaning());
+            let text = reply.text().trim().to_owned();
+            self.live_texts.extend((text.len() >= SHORTEST_TRACE).then_some(text));
         }
     }
 

@@ -1,7 +1,7 @@
 //! Savings against successes lost, for every configuration of a sweep.
 
 use loopscope_analysis::CostBasis;
-use loopscope_analysis::lab::{Score, ShareOf, Sweep};
+use loopscope_analysis::lab::{Score, ShareOf, Sweep, SweptConfig};
 use plotters::coord::Shift;
 use plotters::prelude::*;
 
@@ -21,7 +21,7 @@ pub(super) struct Frontier {
 impl Frontier {
     pub fn of(sweep: &Sweep) -> Self {
         let point = |score: &Score| Some((score.successes_lost as f64, score.saved_share?));
-        let points = |wanted: fn(&loopscope_analysis::lab::SweptConfig) -> bool| {
+        let points = |wanted: fn(&SweptConfig) -> bool| {
             let configs = sweep.configs.iter().filter(|config| wanted(config));
             let mut points: Vec<_> = configs.filter_map(|config| point(&config.score)).collect();
             points

@@ -17,10 +17,19 @@ pub(super) fn percent(share: Option<f64>) -> String {
     known(share.map(|share| format!("{:.0}%", share * 100.0)))
 }
 
+fn dollars(usd: f64) -> String {
+    match usd {
+        0.0 => "$0".into(),
+        ..0.0001 => "<$0.0001".into(),
+        ..1.0 => format!("${usd:.4}"),
+        _ => format!("${usd:.2}"),
+    }
+}
+
 pub(super) fn cost(usd: Option<f64>, basis: CostBasis) -> Markup {
     html! {
         span.amount {
-            (known(usd.map(|usd| if usd < 1.0 { format!("${usd:.4}") } else { format!("${usd:.2}") })))
+            (known(usd.map(dollars)))
             @if usd.is_some() && basis != CostBasis::Recorded { " " small { (word(basis)) } }
         }
     }

@@ -39,10 +39,10 @@ impl Report {
 
 fn recommendation(title: &str, recommended: &Recommendation) -> Markup {
     let range = |interval: Option<Interval>| {
-        let [value, low, high] =
-            [|it: Interval| it.value, |it: Interval| it.low, |it: Interval| it.high]
-                .map(|end| percent(interval.map(end)));
-        known(interval.map(|_| format!("{value} ({low} to {high})")))
+        known(interval.map(|it| {
+            let [value, low, high] = [it.value, it.low, it.high].map(Some).map(percent);
+            format!("{value} ({low} to {high})")
+        }))
     };
     html! {
         div.finding {
@@ -62,7 +62,7 @@ fn table(mut configs: Vec<&SweptConfig>) -> Markup {
     configs.sort_by_key(|config| config.score.successes_lost);
     html! {
         table {
-            tr { th { "Brakes" } th { "Stopped" } th { "Lost" } th { "Share" } th { "Saved" } th { "Worst run" } }
+            tr { th { "Brakes" } th { "Stopped" } th { "Lost" } th { "Share saved" } th { "Saved" } th { "Worst run" } }
             @for SweptConfig { brakes, preset, score, .. } in configs {
                 tr {
                     td { @if let Some(preset) = preset { strong { (preset) } " " } code { (brakes) } }

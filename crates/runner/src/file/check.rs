@@ -5,10 +5,9 @@ use loopscope_trace::USER;
 use loopscope_trace::json::{self, Object};
 use serde_json::Value;
 
-use super::{Mistake, Order, Spec, VERIFIER};
+use super::{Mistake, Order, Spec, VERIFIER, suggestion};
 use crate::tools::{self, schema};
-use crate::workspace;
-use crate::{fork, script};
+use crate::{script, workspace};
 
 type Checked = Result<(), Mistake>;
 
@@ -202,6 +201,6 @@ fn brakes(spec: &Spec) -> Checked {
     spec.forks.iter().enumerate().try_for_each(|(index, fields): (usize, &Object)| {
         let cure = "give it a `title`, `at`, and what to change";
         let bad = |why| Mistake::new(why, cure).at(["forks", &index.to_string()]);
-        fork::suggestion(fields).map(drop).map_err(bad)
+        suggestion(fields).map(drop).map_err(bad)
     })
 }

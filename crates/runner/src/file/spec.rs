@@ -11,7 +11,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
 use super::{Guards, Mistake};
-use crate::script::Script;
+use crate::script::{self, Script};
 
 /// The name under which checks are recorded.
 pub(crate) const VERIFIER: &str = "verifier";
@@ -217,6 +217,10 @@ impl Spec {
     pub fn steps_of(&self, agent: &Agent) -> u32 {
         let is_alone = self.is_solo() && !agent.on_call;
         agent.steps.unwrap_or(if is_alone { 1 } else { STEPS_PER_TURN })
+    }
+
+    pub fn has_scripted_model(&self) -> bool {
+        self.models().any(|model| script::name_in(model).is_some())
     }
 
     /// Every model that the loop may ask.

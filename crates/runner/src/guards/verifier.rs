@@ -1,6 +1,6 @@
 //! The check that alone can end a run as succeeded, and the limit on its blocking points.
 
-use loopscope_replay::Ending;
+use loopscope_replay::{Ending, run_shell};
 use loopscope_trace::{ChatMessage, Event, Role, Verification, VerificationProblem, json};
 use serde_json::{Value, json};
 
@@ -14,8 +14,6 @@ use crate::workspace::{self, KEY_PREFIX};
 const BACKLOG: &str = "backlog";
 const LONGEST_DETAIL_CHARS: usize = 4000;
 const LONGEST_FILE_CHARS: usize = 20_000;
-/// What a shell exits with when it could not run the command at all.
-const NOT_RUN: [i32; 2] = [126, 127];
 const FORM: &str = r#"Answer with one JSON object: {"passed": true or false, "score": a number, higher is better, "problems": [{"text": "...", "blocking": true or false}]}"#;
 
 impl Run<'_> {
@@ -48,9 +46,9 @@ impl Run<'_> {
         let timeout = verifier.timeout.unwrap_or(command::USUAL_TIMEOUT);
         let (command, input) = (self.command(line), input.to_string());
         self.save().await?;
-        let output = self.unless_cancelled(command::run(command, &input, false, timeout)).await??;
+        let output = self.unless_cancelled(run_shell(command, &input, false, timeout)).await??;
         let text = self.secrets.hidden(&output.text);
-        if output.code.is_some_and(|code| NOT_RUN.contains(&code)) {
+        if output.was_not_run() {
             return Err(Halt::Ending(Ending::Broke(format!(
                 "the verifier could not be run: {text}"
             ))));

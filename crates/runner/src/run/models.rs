@@ -1,7 +1,5 @@
 //! Model calls, to a server or to a script.
 
-use std::collections::HashSet;
-
 use futures_util::future::join_all;
 use loopscope_replay::{Attempt, Ending, Journal, Model, Request, read_tools};
 use loopscope_trace::json::Object;
@@ -115,8 +113,8 @@ impl Run<'_> {
 
     /// Whether this run has made a call, beside those that it inherited.
     fn has_called(&self) -> bool {
-        let inherited = self.journal.header().parent.as_ref().map_or(0, |it| it.inherited_events);
-        self.journal.events().iter().skip(inherited).any(|event| event.model_call().is_some())
+        let mut own = self.journal.events().iter().skip(self.journal.inherited());
+        own.any(|event| event.model_call().is_some())
     }
 
     fn model(&mut self, name: &str) -> Flow<Model> {
@@ -140,7 +138,7 @@ impl Run<'_> {
             tools: read_tools(&call.tools.clone().into()),
             params: call.params.clone(),
             max_output_tokens: self.stored.changes.max_output_tokens,
-            own_messages: own_messages.unwrap_or_else(HashSet::new),
+            own_messages: own_messages.unwrap_or_default(),
         }
     }
 }

@@ -3,14 +3,14 @@
 use std::process::Stdio;
 use std::time::Duration;
 
-use loopscope_replay::ProcessTree;
+use loopscope_replay::{ProcessTree, Secrets, read_output};
 use loopscope_trace::ErrorKind;
 use rmcp::service::RunningService;
 use rmcp::{RoleClient, ServiceError, ServiceExt};
 use serde_json::{Value, json};
 use tokio::process::Command;
 
-use super::{Effect, Fault, Home, SERVER_MARK, Tool, command};
+use super::{Effect, Fault, Home, SERVER_MARK, Tool};
 use crate::events::clipped;
 use crate::file::Spec;
 
@@ -43,7 +43,8 @@ impl Server {
         let connected = tokio::time::timeout(LONGEST_START, connect).await;
         let (server, listed) =
             connected.unwrap_or_else(|late| Err(late.into())).map_err(|error| {
-                let said = clipped(&command::ends_of(log).unwrap_or_default(), LONGEST_LOG_CHARS);
+                let said = Secrets::from_env().hidden(&read_output(log).unwrap_or_default());
+                let said = clipped(&said, LONGEST_LOG_CHARS);
                 format!("the MCP server `{name}` did not start: {error}\n{said}")
                     .trim_end()
                     .to_owned()

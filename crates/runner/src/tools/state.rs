@@ -23,7 +23,7 @@ pub(crate) fn read(world: &World, args: &Value) -> Effect {
     Effect::done(all, entries().map(|(key, _)| read_of(world, key)))
 }
 
-pub(crate) fn shown(entry: &Entry) -> Value {
+fn shown(entry: &Entry) -> Value {
     let mut shown = json!({"value": entry.value, "version": entry.version});
     for (field, value) in [("by", &entry.writer), ("kind", &entry.kind), ("source", &entry.source)]
     {

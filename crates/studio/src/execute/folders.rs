@@ -13,12 +13,12 @@ use crate::{Result, Studio};
 pub(super) const PROGRAM: &str = "program";
 
 impl Studio {
-    pub(crate) fn workspaces(&self) -> Workspaces {
+    pub(super) fn workspaces(&self) -> Workspaces {
         Workspaces::new(self.home().join("workspaces"))
     }
 
     /// A folder of the run's own, which goes when the run is deleted. It is not created here.
-    pub(crate) fn scratch(&self, id: &str) -> PathBuf {
+    pub(super) fn scratch(&self, id: &str) -> PathBuf {
         self.home().join("work").join(id)
     }
 

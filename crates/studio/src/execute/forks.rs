@@ -4,11 +4,12 @@ use loopscope_analysis::PriceBook;
 use loopscope_replay::{
     ForkKind, ForkPlan, ForkPreview, ForkRequest, Parent, Program, Providers, plan,
 };
+use loopscope_runner::{Loop, LoopFork};
 use loopscope_trace::{Body, EndStatus, Event};
 use serde::{Deserialize, Serialize};
 
 use super::folders::PROGRAM;
-use super::{Attendance, Owner, Running, new_run_id};
+use super::{Attendance, Owner, Running, loops, new_run_id, refuse_keys};
 use crate::runs::LoadedRun;
 use crate::{Error, Result, Studio};
 
@@ -21,13 +22,25 @@ struct Order {
     request: ForkRequest,
 }
 
+enum Planned {
+    Loop(Box<LoopFork>),
+    /// A fork of a trace, a program or a checkpoint.
+    Replay(Box<ForkPlan>),
+}
+
+impl Planned {
+    fn preview(&self) -> &ForkPreview {
+        match self {
+            Self::Loop(fork) => &fork.preview,
+            Self::Replay(plan) => &plan.preview,
+        }
+    }
+}
+
 impl Studio {
     /// What forking the run `id` would do and cost. Nothing is sent or stored.
     pub async fn preview_fork(&self, id: &str, request: &ForkRequest) -> Result<ForkPreview> {
-        match self.is_loop_fork(id, request).await? {
-            true => Ok(self.plan_loop_fork(id, request, |_| ()).await?.preview),
-            false => Ok(self.plan_fork(id, request).await?.preview),
-        }
+        Ok(self.plan_any_fork(id, request, |_| ()).await?.preview().clone())
     }
 
     /// Starts a fork of the run `id`. The caller has shown its preview and been told to go on.
@@ -49,17 +62,18 @@ impl Studio {
         attendance: Attendance,
         adjust: impl FnOnce(&mut ForkPlan) + Send + 'static,
     ) -> Result<Running> {
-        if self.is_loop_fork(id, request).await? {
-            let fork = self.plan_loop_fork(id, request, adjust).await?;
-            return self.fork_loop(new_id, id, fork, attendance).await;
+        let planned = self.plan_any_fork(id, request, adjust).await?;
+        refuse_if_blocked(planned.preview())?;
+        let format = if matches!(planned, Planned::Loop(_)) { loops::FORMAT } else { FORMAT };
+        let owner = self.own(new_id, format, attendance).await?;
+        let settings = self.load(id).await?.settings.clone();
+        if settings != Default::default() {
+            owner.keep("settings", &settings);
         }
-        let mut plan = self.plan_fork(id, request).await?;
-        adjust(&mut plan);
-        refuse_if_blocked(&plan.preview)?;
-        let owner = self.own(new_id, FORMAT, attendance).await?;
-        if plan.rules.settings != Default::default() {
-            owner.keep("settings", &plan.rules.settings);
-        }
+        let plan = match planned {
+            Planned::Loop(fork) => return self.fork_loop(owner, id, *fork, settings).await,
+            Planned::Replay(plan) => *plan,
+        };
         match plan.preview.kind {
             ForkKind::Trace => owner.keep(ORDER, &Order { request: request.clone() }),
             // Consent to a foreign command was given for this fork alone.
@@ -97,7 +111,7 @@ impl Studio {
             ));
         }
         plan.rules.header = info.header.clone();
-        self.change_signals(id, |signals| signals.cancel = false).await?;
+        self.forget_stops(id).await?;
         let events =
             run.events().iter().filter(|event| !matches!(event.body, Body::End(_))).cloned();
         self.launch_fork(owner, plan, events.collect(), attendance).await
@@ -118,7 +132,23 @@ impl Studio {
         Ok(store.run_value(&run, PROGRAM).await?)
     }
 
-    pub(crate) async fn plan_fork(&self, id: &str, request: &ForkRequest) -> Result<ForkPlan> {
+    async fn plan_any_fork(
+        &self,
+        id: &str,
+        request: &ForkRequest,
+        adjust: impl FnOnce(&mut ForkPlan) + Send + 'static,
+    ) -> Result<Planned> {
+        refuse_keys(request, "the fork's request")?;
+        if !request.trace_only && Loop::is_in(self.load(id).await?.header()) {
+            return Ok(Planned::Loop(self.plan_loop_fork(id, request, adjust).await?.into()));
+        }
+        let mut plan = self.plan_fork(id, request).await?;
+        Loop::remove_from(&mut plan.rules.header);
+        adjust(&mut plan);
+        Ok(Planned::Replay(plan.into()))
+    }
+
+    async fn plan_fork(&self, id: &str, request: &ForkRequest) -> Result<ForkPlan> {
         let request = request.clone();
         self.with_parent(id, move |parent, providers, prices| {
             plan(parent, &request, providers, prices).map_err(Error::usage)
@@ -165,7 +195,7 @@ impl Studio {
     }
 }
 
-pub(crate) fn refuse_if_blocked(preview: &ForkPreview) -> Result<()> {
+fn refuse_if_blocked(preview: &ForkPreview) -> Result<()> {
     let reasons: Vec<&str> = preview.blockers.iter().map(|it| it.text.as_str()).collect();
     if reasons.is_empty() { Ok(()) } else { Err(Error::usage(reasons.join("\n"))) }
 }

@@ -2,19 +2,19 @@
 
 use std::path::{Path, PathBuf};
 
-use loopscope_replay::{ForkPlan, ForkRequest};
+use loopscope_analysis::Settings;
+use loopscope_replay::{ForkPlan, ForkRequest, Rules};
 use loopscope_runner::{
     Loop, LoopFork, LoopForkError, Mistake, Site, StartOptions, plan_fork, resumed,
 };
 use loopscope_trace::{ContentHash, Event, RunHeader};
 use serde::{Deserialize, Serialize};
 
-use super::forks::refuse_if_blocked;
 use super::{Attendance, Owner, Running, new_run_id};
 use crate::runs::{LoadedRun, find};
 use crate::{Error, Result, Studio};
 
-const FORMAT: &str = "loop";
+pub(super) const FORMAT: &str = "loop";
 /// The run value of a loop that was executed here. An import cannot set one, so it is trusted.
 pub(super) const LOOP: &str = "loop";
 
@@ -63,7 +63,7 @@ impl Studio {
         let header =
             tokio::task::spawn_blocking(move || source.begin(&id, &from, &options, &workspaces))
                 .await??;
-        self.launch_loop(owner, header, Vec::new(), Some(folder)).await
+        self.launch_loop(owner, header, Vec::new(), Some(folder), Settings::default()).await
     }
 
     async fn read_loop(&self, path: &Path, options: &StartOptions) -> Result<Loop> {
@@ -71,10 +71,6 @@ impl Studio {
             Loop::read(path)?.with(options).map_err(|it| Error::usage(&it).hint(it.cure()))?;
         source.check_models(&self.providers().await?, &self.config()?.prices)?;
         Ok(source)
-    }
-
-    pub(super) async fn is_loop_fork(&self, id: &str, request: &ForkRequest) -> Result<bool> {
-        Ok(!request.trace_only && Loop::is_in(self.load(id).await?.header()))
     }
 
     pub(super) async fn plan_loop_fork(
@@ -98,19 +94,13 @@ impl Studio {
 
     pub(super) async fn fork_loop(
         &self,
-        new_id: &str,
-        id: &str,
+        owner: Owner,
+        parent: &str,
         fork: LoopFork,
-        attendance: Attendance,
+        settings: Settings,
     ) -> Result<Running> {
-        refuse_if_blocked(&fork.preview)?;
-        let folder = self.local(id).await?.and_then(|local| local.folder);
-        let owner = self.own(new_id, FORMAT, attendance).await?;
-        let settings = self.load(id).await?.settings.clone();
-        if settings != Default::default() {
-            owner.keep("settings", &settings);
-        }
-        self.launch_loop(owner, fork.header, fork.prefix, folder).await
+        let folder = self.local(parent).await?.and_then(|local| local.folder);
+        self.launch_loop(owner, fork.header, fork.prefix, folder, settings).await
     }
 
     pub(super) async fn resume_loop(
@@ -120,9 +110,9 @@ impl Studio {
         local: Local,
     ) -> Result<Running> {
         Loop::of(run.header())?.check_models(&self.providers().await?, &self.config()?.prices)?;
-        self.change_signals(owner.id(), |signals| (signals.cancel, signals.pause) = (false, false))
-            .await?;
-        self.launch_loop(owner, run.header().clone(), resumed(run.events()), local.folder).await
+        self.forget_stops(owner.id()).await?;
+        let (header, events) = (run.header().clone(), resumed(run.events()));
+        self.launch_loop(owner, header, events, local.folder, run.settings.clone()).await
     }
 
     /// Has a loop's run wait for the user once the step that is under way is done.
@@ -153,18 +143,13 @@ impl Studio {
         header: RunHeader,
         events: Vec<Event>,
         folder: Option<PathBuf>,
+        settings: Settings,
     ) -> Result<Running> {
         let source = Loop::of(&header)?;
         owner.keep(LOOP, &Local { folder: folder.clone(), saved_folder: source.saved_folder() });
         let (providers, prices) = (self.providers().await?, self.config()?.prices.clone());
         let (scratch, workspaces) = (self.scratch(owner.id()), self.workspaces());
-        let known = self.load(owner.id()).await.ok();
-        let parent = match (&known, &header.parent) {
-            (None, Some(origin)) => self.load(&origin.run).await.ok(),
-            _ => None,
-        };
-        let mut rules = source.rules(header, prices.clone());
-        rules.settings = known.or(parent).map(|run| run.settings.clone()).unwrap_or_default();
+        let rules = Rules { settings, ..source.rules(header, prices.clone()) };
         self.launch(owner, rules, events, async move |mut journal| {
             let site = Site {
                 folder: &scratch,

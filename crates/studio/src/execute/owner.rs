@@ -23,10 +23,9 @@ use crate::{Error, Result, Studio};
 
 /// How often, at most, signals are read and a reply in progress is written out.
 const PACE: Duration = Duration::from_millis(50);
-/// Someone who only looks at a lock holds it for an instant.
-const LOCK_TRIES: usize = 5;
+const LOCK_TRIES: usize = 8;
 
-pub(crate) struct Owner {
+pub(super) struct Owner {
     studio: Studio,
     id: String,
     format: String,
@@ -41,31 +40,38 @@ pub(crate) struct Owner {
 
 impl Studio {
     /// Becomes the owner of the run `id`, which need not exist yet.
-    pub(crate) async fn own(
+    pub(super) async fn own(
         &self,
         id: &str,
         format: &str,
         attendance: Attendance,
     ) -> Result<Owner> {
+        let lock = self.take_lock(&Execution::lock_name(id)).await?;
+        let taken = || Error::usage(format!("the run `{id}` is being executed already"));
+        let owner = Owner {
+            studio: self.clone(),
+            id: id.into(),
+            format: format.into(),
+            attendance,
+            values: Mutex::default(),
+            partial: watch::Sender::default(),
+            cancellation: CancellationToken::new(),
+            is_pause_due: AtomicBool::new(false),
+            _lock: lock.ok_or_else(taken)?,
+        };
+        owner.keep(Execution::NAME, &Execution::default());
+        Ok(owner)
+    }
+
+    /// It tries several times, since someone who only looks at a lock holds it for an instant.
+    pub(crate) async fn take_lock(&self, name: &str) -> Result<Option<Lock>> {
         for _ in 0..LOCK_TRIES {
-            if let Some(lock) = self.home.try_lock(&Execution::lock_name(id))? {
-                let owner = Owner {
-                    studio: self.clone(),
-                    id: id.into(),
-                    format: format.into(),
-                    attendance,
-                    values: Mutex::default(),
-                    partial: watch::Sender::default(),
-                    cancellation: CancellationToken::new(),
-                    is_pause_due: AtomicBool::new(false),
-                    _lock: lock,
-                };
-                owner.keep(Execution::NAME, &Execution::default());
-                return Ok(owner);
+            if let Some(lock) = self.home.try_lock(name)? {
+                return Ok(Some(lock));
             }
             tokio::time::sleep(PACE).await;
         }
-        Err(Error::usage(format!("the run `{id}` is being executed already")))
+        Ok(None)
     }
 }
 

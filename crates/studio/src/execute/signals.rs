@@ -8,7 +8,7 @@ use loopscope_trace::ContentHash;
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
-use super::{Attendance, Running};
+use super::{Attendance, Running, refuse_keys};
 use crate::runs::{Execution, find};
 use crate::{Error, Result, Studio};
 
@@ -83,6 +83,7 @@ impl Studio {
         answer: Answer,
         attendance: Attendance,
     ) -> Result<Option<Running>> {
+        refuse_keys(&answer, "the answer")?;
         let live = self.live(id).await?;
         let asked = live.question.filter(|asked| asked.id == question);
         let asked = asked.ok_or_else(|| {
@@ -132,6 +133,11 @@ impl Studio {
         let mut store = self.store.read().await?;
         let run = find(&mut store, id).await?;
         Ok(store.run_value(&run, SIGNALS).await?.unwrap_or_default())
+    }
+
+    /// What was asked of a run's last owner must not stop its next.
+    pub(super) async fn forget_stops(&self, id: &str) -> Result<()> {
+        self.change_signals(id, |signals| (signals.cancel, signals.pause) = (false, false)).await
     }
 
     pub(super) async fn change_signals(

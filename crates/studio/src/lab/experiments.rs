@@ -3,17 +3,22 @@
 //! An experiment is a record in the store, which names each fork before that starts. Whoever holds
 //! its lock conducts it; any process may read it, stop it, or resume it once the lock is free.
 
+mod budget;
 mod conduct;
 mod plan;
+mod request;
 mod results;
 
 use loopscope_store::Transaction;
 use loopscope_trace::Timestamp;
 use serde::{Deserialize, Serialize};
 
+pub use self::budget::Budget;
+use self::budget::Spend;
 pub use self::conduct::Conducting;
-pub use self::plan::{Arm, Budget, ExperimentPreview, ExperimentRequest, ForkPoint, Moment};
-use self::plan::{Plan, Spend};
+pub use self::plan::ExperimentPreview;
+use self::plan::Plan;
+pub use self::request::{Arm, ExperimentRequest, ForkPoint, Moment};
 pub use self::results::{ArmResult, Experiment, ExperimentState, ExperimentTrial, TrialState};
 use crate::{Error, Result, Studio};
 

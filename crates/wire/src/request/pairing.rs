@@ -1,4 +1,4 @@
-//! Both APIs refuse a conversation unless each tool call is followed at once by its one result.
+//! The APIs refuse a conversation unless each tool call is followed at once by its one result.
 //! Recordings are looser than that.
 
 use std::collections::HashSet;

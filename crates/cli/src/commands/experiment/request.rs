@@ -106,8 +106,7 @@ async fn arm(studio: &Studio, words: &str) -> Result<Arm> {
             }
             key => match key.strip_prefix("guard.") {
                 Some(guard) => {
-                    let value = serde_json::from_str(value).unwrap_or_else(|_| Value::from(value));
-                    arm.changes.entry("guards").or_insert(Value::Null)[guard] = value;
+                    arm.changes.entry("guards").or_insert(Value::Null)[guard] = value.into()
                 }
                 None => brakes.push(word.to_owned()),
             },

@@ -7,7 +7,7 @@ use loopscope_wire::{Api, Incoming, Reply, Request, read_tools};
 use serde_json::Value;
 
 use super::{Outcome, Session, Ticket};
-use crate::journal::asked;
+use crate::journal::{asked, given_reply, now};
 use crate::recorder::keys::Difference;
 use crate::recorder::tape::{Lookup, Track};
 use crate::{Answer, Completion, Ending, HostError, Model, OnMiss, Topic, Verdict};
@@ -85,7 +85,7 @@ impl Session<'_> {
 
         self.begun += 1;
         let mut ticket = Box::new(Ticket {
-            call: call.at(crate::journal::now()),
+            call: call.at(now()),
             api: request.api(),
             reply_id: format!("{}{}", self.journal.run_id(), self.begun),
             sent: messages,
@@ -128,7 +128,7 @@ impl Session<'_> {
         input: Context,
         text: &str,
     ) -> Result<Admission, HostError> {
-        let given = crate::journal::given(input, None);
+        let given = given_reply(input, None);
         let mut reply = Reply::from(ChatMessage::new(Role::Assistant, text));
         (reply.usage, reply.cost_usd) = (given.usage, given.cost_usd);
         (ticket.call.body, ticket.call.origin) = (given.into(), Origin::Simulated);

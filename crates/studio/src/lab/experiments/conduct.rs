@@ -12,7 +12,8 @@ use loopscope_analysis::Analysis;
 use loopscope_replay::{ForkPlan, Rules};
 use tokio::task::JoinHandle;
 
-use super::plan::{CRUMB_USD, Plan, Spend};
+use super::budget::{CRUMB_USD, Spend};
+use super::plan::Plan;
 use super::{Attempt, Budget, Experiment, TrialState, name_of};
 use crate::execute::new_run_id;
 use crate::home::Lock;
@@ -62,14 +63,8 @@ struct Conductor {
 
 impl Studio {
     pub(super) async fn conductors_lock(&self, id: &str) -> Result<Lock> {
-        // Someone who only looks at a lock holds it for an instant.
-        for _ in 0..3 {
-            if let Some(lock) = self.home.try_lock(&name_of(id))? {
-                return Ok(lock);
-            }
-            tokio::time::sleep(PACE).await;
-        }
-        Err(Error::usage(format!("the experiment `{id}` is running")))
+        let lock = self.take_lock(&name_of(id)).await?;
+        lock.ok_or_else(|| Error::usage(format!("the experiment `{id}` is running")))
     }
 
     pub(super) fn conduct(&self, id: String, lock: Lock) -> Conducting {

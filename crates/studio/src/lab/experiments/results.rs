@@ -8,7 +8,7 @@ use loopscope_trace::{OutcomeBasis, Timestamp};
 use serde::Serialize;
 use ts_rs::TS;
 
-use super::plan::Spend;
+use super::budget::Spend;
 use super::{Attempt, Budget, name_of};
 use crate::{Result, Status, Studio, Summary};
 

@@ -1,0 +1,151 @@
+//! A model call, from its request to its event.
+
+use loopscope_trace::{
+    Body, ChatMessage, Context, Event, Message, ModelCall, Role, SharedJson, Usage,
+};
+use loopscope_wire::{Reply, Request, ToolSchema};
+use serde_json::Value;
+
+use super::{Journal, now};
+use crate::{Completion, Ending, HostError, Model, ModelError, Partial, Progress};
+
+/// A prompt this long whose count comes back under half of our estimate was probably cut.
+const SUSPECT_PROMPT_TOKENS: u64 = 4000;
+/// Marks a model call that gave no whole reply.
+const UNFINISHED: &str = "unfinished";
+
+/// A model call that is over and not yet in the journal.
+pub struct Attempt {
+    call: Event,
+    /// `None` if the run was cancelled.
+    completion: Option<Result<Completion, ModelError>>,
+    partial: String,
+}
+
+impl Journal {
+    /// Asks a model, showing its reply as it comes, and adds the call, whether or not it
+    /// succeeds. `call` says who calls and in which round. Gives the call's id and the reply.
+    pub(crate) async fn call_model(
+        &mut self,
+        call: Event,
+        model: &Model,
+        request: &Request,
+    ) -> Result<Result<(String, Reply), Ending>, HostError> {
+        self.save().await?;
+        let attempt = self.attempt(call, model, request).await;
+        let done = self.add_attempt(attempt);
+        self.save().await?;
+        self.host.show(None);
+        Ok(done)
+    }
+
+    /// The asking alone, so that several models can be asked at once.
+    pub async fn attempt(&self, call: Event, model: &Model, request: &Request) -> Attempt {
+        let mut call = call.at(now());
+        call.body = asked(model, request).into();
+        let agent = call.agent.clone().unwrap_or_default();
+        let mut partial = Partial { agent, model: model.label(), text: String::new() };
+        let host = self.host.clone();
+        host.show(Some(partial.clone()));
+        let completion = model.complete(request, |progress| {
+            match progress {
+                Progress::Text(text) => partial.text.push_str(text),
+                Progress::Restart => partial.text.clear(),
+            }
+            host.show(Some(partial.clone()));
+        });
+        let completion = host.cancellation().run_until_cancelled(completion).await;
+        call.duration_ms = call.time.map(|began| now().millis_since(began));
+        Attempt { call, completion, partial: partial.text }
+    }
+
+    /// Adds the call without saving it.
+    pub fn add_attempt(&mut self, attempt: Attempt) -> Result<(String, Reply), Ending> {
+        let Attempt { call, completion, partial } = attempt;
+        match completion {
+            Some(Ok(completion)) => {
+                let reply = self.accept(completion, &call);
+                Ok((self.push(answered(call, &reply)), reply))
+            }
+            Some(Err(error)) => {
+                self.push(failed(call, &error.to_string(), &partial));
+                Err(Ending::Broke(error.to_string()))
+            }
+            None => {
+                self.push(failed(call, "Cancelled.", &partial));
+                Err(Ending::Cancelled)
+            }
+        }
+    }
+
+    /// Reports what a completion had to change, and gives every tool call in it an id.
+    pub(crate) fn accept(&mut self, completion: Completion, call: &Event) -> Reply {
+        let Completion { mut reply, adaptations } = completion;
+        adaptations.iter().for_each(|adaptation| self.notice("adapted", adaptation.to_string()));
+        let sent = call.model_call().map_or(0, |call| call.input.estimated_tokens());
+        if sent > SUSPECT_PROMPT_TOKENS
+            && reply.usage.input_tokens.is_some_and(|read| read < sent / 2)
+        {
+            self.notice(
+                "context_cut",
+                "The server counted under half of the tokens that were sent, so it may have cut \
+                 the context. Ollama does that unless OLLAMA_CONTEXT_LENGTH is large enough.",
+            );
+        }
+        let unnamed = reply.message.tool_calls.iter_mut().filter(|request| request.id.is_empty());
+        for (number, request) in unnamed.enumerate() {
+            request.id = format!("call_{}_{number}", self.events.len());
+        }
+        reply
+    }
+}
+
+/// The call that `request` makes, before there is a reply.
+pub(crate) fn asked(model: &Model, request: &Request) -> ModelCall {
+    let tools: Value = request.tools.iter().map(ToolSchema::to_openai).collect();
+    ModelCall {
+        model: Some(model.label()),
+        input: request.messages.clone(),
+        params: Some(request.params.clone()).filter(|params| !params.is_empty()),
+        tools: (!request.tools.is_empty()).then(|| SharedJson::new(tools)),
+        ..ModelCall::default()
+    }
+}
+
+/// A call whose reply the user wrote. It used nothing and cost nothing.
+pub fn given_reply(input: Context, output: Option<Message>) -> ModelCall {
+    let usage = Usage { input_tokens: Some(0), output_tokens: Some(0), ..Usage::default() };
+    ModelCall { input, output, usage, cost_usd: Some(0.0), ..ModelCall::default() }
+}
+
+pub(crate) fn answered(event: Event, reply: &Reply) -> Event {
+    finished(event, |call| {
+        call.output = Some(reply.message.clone().into());
+        (call.usage, call.cost_usd) = (reply.usage, reply.cost_usd);
+        call.error = reply.cut_short.map(|why| why.to_string());
+    })
+}
+
+/// What had arrived of the reply is kept.
+pub(crate) fn failed(event: Event, error: &str, partial: &str) -> Event {
+    let said = ChatMessage::new(Role::Assistant, partial);
+    let mut event = finished(event, |call| {
+        call.output = (!partial.is_empty()).then(|| said.into());
+        call.error = Some(error.into());
+    });
+    event.extra.insert(UNFINISHED.into(), true.into());
+    event
+}
+
+pub(crate) fn is_unfinished(event: &Event) -> bool {
+    let gave_nothing = |call: &ModelCall| call.error.is_some() && call.output.is_none();
+    event.extra.contains_key(UNFINISHED) || event.model_call().is_some_and(gave_nothing)
+}
+
+fn finished(mut event: Event, change: impl FnOnce(&mut ModelCall)) -> Event {
+    event.duration_ms = event.duration_ms.or(event.time.map(|began| now().millis_since(began)));
+    if let Body::ModelCall(call) = &mut event.body {
+        change(call);
+    }
+    event
+}

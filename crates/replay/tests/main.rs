@@ -1,3 +1,0 @@
-//! Clients, forks and the recorder against scripted servers.
-
-mod clients;

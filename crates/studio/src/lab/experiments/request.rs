@@ -1,0 +1,120 @@
+//! What is asked of an experiment.
+
+use std::collections::BTreeSet;
+
+use loopscope_replay::{FolderChoice, ForkRequest};
+use loopscope_trace::json::Object;
+use serde::Deserialize;
+use serde_json::{Value, json};
+use ts_rs::TS;
+
+use super::Budget;
+use crate::{Error, Result, Summary};
+
+pub(super) const CONTROL: &str = "control";
+const DEFAULT_SAMPLES: usize = 3;
+const DEFAULT_CONCURRENCY: usize = 2;
+const MOST_CONCURRENCY: usize = 8;
+const MOST_TRIALS: usize = 2000;
+
+#[derive(Clone, Debug, Default, Deserialize, TS)]
+#[serde(default, deny_unknown_fields)]
+#[ts(optional_fields)]
+#[non_exhaustive]
+pub struct ExperimentRequest {
+    pub runs: Vec<String>,
+    /// The start, unless it is set.
+    pub at: Option<ForkPoint>,
+    /// What every fork has, the control's too.
+    #[ts(as = "Option<ForkRequest>", optional)]
+    pub shared: ForkRequest,
+    /// A control, which changes nothing, is added before these.
+    pub arms: Vec<Arm>,
+    /// Forks for each run and arm; 3 unless set.
+    pub samples: Option<usize>,
+    /// Twice the estimate, unless it is set.
+    #[ts(as = "Option<Budget>", optional)]
+    pub budget: Budget,
+    /// Forks at a time; 2 unless set.
+    pub concurrency: Option<usize>,
+    pub name: Option<String>,
+}
+
+/// The last round that is kept. A shorter run is forked at its end.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, TS)]
+#[serde(untagged, expecting = "a round, `stall` or `end`")]
+#[non_exhaustive]
+pub enum ForkPoint {
+    Round(u32),
+    Moment(Moment),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, TS)]
+#[serde(rename_all = "snake_case")]
+#[ts(rename = "ForkMoment")]
+#[non_exhaustive]
+pub enum Moment {
+    /// The last round that made progress.
+    Stall,
+    End,
+}
+
+/// One thing to try.
+#[derive(Clone, Debug, Default, Deserialize, TS)]
+#[serde(deny_unknown_fields)]
+#[ts(rename = "ExperimentArm")]
+#[non_exhaustive]
+pub struct Arm {
+    pub name: String,
+    /// Fields of a fork request, laid over the shared ones. Brakes and other maps go key by key.
+    #[ts(as = "ForkRequest")]
+    pub changes: Object,
+}
+
+impl ExperimentRequest {
+    /// The samples and the concurrency, if the request is within bounds.
+    pub(super) fn checked_sizes(&self, runs: usize) -> Result<(usize, usize)> {
+        self.budget.check()?;
+        let samples = self.samples.unwrap_or(DEFAULT_SAMPLES);
+        let concurrency = self.concurrency.unwrap_or(DEFAULT_CONCURRENCY);
+        let names: BTreeSet<&str> = self.arms.iter().map(|arm| arm.name.trim()).collect();
+        let fault = if runs == 0 || self.arms.is_empty() || samples == 0 {
+            "an experiment needs a run, a sample, and an arm that changes something".to_owned()
+        } else if names.len() < self.arms.len() || names.contains(CONTROL) || names.contains("") {
+            format!("each arm needs a name of its own, other than `{CONTROL}`")
+        } else if !(1..=MOST_CONCURRENCY).contains(&concurrency) {
+            format!("1 to {MOST_CONCURRENCY} forks can run at a time")
+        } else if samples.saturating_mul(runs * (self.arms.len() + 1)) > MOST_TRIALS {
+            format!("an experiment has at most {MOST_TRIALS} forks; choose fewer runs or samples")
+        } else {
+            return Ok((samples, concurrency));
+        };
+        Err(Error::usage(fault))
+    }
+
+    pub(super) fn round_of(&self, run: &Summary) -> u32 {
+        match self.at.unwrap_or(ForkPoint::Round(0)) {
+            ForkPoint::Round(round) => round.min(run.rounds),
+            ForkPoint::Moment(Moment::Stall) => run.last_progress_round.unwrap_or(0),
+            ForkPoint::Moment(Moment::End) => run.rounds,
+        }
+    }
+}
+
+impl Arm {
+    pub(super) fn over(&self, shared: &ForkRequest) -> Result<ForkRequest> {
+        let mut fields = json!(shared);
+        for (name, change) in &self.changes {
+            match (&mut fields[name], change) {
+                (Value::Object(map), Value::Object(changes)) => map.extend(changes.clone()),
+                (field, _) => *field = change.clone(),
+            }
+        }
+        let request: ForkRequest = serde_json::from_value(fields)
+            .map_err(|error| Error::usage(format!("in the arm `{}`: {error}", self.name)))?;
+        if request.folder == FolderChoice::InPlace {
+            return Err(Error::usage("an experiment's forks cannot share one folder"));
+        }
+        Ok(request)
+    }
+}
