@@ -1,12 +1,8 @@
-//! What the readers of agents' logs have in common.
+//! The events that the readers of agents' logs all make and amend.
 
-use std::hash::BuildHasher;
-use std::path::Path;
-
-use foldhash::{HashMap, HashSet};
 use loopscope_trace::{
     AgentMessage, Body, ChatMessage, End, EndStatus, ErrorKind, Event, ModelCall, OutcomeBasis,
-    Role, Timestamp, ToolCall, USER, json,
+    Role, Timestamp, ToolCall, USER,
 };
 use serde_json::Value;
 
@@ -17,33 +13,6 @@ use crate::conversation::{Conversation, Place};
 pub(crate) const OBSERVATION: &str = "observation";
 /// The intent of a person's stopping the agent.
 pub(crate) const INTERRUPT: &str = "interrupt";
-
-pub(crate) fn list(value: &Value) -> &[Value] {
-    value.as_array().map_or(&[], Vec::as_slice)
-}
-
-pub(crate) fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
-}
-
-/// The first of `keys` that `value` has, or null.
-pub(crate) fn first<'a>(value: &'a Value, keys: &[&str]) -> &'a Value {
-    keys.iter().map(|key| &value[key]).find(|found| !found.is_null()).unwrap_or(&Value::Null)
-}
-
-/// A cost of zero is how these tools say that they could not price a call.
-pub(crate) fn cost(value: &Value) -> Option<f64> {
-    json::number(value).filter(|&dollars| dollars > 0.0)
-}
-
-/// A file's name without the endings that only say how it is stored.
-pub(crate) fn file_title(path: &Path) -> Option<String> {
-    let mut name = path.file_name()?.to_str()?;
-    for ending in [".gz", ".zst", ".jsonl", ".json", ".traj", ".trajectory"] {
-        name = name.strip_suffix(ending).unwrap_or(name);
-    }
-    Some(name.to_owned()).filter(|name| !name.is_empty() && name != "-")
-}
 
 /// A message whose content is a string or a list of parts in any provider's shape.
 pub(crate) fn message(role: Role, content: &Value) -> ChatMessage {
@@ -153,58 +122,4 @@ pub(crate) fn latest_time(draft: &Draft) -> Option<Timestamp> {
 pub(crate) fn finish(draft: &mut Draft, end: End) {
     let time = latest_time(draft);
     draft.push(Event::new("end", end).at(time));
-}
-
-/// A point in a conversation from which its events can be derived again, for logs that write a
-/// reply in pieces or revise it.
-#[derive(Clone)]
-pub(crate) struct Mark {
-    events: usize,
-    pub chat: Conversation,
-}
-
-impl Mark {
-    pub fn new(draft: &Draft, chat: &Conversation) -> Self {
-        Self { events: draft.len(), chat: chat.clone() }
-    }
-
-    /// Whether what came after the mark has been sealed, as happens far back in a large source.
-    pub fn is_sealed(&self, draft: &Draft) -> bool {
-        self.events < draft.len() && draft.get(self.events).is_none()
-    }
-
-    /// Replaces what came after the mark by what `derive` adds. An event that comes back still
-    /// points at the record that it was first read from.
-    pub fn redo<T>(
-        &self,
-        draft: &mut Draft,
-        chat: &mut Conversation,
-        derive: impl FnOnce(&mut Draft, &mut Conversation) -> T,
-    ) -> T {
-        let dropped = (self.events..draft.len()).filter_map(|position| draft.get(position));
-        let records: HashMap<_, _> = dropped.map(|it| (it.id.clone(), it.record)).collect();
-        draft.truncate(self.events);
-        *chat = self.chat.clone();
-        let derived = derive(draft, chat);
-        for (id, record) in records {
-            if let Some(event) = draft.position(&id).and_then(|position| draft.edit(position)) {
-                event.record = record;
-            }
-        }
-        derived
-    }
-}
-
-/// Knows a record that comes again. Only for records that carry an id or a time.
-#[derive(Default)]
-pub(crate) struct Repeats(HashSet<u64>);
-
-impl Repeats {
-    pub fn is_repeat(&mut self, record: &Value) -> bool {
-        !self.0.insert(fingerprint(record))
-    }
-}
-
-pub(crate) fn fingerprint(value: &Value) -> u64 {
-    foldhash::quality::FixedState::default().hash_one(value)
 }

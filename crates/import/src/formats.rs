@@ -11,6 +11,7 @@ mod jaeger;
 mod langfuse;
 mod langgraph;
 mod langsmith;
+mod log_reader;
 mod mini_swe_agent;
 mod mlflow;
 mod native;
@@ -28,10 +29,8 @@ use serde_json::Value;
 use crate::Record;
 use crate::draft::Drafts;
 
-/// In the order in which they are tried: the more particular a format, the earlier.
-#[rustfmt::skip]
-const FORMATS: &[&Format] = &[
-    // Spans and checkpoints.
+/// Spans and checkpoints, which are tried before the others.
+const SPAN_FORMATS: &[&Format] = &[
     &otlp::FORMAT,
     &jaeger::FORMAT,
     &mlflow::FORMAT,
@@ -39,7 +38,11 @@ const FORMATS: &[&Format] = &[
     &langsmith::FORMAT,
     &langgraph::FORMAT,
     &span_list::FORMAT,
+];
 
+/// In the order in which they are tried: the more particular a format, the earlier.
+#[rustfmt::skip]
+const EVENT_FORMATS: &[&Format] = &[
     // Logs of particular agents and benchmarks.
     &claude_code::FORMAT,
     &tau_bench::FORMAT,
@@ -57,15 +60,8 @@ const FORMATS: &[&Format] = &[
     &chat::FORMAT,
 ];
 
-#[rustfmt::skip]
-const CONTAINERS: &[&Container] = &[
-    // Archives.
-    &inspect::archive::CONTAINER,
-
-    // Databases and binary messages.
-    &langgraph::DATABASE,
-    &otlp::PROTOBUF,
-];
+const CONTAINERS: &[&Container] =
+    &[&inspect::archive::CONTAINER, &langgraph::DATABASE, &otlp::PROTOBUF];
 
 pub struct Format {
     /// The name that runs carry and that users see. It is stored, so it never changes.
@@ -81,14 +77,13 @@ impl Format {
     pub const NATIVE: &Self = &native::FORMAT;
 
     pub fn named(name: &str) -> Option<&'static Self> {
-        FORMATS.iter().copied().find(|format| format.name == name)
+        Self::all().find(|format| format.name == name)
     }
 
     /// The names of all formats, for a message.
-    pub fn names() -> String {
-        let mut names: Vec<_> = FORMATS.iter().map(|format| format.name).collect();
+    pub(crate) fn names() -> String {
+        let mut names: Vec<_> = Self::all().map(|format| format.name).collect();
         names.sort_unstable();
-        names.dedup();
         names.join(", ")
     }
 
@@ -96,20 +91,15 @@ impl Format {
     ///
     /// [`Importer::take_spans`]: crate::Importer::take_spans
     pub fn holds_spans(&self) -> bool {
-        let formats = [
-            &otlp::FORMAT,
-            &jaeger::FORMAT,
-            &mlflow::FORMAT,
-            &langfuse::FORMAT,
-            &langsmith::FORMAT,
-            &langgraph::FORMAT,
-            &span_list::FORMAT,
-        ];
-        formats.iter().any(|format| format.name == self.name)
+        SPAN_FORMATS.iter().any(|format| format.name == self.name)
     }
 
-    pub fn detect(first_records: &[Value]) -> Option<&'static Self> {
-        FORMATS.iter().copied().find(|format| (format.recognises)(first_records))
+    pub(crate) fn detect(first_records: &[Value]) -> Option<&'static Self> {
+        Self::all().find(|format| (format.recognises)(first_records))
+    }
+
+    fn all() -> impl Iterator<Item = &'static Self> {
+        SPAN_FORMATS.iter().chain(EVENT_FORMATS).copied()
     }
 }
 
@@ -122,6 +112,14 @@ pub(crate) struct Container {
 }
 
 impl Container {
+    /// The key under which a record says why a part could not be read, so that the others still are.
+    const UNREADABLE: &str = "unreadable_part";
+
+    /// The cause, if `record` stands for such a part.
+    fn check(record: &Value) -> Result<(), String> {
+        record[Self::UNREADABLE].as_str().map_or(Ok(()), |cause| Err(cause.into()))
+    }
+
     pub fn detect(head: &[u8]) -> Option<&'static Self> {
         CONTAINERS.iter().copied().find(|container| (container.recognises)(head))
     }

@@ -6,17 +6,15 @@ mod draft;
 mod fields;
 mod formats;
 mod importer;
+mod mark;
+mod repeats;
 mod snapshots;
 mod source;
 pub mod spans;
-mod whole;
 
 pub use draft::{Draft, SubagentLink};
 pub use formats::Format;
 pub use importer::Importer;
 pub use snapshots::{SNAPSHOT_FOLDER, Snapshots, read_snapshots, snapshot_round};
-pub use source::{
-    Item, MAX_EXPANSION, MAX_NESTING, MAX_RECORD_BYTES, OpenError, Position, Problem, Record,
-    Source,
-};
-pub use whole::{Imported, read_bytes, read_file};
+pub use source::{Item, OpenError, Position, Problem, Record, Source};
+use source::{MAX_EXPANSION, MAX_NESTING, MAX_RECORD_BYTES};

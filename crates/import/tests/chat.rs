@@ -1,8 +1,7 @@
-use loopscope_import::Draft;
 use loopscope_trace::{Body, ModelCall};
 use serde_json::{Value, json};
 
-use crate::common::{check_mutations, counts, read};
+use crate::common::{Run, check_mutations, counts, read};
 
 fn openai() -> Value {
     let function = json!({"name": "weather", "arguments": "{\"city\": \"Oslo\"}"});
@@ -37,7 +36,7 @@ fn responses() -> Value {
     ]})
 }
 
-fn calls(run: &Draft) -> Vec<&ModelCall> {
+fn calls(run: &Run) -> Vec<&ModelCall> {
     run.events().iter().filter_map(|event| event.model_call()).collect()
 }
 
@@ -99,7 +98,7 @@ fn a_log_of_calls_that_restate_each_other_is_one_run() {
         )
     };
     let imported = read(exchange(2, "") + &exchange(4, "") + &exchange(2, ""));
-    assert_eq!(imported.runs.iter().map(Draft::len).collect::<Vec<_>>(), [4, 3]);
+    assert_eq!(imported.runs.iter().map(Run::len).collect::<Vec<_>>(), [4, 3]);
     let first = counts(&imported.runs[..1]);
     assert_eq!((&first["model_calls"], &first["input_tokens"]), (&json!(2), &json!(60)));
 }

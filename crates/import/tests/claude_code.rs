@@ -1,14 +1,13 @@
-use loopscope_import::Draft;
 use loopscope_trace::{Body, ErrorKind, ModelCall, Role};
 use serde_json::{Value, json};
 
-use crate::common::{check_corpus, check_mutations, counts, fixture, read};
+use crate::common::{Run, check_corpus, check_mutations, counts, fixture, read};
 
 fn sample() -> String {
     std::fs::read_to_string(fixture("claude-code.jsonl")).unwrap()
 }
 
-fn calls(run: &Draft) -> Vec<&ModelCall> {
+fn calls(run: &Run) -> Vec<&ModelCall> {
     run.events().iter().filter_map(|event| event.model_call()).collect()
 }
 
@@ -68,7 +67,7 @@ fn a_compaction_replaces_the_context() {
 #[test]
 fn repeated_lines_change_nothing() {
     let twice: String = sample().lines().map(|line| format!("{line}\n{line}\n")).collect();
-    let ids = |run: &Draft| run.events().iter().map(|it| it.id.clone()).collect::<Vec<_>>();
+    let ids = |run: &Run| run.events().iter().map(|it| it.id.clone()).collect::<Vec<_>>();
     let once = read(sample()).runs;
     for text in [twice, sample().repeat(2)] {
         let again = read(text).runs;

@@ -1,13 +1,16 @@
 //! Checks that every format goes through.
 
+mod whole;
+
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use loopscope_import::{Draft, Imported, read_bytes, read_file};
 use loopscope_trace::{Body, USER, Usage};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
 use serde_json::{Value, json};
+
+pub use self::whole::{Imported, Run, read_bytes, read_file};
 
 /// The folder that holds `corpus/`, `captures/` and `examples/`. Says so when there is none.
 pub fn test_data() -> Option<PathBuf> {
@@ -32,7 +35,7 @@ pub fn read(text: impl AsRef<[u8]>) -> Imported {
 }
 
 /// The facts that `expected.json` states, for these runs together.
-pub fn counts(runs: &[Draft]) -> Value {
+pub fn counts(runs: &[Run]) -> Value {
     let (mut model_calls, mut tool_calls, mut usage, mut cost) = (0, 0, Usage::default(), None);
     let mut agents = BTreeSet::new();
     for run in runs {

@@ -10,17 +10,16 @@ mod openhands;
 mod properties;
 mod swe_agents;
 
-use loopscope_import::Draft;
 use loopscope_trace::{Body, Event, json};
 
-use crate::common::{fixture, read};
+use crate::common::{Run, fixture, read};
 
 fn sample(name: &str) -> String {
     std::fs::read_to_string(fixture(&format!("logs/{name}"))).unwrap()
 }
 
 /// The only run of a text that must read cleanly in this format.
-fn run(format: &str, text: &str) -> Draft {
+fn run(format: &str, text: &str) -> Run {
     let mut imported = read(text);
     assert_eq!((imported.format, &imported.problems[..]), (Some(format), &[][..]));
     assert_eq!(imported.runs.len(), 1);
@@ -29,7 +28,7 @@ fn run(format: &str, text: &str) -> Draft {
 
 /// Checks a run against one line for each event. `@` gives its place in the source.
 #[track_caller]
-fn check(run: &Draft, expected: &str) {
+fn check(run: &Run, expected: &str) {
     let ours: Vec<_> = run.events().iter().map(line).collect();
     let expected: Vec<_> = expected.trim().lines().map(str::trim).collect();
     assert!(ours == expected, "the events are:\n{}", ours.join("\n"));
@@ -71,7 +70,7 @@ fn line(event: &Event) -> String {
 }
 
 /// The text of each message that the run's last model call was given.
-fn last_input(run: &Draft) -> Vec<String> {
+fn last_input(run: &Run) -> Vec<String> {
     let call = run.events().iter().rev().find_map(Event::model_call).unwrap();
     call.input.messages().iter().map(|message| message.text().into()).collect()
 }

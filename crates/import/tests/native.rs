@@ -1,9 +1,8 @@
-use loopscope_import::Imported;
 use loopscope_trace::Body;
 use proptest::prelude::*;
 use serde_json::{Value, json};
 
-use crate::common::{check_mutations, read, seeded};
+use crate::common::{Imported, check_mutations, read, seeded};
 
 fn lines(values: impl IntoIterator<Item = Value>) -> String {
     values.into_iter().map(|value| format!("{value}\n")).collect()

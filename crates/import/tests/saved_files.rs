@@ -3,12 +3,12 @@
 use std::io::Write;
 use std::path::Path;
 
-use loopscope_import::{Item, MAX_NESTING, Source, read_bytes};
+use loopscope_import::{Item, Source};
 use loopscope_trace::Event;
 use proptest::prelude::*;
 use serde_json::Value;
 
-use crate::common::{fixture, read, seeded};
+use crate::common::{fixture, read, read_bytes, seeded};
 
 fn events(bytes: impl AsRef<[u8]>) -> Vec<Event> {
     let imported = read(bytes);
@@ -89,7 +89,7 @@ fn nesting_past_the_limit_costs_only_its_line() {
     let nested = |depth| {
         format!("{{\"type\":\"message\",\"payload\":{}{}}}\n", "[".repeat(depth), "]".repeat(depth))
     };
-    let imported = read(nested(MAX_NESTING - 1) + &nested(1_000_000) + &nested(1));
+    let imported = read(nested(99) + &nested(1_000_000) + &nested(1));
     assert_eq!((imported.runs[0].len(), imported.problems.len()), (2, 1));
     assert!(imported.problems[0].message.contains("nested deeper than 100 levels"));
 }

@@ -1,8 +1,7 @@
-use loopscope_import::read_file;
 use loopscope_trace::{Body, EndStatus, OutcomeBasis};
 use serde_json::json;
 
-use crate::common::{check_corpus, check_mutations, read, test_data};
+use crate::common::{check_corpus, check_mutations, read, read_file, test_data};
 
 fn sample() -> String {
     let call = |city: &str| {

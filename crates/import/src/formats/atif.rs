@@ -9,10 +9,13 @@ use loopscope_trace::{
 };
 use serde_json::Value;
 
+use super::log_reader::file_title;
 use super::{Format, Reader};
-use crate::agent_log::{self, OBSERVATION, Repeats, first, list, text};
+use crate::agent_log::{self, OBSERVATION};
 use crate::conversation::{Conversation, Place};
 use crate::draft::{Draft, Drafts};
+use crate::fields::{dollars, field, list, text};
+use crate::repeats::Repeats;
 
 pub(super) const FORMAT: Format = Format {
     name: "atif",
@@ -30,7 +33,7 @@ fn is_trajectory(record: &Value) -> bool {
 
 /// Harbor writes every run to `<trial>/agent/trajectory.json`.
 fn title(path: &Path) -> Option<String> {
-    let title = agent_log::file_title(path)?;
+    let title = file_title(path)?;
     let trial = path.parent().filter(|folder| folder.ends_with("agent")).and_then(Path::parent);
     match (title.strip_prefix("trajectory"), trial.and_then(Path::file_name)) {
         (Some(part), Some(trial)) => Some(format!("{}{part}", trial.to_string_lossy())),
@@ -85,7 +88,7 @@ fn end(draft: &Draft, totals: &Value) -> End {
         };
     }
     if calls.all(|call| call.cost_usd.is_none()) {
-        end.cost_usd = agent_log::cost(&totals["total_cost_usd"]);
+        end.cost_usd = dollars(&totals["total_cost_usd"]);
     }
     end
 }
@@ -197,14 +200,14 @@ impl<'a> Trajectory<'a> {
         }
         let metrics = &step["metrics"];
         let written =
-            first(&metrics["extra"], &["cache_creation_input_tokens", "cache_write_tokens"]);
+            field(&metrics["extra"], &["cache_creation_input_tokens", "cache_write_tokens"]);
         let usage = Usage {
             input_tokens: json::count(&metrics["prompt_tokens"]),
             output_tokens: json::count(&metrics["completion_tokens"]),
             cache_read_tokens: json::count(&metrics["cached_tokens"]),
             cache_write_tokens: json::count(written),
         };
-        let (cost_usd, tools) = (agent_log::cost(&metrics["cost_usd"]), self.tools.clone());
+        let (cost_usd, tools) = (dollars(&metrics["cost_usd"]), self.tools.clone());
         let call = ModelCall { model, usage, cost_usd, tools, ..ModelCall::default() };
         let position = self.chat.add(draft, place, reply, call);
         set_invocation(draft, position, step);
@@ -278,7 +281,7 @@ impl<'a> Trajectory<'a> {
         match embedded.position(|it| it[key].is_string() && it[key] == reference[key]) {
             Some(position) => self.read_subagent(draft, position),
             None => {
-                let file = text(first(reference, &["trajectory_path", key]));
+                let file = text(field(reference, &["trajectory_path", key]));
                 let words = format!("A subagent's work is in {file}, and is not counted here.");
                 let place = Place { id: format!("{}.{file}", place.id), ..place.clone() };
                 draft.push(self.chat.event(&place, Notice::new("subagent_elsewhere", words)));
@@ -331,7 +334,7 @@ fn answers(step: &Value, calls: &[ToolRequest]) -> Vec<ChatMessage> {
         let call_id = source(result).or_else(|| open.next().map(|call| call.id.clone()));
         let tool_call_id = call_id.filter(|id| called.contains(id));
         let role = if tool_call_id.is_some() { Role::Tool } else { Role::User };
-        let is_error = json::flag(first(&result["extra"], &["is_error", "tool_result_is_error"]));
+        let is_error = json::flag(field(&result["extra"], &["is_error", "tool_result_is_error"]));
         ChatMessage { role, tool_call_id, is_error, ..agent_log::message(role, &result["content"]) }
     });
     answers.collect()

@@ -13,7 +13,7 @@ use super::{Format, Reader};
 use crate::Draft;
 use crate::conversation::{Conversation, Place};
 use crate::draft::Drafts;
-use crate::fields::doubts;
+use crate::fields::{dollars, doubts};
 
 pub(super) const FORMAT: Format = Format { name: "chat", recognises, reader };
 
@@ -184,7 +184,7 @@ fn add_totals(draft: &mut Draft, record: &Value) {
 
 fn cost(record: &Value) -> Option<f64> {
     let stated = [&record["cost_usd"], &record["cost"], &record["usage"]["cost"]];
-    stated.into_iter().find_map(json::number).filter(|&cost| cost > 0.0)
+    stated.into_iter().find_map(dollars)
 }
 
 /// One list of messages as it is read.

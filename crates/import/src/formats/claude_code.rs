@@ -7,8 +7,8 @@ mod wording;
 
 use std::path::Path;
 
-use foldhash::{HashMap, HashSet};
-use loopscope_trace::{ContentHash, EscalationSource, Timestamp, json};
+use foldhash::HashMap;
+use loopscope_trace::{EscalationSource, Timestamp, json};
 use serde_json::{Value, json};
 
 use self::thread::Thread;
@@ -16,6 +16,7 @@ use super::{Format, Reader};
 use crate::conversation::Place;
 use crate::draft::Drafts;
 use crate::fields::{doubts, tidy_type};
+use crate::repeats::Repeats;
 use crate::{Draft, SubagentLink};
 
 pub(super) const FORMAT: Format = Format { name: "claude-code", recognises, reader };
@@ -61,7 +62,7 @@ struct ClaudeCode {
     /// The subagent that each line belongs to, in versions that give subagents no id.
     sidechain_of: HashMap<String, String>,
     sidechains: usize,
-    seen: HashSet<u64>,
+    repeats: Repeats,
     /// Titles of past conversations by their last line, which may or may not be in this file.
     summaries: HashMap<String, String>,
     title: Option<(Title, String)>,
@@ -123,7 +124,7 @@ impl ClaudeCode {
             self.describe_run(line, draft);
         }
         let place = place(line);
-        let is_repeat = self.is_repeat(&place);
+        let is_repeat = !place.id.is_empty() && self.repeats.is_repeat(&line["uuid"]);
         let thread = self.thread(line);
         if line["type"] == "assistant" {
             thread.add_reply(draft, &place, line);
@@ -142,14 +143,9 @@ impl ClaudeCode {
         let place = place(line);
         if line["type"] == "result" {
             thread::add_result(draft, line);
-        } else if !place.id.is_empty() && !self.is_repeat(&place) {
+        } else if !place.id.is_empty() && !self.repeats.is_repeat(&line["uuid"]) {
             self.thread(line).add_aside(draft, &place, line);
         }
-    }
-
-    fn is_repeat(&mut self, place: &Place) -> bool {
-        let fingerprint = u128::from_le_bytes(ContentHash::of(&place.id).0) as u64;
-        !place.id.is_empty() && !self.seen.insert(fingerprint)
     }
 
     fn describe_run(&self, line: &Value, draft: &mut Draft) {

@@ -13,9 +13,11 @@ use serde_json::Value;
 use self::items::{Exits, Speaker};
 use self::reply::Reply;
 use super::{Format, Reader};
-use crate::agent_log::{self, INTERRUPT, OBSERVATION, Repeats, first, list, text};
+use crate::agent_log::{self, INTERRUPT, OBSERVATION};
 use crate::conversation::{Conversation, Place};
 use crate::draft::{Draft, Drafts, SubagentLink};
+use crate::fields::{field, list, text};
+use crate::repeats::Repeats;
 
 pub(super) const FORMAT: Format =
     Format { name: "codex", recognises, reader: |_| Box::<Rollout>::default() };
@@ -37,7 +39,7 @@ fn is_bare_header(record: &Value) -> bool {
     record["id"].is_string()
         && record["timestamp"].is_string()
         && record.get("instructions").is_some()
-        && first(record, &["type", "object"]).is_null()
+        && field(record, &["type", "object"]).is_null()
 }
 
 #[derive(Default)]
@@ -279,7 +281,9 @@ impl Session {
     /// Depending on the version, a call's count comes before its items, after them, or after the
     /// answers of its tools. It is also written again whenever the rate limits change.
     fn count(&mut self, draft: &mut Draft, place: &Place, info: &Value) {
-        let total = Some(read_usage(&info["total_token_usage"])).filter(|it| !it.is_unknown());
+        // Without its input, a total cannot be told from a repeat of the last.
+        let total =
+            Some(read_usage(&info["total_token_usage"])).filter(|it| it.input_tokens.is_some());
         let before = self.total;
         self.total = total.or(before);
         let Some(total) = total.filter(|&total| Some(total) != before && !self.is_inheriting)
@@ -310,7 +314,7 @@ impl Session {
 
     fn compact(&mut self, draft: &mut Draft, place: &Place, compacted: &Value) {
         self.close_reply();
-        let summary = json::name(first(compacted, &["message", "summary"]));
+        let summary = json::name(field(compacted, &["message", "summary"]));
         let history = list(&compacted["replacement_history"]);
         self.chat.context = self.prompt.clone();
         history.iter().for_each(|item| self.remember(item));

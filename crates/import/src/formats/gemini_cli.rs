@@ -12,9 +12,12 @@ use serde_json::Value;
 
 use self::messages::{chat_messages, finished_calls, is_made_by_program, usage};
 use super::{Format, Reader};
-use crate::agent_log::{self, INTERRUPT, Mark, Repeats, list, text};
+use crate::agent_log::{self, INTERRUPT};
 use crate::conversation::{Conversation, Place};
 use crate::draft::{Draft, Drafts, SubagentLink};
+use crate::fields::{list, text};
+use crate::mark::Mark;
+use crate::repeats::Repeats;
 
 pub(super) const FORMAT: Format = Format { name: "gemini-cli", recognises, reader };
 
@@ -178,10 +181,8 @@ impl Session {
             kept.sort_unstable();
         }
         let mut seen = HashSet::default();
-        let messages = kept.into_iter().filter(|&at| seen.insert(at)).filter_map(|at| match &self
-            .steps[at]
-            .0
-        {
+        kept.retain(|&at| seen.insert(at));
+        let messages = kept.into_iter().filter_map(|at| match &self.steps[at].0 {
             Step::Message(message, _) => Some(message),
             _ => None,
         });

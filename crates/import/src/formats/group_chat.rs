@@ -10,14 +10,16 @@ use loopscope_trace::{End, EndStatus, Role, json};
 use serde_json::Value;
 
 use self::team::Team;
-use super::{Format, Reader};
-use crate::agent_log::{self, Repeats, first, list, text};
-use crate::draft::{Draft, Drafts};
+use super::Format;
+use super::log_reader::{self, Log};
+use crate::Draft;
+use crate::agent_log;
+use crate::fields::{dollars, field, list, text};
 
 pub(super) const FORMAT: Format = Format {
     name: "group-chat",
     recognises: |records| is_group(records) || records.iter().any(is_log),
-    reader: |path| Box::new(Logs { title: agent_log::file_title(path), ..Logs::default() }),
+    reader: log_reader::reader::<Team>,
 };
 
 fn is_log(record: &Value) -> bool {
@@ -44,7 +46,7 @@ fn is_group(messages: &[Value]) -> bool {
     for message in spoken {
         let is_message = message.get("content").is_some() || message["tool_calls"].is_array();
         let is_foreign = message["type"].is_string() || !is_message;
-        let is_attributed = is_named(message) || first(message, &["speaker", "sender"]).is_string();
+        let is_attributed = is_named(message) || field(message, &["speaker", "sender"]).is_string();
         if is_foreign || !is_attributed && message["role"] != "human" {
             return false;
         }
@@ -68,39 +70,34 @@ fn result_of(log: &Value) -> &Value {
     log.get("task_result").unwrap_or(log)
 }
 
-#[derive(Default)]
-struct Logs {
-    title: Option<String>,
-    repeats: Repeats,
-    lists: usize,
-    /// The team of a bare list of messages.
-    bare: Option<Team>,
-}
+impl Log for Team {
+    fn is_whole(record: &Value) -> bool {
+        !messages_of(record).is_empty()
+    }
 
-impl Reader for Logs {
-    fn read(&mut self, record: Value, drafts: &mut Drafts) -> Result<(), String> {
-        if !messages_of(&record).is_empty() {
-            if !self.repeats.is_repeat(&record) {
-                read_log(drafts.another_run(), &record, self.title.as_deref());
-            }
-            return Ok(());
-        }
-        if first(&record, &["role", "name", "source", "speaker", "sender"]).is_null() {
+    fn read_whole(draft: &mut Draft, log: &Value, title: Option<String>) {
+        read_log(draft, log, title.as_deref());
+    }
+
+    fn check_entry(record: &Value) -> Result<(), String> {
+        if field(record, &["role", "name", "source", "speaker", "sender"]).is_null() {
             return Err("not a group chat's message: it names no speaker".into());
         }
-        let draft = drafts.run(&self.lists.to_string());
-        draft.header.name.clone_from(&self.title);
-        self.bare.get_or_insert_with(|| Team::new(draft, &Value::Null)).read(draft, &record);
         Ok(())
     }
 
-    fn begin_list(&mut self) {
-        (self.lists, self.bare) = (self.lists + 1, None);
+    fn begin_bare(draft: &mut Draft, title: Option<String>) -> Self {
+        draft.header.name = title;
+        Self::new(draft, &Value::Null)
+    }
+
+    fn read_entry(&mut self, draft: &mut Draft, message: &Value) {
+        self.read(draft, message);
     }
 }
 
 fn read_log(draft: &mut Draft, log: &Value, title: Option<&str>) {
-    draft.header.task = json::name(first(log, &["question", "task"]));
+    draft.header.task = json::name(field(log, &["question", "task"]));
     // Who&When's files are only numbered.
     draft.header.name = match (title, &draft.header.task) {
         (Some(title), Some(task)) if title.parse::<u32>().is_ok() => {
@@ -118,7 +115,7 @@ fn read_log(draft: &mut Draft, log: &Value, title: Option<&str>) {
     let at_limit = limits.iter().any(|limit| reason.starts_with(limit));
     let status = if at_limit { EndStatus::BudgetExceeded } else { EndStatus::Unknown };
     let end = with_totals(agent_log::ending(status, reason), &log["cost"]);
-    let passed = json::flag(first(log, &["is_correct", "is_corrected"]));
+    let passed = json::flag(field(log, &["is_correct", "is_corrected"]));
     agent_log::finish(draft, agent_log::judged(end, passed));
 }
 
@@ -128,5 +125,5 @@ fn with_totals(mut end: End, cost: &Value) -> End {
     for (_, usage) in spent.as_object().into_iter().flatten() {
         end.usage += loopscope_wire::read_usage(usage);
     }
-    End { cost_usd: agent_log::cost(&spent["total_cost"]), ..end }
+    End { cost_usd: dollars(&spent["total_cost"]), ..end }
 }

@@ -11,9 +11,10 @@ use serde_json::Value;
 
 use self::messages::Texts;
 use self::transcript::Transcript;
-use super::{Format, Reader};
-use crate::agent_log::{self, first, list, text};
+use super::{Container, Format, Reader};
+use crate::agent_log;
 use crate::draft::Drafts;
+use crate::fields::{field, list, text};
 
 pub(super) const FORMAT: Format = Format {
     name: "inspect",
@@ -25,7 +26,7 @@ pub(super) const FORMAT: Format = Format {
 const SPARE_BYTES: usize = 256 << 20;
 
 fn is_log(record: &Value) -> bool {
-    record["eval"]["task"].is_string() && !first(&record["eval"], &["run_id", "model"]).is_null()
+    record["eval"]["task"].is_string() && !field(&record["eval"], &["run_id", "model"]).is_null()
 }
 
 fn is_sample(record: &Value) -> bool {
@@ -42,9 +43,7 @@ struct Log {
 
 impl Reader for Log {
     fn read(&mut self, mut record: Value, drafts: &mut Drafts) -> Result<(), String> {
-        if let Some(cause) = record[archive::UNREADABLE].as_str() {
-            return Err(cause.into());
-        }
+        Container::check(&record)?;
         if is_log(&record) {
             self.spec = record["eval"].take();
             list(&record["samples"]).iter().for_each(|sample| self.read_sample(sample, drafts));
@@ -60,8 +59,8 @@ impl Reader for Log {
 impl Log {
     fn read_sample(&mut self, sample: &Value, drafts: &mut Drafts) {
         let spec = &self.spec;
-        let (id, epoch) =
-            (json::display(&sample["id"]), json::count(&sample["epoch"]).unwrap_or(1));
+        let id = json::name(&sample["id"]).unwrap_or_default();
+        let epoch = json::count(&sample["epoch"]).unwrap_or(1);
         let eval = match json::name(&spec["eval_id"]) {
             Some(eval) => eval,
             None => [text(&spec["run_id"]), text(&spec["task_id"])].concat(),

@@ -1,16 +1,13 @@
 //! Jaeger's JSON, as its UI downloads it and its query API returns it.
 
-use std::sync::Arc;
-
 use loopscope_trace::json::{self, Object};
 use serde_json::Value;
 
 use super::Format;
 use super::span_reader::{SpanReader, keep};
 use crate::draft::Drafts;
-use crate::spans::span::{
-    SPAN_ID_BYTES, Span, SpanEvent, Status, TRACE_ID_BYTES, list, read_id, read_nanos,
-};
+use crate::fields::{SPAN_ID_BYTES, TRACE_ID_BYTES, list, read_id, read_nanos};
+use crate::spans::span::{Span, SpanEvent, Status};
 use crate::spans::{otlp, secrets};
 
 pub(super) const FORMAT: Format = Format {
@@ -56,7 +53,7 @@ fn span(sent: &Value, processes: &Value) -> Option<Span> {
         dropped_attributes: dropped.try_into().unwrap_or(u32::MAX),
         events: list(&sent["logs"]).iter().map(event).collect(),
         scope: json::name(tag("otel.scope.name")).unwrap_or_default(),
-        resource: Arc::new(resource(process)),
+        resource: secrets::cleared(resource(process)),
         attributes: tags,
         ..Span::default()
     })
@@ -71,6 +68,5 @@ fn event(log: &Value) -> SpanEvent {
 fn resource(process: &Value) -> Object {
     let mut resource = otlp::json_attributes(&process["tags"]);
     resource.insert("service.name".into(), process["serviceName"].clone());
-    secrets::remove(&mut resource);
     resource
 }

@@ -1,15 +1,14 @@
 //! Langfuse traces, as its UI downloads them and its API and SDKs return them.
 
-use std::sync::Arc;
-
 use loopscope_trace::json::{self, Object};
 use serde_json::Value;
 
 use super::Format;
 use super::span_reader::{SpanReader, attributes, keep};
 use crate::draft::Drafts;
+use crate::fields::{field, list, read_nanos};
 use crate::spans::secrets;
-use crate::spans::span::{Span, Status, field, list, read_nanos};
+use crate::spans::span::{Span, Status};
 
 pub(super) const FORMAT: Format = Format {
     name: "langfuse",
@@ -56,8 +55,7 @@ fn span(sent: &Value, trace: &Value) -> Option<Span> {
         json::unwrapped(&held).as_object().cloned().unwrap_or_default()
     };
     // An observation that came through OpenTelemetry keeps its span's attributes.
-    let (mut all, mut resource) = (take("attributes"), take("resourceAttributes"));
-    secrets::remove(&mut resource);
+    let (mut all, resource) = (take("attributes"), take("resourceAttributes"));
     let (mut input, output) = (content(&sent["input"]), content(&sent["output"]));
     let tools = if sent["type"] == "GENERATION" { untangle(&mut input) } else { Value::Null };
     let cost = field(sent, &["costDetails", "cost_details"]).get("total");
@@ -89,7 +87,7 @@ fn span(sent: &Value, trace: &Value) -> Option<Span> {
         end: read_nanos(field(sent, &["endTime", "end_time"])),
         status: Status::read(&sent["level"], status_message),
         attributes: all,
-        resource: Arc::new(resource),
+        resource: secrets::cleared(resource),
         ..Span::default()
     })
 }

@@ -10,10 +10,12 @@ use loopscope_trace::json::{self, Object};
 use serde_json::{Value, json};
 
 pub(super) use self::database::DATABASE;
-use super::{Format, Reader};
+use super::span_reader::keep_with;
+use super::{Container, Format, Reader};
 use crate::draft::Drafts;
+use crate::fields::{field, list, read_nanos};
 use crate::spans::secrets;
-use crate::spans::span::{Form, Span, field, list, read_nanos, variant_of};
+use crate::spans::span::{Form, Span, variant_of};
 
 pub(super) const FORMAT: Format = Format {
     name: "langgraph",
@@ -27,16 +29,12 @@ struct Threads(BTreeMap<String, Vec<Span>>);
 
 impl Reader for Threads {
     fn read(&mut self, record: Value, _drafts: &mut Drafts) -> Result<(), String> {
-        if let Some(cause) = record[database::UNREADABLE].as_str() {
-            return Err(cause.to_owned());
-        }
-        for snapshot in snapshots(&record) {
-            let span =
-                span(&snapshot).ok_or("a state snapshot needs a checkpoint id and a step")?;
+        Container::check(&record)?;
+        let spans = snapshots(&record).into_iter().map(|snapshot| span(&snapshot));
+        keep_with(spans, "a state snapshot needs a checkpoint id and a step", |span| {
             let thread = json::name(&span.attributes["thread_id"]).unwrap_or_default();
             self.0.entry(thread).or_default().push(span);
-        }
-        Ok(())
+        })
     }
 
     /// Thread ids such as `1` recur in unrelated databases, so a trace is named after its first

@@ -6,7 +6,8 @@ use serde_json::Value;
 use super::Format;
 use super::span_reader::{SpanReader, attributes, keep};
 use crate::draft::Drafts;
-use crate::spans::span::{Form, Span, Status, field, list, read_nanos, variant_of};
+use crate::fields::{field, list, read_nanos};
+use crate::spans::span::{Form, Span, Status, variant_of};
 
 pub(super) const FORMAT: Format = Format {
     name: "langsmith",

@@ -11,16 +11,15 @@ use loopscope_wire::{read_messages, read_usage};
 use regex::Regex;
 use serde_json::Value;
 
-use super::{Format, Reader};
-use crate::agent_log::{self, INTERRUPT, OBSERVATION, Repeats, first, list, text};
+use super::Format;
+use super::log_reader::{self, Log};
+use crate::Draft;
+use crate::agent_log::{self, INTERRUPT, OBSERVATION};
 use crate::conversation::{Conversation, Place};
-use crate::draft::{Draft, Drafts};
+use crate::fields::{dollars, field, list, text};
 
-pub(super) const FORMAT: Format = Format {
-    name: "mini-swe-agent",
-    recognises,
-    reader: |path| Box::new(Runs { title: agent_log::file_title(path), ..Runs::default() }),
-};
+pub(super) const FORMAT: Format =
+    Format { name: "mini-swe-agent", recognises, reader: log_reader::reader::<Run> };
 
 static COMMAND: LazyLock<Option<Regex>> = LazyLock::new(|| {
     let fenced = r"```(?:bash|mswea_bash_command)\s*\n(.*?)\n```";
@@ -46,45 +45,38 @@ fn is_transcript(messages: &[Value]) -> bool {
     })
 }
 
-#[derive(Default)]
-struct Runs {
-    title: Option<String>,
-    repeats: Repeats,
-    lists: usize,
-    /// The run of a bare list of messages.
-    bare: Option<Run>,
-}
+impl Log for Run {
+    fn is_whole(record: &Value) -> bool {
+        record["messages"].is_array()
+    }
 
-impl Reader for Runs {
-    fn read(&mut self, record: Value, drafts: &mut Drafts) -> Result<(), String> {
-        let Some(messages) = record["messages"].as_array() else {
-            if first(&record, &["role", "type", "object"]).is_null() {
-                return Err("not a mini-swe-agent message: it has no `role`".into());
-            }
-            let draft = drafts.run(&self.lists.to_string());
-            let run = self.bare.get_or_insert_with(|| Run::new(draft, self.title.clone()));
-            if record["role"] == "exit" {
-                agent_log::finish(draft, end(&record["extra"]));
-            }
-            run.read(draft, &record);
-            return Ok(());
-        };
-        if self.repeats.is_repeat(&record) {
-            return Ok(());
-        }
-        let (draft, info) = (drafts.another_run(), &record["info"]);
-        let mut run = Run::new(draft, json::name(&record["instance_id"]).or(self.title.clone()));
+    fn read_whole(draft: &mut Draft, record: &Value, title: Option<String>) {
+        let info = &record["info"];
+        let mut run = Self::new(draft, json::name(&record["instance_id"]).or(title));
         run.model = json::name(&info["config"]["model"]["model_name"]);
-        messages.iter().for_each(|message| run.read(draft, message));
+        list(&record["messages"]).iter().for_each(|message| run.read(draft, message));
         // The file is saved after every step, and has no exit status until the last.
         if !text(&info["exit_status"]).is_empty() {
             agent_log::finish(draft, end(info));
         }
+    }
+
+    fn check_entry(record: &Value) -> Result<(), String> {
+        if field(record, &["role", "type", "object"]).is_null() {
+            return Err("not a mini-swe-agent message: it has no `role`".into());
+        }
         Ok(())
     }
 
-    fn begin_list(&mut self) {
-        (self.lists, self.bare) = (self.lists + 1, None);
+    fn begin_bare(draft: &mut Draft, title: Option<String>) -> Self {
+        Self::new(draft, title)
+    }
+
+    fn read_entry(&mut self, draft: &mut Draft, message: &Value) {
+        if message["role"] == "exit" {
+            agent_log::finish(draft, end(&message["extra"]));
+        }
+        self.read(draft, message);
     }
 }
 
@@ -132,7 +124,7 @@ impl Run {
         ModelCall {
             model: json::name(&response["model"]).or(self.model.clone()),
             usage: read_usage(&response["usage"]),
-            cost_usd: agent_log::cost(&extra["cost"]),
+            cost_usd: dollars(&extra["cost"]),
             ..ModelCall::default()
         }
     }
@@ -244,6 +236,6 @@ fn end(info: &Value) -> End {
         limit if limit.contains("exceeded") => EndStatus::BudgetExceeded,
         _ => EndStatus::Failed,
     };
-    let cost_usd = agent_log::cost(&info["model_stats"]["instance_cost"]);
+    let cost_usd = dollars(&info["model_stats"]["instance_cost"]);
     End { cost_usd, ..agent_log::ending(status, exit) }
 }

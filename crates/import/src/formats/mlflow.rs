@@ -5,7 +5,8 @@ use serde_json::Value;
 use super::span_reader::{SpanReader, keep};
 use super::{Format, span_list};
 use crate::draft::Drafts;
-use crate::spans::span::{Span, field, list};
+use crate::fields::{field, list};
+use crate::spans::span::Span;
 
 pub(super) const FORMAT: Format = Format {
     name: "mlflow",
@@ -27,12 +28,14 @@ fn is_trace(trace: &Value) -> bool {
 }
 
 fn read(record: Value, drafts: &mut Drafts) -> Result<(), String> {
-    if !traces(&record).iter().all(is_trace) {
-        return Err("an MLflow trace needs `info` and `data.spans`".into());
-    }
-    let spans = traces(&record)
-        .iter()
+    let (whole, others): (Vec<_>, Vec<_>) = traces(&record).iter().partition(|it| is_trace(it));
+    let spans = whole
+        .into_iter()
         .flat_map(|trace| list(spans(trace)).iter().map(|one| span(one, &trace["info"])));
+    if !others.is_empty() {
+        let needs = "an MLflow trace needs `info` and `data.spans`";
+        drafts.report(format!("{} skipped: {needs}", others.len()));
+    }
     keep(spans, "a span needs a trace id and a span id", drafts)
 }
 

@@ -11,15 +11,18 @@ use loopscope_trace::{
 use loopscope_wire::read_usage;
 use serde_json::Value;
 
-use super::{Format, Reader};
-use crate::agent_log::{self, Repeats, first, list};
+use super::Format;
+use super::log_reader::{self, Log};
+use crate::Draft;
+use crate::agent_log;
 use crate::conversation::{Conversation, Place};
-use crate::draft::{Draft, Drafts};
+use crate::fields::{dollars, field, list};
+use crate::repeats::Repeats;
 
 pub(super) const FORMAT: Format = Format {
     name: "openhands",
     recognises: |records| records.iter().any(|record| is_event(record) || is_result(record)),
-    reader: |path| Box::new(Runs { title: agent_log::file_title(path), ..Runs::default() }),
+    reader: log_reader::reader::<Run>,
 };
 
 fn is_event(record: &Value) -> bool {
@@ -33,45 +36,39 @@ fn is_result(record: &Value) -> bool {
 
 /// Early evaluations list pairs of an action and its observation.
 fn events_of(result: &Value) -> impl Iterator<Item = &Value> {
-    let history = list(first(result, &["history", "trajectory", "events"])).iter();
+    let history = list(field(result, &["history", "trajectory", "events"])).iter();
     history.flat_map(|it| it.as_array().map_or(std::slice::from_ref(it), Vec::as_slice))
 }
 
-#[derive(Default)]
-struct Runs {
-    title: Option<String>,
-    repeats: Repeats,
-    lists: usize,
-    /// The run of a bare list of events.
-    bare: Option<Run>,
-}
+impl Log for Run {
+    fn is_whole(record: &Value) -> bool {
+        is_result(record)
+    }
 
-impl Reader for Runs {
-    fn read(&mut self, record: Value, drafts: &mut Drafts) -> Result<(), String> {
-        if is_result(&record) {
-            if !self.repeats.is_repeat(&record) {
-                read_result(drafts.another_run(), &record, self.title.clone());
-            }
-            return Ok(());
-        }
-        if first(&record, &["action", "observation", "kind"]).is_null() {
+    fn read_whole(draft: &mut Draft, result: &Value, title: Option<String>) {
+        read_result(draft, result, title);
+    }
+
+    fn check_entry(record: &Value) -> Result<(), String> {
+        if field(record, &["action", "observation", "kind"]).is_null() {
             return Err(
                 "not an OpenHands event: it has no `action`, `observation` or `kind`".into()
             );
         }
-        let draft = drafts.run(&self.lists.to_string());
-        let run = self.bare.get_or_insert_with(|| Run::new(draft, self.title.clone()));
+        Ok(())
+    }
+
+    fn begin_bare(draft: &mut Draft, title: Option<String>) -> Self {
+        Self::new(draft, title)
+    }
+
+    fn read_entry(&mut self, draft: &mut Draft, event: &Value) {
         // A conversation can go on after the agent has finished.
         if matches!(draft.events().last(), Some(Event { body: Body::End(_), .. })) {
             draft.truncate(draft.len() - 1);
         }
-        run.read(draft, &record);
-        run.end.iter().for_each(|end| agent_log::finish(draft, end.clone()));
-        Ok(())
-    }
-
-    fn begin_list(&mut self) {
-        (self.lists, self.bare) = (self.lists + 1, None);
+        self.read(draft, event);
+        self.end.iter().for_each(|end| agent_log::finish(draft, end.clone()));
     }
 }
 
@@ -98,7 +95,7 @@ fn read_result(draft: &mut Draft, result: &Value, title: Option<String>) {
     let total = read_usage(&metrics["accumulated_token_usage"]);
     let end = End {
         usage: if total.input_tokens > Some(0) { total } else { sum },
-        cost_usd: agent_log::cost(&metrics["accumulated_cost"]),
+        cost_usd: dollars(&metrics["accumulated_cost"]),
         ..end.unwrap_or_default()
     };
     agent_log::finish(draft, agent_log::judged(end, passed));

@@ -32,6 +32,7 @@ fn request(record: &Value) -> Option<&Value> {
 }
 
 fn read(mut record: Value, drafts: &mut Drafts) -> Result<(), String> {
+    Container::check(&record)?;
     if let Some(span) = record.get_mut(DECODED) {
         drafts.spans.push(serde_json::from_value(span.take()).map_err(|error| error.to_string())?);
         return Ok(());
@@ -41,9 +42,13 @@ fn read(mut record: Value, drafts: &mut Drafts) -> Result<(), String> {
         return Ok(());
     }
     let request = request(&record).ok_or("an OTLP request needs `resourceSpans`")?;
-    let Export { spans, rejected, reason, .. } = otlp::read_json(request, Ids::Any)?;
-    drafts.spans.extend(spans);
-    reason.map_or(Ok(()), |reason| Err(format!("{rejected} skipped: {reason}")))
+    let mut export = otlp::read_json(request, Ids::Any)?;
+    drafts.spans.append(&mut export.spans);
+    skipped(&export).map_or(Ok(()), Err)
+}
+
+fn skipped(export: &Export) -> Option<String> {
+    export.reason.map(|reason| format!("{} skipped: {reason}", export.rejected))
 }
 
 /// A request begins with field 1, which begins with its field 1 or 2. Text that happens to begin
@@ -66,6 +71,7 @@ fn records(path: &Path) -> Result<Vec<Record>, String> {
         Ok(export) if !export.spans.is_empty() => export,
         other => otlp::from_protobuf(Signal::Logs, &body).or(other)?,
     };
-    let record = |span| Record { line: 1, text: json!({ DECODED: span }).to_string() };
-    Ok(export.spans.iter().map(record).collect())
+    let spans = export.spans.iter().map(|span| json!({ DECODED: span }));
+    let skipped = skipped(&export).map(|it| json!({ DECODED: {}, (Container::UNREADABLE): it }));
+    Ok(spans.chain(skipped).map(|record| Record { line: 1, text: record.to_string() }).collect())
 }

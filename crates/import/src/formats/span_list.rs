@@ -1,16 +1,13 @@
 //! Spans as plain objects, as the SDKs' console exporters and many evaluation tools dump them.
 
-use std::sync::Arc;
-
 use loopscope_trace::json;
 use serde_json::Value;
 
 use super::Format;
 use super::span_reader::{SpanReader, keep};
 use crate::draft::Drafts;
-use crate::spans::span::{
-    SPAN_ID_BYTES, Span, SpanEvent, Status, TRACE_ID_BYTES, field, list, read_id, read_nanos,
-};
+use crate::fields::{SPAN_ID_BYTES, TRACE_ID_BYTES, field, list, read_id, read_nanos};
+use crate::spans::span::{Span, SpanEvent, Status};
 use crate::spans::{otlp, secrets};
 
 pub(super) const FORMAT: Format = Format {
@@ -60,11 +57,10 @@ pub(super) fn span(sent: &Value) -> Option<Span> {
     if let Some(kind) = sent.get("span_kind") {
         attributes.entry("openinference.span.kind").or_insert_with(|| kind.clone());
     }
-    let mut resource = match field(&sent["resource"], &["attributes"]) {
+    let resource = match field(&sent["resource"], &["attributes"]) {
         Value::Null => otlp::json_attributes(&sent["resource"]),
         held => otlp::json_attributes(held),
     };
-    secrets::remove(&mut resource);
     let start = read_nanos(field(sent, START));
     let micros = json::number(&sent["duration"]).unwrap_or(0.0);
     let end = Some(read_nanos(field(sent, END))).filter(|&end| end > 0);
@@ -86,7 +82,7 @@ pub(super) fn span(sent: &Value) -> Option<Span> {
         dropped_attributes: dropped.map_or(0, |count| count.try_into().unwrap_or(u32::MAX)),
         events: list(field(sent, &["events", "span_events"])).iter().map(event).collect(),
         scope: json::name(&scope["name"]).unwrap_or_default(),
-        resource: Arc::new(resource),
+        resource: secrets::cleared(resource),
         ..Span::default()
     })
 }

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::Reader;
 use crate::draft::Drafts;
-use crate::spans::secrets;
+use crate::spans::{Span, secrets};
 
 pub(super) struct SpanReader(pub fn(Value, &mut Drafts) -> Result<(), String>);
 
@@ -14,7 +14,7 @@ impl Reader for SpanReader {
     fn read(&mut self, record: Value, drafts: &mut Drafts) -> Result<(), String> {
         let first = drafts.spans.len();
         let outcome = self.0(record, drafts);
-        drafts.spans[first..].iter_mut().for_each(|span| secrets::remove(&mut span.attributes));
+        drafts.spans[first..].iter_mut().for_each(secrets::remove_from_span);
         outcome
     }
 }
@@ -27,14 +27,24 @@ pub(super) fn attributes<'a>(fields: impl IntoIterator<Item = (&'a str, &'a Valu
 
 /// Keeps the spans that could be read, and says how many could not and what they need.
 pub(super) fn keep(
-    spans: impl IntoIterator<Item = Option<crate::spans::Span>>,
+    spans: impl IntoIterator<Item = Option<Span>>,
     needs: &str,
     drafts: &mut Drafts,
 ) -> Result<(), String> {
+    keep_with(spans, needs, |span| drafts.spans.push(span))
+}
+
+pub(super) fn keep_with(
+    spans: impl IntoIterator<Item = Option<Span>>,
+    needs: &str,
+    mut keep: impl FnMut(Span),
+) -> Result<(), String> {
     let mut skipped = 0;
     for span in spans {
-        skipped += usize::from(span.is_none());
-        drafts.spans.extend(span);
+        match span {
+            Some(span) => keep(span),
+            None => skipped += 1,
+        }
     }
     if skipped == 0 { Ok(()) } else { Err(format!("{skipped} skipped: {needs}")) }
 }

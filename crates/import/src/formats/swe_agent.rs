@@ -7,17 +7,18 @@ use loopscope_trace::{
 use loopscope_wire::read_messages;
 use serde_json::Value;
 
+use super::log_reader::file_title;
 use super::{Format, Reader};
-use crate::agent_log::{self, Repeats, first, list, text};
+use crate::agent_log;
 use crate::conversation::{Conversation, Place};
 use crate::draft::{Draft, Drafts};
+use crate::fields::{dollars, field, list, text};
+use crate::repeats::Repeats;
 
 pub(super) const FORMAT: Format = Format {
     name: "swe-agent",
     recognises: |records| records.iter().any(is_run),
-    reader: |path| {
-        Box::new(Runs { title: agent_log::file_title(path), repeats: Repeats::default() })
-    },
+    reader: |path| Box::new(Runs { title: file_title(path), repeats: Repeats::default() }),
 };
 
 /// How many observations SWE-agent's usual settings show the model whole.
@@ -30,7 +31,7 @@ fn is_run(record: &Value) -> bool {
     let is_reply =
         |message: &Value| message["role"] == "assistant" && message["action"].is_string();
     let has_steps = list(&record["trajectory"]).first().is_some_and(is_step);
-    has_steps && !first(record, &["history", "info", "environment"]).is_null()
+    has_steps && !field(record, &["history", "info", "environment"]).is_null()
         || record["trajectory"].is_array() && record["info"]["model_stats"].is_object()
         || list(&record["history"]).iter().any(is_reply)
         || list(&record["attempts"]).first().is_some_and(is_run)
@@ -67,7 +68,7 @@ fn read_run(draft: &mut Draft, record: &Value, name: Option<String>) {
     draft.header.escalations = EscalationSource::Unknown;
     let config = json::unwrapped(&record["replay_config"]);
     draft.header.task = json::name(&config["problem_statement"]["text"]);
-    let processors = first(&config["agent"], &["history_processors", "history_processor"]);
+    let processors = field(&config["agent"], &["history_processors", "history_processor"]);
     let mut run = Run {
         draft,
         chat: Conversation::new("swe-agent"),
@@ -151,7 +152,7 @@ impl Run<'_> {
         let place = Place { id: format!("step-{number}"), time: None, source_index };
         let reply = match recorded {
             Value::Null => {
-                ChatMessage::new(Role::Assistant, text(first(step, &["response", "thought"])))
+                ChatMessage::new(Role::Assistant, text(field(step, &["response", "thought"])))
             }
             recorded => chat_message(recorded),
         };
@@ -254,7 +255,7 @@ fn end(info: &Value) -> End {
     let (input_tokens, output_tokens) = (measured("tokens_sent"), measured("tokens_received"));
     End {
         usage: Usage { input_tokens, output_tokens, ..Usage::default() },
-        cost_usd: agent_log::cost(&stats["instance_cost"]),
+        cost_usd: dollars(&stats["instance_cost"]),
         ..agent_log::ending(status, exit)
     }
 }

@@ -2,24 +2,21 @@
 
 mod calls;
 mod checkpoints;
+mod header;
 mod lines;
 mod messages;
+mod relations;
+mod runs;
 mod state;
 mod tools;
 mod tree;
 
-use foldhash::{HashMap, HashSet};
-use loopscope_trace::json::{self, Object};
-use loopscope_trace::{
-    Body, ContentHash, End, EndStatus, EscalationSource, Event, ForkOrigin, Line, Notice,
-    RunHeader, Timestamp,
-};
-use serde_json::Value;
+use loopscope_trace::{Body, End, EndStatus, Event, Notice, RunHeader, Timestamp};
 
 use self::lines::Lines;
 use self::tree::Tree;
 use super::Trace;
-use super::facts::{Call, Kind, Reported, State};
+use super::facts::{Call, Reported, State};
 
 #[derive(Debug)]
 #[non_exhaustive]
@@ -127,7 +124,7 @@ pub fn derive(traces: &[&Trace]) -> Vec<SpanRun> {
     let infers_tools = !traces.iter().any(|trace| trace.is_from_platform());
     let (mut tools, uncounted) = tools::find(&tree, &found, infers_tools);
     found.entries.extend(uncounted);
-    calls::relate(&tree, &mut found.calls, &mut tools);
+    relations::mark(&tree, &mut found.calls, &mut tools);
     found.entries.extend(calls::loss_notice(&found.calls));
     found.entries.extend(calls::content_notice(&found.calls));
     // State that the program gives through `loop.*` is left as it is.
@@ -139,10 +136,10 @@ pub fn derive(traces: &[&Trace]) -> Vec<SpanRun> {
     entries.reserve(calls.len() + tools.len());
     entries.extend(calls.into_iter().map(calls::entry));
     entries.extend(tools.into_iter().map(tools::Tool::entry));
-    let mut header = header(&tree, &traces, &entries);
+    let mut header = header::read(&tree, &traces, &entries);
     header.ignore_keys.extend(restless_keys);
     entries.extend(inferred_notice(&traces, &header));
-    split(entries, &header, &traces, &lines)
+    runs::split(entries, &header, &traces, &lines)
 }
 
 fn add_native(tree: &Tree, traces: &[&Trace], lines: &Lines, found: &mut Findings) {
@@ -195,53 +192,6 @@ fn add_ends(tree: &Tree, lines: &Lines, found: &mut Findings) {
     }
 }
 
-fn header(tree: &Tree, traces: &[&Trace], entries: &[Entry]) -> RunHeader {
-    let mut line = Object::from_iter([("type".to_owned(), "run".into())]);
-    for (key, value) in tree.nodes.iter().flat_map(|node| &node.facts.header) {
-        line.entry(key).or_insert_with(|| value.clone());
-    }
-    let given = Line::parse(line.into()).ok().and_then(|line| line.header).unwrap_or_default();
-    let resource = traces.iter().find_map(|trace| trace.resource()).filter(|it| !it.is_empty());
-    let service = resource.and_then(|resource| json::name(resource.get("service.name")?));
-    let service = service.filter(|name| !name.starts_with("unknown_service"));
-    let is_alone = traces.iter().filter(|trace| !trace.spans.is_empty()).count() == 1;
-    let root =
-        tree.nodes.iter().find(|node| node.facts.parent.is_none() && !node.facts.name.is_empty());
-    let root = root.filter(|it| {
-        service.is_none() || it.facts.graph.is_some() || is_alone && it.facts.kind != Kind::Model
-    });
-    let root = root.map(|root| root.facts.name.trim_start_matches("invoke_agent "));
-    let root = root.filter(|name| service.is_none() || !name.starts_with("POST"));
-    let root = root.map(|name| name.trim_end_matches(".workflow").to_owned());
-    let thread =
-        || traces.iter().flat_map(|it| it.checkpoints.values()).find_map(|it| it.thread.clone());
-    let declared = traces.iter().find_map(|trace| trace.declared_run()).map(str::to_owned);
-    let task = entries.iter().filter(|it| it.event.is_from_user()).min_by_key(|it| it.time);
-    let task = task.and_then(|entry| match &entry.event.body {
-        Body::Message(message) => Some(json::display(&message.payload).into_owned()),
-        _ => None,
-    });
-    let is_arbitration =
-        |it: &Entry| matches!(it.event.body, Body::Arbitration(_)) && !it.event.derived;
-    let shows_interrupts = traces.iter().any(|trace| !trace.checkpoints.is_empty());
-    RunHeader {
-        name: given.name.or(declared).or(root).or(service).or_else(thread),
-        task: given.task.or(task),
-        time: traces
-            .first()
-            .map(|it| it.extent().0)
-            .filter(|&it| it > 0)
-            .map(Timestamp::from_nanos),
-        environment: resource.map(|resource| Value::Object(resource.clone())),
-        escalations: match (entries.iter().any(is_arbitration), shows_interrupts) {
-            (true, _) => EscalationSource::Recorded,
-            (false, true) => EscalationSource::Derived,
-            (false, false) => EscalationSource::Unknown,
-        },
-        ..given
-    }
-}
-
 /// Says so if nothing but their times joins some of the traces.
 fn inferred_notice(traces: &[&Trace], header: &RunHeader) -> Option<Entry> {
     let ties = traces.iter().filter(|_| traces.len() > 1).filter_map(|trace| trace.ties());
@@ -252,67 +202,4 @@ fn inferred_notice(traces: &[&Trace], header: &RunHeader) -> Option<Entry> {
     let event = Event { derived: true, ..Event::new("joined", Notice::new("inferred_run", text)) };
     let entry = Entry { time: 0, rank: Rank::Write, line: 0, event: event.at(header.time) };
     (super::group(&by_keys.iter().collect::<Vec<_>>()).len() > 1).then_some(entry)
-}
-
-/// Deals the entries out to their lines. A branch begins with its parent's events up to its cut.
-fn split(
-    entries: Vec<Entry>,
-    header: &RunHeader,
-    traces: &[&Trace],
-    lines: &Lines,
-) -> Vec<SpanRun> {
-    let mut order: Vec<_> =
-        entries.iter().enumerate().map(|(at, it)| (it.line, it.time, it.rank, at)).collect();
-    order.sort_unstable();
-    let mut events: Vec<_> = entries.into_iter().map(|entry| Some(entry.event)).collect();
-    let first = traces.iter().find(|it| !it.spans.is_empty()).or(traces.first());
-    let service = first.and_then(|trace| json::name(trace.resource()?.get("service.name")?));
-    let mut members: HashMap<usize, Vec<String>> = HashMap::default();
-    traces
-        .iter()
-        .zip(&lines.of_trace)
-        .for_each(|(it, line)| members.entry(*line).or_default().push(it.id.clone()));
-
-    let declared = traces.iter().find_map(|trace| trace.declared_run());
-    let mut runs: Vec<SpanRun> = Vec::new();
-    let mut times: Vec<Vec<(u64, Rank)>> = Vec::new();
-    for (number, line) in lines.all.iter().enumerate() {
-        let mut run = SpanRun {
-            id: ContentHash::of(&line.seed).short(),
-            declared_id: declared.filter(|_| number == 0).map(str::to_owned),
-            format: first.map(|trace| trace.format.clone()).unwrap_or_default(),
-            source: first.and_then(|trace| trace.file.clone()).or_else(|| service.clone()),
-            header: header.clone(),
-            events: Vec::new(),
-            traces: members.remove(&number).unwrap_or_default(),
-        };
-        let mut own_times = Vec::new();
-        if let Some((parent, cut)) = line.parent {
-            let kept = times[parent].partition_point(|time| *time <= (cut, Rank::Snapshot));
-            run.events.extend_from_slice(&runs[parent].events[..kept]);
-            own_times.extend_from_slice(&times[parent][..kept]);
-            let parent = runs[parent].id.clone();
-            run.header.parent =
-                Some(ForkOrigin { run: parent, at: 0, at_event: None, inherited_events: kept });
-            run.header.name = header.name.as_ref().map(|name| format!("{name} (branch {number})"));
-            run.header.time = Some(Timestamp::from_nanos(line.start));
-        }
-        let own = &order
-            [order.partition_point(|it| it.0 < number)..order.partition_point(|it| it.0 <= number)];
-        own_times.extend(own.iter().map(|it| (it.1, it.2)));
-        run.events.extend(own.iter().filter_map(|it| events[it.3].take()));
-        make_ids_distinct(&mut run.events);
-        runs.push(run);
-        times.push(own_times);
-    }
-    runs
-}
-
-/// Span ids are only unique within a trace, and `loop.*` events choose their own.
-fn make_ids_distinct(events: &mut [Event]) {
-    let mut taken = HashSet::default();
-    let repeats: Vec<_> = (0..events.len()).filter(|&it| !taken.insert(&events[it].id)).collect();
-    for position in repeats {
-        events[position].id = format!("{}#{position}", events[position].id);
-    }
 }

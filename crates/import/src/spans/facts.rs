@@ -10,6 +10,7 @@ mod logged;
 mod messages;
 mod native;
 mod reported;
+mod state;
 mod tool;
 mod usage;
 
@@ -22,11 +23,13 @@ use serde_json::Value;
 use self::attributes::Attributes;
 pub(super) use self::call::Call;
 pub(super) use self::checkpoint::{Checkpoint, Task};
-pub(super) use self::graph::{Graph, State, agent_in_namespace};
+pub(super) use self::graph::{Graph, agent_in_namespace};
 pub(super) use self::logged::Logged;
 pub use self::messages::Mapper;
 pub(super) use self::reported::Reported;
-use super::span::{Span, Status, field};
+pub(super) use self::state::State;
+use super::span::{Span, Status};
+use crate::fields::field;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(super) enum Kind {

@@ -28,6 +28,7 @@ pub struct Export {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Signal {
     Traces,
     Logs,
@@ -73,7 +74,7 @@ impl Export {
     }
 
     fn remove_secrets(&mut self) {
-        self.spans.iter_mut().for_each(|span| secrets::remove(&mut span.attributes));
+        self.spans.iter_mut().for_each(secrets::remove_from_span);
     }
 
     fn add_log(&mut self, Log { trace, span, mut event, body }: Log, resource: &Arc<Object>) {

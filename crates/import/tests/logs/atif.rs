@@ -1,6 +1,7 @@
 use serde_json::json;
 
 use super::{check, last_input, run, sample};
+use crate::common::read_bytes;
 
 #[test]
 fn subagents_stand_where_they_were_called_and_copied_steps_are_context() {
@@ -39,7 +40,7 @@ fn totals_stand_in_where_no_step_has_usage() {
 #[test]
 fn a_harbor_run_is_named_after_its_trial() {
     let path = std::path::Path::new("jobs/shop__a1/agent/trajectory.cont-1.json");
-    let imported = loopscope_import::read_bytes(sample("atif.json"), path).unwrap();
+    let imported = read_bytes(sample("atif.json"), path).unwrap();
     assert_eq!(imported.runs[0].header.name.as_deref(), Some("shop__a1.cont-1"));
 }
 

@@ -1,6 +1,7 @@
 use serde_json::{Value, json};
 
 use super::{check, last_input, run, sample};
+use crate::common::counts;
 
 fn rollout(lines: &[(&str, Value)]) -> String {
     lines
@@ -111,4 +112,11 @@ fn the_first_versions_have_no_envelope() {
         @3 codex sees 3+, replies ""
         @3 codex runs b {} ->"#,
     );
+}
+
+#[test]
+fn a_total_that_cannot_be_read_makes_no_call() {
+    let whole = sample("codex.jsonl");
+    let damaged = whole.replacen(r#"{"input_tokens":100"#, r#"{"input_tokens":null"#, 1);
+    assert_eq!(counts(&[run("codex", &damaged)]), counts(&[run("codex", &whole)]));
 }

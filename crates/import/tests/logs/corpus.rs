@@ -1,6 +1,6 @@
 //! Public files, against facts that were counted independently.
 
-use crate::common::{check_corpus, test_data};
+use crate::common::{check_corpus, read_file, test_data};
 
 #[test]
 fn codex_corpus() {
@@ -55,7 +55,7 @@ fn who_and_when_corpus() {
         expected.iter().filter(|(file, _)| file.starts_with("who-and-when/")).collect();
     assert!(!files.is_empty());
     for (file, facts) in files {
-        let imported = loopscope_import::read_file(&folder.path().join(file)).unwrap();
+        let imported = read_file(&folder.path().join(file)).unwrap();
         assert_eq!((imported.format, imported.problems.len()), (Some("group-chat"), 0), "{file}");
         assert_eq!(crate::common::counts(&imported.runs)["agents"], facts["agents"], "{file}");
         let said = imported.runs[0].events().iter().filter(|event| event.body.kind() == "message");

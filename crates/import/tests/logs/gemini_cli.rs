@@ -3,6 +3,7 @@ use std::path::Path;
 use serde_json::json;
 
 use super::{check, last_input, run, sample};
+use crate::common::read_bytes;
 
 #[test]
 fn revised_messages_count_once_and_rewinds_shorten_the_context() {
@@ -30,7 +31,7 @@ fn revised_messages_count_once_and_rewinds_shorten_the_context() {
 fn a_subagents_folder_names_its_parent() {
     let messages = json!([{"id": "m", "type": "gemini", "content": "Found."}]);
     let chat = json!({"sessionId": "kid", "projectHash": "p", "kind": "subagent", "summary": "Found.", "messages": messages});
-    let imported = loopscope_import::read_bytes(chat.to_string(), Path::new("chats/g1/kid.json"));
+    let imported = read_bytes(chat.to_string(), Path::new("chats/g1/kid.json"));
     let link = imported.unwrap().runs.remove(0).subagent_of.unwrap();
     assert_eq!(
         (link.parent.as_str(), link.spawn_hints),
@@ -57,4 +58,12 @@ fn a_compression_by_patch_is_no_request_and_no_call() {
     let kinds: Vec<_> = run.events()[11..].iter().map(|event| event.body.kind()).collect();
     assert_eq!(kinds, ["compaction", "model_call"]);
     assert_eq!(last_input(&run), ["<state_snapshot>Tidy.</state_snapshot>", "Noted.", "Done."]);
+}
+
+#[test]
+fn a_missing_count_is_unknown_beside_a_part_that_is_zero() {
+    let tokens = json!({"input": null, "tool": 0, "output": 5});
+    let reply = json!({"id": "m", "type": "gemini", "content": "Done.", "tokens": tokens});
+    let usage = run("gemini-cli", &reply.to_string()).events()[0].model_call().unwrap().usage;
+    assert_eq!((usage.input_tokens, usage.output_tokens), (None, Some(5)));
 }

@@ -1,13 +1,12 @@
 use std::io::{Cursor, Write};
 use std::path::Path;
 
-use loopscope_import::read_bytes;
 use proptest::prelude::*;
 use serde_json::{Value, json};
 use zip::CompressionMethod::{self, Deflated, Stored, Zstd};
 
 use super::{check, run, sample};
-use crate::common::{read, seeded};
+use crate::common::{read, read_bytes, seeded};
 
 fn header_and_sample() -> (Value, Value) {
     let mut header: Value = serde_json::from_str(&sample("inspect.json")).unwrap();

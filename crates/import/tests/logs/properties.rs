@@ -7,7 +7,7 @@ use proptest::prelude::*;
 use serde_json::{Value, json};
 
 use super::sample;
-use crate::common::{check_mutations, read, seeded};
+use crate::common::{check_mutations, read, read_bytes, seeded};
 
 const SAMPLES: [&str; 10] = [
     "atif.json",
@@ -119,7 +119,7 @@ fn grafts_never_panic_and_keep_ids_distinct() {
                     (place, part, _) => *place = part,
                 }
             }
-            let imported = loopscope_import::read_bytes(log.to_string(), Path::new("log.json"));
+            let imported = read_bytes(log.to_string(), Path::new("log.json"));
             for run in imported.unwrap_or_default().runs {
                 let ids: std::collections::HashSet<_> =
                     run.events().iter().map(|it| &it.id).collect();

@@ -2,7 +2,6 @@
 
 use std::path::Path;
 
-use loopscope_import::read_file;
 use rmpv::Value as Packed;
 use serde_json::{Value, json};
 use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode};
@@ -10,7 +9,7 @@ use sqlx::{ConnectOptions, Connection};
 
 use super::formats::as_lines;
 use super::{column, lines};
-use crate::common::{counts, read, test_data};
+use crate::common::{counts, read, read_file, test_data};
 
 fn reply(id: &str, text: &str) -> Value {
     json!({"type": "ai", "id": id, "content": text, "usage_metadata": {"input_tokens": 10, "output_tokens": 2}})
@@ -167,4 +166,12 @@ fn unusual_values_subgraphs_sends_and_interrupts_are_read() {
     );
     let asked = &lines(events, "arbitration")[0];
     assert_eq!((&asked["dispute"], &asked["verdict"]), (&json!("Approve?"), &json!("yes")));
+}
+
+#[test]
+fn a_bad_snapshot_does_not_take_the_rest_of_its_dump_with_it() {
+    let damaged = [vec![json!({"values": {}})], history()].concat();
+    let imported = read(json!({ "history": damaged }).to_string());
+    assert_eq!(counts(&imported.runs), counts(&read(as_lines(&history())).runs));
+    assert!(imported.problems[0].message.starts_with("1 skipped: a state snapshot needs"));
 }

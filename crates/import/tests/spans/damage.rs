@@ -1,7 +1,7 @@
 //! Damaged input never panics. `LOOPSCOPE_FUZZ_CASES` turns these tests into a fuzzing run.
 
+use loopscope_import::spans;
 use loopscope_import::spans::otlp::{self, Signal};
-use loopscope_import::{read_file, spans};
 use opentelemetry_proto::tonic::collector::trace::v1::ExportTraceServiceRequest;
 use opentelemetry_proto::tonic::common::v1::{AnyValue, KeyValue, any_value};
 use opentelemetry_proto::tonic::trace::v1::{ResourceSpans, ScopeSpans, Span};
@@ -10,7 +10,7 @@ use prost::Message;
 use serde_json::{Value, json};
 
 use super::{checkpoints, formats};
-use crate::common::{check_mutations, seeded, test_data};
+use crate::common::{check_mutations, read_bytes, read_file, seeded, test_data};
 
 fn cases(usual: u32) -> u32 {
     std::env::var("LOOPSCOPE_FUZZ_CASES").map_or(usual, |cases| cases.parse().unwrap())
@@ -93,8 +93,7 @@ fn every_text_format_survives_odd_values() {
             edits.iter().for_each(|&(path, choice)| {
                 spoil(&mut spoiled[path % records.len()], path, choice)
             });
-            let _ =
-                loopscope_import::read_bytes(formats::as_lines(&spoiled), "trace.json".as_ref());
+            let _ = read_bytes(formats::as_lines(&spoiled), "trace.json".as_ref());
         });
     }
 }
@@ -146,7 +145,7 @@ fn protobuf_survives_damaged_bytes() {
         attributes,
         ..Span::default()
     }]);
-    assert_eq!(loopscope_import::read_bytes(&*body, "body".as_ref()).unwrap().runs.len(), 1);
+    assert_eq!(read_bytes(&*body, "body".as_ref()).unwrap().runs.len(), 1);
     with_edits(cases(500), |edits| {
         for signal in [Signal::Traces, Signal::Logs] {
             let export = otlp::from_protobuf(signal, &edited(&body, edits)).unwrap_or_default();
@@ -169,4 +168,11 @@ fn checkpoints_survive_damaged_bytes() {
 fn a_small_body_of_countless_empty_spans_is_refused() {
     let refusal = otlp::from_protobuf(Signal::Traces, &protobuf(vec![Span::default(); 300_000]));
     assert!(refusal.unwrap_err().contains("limited to 2000000 attributes"));
+}
+
+#[test]
+fn a_span_without_ids_in_a_protobuf_file_is_reported() {
+    let body = protobuf(vec![Span { span_id: vec![2; 8], name: "call".into(), ..Span::default() }]);
+    let problems = read_bytes(body, "body".as_ref()).unwrap().problems;
+    assert!(problems[0].message.starts_with("1 skipped: a span needs a trace id"), "{problems:?}");
 }

@@ -188,3 +188,23 @@ fn langfuse_schemas_are_not_messages_and_tools_without_records_are_noted() {
     assert_eq!(call["tools"], json!([schema]));
     assert_eq!(column(&lines(events, "notice"), "/kind"), json!(["uncounted_tools"]));
 }
+
+#[test]
+fn an_mlflow_trace_without_spans_does_not_take_its_page_with_it() {
+    let imported = read(json!({"traces": [{"info": {}}, mlflow()[0]]}).to_string());
+    assert_eq!(counts(&imported.runs)["model_calls"], 1);
+    assert!(imported.problems[0].message.starts_with("1 skipped: an MLflow trace needs"));
+}
+
+#[test]
+fn credentials_in_a_spans_events_are_removed() {
+    let mut sent = span(1, (1, 0), (0, 1), json!({}));
+    let header =
+        json!({"key": "http.request.header.authorization", "value": {"stringValue": "Bearer k1"}});
+    sent["events"] = json!([{"name": "request", "attributes": [header]}]);
+    let spans = json!(super::decoded(&[request("p", "", &[sent])]));
+    assert_eq!(
+        spans[0]["events"][0]["attributes"]["http.request.header.authorization"],
+        "[removed]"
+    );
+}

@@ -11,7 +11,9 @@ use serde_json::{Value, json};
 
 use super::wording;
 use crate::Draft;
+use crate::agent_log::{self, INTERRUPT, OBSERVATION};
 use crate::conversation::{Conversation, Place};
+use crate::fields::dollars;
 
 /// How many replies can still gain pieces, and how many lines back a user can rewind.
 const OPEN_REPLIES: usize = 4;
@@ -74,7 +76,7 @@ impl Thread {
                 let call = ModelCall {
                     model: json::name(&message["model"]),
                     usage: usage_of(message),
-                    cost_usd: json::number(&line["costUSD"]).filter(|&cost| cost > 0.0),
+                    cost_usd: dollars(&line["costUSD"]),
                     ..ModelCall::default()
                 };
                 let position = self.conversation.add(draft, &reply, reply_of(&blocks), call);
@@ -97,7 +99,7 @@ impl Thread {
         let usage = usage_of(message);
         let known = draft.get(position).and_then(Event::model_call).map(|call| call.usage);
         if known.is_some_and(|known| known != usage && usage.output_tokens >= known.output_tokens)
-            && let Some(Body::ModelCall(call)) = draft.edit(position).map(|it| &mut it.body)
+            && let Some(call) = agent_log::model_call_at(draft, Some(position))
         {
             call.usage = usage;
         }
@@ -130,9 +132,7 @@ impl Thread {
         let failed = *answer.is_error.get_or_insert(false);
         let is_denial = failed && wording::is_denial(&answer.text());
         let position = self.conversation.add(draft, place, answer, ModelCall::default());
-        if let Some(position) = position.filter(|_| is_denial)
-            && let Some(Body::ToolCall(call)) = draft.edit(position).map(|it| &mut it.body)
-        {
+        if let Some(call) = agent_log::tool_call_at(draft, position.filter(|_| is_denial)) {
             (call.error_kind, self.was_denied) = (Some(ErrorKind::Denied), true);
         }
     }
@@ -153,12 +153,10 @@ impl Thread {
         let typed = typed_text(&words).filter(|_| json::flag(&line["isMeta"]) != Some(true));
         let text = typed.clone().unwrap_or_else(|| words.text().into());
         let intent = match &typed {
-            None => Some("observation"),
+            None => Some(OBSERVATION),
             // The denied call is the escalation, and this would count it again.
-            Some(text) if self.was_denied && wording::is_about_tool_use(text) => {
-                Some("observation")
-            }
-            Some(text) if wording::is_interruption(text) => Some("interrupt"),
+            Some(text) if self.was_denied && wording::is_about_tool_use(text) => Some(OBSERVATION),
+            Some(text) if wording::is_interruption(text) => Some(INTERRUPT),
             Some(_) => None,
         };
         if intent.is_none() {
@@ -226,7 +224,7 @@ pub(super) fn add_result(draft: &mut Draft, line: &Value) {
         status,
         reason: json::name(&line["subtype"]),
         basis: Some(OutcomeBasis::Claimed),
-        cost_usd: json::number(&line["total_cost_usd"]).filter(|&cost| cost > 0.0),
+        cost_usd: dollars(&line["total_cost_usd"]),
         ..End::default()
     };
     draft.push(Event::new("end", end));

@@ -5,8 +5,9 @@ use loopscope_trace::{ChatMessage, Context, ErrorKind, ModelCall, Role, Usage, j
 use serde_json::Value;
 
 use crate::Draft;
-use crate::agent_log::{self, first, text};
+use crate::agent_log;
 use crate::conversation::{Conversation, Place};
+use crate::fields::{field, text};
 
 pub(super) enum Speaker {
     Model,
@@ -108,7 +109,7 @@ impl Exits {
     }
 
     pub fn answer(&mut self, item: &Value, place: Place) -> Answer {
-        let output = first(item, &["output", "tools"]);
+        let output = field(item, &["output", "tools"]);
         let content = if output["content"].is_string() { &output["content"] } else { output };
         let mut message = agent_log::message(Role::Tool, content);
         let call_id = text(&item["call_id"]);

@@ -8,8 +8,10 @@ use serde_json::Value;
 
 use super::items::Answer;
 use crate::Draft;
-use crate::agent_log::{self, Mark, first, text};
+use crate::agent_log;
 use crate::conversation::{Conversation, Place};
+use crate::fields::{field, text};
+use crate::mark::Mark;
 
 /// A reply is derived again for each of its items, so their number needs a bound.
 const MAX_ITEMS: usize = 256;
@@ -73,7 +75,7 @@ impl Reply {
             return read_messages(item).into_iter().for_each(|piece| self.add_words(piece));
         };
         let name = json::name(&item["name"]).unwrap_or_else(|| kind.to_owned());
-        let args = first(item, &["arguments", "input", "action", "revised_prompt"]);
+        let args = field(item, &["arguments", "input", "action", "revised_prompt"]);
         match json::name(&item["call_id"]) {
             Some(id) => {
                 let arguments = json::display(args).into();

@@ -3,13 +3,14 @@
 use loopscope_trace::{ChatMessage, Reasoning, Role, ToolRequest, Usage, json};
 use serde_json::Value;
 
-use crate::agent_log::{self, first, list, text};
+use crate::agent_log;
+use crate::fields::{field, list, text};
 
 /// The scene that opens a chat, the summary of a compressed one, and the scripted reply to either.
 pub(super) fn is_made_by_program(recorded: &Value, message: &ChatMessage) -> bool {
     if message.role == Role::Assistant {
         return recorded["content"].is_array()
-            && first(recorded, &["model", "tokens", "toolCalls"]).is_null();
+            && field(recorded, &["model", "tokens", "toolCalls"]).is_null();
     }
     let words = message.text();
     words.trim_start().starts_with("<session_context>")
@@ -52,7 +53,7 @@ fn request(call: &Value) -> ToolRequest {
 }
 
 fn answer(call: &Value) -> ChatMessage {
-    let result = first(call, &["result", "resultDisplay", "status"]);
+    let result = field(call, &["result", "resultDisplay", "status"]);
     let parts = result.as_array().map_or(std::slice::from_ref(result), Vec::as_slice);
     // A result that was written again holds the answers of all the reply's calls.
     let own = parts
@@ -60,7 +61,7 @@ fn answer(call: &Value) -> ChatMessage {
         .find(|part| call["id"].is_string() && part["functionResponse"]["id"] == call["id"]);
     let texts = own.map_or(parts, std::slice::from_ref).iter().filter_map(|part| {
         let response = &part["functionResponse"]["response"];
-        let candidates = [first(response, &["error", "output"]), response, &part["text"]];
+        let candidates = [field(response, &["error", "output"]), response, &part["text"]];
         let found = candidates.into_iter().find(|it| !it.is_null());
         found.or(Some(part).filter(|part| part.is_string())).map(json::display)
     });
@@ -72,13 +73,12 @@ fn answer(call: &Value) -> ChatMessage {
 
 /// `input` includes the cache but not tool prompts, and `output` leaves out thinking.
 pub(super) fn usage(tokens: &Value) -> Usage {
-    let sum = |keys: [&str; 2]| {
-        keys.into_iter().filter_map(|key| json::count(&tokens[key])).reduce(|sum, term| sum + term)
-    };
+    let count = |key: &str| json::count(&tokens[key]);
+    let sum = |main, beside| Some(count(main)? + count(beside).unwrap_or(0));
     Usage {
-        input_tokens: sum(["input", "tool"]),
-        output_tokens: sum(["output", "thoughts"]),
-        cache_read_tokens: json::count(&tokens["cached"]),
+        input_tokens: sum("input", "tool"),
+        output_tokens: sum("output", "thoughts"),
+        cache_read_tokens: count("cached"),
         cache_write_tokens: None,
     }
 }

@@ -9,8 +9,10 @@ use loopscope_wire::{read_messages, read_usage};
 use serde_json::Value;
 
 use crate::Draft;
-use crate::agent_log::{self, Repeats, first, list, text};
+use crate::agent_log;
 use crate::conversation::{Conversation, Place};
+use crate::fields::{field, list, text};
+use crate::repeats::Repeats;
 
 /// How much of the chat an agent catches up on. It keeps a log with many speakers linear to read.
 const MAX_UNHEARD: usize = 500;
@@ -25,7 +27,7 @@ pub(super) fn is_agentchat_message(message: &Value) -> bool {
 
 /// The speaker, and the remark in brackets after the name, as in `Orchestrator (thought)`.
 pub(super) fn speaker(message: &Value) -> (&str, &str) {
-    let written = text(first(message, &["name", "source", "speaker", "sender", "role"]));
+    let written = text(field(message, &["name", "source", "speaker", "sender", "role"]));
     let (name, remark) = written.split_once(" (").unwrap_or((written, ""));
     let is_user = ["user", "human"].iter().any(|user| name.eq_ignore_ascii_case(user));
     (if is_user { USER } else { name }, remark.trim_end_matches(')'))
@@ -56,7 +58,7 @@ impl Team {
         if recorded["id"].is_string() && self.repeats.is_repeat(recorded) {
             return;
         }
-        let time = first(recorded, &["created_at", "timestamp"]);
+        let time = field(recorded, &["created_at", "timestamp"]);
         let place = agent_log::place(format!("message-{}", self.messages), time, self.messages);
         self.messages += 1;
         let kind = text(&recorded["type"]);
@@ -144,7 +146,7 @@ fn take_thought(draft: &mut Draft, name: &str) -> Option<String> {
 fn spoken(recorded: &Value, place: &Place, words: &str) -> Event {
     let (name, remark) = speaker(recorded);
     let addressee = remark.strip_prefix("-> ").map(Value::from);
-    let target = Some(first(recorded, &["target", "recipient"])).filter(|it| it.is_string());
+    let target = Some(field(recorded, &["target", "recipient"])).filter(|it| it.is_string());
     let is_executor = name.replace('_', "").eq_ignore_ascii_case("computerterminal");
     let intent = match text(&recorded["type"]) {
         "HandoffMessage" => "handoff",
@@ -215,7 +217,7 @@ fn answers(recorded: &Value) -> Vec<ChatMessage> {
     let answers = results.iter().map(|result| ChatMessage {
         is_error: json::flag(&result["is_error"]),
         ..ChatMessage::tool_result(
-            text(first(result, &["call_id", "tool_call_id"])),
+            text(field(result, &["call_id", "tool_call_id"])),
             json::display(&result["content"]),
         )
     });

@@ -11,9 +11,6 @@ use crate::{MAX_EXPANSION, MAX_RECORD_BYTES, Record};
 
 pub(in crate::formats) const CONTAINER: Container = Container { recognises, records };
 
-/// The key of the record that stands in for a damaged member, so that the others are still read.
-pub(super) const UNREADABLE: &str = "unreadable_member";
-
 /// A log that is still being written has only the second.
 const HEADERS: [&str; 2] = ["header.json", "_journal/start.json"];
 /// Small archives compress at any ratio and do no harm.
@@ -70,7 +67,8 @@ fn records(path: &Path) -> Result<Vec<Record>, String> {
 }
 
 fn unreadable(name: &str, cause: &str) -> String {
-    serde_json::json!({ UNREADABLE: format!("{name:.100} cannot be read: {cause}") }).to_string()
+    serde_json::json!({ (Container::UNREADABLE): format!("{name:.100} cannot be read: {cause}") })
+        .to_string()
 }
 
 /// Members lie in the order in which they finished. A `.json` log has them by epoch, then by id.

@@ -6,7 +6,8 @@ use loopscope_trace::{
 };
 use serde_json::Value;
 
-use crate::agent_log::{fingerprint, list, text};
+use crate::fields::{list, text};
+use crate::repeats::fingerprint;
 
 /// How many times over a sample's attachments may be used without drawing on the file's spare.
 const FREE_USES: usize = 16;

@@ -5,7 +5,8 @@ use serde_json::Value;
 
 use super::messages::Texts;
 use crate::Draft;
-use crate::agent_log::{self, first, text};
+use crate::agent_log;
+use crate::fields::{field, text};
 
 /// Adds a verification for each scorer. The first decides the outcome, as it is the log's headline.
 pub(super) fn read(draft: &mut Draft, sample: &Value, texts: &mut Texts) -> End {
@@ -48,7 +49,7 @@ pub(super) fn verification(scorer: &str, score: &Value) -> Verification {
             .or((value == "P").then_some(false)),
         score: number,
         detail: Some(serde_json::json!({
-            "scorer": scorer, "value": value, "explanation": first(score, &["explanation", "answer"]),
+            "scorer": scorer, "value": value, "explanation": field(score, &["explanation", "answer"]),
         })),
         problems: Vec::new(),
     }

@@ -12,8 +12,10 @@ use serde_json::Value;
 use super::messages::{Texts, with_content};
 use super::outcome;
 use crate::Draft;
-use crate::agent_log::{self, INTERRUPT, OBSERVATION, Repeats, list, text};
+use crate::agent_log::{self, INTERRUPT, OBSERVATION};
 use crate::conversation::{Conversation, Place};
+use crate::fields::{dollars, list, text};
+use crate::repeats::Repeats;
 
 /// The agent of a solver that names none.
 const AGENT: &str = "agent";
@@ -238,7 +240,7 @@ impl<'a, 'b> Transcript<'a, 'b> {
             params: Some(params).filter(|params| !params.is_empty()),
             tools: self.texts.tools(&event["tools"]),
             usage: usage(&output["usage"]),
-            cost_usd: agent_log::cost(&output["usage"]["total_cost"]),
+            cost_usd: dollars(&output["usage"]["total_cost"]),
             error: json::name(&event["error"]).or(json::name(&output["error"])),
         };
         let source_index = self.indexes.get(text(&recorded["id"])).copied();

@@ -11,14 +11,11 @@ use sqlx::{ConnectOptions, Connection};
 
 use super::values;
 use crate::Record;
+use crate::fields::list;
 use crate::formats::Container;
-use crate::spans::span::list;
 
 pub(in crate::formats) const DATABASE: Container =
     Container { recognises: |head| head.starts_with(b"SQLite format 3\0"), records };
-
-/// The key of a record that stands for a checkpoint that could not be read.
-pub(super) const UNREADABLE: &str = "unreadable_checkpoint";
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 struct Place {
@@ -49,7 +46,7 @@ fn records(path: &Path) -> Result<Vec<Record>, String> {
     let record = |row: CheckpointRow| {
         let id = row.2.clone();
         let mut snapshot = history.snapshot(row).unwrap_or_else(|cause| {
-            json!({ UNREADABLE: format!("the checkpoint {id} was skipped: {cause}"),
+            json!({ (Container::UNREADABLE): format!("the checkpoint {id} was skipped: {cause}"),
                     "checkpoint_id": id, "metadata": {"step": 0} })
         });
         snapshot["database"] = path.to_string_lossy().into();

@@ -8,8 +8,9 @@ use serde_json::Value;
 
 use super::{Run, failure};
 use crate::Draft;
-use crate::agent_log::{self, INTERRUPT, OBSERVATION, list, text};
+use crate::agent_log::{self, INTERRUPT, OBSERVATION};
 use crate::conversation::Place;
+use crate::fields::{dollars, list, text};
 
 pub(super) fn is_event(record: &Value) -> bool {
     record["action"].is_string() && record["args"].is_object() && record["type"].is_null()
@@ -56,7 +57,7 @@ impl Run {
 
     /// What `llm_metrics`, which is cumulative, has grown by.
     fn new_spend(&mut self, event: &Value) -> Option<f64> {
-        let total = agent_log::cost(&event["llm_metrics"]["accumulated_cost"])?;
+        let total = dollars(&event["llm_metrics"]["accumulated_cost"])?;
         Some(total - std::mem::replace(&mut self.spent_usd, total)).filter(|&more| more > 0.0)
     }
 

@@ -7,8 +7,9 @@ use serde_json::Value;
 
 use super::{Run, failure};
 use crate::Draft;
-use crate::agent_log::{self, INTERRUPT, OBSERVATION, first, text};
+use crate::agent_log::{self, INTERRUPT, OBSERVATION};
 use crate::conversation::Place;
+use crate::fields::{field, text};
 
 /// A reply is copied for each of its actions, so their number needs a bound.
 const MAX_ACTIONS: usize = 256;
@@ -101,8 +102,8 @@ fn words(role: Role, content: &Value) -> ChatMessage {
 
 fn answer(event: &Value) -> ChatMessage {
     let observation = &event["observation"];
-    let content = match first(observation, &["content", "output"]) {
-        Value::Null => first(event, &["error", "rejection_reason", "observation"]),
+    let content = match field(observation, &["content", "output"]) {
+        Value::Null => field(event, &["error", "rejection_reason", "observation"]),
         content => content,
     };
     let failed = event["kind"] != "ObservationEvent"

@@ -1,9 +1,8 @@
 //! Model calls, each counted once however many layers of instrumentation recorded it.
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 use loopscope_trace::{Context, Message, Notice};
 
-use super::tools::Tool;
 use super::tree::{MOST_LEVELS, Tree};
 use super::{Entry, Place, Rank};
 use crate::spans::Trace;
@@ -155,61 +154,6 @@ pub(super) fn content_notice(calls: &[(Place, Call)]) -> Option<Entry> {
                 exported as well as traces.";
     let place = Place { id: "no-content".into(), line: first.line, ..Place::default() };
     Some(place.entry(Rank::Write, Notice::new("no_content", text)))
-}
-
-/// Says which agents work for others, and which stretches of work ran side by side.
-pub(super) fn relate(tree: &Tree, calls: &mut [(Place, Call)], tools: &mut [Tool]) {
-    mark_subagents(tree, calls, tools);
-    let owner = |place: &Place| tree.nodes[place.span?].owner;
-    // A stretch of work that another agent's call falls into is still one turn.
-    let (mut begun, mut interrupted, mut latest) = (HashSet::default(), HashSet::default(), None);
-    for (place, _) in calls.iter().filter(|(place, _)| place.parent_agent.is_none()) {
-        if std::mem::replace(&mut latest, owner(place)) != latest && !begun.insert(latest) {
-            interrupted.extend(latest);
-        }
-    }
-    for (place, _) in calls {
-        let stretch = owner(place).filter(|owner| interrupted.contains(owner));
-        place.branch = stretch.map(|owner| tree.nodes[owner].facts.id.clone());
-    }
-}
-
-/// An agent works for the one whose tool it runs in, or in whose own work it is nested. A wrapper
-/// that calls no model is nobody's parent.
-fn mark_subagents(tree: &Tree, calls: &mut [(Place, Call)], tools: &mut [Tool]) {
-    let callers: HashSet<_> =
-        calls.iter().filter_map(|(it, _)| tree.nodes[it.span?].owner).collect();
-    let tools = tools.iter_mut().map(|tool| &mut tool.place);
-    let mut places: Vec<_> = calls.iter_mut().map(|(place, _)| place).chain(tools).collect();
-    places.sort_by_key(|place| place.start);
-    let mut of_tool: HashMap<usize, &Place> = HashMap::default();
-    let mut running: Vec<&Place> = Vec::new();
-    for place in places {
-        let Some(at) = place.span else { continue };
-        let parent = tree.around(at).find_map(|(position, outer)| match of_tool.get(&position) {
-            Some(tool) if tool.agent == place.agent => Some(tool.parent_agent.as_deref()),
-            Some(tool) => Some(tool.agent.as_deref().or(Some("agent"))),
-            None if outer.agent == place.agent.as_deref() => None,
-            None => callers.contains(&position).then_some(outer.agent),
-        });
-        // OpenLLMetry puts an agent beside the tool that runs it, which is named after the agent.
-        running.retain(|tool| tool.end > place.start);
-        let runs_it = |tool: &&&Place| {
-            let call = tool.span.and_then(|at| tree.nodes[at].facts.tool.as_deref());
-            let is_named = call
-                .zip(place.agent.as_deref())
-                .is_some_and(|(call, agent)| call.tool.contains(agent));
-            is_named && tool.end >= place.end && tool.agent != place.agent
-        };
-        let beside = || running.iter().find(runs_it)?.agent.as_deref();
-        place.parent_agent = parent.flatten().or_else(beside).map(str::to_owned);
-        if tree.nodes[at].facts.kind == Kind::Tool {
-            let place = &*place;
-            of_tool.insert(at, place);
-            running.push(place);
-            running.drain(..running.len().saturating_sub(MOST_LEVELS));
-        }
-    }
 }
 
 pub(super) fn entry((place, mut call): (Place, Call)) -> Entry {

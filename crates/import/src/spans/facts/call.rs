@@ -8,7 +8,8 @@ use serde_json::Value;
 use super::attributes::{self, Attributes};
 use super::reported::fields_of;
 use super::{Logged, Mapper, flattened, usage};
-use crate::spans::span::{Span, field, list};
+use crate::fields::{field, list};
+use crate::spans::span::Span;
 
 /// Settings that change what a model answers. A client's other settings may hold credentials.
 const PARAMS: [&str; 15] = [

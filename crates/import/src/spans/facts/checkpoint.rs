@@ -5,7 +5,8 @@ use serde_json::Value;
 
 use super::attributes::Attributes;
 use super::{Mapper, State};
-use crate::spans::span::{Span, list};
+use crate::fields::list;
+use crate::spans::span::Span;
 
 pub(in crate::spans) struct Checkpoint {
     pub id: String,

@@ -6,7 +6,7 @@ use loopscope_trace::json;
 use serde_json::{Value, json};
 
 use super::attributes::Attributes;
-use crate::spans::span::field;
+use crate::fields::field;
 
 /// The fields of one element, by the rest of their names.
 type Fields<'a> = Vec<(&'a str, &'a Value)>;

@@ -5,7 +5,8 @@ use serde_json::{Value, json};
 
 use super::attributes::Attributes;
 use super::{Call, Mapper, native};
-use crate::spans::span::{Span, SpanEvent, field, list};
+use crate::fields::{field, list};
+use crate::spans::span::{Span, SpanEvent};
 
 /// What log records and events say about one span.
 #[derive(Default)]

@@ -6,7 +6,7 @@
 use std::sync::Arc;
 
 use foldhash::HashMap;
-use loopscope_trace::json::Object;
+use loopscope_trace::json::{self, Object};
 use loopscope_trace::{ChatMessage, ContentHash, Context, Message, SharedJson};
 use loopscope_wire::read_messages;
 use serde::de::IgnoredAny;
@@ -45,7 +45,7 @@ impl Mapper {
         match value {
             Value::Null => Vec::new(),
             Value::String(text) => {
-                self.listed(text).unwrap_or_else(|| whole(&loopscope_trace::json::unwrapped(value)))
+                self.listed(text).unwrap_or_else(|| whole(&json::unwrapped(value)))
             }
             Value::Array(_) => self.listed(&value.to_string()).unwrap_or_else(|| whole(value)),
             other => whole(other),
@@ -121,14 +121,13 @@ impl Mapper {
 
     /// Tool schemas, which every call repeats.
     pub(super) fn tools(&mut self, schemas: &Value) -> Option<SharedJson> {
-        let text = loopscope_trace::json::display(schemas);
+        let text = json::display(schemas);
         if let Some(tools) = self.tools.get(&*text) {
             return Some(tools.clone());
         }
-        let schemas = loopscope_trace::json::unwrapped(schemas);
+        let schemas = json::unwrapped(schemas);
         let schemas = schemas.as_array().filter(|schemas| !schemas.is_empty())?;
-        let each =
-            schemas.iter().map(|schema| loopscope_trace::json::unwrapped(schema).into_owned());
+        let each = schemas.iter().map(|schema| json::unwrapped(schema).into_owned());
         let tools = SharedJson::new(each.collect());
         self.bytes += text.len();
         self.tools.insert(text.into_owned(), tools.clone());

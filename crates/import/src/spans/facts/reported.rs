@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::Mapper;
 use super::attributes::Attributes;
-use crate::spans::span::{field, list, read_nanos};
+use crate::fields::{field, list, read_nanos};
 
 #[derive(Clone)]
 pub(in crate::spans) struct Reported {

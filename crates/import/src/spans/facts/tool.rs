@@ -5,7 +5,8 @@ use serde_json::Value;
 
 use super::attributes::{self, Attributes};
 use super::reported::fields_of;
-use crate::spans::span::{Span, Status, field};
+use crate::fields::field;
+use crate::spans::span::{Span, Status};
 
 const ARGS: &[&str] = &[
     "gen_ai.tool.call.arguments",

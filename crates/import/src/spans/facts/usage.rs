@@ -5,7 +5,7 @@ use loopscope_wire::read_usage;
 use serde_json::Value;
 
 use super::attributes::Attributes;
-use crate::spans::span::field;
+use crate::fields::field;
 
 pub(super) fn tokens(attributes: &Attributes) -> Usage {
     let of_platform = langfuse(&attributes.json(&["langfuse.observation.usage_details"]));

@@ -7,10 +7,9 @@ use loopscope_trace::json::{self, Object};
 use serde_json::Value;
 
 use super::{BAD_IDS, Export, Log};
+use crate::fields::{SPAN_ID_BYTES, TRACE_ID_BYTES, field, list, read_id, read_nanos};
 use crate::spans::secrets;
-use crate::spans::span::{
-    SPAN_ID_BYTES, Span, SpanEvent, Status, TRACE_ID_BYTES, field, list, read_id, read_nanos,
-};
+use crate::spans::span::{Span, SpanEvent, Status};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Ids {
@@ -72,9 +71,7 @@ fn parts<'a>(holder: &'a Value, keys: &[&str]) -> Result<&'a [Value], String> {
 }
 
 fn resource(holder: &Value) -> Arc<Object> {
-    let mut attributes = attributes(&holder["resource"]["attributes"]);
-    secrets::remove(&mut attributes);
-    Arc::new(attributes)
+    secrets::cleared(attributes(&holder["resource"]["attributes"]))
 }
 
 fn span(sent: &Value, ids: Ids, scope: &Value, resource: &Arc<Object>) -> Option<Span> {

@@ -13,8 +13,9 @@ use prost::{DecodeError, Message};
 use serde_json::Value;
 
 use super::{BAD_IDS, Export, Log};
+use crate::fields::{SPAN_ID_BYTES, TRACE_ID_BYTES};
 use crate::spans::secrets;
-use crate::spans::span::{SPAN_ID_BYTES, Span, SpanEvent, Status, TRACE_ID_BYTES};
+use crate::spans::span::{Span, SpanEvent, Status};
 
 pub(super) fn traces(body: &[u8]) -> Result<Export, DecodeError> {
     let mut export = Export::default();
@@ -88,9 +89,7 @@ fn id(bytes: &[u8], len: usize) -> Option<String> {
 }
 
 fn resource(resource: Option<Resource>) -> Arc<Object> {
-    let mut attributes = attributes(resource.unwrap_or_default().attributes);
-    secrets::remove(&mut attributes);
-    Arc::new(attributes)
+    secrets::cleared(attributes(resource.unwrap_or_default().attributes))
 }
 
 fn attributes(pairs: Vec<KeyValue>) -> Object {

@@ -1,16 +1,35 @@
-//! Reads a whole source in one call, for callers that store nothing.
+//! Reads a whole source in one call, as the studio does in stretches.
 
 use std::io::Cursor;
 use std::path::Path;
 
-use crate::{Draft, Importer, Item, OpenError, Problem, Source, spans};
+use loopscope_import::{Importer, Item, OpenError, Problem, Source, SubagentLink, spans};
+use loopscope_trace::{Event, RunHeader};
 
 #[derive(Debug, Default)]
 pub struct Imported {
-    /// The name of the format. An empty source has none.
+    /// An empty source has no format.
     pub format: Option<&'static str>,
-    pub runs: Vec<Draft>,
+    pub runs: Vec<Run>,
     pub problems: Vec<Problem>,
+}
+
+#[derive(Debug)]
+pub struct Run {
+    pub declared_id: Option<String>,
+    pub header: RunHeader,
+    pub subagent_of: Option<SubagentLink>,
+    events: Vec<Event>,
+}
+
+impl Run {
+    pub fn events(&self) -> &[Event] {
+        &self.events
+    }
+
+    pub fn len(&self) -> usize {
+        self.events.len()
+    }
 }
 
 pub fn read_file(path: &Path) -> Result<Imported, OpenError> {
@@ -33,17 +52,21 @@ fn read(source: Source, path: &Path) -> Imported {
             Item::Problem(problem) | Item::Unfinished(problem) => problems.push(problem),
         }
     }
-    let mut runs: Vec<_> = importer.drafts().iter_mut().map(std::mem::take).collect();
     let of_spans = spans::runs(&importer.take_spans(), format.name, path.to_str());
-    runs.extend(of_spans.into_iter().map(draft));
+    let of_spans = of_spans.into_iter().map(|run| Run {
+        declared_id: Some(run.id),
+        header: run.header,
+        subagent_of: None,
+        events: run.events,
+    });
+    let drafted = importer.drafts().iter().map(|draft| Run {
+        declared_id: draft.declared_id.clone(),
+        header: draft.header.clone(),
+        subagent_of: draft.subagent_of.clone(),
+        events: draft.events().to_vec(),
+    });
+    let runs = drafted.chain(of_spans).collect();
     problems.extend(importer.take_problems());
     problems.sort_by_key(|problem| problem.line);
     Imported { format: Some(format.name), runs, problems }
-}
-
-fn draft(run: spans::SpanRun) -> Draft {
-    let mut draft = Draft::default();
-    (draft.declared_id, draft.header) = (Some(run.id), run.header);
-    run.events.into_iter().for_each(|event| _ = draft.push(event));
-    draft
 }
