@@ -121,10 +121,6 @@ impl Roster {
         &self.agents[id as usize].name
     }
 
-    pub fn parent_of(&self, name: &str) -> Option<&str> {
-        self.agents[*self.by_name.get(name)? as usize].parent.as_deref()
-    }
-
     fn unnamed(&self, input: &Context) -> Option<AgentId> {
         let seen = input.prefixes().find_map(|prefix| self.by_context.get(&prefix.hash()));
         seen.or_else(|| self.by_prompt.get(&prompt_hash(input))).copied()

@@ -161,15 +161,14 @@ impl Analysis {
         self.meter.publish(&self.roster, self.escalations.observable);
     }
 
-    /// The gate before `next` and the round that `next` would work in, where `next` follows
-    /// `events` and changes nothing about how they fall into rounds.
-    pub(crate) fn gate_before(&self, next: &Event) -> Option<(Gate, u32)> {
+    /// The gate before `next`, where it changes nothing about how the events fall into rounds.
+    pub(crate) fn gate_before(&self, next: &Event) -> Option<Gate> {
         let (index, act) = (self.steps.len(), self.roster.identify(next));
         let mut survey = self.survey.clone();
         survey.add(index, next, act);
         let round = self.numberer.peek(index, next, act);
         (survey.plan() == self.numberer.plan && round >= self.meter.open_round())
-            .then(|| (self.meter.gate(index, next, round), round))
+            .then(|| self.meter.gate(index, next, round))
     }
 
     /// How many events have been analysed.
@@ -279,10 +278,6 @@ impl Analysis {
     /// The context window of `model`, or of the assumed model.
     pub(crate) fn context_window(&self, model: Option<&str>) -> Option<u64> {
         self.bookkeeper.context_window(model)
-    }
-
-    pub(crate) fn parent_of(&self, agent: &str) -> Option<&str> {
-        self.roster.parent_of(agent)
     }
 
     /// Events with their positions, by round.

@@ -8,15 +8,15 @@ mod what_if;
 use std::fmt;
 
 pub use check::Trip;
-pub use gauges::Gauges;
-pub(crate) use gauges::{Clock, Repeats, Streaks};
+pub(crate) use gauges::{Clock, Gauges, Repeats, Streaks};
 use loopscope_trace::EndStatus;
 use loopscope_trace::json::{self, Object};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::Value;
 use ts_rs::TS;
 pub use watch::Watch;
-pub use what_if::{Gate, Gates, WhatIf, what_if};
+pub(crate) use what_if::Gate;
+pub use what_if::{Gates, WhatIf};
 
 /// A set of limits. It is written as an object of settings, such as `{"max_rounds": 20}`.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]

@@ -1,7 +1,6 @@
 //! Where runs part, and what was different about them.
 
-use std::borrow::Cow;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use loopscope_trace::{Body, Event, RunHeader, json};
 use serde::Serialize;
@@ -108,7 +107,7 @@ type Setup = BTreeMap<(u8, &'static str, String), String>;
 
 fn differences(runs: &[Compared<'_>]) -> Vec<Difference> {
     let setups: Vec<Setup> = runs.iter().map(setup).collect();
-    let subjects: std::collections::BTreeSet<_> = setups.iter().flat_map(Setup::keys).collect();
+    let subjects: BTreeSet<_> = setups.iter().flat_map(Setup::keys).collect();
     let difference = |key: &(u8, &'static str, String)| {
         let values: Vec<_> = setups.iter().map(|setup| setup.get(key).cloned()).collect();
         let differs = values.iter().any(|value| *value != values[0]);
@@ -141,32 +140,4 @@ fn setup(run: &Compared<'_>) -> Setup {
         setup.insert((4, "brake", setting.clone()), json::display(value).into_owned());
     }
     setup
-}
-
-/// What was said and done in a round, a paragraph to an event, for reading and for diffs.
-pub fn round_text(analysis: &Analysis, events: &[Event], round: u32) -> String {
-    let paragraph = |index: usize| {
-        let event = events.get(index)?;
-        let text: Cow<'_, str> = match &event.body {
-            Body::Message(message) => json::display(&message.payload),
-            Body::ModelCall(call) => match &call.output {
-                Some(output) => output.text(),
-                None => format!("[failed: {}]", call.error.as_ref()?).into(),
-            },
-            Body::ToolCall(call) => {
-                let args = json::canonical(&json::unwrapped(&call.args));
-                let answer = call.answer().map(|it| format!("\n→ {}", json::display(it)));
-                format!("{}({args}){}", call.tool, answer.unwrap_or_default()).into()
-            }
-            Body::StateWrite(write) => {
-                let note = if write.rejected.is_some() { " [rejected]" } else { "" };
-                format!("{} = {}{note}", write.key, json::display(&write.value)).into()
-            }
-            _ => return None,
-        };
-        let speaker = event.agent.as_deref().or(analysis.agent_of(index));
-        let speaker = speaker.map(|name| format!("{name}: ")).unwrap_or_default();
-        (!text.trim().is_empty()).then(|| format!("{speaker}{text}"))
-    };
-    analysis.events_in(round).filter_map(paragraph).collect::<Vec<_>>().join("\n\n")
 }

@@ -1,10 +1,12 @@
 //! The brake lab: what brakes would have done to many runs, and which of them to use.
 
+mod bounds;
 mod case;
 mod enforcement;
 mod grid;
 mod intervals;
 mod presets;
+mod readings;
 mod recommend;
 mod score;
 mod stops;
@@ -12,9 +14,10 @@ mod sweep;
 
 pub use case::{Case, Standing};
 pub use enforcement::{Enforcement, Equivalent, Reach};
-pub use grid::{Grid, GridError, SettingRange, setting_ranges};
+pub use grid::{Grid, GridError};
 pub use intervals::{Interval, mean_interval, rate_interval};
 pub use presets::{Preset, built_in_presets};
-pub use recommend::{DEFAULT_MAX_LOSS, HeldOut, Recommendation, Verdict, recommend};
+pub use readings::{SettingRange, setting_ranges};
+pub use recommend::{DEFAULT_MAX_LOSS, HeldOut, Recommendation, Verdict};
 pub use score::{Population, Score, ShareOf};
 pub use sweep::{Sweep, SweepOptions, SweptConfig, TagRecommendation, sweep};

@@ -1,4 +1,4 @@
-//! Rounds, metrics, brakes and comparison, as pure functions of a run's events.
+//! Rounds, metrics, brakes, findings, provenance and comparison, as pure functions of a run's events.
 //!
 //! An [`Analysis`] holds no events. Functions that need them take the list that was analysed.
 
@@ -16,16 +16,16 @@ mod outcome;
 mod outline;
 mod prices;
 pub mod provenance;
+mod round_text;
 mod rounds;
 mod state;
 mod text;
 
 pub use agents::Agent;
 pub use analysis::{Analysis, Settings};
-pub use brakes::{
-    Brake, BrakeError, BrakeSetting, Brakes, Gate, Gates, Gauges, Trip, Watch, WhatIf, what_if,
-};
-pub use compare::{AlignedRound, Compared, Comparison, Difference, compare, round_text};
+pub use brakes::{Brake, BrakeError, BrakeSetting, Brakes, Gates, Trip, Watch, WhatIf};
+use brakes::{Gate, Gauges};
+pub use compare::{AlignedRound, Compared, Comparison, Difference, compare};
 pub use escalations::{Escalation, EscalationLevels};
 pub use findings::{
     Diagnosis, Finding, FindingKind, Remedy, Severity, Suspect, Symptom, diagnose,
@@ -35,6 +35,7 @@ pub use ledger::{CallCost, CostBasis, Totals};
 pub use metrics::{AgentOverlap, RoundMetrics};
 pub use outcome::Outcome;
 pub use outline::Outline;
-pub use prices::{Price, PriceBook};
+pub use prices::PriceBook;
+pub use round_text::round_text;
 pub use state::{ChangeKind, KeyChange, KeyWrite, StateBasis};
 pub use text::{DiffKind, DiffSpan, OverlapSpan, mask_volatile, word_diff};

@@ -11,7 +11,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 const LOCAL_PROVIDERS: [&str; 7] =
     ["ollama", "ollama_chat", "local", "llamacpp", "llama.cpp", "lmstudio", "vllm"];
 
-/// Prices by model. It deserialises from the user's table of [`Price`]s.
+/// Prices by model. It deserialises from the `prices` table of the user's configuration.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(transparent)]
 pub struct PriceBook(Arc<BTreeMap<String, Price>>);
@@ -19,8 +19,7 @@ pub struct PriceBook(Arc<BTreeMap<String, Price>>);
 /// US dollars per million tokens.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-#[non_exhaustive]
-pub struct Price {
+pub(crate) struct Price {
     #[serde(deserialize_with = "rate")]
     pub input: f64,
     #[serde(deserialize_with = "rate")]

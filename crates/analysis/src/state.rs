@@ -19,6 +19,7 @@ use answers::Exchange;
 /// Where a run's state comes from.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, TS)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum StateBasis {
     /// Recorded writes, with or without snapshots.
     Writes,

@@ -120,11 +120,13 @@ fn a_live_stop_says_why() {
     let brakes = Brakes::parse(["max_rounds=2"]).unwrap();
     let mut watch =
         Watch::new(&RunHeader::default(), &Settings::default(), &PriceBook::default(), brakes);
-    for (event, round) in run([call("a", "x"), call("b", "y")]).events.iter().zip(1..) {
-        assert_eq!((watch.check("a", None), watch.round_for("a")), (None, round));
-        watch.push(event);
+    let events = run([call("a", "x"), call("b", "y"), call("a", "z")]).events;
+    for rounds in 0..2 {
+        let next = &events[rounds];
+        assert_eq!((watch.check_before(next), watch.rounds_before(next)), (None, rounds as u32));
+        watch.extend(&events[rounds..=rounds]);
     }
-    let end = watch.check("a", None).unwrap().to_end();
+    let end = watch.check_before(&events[2]).unwrap().to_end();
     assert_eq!(end.status, EndStatus::BudgetExceeded);
     assert_eq!(end.reason.unwrap(), "max_rounds: the run completed 2 rounds");
 }

@@ -2,7 +2,6 @@
 
 use loopscope_analysis::{
     Analysis, Brakes, Diagnosis, Finding, PriceBook, RoundMetrics, Settings, WhatIf, diagnose,
-    what_if,
 };
 use loopscope_trace::{Event, Line, RunHeader};
 use serde_json::{Value, json};
@@ -52,7 +51,7 @@ impl Run {
     }
 
     pub fn what_if(&self, brakes: &str) -> WhatIf {
-        what_if(&self.analysis, &Brakes::parse(brakes.split(' ')).unwrap())
+        self.analysis.gates().what_if(&Brakes::parse(brakes.split(' ')).unwrap())
     }
 
     pub fn diagnosis(&self) -> Diagnosis {

@@ -258,6 +258,7 @@ fn a_request_needs_an_answer_in_time() {
 fn a_run_should_end_with_a_reply() {
     let ending = |last| run([call("a", ""), last, end("failed")]).findings();
     assert_eq!(ending(tool("search", json!({}), "hits")), "no_final_reply");
+    assert_eq!(run([tool("search", json!({}), "hits"), end("failed")]).findings(), "");
     assert_eq!(ending(tool("transfer_to_human_agents", json!({}), "ok")), "");
     assert_eq!(
         ending(json!({"type": "model_call", "agent": "a", "error": "overloaded"})),

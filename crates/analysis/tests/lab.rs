@@ -2,8 +2,8 @@
 
 use loopscope_analysis::Brakes;
 use loopscope_analysis::lab::{
-    Case, Grid, GridError, Population, Reach, Score, ShareOf, Standing, SweepOptions, Verdict,
-    mean_interval, rate_interval, recommend, sweep,
+    Case, Grid, GridError, Population, Preset, Reach, Recommendation, Score, ShareOf, Standing,
+    SweepOptions, Verdict, mean_interval, rate_interval, sweep,
 };
 use proptest::prelude::*;
 use proptest::sample::select;
@@ -39,6 +39,12 @@ fn over(grid: Grid) -> SweepOptions {
     options
 }
 
+fn recommend(cases: &[&Case], grid: &Grid, max_loss: f64) -> Recommendation {
+    let mut options = over(grid.clone());
+    options.max_loss = max_loss;
+    sweep(cases, &options).recommended
+}
+
 proptest! {
     #![proptest_config(ProptestConfig {
         cases: 150,
@@ -53,12 +59,14 @@ proptest! {
             (trace(vec![0, 0, 0, 1, 1, 2, -1]), select(vec!["succeeded", "failed", "unknown"])),
             1..6,
         ),
-        grid in prop::collection::vec(brakes(), 1..12),
+        tried in prop::collection::vec(brakes(), 1..12),
     ) {
         let ended = |(lines, status): (Vec<Value>, &str)| lines.into_iter().chain([end(status)]);
         let cases: Vec<_> = runs.into_iter().map(|run| case("loopscope", ended(run))).collect();
-        let swept = sweep(&refs(&cases), &over(grid.iter().copied().collect()));
-        prop_assert_eq!(swept.configs.len(), grid.len());
+        let mut options = over(Grid::parse(["max_rounds=1000"]).unwrap());
+        options.presets = tried.iter().map(|&brakes| Preset::new("tried", brakes, None)).collect();
+        let swept = sweep(&refs(&cases), &options);
+        prop_assert_eq!(swept.configs.len(), tried.len() + 1);
         for config in &swept.configs {
             let singles: Vec<_> = cases.iter().map(|it| it.gates.what_if(&config.brakes)).collect();
             let score = config.score;

@@ -79,7 +79,7 @@ proptest! {
         let mut watch = Watch::new(&run.header, &Settings::default(), &PriceBook::default(), brakes);
         let live = run.events.iter().enumerate().find_map(|(index, event)| {
             let trip = event.model_call().and_then(|_| watch.check_before(event));
-            watch.push(event);
+            watch.extend(std::slice::from_ref(event));
             trip.map(|trip| (index, trip))
         });
         let gates = run.analysis.gates();

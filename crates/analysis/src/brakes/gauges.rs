@@ -2,16 +2,14 @@
 
 use foldhash::HashMap;
 use loopscope_trace::{Event, Origin, RunHeader, Timestamp};
-use serde::{Deserialize, Serialize};
 
 use crate::RoundMetrics;
 use crate::agents::AgentId;
 use crate::state::answers::Exchange;
 
 /// A run's readings just before a model call. They depend on no brake's setting.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Gauges {
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) struct Gauges {
     /// Completed rounds.
     pub rounds: u32,
     pub cost_usd: Option<f64>,

@@ -1,8 +1,8 @@
 //! Brakes on a run that is still going.
 
-use loopscope_trace::{Event, ModelCall, Origin, RunHeader, Timestamp};
+use loopscope_trace::{Event, RunHeader};
 
-use super::{Brakes, Gate, Gauges, Trip};
+use super::{Brakes, Gate, Trip};
 use crate::{Analysis, PriceBook, Settings};
 
 /// Follows a live run, and answers before each model call whether it may be made.
@@ -27,41 +27,22 @@ impl Watch {
         Self { brakes, events: Vec::new(), analysis }
     }
 
-    /// Takes in an event that is complete, such as a tool call with its result.
-    pub fn push(&mut self, event: &Event) {
-        self.extend(std::slice::from_ref(event));
-    }
-
-    /// Takes in many events, such as those that a fork inherits.
+    /// Takes in events that are complete, such as a tool call with its result.
     pub fn extend(&mut self, events: &[Event]) {
         self.events.extend_from_slice(events);
         self.analysis.extend(&self.events);
     }
 
-    /// The brake that forbids a model call by `agent` at `time`, if one does.
-    pub fn check(&self, agent: &str, time: impl Into<Option<Timestamp>>) -> Option<Trip> {
-        self.check_before(&self.call_by(agent).at(time))
-    }
-
-    /// As [`Self::check`], for a call that has a `round`, a `parent_agent` or a `branch`.
+    /// The brake that forbids the model call that `call` stands for, if one does.
     pub fn check_before(&self, call: &Event) -> Option<Trip> {
-        self.look(call, |gate, _, overlaps| {
+        self.look(call, |gate, overlaps| {
             self.brakes.check(&gate.gauges, overlaps).map(|brake| self.brakes.explain(brake, gate))
         })?
     }
 
-    /// What the brakes see before `call`.
-    pub fn gauges_before(&self, call: &Event) -> Gauges {
-        self.look(call, |gate, _, _| gate.gauges).unwrap_or_default()
-    }
-
-    /// The round that a model call by `agent` would now belong to.
-    pub fn round_for(&self, agent: &str) -> u32 {
-        self.look(&self.call_by(agent), |_, round, _| round).unwrap_or_default()
-    }
-
-    pub fn brakes(&self) -> &Brakes {
-        &self.brakes
+    /// How many rounds are complete if `call` comes next.
+    pub fn rounds_before(&self, call: &Event) -> u32 {
+        self.look(call, |gate, _| gate.gauges.rounds).unwrap_or_default()
     }
 
     pub fn set_brakes(&mut self, brakes: Brakes) {
@@ -76,23 +57,15 @@ impl Watch {
         &self.analysis
     }
 
-    fn call_by(&self, agent: &str) -> Event {
-        Event {
-            parent_agent: self.analysis.parent_of(agent).map(str::to_owned),
-            origin: Origin::Live,
-            ..Event::new("", ModelCall::default()).by(agent)
-        }
-    }
-
-    fn look<T>(&self, call: &Event, read: impl Fn(&Gate, u32, &[Option<f64>]) -> T) -> Option<T> {
-        if let Some((gate, round)) = self.analysis.gate_before(call) {
-            return Some(read(&gate, round, &self.analysis.gates().overlaps));
+    fn look<T>(&self, call: &Event, read: impl Fn(&Gate, &[Option<f64>]) -> T) -> Option<T> {
+        if let Some(gate) = self.analysis.gate_before(call) {
+            return Some(read(&gate, &self.analysis.gates().overlaps));
         }
         // The call changes how the run falls into rounds, as a first call does. That is rare.
         let mut ahead = self.clone();
-        ahead.push(call);
-        let (index, gates) = (self.events.len(), ahead.analysis.gates());
-        let gate = gates.gates.iter().rfind(|gate| gate.index == index)?;
-        Some(read(gate, ahead.analysis.round_of(index), &gates.overlaps))
+        ahead.extend(std::slice::from_ref(call));
+        let gates = ahead.analysis.gates();
+        let gate = gates.gates.iter().rfind(|gate| gate.index == self.events.len())?;
+        Some(read(gate, &gates.overlaps))
     }
 }

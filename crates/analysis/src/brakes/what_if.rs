@@ -1,17 +1,16 @@
 //! Where brakes would have stopped a recorded run, and what that would have saved.
 
 use loopscope_trace::EndStatus;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use ts_rs::TS;
 
 use super::{Brake, Brakes, Gauges, Trip};
 use crate::ledger::round_dollars;
-use crate::{Analysis, CostBasis, Outcome, Totals};
+use crate::{CostBasis, Outcome, Totals};
 
 /// A moment at which brakes are asked: before a model call, or a message where there are none.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Gate {
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Gate {
     /// The position of the event that follows the gate.
     pub index: usize,
     /// The last round that ran before it.
@@ -22,7 +21,7 @@ pub struct Gate {
 }
 
 /// All that what-ifs need of a run. It is small, so it can be kept for many runs.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Gates {
     pub(crate) gates: Vec<Gate>,
     /// The message overlap of each closed round, from round 0.
@@ -53,22 +52,10 @@ pub struct WhatIf {
     pub success_lost: bool,
 }
 
-pub fn what_if(analysis: &Analysis, brakes: &Brakes) -> WhatIf {
-    analysis.gates().what_if(brakes)
-}
-
 impl Gates {
-    pub fn all(&self) -> &[Gate] {
-        &self.gates
-    }
-
     /// What the whole run used.
     pub fn totals(&self) -> &Totals {
         &self.totals
-    }
-
-    pub fn outcome(&self) -> Option<&Outcome> {
-        self.outcome.as_ref()
     }
 
     pub fn what_if(&self, brakes: &Brakes) -> WhatIf {

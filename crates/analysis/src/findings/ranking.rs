@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use super::case::Case;
 use super::{Finding, FindingKind, Remedy, Severity, Symptom};
-use crate::{Brakes, what_if};
+use crate::Brakes;
 
 const MAX_EVENTS: usize = 20;
 
@@ -106,7 +106,7 @@ impl Lead {
             self.brakes.iter().filter_map(|pairs| Brakes::parse(pairs.split(' ')).ok());
         // A brake that trips before the trouble, or after it is over, is no remedy for it.
         let stop = brakes.find_map(|brakes| {
-            let what_if = what_if(case.analysis, &brakes);
+            let what_if = case.analysis.gates().what_if(&brakes);
             let in_time = (self.round..=self.last_round).contains(&what_if.stop_round?);
             in_time.then(|| (brakes.to_object(), what_if))
         });

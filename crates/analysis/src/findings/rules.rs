@@ -4,10 +4,12 @@ mod calls;
 mod claims;
 mod context;
 mod debug_text;
-mod endings;
+mod disputes;
 mod progress;
+mod replies;
 mod reviews;
 mod shared_state;
+mod successes;
 mod test_files;
 
 pub(super) use claims::{is_doubtful, unsupported_claims};
@@ -24,8 +26,8 @@ const RULES: &[fn(&Case<'_>) -> Vec<Lead>] = &[
     calls::repeated_failures,
     calls::duplicate_writes,
     reviews::endless_reviews,
-    reviews::open_disputes,
-    reviews::repeated_escalations,
+    disputes::open_disputes,
+    disputes::repeated_escalations,
     shared_state::stale_uses,
     shared_state::drafts_as_facts,
     debug_text::debug_as_data,
@@ -33,10 +35,10 @@ const RULES: &[fn(&Case<'_>) -> Vec<Lead>] = &[
     context::huge_results,
     context::bloated_contexts,
     context::losses_in_compaction,
-    endings::successes_after_failures,
-    endings::unverified_success,
-    endings::unanswered_messages,
-    endings::missing_reply,
+    successes::successes_after_failures,
+    successes::unverified_success,
+    replies::unanswered_messages,
+    replies::missing_reply,
 ];
 
 pub(super) fn apply(case: &Case<'_>) -> Vec<Lead> {

@@ -7,7 +7,7 @@ use serde::Serialize;
 use ts_rs::TS;
 
 use super::Case;
-use super::grid::peaks;
+use super::readings::peaks;
 use crate::Brakes;
 
 #[derive(Clone, Debug, PartialEq, Serialize, TS)]

@@ -1,10 +1,8 @@
 //! The configurations that a sweep tries: the user's, or ones that suit the runs.
 
-use serde::Serialize;
-use ts_rs::TS;
-
-use super::{Case, Standing};
-use crate::{BrakeError, Brakes, Gauges};
+use super::readings::{limit_above, peaks, single};
+use super::{Case, Population, ShareOf, Standing};
+use crate::{BrakeError, Brakes};
 
 const MOST_CONFIGURATIONS: usize = 20_000;
 /// Where in the spread of the runs' readings the default budgets lie.
@@ -84,12 +82,6 @@ impl Grid {
     }
 }
 
-impl FromIterator<Brakes> for Grid {
-    fn from_iter<I: IntoIterator<Item = Brakes>>(configurations: I) -> Self {
-        Self(configurations.into_iter().collect())
-    }
-}
-
 fn product<'a>(first: &'a [Brakes], second: &'a [Brakes]) -> impl Iterator<Item = Brakes> {
     first.iter().flat_map(move |first| second.iter().map(|second| first.or(second)))
 }
@@ -108,7 +100,7 @@ fn suited_to(cases: &[&Case]) -> Vec<Brakes> {
         limits.dedup();
         limits.into_iter().filter_map(|limit| single(key, limit)).collect::<Vec<_>>()
     };
-    let is_priced = super::Population::of(cases).share_of == super::ShareOf::Cost;
+    let is_priced = Population::of(cases).share_of == ShareOf::Cost;
     let [rounds, spend, tool_calls, time] =
         BUDGETS.map(|key| budget(if key == "max_cost" && !is_priced { "max_tokens" } else { key }));
 
@@ -130,69 +122,4 @@ fn suited_to(cases: &[&Case]) -> Vec<Brakes> {
     let paired: Vec<Brakes> = rounds.iter().chain(&spend).filter(trips).copied().collect();
     let singles = [&rounds, &spend, &tool_calls, &time, &stalls].into_iter().flatten().copied();
     singles.chain(product(&paired, &active)).collect()
-}
-
-/// The reading that the setting `key` limits. A deadline's is in seconds.
-pub(super) fn reading(key: &str, gauges: &Gauges) -> Option<f64> {
-    match key {
-        "max_rounds" => Some(gauges.rounds.into()),
-        "max_cost" => gauges.cost_usd,
-        "max_tokens" => gauges.tokens.map(|tokens| tokens as f64),
-        "max_tool_calls" => Some(gauges.tool_calls.into()),
-        "max_round_tokens" => gauges.round_tokens.map(|tokens| tokens as f64),
-        "deadline" => gauges.elapsed_ms.map(|millis| millis / 1e3),
-        "no_progress" => Some(gauges.rounds_without_progress.into()),
-        "no_novelty" => Some(gauges.rounds_without_novelty.into()),
-        "no_improvement" => Some(gauges.rounds_without_improvement.into()),
-        "max_overlap" => gauges.overlap,
-        "same_call" => Some(gauges.same_call.into()),
-        "same_failure" => Some(gauges.same_failure.into()),
-        "max_escalations" => Some(gauges.escalations.into()),
-        "stop_when_verified" => Some(u8::from(gauges.verified).into()),
-        _ => None,
-    }
-}
-
-/// The highest reading of each run that has one above 0, in rising order.
-pub(super) fn peaks<'a>(key: &str, cases: impl IntoIterator<Item = &'a Case>) -> Vec<f64> {
-    let peak = |case: &Case| {
-        case.gates.all().iter().filter_map(|gate| reading(key, &gate.gauges)).reduce(f64::max)
-    };
-    let mut peaks: Vec<f64> = cases.into_iter().filter_map(peak).filter(|&it| it > 0.0).collect();
-    peaks.sort_by(f64::total_cmp);
-    peaks
-}
-
-/// The least limit of two significant digits that a run with this reading does not reach.
-pub(super) fn limit_above(key: &str, reading: f64) -> f64 {
-    const SECONDS_PER_MINUTE: f64 = 60.0;
-    if key == "deadline" && reading >= 2.0 * SECONDS_PER_MINUTE {
-        return limit_above("minutes", reading / SECONDS_PER_MINUTE) * SECONDS_PER_MINUTE;
-    }
-    let least_exponent = if key == "max_cost" { -6 } else { 0 };
-    let exponent = (reading.max(1e-9).log10().floor() as i32 - 1).max(least_exponent);
-    let digits = (reading / 10_f64.powi(exponent) + 1e-9).floor() + 1.0;
-    // Through text, since 12 × 0.01 is not the number that the user would type.
-    format!("{digits}e{exponent}").parse().unwrap_or(reading)
-}
-
-pub(super) fn single(key: &str, limit: f64) -> Option<Brakes> {
-    Brakes::parse([format!("{key}={limit}")]).ok()
-}
-
-/// How far a setting can usefully go on some runs.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, TS)]
-#[non_exhaustive]
-pub struct SettingRange {
-    pub key: &'static str,
-    /// The highest reading of any run, a deadline's in seconds. Without one, it never trips.
-    pub highest: Option<f64>,
-}
-
-pub fn setting_ranges(cases: &[&Case]) -> Vec<SettingRange> {
-    let highest = |key| peaks(key, cases.iter().copied()).last().copied();
-    Brakes::SETTINGS
-        .iter()
-        .map(|it| SettingRange { key: it.key, highest: highest(it.key) })
-        .collect()
 }

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 use ts_rs::TS;
 
+use super::bounds::{bounds, bounds_of_successes};
 use super::enforcement::enforcement;
-use super::grid::{limit_above, peaks, single};
 use super::intervals::{ratio_interval, wilson};
 use super::stops::{Stops, singles};
 use super::{Case, Enforcement, Grid, Interval, Population, Score, Standing, rate_interval};
@@ -18,17 +18,6 @@ const FOLDS: usize = 5;
 const LEAST_SUCCESSES: usize = 10;
 /// A smaller gain is no reason for another brake, or for another success lost.
 const LEAST_GAIN: f64 = 0.01;
-/// The bounds lie this far beyond the largest run that has to fit.
-const HEADROOM: f64 = 1.5;
-/// The bounds that every recommendation has: the setting, its least value, and its value where the
-/// runs have no reading. Without a least value, a few short runs would give a hair trigger.
-const BOUNDS: [(&str, f64, f64); 4] = [
-    ("max_rounds", 10.0, 50.0),
-    ("deadline", 120.0, 1800.0),
-    ("max_round_tokens", 20_000.0, 200_000.0),
-    ("max_cost", 0.1, 5.0),
-];
-const LEAST_TOKENS: f64 = 50_000.0;
 
 #[derive(Clone, Debug, PartialEq, Serialize, TS)]
 #[non_exhaustive]
@@ -79,11 +68,7 @@ pub struct HeldOut {
 }
 
 /// The brakes from `grid` that save most while losing at most `max_loss` of the successes.
-pub fn recommend(cases: &[&Case], grid: &Grid, max_loss: f64) -> Recommendation {
-    recommend_from(&mut Stops::new(cases), grid, max_loss)
-}
-
-pub(super) fn recommend_from(stops: &mut Stops<'_>, grid: &Grid, max_loss: f64) -> Recommendation {
+pub(super) fn recommend(stops: &mut Stops<'_>, grid: &Grid, max_loss: f64) -> Recommendation {
     let cases = stops.cases();
     let population = Population::of(cases);
     let tasks = tasks_by_successes(cases);
@@ -204,38 +189,4 @@ fn choose(
     let caution = |it: &(Brakes, usize, f64)| (it.1, singles(&it.0).count());
     let best = fitting.iter().min_by(|a, b| caution(a).cmp(&caution(b)).then(b.2.total_cmp(&a.2)));
     best.map_or(bounds, |it| it.0.or(&bounds))
-}
-
-fn bounds_of_successes(cases: &[&Case]) -> Brakes {
-    bounds(cases, |it| matches!(it, Standing::Success | Standing::ClaimedSuccess))
-}
-
-/// Limits that leave room for the runs that `must_fit`, or for all if none of those has a reading.
-fn bounds(cases: &[&Case], must_fit: fn(Standing) -> bool) -> Brakes {
-    let limit = |key: &str, least: f64| {
-        let highest = |fits: fn(Standing) -> bool| {
-            let fitting = cases.iter().filter(|case| fits(case.standing));
-            fitting.filter_map(|case| size(key, case)).reduce(f64::max)
-        };
-        let highest = highest(must_fit).or_else(|| highest(|_| true));
-        highest.map(|highest| limit_above(key, highest * HEADROOM).max(least))
-    };
-    let bounds =
-        BOUNDS.map(|(key, least, default)| single(key, limit(key, least).unwrap_or(default)));
-    // `max_cost` does nothing for a model without a price.
-    let is_unpriced = cases.iter().any(|case| case.gates.totals().cost_usd.is_none());
-    let tokens = limit("max_tokens", LEAST_TOKENS).filter(|_| is_unpriced);
-    let bounds = bounds.into_iter().chain([tokens.and_then(|it| single("max_tokens", it))]);
-    bounds.flatten().fold(Brakes::default(), |all, bound| all.or(&bound))
-}
-
-/// A run's highest reading or, where a run states only its totals, what a live brake would read.
-fn size(key: &str, case: &Case) -> Option<f64> {
-    let totals = case.gates.totals();
-    let total = match key {
-        "max_cost" => totals.cost_usd,
-        "max_tokens" => totals.tokens().map(|tokens| tokens as f64),
-        _ => None,
-    };
-    peaks(key, [case]).pop().or(total.filter(|&total| total > 0.0))
 }

@@ -1,15 +1,14 @@
 //! Many configurations over many runs, and the frontier of savings against successes lost.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 use ts_rs::TS;
 
-use super::recommend::recommend_from;
+use super::recommend::recommend;
 use super::stops::Stops;
 use super::{
     Case, DEFAULT_MAX_LOSS, Grid, Population, Preset, Recommendation, Score, built_in_presets,
-    recommend,
 };
 use crate::Brakes;
 
@@ -82,7 +81,7 @@ pub fn sweep(cases: &[&Case], options: &SweepOptions) -> Sweep {
     if population.successes > 0 {
         mark_frontier(&mut configs);
     }
-    let recommended = recommend_from(&mut stops, &options.grid, options.max_loss);
+    let recommended = recommend(&mut stops, &options.grid, options.max_loss);
     Sweep { population, configs, recommended, by_tag: by_tag(cases, options) }
 }
 
@@ -109,13 +108,13 @@ fn by_tag(cases: &[&Case], options: &SweepOptions) -> Vec<TagRecommendation> {
     };
     let mut groups: BTreeMap<&String, Vec<&Case>> = BTreeMap::new();
     for case in cases {
-        let tags: std::collections::BTreeSet<_> = case.tags.iter().filter(is_wanted).collect();
+        let tags: BTreeSet<_> = case.tags.iter().filter(is_wanted).collect();
         tags.into_iter().for_each(|tag| groups.entry(tag).or_default().push(case));
     }
     let describe = |(tag, cases): (&String, Vec<&Case>)| TagRecommendation {
         tag: tag.clone(),
         population: Population::of(&cases),
-        recommended: recommend(&cases, &options.grid, options.max_loss),
+        recommended: recommend(&mut Stops::new(&cases), &options.grid, options.max_loss),
     };
     groups.into_iter().map(describe).collect()
 }

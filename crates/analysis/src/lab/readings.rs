@@ -1,0 +1,72 @@
+//! How far the runs went on each setting, and the limits that would let them.
+
+use serde::Serialize;
+use ts_rs::TS;
+
+use super::Case;
+use crate::{Brakes, Gauges};
+
+/// The reading that the setting `key` limits. A deadline's is in seconds.
+fn reading(key: &str, gauges: &Gauges) -> Option<f64> {
+    match key {
+        "max_rounds" => Some(gauges.rounds.into()),
+        "max_cost" => gauges.cost_usd,
+        "max_tokens" => gauges.tokens.map(|tokens| tokens as f64),
+        "max_tool_calls" => Some(gauges.tool_calls.into()),
+        "max_round_tokens" => gauges.round_tokens.map(|tokens| tokens as f64),
+        "deadline" => gauges.elapsed_ms.map(|millis| millis / 1e3),
+        "no_progress" => Some(gauges.rounds_without_progress.into()),
+        "no_novelty" => Some(gauges.rounds_without_novelty.into()),
+        "no_improvement" => Some(gauges.rounds_without_improvement.into()),
+        "max_overlap" => gauges.overlap,
+        "same_call" => Some(gauges.same_call.into()),
+        "same_failure" => Some(gauges.same_failure.into()),
+        "max_escalations" => Some(gauges.escalations.into()),
+        "stop_when_verified" => Some(u8::from(gauges.verified).into()),
+        _ => None,
+    }
+}
+
+/// The highest reading of each run that has one above 0, in rising order.
+pub(super) fn peaks<'a>(key: &str, cases: impl IntoIterator<Item = &'a Case>) -> Vec<f64> {
+    let peak = |case: &Case| {
+        case.gates.gates.iter().filter_map(|gate| reading(key, &gate.gauges)).reduce(f64::max)
+    };
+    let mut peaks: Vec<f64> = cases.into_iter().filter_map(peak).filter(|&it| it > 0.0).collect();
+    peaks.sort_by(f64::total_cmp);
+    peaks
+}
+
+/// The least limit of two significant digits that a run with this reading does not reach.
+pub(super) fn limit_above(key: &str, reading: f64) -> f64 {
+    const SECONDS_PER_MINUTE: f64 = 60.0;
+    if key == "deadline" && reading >= 2.0 * SECONDS_PER_MINUTE {
+        return limit_above("minutes", reading / SECONDS_PER_MINUTE) * SECONDS_PER_MINUTE;
+    }
+    let least_exponent = if key == "max_cost" { -6 } else { 0 };
+    let exponent = (reading.max(1e-9).log10().floor() as i32 - 1).max(least_exponent);
+    let digits = (reading / 10_f64.powi(exponent) + 1e-9).floor() + 1.0;
+    // Through text, since 12 × 0.01 is not the number that the user would type.
+    format!("{digits}e{exponent}").parse().unwrap_or(reading)
+}
+
+pub(super) fn single(key: &str, limit: f64) -> Option<Brakes> {
+    Brakes::parse([format!("{key}={limit}")]).ok()
+}
+
+/// How far a setting can usefully go on some runs.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, TS)]
+#[non_exhaustive]
+pub struct SettingRange {
+    pub key: &'static str,
+    /// The highest reading of any run, a deadline's in seconds. Without one, it never trips.
+    pub highest: Option<f64>,
+}
+
+pub fn setting_ranges(cases: &[&Case]) -> Vec<SettingRange> {
+    let highest = |key| peaks(key, cases.iter().copied()).last().copied();
+    Brakes::SETTINGS
+        .iter()
+        .map(|it| SettingRange { key: it.key, highest: highest(it.key) })
+        .collect()
+}
