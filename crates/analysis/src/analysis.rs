@@ -111,8 +111,8 @@ impl Analysis {
 
     /// Catches up with a run that has grown. `events` is the whole list, and must begin with the
     /// events analysed so far. Only the new ones are read, unless they change how the run falls
-    /// into rounds or belong to a round that is over.
-    pub fn extend(&mut self, events: &[Event]) {
+    /// into rounds or belong to a round that is over. Says whether it had to go back like that.
+    pub fn extend(&mut self, events: &[Event]) -> bool {
         let known = self.steps.len();
         self.steps.reserve(events.len().saturating_sub(known));
         for (index, event) in events.iter().enumerate().skip(known) {
@@ -130,9 +130,10 @@ impl Analysis {
         }
         let numbered = if self.survey.plan() == self.numberer.plan { known } else { 0 };
         self.number(events, numbered);
-        self.measure(events, numbered);
+        let measured = self.measure(events, numbered);
         let totals = self.totals(..);
         self.meter.gates.finish(totals, self.meter.run.totals(), self.ending.outcome());
+        measured < known
     }
 
     fn number(&mut self, events: &[Event], from: usize) {
@@ -146,7 +147,8 @@ impl Analysis {
         }
     }
 
-    fn measure(&mut self, events: &[Event], from: usize) {
+    /// Returns the position that it had to start from.
+    fn measure(&mut self, events: &[Event], from: usize) -> usize {
         let is_late = |step: &Step| step.round < self.meter.open_round();
         let from = if self.steps[from..].iter().any(is_late) { 0 } else { from };
         if from == 0 {
@@ -159,6 +161,7 @@ impl Analysis {
             self.meter.add(index, &events[index], &self.steps[index], &self.roster);
         }
         self.meter.publish(&self.roster, self.escalations.observable);
+        from
     }
 
     /// The gate before `next`, where it changes nothing about how the events fall into rounds.

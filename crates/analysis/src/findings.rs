@@ -100,22 +100,26 @@ pub struct Symptom {
 const CLAIMS_WEIGHED: usize = 100;
 
 pub fn diagnose(header: &RunHeader, events: &[Event], analysis: &Analysis) -> Diagnosis {
-    let claims = Provenance::new(header, events, analysis).claims(CLAIMS_WEIGHED).claims;
-    diagnose_reviewed(header, events, analysis, None, &claims)
+    let claims = || Provenance::new(header, events, analysis).claims(CLAIMS_WEIGHED).claims;
+    diagnose_reviewed(header, events, analysis, None, claims)
 }
 
-/// The same for a run whose outcome a person may have labelled, and whose claims the caller has
-/// listed, leaving out those that were dismissed.
+/// The same for a run whose outcome a person may have labelled, and whose claims the caller
+/// lists, leaving out those that were dismissed. They are listed while the rules are applied.
 pub fn diagnose_reviewed(
     header: &RunHeader,
     events: &[Event],
     analysis: &Analysis,
     label: Option<EndStatus>,
-    claims: &[Claim],
+    list_claims: impl FnOnce() -> Vec<Claim>,
 ) -> Diagnosis {
-    let claims = &claims[..claims.len().min(CLAIMS_WEIGHED)];
     let case = Case::new(header, events, analysis, label);
-    let mut leads = rules::apply(&case);
+    let mut leads = Vec::new();
+    let claims = rayon::in_place_scope(|scope| {
+        scope.spawn(|_| leads = rules::apply(&case));
+        list_claims()
+    });
+    let claims = &claims[..claims.len().min(CLAIMS_WEIGHED)];
     leads.extend(rules::unsupported_claims(&case, claims));
     let ranked = ranking::rank(leads);
     let suspects = suspects::rank(&case, &ranked, claims);

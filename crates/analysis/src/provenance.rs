@@ -72,6 +72,8 @@ pub struct Provenance<'a> {
     rewordings: Vec<chain::Joint>,
     /// Whether a number is a sum of grounded ones, by its key and how deep the search began.
     known_sums: RefCell<HashMap<(Key, usize), bool>>,
+    /// The first source that has a word of its own accord, by the word's key.
+    first_tellings: RefCell<HashMap<Key, Option<At>>>,
     effort: Cell<usize>,
 }
 
@@ -100,6 +102,7 @@ impl<'a> Provenance<'a> {
             final_answer,
             rewordings: Vec::new(),
             known_sums: RefCell::default(),
+            first_tellings: RefCell::default(),
             effort,
         }
     }

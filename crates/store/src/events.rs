@@ -25,25 +25,43 @@ impl Transaction {
     /// The run with this id or alias.
     pub async fn load_run(&mut self, id: &str) -> Result<Option<StoredRun>> {
         let Some(info) = self.run(id).await? else { return Ok(None) };
-        let (events, segments, reader) = Default::default();
-        let mut run = StoredRun { info: info.clone(), events, segments, reader };
-        self.refresh_run(&mut run, info).await?;
-        Ok(Some(run))
+        let mut events = Vec::with_capacity(info.event_count);
+        let run = self.stream_run(info, |mut stretch| events.append(&mut stretch)).await?;
+        Ok(Some(StoredRun { events, ..run }))
+    }
+
+    /// Gives a run's events to `take` a stretch at a time, as they are read. The caller puts them
+    /// into the result's `events`.
+    pub async fn stream_run(
+        &mut self,
+        info: RunInfo,
+        mut take: impl FnMut(Vec<Event>),
+    ) -> Result<StoredRun> {
+        let segments = self.segments_of(&info).await?;
+        let (mut reader, mut read) = (SegmentReader::default(), 0);
+        while read < info.event_count {
+            let stretch = self.read_segments(info.key, read, &mut reader).await?;
+            read += stretch.len();
+            take(stretch);
+        }
+        Ok(StoredRun { info, events: Vec::new(), segments, reader })
+    }
+
+    async fn segments_of(&mut self, run: &RunInfo) -> Result<Vec<(i64, i64)>> {
+        let list = "SELECT first_event, segment FROM run_segments WHERE run = ? ORDER BY 1";
+        Ok(sqlx::query_as(list).bind(run.key).fetch_all(self.sql()).await?)
     }
 
     /// Brings `run` up to `info`, reading only the segments that changed. Returns how many of
     /// its first events are as they were. After an error, load the run afresh.
     pub async fn refresh_run(&mut self, run: &mut StoredRun, info: RunInfo) -> Result<usize> {
-        let list = "SELECT first_event, segment FROM run_segments WHERE run = ? ORDER BY 1";
-        let segments: Vec<(i64, i64)> =
-            sqlx::query_as(list).bind(info.key).fetch_all(self.sql()).await?;
+        let segments = self.segments_of(&info).await?;
         let same = run.segments.iter().zip(&segments).take_while(|(old, new)| old == new).count();
         let kept = run.segments.get(same).map_or(run.events.len(), |(first, _)| *first as usize);
         let replaced = run.events.split_off(kept);
-        run.events.reserve(info.event_count.saturating_sub(kept));
         while run.events.len() < info.event_count {
-            self.read_segments(info.key, run.events.len(), &mut run.reader, &mut run.events)
-                .await?;
+            let more = self.read_segments(info.key, run.events.len(), &mut run.reader).await?;
+            run.events.extend(more);
         }
         let reread = replaced.iter().zip(&run.events[kept..]);
         let unchanged = kept + reread.take_while(|(old, new)| old == new).count();
@@ -51,14 +69,13 @@ impl Transaction {
         Ok(unchanged)
     }
 
-    /// Appends the events of a few segments, the first of which begins at position `from`.
+    /// The events of a few segments, the first of which begins at position `from`.
     pub(crate) async fn read_segments(
         &mut self,
         key: i64,
         from: usize,
         reader: &mut SegmentReader,
-        events: &mut Vec<Event>,
-    ) -> Result<()> {
+    ) -> Result<Vec<Event>> {
         let select = "SELECT data FROM run_segments JOIN segments ON segments.id = segment
                       WHERE run = ? AND first_event >= ? ORDER BY first_event LIMIT ?";
         let select = sqlx::query_scalar::<_, Vec<u8>>(select).bind(key);
@@ -71,13 +88,14 @@ impl Transaction {
             return Err(StoreError::Damaged("some of a run's events are missing".into()));
         }
         reader.fetch_for(self, &segments).await?;
+        let mut events = Vec::with_capacity(segments.iter().map(Vec::len).sum());
         for (mut event, references) in segments.into_iter().flatten() {
             if let Some(references) = references {
                 reader.complete(&mut event, &references)?;
             }
             events.push(event);
         }
-        Ok(())
+        Ok(events)
     }
 
     /// Replaces a run's events from position `from` on, and says whether anything changed.

@@ -39,8 +39,7 @@ impl Transaction {
             return Ok(Vec::new());
         };
         passage.reader.forget_all_but(&to_hashes(&open)?);
-        let mut events = Vec::new();
-        self.read_segments(run.key, passage.next_event, &mut passage.reader, &mut events).await?;
+        let events = self.read_segments(run.key, passage.next_event, &mut passage.reader).await?;
         passage.next_event += events.len();
         Ok(events)
     }

@@ -181,7 +181,7 @@ pub(crate) enum Words {
 
 /// An append adds to the filter that it found, as long as that has room.
 pub(crate) fn words_of(segment: &SegmentWriter<'_>) -> Words {
-    let mut words = FilterWriter::default();
+    let mut words = FilterWriter::for_bytes(segment.text.len() - segment.kept().len());
     for (event, added) in &segment.pushed {
         visit_texts(event, added, &mut |text, _| words.add(text));
     }

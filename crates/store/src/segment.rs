@@ -242,7 +242,9 @@ fn absent(hash: ContentHash) -> StoreError {
 
 fn read_line(line: &[u8]) -> Result<BareEvent> {
     type Stored = (Line, Option<(i64, u32)>, Option<References>);
-    let parsed = serde_json::from_slice::<Stored>(line).ok().and_then(|(line, record, named)| {
+    // Checking the whole line for UTF-8 is quicker than checking each string in it.
+    let stored = str::from_utf8(line).ok().and_then(|it| serde_json::from_str::<Stored>(it).ok());
+    let parsed = stored.and_then(|(line, record, named)| {
         let record = record.map(|(source, index)| RecordRef { source, index });
         Some((Event { record, ..line.event? }, named))
     });

@@ -2,20 +2,23 @@
 
 use loopscope_analysis::{Diagnosis, diagnose_reviewed};
 
-use crate::provenance::CLAIMS_KEPT;
+use crate::provenance::{CLAIMS_KEPT, claims_of};
 use crate::{Result, Studio};
 
 impl Studio {
     /// A run's findings, and the steps most likely to have caused its failure. A claim that the
     /// reviewer dismissed counts for neither, and their label of the outcome wins.
     pub async fn diagnose(&self, id: &str) -> Result<Diagnosis> {
-        let mut reviewed = self.claims(id, CLAIMS_KEPT).await?.claims;
-        reviewed.retain(|it| !it.review.as_ref().is_some_and(|review| review.is_dismissal()));
-        let claims: Vec<_> = reviewed.into_iter().map(|it| it.claim).collect();
-        self.view(id, move |run| {
+        let run = self.load(id).await?;
+        let reviews = self.reviews(id).await?;
+        let diagnose = move || {
+            let claims = || {
+                let claims = claims_of(&run, &reviews, &[], CLAIMS_KEPT).claims.into_iter();
+                claims.filter(|it| !it.is_dismissed()).map(|it| it.claim).collect()
+            };
             let label = run.annotations.outcome;
-            Ok(diagnose_reviewed(run.header(), run.events(), &run.analysis, label, &claims))
-        })
-        .await
+            diagnose_reviewed(run.header(), run.events(), &run.analysis, label, claims)
+        };
+        Ok(tokio::task::spawn_blocking(diagnose).await?)
     }
 }

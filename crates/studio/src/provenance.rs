@@ -38,6 +38,12 @@ pub struct ReviewedClaim {
     pub review: Option<Review>,
 }
 
+impl ReviewedClaim {
+    pub(crate) fn is_dismissed(&self) -> bool {
+        self.review.as_ref().is_some_and(Review::is_dismissal)
+    }
+}
+
 #[derive(Clone, Debug, Serialize, TS)]
 #[non_exhaustive]
 pub struct Traced {
@@ -75,21 +81,7 @@ impl Studio {
         // Loaded before the reviews are read, so that what is kept with it is never the older.
         let run = self.load(id).await?;
         let reviews = self.reviews(id).await?;
-        tokio::task::spawn_blocking(move || {
-            let find = |limit| read(&run, &reviews, &judged).claims(limit);
-            let mut list = match judged.is_empty() && limit <= CLAIMS_KEPT {
-                true => run.claims.get_or_init(|| find(CLAIMS_KEPT)).clone(),
-                false => find(limit),
-            };
-            list.claims.truncate(limit);
-            let reviewed = |claim: Claim| ReviewedClaim { review: reviews.of(&claim.id), claim };
-            let mut claims: Vec<_> = list.claims.into_iter().map(reviewed).collect();
-            let is_dismissed =
-                |it: &ReviewedClaim| it.review.as_ref().is_some_and(Review::is_dismissal);
-            claims.sort_by_key(|it| !it.claim.verdict.is_flagged() || is_dismissed(it));
-            Ok(Claims { claims, counts: list.counts, judge: None })
-        })
-        .await?
+        Ok(tokio::task::spawn_blocking(move || claims_of(&run, &reviews, &judged, limit)).await?)
     }
 
     async fn trace_given(
@@ -127,6 +119,24 @@ impl Studio {
         })
         .await
     }
+}
+
+pub(crate) fn claims_of(
+    run: &LoadedRun,
+    reviews: &Reviews,
+    judged: &[Rewording],
+    limit: usize,
+) -> Claims {
+    let find = |limit| read(run, reviews, judged).claims(limit);
+    let mut list = match judged.is_empty() && limit <= CLAIMS_KEPT {
+        true => run.claims.get_or_init(|| find(CLAIMS_KEPT)).clone(),
+        false => find(limit),
+    };
+    list.claims.truncate(limit);
+    let reviewed = |claim: Claim| ReviewedClaim { review: reviews.of(&claim.id), claim };
+    let mut claims: Vec<_> = list.claims.into_iter().map(reviewed).collect();
+    claims.sort_by_key(|it| !it.claim.verdict.is_flagged() || it.is_dismissed());
+    Claims { claims, counts: list.counts, judge: None }
 }
 
 fn read<'a>(run: &'a LoadedRun, reviews: &Reviews, judged: &[Rewording]) -> Provenance<'a> {

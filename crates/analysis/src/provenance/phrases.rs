@@ -145,9 +145,15 @@ impl Provenance<'_> {
 
     /// A source before `end` that has the word of its own accord, and not as an agent's echo.
     pub(super) fn told(&self, key: Key, end: At) -> Option<At> {
-        let earlier = self.index.before(key, end);
+        self.index.before(key, end).first()?;
+        let first =
+            *self.first_tellings.borrow_mut().entry(key).or_insert_with(|| self.first_telling(key));
+        first.filter(|&at| at < end)
+    }
+
+    fn first_telling(&self, key: Key) -> Option<At> {
         let mut written = Vec::new();
-        earlier.iter().copied().take(32).find(|&at| {
+        self.index.with(key).iter().copied().take(32).find(|&at| {
             if !self.is_source(at) {
                 written.push(at);
                 return false;

@@ -20,6 +20,14 @@ pub(crate) struct FilterWriter {
 }
 
 impl FilterWriter {
+    /// A writer with room for the words that about this much text usually has.
+    pub fn for_bytes(bytes: usize) -> Self {
+        let mut writer = Self::default();
+        writer.words.reserve(bytes.min(1 << 20) / 32);
+        writer.entries.reserve(bytes.min(1 << 20) / 6);
+        writer
+    }
+
     pub fn add(&mut self, text: &str) {
         let mut previous = None;
         for place in words(text) {

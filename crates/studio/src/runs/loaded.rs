@@ -1,14 +1,15 @@
 //! Runs in memory with their analysis, kept while they are being looked at.
 
 use std::collections::VecDeque;
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock, mpsc};
 
 use loopscope_analysis::provenance::ClaimList;
 use loopscope_analysis::{Analysis, Settings};
-use loopscope_store::{RunInfo, StoredRun};
+use loopscope_store::{RunInfo, StoredRun, Transaction};
 use loopscope_trace::{ContentHash, Event, RunHeader};
+use tokio::task::spawn_blocking;
 
-use super::{Annotations, Execution, find, no_such_run};
+use super::{Annotations, Execution, find};
 use crate::studio::locked;
 use crate::{Result, Studio};
 
@@ -16,6 +17,7 @@ use crate::{Result, Studio};
 const MOST_RUNS: usize = 8;
 /// The run in use stays however large it is; this bounds the others.
 const MOST_EVENTS: usize = 250_000;
+const MOST_RETURNS: u32 = 2;
 
 pub(crate) struct LoadedRun {
     stored: StoredRun,
@@ -117,7 +119,7 @@ impl Studio {
         compute: impl FnOnce(&LoadedRun) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let run = self.load(id).await?;
-        tokio::task::spawn_blocking(move || compute(&run)).await?
+        spawn_blocking(move || compute(&run)).await?
     }
 
     async fn read_run(&self, id: &str, old: Option<LoadedRun>) -> Result<LoadedRun> {
@@ -128,36 +130,59 @@ impl Studio {
         let annotations = store.run_value(&info, Annotations::NAME).await?.unwrap_or_default();
         let execution = store.run_value(&info, Execution::NAME).await?;
         let summary = self.stored_summary(&mut store, &info).await?;
-        let (stored, analysis) = match old.filter(|old| old.info().created_at == info.created_at) {
-            Some(mut old) => {
-                let read_alike = (old.header(), &old.settings, old.prices_hash)
-                    == (&info.header, &settings, config.prices_hash);
-                let unchanged = store.refresh_run(&mut old.stored, info).await?;
-                let only_grew = read_alike && unchanged == old.analysis.len();
-                (old.stored, only_grew.then_some(old.analysis))
-            }
-            None => (store.load_run(id).await?.ok_or_else(|| no_such_run(id))?, None),
-        };
+        let blank = Analysis::new(&info.header, &[], &settings, &config.prices);
+        let (stored, mut analysis) =
+            match old.filter(|old| old.info().created_at == info.created_at) {
+                Some(mut old) => {
+                    let read_alike = (old.header(), &old.settings, old.prices_hash)
+                        == (&info.header, &settings, config.prices_hash);
+                    let unchanged = store.refresh_run(&mut old.stored, info).await?;
+                    let only_grew = read_alike && unchanged == old.analysis.len();
+                    (old.stored, if only_grew { old.analysis } else { blank })
+                }
+                None => read_and_analyse(&mut store, info, blank).await?,
+            };
         drop(store);
-        let analyse = move || {
-            let mut analysis = analysis.unwrap_or_else(|| {
-                Analysis::new(&stored.info.header, &[], &settings, &config.prices)
-            });
-            analysis.extend(&stored.events);
-            let prices_hash = config.prices_hash;
-            let (claims, summary) =
-                (OnceLock::new(), summary.map(OnceLock::from).unwrap_or_default());
-            LoadedRun {
-                stored,
-                analysis,
-                settings,
-                annotations,
-                execution,
-                prices_hash,
-                claims,
-                summary,
-            }
+        let finish = move |analysis, stored| LoadedRun {
+            stored,
+            analysis,
+            settings,
+            annotations,
+            execution,
+            prices_hash: config.prices_hash,
+            claims: OnceLock::new(),
+            summary: summary.map(OnceLock::from).unwrap_or_default(),
         };
-        Ok(tokio::task::spawn_blocking(analyse).await?)
+        if analysis.len() == stored.events.len() {
+            return Ok(finish(analysis, stored));
+        }
+        let catch_up = move || {
+            analysis.extend(&stored.events);
+            finish(analysis, stored)
+        };
+        Ok(spawn_blocking(catch_up).await?)
     }
+}
+
+/// Analyses each stretch of a run while the next is read. A run that keeps making the analysis go
+/// back is left unfinished, since going back for every stretch would take quadratic time.
+async fn read_and_analyse(
+    store: &mut Transaction,
+    info: RunInfo,
+    mut analysis: Analysis,
+) -> Result<(StoredRun, Analysis)> {
+    let (sender, stretches) = mpsc::channel::<Vec<Event>>();
+    let mut events = Vec::with_capacity(info.event_count);
+    let analysed = spawn_blocking(move || {
+        let mut returns = 0;
+        for mut stretch in stretches {
+            events.append(&mut stretch);
+            returns += u32::from(returns < MOST_RETURNS && analysis.extend(&events));
+        }
+        (events, analysis)
+    });
+    let mut stored = store.stream_run(info, move |stretch| _ = sender.send(stretch)).await?;
+    let (events, analysis) = analysed.await?;
+    stored.events = events;
+    Ok((stored, analysis))
 }

@@ -12,6 +12,8 @@ use crate::json::{self, Object};
 pub(super) struct Fields<'a> {
     /// A list, because hashing the names took longer than searching a dozen of them.
     rest: Vec<(Cow<'a, str>, Option<Value>)>,
+    /// The `mark` of every name, which tells most absent fields at once.
+    marks: u64,
     unreadable: Vec<(String, Value)>,
     warnings: Vec<String>,
 }
@@ -22,7 +24,8 @@ impl<'a> Fields<'a> {
     }
 
     fn of(rest: Vec<(Cow<'a, str>, Option<Value>)>) -> Self {
-        Self { rest, unreadable: Vec::new(), warnings: Vec::new() }
+        let marks = rest.iter().fold(0, |marks, (name, _)| marks | mark(name));
+        Self { rest, marks, unreadable: Vec::new(), warnings: Vec::new() }
     }
 
     /// Moves what nobody took into `extra`, and returns the warnings.
@@ -51,13 +54,22 @@ impl<'a> Fields<'a> {
     }
 
     pub fn put(&mut self, key: &'a str, value: Value) {
+        self.marks |= mark(key);
         self.rest.push((key.into(), Some(value)));
     }
 
     /// The field as it is, where `null` is a value like any other. Of repeats, the last counts.
     pub fn raw(&mut self, key: &str) -> Option<Value> {
-        let named = self.rest.iter_mut().filter(|(name, _)| name == key);
-        named.fold(None, |earlier, (_, value)| value.take().or(earlier))
+        if self.marks & mark(key) == 0 {
+            return None;
+        }
+        let mut found = None;
+        for (name, value) in &mut self.rest {
+            if value.is_some() && name == key {
+                found = value.take();
+            }
+        }
+        found
     }
 
     pub fn value(&mut self, key: &str) -> Option<Value> {
@@ -153,6 +165,11 @@ impl<'a> Fields<'a> {
             T::deserialize(value).or_else(|_| tidied()).ok()
         })
     }
+}
+
+fn mark(name: &str) -> u64 {
+    let first = name.bytes().next().unwrap_or_default();
+    1 << ((usize::from(first) + 11 * name.len()) % 64)
 }
 
 impl<'de> Deserialize<'de> for Fields<'de> {
