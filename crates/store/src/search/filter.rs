@@ -146,6 +146,9 @@ mod tests {
 
     #[test]
     fn the_stored_form_does_not_change() {
-        assert_eq!(filter_of("loop 循环"), [44, 72, 6, 65, 57, 160, 6, 128, 0, 132, 40, 97, 193, 141]);
+        assert_eq!(
+            filter_of("loop 循环"),
+            [44, 72, 6, 65, 57, 160, 6, 128, 0, 132, 40, 97, 193, 141]
+        );
     }
 }

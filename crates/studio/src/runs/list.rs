@@ -89,6 +89,8 @@ pub(crate) struct RunPage {
     total: usize,
     /// How many runs there are.
     stored: usize,
+    /// The row of the run that `locate` named, if it is listed.
+    position: Option<usize>,
     rows: Vec<RunRow>,
     facets: Facets,
 }
@@ -121,12 +123,24 @@ impl Studio {
         Ok(filter.apply(&all, ascending)?.into_iter().cloned().collect())
     }
 
-    pub(crate) async fn run_page(&self, filter: &RunFilter, window: Window) -> Result<RunPage> {
+    pub(crate) async fn run_page(
+        &self,
+        filter: &RunFilter,
+        window: Window,
+        locate: Option<&str>,
+    ) -> Result<RunPage> {
         let all = self.summaries_where(|_| true).await?;
         let nested = nest(&filter.apply(&all, filter.ascending.unwrap_or(false))?);
         let row = |&(depth, run): &(usize, &Summary)| RunRow { summary: run.clone(), depth };
         let rows = window.of(&nested).map(row).collect();
-        Ok(RunPage { total: nested.len(), stored: all.len(), rows, facets: Facets::of(&all) })
+        let position = locate.and_then(|id| nested.iter().position(|(_, run)| run.id == id));
+        Ok(RunPage {
+            total: nested.len(),
+            stored: all.len(),
+            position,
+            rows,
+            facets: Facets::of(&all),
+        })
     }
 }
 

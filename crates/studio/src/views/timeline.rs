@@ -1,7 +1,9 @@
 //! The visible part of the timeline, thinned to the width that it is drawn at.
 //!
 //! On the round axis, round r spans r to r + 1. On the time axis, a unit is a millisecond from
-//! the run's first event.
+//! the run's first event, less what long pauses were shortened by.
+
+mod idle;
 
 use std::collections::HashMap;
 use std::ops::Range;
@@ -11,6 +13,7 @@ use loopscope_trace::{Body, Origin, Timestamp};
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
+use self::idle::IdleGap;
 use super::steps::receivers;
 use crate::runs::LoadedRun;
 use crate::{Result, Studio};
@@ -40,6 +43,8 @@ pub(crate) struct Timeline {
     end: f64,
     /// Where a fork's own steps begin.
     fork_point: Option<f64>,
+    /// The pauses that the time axis shortens, in order.
+    idle: Vec<IdleGap>,
     columns: Vec<TimelineColumn>,
     marks: Vec<TimelineMark>,
 }
@@ -92,16 +97,18 @@ impl Studio {
 
 fn draw(run: &LoadedRun, viewport: &Viewport) -> Timeline {
     let last_round = run.analysis.rounds().len() as u32;
-    let (places, spans, end) = match duration_ms(run).filter(|_| viewport.axis == Axis::Time) {
-        Some(end) => {
-            let places = time_places(run);
+    let (places, spans, idle, end) = match duration_ms(run).filter(|_| viewport.axis == Axis::Time)
+    {
+        Some(duration) => {
+            let mut places = time_places(run);
+            let (idle, end) = idle::shorten(&mut places, duration);
             let spans = time_spans(run, &places);
-            (places, spans, end)
+            (places, spans, idle, end)
         }
         None => {
             let places = (0..=last_round).flat_map(|round| round_places(run, round)).collect();
             let spans = (1..=last_round).map(|round| f64::from(round)..f64::from(round + 1));
-            (places, spans.collect(), f64::from(last_round + 1))
+            (places, spans.collect(), Vec::new(), f64::from(last_round + 1))
         }
     };
     let visible = viewport.from.unwrap_or(0.0)..viewport.to.unwrap_or(end);
@@ -112,6 +119,7 @@ fn draw(run: &LoadedRun, viewport: &Viewport) -> Timeline {
     Timeline {
         end,
         fork_point,
+        idle,
         columns: grid.columns(run, &spans),
         marks: grid.marks(run, &places),
     }

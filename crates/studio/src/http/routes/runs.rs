@@ -30,12 +30,18 @@ pub(super) fn routes() -> Router<Studio> {
         .route("/samples", post(samples))
 }
 
+#[derive(Deserialize)]
+struct Sought {
+    locate: Option<String>,
+}
+
 async fn list(
     State(studio): State<Studio>,
     Query(filter): Query<RunFilter>,
     Query(window): Query<Window>,
+    Query(Sought { locate }): Query<Sought>,
 ) -> Reply<RunPage> {
-    studio.run_page(&filter, window).await.map(Json)
+    studio.run_page(&filter, window, locate.as_deref()).await.map(Json)
 }
 
 async fn detail(State(studio): State<Studio>, Path(id): Path<String>) -> Reply<RunDetail> {
