@@ -738,6 +738,11 @@ loss_share: Interval | null,
  */
 choices: Array<{ [key in string]: JsonValue }>, };
 
+/**
+ * A long pause between steps. It lasted `idle_ms`, and takes up `start` to `end` on the axis.
+ */
+export type IdleGap = { start: number, end: number, idle_ms: number, };
+
 export type ImportProblem = { path: string, line: number | null, message: string, };
 
 export type Imported = { 
@@ -1380,7 +1385,11 @@ total: number,
 /**
  * How many runs there are.
  */
-stored: number, rows: Array<RunRow>, facets: Facets, position: number | null, };
+stored: number, 
+/**
+ * The row of the run that `locate` named, if it is listed.
+ */
+position: number | null, rows: Array<RunRow>, facets: Facets, };
 
 /**
  * A passage of a run.
@@ -1825,9 +1834,11 @@ end: number,
 /**
  * Where a fork's own steps begin.
  */
-fork_point: number | null, columns: Array<TimelineColumn>, marks: Array<TimelineMark>, idle: Array<IdleGap>, };
-
-export type IdleGap = { start: number, end: number, idle_ms: number, };
+fork_point: number | null, 
+/**
+ * The pauses that the time axis shortens, in order.
+ */
+idle: Array<IdleGap>, columns: Array<TimelineColumn>, marks: Array<TimelineMark>, };
 
 /**
  * One round, or several that are too narrow to tell apart. Rates are means and amounts are sums.
