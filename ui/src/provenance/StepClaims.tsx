@@ -1,6 +1,7 @@
 import "./provenance.css";
 
 import { Fragment, type ReactNode, use } from "react";
+import type { RunPlace } from "../api/types";
 import { capitalized } from "../lib/format";
 import { FLAGGED, Flagged, tracing, VERDICTS, writtenIn } from "./claims";
 
@@ -11,6 +12,8 @@ export function StepClaims({ step }: { step: number }): ReactNode {
   const { claims: flagged, change } = use(Flagged);
   const claims = writtenIn(flagged, step);
   if (claims.length === 0) return null;
+  const whence = ({ index, agent }: RunPlace): string =>
+    index === step ? "It begins here." : `It began with ${agent ?? "another step"}.`;
   return (
     <div className="note bad row wrap small step-claims" role="group" aria-label="Flagged claims">
       {FLAGGED.map((verdict) => {
@@ -21,11 +24,12 @@ export function StepClaims({ step }: { step: number }): ReactNode {
             <button
               type="button"
               className="chip"
-              title={`Trace it. It ${origin.index === step ? "begins here" : `began with ${origin.agent ?? "another step"}`}.`}
+              title={`Trace it. ${whence(origin)}`}
               onClick={() => change(tracing({ claim: id }))}
             >
               {words}
             </button>
+            {claims.length === 1 && whence(origin)}
           </Fragment>
         ));
       })}

@@ -97,7 +97,7 @@ export function ShareDialog({ runs, onClose }: { runs: string[]; onClose: () => 
 
 /** A browser lists its downloads itself, and the window does not. */
 function report({ success, path }: Saved, name: string): void {
-  const failure = `${name} could not be saved. Check that your downloads folder exists and has room.`;
+  const failure = `The file ${name} could not be saved. Check that your downloads folder exists and has room.`;
   toast(
     success ? (
       `Saved ${path ?? `${name} with your downloads`}`

@@ -32,7 +32,6 @@ interface Props {
   laneList: RefObject<HTMLElement | null>;
 }
 
-const NO_IDLE: Timeline["idle"] = [];
 const DRAG_PIXELS = 4;
 
 /** A click selects. A drag pans or, along the ruler, picks the stretch to zoom to. */
@@ -55,7 +54,7 @@ export function Plot({
     clientY: number;
   } | null>(null);
   const [press, setPress] = useState<{ x: number; y: number; dragging: boolean } | null>(null);
-  const { columns, marks, idle = NO_IDLE } = drawing;
+  const { columns, marks, idle } = drawing;
   const at = (x: number): number => toPosition(x, frame.span, frame.width);
   const brushed =
     press?.dragging && press.y < RULER_HEIGHT && pointer
