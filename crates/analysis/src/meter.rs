@@ -166,6 +166,7 @@ impl Meter {
         let gauges = Gauges {
             rounds: completed,
             cost_usd: spent.cost_usd,
+            cost_basis: spent.cost_basis,
             tokens: spent.tokens(),
             round_tokens: self.last_worked.1,
             tool_calls: spent.tool_calls,

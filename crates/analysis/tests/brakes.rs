@@ -159,3 +159,11 @@ fn a_bad_setting_names_its_cause() {
         assert!(error.starts_with(message), "{error}");
     }
 }
+
+#[test]
+fn a_stop_says_that_its_cost_is_estimated() {
+    let guessed = with(call("a", "x"), json!({"model": "gpt-4o", "input": "Say x."}));
+    let brakes: Brakes = serde_json::from_value(json!({"max_cost": 1e-6})).unwrap();
+    let trip = run([guessed.clone(), guessed]).analysis.gates().trip(&brakes).unwrap();
+    assert!(trip.detail.starts_with("the run spent an estimated $"), "{}", trip.detail);
+}

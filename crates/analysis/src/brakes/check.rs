@@ -7,6 +7,7 @@ use serde::Serialize;
 use ts_rs::TS;
 
 use super::{Brake, Brakes, Gate, Gauges};
+use crate::CostBasis;
 
 const DEFAULT_OVERLAP_ROUNDS: u32 = 2;
 
@@ -103,7 +104,12 @@ impl Brakes {
             Brake::StopWhenVerified => "a verification passed".to_owned(),
             Brake::MaxRounds => format!("the run completed {}", rounds(gauges.rounds)),
             Brake::MaxCost => format!(
-                "the run spent ${:.4}, and its limit is ${}",
+                "the run spent {}${:.4}, and its limit is ${}",
+                match gauges.cost_basis {
+                    CostBasis::Estimated => "an estimated ",
+                    CostBasis::Partial => "at least ",
+                    _ => "",
+                },
                 gauges.cost_usd.unwrap_or_default(),
                 self.max_cost.unwrap_or_default()
             ),

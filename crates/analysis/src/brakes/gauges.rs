@@ -3,9 +3,9 @@
 use foldhash::HashMap;
 use loopscope_trace::{Event, Origin, RunHeader, Timestamp};
 
-use crate::RoundMetrics;
 use crate::agents::AgentId;
 use crate::state::answers::Exchange;
+use crate::{CostBasis, RoundMetrics};
 
 /// A run's readings just before a model call. They depend on no brake's setting.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -13,6 +13,7 @@ pub(crate) struct Gauges {
     /// Completed rounds.
     pub rounds: u32,
     pub cost_usd: Option<f64>,
+    pub cost_basis: CostBasis,
     pub tokens: Option<u64>,
     /// The tokens of the round in which the latest call was made.
     pub round_tokens: Option<u64>,

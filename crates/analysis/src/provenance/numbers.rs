@@ -187,9 +187,10 @@ pub(super) fn in_context(text: &str, span: Range<usize>, value: f64) -> (f64, Un
     if let Some((unit, length)) = unit_at(&text[end..]) {
         return (value, unit, start..end + length);
     }
-    let unit = if before.ends_with("百分之") {
-        Unit::Percent
-    } else if has_money_label(before) {
+    if let Some(before) = before.strip_suffix("百分之") {
+        return (value, Unit::Percent, before.len()..end);
+    }
+    let unit = if has_money_label(before) {
         Unit::Money
     } else if scale > 1.0 {
         Unit::Measure

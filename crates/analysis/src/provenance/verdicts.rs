@@ -49,7 +49,7 @@ impl Provenance<'_> {
         let is_coined = match mention.kind {
             ClaimKind::Amount => false,
             ClaimKind::Name | ClaimKind::Path | ClaimKind::Id if self.is_code(first) => true,
-            ClaimKind::Name => self.is_coinage(mention, first),
+            ClaimKind::Name => self.names_an_agent(mention) || self.is_coinage(mention, first),
             _ => false,
         };
         let explained = self.respelled(mention, first).or_else(|| self.reached(mention, first));
@@ -127,6 +127,12 @@ impl Provenance<'_> {
                 .any(|atom| matches!(atom.shape, Shape::Date(its) if its.agrees_with(date))),
             _ => true,
         }
+    }
+
+    /// Agents know each other's names from a roster that few logs record.
+    fn names_an_agent(&self, mention: &Mention) -> bool {
+        let name = spelling_key(&self.text(mention.at)[mention.span.clone()]);
+        self.analysis.agents().iter().any(|agent| spelling_key(&agent.name) == name)
     }
 
     /// Whether a name is one that the agents gave to their own work, or a plain word after all.

@@ -42,6 +42,18 @@ fn a_source_grounds_a_claim_however_it_is_spelled() {
 }
 
 #[test]
+fn a_teammates_name_is_no_claim() {
+    let plan = "I asked WebSurfer, who is with PageCorp.";
+    let run = run([reply("lead", &["Find it."], plan), reply("WebSurfer", &[plan], "Done.")]);
+    assert_eq!(run.flagged(), ["PageCorp"]);
+}
+
+#[test]
+fn a_chinese_percentage_is_quoted_whole() {
+    assert_eq!(claim("请写总结。", "销量增长了百分之三十。").unwrap().text, "百分之三十");
+}
+
+#[test]
 fn what_no_source_has_is_unsupported() {
     check(
         Verdict::Unsupported,

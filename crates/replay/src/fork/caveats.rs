@@ -101,6 +101,9 @@ fn of_trace(plan: &ForkPlan, add: &mut impl FnMut(&str, String)) {
                 .for_each(|it| add("adapted", it.to_string()));
         }
     }
+    if plan.request.folder != FolderChoice::Saved || plan.request.on_miss == OnMiss::Live {
+        add("unused", "No program runs in this fork, so a choice of folder, or of going on live, has no effect.".into());
+    }
     if has_tools {
         let otherwise = if plan.request.on_miss == OnMiss::Simulate {
             "a model makes up its result"
