@@ -33,7 +33,7 @@ pub struct RunFacts {
     pub tags: Vec<String>,
     /// The brakes that it ran under, as `setting=value`.
     pub brakes: Vec<String>,
-    pub findings: Vec<String>,
+    pub findings: Option<Vec<String>>,
     pub note: Option<String>,
     /// The run that it was forked from, and the round.
     pub parent: Option<(String, u32)>,

@@ -112,7 +112,7 @@ fn runs(rows: &[&RunFacts]) -> PolarsResult<DataFrame> {
         "models": run.models.join(", "),
         "tags": run.tags.join(", "),
         "brakes": run.brakes.join(", "),
-        "findings": run.findings.join(", "),
+        "findings": run.findings.as_ref().map(|kinds| kinds.join(", ")),
         "note": run.note.clone(),
         "cost_since_progress_usd": run.cost_since_progress_usd,
     });

@@ -13,6 +13,7 @@ use crate::{Result, RunInfo, StoreError, Transaction};
 const SEGMENTS_PER_FETCH: i64 = 16;
 
 /// A run with all of its events, which can be brought up to date cheaply.
+#[derive(Clone)]
 pub struct StoredRun {
     pub info: RunInfo,
     pub events: Vec<Event>,

@@ -170,7 +170,7 @@ impl<'a> SegmentWriter<'a> {
 }
 
 /// Reads a run's segments in order, keeping what later ones may name.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct SegmentReader {
     contexts: HashMap<ContentHash, Context>,
     messages: HashMap<ContentHash, Message>,

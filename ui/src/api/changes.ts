@@ -4,40 +4,15 @@ import type { Query } from "@tanstack/react-query";
 import { useEffect, useState } from "react";
 import { Failure, stream } from "./client";
 import { dependsOnStore, queries, runPath } from "./queries";
+import { pause, refresh } from "./refresh";
 import type { Change } from "./types";
 
 const RECONNECT_MS = 2000;
-
-let changed: Set<string> | "all" | null = null;
-let refreshing = false;
 
 function isAffected(query: Query, runs: Set<string> | "all"): boolean {
   if (!dependsOnStore(query)) return false;
   const run = /^\/runs\/[^/]+/.exec(String(query.queryKey[0]))?.[0];
   return runs === "all" || run === undefined || runs.has(run);
-}
-
-function note(runs: Iterable<string> | "all"): void {
-  changed = runs === "all" || changed === "all" ? "all" : new Set([...(changed ?? []), ...runs]);
-}
-
-/** One refresh at a time, so that a run that grows faster than it can be read still shows. */
-async function refresh(): Promise<void> {
-  if (refreshing) return;
-  refreshing = true;
-  while (changed) {
-    const runs = changed;
-    changed = null;
-    const filter = { predicate: (query: Query) => isAffected(query, runs) };
-    // An answer that is already on its way may be from before the change.
-    if (queries.isFetching(filter) > 0) note(runs);
-    await Promise.all([queries.invalidateQueries(filter, { cancelRefetch: false }), pause(100)]);
-  }
-  refreshing = false;
-}
-
-function pause(millis: number): Promise<void> {
-  return new Promise((resolve) => setTimeout(resolve, millis));
 }
 
 /** Follows the studio's changes, and returns why it cannot, if it cannot. */
@@ -49,9 +24,9 @@ export function useChanges(): Error | null {
     const listener = {
       opened: () => setFailure(null),
       received: ({ runs }: Change) => {
-        note(missedSome ? "all" : runs.map((run) => runPath(run)));
+        const changed = missedSome ? "all" : new Set(runs.map((run) => runPath(run)));
         missedSome = false;
-        void refresh();
+        refresh(queries, (query) => isAffected(query, changed));
       },
     };
     void (async () => {

@@ -1443,9 +1443,9 @@ sparkline: Array<number | null>,
  */
 last_progress_round: number | null, cost_since_progress_usd: number | null, 
 /**
- * The kinds of the run's findings.
+ * The kinds of the run's findings. Unknown where they were not sought.
  */
-findings: Array<string>, messages: number, model_calls: number, tool_calls: number, tool_errors: number, 
+findings: Array<string> | null, messages: number, model_calls: number, tool_calls: number, tool_errors: number, 
 /**
  * How many of the errors were told from their wording alone.
  */
@@ -1754,9 +1754,9 @@ sparkline: Array<number | null>,
  */
 last_progress_round: number | null, cost_since_progress_usd: number | null, 
 /**
- * The kinds of the run's findings.
+ * The kinds of the run's findings. Unknown where they were not sought.
  */
-findings: Array<string>, messages: number, model_calls: number, tool_calls: number, tool_errors: number, 
+findings: Array<string> | null, messages: number, model_calls: number, tool_calls: number, tool_errors: number, 
 /**
  * How many of the errors were told from their wording alone.
  */

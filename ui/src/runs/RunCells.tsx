@@ -34,9 +34,7 @@ export const COLUMNS: { label: string; sort?: RunOrder; look?: string; title?: s
 
 export function RunCells({ run }: { run: RunRow }): ReactNode {
   const restOn = useReadAhead();
-  // A very large run is listed by its totals alone, so its lack of findings says nothing.
-  const isExamined = run.rounds === 0 || run.sparkline.length > 0;
-  const findings = isExamined ? run.findings.map(words) : ["open it to see"];
+  const findings = run.findings?.map(words) ?? ["open it to see"];
   return (
     <>
       <span

@@ -182,7 +182,7 @@ impl RunFilter {
             && among(&self.agent, &run.agents)
             && among(&self.format, std::slice::from_ref(&run.format))
             && among(&self.tag, &run.tags)
-            && among(&self.finding, &run.findings)
+            && among(&self.finding, run.findings.as_deref().unwrap_or_default())
             && self.source.as_ref().is_none_or(from)
             && self.parent.as_ref().is_none_or(forked_from)
     }
@@ -226,7 +226,7 @@ impl RunOrder {
             Self::Agent => run.agents.first().map(|agent| Text(agent)),
             Self::Source => run.source.as_deref().map(Text),
             Self::Tag => run.tags.first().map(|tag| Text(tag)),
-            Self::Findings => Some(Number(run.findings.len() as f64)),
+            Self::Findings => run.findings.as_ref().map(|kinds| Number(kinds.len() as f64)),
         }
     }
 }
@@ -268,7 +268,7 @@ impl Facets {
             formats: distinct(|run| std::slice::from_ref(&run.format)),
             sources: distinct(|run| run.source.as_slice()),
             tags: distinct(|run| &run.tags),
-            findings: distinct(|run| &run.findings),
+            findings: distinct(|run| run.findings.as_deref().unwrap_or_default()),
         }
     }
 }

@@ -19,6 +19,7 @@ const MOST_RUNS: usize = 8;
 const MOST_EVENTS: usize = 250_000;
 const MOST_RETURNS: u32 = 2;
 
+#[derive(Clone)]
 pub(crate) struct LoadedRun {
     stored: StoredRun,
     pub analysis: Analysis,
@@ -100,7 +101,11 @@ impl Studio {
         if let Some(run) = slot.as_ref().filter(is_current) {
             return Ok(run.clone());
         }
-        let old = slot.take().and_then(Arc::into_inner);
+        // A request may still be using the old run, and a copy costs far less than reading it again.
+        let old = match slot.take() {
+            Some(old) => Some(spawn_blocking(|| Arc::unwrap_or_clone(old)).await?),
+            None => None,
+        };
         Ok(slot.insert(Arc::new(self.read_run(&info.id, old).await?)).clone())
     }
 
@@ -185,4 +190,32 @@ async fn read_and_analyse(
     let (events, analysis) = analysed.await?;
     stored.events = events;
     Ok((stored, analysis))
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::Studio;
+
+    #[tokio::test]
+    async fn a_run_grows_while_an_earlier_request_still_reads_it() {
+        let folder = tempfile::tempdir().unwrap();
+        let studio = Studio::open(folder.path()).await.unwrap();
+        let call = |round: u32| {
+            format!(r#"{{"type": "model_call", "round": {round}, "input": "go", "output": "ok"}}"#)
+        };
+        let header = r#"{"type": "run", "id": "live"}"#;
+        let short = format!("{header}\n{}\n", call(1));
+        let long = format!("{short}{}\n", call(2));
+        studio.import_bytes("live", short.into()).await.unwrap();
+        let earlier = studio.load("live").await.unwrap();
+        studio.import_bytes("live", long.into()).await.unwrap();
+        let later = studio.load("live").await.unwrap();
+        assert_eq!((earlier.analysis.rounds().len(), later.analysis.rounds().len()), (1, 2));
+        // The very same message, which reading the run again would have made anew.
+        let [old, new] = [&earlier, &later].map(|run| {
+            let output = run.events().iter().find_map(|event| event.model_call()?.output.as_ref());
+            std::ptr::from_ref(&**output.unwrap())
+        });
+        assert_eq!(old, new);
+    }
 }

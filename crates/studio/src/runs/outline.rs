@@ -65,7 +65,7 @@ impl Studio {
             sparkline: Vec::new(),
             last_progress_round: None,
             cost_since_progress_usd: None,
-            findings: Vec::new(),
+            findings: None,
         };
         Ok((info.revision, summary))
     }
@@ -97,5 +97,6 @@ mod tests {
         let full = studio.summary(id).await.unwrap();
         assert_eq!((outline.rounds, outline.totals, outline.agents), (6, full.totals, full.agents));
         assert_eq!(full.rounds, 6);
+        assert_eq!((outline.findings, full.findings.is_some()), (None, true));
     }
 }

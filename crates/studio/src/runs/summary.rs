@@ -15,7 +15,7 @@ use crate::studio::locked;
 use crate::{ErrorKind, Result, Studio};
 
 /// Raise it when summaries are computed differently, so that stored ones are computed again.
-const METHOD: u32 = 3;
+const METHOD: u32 = 4;
 const SPARKLINE_POINTS: usize = 24;
 const LONGEST_NAME: usize = 80;
 const RUNS_AT_ONCE: usize = 2;
@@ -55,8 +55,8 @@ pub struct Summary {
     /// The last round that changed state, or may have. Unknown where no round has a figure.
     pub last_progress_round: Option<u32>,
     pub cost_since_progress_usd: Option<f64>,
-    /// The kinds of the run's findings.
-    pub findings: Vec<String>,
+    /// The kinds of the run's findings. Unknown where they were not sought.
+    pub findings: Option<Vec<String>>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, TS)]
@@ -74,6 +74,13 @@ fn stored_time<'de, D: serde::Deserializer<'de>>(
 
 impl Summary {
     fn of(run: &LoadedRun) -> Self {
+        let kinds =
+            finding_kinds(run.header(), run.events(), &run.analysis, run.annotations.outcome);
+        let findings = Some(kinds.iter().map(|kind| kind.key().to_owned()).collect());
+        Self { findings, ..Self::without_findings(run) }
+    }
+
+    fn without_findings(run: &LoadedRun) -> Self {
         let (info, header, analysis) = (run.info(), run.header(), &run.analysis);
         let (status, outcome_basis) = run.stored_status();
         let own = run.inherited_events()..;
@@ -82,7 +89,6 @@ impl Summary {
         let models: BTreeSet<_> = calls.filter_map(|call| call.model.clone()).collect();
         let first_time = run.events()[own.clone()].iter().find_map(|event| event.time);
         let last_progress_round = last_progress(rounds);
-        let findings = finding_kinds(header, run.events(), analysis, run.annotations.outcome);
         Self {
             id: info.id.clone(),
             name: name_of(info, &run.annotations),
@@ -104,7 +110,7 @@ impl Summary {
             sparkline: sparkline(rounds),
             last_progress_round,
             cost_since_progress_usd: last_progress_round.and_then(|last| cost_after(run, last)),
-            findings: findings.iter().map(|kind| kind.key().to_owned()).collect(),
+            findings: None,
         }
     }
 }
@@ -160,6 +166,11 @@ impl Studio {
         Arc::unwrap_or_clone(self.with_live_status(summary.clone()))
     }
 
+    /// For a view that is read again after every append: findings look over the whole run.
+    pub(crate) fn summary_without_findings(&self, run: &LoadedRun) -> Summary {
+        Arc::unwrap_or_clone(self.with_live_status(Arc::new(Summary::without_findings(run))))
+    }
+
     /// The summaries of these runs, in this order.
     pub async fn summaries(&self, ids: &[String]) -> Result<Vec<Summary>> {
         let mut store = self.store.read().await?;
@@ -204,7 +215,7 @@ impl Studio {
         })
     }
 
-    /// A long run's stored summary, which spares seeking its findings while it is being opened.
+    /// A long run's stored summary, which spares seeking its findings again.
     pub(super) async fn stored_summary(
         &self,
         store: &mut Transaction,

@@ -13,6 +13,7 @@ const MOST_NOTICES: usize = 50;
 
 #[derive(Serialize, TS)]
 pub(crate) struct RunDetail {
+    /// Without its findings, which the diagnosis has.
     summary: Summary,
     header: RunHeader,
     step_count: usize,
@@ -58,7 +59,7 @@ impl Studio {
         let studio = self.clone();
         self.view(id, move |run| {
             Ok(RunDetail {
-                summary: studio.summary_of(run),
+                summary: studio.summary_without_findings(run),
                 header: run.header().clone(),
                 step_count: run.events().len(),
                 inherited_steps: run.inherited_events(),
