@@ -112,8 +112,10 @@ impl Workspaces {
             let (original, copy) = (folder.join(&name), target.join(&name));
             let done = match entry {
                 Entry::Folder => fs::create_dir_all(&copy),
-                Entry::File { hash, is_executable } => fs::copy(self.object(hash), &copy)
-                    .and_then(|_| set_executable(&copy, is_executable)),
+                Entry::File { hash, is_executable } => self
+                    .get(hash)
+                    .and_then(|bytes| fs::write(&copy, bytes))
+                    .and_then(|()| set_executable(&copy, is_executable)),
                 Entry::Link(to) => {
                     link(to.strip_prefix(&folder).map_or(to.clone(), |it| target.join(it)), &copy)
                 }
@@ -159,8 +161,8 @@ impl Workspaces {
     }
 
     fn manifest(&self, saved: ContentHash) -> Result<Manifest, WorkspaceError> {
-        let path = self.object(saved);
-        fs::read(&path).and_then(|bytes| Ok(serde_json::from_slice(&bytes)?)).map_err(at(&path))
+        let manifest = self.get(saved).and_then(|bytes| Ok(serde_json::from_slice(&bytes)?));
+        manifest.map_err(at(&self.object(saved)))
     }
 
     /// Everything to be saved, parents first. The size is checked before anything is stored.
@@ -229,11 +231,22 @@ impl Workspaces {
         self.root.join(hash.to_string())
     }
 
+    /// Thousands of files are too many to sync one by one, so a power cut can leave one short.
+    fn get(&self, hash: ContentHash) -> io::Result<Vec<u8>> {
+        let bytes = fs::read(self.object(hash))?;
+        match ContentHash::of(&bytes) == hash {
+            true => Ok(bytes),
+            false => Err(io::Error::other("its saved copy is damaged")),
+        }
+    }
+
     fn put(&self, bytes: &[u8]) -> Result<ContentHash, WorkspaceError> {
         let hash = ContentHash::of(bytes);
         let path = self.object(hash);
         let write = || {
-            if let Ok(known) = fs::File::options().append(true).open(&path) {
+            if let Ok(known) = fs::File::options().append(true).open(&path)
+                && known.metadata()?.len() == bytes.len() as u64
+            {
                 return known.set_modified(std::time::SystemTime::now());
             }
             fs::create_dir_all(&self.root)?;
@@ -317,4 +330,27 @@ fn is_executable(_: &fs::Metadata) -> bool {
 #[cfg(windows)]
 fn set_executable(_: &Path, _: bool) -> io::Result<()> {
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_saved_file_that_was_cut_short_is_refused_until_it_is_saved_again() {
+        let root = tempfile::tempdir().unwrap();
+        let [project, copy] = ["project", "copy"].map(|name| root.path().join(name));
+        fs::create_dir(&project).unwrap();
+        fs::write(project.join("plan.md"), "the plan").unwrap();
+        let workspaces = Workspaces::new(root.path().join("data/workspaces"));
+        let saved = workspaces.save(&project, &Secrets::default()).unwrap();
+        fs::write(workspaces.object(ContentHash::of("the plan")), "").unwrap();
+
+        let error = workspaces.restore(saved, &copy).unwrap_err().to_string();
+        assert!(error.ends_with("plan.md: its saved copy is damaged"), "{error}");
+
+        workspaces.save(&project, &Secrets::default()).unwrap();
+        workspaces.restore(saved, &copy).unwrap();
+        assert_eq!(fs::read_to_string(copy.join("plan.md")).unwrap(), "the plan");
+    }
 }
