@@ -5,7 +5,7 @@ use serde_json::Value;
 use serde_with::skip_serializing_none;
 use ts_rs::TS;
 
-use crate::json::Object;
+use crate::json::{self, Object};
 use crate::{ChatMessage, Context, Message, SharedJson};
 
 #[derive(Clone, Debug, PartialEq, Serialize, TS)]
@@ -82,6 +82,21 @@ pub struct AgentMessage {
 impl AgentMessage {
     pub fn new(payload: impl Into<Value>) -> Self {
         Self { payload: payload.into(), ..Self::default() }
+    }
+
+    /// The names in `to`.
+    pub fn receivers(&self) -> Vec<String> {
+        match &self.to {
+            Some(Value::Array(names)) => names.iter().filter_map(json::name).collect(),
+            one => one.iter().filter_map(json::name).collect(),
+        }
+    }
+
+    /// Whether it names no receiver, or everyone.
+    pub fn is_broadcast(&self) -> bool {
+        let is_everyone = |name: &String| matches!(&**name, "all" | "*" | "broadcast" | "everyone");
+        let receivers = self.receivers();
+        receivers.is_empty() || receivers.iter().any(is_everyone)
     }
 }
 

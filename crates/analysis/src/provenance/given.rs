@@ -2,7 +2,6 @@
 
 use loopscope_trace::{Body, Event, ModelCall};
 use serde::Serialize;
-use serde_json::Value;
 use ts_rs::TS;
 
 use super::passages::text_hash;
@@ -149,20 +148,7 @@ impl Provenance<'_> {
     }
 }
 
-/// The agents that a message names as its receivers.
-pub(super) fn receivers(event: &Event) -> Vec<&str> {
-    match &event.body {
-        Body::Message(message) => match &message.to {
-            Some(Value::String(name)) => vec![name],
-            Some(Value::Array(names)) => names.iter().filter_map(Value::as_str).collect(),
-            _ => Vec::new(),
-        },
-        _ => Vec::new(),
-    }
-}
-
 fn is_for(event: &Event, agent: Option<&str>) -> bool {
-    let receivers = receivers(event);
-    receivers.is_empty()
-        || receivers.iter().any(|&it| Some(it) == agent || matches!(it, "all" | "*"))
+    let Body::Message(message) = &event.body else { return true };
+    message.is_broadcast() || message.receivers().iter().any(|it| Some(it.as_str()) == agent)
 }

@@ -4,7 +4,6 @@ use foldhash::{HashMap, HashSet};
 use loopscope_trace::{Body, ContentHash, Context};
 
 use super::chain::Carriers;
-use super::given::receivers;
 use super::index::At;
 use super::listing::Found;
 use super::passages::text_hash;
@@ -147,11 +146,12 @@ impl<'p, 'a> Spread<'p, 'a> {
     fn add_receivers(&mut self, index: usize) {
         let event = &self.run.events[index];
         let Some(&from) = self.by_event.get(event.id.as_str()) else { return };
-        for name in receivers(event) {
+        let Body::Message(message) = &event.body else { return };
+        for name in message.receivers() {
             let is_agent = self.run.analysis.agents().iter().any(|agent| agent.name == name);
-            if is_agent && !self.by_agent.contains_key(&Some(name.to_string())) {
+            if is_agent && !self.by_agent.contains_key(&Some(name.clone())) {
                 let place = Place {
-                    agent: Some(name.into()),
+                    agent: Some(name),
                     part: EventPart::Input,
                     ..self.links[from].place.clone()
                 };

@@ -93,3 +93,20 @@ fn a_quotation_is_located_only_where_it_stands() {
     assert_eq!(run.provenance().locate("e3", "support WeChat"), None);
     assert_eq!(run.provenance().locate("e1", ""), None);
 }
+
+#[test]
+fn a_message_is_given_to_those_it_is_for_however_they_are_named() {
+    let was_given = |to: serde_json::Value| {
+        let run = run([
+            json!({"type": "message", "agent": "1", "to": to, "payload": "Look up the order."}),
+            json!({"type": "message", "agent": "2", "payload": "It is ORD-77213."}),
+        ]);
+        !run.chain("ORD-77213").given.unwrap().passages.is_empty()
+    };
+    for to in [json!(null), json!("everyone"), json!("broadcast"), json!(["3", "*"]), json!(2)] {
+        assert!(was_given(to.clone()), "{to}");
+    }
+    for to in [json!("3"), json!(3), json!([3, "4"])] {
+        assert!(!was_given(to.clone()), "{to}");
+    }
+}

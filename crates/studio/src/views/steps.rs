@@ -3,9 +3,8 @@
 use std::borrow::Cow;
 
 use loopscope_analysis::{CallCost, Escalation};
-use loopscope_trace::{Body, Event, Gist, Origin, Timestamp, json};
+use loopscope_trace::{Body, Event, Gist, Origin, Timestamp};
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 use ts_rs::TS;
 
 use crate::runs::{LoadedRun, Window};
@@ -82,10 +81,7 @@ impl Step {
 
 pub(super) fn receivers(event: &Event) -> Vec<String> {
     let Body::Message(message) = &event.body else { return Vec::new() };
-    match &message.to {
-        Some(Value::Array(names)) => names.iter().filter_map(json::name).collect(),
-        one => one.iter().filter_map(json::name).collect(),
-    }
+    message.receivers()
 }
 
 #[derive(Serialize, TS)]

@@ -1,7 +1,7 @@
 //! Replies that never come: to a request, or at the end of the run.
 
 use foldhash::HashMap;
-use loopscope_trace::{AgentMessage, Body, EndStatus, Event, json};
+use loopscope_trace::{AgentMessage, Body, EndStatus, Event, USER, json};
 use serde_json::Value;
 
 use crate::agents::Deed;
@@ -58,9 +58,8 @@ pub(super) fn unanswered_messages(case: &Case<'_>) -> Vec<Lead> {
 }
 
 fn recipient(message: &AgentMessage) -> Option<&str> {
-    let is_everyone =
-        |name: &&str| matches!(*name, "user" | "all" | "*" | "broadcast" | "everyone");
-    message.to.as_ref().and_then(Value::as_str).filter(|name| !is_everyone(name))
+    let name = message.to.as_ref().and_then(Value::as_str);
+    name.filter(|&name| name != USER && !message.is_broadcast())
 }
 
 fn asks(message: &AgentMessage) -> bool {
