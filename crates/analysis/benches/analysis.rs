@@ -23,7 +23,7 @@ fn main() {
     time("diagnose them, with claims traced", || diagnose(&header, &events, &analysis));
     let mut growing = analyse(&events[..events.len() - 5000]);
     time("append 1,000 events to them, one at a time", || {
-        (0..1000).for_each(|_| growing.extend(&events[..=growing.len()]));
+        (0..1000).for_each(|_| _ = growing.extend(&events[..=growing.len()]));
     });
 
     let runs: Vec<Gates> =
