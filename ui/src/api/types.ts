@@ -1295,7 +1295,11 @@ diverges_at: number | null,
  */
 first_different: Array<number | null>, rounds: Array<AlignedRound>, differences: Array<Difference>, };
 
-export type RunDetail = { summary: Summary, header: RunHeader, step_count: number, 
+export type RunDetail = { 
+/**
+ * Without its findings, which the diagnosis has.
+ */
+summary: Summary, header: RunHeader, step_count: number, 
 /**
  * How many of the first steps are the parent's.
  */
