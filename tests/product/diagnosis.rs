@@ -38,6 +38,7 @@ async fn what_the_reviewer_says_changes_the_diagnosis_and_its_report() {
         json!({"type": "run", "id": "refund", "task": "Refund the order."}),
         said("clerk", "The refund is $431.20."),
         said("mailer", "Your refund of $431.20 is on its way."),
+        json!({"type": "state_write", "agent": "mailer", "key": "refund", "value": "$431.20"}),
         json!({"type": "verification", "passed": true}),
         json!({"type": "end", "status": "succeeded"}),
     ];
@@ -50,14 +51,8 @@ async fn what_the_reviewer_says_changes_the_diagnosis_and_its_report() {
 
     let is_reported = async || {
         let request = served.api(Method::POST, "report").json(&json!({"runs": ["refund"]}));
-        request
-            .send()
-            .await
-            .unwrap()
-            .text()
-            .await
-            .unwrap()
-            .contains(finding["title"].as_str().unwrap())
+        let report = request.send().await.unwrap().text().await.unwrap();
+        report.contains(finding["title"].as_str().unwrap())
     };
     assert!(is_reported().await);
     sandbox.text(&["provenance", "refund", "--claim", "$431.20", "--dismiss"]);
