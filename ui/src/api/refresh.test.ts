@@ -6,11 +6,11 @@ beforeEach(() => void vi.useFakeTimers({ toFake: ["setTimeout", "performance"] }
 afterEach(() => void vi.useRealTimers());
 
 /** Shows an answer that takes `millis`, and lists the revisions that it was given. */
-function show(client: QueryClient, store: { revision: number }, millis: number) {
+function show(client: QueryClient, store: { revision: number; wait?: number }, millis: number) {
   const answers: number[] = [];
   const queryFn = async () => {
     const { revision } = store;
-    await pause(millis);
+    await pause(millis + (store.wait ?? 0));
     answers.push(revision);
     return revision;
   };
@@ -40,4 +40,16 @@ test("an answer that was on its way at the change is asked for again", async () 
   refresh(client, () => true);
   await vi.advanceTimersByTimeAsync(1000);
   expect(answers).toEqual([0, 1]);
+});
+
+test("a quick answer that had to wait once does not rest for it", async () => {
+  const [client, store] = [new QueryClient(), { revision: 0, wait: 0 }];
+  const answers = show(client, store, 10);
+  for (const wait of [0, 800, 0]) {
+    await vi.advanceTimersByTimeAsync(1000);
+    Object.assign(store, { revision: store.revision + 1, wait });
+    refresh(client, () => true);
+  }
+  await vi.advanceTimersByTimeAsync(50);
+  expect(answers).toEqual([0, 1, 2, 3]);
 });

@@ -9,6 +9,7 @@ const REST_FACTOR = 3;
 
 const behind = new Set<Query>();
 const refreshing = new Set<Query>();
+const lastTook = new WeakMap<Query, number>();
 
 export function refresh(client: QueryClient, predicate: (query: Query) => boolean): void {
   for (const query of client.getQueryCache().findAll({ predicate })) {
@@ -25,7 +26,11 @@ async function catchUp(client: QueryClient, query: Query): Promise<void> {
     if (query.state.fetchStatus === "fetching") behind.add(query);
     const began = performance.now();
     await client.invalidateQueries({ predicate: (it) => it === query }, { cancelRefetch: false });
-    await pause(Math.max(SHORTEST_REST_MS, REST_FACTOR * (performance.now() - began)));
+    const took = performance.now() - began;
+    // An answer that was slow only once had waited for another.
+    const usual = Math.min(took, lastTook.get(query) ?? took);
+    lastTook.set(query, took);
+    await pause(Math.max(SHORTEST_REST_MS, REST_FACTOR * usual));
   }
   refreshing.delete(query);
 }
