@@ -5,19 +5,22 @@ import { onPreference, preference, setPreference } from "./preference";
 
 export type Theme = "light" | "dark";
 
-const systemDark = matchMedia("(prefers-color-scheme: dark)");
+const systemQuery = matchMedia("(prefers-color-scheme: dark)");
+// Read once: Chromium drops a change's event if `matches` is read before the event is due.
+let systemDark = systemQuery.matches;
+systemQuery.addEventListener("change", (event) => (systemDark = event.matches));
 
 function current(): Theme {
   const chosen = preference("theme");
-  return chosen === "light" || chosen === "dark" ? chosen : systemDark.matches ? "dark" : "light";
+  return chosen === "light" || chosen === "dark" ? chosen : systemDark ? "dark" : "light";
 }
 
 function subscribe(listener: () => void): () => void {
   const stop = onPreference(listener);
-  systemDark.addEventListener("change", listener);
+  systemQuery.addEventListener("change", listener);
   return () => {
     stop();
-    systemDark.removeEventListener("change", listener);
+    systemQuery.removeEventListener("change", listener);
   };
 }
 
