@@ -32,7 +32,8 @@ export class Sandbox {
   };
 
   spawn(path, args = [], stderr = "inherit") {
-    const child = spawn(path, args, { env: this.env, stdio: ["ignore", "pipe", stderr] });
+    const child = spawn(path, args, { env: this.env, stdio: ["ignore", "pipe", "pipe"] });
+    child.stderr.on("data", (text) => stderr === "inherit" && process.stderr.write(text));
     this.children.push(child);
     return child;
   }
@@ -59,7 +60,9 @@ export class Sandbox {
     const running = this.children
       .splice(0)
       .filter((child) => child.exitCode === null && child.signalCode === null);
-    await Promise.all(running.map((child) => child.kill() && once(child, "exit")));
+    // WebKit's helpers outlive the driver and still write to the folder. They share its stderr,
+    // so "close" waits for them too.
+    await Promise.all(running.map((child) => child.kill() && once(child, "close")));
   }
 
   async remove() {
