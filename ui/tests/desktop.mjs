@@ -27,9 +27,9 @@ async function retry(attempt) {
 
 export async function openWindow(sandbox) {
   const [port, nativePort] = await freePorts(2);
-  sandbox
-    .spawn("tauri-driver", ["--port", port, "--native-port", nativePort], "ignore")
-    .stdout.resume();
+  const ports = ["--port", port, "--native-port", nativePort];
+  // The driver does not stop the window or WebKit's helpers when it ends.
+  sandbox.spawn("tauri-driver", ports, { stderr: "ignore", group: true }).stdout.resume();
   async function call(method, path, body) {
     const response = await fetch(`http://127.0.0.1:${port}${path}`, {
       method,
@@ -90,6 +90,5 @@ export async function openWindow(sandbox) {
         selector,
       ),
     screenshot: async () => Buffer.from(await call("GET", `${session}/screenshot`), "base64"),
-    close: () => call("DELETE", session),
   };
 }

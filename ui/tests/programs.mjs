@@ -31,16 +31,19 @@ export class Sandbox {
     LOOPSCOPE_OTLP_PORT: "0",
   };
 
-  spawn(path, args = [], stderr = "inherit") {
-    const child = spawn(path, args, { env: this.env, stdio: ["ignore", "pipe", "pipe"] });
+  /** With `group`, whatever the program starts is stopped with it. That needs Unix. */
+  spawn(path, args = [], { stderr = "inherit", group = false } = {}) {
+    const stdio = ["ignore", "pipe", "pipe"];
+    const child = spawn(path, args, { env: this.env, stdio, detached: group });
     child.stderr.on("data", (text) => stderr === "inherit" && process.stderr.write(text));
-    this.children.push(child);
+    this.children.push({ child, group });
     return child;
   }
 
   /** Starts a server, and returns the address that it prints. */
   async serve(path, args, stderr) {
-    for await (const line of createInterface(this.spawn(path, args, stderr).stdout)) return line;
+    for await (const line of createInterface(this.spawn(path, args, { stderr }).stdout))
+      return line;
     throw new Error(`${path} ended without an address`);
   }
 
@@ -59,10 +62,13 @@ export class Sandbox {
   async stop() {
     const running = this.children
       .splice(0)
-      .filter((child) => child.exitCode === null && child.signalCode === null);
-    // WebKit's helpers outlive the driver and still write to the folder. They share its stderr,
-    // so "close" waits for them too.
-    await Promise.all(running.map((child) => child.kill() && once(child, "close")));
+      .filter(({ child }) => child.exitCode === null && child.signalCode === null);
+    for (const { child, group } of running) {
+      if (group) process.kill(-child.pid, "SIGKILL");
+      else child.kill();
+    }
+    // A group shares its leader's stderr, so after "close" none of it writes to the folder.
+    await Promise.all(running.map(({ child }) => once(child, "close")));
   }
 
   async remove() {

@@ -13,10 +13,7 @@ beforeEach(async () => {
   sandbox = new Sandbox();
   await sandbox.scriptModels();
 });
-afterEach(async () => {
-  await window?.close().catch(() => {});
-  await sandbox.remove();
-});
+afterEach(() => sandbox.remove());
 
 const shown = (selector, timeout?) =>
   expect.poll(() => window.text(selector), timeout && { timeout });
