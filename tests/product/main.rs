@@ -10,6 +10,7 @@ mod commands;
 mod diagnosis;
 mod docs;
 mod durability;
+mod encodings;
 mod experiments;
 mod forks;
 mod frameworks;

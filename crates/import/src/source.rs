@@ -1,5 +1,6 @@
 //! Turns a file or a stream into records, whatever its compression, encoding and layout.
 
+mod charset;
 mod decode;
 mod repair;
 mod scanner;
@@ -7,7 +8,7 @@ mod window;
 
 use std::collections::VecDeque;
 use std::fs::File;
-use std::io::{self, Read, Seek, SeekFrom};
+use std::io::{self, Read};
 use std::path::Path;
 
 use serde_json::Value;
@@ -124,18 +125,16 @@ impl Source {
         let Decoded::Text { text, .. } = decode::decode(Box::new(reader))? else {
             return Err(OpenError::UnknownFormat { cause: "it is not JSON".into(), line: None });
         };
-        let scanner = Some(Scanner::new(text, Position::START));
+        let scanner = Some(Scanner::new(text));
         Ok(Self { format, read_ahead: VecDeque::new(), scanner, is_plain: false, position: None })
     }
 
     /// Reads on in a file from a position that an earlier `Source` gave.
     pub fn resume(path: &Path, format: &'static Format, position: Position) -> io::Result<Self> {
-        let mut file = File::open(path)?;
-        file.seek(SeekFrom::Start(position.offset))?;
         Ok(Self {
             format,
             read_ahead: VecDeque::new(),
-            scanner: Some(Scanner::new(Box::new(file), position)),
+            scanner: Some(Scanner::resume(File::open(path)?, position)?),
             is_plain: true,
             position: Some(position),
         })
@@ -159,7 +158,7 @@ impl Source {
     fn detect(decoded: Decoded, path: Option<&Path>) -> Result<Option<Self>, OpenError> {
         let (mut scanner, is_plain, mut read_ahead) = match decoded {
             Decoded::Text { text, is_plain } => {
-                (Some(Scanner::new(text, Position::START)), is_plain, VecDeque::new())
+                (Some(Scanner::new(text)), is_plain, VecDeque::new())
             }
             Decoded::Container { container, bytes, is_plain } => {
                 let records = unpack(container, bytes, path.filter(|_| is_plain))?;
@@ -202,7 +201,7 @@ pub(crate) fn read_document(path: &Path) -> Result<Record, Problem> {
     let Decoded::Text { text, .. } = decoded.map_err(|error| error.to_problem())? else {
         return Err(not_one());
     };
-    let mut scanner = Scanner::new(text, Position::START);
+    let mut scanner = Scanner::new(text);
     match (scanner.next(), scanner.next()) {
         (Some(Item::Record(record)), None | Some(Item::Problem(_))) => Ok(record),
         (Some(Item::Problem(problem) | Item::Unfinished(problem)), _) => Err(problem),

@@ -6,6 +6,7 @@
 mod chat;
 mod claude_code;
 mod common;
+mod encodings;
 mod logs;
 mod native;
 mod saved_files;

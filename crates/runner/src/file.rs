@@ -14,7 +14,7 @@ pub(crate) use guards::Guards;
 use loopscope_analysis::Brakes;
 use loopscope_replay::{BrakeAction, Secrets};
 use loopscope_trace::json::Object;
-use loopscope_trace::{ContentHash, RunHeader};
+use loopscope_trace::{ContentHash, RunHeader, decode_text};
 pub use mistake::Mistake;
 pub(crate) use mistake::choose;
 use serde::{Deserialize, Serialize};
@@ -84,11 +84,11 @@ impl Loop {
     /// Reads a loop file and the inputs that it names.
     pub fn read(path: &Path) -> Result<Self, Mistake> {
         let shown = path.display().to_string();
-        let text = fs::read_to_string(path).map_err(|error| {
+        let bytes = fs::read(path).map_err(|error| {
             let cure = "name a loop file, such as sample-traces/healthy/loop.toml";
             Mistake::new(format!("cannot read {shown}: {error}"), cure)
         })?;
-        let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+        let text = decode_text(&bytes).replace("\r\n", "\n");
         without_keys(&shown, &text)?;
         let placed = |mistake: Mistake| mistake.placed(&shown, &text);
         let spec = parse(&text).map_err(placed)?;
@@ -101,11 +101,17 @@ impl Loop {
         let mut inputs = BTreeMap::new();
         for (name, input) in &spec.inputs {
             let Some(file) = &input.file else { continue };
-            let content = fs::read_to_string(folder.join(file)).map_err(|error| {
+            let bytes = fs::read(folder.join(file)).map_err(|error| {
                 let cure = "name a text file, starting from the folder that holds the loop file";
                 let mistake = Mistake::new(format!("cannot read `{file}`: {error}"), cure);
                 placed(mistake.at(["inputs", name, "file"]))
             })?;
+            let content = decode_text(&bytes);
+            if content.contains('\0') {
+                let cure = "name a text file, or put this one in the workspace";
+                let mistake = Mistake::new(format!("`{file}` is not text"), cure);
+                return Err(placed(mistake.at(["inputs", name, "file"])));
+            }
             without_keys(file, &content)?;
             inputs.insert(file.clone(), content.replace("\r\n", "\n"));
         }

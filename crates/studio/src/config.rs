@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use loopscope_analysis::PriceBook;
-use loopscope_trace::ContentHash;
+use loopscope_trace::{ContentHash, decode_text};
 use serde::de::DeserializeOwned;
 
 pub(crate) use self::edit::{ConfigSections, ConfigView};
@@ -48,9 +48,9 @@ impl Studio {
     /// The configuration as the file stands now, so that an edit needs no restart.
     pub(crate) fn config(&self) -> Result<Arc<Config>> {
         let path = self.home().join("config.toml");
-        let text = match std::fs::read_to_string(&path) {
+        let text = match std::fs::read(&path) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => String::new(),
-            read => read.map_err(|error| invalid(&path, error))?,
+            read => decode_text(&read.map_err(|error| invalid(&path, error))?).into_owned(),
         };
         let mut known = crate::studio::locked(&self.memory.config);
         if let Some(config) = known.as_ref().filter(|config| config.text == text) {

@@ -4,6 +4,7 @@
 
 mod body;
 mod context;
+mod decode;
 mod event;
 mod gist;
 mod hash;
@@ -20,6 +21,7 @@ pub use body::{
     Verification, VerificationProblem,
 };
 pub use context::Context;
+pub use decode::{decode_text, encoding_of};
 pub use event::{Event, Origin, RecordRef, USER};
 pub use gist::Gist;
 pub use hash::{ContentHash, SharedJson};

@@ -1,11 +1,11 @@
-//! Undoes compression and text encodings, which are known by a source's first bytes.
+//! Undoes compression and UTF-16, which are known by a source's first bytes.
 
 use std::io::{self, Cursor, Read};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use encoding_rs::{Encoding, UTF_16BE, UTF_16LE};
-use encoding_rs_io::DecodeReaderBytesBuilder;
+use encoding_rs::Encoding;
+use encoding_rs_io::DecodeReaderBytes;
 
 use super::{MAX_EXPANSION, OpenError};
 use crate::formats::Container;
@@ -39,15 +39,16 @@ pub(super) fn decode(raw: Bytes) -> Result<Decoded, OpenError> {
         is_plain = false;
         (head, bytes) = peek(Box::new(Expanded { inner, raw_bytes: raw_bytes.clone(), count: 0 }))?;
     }
-    if let Some(encoding) = utf16(&head) {
-        let text = DecodeReaderBytesBuilder::new().encoding(Some(encoding)).build(bytes);
+    // The scanner looks for JSON's punctuation, and decodes every encoding in which that is ASCII.
+    if Encoding::for_bom(&head).is_some_and(|(encoding, _)| !encoding.is_ascii_compatible()) {
+        let text = DecodeReaderBytes::new(bytes);
         return Ok(Decoded::Text { text: Box::new(text), is_plain: false });
     }
     if let Some(container) = Container::detect(&head) {
         return Ok(Decoded::Container { container, bytes, is_plain });
     }
     if is_binary(&head) {
-        let cause = "it is binary, or text in neither UTF-8 nor UTF-16".into();
+        let cause = "it is binary, or UTF-16 without a byte-order mark".into();
         return Err(OpenError::UnknownFormat { cause, line: None });
     }
     Ok(Decoded::Text { text: bytes, is_plain })
@@ -62,16 +63,6 @@ fn peek(mut bytes: Bytes) -> io::Result<(Vec<u8>, Bytes)> {
         read?;
     }
     Ok((head.clone(), Box::new(Cursor::new(head).chain(bytes))))
-}
-
-/// Without a byte-order mark, UTF-16 shows by the zero beside each of its first characters.
-fn utf16(head: &[u8]) -> Option<&'static Encoding> {
-    match head {
-        [0xff, 0xfe, 0, 0, ..] => None,
-        [0xff, 0xfe, ..] | [1..=0x7f, 0, 1..=0x7f, 0, ..] => Some(UTF_16LE),
-        [0xfe, 0xff, ..] | [0, 1..=0x7f, 0, 1..=0x7f, ..] => Some(UTF_16BE),
-        _ => None,
-    }
 }
 
 /// A crash or a truncated log leaves runs of zeros in text, so those are not held against it.

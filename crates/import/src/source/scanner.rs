@@ -3,11 +3,15 @@
 //! A record is a top-level object or an element of a top-level array. One rule therefore serves
 //! JSON Lines, documents, documents in a row, and any of these among the lines of a log.
 
+use std::fs::File;
+use std::io;
+use std::ops::Range;
 use std::sync::LazyLock;
 
 use memchr::{memchr, memchr3};
 use regex::bytes::Regex;
 
+use super::charset::Charset;
 use super::decode::Bytes;
 use super::window::Window;
 use super::{Item, MAX_NESTING, MAX_RECORD_BYTES, Problem, Record};
@@ -36,10 +40,6 @@ pub struct Position {
     after_list: bool,
 }
 
-impl Position {
-    pub(super) const START: Self = Self { offset: 0, line: 1, in_list: false, after_list: false };
-}
-
 pub(super) struct Scanner {
     window: Window,
     in_list: bool,
@@ -50,7 +50,7 @@ pub(super) struct Scanner {
     /// The indentation at which the next record is sought after a damaged one.
     indent: usize,
     held: Option<Item>,
-    has_warned_of_encoding: bool,
+    charset: Charset,
     is_done: bool,
 }
 
@@ -62,15 +62,24 @@ enum Damage {
 }
 
 impl Scanner {
-    pub fn new(text: Bytes, position: Position) -> Self {
+    pub fn new(text: Bytes) -> Self {
+        let start = Position { offset: 0, line: 1, in_list: false, after_list: false };
+        Self::over(Window::new(text), start)
+    }
+
+    pub fn resume(file: File, position: Position) -> io::Result<Self> {
+        Ok(Self::over(Window::at(file, position.offset, position.line)?, position))
+    }
+
+    fn over(window: Window, position: Position) -> Self {
         Self {
-            window: Window::new(text, position.offset, position.line),
+            window,
             in_list: position.in_list,
             after_list: position.after_list,
             position,
             indent: 0,
             held: None,
-            has_warned_of_encoding: false,
+            charset: Charset::default(),
             is_done: false,
         }
     }
@@ -246,14 +255,22 @@ impl Scanner {
     fn string_end(&mut self, mut index: usize) -> Result<usize, Damage> {
         loop {
             let special = |bytes: &[u8]| memchr3(b'"', b'\\', b'\n', bytes);
+            let from = index;
             index = self.window.find(index, special).ok_or(Damage::Open)?;
             let byte = self.window.bytes()[index];
             match byte {
                 b'"' => return Ok(index),
+                b'\\' if !self.ends_in_backslash(from..index + 1) => index += 1,
                 b'\\' if self.window.get(index + 1) != Some(b'\n') => index += 2,
                 _ => return Err(Damage::CutShort),
             }
         }
+    }
+
+    /// In GBK, Big5 and Shift JIS, the second byte of a character may be that of a backslash.
+    fn ends_in_backslash(&mut self, part: Range<usize>) -> bool {
+        self.window.bytes()[part.end - 2].is_ascii()
+            || self.charset.decode(&mut self.window, part).0.ends_with('\\')
     }
 
     /// Skips to the next line that opens an object at the indentation of the damaged record.
@@ -276,21 +293,12 @@ impl Scanner {
 
     fn take(&mut self, len: usize) -> Item {
         let line = self.window.line;
-        let bytes = &self.window.bytes()[..len];
-        let text = match std::str::from_utf8(bytes) {
-            Ok(text) => text.to_owned(),
-            Err(_) => {
-                if !std::mem::replace(&mut self.has_warned_of_encoding, true) {
-                    let message = "some text is not UTF-8 and was read as Windows-1252".into();
-                    self.held = Some(Item::Problem(Problem { line: Some(line), message }));
-                }
-                let chunks = bytes.utf8_chunks().flat_map(|chunk| {
-                    let legacy = encoding_rs::WINDOWS_1252;
-                    [chunk.valid().into(), legacy.decode_without_bom_handling(chunk.invalid()).0]
-                });
-                chunks.collect()
-            }
-        };
+        let (text, is_damaged) = self.charset.decode(&mut self.window, 0..len);
+        let text = text.into_owned();
+        if is_damaged {
+            let message = "this record has damaged bytes, which were read as \u{fffd}".into();
+            self.held = Some(Item::Problem(Problem { line: Some(line), message }));
+        }
         self.window.advance(len);
         Item::Record(Record { line, text })
     }

@@ -1,11 +1,15 @@
 //! The part of a stream that is being looked at.
 
-use std::io::{self, Read};
+use std::fs::File;
+use std::io::{self, Read, Seek, SeekFrom};
+use std::ops::Range;
 
 use super::MAX_RECORD_BYTES;
 use super::decode::Bytes;
 
 const CHUNK_BYTES: u64 = 256 << 10;
+/// How much text on each side of a record is used to tell its encoding.
+const CONTEXT_BYTES: usize = 64 << 10;
 
 pub(super) struct Window {
     stream: Bytes,
@@ -20,8 +24,30 @@ pub(super) struct Window {
 }
 
 impl Window {
-    pub fn new(stream: Bytes, offset: u64, line: u32) -> Self {
-        Self { stream, buffer: Vec::new(), start: 0, has_ended: false, error: None, offset, line }
+    pub fn new(stream: Bytes) -> Self {
+        let buffer = Vec::new();
+        Self { stream, buffer, start: 0, has_ended: false, error: None, offset: 0, line: 1 }
+    }
+
+    /// A window that begins at `offset` in a file, as if all before it had been read.
+    pub fn at(mut file: File, offset: u64, line: u32) -> io::Result<Self> {
+        let (before, mut buffer) = (offset.min(CONTEXT_BYTES as u64), Vec::new());
+        file.seek(SeekFrom::Start(offset - before))?;
+        (&file).take(before).read_to_end(&mut buffer)?;
+        Ok(Self { start: buffer.len(), buffer, offset, line, ..Self::new(Box::new(file)) })
+    }
+
+    /// A part of the window with the text on both sides of it, and the offset at which that ends.
+    pub fn around(&mut self, part: Range<usize>) -> (&[u8], u64) {
+        self.get(part.end + CONTEXT_BYTES);
+        let (from, to) = (self.start + part.start, self.start + part.end);
+        let before = &self.buffer[from.saturating_sub(CONTEXT_BYTES)..from];
+        let after = &self.buffer[to..self.buffer.len().min(to + CONTEXT_BYTES)];
+        // No encoding uses a byte below `0` inside a character, so the text can be cut at one.
+        let is_boundary = |byte: &u8| *byte < b'0';
+        let from = from - before.iter().position(is_boundary).map_or(0, |at| before.len() - at);
+        let to = to + after.iter().rposition(is_boundary).map_or(0, |at| at + 1);
+        (&self.buffer[from..to], self.offset + (to - self.start) as u64)
     }
 
     pub fn bytes(&self) -> &[u8] {
@@ -82,7 +108,9 @@ impl Window {
         if self.has_ended || self.is_full() {
             return false;
         }
-        self.buffer.drain(..std::mem::take(&mut self.start));
+        let passed = self.start.saturating_sub(CONTEXT_BYTES);
+        self.buffer.drain(..passed);
+        self.start -= passed;
         let before = self.buffer.len();
         let read = self.stream.by_ref().take(CHUNK_BYTES).read_to_end(&mut self.buffer);
         // A live file may grow at any moment, so its end is final for this reading.

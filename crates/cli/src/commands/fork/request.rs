@@ -90,7 +90,12 @@ fn pair(text: &str) -> std::result::Result<Pair, String> {
 /// `text`, or the content of the file that it names after an `@`.
 fn text_or_file(text: &str) -> Result<String> {
     let Some(path) = text.strip_prefix('@') else { return Ok(text.into()) };
-    std::fs::read_to_string(path).map_err(|error| Error::usage(format!("{path}: {error}")))
+    let bytes = std::fs::read(path).map_err(|error| Error::usage(format!("{path}: {error}")))?;
+    let text = loopscope_trace::decode_text(&bytes);
+    if text.contains('\0') {
+        return Err(Error::usage(format!("{path} is not text")));
+    }
+    Ok(text.into_owned())
 }
 
 impl Options {
