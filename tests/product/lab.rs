@@ -86,7 +86,8 @@ fn outcomes_are_read_from_any_of_the_shapes() {
         r#"{"total_instances": 2, "resolved_ids": ["good"], "unresolved_ids": ["spin"]}"#,
     ] {
         let report = sandbox.json(&["outcomes", &sandbox.file("labels", text)]);
-        assert_eq!(report, json!({"runs": ["good", "spin"], "problems": []}), "{text}");
+        let read = json!([report["runs"], report["problems"]]);
+        assert_eq!(read, json!([["good", "spin"], []]), "{text}");
         assert_eq!(outcomes(&sandbox), json!([["succeeded", "labelled"], ["failed", "labelled"]]));
         sandbox.json(&["outcomes", &sandbox.file("labels", "good,unknown\nspin,unknown")]);
         assert_eq!(outcomes(&sandbox), json!([["succeeded", "claimed"], ["failed", "claimed"]]));

@@ -20,6 +20,8 @@ mod lab;
 mod layout;
 mod loops;
 mod otlp;
+mod outcomes;
+mod presets;
 mod provenance;
 mod recorder;
 mod released;

@@ -2,22 +2,27 @@
 
 mod bounds;
 mod case;
+mod coverage;
 mod enforcement;
 mod grid;
 mod intervals;
 mod presets;
 mod readings;
 mod recommend;
+mod round_basis;
 mod score;
 mod stops;
 mod sweep;
 
-pub use case::{Case, Standing};
+pub use case::Case;
 pub use enforcement::{Enforcement, Equivalent, Reach};
 pub use grid::{Grid, GridError};
 pub use intervals::{Interval, mean_interval, rate_interval};
 pub use presets::{Preset, built_in_presets};
 pub use readings::{SettingRange, setting_ranges};
 pub use recommend::{DEFAULT_MAX_LOSS, HeldOut, Recommendation, Verdict};
+pub use round_basis::RoundBasis;
 pub use score::{Population, Score, ShareOf};
 pub use sweep::{Sweep, SweepOptions, SweptConfig, TagRecommendation, sweep};
+
+pub use crate::Standing;

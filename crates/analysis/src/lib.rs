@@ -33,7 +33,7 @@ pub use findings::{
 };
 pub use ledger::{CallCost, CostBasis, Totals};
 pub use metrics::{AgentOverlap, RoundMetrics};
-pub use outcome::Outcome;
+pub use outcome::{Outcome, Standing, SuccessCount};
 pub use outline::Outline;
 pub use prices::PriceBook;
 pub use round_text::round_text;

@@ -4,6 +4,7 @@ use loopscope_trace::{Body, End, EndStatus, Event, OutcomeBasis};
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
+use crate::WhatIf;
 use crate::agents::Act;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, TS)]
@@ -12,6 +13,83 @@ pub struct Outcome {
     pub status: EndStatus,
     pub basis: OutcomeBasis,
     pub reason: Option<String>,
+}
+
+/// Whether a run succeeded. Every rate and every count of successes takes it from here.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, TS)]
+#[serde(rename_all = "snake_case")]
+pub enum Standing {
+    /// By a check, or by the user's label.
+    Success,
+    /// By the agent's word alone.
+    ClaimedSuccess,
+    /// It failed its check, gave up or broke, or a brake or a limit stopped it.
+    Failure,
+    Unknown,
+}
+
+impl Standing {
+    pub fn of(status: EndStatus, basis: OutcomeBasis) -> Self {
+        match status {
+            EndStatus::Succeeded if is_checked(basis) => Self::Success,
+            EndStatus::Succeeded => Self::ClaimedSuccess,
+            // Whoever cancels a run does not learn how it would have gone.
+            EndStatus::Cancelled if !is_checked(basis) => Self::Unknown,
+            EndStatus::Unknown => Self::Unknown,
+            _ => Self::Failure,
+        }
+    }
+
+    /// `None` where the run counts towards no rate.
+    pub fn passed(self) -> Option<bool> {
+        match self {
+            Self::Success => Some(true),
+            Self::Failure => Some(false),
+            Self::ClaimedSuccess | Self::Unknown => None,
+        }
+    }
+
+    /// Whether `stop` would have cost a run of this standing its success.
+    pub fn is_lost_by(self, stop: &WhatIf) -> bool {
+        matches!(self, Self::Success | Self::ClaimedSuccess)
+            && stop.stop_round.is_some()
+            && !stop.already_passed
+    }
+}
+
+fn is_checked(basis: OutcomeBasis) -> bool {
+    matches!(basis, OutcomeBasis::Verified | OutcomeBasis::Labelled)
+}
+
+/// The successes among some runs.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct SuccessCount {
+    pub successes: u32,
+    /// The successes and the failures.
+    pub judged: u32,
+    unjudged: u32,
+    has_checked: bool,
+}
+
+impl SuccessCount {
+    pub fn of(runs: impl IntoIterator<Item = (Standing, OutcomeBasis)>) -> Self {
+        let mut count = Self::default();
+        for (standing, basis) in runs {
+            let passed = standing.passed();
+            count.successes += u32::from(passed == Some(true));
+            count.judged += u32::from(passed.is_some());
+            count.unjudged += u32::from(passed.is_none());
+            count.has_checked |= passed.is_some() && is_checked(basis);
+        }
+        count
+    }
+
+    /// The share of the judged runs that succeeded. A failure shows by itself and a success only by
+    /// a check, so runs that nobody checked have no rate, unless all of them failed.
+    pub fn rate(self) -> Option<f64> {
+        let is_known = self.judged > 0 && (self.has_checked || self.unjudged == 0);
+        is_known.then(|| f64::from(self.successes) / f64::from(self.judged))
+    }
 }
 
 #[derive(Clone, Debug, Default)]

@@ -9,6 +9,7 @@ mod example;
 mod findings_faults;
 mod findings_loops;
 mod lab;
+mod lab_coverage;
 mod metrics;
 mod properties;
 mod provenance;

@@ -1,5 +1,6 @@
 //! Options that several commands take.
 
+use loopscope_studio::lab::{Preset, RoundBasis};
 use loopscope_studio::{Brakes, Error, Result, RunFilter, Settings, Status, Studio};
 use loopscope_trace::RoundRule;
 use loopscope_trace::json::Object;
@@ -21,10 +22,10 @@ pub fn named<T: DeserializeOwned>(name: &str) -> std::result::Result<T, String> 
 pub struct BrakeOptions {
     /// A brake, such as max_rounds=20 or no_progress=3. Repeat it for more; `off` takes one away
     #[arg(long = "brake", value_name = "K=V")]
-    brakes: Vec<String>,
+    pub brakes: Vec<String>,
     /// Named brakes, which --brake overrides; `loopscope presets` lists them
     #[arg(long = "preset", value_name = "NAME")]
-    presets: Vec<String>,
+    pub presets: Vec<String>,
 }
 
 impl BrakeOptions {
@@ -36,14 +37,70 @@ impl BrakeOptions {
     pub async fn brakes(&self, studio: &Studio) -> Result<Brakes> {
         Brakes::from_object(&self.settings(studio).await?).map_err(Error::usage)
     }
+
+    /// The presets that say what a round is, unless --brake took away all that counts rounds.
+    async fn counting_presets(&self, studio: &Studio) -> Result<Vec<Preset>> {
+        let (brakes, mut presets) = (self.brakes(studio).await?, Vec::new());
+        for name in &self.presets {
+            let preset = studio.preset(name).await?;
+            let is_needed = preset.rounds.and_then(|it| it.where_needed_by(&brakes)).is_some();
+            presets.extend(is_needed.then_some(preset));
+        }
+        Ok(presets)
+    }
+
+    /// What the presets count as a round.
+    pub async fn round_basis(&self, studio: &Studio) -> Result<Option<RoundBasis>> {
+        let presets = self.counting_presets(studio).await?;
+        let Some(first) = presets.first() else { return Ok(None) };
+        match presets.iter().find(|other| other.rounds != first.rounds) {
+            Some(other) => Err(Error::usage(format!(
+                "the presets `{}` and `{}` count rounds differently",
+                first.name, other.name
+            ))
+            .hint(NAME_A_RULE)),
+            None => Ok(first.rounds),
+        }
+    }
+
+    /// The rule for a run that is yet to start: `given`, or else the presets'.
+    pub async fn round_rule(
+        &self,
+        studio: &Studio,
+        given: Option<RoundRule>,
+    ) -> Result<Option<RoundRule>> {
+        if given.is_some() {
+            return Ok(given);
+        }
+        let unclear = |basis: RoundBasis| {
+            Error::usage(format!("the preset counts rounds {basis}")).hint(NAME_A_RULE)
+        };
+        let basis = self.round_basis(studio).await?;
+        basis.map(|basis| basis.rule().ok_or_else(|| unclear(basis))).transpose()
+    }
+
+    /// The studio, reading runs as `reading` says and counting their rounds as the presets do.
+    pub async fn reader(&self, studio: &Studio, reading: &Reading) -> Result<Studio> {
+        let mut settings = reading.settings();
+        if settings.rounds.is_none() {
+            settings.rounds = self.round_basis(studio).await?.and_then(RoundBasis::rule);
+        }
+        Ok(studio.reading_with(settings))
+    }
+
+    /// For forks, where reading the runs by the presets' rule would move the fork point.
+    pub async fn check_rounds(&self, studio: &Studio, runs: &[String]) -> Result<()> {
+        for preset in self.counting_presets(studio).await? {
+            studio.check_rounds(&preset, runs).await?;
+        }
+        Ok(())
+    }
 }
 
+const NAME_A_RULE: &str = "Say how to count them, with `--rounds call` or `--rounds turn`.";
+
 /// The settings of `presets`, then of `SETTING=VALUE` pairs. A later one wins.
-pub async fn brake_settings(
-    studio: &Studio,
-    presets: &[String],
-    pairs: &[String],
-) -> Result<Object> {
+async fn brake_settings(studio: &Studio, presets: &[String], pairs: &[String]) -> Result<Object> {
     let mut settings = Object::new();
     for name in presets {
         settings.extend(studio.preset(name).await?.brakes.to_object());

@@ -1,7 +1,6 @@
 //! Figures for groups of runs.
 
-use loopscope_analysis::CostBasis;
-use loopscope_trace::OutcomeBasis;
+use loopscope_analysis::{CostBasis, SuccessCount};
 use polars_core::prelude::{
     ChunkAgg, ChunkQuantile, Column, DataFrame, Float64Chunked, PolarsResult, QuantileMethod,
 };
@@ -31,9 +30,10 @@ pub struct Cohort {
     /// `None` for the runs that have no such value.
     pub group: Option<String>,
     pub runs: u32,
-    /// The runs whose outcome rests on a check or a label. Only these count towards success.
+    /// The runs that succeeded by a check or a label, and those that failed or were stopped.
     pub judged: u32,
     pub successes: u32,
+    /// Over the judged runs. Missing where some runs have no outcome and none was checked.
     pub success_rate: Option<f64>,
     pub median_rounds: Option<f64>,
     /// The runs that have a cost. Only these count towards the figures in dollars.
@@ -63,8 +63,8 @@ pub fn cohorts(runs: &[RunFacts], by: GroupBy) -> Result<Vec<Cohort>> {
             "group".into(),
             rows.iter().map(|(group, _)| group.clone()).collect::<Vec<_>>(),
         ),
+        Column::new("row".into(), (0..rows.len() as u64).collect::<Vec<_>>()),
         number("rounds", &|run| Some(run.rounds.into())),
-        number("success", &success),
         number("cost", &|run| run.totals.cost_usd),
         number("basis", &|run| Some(f64::from(run.totals.cost_basis as u8))),
         number("judged_cost", &|run| success(run).and(run.totals.cost_usd)),
@@ -72,22 +72,25 @@ pub fn cohorts(runs: &[RunFacts], by: GroupBy) -> Result<Vec<Cohort>> {
         number("since_progress", &|run| run.cost_since_progress_usd),
     ])?;
     let groups = frame.partition_by_stable(["group"], true)?;
-    let mut cohorts = groups.iter().map(cohort).collect::<PolarsResult<Vec<_>>>()?;
+    let describe = |group: &DataFrame| {
+        let members = group.column("row")?.u64()?.iter().flatten().map(|at| rows[at as usize].1);
+        cohort(group, SuccessCount::of(members.map(|run| (run.standing, run.outcome_basis))))
+    };
+    let mut cohorts = groups.iter().map(describe).collect::<PolarsResult<Vec<_>>>()?;
     cohorts.sort_by_key(|cohort| std::cmp::Reverse(cohort.runs));
     Ok(cohorts)
 }
 
 fn success(run: &RunFacts) -> Option<f64> {
-    let is_judged = matches!(run.outcome_basis, OutcomeBasis::Verified | OutcomeBasis::Labelled);
-    is_judged.then(|| f64::from(run.status == "succeeded"))
+    run.standing.passed().map(f64::from)
 }
 
-fn cohort(runs: &DataFrame) -> PolarsResult<Cohort> {
+fn cohort(runs: &DataFrame, count: SuccessCount) -> PolarsResult<Cohort> {
     let column = |name| runs.column(name)?.f64();
     let known = |values: &Float64Chunked| (values.len() - values.null_count()) as u32;
     // A sum of unknowns is unknown, where polars would give 0.
     let sum = |values: &Float64Chunked| values.sum().filter(|_| known(values) > 0);
-    let (success, cost) = (column("success")?, column("cost")?);
+    let cost = column("cost")?;
     let successes_with_cost = sum(column("costed_success")?).filter(|&successes| successes > 0.0);
     let weakest = column("basis")?.max().unwrap_or(f64::MAX);
     let bases = [CostBasis::Recorded, CostBasis::Priced, CostBasis::Estimated];
@@ -95,9 +98,9 @@ fn cohort(runs: &DataFrame) -> PolarsResult<Cohort> {
     Ok(Cohort {
         group: runs.column("group")?.str()?.get(0).map(str::to_owned),
         runs: runs.height() as u32,
-        judged: known(success),
-        successes: sum(success).unwrap_or(0.0) as u32,
-        success_rate: success.mean(),
+        judged: count.judged,
+        successes: count.successes,
+        success_rate: count.rate(),
         median_rounds: column("rounds")?.median(),
         costed: known(cost),
         cost_usd: sum(cost),

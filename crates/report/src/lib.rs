@@ -11,7 +11,7 @@ pub use charts::Chart;
 pub use cohorts::{Cohort, GroupBy, cohorts};
 pub use export::{USER_DATA, write_native, write_otlp};
 pub use html::Report;
-use loopscope_analysis::{Analysis, Totals};
+use loopscope_analysis::{Analysis, Standing, Totals};
 use loopscope_trace::{Event, OutcomeBasis, RunHeader, Timestamp};
 pub use redact::Redaction;
 pub use tables::{Table, TableFormat, Tables};
@@ -25,6 +25,7 @@ pub struct RunFacts {
     pub source: Option<String>,
     pub status: String,
     pub outcome_basis: OutcomeBasis,
+    pub standing: Standing,
     pub reason: Option<String>,
     pub time: Timestamp,
     pub rounds: u32,

@@ -80,12 +80,16 @@ impl Loop {
             time: Some(SystemTime::now().into()),
             brakes: Some(brakes.to_object()).filter(|it| !it.is_empty()),
             tags: spec.tags.clone(),
-            rounds: Some(if spec.is_solo() { RoundRule::Call } else { RoundRule::Turn }),
+            rounds: Some(begun.round_rule()),
             ..RunHeader::default()
         };
         begun.write_to(&mut header);
         begun.label(&mut header);
         Ok(header)
+    }
+
+    pub fn round_rule(&self) -> RoundRule {
+        if self.spec.is_solo() { RoundRule::Call } else { RoundRule::Turn }
     }
 
     /// The rules of the run that has `header`. A fork's plan has limits of its own.

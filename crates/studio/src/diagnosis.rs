@@ -17,7 +17,11 @@ impl Studio {
                 claims.filter(|it| !it.is_dismissed()).map(|it| it.claim).collect()
             };
             let label = run.annotations.outcome;
-            diagnose_reviewed(run.header(), run.events(), &run.analysis, label, claims)
+            let mut diagnosis =
+                diagnose_reviewed(run.header(), run.events(), &run.analysis, label, claims);
+            let stops = diagnosis.findings.iter_mut().filter_map(|it| it.remedy.what_if.as_mut());
+            stops.for_each(|stop| stop.success_lost = run.standing().is_lost_by(stop));
+            diagnosis
         };
         Ok(tokio::task::spawn_blocking(diagnose).await?)
     }

@@ -14,9 +14,10 @@ pub use experiments::{
 };
 pub use loopscope_analysis::lab::{
     DEFAULT_MAX_LOSS, Enforcement, Equivalent, Grid, GridError, HeldOut, Interval, Population,
-    Preset, Reach, Recommendation, Score, ShareOf, Sweep, SweepOptions, SweptConfig,
+    Preset, Reach, Recommendation, RoundBasis, Score, ShareOf, Sweep, SweepOptions, SweptConfig,
     TagRecommendation, Verdict,
 };
+pub(crate) use outcomes::OutcomeColumn;
 pub use outcomes::{OutcomeProblem, OutcomeReport};
 pub(crate) use side_by_side::{SideBySide, SideBySideRequest};
 pub use sweep::SweepReport;

@@ -104,6 +104,7 @@ fn redaction(redact: bool) -> Redaction {
 fn facts(run: Summary) -> RunFacts {
     let status = serde_json::to_value(run.status).unwrap_or_default();
     RunFacts {
+        standing: run.standing(),
         id: run.id,
         name: run.name,
         format: run.format,

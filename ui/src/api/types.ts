@@ -174,9 +174,13 @@ export type Cohort = {
  */
 group: string | null, runs: number, 
 /**
- * The runs whose outcome rests on a check or a label. Only these count towards success.
+ * The runs that succeeded by a check or a label, and those that failed or were stopped.
  */
-judged: number, successes: number, success_rate: number | null, median_rounds: number | null, 
+judged: number, successes: number, 
+/**
+ * Over the judged runs. Missing where some runs have no outcome and none was checked.
+ */
+success_rate: number | null, median_rounds: number | null, 
 /**
  * The runs that have a cost. Only these count towards the figures in dollars.
  */
@@ -260,9 +264,13 @@ export type EndStatus = "succeeded" | "failed" | "cancelled" | "budget_exceeded"
 
 export type Enforcement = { setting: string, value: string, 
 /**
- * Whether any run has the reading that it limits. If none does, the value is a default.
+ * Whether nine in ten successes record what it limits.
  */
 tested: boolean, 
+/**
+ * The successes that do.
+ */
+judged_successes: number, 
 /**
  * Whether `record` can enforce it on the program that made these runs.
  */
@@ -919,7 +927,16 @@ export type Origin = "recorded" | "replayed" | "simulated" | "live";
 
 export type OutcomeBasis = "verified" | "labelled" | "claimed" | "unknown";
 
-export type OutcomeFile = { text: string, };
+/**
+ * A column that may hold the outcomes.
+ */
+export type OutcomeColumn = { name: string, 
+/**
+ * Its first values.
+ */
+examples: Array<string>, };
+
+export type OutcomeFile = { text: string, column?: string, };
 
 export type OutcomeProblem = { 
 /**
@@ -932,6 +949,14 @@ export type OutcomeReport = {
  * The ids of the runs that were labelled.
  */
 runs: Array<string>, 
+/**
+ * The column that named the runs: its heading, or its number from 1.
+ */
+run_column: string, 
+/**
+ * The columns that the outcomes were read from. There are several only where they agree.
+ */
+columns: Array<string>, 
 /**
  * The entries that were left out.
  */
@@ -964,6 +989,10 @@ export type PartialReply = { agent: string, model: string, text: string, };
  */
 export type Population = { runs: number, tasks: number, 
 /**
+ * What these runs count as a round.
+ */
+rounds: RoundBasis | null, 
+/**
  * By a check, or by the user's label.
  */
 successes: number, claimed_successes: number, failures: number, unknown: number, cost_usd: number | null, cost_basis: CostBasis, 
@@ -974,11 +1003,19 @@ tokens: number | null, tokens_estimated: boolean, worst_run_usd: number | null, 
 
 export type Preset = { name: string, brakes: { [key in string]: JsonValue }, 
 /**
+ * What its brakes count as a round. Without it, they count as each run does.
+ */
+rounds: RoundBasis | null, 
+/**
  * What it is for or, of a built-in one, where it differs from the rule that it is named after.
  */
 note: string | null, built_in: boolean, };
 
-export type PresetRequest = { brakes: { [key in string]: JsonValue }, note?: string, };
+export type PresetRequest = { brakes: { [key in string]: JsonValue }, rounds?: RoundBasis, note?: string, 
+/**
+ * `false` refuses a name that is taken.
+ */
+replace?: boolean, };
 
 /**
  * A server that the user added, or a built-in one that they moved.
@@ -1031,7 +1068,11 @@ export type Recommendation = {
 /**
  * It always bounds rounds, time, tokens per round and cost.
  */
-brakes: { [key in string]: JsonValue }, verdict: RecommendationVerdict, 
+brakes: { [key in string]: JsonValue }, 
+/**
+ * What its brakes count as a round.
+ */
+rounds: RoundBasis | null, verdict: RecommendationVerdict, 
 /**
  * The verdict as a sentence or two.
  */
@@ -1216,6 +1257,8 @@ candidates: Array<RewordingCandidate>,
 followed: boolean, };
 
 export type Role = "system" | "developer" | "user" | "assistant" | "tool";
+
+export type RoundBasis = "call" | "turn" | "mixed";
 
 /**
  * A figure that is not known is `None`, never zero.
@@ -1633,7 +1676,7 @@ imported: SourceCounts,
 streams: Array<SourceStream>, };
 
 /**
- * What stopping a run early would mean.
+ * Whether a run succeeded. Every rate and every count of successes takes it from here.
  */
 export type Standing = "success" | "claimed_success" | "failure" | "unknown";
 
@@ -1801,6 +1844,11 @@ export type SweptConfig = { brakes: { [key in string]: JsonValue },
  * The preset that has these brakes.
  */
 preset: string | null, 
+/**
+ * Its settings that too few successes can judge, so that it may lose more than it shows. A
+ * configuration with any is not on the frontier.
+ */
+untested: Array<string>, 
 /**
  * No other configuration saves more without losing more. Of equals, the simplest is marked.
  */

@@ -1,42 +1,42 @@
 //! The limits against a runaway that every recommendation has.
 
+use super::coverage::is_enough;
 use super::readings::{limit_above, peaks, single};
 use super::{Case, Standing};
 use crate::Brakes;
 
 /// The bounds lie this far beyond the largest run that has to fit.
 const HEADROOM: f64 = 1.5;
-/// The bounds that every recommendation has: the setting, its least value, and its value where the
-/// runs have no reading. Without a least value, a few short runs would give a hair trigger.
+/// The bounds that every recommendation has: the setting, its least value, and its value where too
+/// few runs have a reading. Without a least value, a few short runs would give a hair trigger.
 const BOUNDS: [(&str, f64, f64); 4] = [
     ("max_rounds", 10.0, 50.0),
     ("deadline", 120.0, 1800.0),
     ("max_round_tokens", 20_000.0, 200_000.0),
     ("max_cost", 0.1, 5.0),
 ];
-const LEAST_TOKENS: f64 = 50_000.0;
+/// The same for `max_tokens`, which stands in for `max_cost` where a run has no price.
+const TOKEN_BOUND: (&str, f64, f64) = ("max_tokens", 50_000.0, 2_000_000.0);
 
 pub(super) fn bounds_of_successes(cases: &[&Case]) -> Brakes {
     bounds(cases, |it| matches!(it, Standing::Success | Standing::ClaimedSuccess))
 }
 
-/// Limits that leave room for the runs that `must_fit`, or for all if none of those has a reading.
+/// Limits that leave room for the runs that `must_fit`, or for all if there is none of those.
 pub(super) fn bounds(cases: &[&Case], must_fit: fn(Standing) -> bool) -> Brakes {
-    let limit = |key: &str, least: f64| {
-        let highest = |fits: fn(Standing) -> bool| {
-            let fitting = cases.iter().filter(|case| fits(case.standing));
-            fitting.filter_map(|case| size(key, case)).reduce(f64::max)
-        };
-        let highest = highest(must_fit).or_else(|| highest(|_| true));
-        highest.map(|highest| limit_above(key, highest * HEADROOM).max(least))
+    let has_any = cases.iter().any(|case| must_fit(case.standing));
+    let fitting: Vec<_> = cases.iter().filter(|case| !has_any || must_fit(case.standing)).collect();
+    let bound = |(key, least, default): (&str, f64, f64)| {
+        let sizes: Vec<f64> = fitting.iter().filter_map(|case| size(key, case)).collect();
+        // A few readings can raise a bound, but do not show that a lower one is safe.
+        let floor = if is_enough(sizes.len(), fitting.len()) { least } else { default };
+        let highest = sizes.into_iter().reduce(f64::max);
+        single(key, highest.map_or(floor, |it| limit_above(key, it * HEADROOM).max(floor)))
     };
-    let bounds =
-        BOUNDS.map(|(key, least, default)| single(key, limit(key, least).unwrap_or(default)));
-    // `max_cost` does nothing for a model without a price.
-    let is_unpriced = cases.iter().any(|case| case.gates.totals().cost_usd.is_none());
-    let tokens = limit("max_tokens", LEAST_TOKENS).filter(|_| is_unpriced);
-    let bounds = bounds.into_iter().chain([tokens.and_then(|it| single("max_tokens", it))]);
-    bounds.flatten().fold(Brakes::default(), |all, bound| all.or(&bound))
+    let needs_tokens = cases.iter().any(|case| case.gates.totals().cost_usd.is_none())
+        && cases.iter().any(|case| size(TOKEN_BOUND.0, case).is_some());
+    let bounds = BOUNDS.into_iter().chain(needs_tokens.then_some(TOKEN_BOUND));
+    bounds.filter_map(bound).fold(Brakes::default(), |all, bound| all.or(&bound))
 }
 
 /// A run's highest reading or, where a run states only its totals, what a live brake would read.
@@ -44,6 +44,7 @@ fn size(key: &str, case: &Case) -> Option<f64> {
     let totals = case.gates.totals();
     let total = match key {
         "max_cost" => totals.cost_usd,
+        "max_rounds" => Some(case.rounds.into()),
         "max_tokens" => totals.tokens().map(|tokens| tokens as f64),
         _ => None,
     };

@@ -1,36 +1,8 @@
 //! A run, reduced to what the lab needs.
 
-use loopscope_trace::{EndStatus, OutcomeBasis, RunHeader};
-use serde::Serialize;
-use ts_rs::TS;
+use loopscope_trace::{RoundRule, RunHeader};
 
-use crate::{Analysis, Gates, StateBasis, WhatIf};
-
-/// What stopping a run early would mean.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, TS)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum Standing {
-    /// By a check, or by the user's label.
-    Success,
-    /// By the agent's word alone.
-    ClaimedSuccess,
-    Failure,
-    Unknown,
-}
-
-impl Standing {
-    pub fn of(status: EndStatus, basis: OutcomeBasis) -> Self {
-        match (status, basis) {
-            (EndStatus::Succeeded, OutcomeBasis::Verified | OutcomeBasis::Labelled) => {
-                Self::Success
-            }
-            (EndStatus::Succeeded, _) => Self::ClaimedSuccess,
-            (EndStatus::Unknown, _) => Self::Unknown,
-            _ => Self::Failure,
-        }
-    }
-}
+use crate::{Analysis, Gates, Standing, StateBasis, WhatIf};
 
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -38,11 +10,14 @@ pub struct Case {
     pub gates: Gates,
     pub standing: Standing,
     pub rounds: u32,
+    pub round_rule: RoundRule,
     pub tags: Vec<String>,
     /// Equal for trials of one task, which are no independent evidence.
     pub(super) task: String,
     pub(super) format: String,
     pub(super) has_recorded_state: bool,
+    pub(super) has_state_figures: bool,
+    pub(super) has_scores: bool,
 }
 
 impl Case {
@@ -54,6 +29,7 @@ impl Case {
             gates: analysis.gates().clone(),
             standing: outcome.map_or(Standing::Unknown, |it| Standing::of(it.status, it.basis)),
             rounds: analysis.rounds().len() as u32,
+            round_rule: analysis.rule(),
             tags: header.tags.clone(),
             task: task.or(header.parent.as_ref().map(|it| &*it.run)).unwrap_or(id).to_owned(),
             format: format.to_owned(),
@@ -61,6 +37,8 @@ impl Case {
                 analysis.state_basis(),
                 StateBasis::Writes | StateBasis::Snapshots
             ),
+            has_state_figures: analysis.rounds().iter().any(|it| it.state_changes.is_some()),
+            has_scores: analysis.rounds().iter().any(|it| it.score.is_some()),
         }
     }
 
@@ -75,9 +53,7 @@ impl Case {
 
     /// The user's label wins over the outcome in the trace.
     pub(super) fn judge(&self, mut result: WhatIf) -> WhatIf {
-        result.success_lost = matches!(self.standing, Standing::Success | Standing::ClaimedSuccess)
-            && result.stop_round.is_some()
-            && !result.already_passed;
+        result.success_lost = self.standing.is_lost_by(&result);
         result
     }
 }

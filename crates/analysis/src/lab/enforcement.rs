@@ -7,7 +7,7 @@ use serde::Serialize;
 use ts_rs::TS;
 
 use super::Case;
-use super::readings::peaks;
+use super::coverage::Coverage;
 use crate::Brakes;
 
 #[derive(Clone, Debug, PartialEq, Serialize, TS)]
@@ -15,8 +15,10 @@ use crate::Brakes;
 pub struct Enforcement {
     pub setting: String,
     pub value: String,
-    /// Whether any run has the reading that it limits. If none does, the value is a default.
+    /// Whether nine in ten successes record what it limits.
     pub tested: bool,
+    /// The successes that do.
+    pub judged_successes: usize,
     /// Whether `record` can enforce it on the program that made these runs.
     pub recorder: Reach,
     pub note: Option<&'static str>,
@@ -65,7 +67,12 @@ const RECURSION_LIMIT: &str = "recursion_limit={}, where a round is two graph st
 /// Formats that one program writes, for which we know of no equivalent.
 const OTHER_PROGRAMS: [&str; 1] = ["codex"];
 
-pub(super) fn enforcement(brakes: &Brakes, cases: &[&Case]) -> Vec<Enforcement> {
+pub(super) fn enforcement(
+    brakes: &Brakes,
+    cases: &[&Case],
+    coverage: &Coverage,
+) -> Vec<Enforcement> {
+    let untested = coverage.untested(brakes);
     let is_one_program = |format: &&str| {
         OTHER_PROGRAMS.contains(format) || EQUIVALENTS.iter().any(|it| it.0 == *format)
     };
@@ -83,9 +90,10 @@ pub(super) fn enforcement(brakes: &Brakes, cases: &[&Case]) -> Vec<Enforcement> 
             })
             .collect();
         equivalents.dedup();
-        let tested = !peaks(&key, cases.iter().copied()).is_empty();
+        let (tested, judged_successes) =
+            (!untested.contains(&&*key), coverage.judged_successes(&key));
         let (recorder, note) = reach(&key, tested, cases);
-        Enforcement { setting: key, value, tested, recorder, note, equivalents }
+        Enforcement { setting: key, value, tested, judged_successes, recorder, note, equivalents }
     };
     settings.map(describe).collect()
 }

@@ -3,6 +3,7 @@
 use serde::Serialize;
 use ts_rs::TS;
 
+use super::RoundBasis;
 use crate::Brakes;
 
 #[derive(Clone, Debug, PartialEq, Serialize, TS)]
@@ -11,6 +12,8 @@ pub struct Preset {
     pub name: String,
     #[ts(as = "loopscope_trace::json::Object")]
     pub brakes: Brakes,
+    /// What its brakes count as a round. Without it, they count as each run does.
+    pub rounds: Option<RoundBasis>,
     /// What it is for or, of a built-in one, where it differs from the rule that it is named after.
     pub note: Option<String>,
     pub built_in: bool,
@@ -18,7 +21,12 @@ pub struct Preset {
 
 impl Preset {
     pub fn new(name: &str, brakes: Brakes, note: Option<String>) -> Self {
-        Self { name: name.to_owned(), brakes, note, built_in: false }
+        Self { name: name.to_owned(), brakes, rounds: None, note, built_in: false }
+    }
+
+    /// The preset, for rounds that are counted this way.
+    pub fn counting(self, rounds: Option<RoundBasis>) -> Self {
+        Self { rounds: rounds.and_then(|it| it.where_needed_by(&self.brakes)), ..self }
     }
 }
 

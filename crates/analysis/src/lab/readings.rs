@@ -27,6 +27,12 @@ fn reading(key: &str, gauges: &Gauges) -> Option<f64> {
     }
 }
 
+/// Whether the run has the reading that the setting `key` limits. A clock that never moves is none.
+pub(super) fn has_reading(key: &str, case: &Case) -> bool {
+    let mut readings = case.gates.gates.iter().filter_map(|gate| reading(key, &gate.gauges));
+    readings.any(|reading| reading > 0.0 || key != "deadline")
+}
+
 /// The highest reading of each run that has one above 0, in rising order.
 pub(super) fn peaks<'a>(key: &str, cases: impl IntoIterator<Item = &'a Case>) -> Vec<f64> {
     let peak = |case: &Case| {

@@ -6,10 +6,13 @@ use serde::Serialize;
 use ts_rs::TS;
 
 use super::bounds::{bounds, bounds_of_successes};
+use super::coverage::Coverage;
 use super::enforcement::enforcement;
 use super::intervals::{ratio_interval, wilson};
 use super::stops::{Stops, singles};
-use super::{Case, Enforcement, Grid, Interval, Population, Score, Standing, rate_interval};
+use super::{
+    Case, Enforcement, Grid, Interval, Population, RoundBasis, Score, Standing, rate_interval,
+};
 use crate::Brakes;
 
 /// The share of successes that may be lost, unless the user says otherwise.
@@ -25,6 +28,8 @@ pub struct Recommendation {
     /// It always bounds rounds, time, tokens per round and cost.
     #[ts(as = "loopscope_trace::json::Object")]
     pub brakes: Brakes,
+    /// What its brakes count as a round.
+    pub rounds: Option<RoundBasis>,
     pub verdict: Verdict,
     /// The verdict as a sentence or two.
     pub message: String,
@@ -86,7 +91,7 @@ pub(super) fn recommend(stops: &mut Stops<'_>, grid: &Grid, max_loss: f64) -> Re
         Some(_) => (Verdict::Helps, choose(stops, |_| true, grid, max_loss)),
     };
     let accepted = format!("{}%", (max_loss * 1e4).round() / 100.0);
-    let message = match verdict {
+    let mut message = match verdict {
         Verdict::Helps => {
             format!(
                 "On held-out runs this choice stayed within the {accepted} loss that you accept."
@@ -107,9 +112,16 @@ pub(super) fn recommend(stops: &mut Stops<'_>, grid: &Grid, max_loss: f64) -> Re
             population.successes
         ),
     };
+    let coverage = Coverage::of(cases);
+    for key in coverage.untested(&brakes).into_iter().filter(|_| coverage.successes > 0) {
+        let (judged, all) = (coverage.judged_successes(key), coverage.successes);
+        message +=
+            &format!(" {key} is untested: {judged} of {all} successes record what it limits.");
+    }
     Recommendation {
         score: stops.score(&population, &brakes),
-        enforcement: enforcement(&brakes, cases),
+        enforcement: enforcement(&brakes, cases, &coverage),
+        rounds: population.rounds,
         brakes,
         verdict,
         message,
@@ -175,7 +187,10 @@ fn choose(
     let is_acceptable = |lost: &usize| wilson(*lost as f64 / successes, successes).1 <= max_loss;
     let allowed = (1..=population.successes).take_while(is_acceptable).count();
     let bounds = bounds_of_successes(cases);
-    let candidates = [Brakes::default()].into_iter().chain(grid.configurations(cases));
+    let coverage = Coverage::of(cases);
+    let tested =
+        grid.configurations(cases).into_iter().filter(|it| coverage.untested(it).is_empty());
+    let candidates = [Brakes::default()].into_iter().chain(tested);
     let mut fitting: Vec<(Brakes, usize, f64)> = candidates
         .filter_map(|candidate| {
             let score =

@@ -4,7 +4,7 @@ use foldhash::HashSet;
 use serde::Serialize;
 use ts_rs::TS;
 
-use super::{Case, Standing};
+use super::{Case, RoundBasis, Standing};
 use crate::ledger::round_dollars;
 use crate::{CostBasis, WhatIf};
 
@@ -47,6 +47,8 @@ impl ShareOf {
 pub struct Population {
     pub runs: usize,
     pub tasks: usize,
+    /// What these runs count as a round.
+    pub rounds: Option<RoundBasis>,
     /// By a check, or by the user's label.
     pub successes: usize,
     pub claimed_successes: usize,
@@ -80,6 +82,7 @@ impl Population {
         Self {
             runs: cases.len(),
             tasks: cases.iter().map(|case| case.task()).collect::<HashSet<_>>().len(),
+            rounds: RoundBasis::of(cases.iter().map(|case| case.round_rule)),
             successes: count(Standing::Success),
             claimed_successes: count(Standing::ClaimedSuccess),
             failures: count(Standing::Failure),

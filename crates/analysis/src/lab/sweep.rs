@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Serialize;
 use ts_rs::TS;
 
+use super::coverage::Coverage;
 use super::recommend::recommend;
 use super::stops::Stops;
 use super::{
@@ -49,6 +50,9 @@ pub struct SweptConfig {
     pub preset: Option<String>,
     #[serde(flatten)]
     pub score: Score,
+    /// Its settings that too few successes can judge, so that it may lose more than it shows. A
+    /// configuration with any is not on the frontier.
+    pub untested: Vec<&'static str>,
     /// No other configuration saves more without losing more. Of equals, the simplest is marked.
     pub on_frontier: bool,
 }
@@ -70,11 +74,12 @@ pub fn sweep(cases: &[&Case], options: &SweepOptions) -> Sweep {
     unnamed.retain(|brakes| presets.iter().all(|preset| preset.brakes != *brakes));
     let named = presets.into_iter().map(|preset| (preset.brakes, Some(preset.name)));
 
-    let mut stops = Stops::new(cases);
+    let (mut stops, coverage) = (Stops::new(cases), Coverage::of(cases));
     let mut configs: Vec<_> = (unnamed.into_iter().map(|brakes| (brakes, None)).chain(named))
         .map(|(brakes, preset)| {
             let score = stops.score(&population, &brakes);
-            SweptConfig { brakes, preset, score, on_frontier: false }
+            let untested = coverage.untested(&brakes);
+            SweptConfig { brakes, preset, score, untested, on_frontier: false }
         })
         .collect();
     // Without a success to lose, the tightest brake would look the best.
@@ -87,8 +92,8 @@ pub fn sweep(cases: &[&Case], options: &SweepOptions) -> Sweep {
 
 fn mark_frontier(configs: &mut [SweptConfig]) {
     let saved = |config: &SweptConfig| config.score.saved_share.unwrap_or(0.0);
-    let mut order: Vec<_> =
-        configs.iter_mut().map(|it| (it.brakes.to_object().len(), it)).collect();
+    let tested = configs.iter_mut().filter(|it| it.untested.is_empty());
+    let mut order: Vec<_> = tested.map(|it| (it.brakes.to_object().len(), it)).collect();
     order.sort_by(|(first_size, first), (second_size, second)| {
         (first.score.successes_lost.cmp(&second.score.successes_lost))
             .then(saved(second).total_cmp(&saved(first)))

@@ -26,7 +26,7 @@ impl Args {
         let mut checks = Checks::default();
         checks.brakes = self.brakes.brakes(studio).await?;
         (checks.findings, checks.severity) = (self.findings, self.severity);
-        let studio = self.reading.of(studio);
+        let studio = self.brakes.reader(studio, &self.reading).await?;
         let report = studio.check(&self.selection.ids(&studio).await?, &checks).await?;
         if !report.failures.is_empty() {
             output.fail();

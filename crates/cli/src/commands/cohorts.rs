@@ -25,6 +25,7 @@ impl Args {
             &group,
             ">RUNS",
             ">SUCCESS",
+            ">UNJUDGED",
             ">ROUNDS",
             ">P50",
             ">P90",
@@ -33,7 +34,8 @@ impl Args {
             ">AFTER PROGRESS",
             "TOTAL",
         ];
-        let note = "Success counts checked or labelled runs only. Rounds are medians.";
+        let note = "A success needs a check or a label; a run that failed or was stopped counts against it.\n\
+            The others are unjudged. Rounds are medians.";
         output.answer(&cohorts, |it| {
             format!("{}\n\n{note}", show::table(&headings, it.iter().map(row)))
         })
@@ -44,7 +46,11 @@ fn row(cohort: &Cohort) -> Vec<String> {
     vec![
         show::line(cohort.group.as_deref().unwrap_or("(none)"), 50),
         cohort.runs.to_string(),
-        format!("{} of {}", show::percent(cohort.success_rate), cohort.judged),
+        match cohort.success_rate {
+            Some(_) => format!("{} of {}", show::percent(cohort.success_rate), cohort.judged),
+            None => show::percent(None),
+        },
+        (cohort.runs - cohort.judged).to_string(),
         show::known(cohort.median_rounds),
         show::dollars(cohort.cost_p50_usd),
         show::dollars(cohort.cost_p90_usd),

@@ -32,6 +32,7 @@ impl Args {
         let studio = &self.reading.of(studio);
         let request = self.request.to_request(studio).await?;
         let id = studio.resolve(&self.run).await?;
+        self.request.brakes.check_rounds(studio, std::slice::from_ref(&id)).await?;
         let preview = studio.preview_fork(&id, &request).await?;
         if self.consent.dry_run {
             return output

@@ -1,7 +1,8 @@
 use loopscope_studio::lab::Preset;
 use loopscope_studio::{Result, Studio};
+use loopscope_trace::RoundRule;
 
-use crate::options::BrakeOptions;
+use crate::options::{BrakeOptions, named};
 use crate::output::Output;
 
 /// List, save or delete named sets of brakes, which --preset takes
@@ -18,6 +19,9 @@ enum Change {
         name: String,
         #[command(flatten)]
         brakes: BrakeOptions,
+        /// What its brakes count as a round [default: as in --preset, or as each run does]
+        #[arg(long, value_name = "call|turn", value_parser = named::<RoundRule>)]
+        rounds: Option<RoundRule>,
         /// What it is for
         #[arg(long)]
         note: Option<String>,
@@ -32,9 +36,14 @@ impl Args {
             None => output.answer(&studio.presets().await?, |presets| {
                 presets.iter().map(text).collect::<Vec<_>>().join("\n")
             }),
-            Some(Change::Save { name, brakes, note }) => {
-                let preset = Preset::new(&name, brakes.brakes(studio).await?, note);
-                studio.save_preset(&preset).await?;
+            Some(Change::Save { name, brakes, rounds, note }) => {
+                let rounds = match rounds {
+                    Some(rule) => Some(rule.into()),
+                    None => brakes.round_basis(studio).await?,
+                };
+                let preset =
+                    Preset::new(&name, brakes.brakes(studio).await?, note).counting(rounds);
+                save(studio, output, &preset).await?;
                 output.answer(&preset, text)
             }
             Some(Change::Delete { name }) => {
@@ -45,8 +54,19 @@ impl Args {
     }
 }
 
+/// Saves a preset, and shows the one that it replaces so that the user can save that again.
+pub(super) async fn save(studio: &Studio, output: &Output, preset: &Preset) -> Result<()> {
+    let old = studio.presets().await?.into_iter().find(|it| it.name == preset.name);
+    studio.save_preset(preset, true).await?;
+    if let Some(old) = old.filter(|old| old != preset) {
+        output.note(format!("This replaces {}", text(&old)));
+    }
+    Ok(())
+}
+
 fn text(preset: &Preset) -> String {
     let origin = if preset.built_in { " (built in)" } else { "" };
     let note = preset.note.as_ref().map(|note| format!("\n    {note}")).unwrap_or_default();
-    format!("{}{origin}: {}{note}", preset.name, preset.brakes)
+    let rounds = preset.rounds.map(|it| format!(" (counts rounds {it})")).unwrap_or_default();
+    format!("{}{origin}: {}{rounds}{note}", preset.name, preset.brakes)
 }

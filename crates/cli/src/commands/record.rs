@@ -16,7 +16,7 @@ pub struct Args {
     /// What a tripped brake does: stop, nudge, wrap-up, pause or consult
     #[arg(long, value_name = "ACTION", value_parser = named::<BrakeAction>)]
     on_brake: Option<BrakeAction>,
-    /// How calls fall into rounds [default with brakes: call]
+    /// How calls fall into rounds [default with brakes: the preset's rule, or else call]
     #[arg(long, value_name = "call|turn", value_parser = named::<RoundRule>)]
     rounds: Option<RoundRule>,
     /// A shell command whose exit status decides the outcome
@@ -40,9 +40,10 @@ impl Args {
     pub async fn run(self, studio: &Studio, output: &Output) -> Result<()> {
         let mut request = RecordRequest::default();
         request.brakes = self.brakes.brakes(studio).await?;
+        request.rounds = self.brakes.round_rule(studio, self.rounds).await?;
         (request.command, request.folder, request.keep_env) =
             (self.command, ".".into(), self.keep_env);
-        (request.on_brake, request.rounds) = (self.on_brake.unwrap_or_default(), self.rounds);
+        request.on_brake = self.on_brake.unwrap_or_default();
         (request.verify, request.name, request.tags) = (self.verify, self.name, self.tags);
         let running = studio.record(request, follow::attendance(output)).await?;
         follow::to_the_end(studio, output, running, false).await

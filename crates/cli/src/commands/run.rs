@@ -1,6 +1,7 @@
 use std::path::PathBuf;
 
-use loopscope_studio::{BrakeAction, LoopCheck, Result, StartOptions, Studio};
+use loopscope_studio::lab::RoundBasis;
+use loopscope_studio::{BrakeAction, Error, LoopCheck, Result, StartOptions, Studio};
 
 use crate::follow;
 use crate::options::{BrakeOptions, guard, named};
@@ -40,6 +41,14 @@ impl Args {
         options.brakes = self.brakes.settings(studio).await?;
         options.guards = self.guards.iter().map(|text| guard(text)).collect();
         let file = if self.file.is_dir() { self.file.join("loop.toml") } else { self.file };
+        if let Some(rule) = self.brakes.round_basis(studio).await?.and_then(RoundBasis::rule) {
+            let own = studio.check_loop(&file, &options).await?.rounds;
+            if own != rule {
+                let [preset, own] = [rule, own].map(RoundBasis::from);
+                let cause = format!("the preset counts rounds {preset}, and this loop {own}");
+                return Err(Error::usage(cause).hint("Give limits that suit it, with --brake."));
+            }
+        }
         if self.check {
             return output.answer(&studio.check_loop(&file, &options).await?, checked);
         }

@@ -82,7 +82,8 @@ async fn save(
 ) -> Result<()> {
     let note =
         format!("From a sweep of {}. {}", crate::show::count(runs, "run"), recommended.message);
-    studio.save_preset(&Preset::new(name, recommended.brakes, Some(note))).await?;
+    let preset = Preset::new(name, recommended.brakes, Some(note)).counting(recommended.rounds);
+    super::presets::save(studio, output, &preset).await?;
     output.note(format!("Saved. Use it as --preset {name}."));
     Ok(())
 }

@@ -18,7 +18,7 @@ pub struct Args {
 impl Args {
     pub async fn run(self, studio: &Studio, output: &Output) -> Result<()> {
         let brakes = self.brakes.brakes(studio).await?;
-        let studio = self.reading.of(studio);
+        let studio = self.brakes.reader(studio, &self.reading).await?;
         let ids = self.selection.ids(&studio).await?;
         output.answer(&studio.what_if(&ids, &brakes).await?, text)
     }

@@ -3,7 +3,7 @@
 use std::io::Write;
 
 use loopscope_trace::{
-    Body, ChatMessage, ContentHash, Event, ModelCall, Timestamp, ToolCall, json,
+    Body, ChatMessage, ContentHash, Event, ModelCall, OutcomeBasis, Timestamp, ToolCall, json,
 };
 use serde_json::{Value, json};
 
@@ -37,8 +37,19 @@ pub fn write_otlp(run: Run<'_>, redaction: Redaction, out: &mut impl Write) -> R
     let start = times.iter().map(|it| it.0).min().unwrap_or(run.facts.time);
     let end = times.iter().map(|it| it.1).max().unwrap_or(start);
     let root = span("", &run.facts.name, INTERNAL, (start, end), run_fields(run));
+    let label = label_fields(run);
+    let last_end = run.events.iter().rposition(|event| matches!(event.body, Body::End(_)));
+    let added_end = (last_end.is_none() && !label.is_empty()).then(|| {
+        let mut span = span("label", "end", INTERNAL, (end, end), label.clone());
+        span["parentSpanId"] = span_id("").into();
+        span
+    });
     let children = run.events.iter().enumerate().map(|(step, event)| {
-        let (name, kind, fields) = describe(run, step, event);
+        let (name, kind, mut fields) = describe(run, step, event);
+        if Some(step) == last_end {
+            fields.retain(|(key, _)| label.iter().all(|(labelled, _)| labelled != key));
+            fields.extend(label.clone());
+        }
         let mut span = span(&format!("event {}", event.id), &name, kind, times[step], fields);
         span["parentSpanId"] = span_id("").into();
         if event.failed() && (event.model_call().is_some() || event.tool_call().is_some()) {
@@ -50,7 +61,7 @@ pub fn write_otlp(run: Run<'_>, redaction: Redaction, out: &mut impl Write) -> R
     let resource =
         fields([("service.name", "loopscope".into()), ("loop.run", run.facts.id.as_str().into())]);
     let resource = json!({"attributes": attributes(resource, redaction)});
-    let mut spans = std::iter::once(root).chain(children).peekable();
+    let mut spans = std::iter::once(root).chain(children).chain(added_end).peekable();
     while spans.peek().is_some() {
         let batch: Vec<_> = spans.by_ref().take(SPANS_PER_REQUEST).collect();
         let scope = json!({"scope": {"name": "loopscope"}, "spans": batch});
@@ -85,6 +96,17 @@ fn run_fields(run: Run<'_>) -> Attributes {
         ("loop.tags", json!(run.facts.tags)),
         ("loop.ignore_keys", json!(run.analysis.ignored_keys())),
         ("loop.brakes", json!(run.header.brakes)),
+    ])
+}
+
+/// The fields of the run's `end` that the user's label replaces.
+fn label_fields(run: Run<'_>) -> Attributes {
+    if run.facts.outcome_basis != OutcomeBasis::Labelled {
+        return Attributes::new();
+    }
+    fields([
+        ("loop.end.status", json!(run.facts.status)),
+        ("loop.end.basis", json!(run.facts.outcome_basis)),
     ])
 }
 

@@ -63,9 +63,10 @@ fn table(mut configs: Vec<&SweptConfig>) -> Markup {
     html! {
         table {
             tr { th { "Brakes" } th { "Stopped" } th { "Lost" } th { "Share saved" } th { "Saved" } th { "Worst run" } }
-            @for SweptConfig { brakes, preset, score, .. } in configs {
+            @for SweptConfig { brakes, preset, score, untested, .. } in configs {
                 tr {
-                    td { @if let Some(preset) = preset { strong { (preset) } " " } code { (brakes) } }
+                    td { @if let Some(preset) = preset { strong { (preset) } " " } code { (brakes) }
+                        @if !untested.is_empty() { " " small { "untested: " (untested.join(", ")) } } }
                     td { (score.stopped) }
                     td { (score.successes_lost) }
                     td { (percent(score.saved_share)) }

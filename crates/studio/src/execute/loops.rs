@@ -7,7 +7,7 @@ use loopscope_replay::{ForkPlan, ForkRequest, Rules};
 use loopscope_runner::{
     Loop, LoopFork, LoopForkError, Mistake, Site, StartOptions, plan_fork, resumed,
 };
-use loopscope_trace::{ContentHash, Event, RunHeader};
+use loopscope_trace::{ContentHash, Event, RoundRule, RunHeader};
 use serde::{Deserialize, Serialize};
 
 use super::{Attendance, Owner, Running, new_run_id};
@@ -33,6 +33,7 @@ pub(super) struct Local {
 pub struct LoopCheck {
     /// What it may run on this machine, a line each.
     pub commands: Vec<String>,
+    pub rounds: RoundRule,
 }
 
 impl From<Mistake> for Error {
@@ -44,7 +45,8 @@ impl From<Mistake> for Error {
 impl Studio {
     /// Reads a loop file and makes sure that its models can be asked. Nothing runs.
     pub async fn check_loop(&self, path: &Path, options: &StartOptions) -> Result<LoopCheck> {
-        Ok(LoopCheck { commands: self.read_loop(path, options).await?.commands() })
+        let source = self.read_loop(path, options).await?;
+        Ok(LoopCheck { commands: source.commands(), rounds: source.round_rule() })
     }
 
     /// Starts a run of the loop file at `path`.

@@ -1,9 +1,10 @@
 //! The same fork made several times, beside forks that change nothing.
 
+use loopscope_analysis::SuccessCount;
 use loopscope_trace::OutcomeBasis;
 use serde::Serialize;
 
-use crate::{Status, Summary};
+use crate::Summary;
 
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
@@ -13,7 +14,7 @@ pub struct Trial {
     pub changed: Tally,
     pub unchanged: Tally,
     /// How often luck alone would favour the change at least as much (Fisher's exact test, one
-    /// sided). `None` unless both groups have verified outcomes.
+    /// sided). `None` unless both groups have a success rate.
     pub p_value: Option<f64>,
 }
 
@@ -23,17 +24,23 @@ pub struct Tally {
     pub runs: u32,
     /// How many of them a check judged.
     pub verified: u32,
+    /// Those, and the ones that broke or that a brake stopped.
+    pub judged: u32,
     pub passed: u32,
+    pub success_rate: Option<f64>,
     pub mean_rounds: Option<f64>,
 }
 
 impl Tally {
     fn of(runs: &[Summary]) -> Self {
         let verified = runs.iter().filter(|run| run.outcome_basis == OutcomeBasis::Verified);
+        let count = SuccessCount::of(runs.iter().map(|run| (run.standing(), run.outcome_basis)));
         let rounds: f64 = runs.iter().map(|run| f64::from(run.rounds)).sum();
         Self {
             runs: runs.len() as u32,
-            passed: verified.clone().filter(|run| run.status == Status::Succeeded).count() as u32,
+            judged: count.judged,
+            passed: count.successes,
+            success_rate: count.rate(),
             verified: verified.count() as u32,
             mean_rounds: (!runs.is_empty()).then(|| rounds / runs.len() as f64),
         }
@@ -43,8 +50,8 @@ impl Tally {
 impl Trial {
     pub fn new(runs: Vec<Summary>, controls: Vec<Summary>) -> Self {
         let (changed, unchanged) = (Tally::of(&runs), Tally::of(&controls));
-        let can_compare = changed.verified > 0 && unchanged.verified > 0;
-        let groups = [changed, unchanged].map(|it| (it.passed, it.verified));
+        let can_compare = changed.success_rate.and(unchanged.success_rate).is_some();
+        let groups = [changed, unchanged].map(|it| (it.passed, it.judged));
         Self {
             p_value: can_compare.then(|| chance_of_lead(groups[0], groups[1])),
             runs,

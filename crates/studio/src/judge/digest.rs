@@ -39,8 +39,8 @@ pub(super) fn write(run: &LoadedRun, leads: &[(usize, String)], budget: usize) -
         json!({"event": event, "agent": agent, "kind": part, "text": shortened(text, longest)})
             .to_string()
     }));
-    if let Some(outcome) = run.analysis.outcome() {
-        lines.push(format!("HOW IT ENDED: {}", json!(outcome.status)));
+    if let Some(status) = run.annotations.outcome.or(run.analysis.outcome().map(|it| it.status)) {
+        lines.push(format!("HOW IT ENDED: {}", json!(status)));
     }
     if !leads.is_empty() {
         lines.push("WHAT SIMPLE RULES FOUND, WHICH MAY BE WRONG:".into());

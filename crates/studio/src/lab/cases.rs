@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex};
 
 use futures_util::{StreamExt, TryStreamExt, stream};
-use loopscope_analysis::lab::{Case, Population, Standing};
+use loopscope_analysis::lab::{Case, Population};
 use loopscope_trace::ContentHash;
 use serde::Deserialize;
 use ts_rs::TS;
@@ -111,9 +111,7 @@ impl Studio {
 fn case_of(run: &LoadedRun) -> Case {
     let info = run.info();
     let mut case = Case::new(&info.id, &info.format, run.header(), &run.analysis);
-    if let Some(label) = run.annotations.outcome {
-        case.standing = Standing::of(label, loopscope_trace::OutcomeBasis::Labelled);
-    }
+    case.standing = run.standing();
     if let Some(tags) = &run.annotations.tags {
         case.tags.clone_from(tags);
     }

@@ -1,18 +1,21 @@
 //! Labelling the outcomes of many runs from a file.
 
-use std::collections::{BTreeMap, HashMap};
+mod columns;
+mod table;
+mod words;
 
-use loopscope_trace::{EndStatus, json};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use loopscope_trace::{EndStatus, decode_text};
 use serde::Serialize;
-use serde_json::Value;
 use ts_rs::TS;
 
+use self::table::Table;
+use self::words::outcome_of;
 use crate::runs::{Annotations, find};
 use crate::{Error, Result, RunFilter, Studio, Summary};
 
-/// The names of the two columns or fields, each in the order of preference.
-const RUN_FIELDS: [&str; 5] = ["run", "run_id", "id", "instance_id", "name"];
-const OUTCOME_FIELDS: [&str; 6] = ["outcome", "status", "passed", "success", "resolved", "reward"];
+const EXAMPLES: usize = 4;
 const SHAPES: &str = "Give CSV lines of run,outcome, or JSON such as {\"RUN\": \"succeeded\"}.";
 
 #[derive(Clone, Debug, Serialize, TS)]
@@ -20,6 +23,10 @@ const SHAPES: &str = "Give CSV lines of run,outcome, or JSON such as {\"RUN\": \
 pub struct OutcomeReport {
     /// The ids of the runs that were labelled.
     pub runs: Vec<String>,
+    /// The column that named the runs: its heading, or its number from 1.
+    pub run_column: String,
+    /// The columns that the outcomes were read from. There are several only where they agree.
+    pub columns: Vec<String>,
     /// The entries that were left out.
     pub problems: Vec<OutcomeProblem>,
 }
@@ -32,18 +39,37 @@ pub struct OutcomeProblem {
     pub message: String,
 }
 
+/// A column that may hold the outcomes.
+#[derive(Clone, Debug, Serialize, TS)]
+pub(crate) struct OutcomeColumn {
+    name: String,
+    /// Its first values.
+    examples: Vec<String>,
+}
+
 impl Studio {
-    /// Labels the runs that `text` names by id or by name, all in one transaction.
-    pub async fn set_outcomes(&self, text: &str) -> Result<OutcomeReport> {
-        let entries = entries(text.trim_start_matches('\u{feff}'))?;
-        if entries.is_empty() {
-            return Err(Error::usage("the file holds no outcome").hint(SHAPES));
-        }
+    /// Labels the runs that `file` names by id or by name, all in one transaction. Without a
+    /// `column`, a file that leaves doubt about which holds the outcomes is refused.
+    pub async fn set_outcomes(&self, file: &[u8], column: Option<&str>) -> Result<OutcomeReport> {
         let runs = self.runs(&RunFilter::default()).await?;
         let names = names(&runs);
-        let (mut labels, mut problems) = (BTreeMap::new(), Vec::new());
-        for (run, word) in entries {
-            let message = match (names.get(run.as_str()).map(Vec::as_slice), outcome(&word)) {
+        let (table, run_column) = read(file, &names)?;
+        let columns = match column {
+            Some(name) => vec![table.column_called(name)?],
+            None => table.outcome_columns(run_column)?,
+        };
+        let (mut labels, mut problems, mut used) = (BTreeMap::new(), Vec::new(), BTreeSet::new());
+        for row in 0..table.rows.len() {
+            let run = table.run_of(row, run_column);
+            let cells = columns.iter().filter_map(|&it| Some((it, table.cell(row, it)?)));
+            let best = cells.min_by_key(|(_, cell)| {
+                outcome_of(cell).map_or(2, |it| u8::from(it.0 == EndStatus::Unknown))
+            });
+            let (column, word) = best.unwrap_or((columns[0], ""));
+            used.insert(column);
+            let outcome = outcome_of(word).map(|(outcome, _)| outcome);
+            let message = match (names.get(run).map(Vec::as_slice), outcome) {
+                (_, None) if word.is_empty() => "it has no outcome".into(),
                 (_, None) => format!("`{word}` is not succeeded, failed or unknown"),
                 (Some(&[id]), Some(outcome)) if *labels.entry(id).or_insert(outcome) == outcome => {
                     continue;
@@ -52,7 +78,7 @@ impl Studio {
                 (Some(ids), _) => format!("{} runs have this name; give an id", ids.len()),
                 (None, _) => "no run has this id or name".into(),
             };
-            problems.push(OutcomeProblem { run, message });
+            problems.push(OutcomeProblem { run: run.to_owned(), message });
         }
         let mut store = self.store.write().await?;
         for (id, &outcome) in &labels {
@@ -63,8 +89,40 @@ impl Studio {
             store.set_run_value(&run, Annotations::NAME, Some(&annotations)).await?;
         }
         store.commit().await?;
-        Ok(OutcomeReport { runs: labels.into_keys().map(str::to_owned).collect(), problems })
+        Ok(OutcomeReport {
+            runs: labels.into_keys().map(str::to_owned).collect(),
+            run_column: table.name(run_column),
+            columns: used.into_iter().map(|column| table.name(column)).collect(),
+            problems,
+        })
     }
+
+    /// The columns of `file` that the user can choose from.
+    pub(crate) async fn outcome_columns(&self, file: &[u8]) -> Result<Vec<OutcomeColumn>> {
+        let runs = self.runs(&RunFilter::default()).await?;
+        let (table, run_column) = read(file, &names(&runs))?;
+        let describe = |column| OutcomeColumn {
+            name: table.name(column),
+            examples: table.values(column).take(EXAMPLES).map(|it| format!("{it:.40}")).collect(),
+        };
+        Ok(table.readable_columns(run_column).map(describe).collect())
+    }
+}
+
+/// The file's table, and its column that names the runs.
+fn read(file: &[u8], names: &HashMap<&str, Vec<&str>>) -> Result<(Table, usize)> {
+    let unreadable =
+        |cause: String| Error::usage(format!("the outcomes cannot be read: {cause}")).hint(SHAPES);
+    let (text, is_run) = (decode_text(file), |name: &str| names.contains_key(name));
+    if text.contains('\0') {
+        return Err(unreadable("the file is binary, or UTF-16 without a byte-order mark".into()));
+    }
+    let table = Table::parse(&text, is_run).map_err(unreadable)?;
+    if table.rows.is_empty() {
+        return Err(Error::usage("the file holds no outcome").hint(SHAPES));
+    }
+    let run_column = table.run_column(is_run);
+    Ok((table, run_column))
 }
 
 /// The ids that each id or name may mean. An id wins over a name.
@@ -73,72 +131,4 @@ fn names(runs: &[Summary]) -> HashMap<&str, Vec<&str>> {
     runs.iter().for_each(|run| names.entry(&run.name).or_default().push(&run.id));
     names.extend(runs.iter().map(|run| (run.id.as_str(), vec![run.id.as_str()])));
     names
-}
-
-fn outcome(word: &str) -> Option<EndStatus> {
-    Some(match word.trim().to_lowercase().as_str() {
-        "succeeded" | "success" | "passed" | "pass" | "resolved" | "true" | "yes" | "1" | "1.0" => {
-            EndStatus::Succeeded
-        }
-        "failed" | "failure" | "fail" | "unresolved" | "false" | "no" | "0" | "0.0" => {
-            EndStatus::Failed
-        }
-        "unknown" => EndStatus::Unknown,
-        _ => return None,
-    })
-}
-
-/// Each run's name with its outcome, as the file writes them.
-fn entries(text: &str) -> Result<Vec<(String, String)>> {
-    let unreadable =
-        |cause: String| Error::usage(format!("the outcomes cannot be read: {cause}")).hint(SHAPES);
-    if !text.trim_start().starts_with(['{', '[']) {
-        return table_entries(text).map_err(|error| unreadable(error.to_string()));
-    }
-    let mut entries = Vec::new();
-    for value in serde_json::Deserializer::from_str(text).into_iter::<Value>() {
-        let value = value.map_err(|error| unreadable(error.to_string()))?;
-        for record in value.as_array().map_or(std::slice::from_ref(&value), Vec::as_slice) {
-            let found = json_entries(record);
-            entries.extend(found.ok_or_else(|| unreadable("an entry is not an object".into()))?);
-        }
-    }
-    Ok(entries)
-}
-
-fn json_entries(record: &Value) -> Option<Vec<(String, String)>> {
-    let fields = record.as_object()?;
-    let field = |record: &Value, names: &[&str]| {
-        names.iter().find_map(|name| record.get(name)).map(|it| json::display(it).to_string())
-    };
-    if let Some(run) = field(record, &RUN_FIELDS) {
-        return Some(vec![(run, field(record, &OUTCOME_FIELDS).unwrap_or_default())]);
-    }
-    // SWE-bench's report.
-    if fields.contains_key("resolved_ids") {
-        let listed = ["resolved", "unresolved"].into_iter().flat_map(|word| {
-            let ids = record[format!("{word}_ids")].as_array().into_iter().flatten();
-            ids.map(move |id| (json::display(id).to_string(), word.to_owned()))
-        });
-        return Some(listed.collect());
-    }
-    let word = |it: &Value| field(it, &OUTCOME_FIELDS).unwrap_or(json::display(it).to_string());
-    Some(fields.iter().map(|(run, value)| (run.clone(), word(value))).collect())
-}
-
-fn table_entries(text: &str) -> csv::Result<Vec<(String, String)>> {
-    let first_line = text.lines().next().unwrap_or_default();
-    let delimiter = ['\t', ',', ';'].into_iter().find(|&it| first_line.contains(it)).unwrap_or(',');
-    let mut reader = csv::ReaderBuilder::new();
-    reader.has_headers(false).flexible(true).trim(csv::Trim::All).delimiter(delimiter as u8);
-    let rows: Vec<_> = reader.from_reader(text.as_bytes()).records().collect::<csv::Result<_>>()?;
-    let column = |names: &[&str]| {
-        let heading = rows.first()?;
-        names.iter().find_map(|name| heading.iter().position(|it| it.eq_ignore_ascii_case(name)))
-    };
-    let headed = column(&RUN_FIELDS).zip(column(&OUTCOME_FIELDS));
-    let (run, outcome) = headed.unwrap_or((0, 1));
-    let cell = |row: &csv::StringRecord, at: usize| row.get(at).unwrap_or_default().to_owned();
-    let rows = rows.iter().skip(usize::from(headed.is_some()));
-    Ok(rows.map(|row| (cell(row, run), cell(row, outcome))).collect())
 }

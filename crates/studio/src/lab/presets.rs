@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use loopscope_analysis::Brakes;
-use loopscope_analysis::lab::{Preset, built_in_presets};
+use loopscope_analysis::lab::{Preset, RoundBasis, built_in_presets};
 use loopscope_store::Transaction;
 use serde::{Deserialize, Serialize};
 
@@ -15,6 +15,7 @@ const LONGEST_NAME: usize = 80;
 #[derive(Serialize, Deserialize)]
 struct Saved {
     brakes: Brakes,
+    rounds: Option<RoundBasis>,
     note: Option<String>,
 }
 
@@ -28,7 +29,9 @@ impl Studio {
         let saved = saved(&mut self.store.read().await?).await?;
         let mut built_in = built_in_presets();
         built_in.retain(|preset| !saved.contains_key(&preset.name));
-        let own = saved.into_iter().map(|(name, it)| Preset::new(&name, it.brakes, it.note));
+        let own = saved
+            .into_iter()
+            .map(|(name, it)| Preset::new(&name, it.brakes, it.note).counting(it.rounds));
         Ok(own.chain(built_in).collect())
     }
 
@@ -41,9 +44,31 @@ impl Studio {
         })
     }
 
-    /// Saves brakes under a name, in place of any that the user saved under it before.
-    pub async fn save_preset(&self, preset: &Preset) -> Result<()> {
-        let Preset { name, brakes, note, .. } = preset.clone();
+    /// Refuses a preset for runs that count rounds another way, unless the user chose their rule.
+    pub async fn check_rounds(&self, preset: &Preset, ids: &[String]) -> Result<()> {
+        if preset.rounds.is_none() {
+            return Ok(());
+        }
+        let runs = self.lab_runs(ids).await?;
+        self.check_rounds_of(preset, RoundBasis::of(runs.iter().map(|run| run.case.round_rule)))
+    }
+
+    pub(super) fn check_rounds_of(&self, preset: &Preset, runs: Option<RoundBasis>) -> Result<()> {
+        match preset.rounds.zip(runs).filter(|_| self.overrides.rounds.is_none()) {
+            Some((own, theirs)) if own != theirs && own != RoundBasis::Mixed => {
+                let name = &preset.name;
+                Err(Error::usage(format!(
+                    "the preset `{name}` counts rounds {own}, but here they are counted {theirs}"
+                ))
+                .hint("Say how to count them, with `--rounds call` or `--rounds turn`."))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Saves brakes under a name. With `replace`, they take the place of any saved under it before.
+    pub async fn save_preset(&self, preset: &Preset, replace: bool) -> Result<()> {
+        let Preset { name, brakes, rounds, note, .. } = preset.clone();
         let is_plain = |it: char| it.is_alphanumeric() || "-_.".contains(it);
         if !name.starts_with(char::is_alphanumeric)
             || !name.chars().all(is_plain)
@@ -61,7 +86,11 @@ impl Studio {
         if !saved.contains_key(&name) && built_in_presets().iter().any(|it| it.name == name) {
             return Err(Error::usage(format!("`{name}` is built in")).hint("Choose another name."));
         }
-        saved.insert(name, Saved { brakes, note });
+        if !replace && saved.contains_key(&name) {
+            return Err(Error::usage(format!("there is already a preset `{name}`"))
+                .hint("Choose another name, or replace it."));
+        }
+        saved.insert(name, Saved { brakes, rounds, note });
         store.set_value(PRESETS, &saved).await?;
         Ok(store.commit().await?)
     }

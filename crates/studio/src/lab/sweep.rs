@@ -1,6 +1,7 @@
 //! Sweeping brakes over stored runs.
 
-use loopscope_analysis::lab::{Population, ShareOf, Sweep, SweepOptions, sweep};
+use loopscope_analysis::lab::{Population, RoundBasis, ShareOf, Sweep, SweepOptions, sweep};
+use loopscope_trace::RoundRule;
 use serde::Serialize;
 use ts_rs::TS;
 
@@ -34,6 +35,8 @@ impl Studio {
         if !(0.0..=1.0).contains(&options.max_loss) {
             return Err(Error::usage("the accepted loss is a share of the successes, from 0 to 1"));
         }
+        let rounds = RoundBasis::of(runs.iter().map(|run| run.case.round_rule));
+        options.presets.iter().try_for_each(|preset| self.check_rounds_of(preset, rounds))?;
         let work = move || {
             let sweep = sweep(&population_of(&runs).0, &options);
             let mut caveats = caveats(&runs, &sweep.population);
@@ -66,6 +69,11 @@ pub(super) fn caveats(runs: &[LabRun], population: &Population) -> Vec<String> {
         (
             count(|run| run.summary.tags.iter().any(|tag| tag == "scripted")),
             "scripted models, which show nothing about real ones",
+        ),
+        (
+            count(|run| run.case.round_rule == RoundRule::Turn)
+                * usize::from(population.rounds == Some(RoundBasis::Mixed)),
+            "rounds counted by turn, and the others by call. A limit on rounds is tighter for the others",
         ),
         (unpriced, priced_apart),
         (

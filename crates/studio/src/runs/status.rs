@@ -1,11 +1,12 @@
 //! Where a run stands: how it ended, or whether someone is still executing it.
 
+use loopscope_analysis::Standing;
 use loopscope_trace::{EndStatus, OutcomeBasis};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use ts_rs::TS;
 
-use super::{Annotations, LoadedRun};
+use super::{Annotations, LoadedRun, Summary};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, TS)]
 #[serde(rename_all = "snake_case")]
@@ -37,6 +38,27 @@ impl From<EndStatus> for Status {
     }
 }
 
+impl Status {
+    fn standing(self, basis: OutcomeBasis) -> Standing {
+        let ended = match self {
+            Self::Succeeded => EndStatus::Succeeded,
+            Self::Failed => EndStatus::Failed,
+            Self::Blocked => EndStatus::Blocked,
+            Self::BudgetExceeded => EndStatus::BudgetExceeded,
+            Self::Cancelled => EndStatus::Cancelled,
+            _ => EndStatus::Unknown,
+        };
+        Standing::of(ended, basis)
+    }
+}
+
+impl Summary {
+    /// Whether the run succeeded, by the user's label if it has one.
+    pub(crate) fn standing(&self) -> Standing {
+        self.status.standing(self.outcome_basis)
+    }
+}
+
 /// The run value that marks a run that we execute, as against one that we only read.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -55,6 +77,12 @@ impl Execution {
 }
 
 impl LoadedRun {
+    /// Whether the run succeeded, by the user's label if it has one.
+    pub fn standing(&self) -> Standing {
+        let (status, basis) = self.stored_status();
+        status.standing(basis)
+    }
+
     /// The status as far as the store tells it. Only the lock shows whether `Running` is true.
     pub fn stored_status(&self) -> (Status, OutcomeBasis) {
         status_of(&self.annotations, self.analysis.outcome().as_ref(), self.execution.as_ref())

@@ -4,7 +4,7 @@ use loopscope_studio::lab::{Arm, Budget, ExperimentRequest, ForkPoint};
 use loopscope_studio::{Error, Result, Studio};
 use serde_json::Value;
 
-use crate::options::{BrakeOptions, Selection, brake_settings};
+use crate::options::{BrakeOptions, Selection};
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -74,10 +74,11 @@ fn point(text: &str) -> std::result::Result<ForkPoint, String> {
 impl Options {
     pub async fn to_request(&self, studio: &Studio) -> Result<ExperimentRequest> {
         let mut request = ExperimentRequest::default();
-        for words in &self.arms {
-            request.arms.push(arm(studio, words).await?);
-        }
         request.runs = self.selection.ids(studio).await?;
+        for words in &self.arms {
+            request.arms.push(arm(studio, words, &request.runs).await?);
+        }
+        self.shared.brakes.check_rounds(studio, &request.runs).await?;
         (request.at, request.budget) = (Some(self.at), self.budget.budget());
         (request.samples, request.concurrency) = (self.samples, self.concurrency);
         request.name.clone_from(&self.name);
@@ -89,7 +90,7 @@ impl Options {
     }
 }
 
-async fn arm(studio: &Studio, words: &str) -> Result<Arm> {
+async fn arm(studio: &Studio, words: &str, runs: &[String]) -> Result<Arm> {
     let mut arm = Arm::default();
     arm.name = words.trim().to_owned();
     let (mut presets, mut brakes) = (Vec::new(), Vec::new());
@@ -112,6 +113,8 @@ async fn arm(studio: &Studio, words: &str) -> Result<Arm> {
             },
         }
     }
-    arm.changes.insert("brakes".into(), brake_settings(studio, &presets, &brakes).await?.into());
+    let brakes = BrakeOptions { brakes, presets };
+    brakes.check_rounds(studio, runs).await?;
+    arm.changes.insert("brakes".into(), brakes.settings(studio).await?.into());
     Ok(arm)
 }

@@ -28,7 +28,7 @@ pub struct Options {
     #[arg(long = "model", value_name = "MODEL")]
     models: Vec<String>,
     #[command(flatten)]
-    brakes: BrakeOptions,
+    pub brakes: BrakeOptions,
     /// A guard, such as north_star or consult=3; a loop file's run has more. K=off turns one off
     #[arg(long = "guard", value_name = "K[=V]")]
     guards: Vec<String>,

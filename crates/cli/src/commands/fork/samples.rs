@@ -54,8 +54,8 @@ fn text(trial: &Trial) -> String {
     let line = |label: &str, tally: &Tally| {
         let rounds = show::known(tally.mean_rounds.map(|mean| format!("{mean:.1}")));
         format!(
-            "{label}: {} passed of {} checked ({} in all), {rounds} rounds on average.",
-            tally.passed, tally.verified, tally.runs
+            "{label}: {} passed of {} with an outcome ({} in all), {rounds} rounds on average.",
+            tally.passed, tally.judged, tally.runs
         )
     };
     let verdict = match trial.p_value {

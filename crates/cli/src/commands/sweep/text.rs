@@ -59,7 +59,7 @@ fn configs(configs: &[&SweptConfig], population: &Population) -> String {
         let name = config.preset.as_ref().map(|name| format!("{name}: ")).unwrap_or_default();
         let mut row = vec![
             if config.on_frontier { "*" } else { "" }.into(),
-            format!("{name}{}", config.brakes),
+            format!("{name}{}{}", config.brakes, untested(config)),
             score.stopped.to_string(),
             score.successes_lost.to_string(),
             show::fine_percent(score.saved_share),
@@ -73,6 +73,13 @@ fn configs(configs: &[&SweptConfig], population: &Population) -> String {
     let mut headings = vec!["", "BRAKES", ">STOPPED", ">LOST", &saved, ">WORST RUN"];
     headings.extend([">CLAIMED LOST", ">UNKNOWN STOPPED"].into_iter().filter(|_| counts_apart));
     show::table(&headings, configs.iter().map(row))
+}
+
+fn untested(config: &SweptConfig) -> String {
+    match config.untested.join(", ") {
+        none if none.is_empty() => none,
+        settings => format!("\n  untested: {settings}"),
+    }
 }
 
 fn recommendation(title: &str, recommended: &Recommendation) -> String {
@@ -104,7 +111,7 @@ fn recommendation(title: &str, recommended: &Recommendation) -> String {
 
 fn enforcement(settings: &[Enforcement]) -> String {
     let row = |it: &Enforcement| {
-        let untested = (!it.tested).then_some("Untested: these runs have no such reading.");
+        let untested = (!it.tested).then_some("Untested: too few runs record what it limits.");
         let own = it.equivalents.iter().map(|own| format!("{}: {}", own.framework, own.setting));
         let notes: Vec<_> =
             untested.into_iter().chain(it.note).map(String::from).chain(own).collect();

@@ -1,15 +1,19 @@
 //! Routes of the brake lab.
 
 use axum::Router;
-use axum::extract::State;
+use axum::body::to_bytes;
+use axum::extract::{FromRequest, Request, State};
+use axum::http::header::CONTENT_TYPE;
 use axum::routing::{get, post, put};
 use loopscope_analysis::Brakes;
-use loopscope_analysis::lab::{Grid, Preset, SweepOptions};
+use loopscope_analysis::lab::{Grid, Preset, RoundBasis, SweepOptions};
 use serde::Deserialize;
 use ts_rs::TS;
 
-use crate::http::extract::{Json, Path, Reply};
-use crate::lab::{OutcomeReport, RunChoice, SideBySide, SideBySideRequest, SweepReport};
+use crate::http::extract::{Json, Path, Query, Reply};
+use crate::lab::{
+    OutcomeColumn, OutcomeReport, RunChoice, SideBySide, SideBySideRequest, SweepReport,
+};
 use crate::{Error, Studio};
 
 pub(super) fn routes() -> Router<Studio> {
@@ -18,6 +22,7 @@ pub(super) fn routes() -> Router<Studio> {
         .route("/lab/sweep", post(sweep))
         .route("/lab/sweep/report/{format}", post(sweep_report))
         .route("/outcomes", post(set_outcomes))
+        .route("/outcomes/columns", post(outcome_columns))
         .route("/presets", get(presets))
         .route("/presets/{name}", put(save_preset).delete(delete_preset))
 }
@@ -65,16 +70,46 @@ async fn sweep_report(
     tokio::task::spawn_blocking(move || report.render(format)).await?
 }
 
+const MOST_OUTCOME_BYTES: usize = 64 << 20;
+
 #[derive(Deserialize, TS)]
+#[ts(optional_fields)]
 struct OutcomeFile {
     text: String,
+    column: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct OutcomeQuery {
+    column: Option<String>,
+}
+
+/// The file's bytes, and the column that its JSON names. Any other body is the file itself.
+async fn outcome_file(request: Request) -> crate::Result<(Vec<u8>, Option<String>)> {
+    let kind = request.headers().get(CONTENT_TYPE);
+    if kind.is_some_and(|kind| kind.as_bytes().starts_with(b"application/json")) {
+        let Json(OutcomeFile { text, column }) = Json::from_request(request, &()).await?;
+        return Ok((text.into(), column));
+    }
+    let body = to_bytes(request.into_body(), MOST_OUTCOME_BYTES).await;
+    let body = body.map_err(|error| Error::usage(format!("the file cannot be read: {error}")))?;
+    Ok((body.into(), None))
 }
 
 async fn set_outcomes(
     State(studio): State<Studio>,
-    Json(file): Json<OutcomeFile>,
+    Query(query): Query<OutcomeQuery>,
+    request: Request,
 ) -> Reply<OutcomeReport> {
-    studio.set_outcomes(&file.text).await.map(Json)
+    let (file, column) = outcome_file(request).await?;
+    studio.set_outcomes(&file, column.or(query.column).as_deref()).await.map(Json)
+}
+
+async fn outcome_columns(
+    State(studio): State<Studio>,
+    request: Request,
+) -> Reply<Vec<OutcomeColumn>> {
+    studio.outcome_columns(&outcome_file(request).await?.0).await.map(Json)
 }
 
 async fn presets(State(studio): State<Studio>) -> Reply<Vec<Preset>> {
@@ -86,7 +121,10 @@ async fn presets(State(studio): State<Studio>) -> Reply<Vec<Preset>> {
 struct PresetRequest {
     #[ts(as = "loopscope_trace::json::Object")]
     brakes: Brakes,
+    rounds: Option<RoundBasis>,
     note: Option<String>,
+    /// `false` refuses a name that is taken.
+    replace: Option<bool>,
 }
 
 async fn save_preset(
@@ -94,8 +132,8 @@ async fn save_preset(
     Path(name): Path<String>,
     Json(request): Json<PresetRequest>,
 ) -> Reply<Preset> {
-    let preset = Preset::new(&name, request.brakes, request.note);
-    studio.save_preset(&preset).await.map(|()| Json(preset))
+    let preset = Preset::new(&name, request.brakes, request.note).counting(request.rounds);
+    studio.save_preset(&preset, request.replace.unwrap_or(true)).await.map(|()| Json(preset))
 }
 
 async fn delete_preset(State(studio): State<Studio>, Path(name): Path<String>) -> Reply<()> {
@@ -106,4 +144,5 @@ async fn delete_preset(State(studio): State<Studio>, Path(name): Path<String>) -
 pub(super) fn declare(types: &mut crate::http::typescript::Declarations) {
     types.add::<SideBySideRequest>().add::<SideBySide>().add::<SweepRequest>().add::<SweepReport>();
     types.add::<OutcomeFile>().add::<OutcomeReport>().add::<PresetRequest>().add::<Preset>();
+    types.add::<OutcomeColumn>();
 }

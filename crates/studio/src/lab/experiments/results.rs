@@ -155,6 +155,7 @@ impl Studio {
 
 fn state_of(attempt: &Attempt, fork: &Summary) -> TrialState {
     match (fork.status, fork.outcome_basis) {
+        (_, OutcomeBasis::Labelled) => TrialState::Done,
         (Status::Running, _) => TrialState::Running,
         (Status::Waiting, _) => TrialState::Waiting,
         (Status::Interrupted | Status::Cancelled, _) | (Status::Failed, OutcomeBasis::Unknown) => {
@@ -168,13 +169,10 @@ fn state_of(attempt: &Attempt, fork: &Summary) -> TrialState {
 impl ArmResult {
     /// From each finished fork, with its task.
     fn of(name: &str, forks: &[(&str, &Summary)]) -> Self {
-        let verdict = |fork: &Summary| match (fork.status, fork.outcome_basis) {
-            (Status::Succeeded, OutcomeBasis::Verified | OutcomeBasis::Labelled) => Some(true),
-            (Status::Succeeded | Status::Unknown, _) => None,
-            _ => Some(false),
-        };
-        let verdicts: Vec<_> =
-            forks.iter().filter_map(|&(task, fork)| Some((task, verdict(fork)?))).collect();
+        let verdicts: Vec<_> = forks
+            .iter()
+            .filter_map(|&(task, fork)| Some((task, fork.standing().passed()?)))
+            .collect();
         let mean = |figure: fn(&Summary) -> Option<f64>| {
             let figures = forks.iter().map(|&(task, fork)| {
                 Some((task, figure(fork).or((fork.totals.model_calls == 0).then_some(0.0))?))

@@ -1,0 +1,44 @@
+//! The words with which files name their columns and outcomes.
+
+use loopscope_trace::EndStatus;
+
+/// Each in the order of preference.
+pub(super) const RUN_HEADINGS: [&str; 5] = ["run", "run_id", "id", "instance_id", "name"];
+pub(super) const OUTCOME_HEADINGS: [&str; 6] =
+    ["outcome", "status", "passed", "success", "resolved", "reward"];
+
+/// How a cell states an outcome. Only a word says by itself that it is one: `true` may stand
+/// under `timed_out`, and 1 under `trial`.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Form {
+    Word,
+    Flag,
+    Number,
+}
+
+/// The position of `heading` among `names`, whatever its case and separators.
+pub(super) fn rank(heading: &str, names: &[&str]) -> Option<usize> {
+    let heading = heading.replace([' ', '-'], "_");
+    names.iter().position(|name| heading.eq_ignore_ascii_case(name))
+}
+
+pub(super) fn outcome_of(cell: &str) -> Option<(EndStatus, Form)> {
+    use EndStatus::{Failed, Succeeded, Unknown};
+    Some(match cell.to_lowercase().as_str() {
+        "succeeded" | "success" | "passed" | "pass" | "resolved" => (Succeeded, Form::Word),
+        "failed" | "failure" | "fail" | "unresolved" => (Failed, Form::Word),
+        "unknown" => (Unknown, Form::Flag),
+        "true" | "yes" => (Succeeded, Form::Flag),
+        "false" | "no" => (Failed, Form::Flag),
+        _ => match number(cell)? {
+            1.0 => (Succeeded, Form::Number),
+            0.0 => (Failed, Form::Number),
+            _ => return None,
+        },
+    })
+}
+
+/// With a decimal point or a decimal comma.
+pub(super) fn number(cell: &str) -> Option<f64> {
+    cell.replace(',', ".").parse().ok().filter(|number: &f64| number.is_finite())
+}
