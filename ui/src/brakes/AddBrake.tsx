@@ -1,17 +1,20 @@
 import type { ReactNode } from "react";
 import { useApi } from "../api/queries";
-import type { BrakeSetting, Preset } from "../api/types";
+import type { BrakeSetting, Preset, RoundBasis } from "../api/types";
+import { presetOption } from "./presets";
 import { type BrakeValues, valuesOf } from "./values";
 
 interface Props {
   values: BrakeValues;
   /** Offered after the single brakes. One adds all of its settings. */
   presets?: Preset[];
+  /** What the runs count as a round. */
+  rounds?: RoundBasis | null;
   onChange: (values: BrakeValues) => void;
 }
 
 /** The menu of the brakes that are not yet among `values`. */
-export function AddBrake({ values, presets = [], onChange }: Props): ReactNode {
+export function AddBrake({ values, presets = [], rounds, onChange }: Props): ReactNode {
   const settings = useApi<BrakeSetting[]>("/brakes").data ?? [];
   const add = (key: string): void => {
     const preset = presets.find(({ name }) => key === `preset ${name}`);
@@ -30,10 +33,12 @@ export function AddBrake({ values, presets = [], onChange }: Props): ReactNode {
         ))}
       {presets.length > 0 && (
         <optgroup label="Presets">
-          {presets.map(({ name }) => (
-            <option key={name} value={`preset ${name}`}>
-              {name}
-            </option>
+          {presets.map((preset) => (
+            <option
+              key={preset.name}
+              value={`preset ${preset.name}`}
+              {...presetOption(preset, rounds)}
+            />
           ))}
         </optgroup>
       )}

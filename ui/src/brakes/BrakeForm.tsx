@@ -3,7 +3,7 @@ import "./brakes.css";
 import { X } from "lucide-react";
 import type { ReactNode } from "react";
 import { useApi } from "../api/queries";
-import type { BrakeSetting, Preset } from "../api/types";
+import type { BrakeSetting, Preset, RoundBasis } from "../api/types";
 import { IconButton } from "../components/controls";
 import { without } from "../lib/tables";
 import { AddBrake } from "./AddBrake";
@@ -11,9 +11,12 @@ import type { BrakeValues } from "./values";
 
 export function BrakeForm({
   values,
+  rounds,
   onChange,
 }: {
   values: BrakeValues;
+  /** What the runs count as a round. */
+  rounds: RoundBasis | null | undefined;
   onChange: (values: BrakeValues) => void;
 }): ReactNode {
   const settings = useApi<BrakeSetting[]>("/brakes").data ?? [];
@@ -41,7 +44,7 @@ export function BrakeForm({
           </div>
         );
       })}
-      <AddBrake values={values} presets={presets} onChange={onChange} />
+      <AddBrake values={values} presets={presets} rounds={rounds} onChange={onChange} />
     </div>
   );
 }

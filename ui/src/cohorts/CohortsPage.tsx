@@ -29,15 +29,21 @@ const COLUMNS: { label: string; title?: string; cell: (cohort: Cohort) => ReactN
   { label: "Runs", cell: ({ runs }) => count(runs) },
   {
     label: "Success",
-    title: "Among the runs whose outcome rests on a check or on your label",
+    title:
+      "A success needs a check or your label. A run that failed or was stopped counts against it",
     cell: ({ success_rate, judged }) =>
-      judged === 0 ? (
+      success_rate === null ? (
         UNKNOWN
       ) : (
         <>
           {percent(success_rate)} <span className="muted">of {count(judged)}</span>
         </>
       ),
+  },
+  {
+    label: "Unjudged",
+    title: "Runs with no outcome, or only the agent's word for a success. They are in no rate",
+    cell: ({ runs, judged }) => count(runs - judged),
   },
   { label: "Median rounds", cell: ({ median_rounds }) => median_rounds ?? UNKNOWN },
   { label: "Median cost", cell: cost("cost_p50_usd") },

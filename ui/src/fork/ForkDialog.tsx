@@ -144,6 +144,7 @@ export function ForkDialog({
           <Section title="Brakes">
             <BrakeForm
               values={brakes}
+              rounds={run.rule}
               onChange={(shown) => edit({ brakes: changedBrakes(inherited, shown) })}
             />
           </Section>

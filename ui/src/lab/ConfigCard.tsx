@@ -1,13 +1,14 @@
 import { Save, Trash2, X } from "lucide-react";
 import { type ReactNode, useState } from "react";
 import { send } from "../api/client";
-import { useApi, useChange } from "../api/queries";
+import { useApi } from "../api/queries";
 import type { BrakeSetting, Population, Preset, Score, SettingRange } from "../api/types";
 import { AddBrake } from "../brakes/AddBrake";
+import { presetOption } from "../brakes/presets";
 import { brakesText, type BrakeValues, filled, valuesOf } from "../brakes/values";
 import { Swatch } from "../components/basics";
+import { Confirm } from "../components/Confirm";
 import { IconButton } from "../components/controls";
-import { Problem } from "../components/Loaded";
 import { without } from "../lib/tables";
 import { Figures } from "./Figures";
 import { SavePreset } from "./SavePreset";
@@ -20,6 +21,8 @@ interface Props {
   score: Score | undefined;
   population: Population;
   ranges: SettingRange[];
+  /** Whether `population` is that of an earlier request. */
+  isStale: boolean;
   onChange: (values: BrakeValues) => void;
   onRemove: (() => void) | null;
 }
@@ -29,12 +32,16 @@ export function ConfigCard(props: Props): ReactNode {
   const settings = useApi<BrakeSetting[]>("/brakes").data ?? [];
   const presets = useApi<Preset[]>("/presets").data ?? [];
   const [isSaving, setSaving] = useState(false);
-  const forget = useChange((name: string) =>
-    send("DELETE", `/presets/${encodeURIComponent(name)}`),
-  );
+  const [toDelete, setToDelete] = useState<Preset | null>(null);
+  const [chosen, setChosen] = useState("");
+  const { rounds } = props.population;
   const letter = letterOf(position);
   const sorted = (brakes: unknown): string => brakesText(brakes).split(" ").sort().join();
-  const preset = presets.find(({ brakes }) => sorted(brakes) === sorted(values));
+  // Several presets may have these brakes.
+  const equals = presets.filter(
+    (it) => sorted(it.brakes) === sorted(values) && !presetOption(it, rounds).disabled,
+  );
+  const preset = equals.find(({ name }) => name === chosen) ?? equals[0];
 
   return (
     <section className="card" aria-label={`Configuration ${letter}`}>
@@ -45,22 +52,23 @@ export function ConfigCard(props: Props): ReactNode {
           className="grow"
           aria-label="Preset"
           value={preset?.name ?? ""}
-          onChange={({ target }) =>
-            onChange(valuesOf(presets.find(({ name }) => name === target.value)?.brakes))
-          }
+          onChange={({ target }) => {
+            setChosen(target.value);
+            onChange(valuesOf(presets.find(({ name }) => name === target.value)?.brakes));
+          }}
         >
           <option value="" disabled>
             Choose a preset…
           </option>
-          {presets.map(({ name }) => (
-            <option key={name}>{name}</option>
+          {presets.map((it) => (
+            <option key={it.name} value={it.name} {...presetOption(it, rounds)} />
           ))}
         </select>
         {preset && !preset.built_in ? (
           <IconButton
             icon={Trash2}
             label="Delete this preset"
-            onClick={() => forget.mutate(preset.name)}
+            onClick={() => setToDelete(preset)}
           />
         ) : (
           <IconButton icon={Save} label="Save as a preset" onClick={() => setSaving(true)} />
@@ -68,7 +76,6 @@ export function ConfigCard(props: Props): ReactNode {
         {onRemove && <IconButton icon={X} label={`Remove ${letter}`} onClick={onRemove} />}
       </header>
       <div className="body stack tight">
-        <Problem error={forget.error} />
         <Figures score={props.score} population={props.population} />
         {Object.entries(values).map(([key, value]) => (
           <Slider
@@ -87,7 +94,28 @@ export function ConfigCard(props: Props): ReactNode {
           <p className="small muted">{preset.note}</p>
         )}
       </div>
-      {isSaving && <SavePreset brakes={filled(values)} onClose={() => setSaving(false)} />}
+      {isSaving && (
+        <SavePreset
+          brakes={filled(values)}
+          rounds={rounds}
+          isStale={props.isStale}
+          onClose={() => setSaving(false)}
+        />
+      )}
+      {toDelete && (
+        <Confirm
+          title={`Delete the preset ${toDelete.name}?`}
+          verb="Delete"
+          change={() => send("DELETE", `/presets/${encodeURIComponent(toDelete.name)}`)}
+          onClose={() => setToDelete(null)}
+        >
+          <p className="code mono">{brakesText(toDelete.brakes)}</p>
+          <p>
+            Commands that give <code>--preset {toDelete.name}</code> will fail. This cannot be
+            undone.
+          </p>
+        </Confirm>
+      )}
     </section>
   );
 }

@@ -5,10 +5,21 @@ import { send } from "../api/client";
 import { useApi, useChange } from "../api/queries";
 import type { ArmResult, Experiment, ExperimentBudget, Interval } from "../api/types";
 import { Badge } from "../components/basics";
+import { Confirm } from "../components/Confirm";
 import { Button, IconButton } from "../components/controls";
 import { Fold } from "../components/Fold";
 import { Loaded, Problem } from "../components/Loaded";
-import { costText, count, percent, rangeText, shortDate, UNKNOWN, usd, words } from "../lib/format";
+import {
+  costText,
+  count,
+  percent,
+  plural,
+  rangeText,
+  shortDate,
+  UNKNOWN,
+  usd,
+  words,
+} from "../lib/format";
 import { runAddress } from "../lib/route";
 import { StatusIcon } from "../runs/Status";
 
@@ -22,7 +33,8 @@ export function budgetText(budget: ExperimentBudget): string {
 export function ExperimentCard({ experiment }: { experiment: Experiment }): ReactNode {
   const { id, name, state, done, planned, budget, spent_usd: spent } = experiment;
   const path = `/experiments/${encodeURIComponent(id)}`;
-  const act = useChange((request: () => Promise<unknown>) => request());
+  const stop = useChange(() => send("POST", `${path}/stop`));
+  const [isForgetting, setForgetting] = useState(false);
   return (
     <section className="card" aria-label={`Experiment ${name}`}>
       <header className="row">
@@ -30,18 +42,14 @@ export function ExperimentCard({ experiment }: { experiment: Experiment }): Reac
         <Badge tone={TONES[state]}>{state}</Badge>
         <span className="grow muted">{shortDate(experiment.created)}</span>
         {state === "running" ? (
-          <Button
-            icon={Square}
-            look="compact"
-            onClick={() => act.mutate(() => send("POST", `${path}/stop`))}
-          >
+          <Button icon={Square} look="compact" onClick={stop.mutate}>
             Stop
           </Button>
         ) : (
           <IconButton
             icon={Trash2}
             label="Forget this experiment; its forks stay"
-            onClick={() => act.mutate(() => send("DELETE", path))}
+            onClick={() => setForgetting(true)}
           />
         )}
       </header>
@@ -51,13 +59,8 @@ export function ExperimentCard({ experiment }: { experiment: Experiment }): Reac
           {done} of {planned} trials done. Spent {spent !== null && `${usd(spent)} and `}
           {count(experiment.spent_tokens)} tokens, of a budget of {budgetText(budget)}.
         </p>
-        {experiment.reason !== null && (
-          <Resume
-            experiment={experiment}
-            onResume={(larger) => act.mutate(() => send("POST", `${path}/resume`, larger))}
-          />
-        )}
-        <Problem error={act.error} />
+        {experiment.reason !== null && <Resume experiment={experiment} path={path} />}
+        <Problem error={stop.error} />
         <table>
           <thead>
             <tr>
@@ -78,15 +81,27 @@ export function ExperimentCard({ experiment }: { experiment: Experiment }): Reac
           <Forks path={path} />
         </Fold>
       </div>
+      {isForgetting && (
+        <Confirm
+          title={`Forget ${name}?`}
+          verb="Forget"
+          change={() => send("DELETE", path)}
+          onClose={() => setForgetting(false)}
+        >
+          <p>
+            The comparison of its {plural(done, "finished trial")} goes, and only a new experiment
+            can make it again. Its forks stay in the run list.
+          </p>
+        </Confirm>
+      )}
     </section>
   );
 }
 
-function Resume(props: {
-  experiment: Experiment;
-  onResume: (budget: ExperimentBudget) => void;
-}): ReactNode {
+function Resume(props: { experiment: Experiment; path: string }): ReactNode {
   const [budget, setBudget] = useState(props.experiment.budget);
+  const [isAsking, setAsking] = useState(false);
+  const { name: title, planned, done } = props.experiment;
   const box = (name: keyof ExperimentBudget, label: string): ReactNode =>
     props.experiment.budget[name] != null && (
       <label className="row number">
@@ -104,9 +119,23 @@ function Resume(props: {
       <span className="grow">{props.experiment.reason}</span>
       {box("usd", "Budget in dollars")}
       {box("tokens", "Budget in tokens")}
-      <Button icon={Play} onClick={() => props.onResume(budget)}>
-        Resume
+      <Button icon={Play} onClick={() => setAsking(true)}>
+        Resume…
       </Button>
+      {isAsking && (
+        <Confirm
+          title={`Resume ${title}?`}
+          verb="Resume"
+          look="primary"
+          change={() => send("POST", `${props.path}/resume`, budget)}
+          onClose={() => setAsking(false)}
+        >
+          <p>
+            This starts {plural(planned - done, "live fork")}. With what is spent already, the
+            experiment may use {budgetText(budget)}.
+          </p>
+        </Confirm>
+      )}
     </div>
   );
 }

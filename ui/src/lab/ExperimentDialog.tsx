@@ -2,7 +2,7 @@ import { Plus, X } from "lucide-react";
 import { type ReactNode, useState } from "react";
 import { send } from "../api/client";
 import { useChange } from "../api/queries";
-import type { BrakeAction, ExperimentPreview, ExperimentRequest } from "../api/types";
+import type { BrakeAction, ExperimentPreview, ExperimentRequest, RoundBasis } from "../api/types";
 import { BrakeForm } from "../brakes/BrakeForm";
 import { brakesText, type BrakeValues, filled } from "../brakes/values";
 import { Card, Caveats, Facts, Section } from "../components/basics";
@@ -54,12 +54,14 @@ function requestOf(
 
 interface Props {
   runs: string[];
+  /** What the runs count as a round. */
+  rounds: RoundBasis | null | undefined;
   /** The first arms. */
   configs: BrakeValues[];
   onClose: () => void;
 }
 
-export function ExperimentDialog({ runs, configs, onClose }: Props): ReactNode {
+export function ExperimentDialog({ runs, rounds, configs, onClose }: Props): ReactNode {
   const [arms, setArms] = useState(
     configs.map((brakes): Arm => ({ brakes, action: "stop", model: "" })),
   );
@@ -84,18 +86,24 @@ export function ExperimentDialog({ runs, configs, onClose }: Props): ReactNode {
       />
     </Field>
   );
-  const action = preview ? (
-    <Button
-      look="primary"
-      disabled={preview.blockers.length > 0 || start.isPending}
-      onClick={start.mutate}
-    >
-      Start {plural(preview.trials, "fork")}
-    </Button>
-  ) : (
-    <Button look="primary" disabled={price.isPending} onClick={() => price.mutate(request)}>
-      Show the price
-    </Button>
+  // Each button keeps its place, so that a second click on the first cannot land on the second.
+  const action = (
+    <div className="lab-start">
+      <Button
+        look={preview ? "" : "primary"}
+        disabled={price.isPending}
+        onClick={() => price.mutate(request)}
+      >
+        Show the price
+      </Button>
+      <Button
+        look={preview ? "primary" : ""}
+        disabled={!preview || preview.blockers.length > 0 || start.isPending}
+        onClick={start.mutate}
+      >
+        Start {preview && plural(preview.trials, "fork")}
+      </Button>
+    </div>
   );
 
   return (
@@ -103,6 +111,7 @@ export function ExperimentDialog({ runs, configs, onClose }: Props): ReactNode {
       title={`Experiment on ${plural(runs.length, "run")}`}
       wide
       action={action}
+      note={preview && `Its budget is ${budgetText(preview.budget)}.`}
       onClose={onClose}
     >
       <div className="columns">
@@ -112,6 +121,7 @@ export function ExperimentDialog({ runs, configs, onClose }: Props): ReactNode {
               key={position}
               letter={letterOf(position)}
               arm={arm}
+              rounds={rounds}
               onChange={(next) =>
                 setArms(arms.flatMap((old, at) => (at === position ? next : old)))
               }
@@ -158,7 +168,9 @@ export function ExperimentDialog({ runs, configs, onClose }: Props): ReactNode {
 }
 
 /** `onChange` gets what takes the arm's place: itself changed, or nothing. */
-function ArmForm(props: { letter: string; arm: Arm; onChange: (arms: Arm[]) => void }): ReactNode {
+function ArmForm(
+  props: { letter: string; arm: Arm; onChange: (arms: Arm[]) => void } & Pick<Props, "rounds">,
+): ReactNode {
   const { letter, arm, onChange } = props;
   const set = (change: Partial<Arm>): void => onChange([{ ...arm, ...change }]);
   const title = (
@@ -180,7 +192,7 @@ function ArmForm(props: { letter: string; arm: Arm; onChange: (arms: Arm[]) => v
   );
   return (
     <Card title={title}>
-      <BrakeForm values={arm.brakes} onChange={(brakes) => set({ brakes })} />
+      <BrakeForm values={arm.brakes} rounds={props.rounds} onChange={(brakes) => set({ brakes })} />
       <ModelPicker
         label={`Model of ${letter}`}
         value={arm.model}

@@ -31,7 +31,7 @@ export function ExperimentsTab(props: { choice: RunChoice; configs: BrakeValues[
         <Button
           icon={FlaskConical}
           look="primary"
-          disabled={total === 0 || total > MOST_RUNS}
+          disabled={chosen.isPlaceholderData || total === 0 || total > MOST_RUNS}
           title={total > MOST_RUNS ? `Choose at most ${MOST_RUNS} runs` : undefined}
           onClick={() => setRuns(chosen.data?.strips.map(({ id }) => id) ?? null)}
         >
@@ -43,7 +43,12 @@ export function ExperimentsTab(props: { choice: RunChoice; configs: BrakeValues[
         {(all) => all.map((it) => <ExperimentCard key={it.id} experiment={it} />)}
       </Loaded>
       {runs && (
-        <ExperimentDialog runs={runs} configs={props.configs} onClose={() => setRuns(null)} />
+        <ExperimentDialog
+          runs={runs}
+          rounds={chosen.data?.population.rounds}
+          configs={props.configs}
+          onClose={() => setRuns(null)}
+        />
       )}
     </div>
   );

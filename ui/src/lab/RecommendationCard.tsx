@@ -18,10 +18,12 @@ const TONES: Record<RecommendationVerdict, Tone> = {
 interface Props {
   title: string;
   advice: Recommendation;
+  /** Whether the sweep that it comes from is being replaced. */
+  isStale: boolean;
   onPick: (brakes: unknown) => void;
 }
 
-export function RecommendationCard({ title, advice, onPick }: Props): ReactNode {
+export function RecommendationCard({ title, advice, isStale, onPick }: Props): ReactNode {
   const [isSaving, setSaving] = useState(false);
   const { held_out: heldOut, cost_basis: basis } = advice;
   const untested = advice.enforcement.filter(({ tested }) => !tested).map((it) => it.setting);
@@ -53,15 +55,15 @@ export function RecommendationCard({ title, advice, onPick }: Props): ReactNode 
             of={{
               "On these runs": `saves ${finePercent(advice.saved_share)}, loses ${advice.successes_lost}`,
               "Worst run": advice.worst_run_usd !== null && costText(advice.worst_run_usd, basis),
-              Untested: untested.length > 0 && `${untested.join(", ")}: these runs have no reading`,
+              Untested: untested.length > 0 && `${untested.join(", ")}: too few runs record it`,
             }}
           />
         </div>
         <div className="row wrap">
-          <Button icon={Save} look="primary" onClick={() => setSaving(true)}>
+          <Button icon={Save} look="primary" disabled={isStale} onClick={() => setSaving(true)}>
             Save as a preset…
           </Button>
-          <Button icon={Columns2} onClick={() => onPick(advice.brakes)}>
+          <Button icon={Columns2} disabled={isStale} onClick={() => onPick(advice.brakes)}>
             See it side by side
           </Button>
         </div>
@@ -84,7 +86,13 @@ export function RecommendationCard({ title, advice, onPick }: Props): ReactNode 
         )}
       </div>
       {isSaving && (
-        <SavePreset brakes={advice.brakes} note={advice.message} onClose={() => setSaving(false)} />
+        <SavePreset
+          brakes={advice.brakes}
+          rounds={advice.rounds}
+          note={advice.message}
+          isStale={isStale}
+          onClose={() => setSaving(false)}
+        />
       )}
     </section>
   );

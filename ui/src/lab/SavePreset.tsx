@@ -1,38 +1,53 @@
 import { type ReactNode, useState } from "react";
 import { send } from "../api/client";
 import { useApi, useChange } from "../api/queries";
-import type { Preset } from "../api/types";
+import type { Preset, RoundBasis } from "../api/types";
 import { brakesText } from "../brakes/values";
-import { Button, Field } from "../components/controls";
+import { Button, Check, Field } from "../components/controls";
 import { Dialog } from "../components/Dialog";
 import { Problem } from "../components/Loaded";
 import { toast } from "../lib/toasts";
 
 interface Props {
   brakes: unknown;
+  /** What the runs that the brakes were tried on count as a round. */
+  rounds: RoundBasis | null;
   note?: string;
+  /** Whether a newer answer, which may change these, is on its way. */
+  isStale: boolean;
   onClose: () => void;
 }
 
-export function SavePreset({ brakes, note, onClose }: Props): ReactNode {
-  const [name, setName] = useState("");
+export function SavePreset({ brakes, rounds, note, isStale, onClose }: Props): ReactNode {
+  const [typed, setTyped] = useState("");
+  const [agreedFor, setAgreedFor] = useState<string | null>(null);
+  const name = typed.trim();
   const presets = useApi<Preset[]>("/presets").data ?? [];
-  const replaced = presets.find((preset) => preset.name === name.trim() && !preset.built_in);
+  const taken = presets.find((preset) => preset.name === name && !preset.built_in);
+  const replace = agreedFor === name;
   const save = useChange(
-    () => send<Preset>("PUT", `/presets/${encodeURIComponent(name.trim())}`, { brakes, note }),
+    () =>
+      send<Preset>("PUT", `/presets/${encodeURIComponent(name)}`, {
+        brakes,
+        rounds,
+        note,
+        replace,
+      }),
     (saved) => {
       toast(`Saved. run, record, fork and whatif take it as --preset ${saved.name}`);
       onClose();
     },
   );
-  const submit = (): void => void (name.trim() && save.mutate());
+  const canSave = name !== "" && !isStale && !save.isPending && (!taken || replace);
+  const submit = (): void => void (canSave && save.mutate());
   return (
     <Dialog
       title="Save as a preset"
       onClose={onClose}
+      note={isStale ? "The runs are being read again…" : undefined}
       action={
-        <Button look="primary" disabled={!name.trim()} onClick={submit}>
-          {replaced ? "Replace" : "Save"}
+        <Button look="primary" disabled={!canSave} onClick={submit}>
+          {taken ? "Replace" : "Save"}
         </Button>
       }
     >
@@ -41,12 +56,23 @@ export function SavePreset({ brakes, note, onClose }: Props): ReactNode {
         <Field label="Name">
           <input
             data-first-focus
-            value={name}
-            onChange={({ target }) => setName(target.value)}
+            value={typed}
+            onChange={({ target }) => setTyped(target.value)}
             onKeyDown={({ key }) => key === "Enter" && submit()}
           />
         </Field>
-        {replaced && <p className="note warn">This replaces {brakesText(replaced.brakes)}.</p>}
+        {taken && (
+          <div className="note warn stack tight">
+            <p>
+              This name is taken by <code>{brakesText(taken.brakes)}</code>.
+            </p>
+            <Check
+              label={`Replace ${name}`}
+              checked={replace}
+              onChange={(agrees) => setAgreedFor(agrees ? name : null)}
+            />
+          </div>
+        )}
         <Problem error={save.error} />
       </div>
     </Dialog>

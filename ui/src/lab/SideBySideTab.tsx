@@ -66,6 +66,7 @@ export function SideBySideTab({ choice, configs, onChange }: Props): ReactNode {
             score={result?.scores[position]}
             population={last.population}
             ranges={last.ranges}
+            isStale={answer.isPlaceholderData}
             onChange={(next) => onChange(configs.map((old, at) => (at === position ? next : old)))}
             onRemove={
               configs.length > 1 ? () => onChange(configs.filter((_, at) => at !== position)) : null

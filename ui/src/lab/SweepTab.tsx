@@ -29,7 +29,11 @@ export function SweepTab({ choice, view, change, onPick }: Props): ReactNode {
     grid: grid.replaceAll(/,\s+/g, ",").split(/\s+/).filter(Boolean),
     by_tag: tag ? [tag] : [],
   };
-  const sweep = useAsk<SweepReport>("/lab/sweep", useSettled(request, 300));
+  const asked = useSettled(request, 300);
+  const sweep = useAsk<SweepReport>("/lab/sweep", asked);
+  // The last answer stays up while the options settle, and while it is computed again or fails to be.
+  const isStale =
+    sweep.isFetching || sweep.isError || JSON.stringify(asked) !== JSON.stringify(request);
   const runs = useAsk<SideBySide>("/lab/compare", { choice, configs: [], window: { limit: 0 } });
   return (
     <div className="stack">
@@ -63,15 +67,18 @@ export function SweepTab({ choice, view, change, onPick }: Props): ReactNode {
       <Problem error={sweep.error} />
       {sweep.isPending && <p className="empty loading">Sweeping…</p>}
       {sweep.data && (
-        <div className="stack" aria-busy={sweep.isPlaceholderData}>
-          <Report report={sweep.data} onPick={onPick} />
+        <div className="stack" aria-busy={isStale}>
+          <Report report={sweep.data} isStale={isStale} onPick={onPick} />
         </div>
       )}
     </div>
   );
 }
 
-function Report({ report, onPick }: { report: SweepReport } & Pick<Props, "onPick">): ReactNode {
+function Report(
+  props: { report: SweepReport; isStale: boolean } & Pick<Props, "onPick">,
+): ReactNode {
+  const { report, isStale, onPick } = props;
   const listed = (test: (config: SweptConfig) => boolean): SweptConfig[] =>
     report.configs.filter(test).sort((a, b) => a.successes_lost - b.successes_lost);
   const table = (title: string, configs: SweptConfig[]): ReactNode =>
@@ -93,7 +100,15 @@ function Report({ report, onPick }: { report: SweepReport } & Pick<Props, "onPic
                 {config.preset && <Badge>{config.preset}</Badge>}{" "}
                 <TextButton look="mono" onClick={() => onPick(config.brakes)}>
                   {brakesText(config.brakes)}
-                </TextButton>
+                </TextButton>{" "}
+                {config.untested.length > 0 && (
+                  <Badge
+                    tone="warn"
+                    title={`Too few successes record what these limit: ${config.untested.join(", ")}`}
+                  >
+                    untested
+                  </Badge>
+                )}
               </td>
               <td>{finePercent(config.saved_share)}</td>
               <td>{config.successes_lost}</td>
@@ -126,12 +141,18 @@ function Report({ report, onPick }: { report: SweepReport } & Pick<Props, "onPic
           )}
         </div>
         <div className="stack">
-          <RecommendationCard title="Recommended" advice={report.recommended} onPick={onPick} />
+          <RecommendationCard
+            title="Recommended"
+            advice={report.recommended}
+            isStale={isStale}
+            onPick={onPick}
+          />
           {report.by_tag.map(({ tag, population, recommended }) => (
             <RecommendationCard
               key={tag}
               title={`For ${tag}, ${plural(population.runs, "run")}`}
               advice={recommended}
+              isStale={isStale}
               onPick={onPick}
             />
           ))}

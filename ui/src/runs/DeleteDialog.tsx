@@ -1,11 +1,9 @@
 import type { ReactNode } from "react";
 import { send } from "../api/client";
-import { useChange } from "../api/queries";
 import type { Summary } from "../api/types";
-import { Button } from "../components/controls";
-import { Dialog } from "../components/Dialog";
-import { Problem } from "../components/Loaded";
-import { plural } from "../lib/format";
+import { Confirm } from "../components/Confirm";
+import { plural, shortDate } from "../lib/format";
+import { statusText } from "./Status";
 
 export function DeleteDialog({
   runs,
@@ -16,28 +14,30 @@ export function DeleteDialog({
   onClose: () => void;
   onDeleted: () => void;
 }): ReactNode {
-  const remove = useChange(
-    () => send("DELETE", "/runs", { runs: runs.map(({ id }) => id) }),
-    onDeleted,
-  );
-  const action = (
-    <Button look="danger" disabled={remove.isPending} onClick={remove.mutate}>
-      Delete
-    </Button>
-  );
   return (
-    <Dialog
+    <Confirm
       title={`Delete ${runs.length === 1 ? runs[0]?.name : plural(runs.length, "run")}?`}
-      action={action}
+      verb="Delete"
+      change={() => send("DELETE", "/runs", { runs: runs.map(({ id }) => id) })}
+      onDone={onDeleted}
       onClose={onClose}
     >
-      <div className="stack">
-        <p>
-          Notes and labels go too, and this cannot be undone. The original files stay, and so do
-          forks.
-        </p>
-        <Problem error={remove.error} />
-      </div>
-    </Dialog>
+      <p>
+        Notes and labels go too, and this cannot be undone. The original files stay, and so do
+        forks.
+      </p>
+      <ul className="stack tight" aria-label="Runs to delete">
+        {runs.map((run) => (
+          <li key={run.id} className="row">
+            <span className="grow clip" title={run.id}>
+              {run.name}
+            </span>
+            <span className="small muted">
+              {statusText(run)} · {shortDate(run.time)}
+            </span>
+          </li>
+        ))}
+      </ul>
+    </Confirm>
   );
 }

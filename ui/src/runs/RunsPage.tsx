@@ -1,9 +1,9 @@
 import "./runs.css";
 
 import { FolderOpen } from "lucide-react";
-import { type ReactNode, useState } from "react";
+import type { ReactNode } from "react";
 import { useApi } from "../api/queries";
-import type { RunPage, Summary } from "../api/types";
+import type { RunPage } from "../api/types";
 import { Empty } from "../components/basics";
 import { Button, TextButton } from "../components/controls";
 import { Loaded } from "../components/Loaded";
@@ -14,14 +14,15 @@ import { useImport } from "../sources/useImport";
 import { Filters, FILTERS } from "./Filters";
 import { RunTable } from "./RunTable";
 import { SelectionActions } from "./SelectionActions";
+import { useSelection } from "./useSelection";
 import { Welcome } from "./Welcome";
 
 export function RunsPage(): ReactNode {
   const [view, change] = useView();
   const importer = useImport();
-  const [selected, setSelected] = useState<Summary[]>([]);
   const typed = useSettled(view.get("q"), 120);
   const params = { ...Object.fromEntries(view), q: typed };
+  const [selected, setSelected] = useSelection(params);
   const first = useApi<RunPage>("/runs", pageParams(params));
   useTitle("Runs");
 

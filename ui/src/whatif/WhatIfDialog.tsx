@@ -1,6 +1,7 @@
 import { type ReactNode, useState } from "react";
 import { Link } from "wouter";
-import type { WhatIfReport } from "../api/types";
+import { useAsk } from "../api/queries";
+import type { SideBySide, WhatIfReport } from "../api/types";
 import { BrakeForm } from "../brakes/BrakeForm";
 import { type BrakeValues, trying } from "../brakes/values";
 import { Badge, Caveats, Facts } from "../components/basics";
@@ -25,10 +26,16 @@ export function WhatIfDialog({
 }): ReactNode {
   const [brakes, setBrakes] = useState<BrakeValues>({});
   const report = useWhatIfReport(runs, brakes);
+  const lab = useAsk<SideBySide>("/lab/compare", {
+    choice: { runs },
+    configs: [],
+    window: { limit: 0 },
+  });
+  const rounds = lab.data?.population.rounds;
   return (
     <Dialog title={`Try brakes on ${plural(runs.length, "run")}`} wide onClose={onClose}>
       <div className="columns">
-        <BrakeForm values={brakes} onChange={setBrakes} />
+        <BrakeForm values={brakes} rounds={rounds} onChange={setBrakes} />
         <div className="stack" role="status">
           <Problem error={report.error} />
           {report.data ? (

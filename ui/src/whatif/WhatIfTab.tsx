@@ -10,7 +10,7 @@ import { snapshotBefore, useRun } from "../run/context";
 import { useWhatIf } from "./useWhatIf";
 
 export function WhatIfTab(): ReactNode {
-  const { cursor, openFork } = useRun();
+  const { run, cursor, openFork } = useRun();
   const { brakes, setBrakes, report } = useWhatIf();
   const hasBrakes = Object.keys(brakes).length > 0;
   return (
@@ -18,7 +18,7 @@ export function WhatIfTab(): ReactNode {
       <p className="muted">
         Try brakes on the recording to see where they would have stopped it. No model is called.
       </p>
-      <BrakeForm values={brakes} onChange={setBrakes} />
+      <BrakeForm values={brakes} rounds={run.rule} onChange={setBrakes} />
       <Problem error={report.error} />
       {hasBrakes && report.data && <Verdict report={report.data} />}
       {hasBrakes && (

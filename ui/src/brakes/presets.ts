@@ -1,0 +1,11 @@
+import type { Preset, RoundBasis } from "../api/types";
+
+/** A preset in a menu. One that counts rounds otherwise than the runs do cannot be chosen. */
+export function presetOption(
+  { name, rounds: own }: Preset,
+  rounds: RoundBasis | null | undefined,
+): { disabled: boolean; children: string } {
+  return own && rounds && own !== "mixed" && own !== rounds
+    ? { disabled: true, children: `${name} (counts rounds by ${own})` }
+    : { disabled: false, children: name };
+}

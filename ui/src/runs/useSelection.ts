@@ -1,0 +1,12 @@
+import { useState } from "react";
+import type { Params } from "../api/client";
+import type { Summary } from "../api/types";
+import { FILTERS } from "./Filters";
+
+/** The ticked runs. Ticks belong to one filter, so that no action takes a run that another hides. */
+export function useSelection(params: Params): [Summary[], (runs: Summary[]) => void] {
+  const filter = JSON.stringify(FILTERS.map((name) => params[name] ?? null));
+  const [ticked, setTicked] = useState({ filter, runs: [] as Summary[] });
+  if (ticked.filter !== filter) setTicked({ filter, runs: [] });
+  return [ticked.runs, (runs) => setTicked({ filter, runs })];
+}
