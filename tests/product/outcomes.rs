@@ -67,6 +67,10 @@ fn the_outcome_is_found_among_other_columns_and_its_column_is_named() {
         ("alpha,1,failed\nbeta,0,succeeded", "3"),
         ("id,name,status,passed\n1,alpha,completed,no\n2,beta,completed,yes", "passed"),
         ("run,passed,timed_out\nalpha,false,true\nbeta,true,false", "passed"),
+        (
+            "// Nightly\n{\"alpha\": {\"passed\": False, \"cost\": NaN}, \"beta\": {\"passed\": True},}",
+            "passed",
+        ),
         ("run,reward\nalpha,0.00\nbeta,1.00", "reward"),
         ("Nightly, March\n\nRun ID;Reward\nalpha;0,00\n;\nbeta;1,00\n", "Reward"),
         (

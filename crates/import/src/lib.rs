@@ -16,5 +16,5 @@ pub use draft::{Draft, SubagentLink};
 pub use formats::Format;
 pub use importer::Importer;
 pub use snapshots::{SNAPSHOT_FOLDER, Snapshots, read_snapshots, snapshot_round};
-pub use source::{Item, OpenError, Position, Problem, Record, Source};
+pub use source::{Item, OpenError, Position, Problem, Record, Source, read_json};
 use source::{MAX_EXPANSION, MAX_NESTING, MAX_RECORD_BYTES};

@@ -209,6 +209,19 @@ pub(crate) fn read_document(path: &Path) -> Result<Record, Problem> {
     }
 }
 
+/// The objects in a text that is no trace, read as leniently as a trace's records.
+pub fn read_json(text: String) -> Result<Vec<Value>, Problem> {
+    let mut scanner = Scanner::new(Box::new(io::Cursor::new(text)));
+    let parse = |item| match item {
+        Item::Record(record) if record.is_list_break() => None,
+        Item::Record(record) => {
+            Some(record.parse().map_err(|message| Problem { line: None, message }))
+        }
+        Item::Problem(problem) | Item::Unfinished(problem) => Some(Err(problem)),
+    };
+    std::iter::from_fn(|| scanner.next()).filter_map(parse).collect()
+}
+
 /// A container is read by its path, so one that comes as a stream is first put in a file.
 fn unpack(
     container: &Container,

@@ -1,3 +1,5 @@
+import "./runs.css";
+
 import type { ReactNode } from "react";
 import { send } from "../api/client";
 import type { Summary } from "../api/types";
@@ -26,7 +28,7 @@ export function DeleteDialog({
         Notes and labels go too, and this cannot be undone. The original files stay, and so do
         forks.
       </p>
-      <ul className="stack tight" aria-label="Runs to delete">
+      <ul className="stack tight run-names" aria-label="Runs to delete">
         {runs.map((run) => (
           <li key={run.id} className="row">
             <span className="grow clip" title={run.id}>

@@ -45,8 +45,8 @@ impl Window {
         let after = &self.buffer[to..self.buffer.len().min(to + CONTEXT_BYTES)];
         // No encoding uses a byte below `0` inside a character, so the text can be cut at one.
         let is_boundary = |byte: &u8| *byte < b'0';
-        let from = from - before.iter().position(is_boundary).map_or(0, |at| before.len() - at);
-        let to = to + after.iter().rposition(is_boundary).map_or(0, |at| at + 1);
+        let from = from - before.len() + before.iter().position(is_boundary).unwrap_or(0);
+        let to = to + after.iter().rposition(is_boundary).map_or(after.len(), |at| at + 1);
         (&self.buffer[from..to], self.offset + (to - self.start) as u64)
     }
 

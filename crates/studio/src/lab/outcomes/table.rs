@@ -1,5 +1,6 @@
 //! A file of outcomes as rows and columns, whichever shape it has.
 
+use loopscope_import::{Problem, read_json};
 use serde_json::Value;
 
 use super::words::{OUTCOME_HEADINGS, RUN_HEADINGS, outcome_of, rank};
@@ -18,7 +19,9 @@ pub(super) struct Table {
 impl Table {
     /// `is_run` says whether a text is the id or the name of a stored run.
     pub fn parse(text: &str, is_run: impl Fn(&str) -> bool) -> Result<Self, String> {
-        match text.trim_start().starts_with(['{', '[']) {
+        let is_remark = |line: &&str| ["#", "//", "```"].iter().any(|it| line.starts_with(it));
+        let mut lines = text.lines().map(str::trim).filter(|line| !line.is_empty());
+        match lines.find(|line| !is_remark(line)).is_some_and(|it| it.starts_with(['{', '['])) {
             true => Self::from_json(text),
             false => Self::from_csv(text, is_run).map_err(|error| error.to_string()),
         }
@@ -82,11 +85,12 @@ impl Table {
 
     fn from_json(text: &str) -> Result<Self, String> {
         let mut table = Self::default();
-        for value in serde_json::Deserializer::from_str(text).into_iter::<Value>() {
-            let value = value.map_err(|error| error.to_string())?;
-            for record in value.as_array().map_or(std::slice::from_ref(&value), Vec::as_slice) {
-                table.add_json(record.as_object().ok_or("an entry is not an object")?);
-            }
+        let placed = |Problem { line, message }| match line {
+            Some(line) => format!("line {line}: {message}"),
+            None => message,
+        };
+        for record in read_json(text.to_owned()).map_err(placed)? {
+            table.add_json(record.as_object().ok_or("an entry is not an object")?);
         }
         Ok(table)
     }
