@@ -48,6 +48,7 @@ pub struct Say {
     calls: Vec<(String, Value)>,
     status: Option<u16>,
     headers: Vec<(String, String)>,
+    fields: Vec<(String, Value)>,
     pace: Duration,
     fault: Option<Fault>,
 }
@@ -78,6 +79,12 @@ impl Say {
 
     pub fn header(mut self, name: &str, value: &str) -> Self {
         self.headers.push((name.into(), value.into()));
+        self
+    }
+
+    /// Sets a field of the reply's body, where it is not streamed.
+    pub fn field(mut self, name: &str, value: Value) -> Self {
+        self.fields.push((name.into(), value));
         self
     }
 
@@ -233,7 +240,8 @@ async fn answer(
     for (name, value) in &say.headers {
         response = response.header(name, value);
     }
-    let (whole, mut events) = dialects::reply(&asked, &say);
+    let (mut whole, mut events) = dialects::reply(&asked, &say);
+    say.fields.iter().for_each(|(name, value)| whole[name] = value.clone());
     let (kind, body) = if say.status.is_some() {
         ("application/json", json!({"error": {"message": say.text}}).to_string().into())
     } else if asked.body["stream"] == true {

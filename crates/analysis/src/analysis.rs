@@ -96,7 +96,7 @@ impl Analysis {
         Self {
             header: header.clone(),
             roster: Roster::default(),
-            bookkeeper: Bookkeeper::new(prices, settings.assumed_model.clone(), header.time),
+            bookkeeper: Bookkeeper::new(prices, settings.assumed_model.clone(), header),
             escalations: EscalationReader::new(header.escalations, &settings.arbiters),
             answers: Answers::default(),
             ending: Ending::default(),
@@ -131,8 +131,10 @@ impl Analysis {
         let numbered = if self.survey.plan() == self.numberer.plan { known } else { 0 };
         self.number(events, numbered);
         let measured = self.measure(events, numbered);
-        let totals = self.totals(..);
-        self.meter.gates.finish(totals, self.meter.run.totals(), self.ending.outcome());
+        let end =
+            events.last().map(|it| self.meter.gate(events.len(), it, self.meter.open_round()));
+        let accounts = self.bookkeeper.accounts(self.meter.run.totals(), self.ending.end.as_ref());
+        self.meter.gates.finish(accounts, end, self.ending.outcome());
         measured < known
     }
 

@@ -1,5 +1,6 @@
 //! Brakes: limits that stop a loop. One check serves recorded and live runs.
 
+mod audit;
 mod check;
 mod gauges;
 mod watch;
@@ -7,6 +8,7 @@ mod what_if;
 
 use std::fmt;
 
+pub use audit::Unjudged;
 pub use check::Trip;
 pub(crate) use gauges::{Clock, Gauges, Repeats, Streaks};
 use loopscope_trace::EndStatus;

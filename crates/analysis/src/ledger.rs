@@ -1,15 +1,12 @@
 //! The one ledger behind every total: calls, tokens, cost and time.
 
-use foldhash::HashMap;
-use loopscope_trace::{
-    Body, ContentHash, End, Event, ModelCall, Timestamp, Usage, estimate_tokens,
-};
+mod bookkeeper;
+
+use loopscope_trace::{End, Timestamp};
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
-use crate::PriceBook;
-use crate::agents::came_to_nothing;
-use crate::prices::{Tariff, Tokens};
+pub(crate) use self::bookkeeper::{Accounts, Bookkeeper};
 
 /// What a cost rests on, from the strongest to the weakest.
 #[derive(
@@ -20,9 +17,9 @@ pub enum CostBasis {
     Recorded,
     /// Recorded tokens at a listed price.
     Priced,
-    /// Tokens counted from the text, at a listed price.
+    /// Tokens were counted from the text, or a rate had to be assumed.
     Estimated,
-    /// Some calls have no price, so the true cost is higher.
+    /// A price or a count is missing, so the true cost is higher.
     Partial,
     #[default]
     Unknown,
@@ -56,8 +53,14 @@ pub struct Totals {
     /// Counted from the text of the calls that recorded no count.
     pub estimated_input_tokens: Option<u64>,
     pub estimated_output_tokens: Option<u64>,
+    /// Whether the source is known to have left tokens out, so that the counts are lower bounds.
+    #[serde(default)]
+    pub tokens_partial: bool,
     pub cost_usd: Option<f64>,
     pub cost_basis: CostBasis,
+    /// The calls whose model, tier or side call has no price.
+    #[serde(default)]
+    pub unpriced_calls: u32,
     pub duration_ms: Option<f64>,
 }
 
@@ -70,16 +73,19 @@ impl Totals {
 
     /// What a run's `end` states of the whole run wins over the sum of its calls.
     pub(crate) fn overridden_by(mut self, end: &End) -> Self {
-        if end.usage.input_tokens.is_some() {
-            (self.input_tokens, self.estimated_input_tokens) = (end.usage.input_tokens, None);
+        let usage = end.usage.with_side_calls();
+        if usage.input_tokens.is_some() {
+            (self.input_tokens, self.estimated_input_tokens) = (usage.input_tokens, None);
         }
-        if end.usage.output_tokens.is_some() {
-            (self.output_tokens, self.estimated_output_tokens) = (end.usage.output_tokens, None);
+        if usage.output_tokens.is_some() {
+            (self.output_tokens, self.estimated_output_tokens) = (usage.output_tokens, None);
+            self.tokens_partial = usage.output_partial;
         }
-        self.cache_read_tokens = end.usage.cache_read_tokens.or(self.cache_read_tokens);
-        self.cache_write_tokens = end.usage.cache_write_tokens.or(self.cache_write_tokens);
+        self.cache_read_tokens = usage.cache_read_tokens.or(self.cache_read_tokens);
+        self.cache_write_tokens = usage.cache_write_tokens.or(self.cache_write_tokens);
         if end.cost_usd.is_some() {
             (self.cost_usd, self.cost_basis) = (end.cost_usd, CostBasis::Recorded);
+            self.unpriced_calls = 0;
         }
         self
     }
@@ -103,7 +109,10 @@ pub(crate) struct Tally {
     cost_units: f64,
     /// The weakest basis among the calls that have a cost.
     priced: Option<CostBasis>,
-    has_unpriced_call: bool,
+    /// Whether a call has neither counts nor text to count.
+    has_uncounted_call: bool,
+    /// What one call's model was given, without its side calls. It is not summed.
+    context_tokens: Option<u64>,
     span: Option<(Timestamp, Timestamp)>,
 }
 
@@ -115,6 +124,8 @@ impl Tally {
         ours.tool_calls += theirs.tool_calls;
         ours.tool_errors += theirs.tool_errors;
         ours.derived_tool_errors += theirs.derived_tool_errors;
+        ours.unpriced_calls += theirs.unpriced_calls;
+        ours.tokens_partial |= theirs.tokens_partial;
         for (total, term) in [
             (&mut ours.input_tokens, theirs.input_tokens),
             (&mut ours.output_tokens, theirs.output_tokens),
@@ -127,7 +138,7 @@ impl Tally {
         }
         self.cost_units += other.cost_units;
         self.priced = self.priced.max(other.priced);
-        self.has_unpriced_call |= other.has_unpriced_call;
+        self.has_uncounted_call |= other.has_uncounted_call;
         let both = self.span.zip(other.span);
         let widest = both.map(|(ours, theirs)| (ours.0.min(theirs.0), ours.1.max(theirs.1)));
         self.span = widest.or(self.span).or(other.span);
@@ -136,7 +147,7 @@ impl Tally {
     pub fn totals(&self) -> Totals {
         let cost_basis = match self.priced {
             None => CostBasis::Unknown,
-            Some(_) if self.has_unpriced_call => CostBasis::Partial,
+            Some(_) if self.counts.unpriced_calls > 0 => CostBasis::Partial,
             Some(basis) => basis,
         };
         // A single instant says nothing about how long anything took.
@@ -144,6 +155,8 @@ impl Tally {
         Totals {
             cost_usd: self.priced.map(|_| self.cost_units / UNITS_PER_DOLLAR),
             cost_basis,
+            tokens_partial: self.counts.tokens_partial
+                || (self.has_uncounted_call && self.counts.tokens().is_some()),
             duration_ms: span.map(|(start, end)| end.millis_since(start)),
             ..self.counts
         }
@@ -160,125 +173,13 @@ impl Tally {
         })
     }
 
+    /// The size of the context, in the entry of one model call.
     pub fn input_tokens(&self) -> Option<u64> {
-        sum(self.counts.input_tokens, self.counts.estimated_input_tokens)
-    }
-}
-
-/// Makes each event's entry in the ledger.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Bookkeeper {
-    prices: PriceBook,
-    assumed_model: Option<String>,
-    latest_time: Option<Timestamp>,
-    latest_model: Option<String>,
-    tariffs: HashMap<String, Option<Tariff>>,
-    schema_tokens: HashMap<ContentHash, u64>,
-}
-
-impl Bookkeeper {
-    pub fn new(
-        prices: &PriceBook,
-        assumed_model: Option<String>,
-        start: Option<Timestamp>,
-    ) -> Self {
-        Self { prices: prices.clone(), assumed_model, latest_time: start, ..Self::default() }
+        self.context_tokens
     }
 
-    pub fn enter(&mut self, event: &Event) -> Tally {
-        self.latest_time = event.time.or(self.latest_time);
-        let mut entry = Tally { span: event.time.zip(event.end_time()), ..Tally::default() };
-        match &event.body {
-            Body::Message(_) => entry.counts.messages = 1,
-            Body::ToolCall(call) => {
-                entry.counts.tool_calls = 1;
-                entry.counts.tool_errors = call.failed().into();
-                entry.counts.derived_tool_errors = (call.failed() && call.error_derived).into();
-            }
-            Body::ModelCall(call) if !came_to_nothing(call) => {
-                // A scripted model may name a real one whose prices stand in for its own.
-                let priced_as = event.extra.get("priced_as").and_then(|it| it.as_str());
-                self.enter_call(call, priced_as.or(call.model.as_deref()), &mut entry);
-            }
-            _ => {}
-        }
-        entry
-    }
-
-    pub fn context_window(&self, model: Option<&str>) -> Option<u64> {
-        self.prices.context_window(model.or(self.assumed_model.as_deref())?)
-    }
-
-    /// The totals of a whole run, from the sum of its calls and what its `end` states.
-    pub fn run_totals(&self, summed: Totals, end: Option<&End>) -> Totals {
-        let Some(end) = end else { return summed };
-        let mut totals = summed.overridden_by(end);
-        let has_better_counts = end.usage.input_tokens.is_some()
-            && end.usage.output_tokens.is_some()
-            && totals.cost_basis > CostBasis::Priced;
-        if has_better_counts && let Some(cost) = self.price_total(&end.usage, summed.model_calls) {
-            (totals.cost_usd, totals.cost_basis) = (Some(cost), CostBasis::Priced);
-        }
-        totals
-    }
-
-    /// The price of a whole run's tokens, which are known only as a total.
-    fn price_total(&self, usage: &Usage, calls: u32) -> Option<f64> {
-        let model = self.latest_model.as_ref().or(self.assumed_model.as_ref())?;
-        // Priced as one call, the total would fall into the dearer tier for long prompts.
-        let calls = f64::from(calls.max(1));
-        let average = Tokens::of(usage).divided_by(calls);
-        Some(round_dollars(self.prices.tariff(model)?.cost(average, self.latest_time)? * calls))
-    }
-
-    fn enter_call(&mut self, call: &ModelCall, priced_as: Option<&str>, entry: &mut Tally) {
-        let usage = call.usage;
-        let estimated_input = (usage.input_tokens.is_none() && !call.input.is_empty())
-            .then(|| call.input.estimated_tokens() + self.tokens_of_schemas(call));
-        let unmeasured_output = call.output.as_ref().filter(|_| usage.output_tokens.is_none());
-        let estimated_output = unmeasured_output.map(|output| output.estimated_tokens());
-        entry.counts = Totals {
-            model_calls: 1,
-            input_tokens: usage.input_tokens,
-            output_tokens: usage.output_tokens,
-            cache_read_tokens: usage.cache_read_tokens,
-            cache_write_tokens: usage.cache_write_tokens,
-            estimated_input_tokens: estimated_input,
-            estimated_output_tokens: estimated_output,
-            ..Totals::default()
-        };
-        if call.model.is_some() && call.model != self.latest_model {
-            self.latest_model.clone_from(&call.model);
-        }
-        let known = Usage {
-            input_tokens: usage.input_tokens.or(estimated_input),
-            output_tokens: usage.output_tokens.or(estimated_output),
-            ..usage
-        };
-        let is_estimate = usage.input_tokens.is_none() || estimated_output.is_some();
-        let basis = if is_estimate { CostBasis::Estimated } else { CostBasis::Priced };
-        let recorded = call.cost_usd.map(|cost| (cost, CostBasis::Recorded));
-        match recorded.or_else(|| Some((self.price(priced_as, &known)?, basis))) {
-            Some((cost, basis)) => {
-                entry.cost_units = (cost * UNITS_PER_DOLLAR).round();
-                entry.priced = Some(basis);
-            }
-            None => entry.has_unpriced_call = true,
-        }
-    }
-
-    fn price(&mut self, model: Option<&str>, usage: &Usage) -> Option<f64> {
-        let model = model.or(self.assumed_model.as_deref())?;
-        usage.input_tokens.or(usage.output_tokens)?;
-        if !self.tariffs.contains_key(model) {
-            self.tariffs.insert(model.into(), self.prices.tariff(model));
-        }
-        self.tariffs.get_mut(model)?.as_mut()?.cost(Tokens::of(usage), self.latest_time)
-    }
-
-    fn tokens_of_schemas(&mut self, call: &ModelCall) -> u64 {
-        let Some(tools) = &call.tools else { return 0 };
-        let count = || estimate_tokens(&tools.to_string());
-        *self.schema_tokens.entry(tools.hash()).or_insert_with(count)
+    fn charge(&mut self, usd: f64, basis: CostBasis) {
+        self.cost_units += (usd * UNITS_PER_DOLLAR).round();
+        self.priced = self.priced.max(Some(basis));
     }
 }

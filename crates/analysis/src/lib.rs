@@ -23,7 +23,7 @@ mod text;
 
 pub use agents::Agent;
 pub use analysis::{Analysis, Settings};
-pub use brakes::{Brake, BrakeError, BrakeSetting, Brakes, Gates, Trip, Watch, WhatIf};
+pub use brakes::{Brake, BrakeError, BrakeSetting, Brakes, Gates, Trip, Unjudged, Watch, WhatIf};
 use brakes::{Gate, Gauges};
 pub use compare::{AlignedRound, Compared, Comparison, Difference, compare};
 pub use escalations::{Escalation, EscalationLevels};

@@ -167,6 +167,7 @@ impl Meter {
             rounds: completed,
             cost_usd: spent.cost_usd,
             cost_basis: spent.cost_basis,
+            unpriced_calls: spent.unpriced_calls,
             tokens: spent.tokens(),
             round_tokens: self.last_worked.1,
             tool_calls: spent.tool_calls,

@@ -27,7 +27,7 @@ impl Outline {
         Self {
             roster: Roster::default(),
             survey: Survey::new(header, settings.rounds, false),
-            bookkeeper: Bookkeeper::new(prices, settings.assumed_model.clone(), header.time),
+            bookkeeper: Bookkeeper::new(prices, settings.assumed_model.clone(), header),
             ending: Ending::default(),
             tally: Tally::default(),
             numberer: None,

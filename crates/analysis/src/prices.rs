@@ -1,15 +1,20 @@
 //! What tokens cost: the user's own prices, then the bundled table.
 
+mod listed;
+
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use genai_prices::{Calculator, PriceCalculation, PriceRequest, UsageKey};
-use loopscope_trace::{Timestamp, Usage};
+use loopscope_trace::{ServiceTier, Timestamp, Usage};
 use serde::{Deserialize, Deserializer, Serialize};
 
-/// A hosted model of the same name says nothing about what these cost.
-const LOCAL_PROVIDERS: [&str; 7] =
-    ["ollama", "ollama_chat", "local", "llamacpp", "llama.cpp", "lmstudio", "vllm"];
+use self::listed::Listing;
+use crate::CostBasis;
+
+/// What Anthropic and OpenAI both charge.
+const USUAL_USD_PER_SEARCH: f64 = 0.01;
+/// Anthropic's factor for inference that is kept in the United States.
+const US_ONLY_FACTOR: f64 = 1.1;
 
 /// Prices by model. It deserialises from the `prices` table of the user's configuration.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -17,7 +22,7 @@ const LOCAL_PROVIDERS: [&str; 7] =
 pub struct PriceBook(Arc<BTreeMap<String, Price>>);
 
 /// US dollars per million tokens.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Price {
     #[serde(deserialize_with = "rate")]
@@ -30,6 +35,15 @@ pub(crate) struct Price {
     /// The input rate applies where this is not set.
     #[serde(default, deserialize_with = "optional_rate", skip_serializing_if = "Option::is_none")]
     pub cache_write: Option<f64>,
+    /// Twice the input rate applies where this is not set.
+    #[serde(default, deserialize_with = "optional_rate", skip_serializing_if = "Option::is_none")]
+    pub cache_write_1h: Option<f64>,
+    /// Per thousand searches.
+    #[serde(default, deserialize_with = "optional_rate", skip_serializing_if = "Option::is_none")]
+    pub web_searches: Option<f64>,
+    /// What each tier multiplies the rates for tokens by.
+    #[serde(default, deserialize_with = "factors", skip_serializing_if = "BTreeMap::is_empty")]
+    pub tiers: BTreeMap<ServiceTier, f64>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub context_window: Option<u64>,
 }
@@ -48,67 +62,101 @@ fn optional_rate<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<f6
     rate(deserializer).map(Some)
 }
 
+fn factors<'de, D: Deserializer<'de>>(table: D) -> Result<BTreeMap<ServiceTier, f64>, D::Error> {
+    let factors = BTreeMap::<ServiceTier, f64>::deserialize(table)?;
+    match factors.values().find(|factor| !factor.is_finite() || **factor < 0.0) {
+        Some(bad) => Err(serde::de::Error::custom(format!("a factor is from 0 up, not {bad}"))),
+        None => Ok(factors),
+    }
+}
+
 impl PriceBook {
     /// What a call cost in US dollars, if its model has a price. `model` is `NAME` or
     /// `PROVIDER/NAME`. A call without a time gets today's price.
     pub fn cost(&self, model: &str, usage: &Usage, time: Option<Timestamp>) -> Option<f64> {
-        self.tariff(model)?.cost(Tokens::of(usage), time)
+        Some(self.tariff(model)?.quote(usage, 1, time)?.usd)
+    }
+
+    pub fn has_price(&self, model: &str) -> bool {
+        self.tariff(model).is_some()
     }
 
     /// How many tokens the model takes in one call, where that is known.
     pub fn context_window(&self, model: &str) -> Option<u64> {
-        self.own(model).and_then(|price| price.context_window).or_else(|| {
-            let found = Listing::find(model)?.calculate(Tokens::default(), None)?;
-            let mut providers: Vec<_> = Calculator::bundled().providers().collect();
-            // A provider may take the model from another's list.
-            providers.sort_by_key(|provider| provider.id() != found.provider_id);
-            let mut models = providers.into_iter().flat_map(|provider| provider.models());
-            models.find(|model| model.id() == found.model_id)?.context_window()
-        })
+        let own = self.own(model).and_then(|price| price.context_window);
+        own.or_else(|| Listing::find(model)?.context_window())
     }
 
     pub(crate) fn tariff(&self, model: &str) -> Option<Tariff> {
-        let own = self.own(model).map(Tariff::Own);
+        let own = self.own(model).cloned().map(Tariff::Own);
         own.or_else(|| Listing::find(model).map(Tariff::Listed))
     }
 
-    fn own(&self, model: &str) -> Option<Price> {
+    fn own(&self, model: &str) -> Option<&Price> {
         let without_provider = |name: &'_ str| name.split_once('/').map(|it| it.1.to_owned());
         let named = self.0.get(model).or_else(|| self.0.get(&without_provider(model)?));
         let with_provider = || {
             let mut prices = self.0.iter();
             prices.find(|(name, _)| without_provider(name).as_deref() == Some(model)).map(|it| it.1)
         };
-        named.or_else(with_provider).copied()
+        named.or_else(with_provider)
+    }
+}
+
+/// A price, and how far it can be trusted. It is partial where a dearer rate is not known.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Quote {
+    pub usd: f64,
+    pub basis: CostBasis,
+}
+
+impl Quote {
+    fn exact(usd: f64) -> Self {
+        Self { usd, basis: CostBasis::Priced }
+    }
+
+    pub fn estimated(self) -> Self {
+        Self { basis: self.basis.max(CostBasis::Estimated), ..self }
+    }
+
+    fn times(self, factor: f64) -> Self {
+        Self { usd: self.usd * factor, ..self }
+    }
+
+    fn plus(self, other: Self) -> Self {
+        Self { usd: self.usd + other.usd, basis: self.basis.max(other.basis) }
+    }
+
+    /// The standard price, standing in for that of a tier whose rates are not known.
+    fn in_unpriced_tier(self, tier: ServiceTier) -> Self {
+        match tier {
+            _ if self.usd == 0.0 => self,
+            ServiceTier::Flex | ServiceTier::Batch => self.estimated(),
+            _ => Self { basis: CostBasis::Partial, ..self },
+        }
     }
 }
 
 /// A call's tokens, with none counted twice.
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Tokens {
+struct Tokens {
     fresh: f64,
     cache_read: f64,
     cache_write: f64,
+    cache_write_1h: f64,
     output: f64,
 }
 
 impl Tokens {
-    pub fn of(usage: &Usage) -> Self {
-        let count = |tokens: Option<u64>| tokens.unwrap_or(0) as f64;
-        let (cache_read, cache_write) =
-            (count(usage.cache_read_tokens), count(usage.cache_write_tokens));
-        let fresh = (count(usage.input_tokens) - cache_read - cache_write).max(0.0);
-        Self { fresh, cache_read, cache_write, output: count(usage.output_tokens) }
-    }
-
-    pub fn divided_by(self, calls: f64) -> Self {
-        let [fresh, cache_read, cache_write, output] =
-            [self.fresh, self.cache_read, self.cache_write, self.output].map(|it| it / calls);
-        Self { fresh, cache_read, cache_write, output }
-    }
-
-    fn input(self) -> f64 {
-        self.fresh + self.cache_read + self.cache_write
+    /// The tokens of the average one of `calls`.
+    fn of(usage: &Usage, calls: f64) -> Self {
+        let count = |tokens: Option<u64>| tokens.unwrap_or(0) as f64 / calls;
+        let (cache_read, cache_write_1h) =
+            (count(usage.cache_read_tokens), count(usage.cache_write_1h_tokens));
+        let cache_write = (count(usage.cache_write_tokens) - cache_write_1h).max(0.0);
+        let fresh =
+            (count(usage.input_tokens) - cache_read - cache_write - cache_write_1h).max(0.0);
+        Self { fresh, cache_read, cache_write, cache_write_1h, output: count(usage.output_tokens) }
     }
 }
 
@@ -119,55 +167,52 @@ pub(crate) enum Tariff {
 }
 
 impl Tariff {
-    pub fn cost(&self, tokens: Tokens, time: Option<Timestamp>) -> Option<f64> {
-        match self {
-            Self::Own(price) => Some(
-                (tokens.fresh * price.input
-                    + tokens.cache_read * price.cache_read.unwrap_or(price.input)
-                    + tokens.cache_write * price.cache_write.unwrap_or(price.input)
-                    + tokens.output * price.output)
-                    / 1e6,
-            ),
-            Self::Listed(listing) => listing.calculate(tokens, time).map(|it| it.total_price),
-        }
-    }
-}
-
-/// The names under which the bundled table knows a model.
-#[derive(Clone, Debug)]
-pub(crate) struct Listing {
-    provider: Option<String>,
-    model: String,
-}
-
-impl Listing {
-    fn find(model: &str) -> Option<Self> {
-        let prefixed = model.split_once('/').or_else(|| model.split_once(':'));
-        if prefixed.is_some_and(|(provider, _)| LOCAL_PROVIDERS.contains(&provider)) {
-            return None;
-        }
-        let last_part = model.rsplit_once('/').map(|(_, name)| (None, name));
-        let candidates = [
-            prefixed.map(|(provider, name)| (Some(provider), name)),
-            Some((None, model)),
-            last_part,
-        ];
-        candidates.into_iter().flatten().find_map(|(provider, model)| {
-            let listing = Self { provider: provider.map(str::to_owned), model: model.to_owned() };
-            listing.calculate(Tokens::default(), None).map(|_| listing)
+    /// The price of what so many `calls` used together, without their side calls.
+    pub fn quote(&self, usage: &Usage, calls: u32, time: Option<Timestamp>) -> Option<Quote> {
+        // Priced as one call, a total would get the dearer rates for long prompts.
+        let calls = f64::from(calls.max(1));
+        let (tokens, tier) = (Tokens::of(usage, calls), usage.service_tier);
+        let of_tokens = match self {
+            Self::Own(price) => price.tokens(tokens, tier),
+            Self::Listed(listing) => listing.tokens(tokens, tier, time)?,
+        };
+        let of_tokens = of_tokens.times(calls * if usage.us_only { US_ONLY_FACTOR } else { 1.0 });
+        let searches = usage.web_searches.filter(|&count| count > 0).map(|count| count as f64);
+        Some(match (searches, self) {
+            (None, _) => of_tokens,
+            (Some(searches), Self::Own(price)) => of_tokens.plus(price.searches(searches)),
+            (Some(searches), Self::Listed(listing)) => {
+                of_tokens.plus(listing.searches(searches, time))
+            }
         })
     }
+}
 
-    fn calculate(&self, tokens: Tokens, time: Option<Timestamp>) -> Option<PriceCalculation> {
-        let usage = genai_prices::Usage::from([
-            (UsageKey::INPUT_TOKENS, tokens.input()),
-            (UsageKey::CACHE_READ_TOKENS, tokens.cache_read),
-            (UsageKey::CACHE_WRITE_TOKENS, tokens.cache_write),
-            (UsageKey::OUTPUT_TOKENS, tokens.output),
-        ]);
-        let mut request = PriceRequest::new(&self.model, &usage);
-        request.provider_id = self.provider.as_deref();
-        request.timestamp = time.map(Into::into);
-        genai_prices::calculate(&request).ok()
+impl Price {
+    fn tokens(&self, tokens: Tokens, tier: Option<ServiceTier>) -> Quote {
+        let mut quote = Quote::exact(tokens.fresh * self.input + tokens.output * self.output);
+        let hour_rate = self.cache_write_1h.unwrap_or(2.0 * self.input);
+        for (tokens, rate) in [
+            (tokens.cache_read, self.cache_read),
+            (tokens.cache_write, self.cache_write),
+            (tokens.cache_write_1h, Some(hour_rate)),
+        ] {
+            let part = Quote::exact(tokens * rate.unwrap_or(self.input));
+            let is_guess = rate.is_none() && part.usd > 0.0;
+            quote = quote.plus(if is_guess { part.estimated() } else { part });
+        }
+        quote.usd /= 1e6;
+        match tier.map(|tier| (tier, self.tiers.get(&tier))) {
+            None => quote,
+            Some((_, Some(factor))) => quote.times(*factor),
+            Some((tier, None)) => quote.in_unpriced_tier(tier),
+        }
+    }
+
+    fn searches(&self, searches: f64) -> Quote {
+        match self.web_searches {
+            Some(per_thousand) => Quote::exact(searches * per_thousand / 1e3),
+            None => Quote::exact(searches * USUAL_USD_PER_SEARCH).estimated(),
+        }
     }
 }

@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod brakes;
+mod budgets;
 mod common;
 mod compare;
 mod cost;
@@ -13,5 +14,6 @@ mod lab_coverage;
 mod metrics;
 mod properties;
 mod provenance;
+mod rates;
 mod rounds;
 mod state;

@@ -72,10 +72,16 @@ pub fn cost(usd: Option<f64>, basis: CostBasis) -> String {
     }
 }
 
-/// Input and output tokens, marked where some were counted from the text.
+/// Input and output tokens, marked where some were counted from the text or are missing.
 pub fn tokens(totals: &Totals) -> String {
     let estimated = totals.estimated_input_tokens.or(totals.estimated_output_tokens).is_some();
-    format!("{}{}", if estimated { "est. " } else { "" }, known(totals.tokens()))
+    let mark = match (totals.tokens_partial, estimated) {
+        (true, true) => "est. ≥",
+        (true, false) => "≥",
+        (false, true) => "est. ",
+        (false, false) => "",
+    };
+    format!("{mark}{}", known(totals.tokens()))
 }
 
 pub fn status(run: &Summary) -> String {

@@ -45,7 +45,7 @@ pub fn counts(runs: &[Run]) -> Value {
             match &event.body {
                 Body::ModelCall(call) => {
                     model_calls += 1;
-                    run_usage += call.usage;
+                    run_usage += call.usage.with_side_calls();
                     run_cost = sum(run_cost, call.cost_usd);
                 }
                 Body::ToolCall(_) => tool_calls += 1,
@@ -56,7 +56,7 @@ pub fn counts(runs: &[Run]) -> Value {
                 agents.extend(event.agent.clone().filter(|agent| agent != USER));
             }
         }
-        usage += end.filter(|_| run_usage.is_unknown()).map_or(run_usage, |end| end.usage);
+        usage += end.filter(|_| run_usage.is_unknown()).map_or(run_usage, |end| end.usage.clone());
         cost = sum(cost, run_cost.or(end.and_then(|end| end.cost_usd)));
     }
     json!({

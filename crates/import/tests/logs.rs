@@ -36,7 +36,7 @@ fn check(run: &Run, expected: &str) {
 
 fn line(event: &Event) -> String {
     let shown = |text: &Option<String>| text.clone().unwrap_or_default();
-    let spend = |usage: loopscope_trace::Usage, cost: Option<f64>| {
+    let spend = |usage: &loopscope_trace::Usage, cost: Option<f64>| {
         let counts = [usage.input_tokens, usage.output_tokens, usage.cache_read_tokens];
         let counts: Vec<_> = counts.iter().flatten().map(u64::to_string).collect();
         format!("{} {}", counts.join("/"), shown(&cost.map(|cost| format!("${cost}"))))
@@ -46,7 +46,7 @@ fn line(event: &Event) -> String {
         Body::ModelCall(call) => {
             let words = call.output.as_ref().map(|output| format!("{:?}", output.text()));
             let seen = format!("{}{}", call.input.len(), if call.input_partial { "+" } else { "" });
-            format!("sees {seen}, replies {} {}", shown(&words), spend(call.usage, call.cost_usd))
+            format!("sees {seen}, replies {} {}", shown(&words), spend(&call.usage, call.cost_usd))
         }
         Body::ToolCall(call) => {
             let kind = call.error_kind.map(|kind| format!("{kind:?}"));
@@ -59,7 +59,7 @@ fn line(event: &Event) -> String {
         Body::Verification(check) => format!("passed {:?}", check.passed),
         Body::End(end) => {
             let basis = end.basis.map(|basis| format!("{basis:?}"));
-            format!("{:?} {} {}", end.status, shown(&basis), spend(end.usage, end.cost_usd))
+            format!("{:?} {} {}", end.status, shown(&basis), spend(&end.usage, end.cost_usd))
         }
         other => other.kind().into(),
     };

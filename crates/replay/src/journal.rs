@@ -2,6 +2,7 @@
 
 mod braking;
 mod calls;
+mod pricing;
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -13,6 +14,7 @@ use loopscope_trace::{Body, Event, Notice, Origin, RunHeader, Timestamp};
 pub use self::braking::{BrakeAction, Verdict};
 pub use self::calls::{Attempt, given_reply};
 pub(crate) use self::calls::{answered, asked, failed, is_unfinished};
+pub use self::pricing::{lack_of_price, unmeasurable_cost};
 use crate::guidance::Guidance;
 use crate::{Answer, Ending, Host, HostError, Question, Topic};
 

@@ -26,7 +26,9 @@ pub use fork::{
 };
 pub use guidance::GuardSwitch;
 pub use host::{Ending, Host, HostError, Partial};
-pub use journal::{Attempt, BrakeAction, Journal, Rules, Verdict, given_reply};
+pub use journal::{
+    Attempt, BrakeAction, Journal, Rules, Verdict, given_reply, lack_of_price, unmeasurable_cost,
+};
 pub use loopscope_wire::{Reply, Request, ToolSchema, read_tools};
 pub use model::{Completion, Model};
 pub use process::ProcessTree;

@@ -140,7 +140,7 @@ fn rounds(rows: &[(Run<'_>, &RoundMetrics)]) -> PolarsResult<DataFrame> {
 }
 
 fn events(rows: &[(Run<'_>, usize, &Event)]) -> PolarsResult<DataFrame> {
-    let usage = |event: &Event| event.model_call().map(|call| call.usage).unwrap_or_default();
+    let used = |run: Run<'_>, step: usize| run.analysis.totals_of([step]);
     DataFrame::new_infer_height(columns!(rows, |(run, step, event)| {
         "run": run.facts.id.clone(),
         "step": step as u64,
@@ -157,10 +157,11 @@ fn events(rows: &[(Run<'_>, usize, &Event)]) -> PolarsResult<DataFrame> {
         "text": event.gist().text.into_owned(),
         "answer": event.gist().answer.map(String::from),
         "failed": event.failed(),
-        "input_tokens": usage(event).input_tokens,
-        "output_tokens": usage(event).output_tokens,
+        "input_tokens": used(run, step).input_tokens,
+        "output_tokens": used(run, step).output_tokens,
         "cost_usd": run.analysis.call_cost(step).and_then(|cost| cost.cost_usd),
         "cost_basis": run.analysis.call_cost(step).map(|cost| word(cost.cost_basis)),
+        "tokens_partial": used(run, step).tokens_partial,
     }))
 }
 
@@ -179,5 +180,7 @@ fn totals(rows: &[&Totals]) -> Vec<Column> {
         "cost_usd": totals.cost_usd,
         "cost_basis": word(totals.cost_basis),
         "duration_ms": totals.duration_ms,
+        "tokens_partial": totals.tokens_partial,
+        "unpriced_calls": totals.unpriced_calls,
     })
 }

@@ -68,6 +68,8 @@ pub fn plan_fork(
     let needs_consent = is_foreign && !request.allow_command;
     let blockers = [
         preview::model_blocker(&fork, providers, prices),
+        fork.unmeasurable_cost(&plan.rules.brakes, providers, prices)
+            .map(|text| loopscope_replay::Caveat::new("price", text)),
         preview::consent_blocker(&fork, request).filter(|_| needs_consent),
         preview::workspace_blocker(&fork, workspaces),
     ];

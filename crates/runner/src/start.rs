@@ -4,7 +4,7 @@ use std::path::Path;
 use std::time::SystemTime;
 
 use loopscope_analysis::{Brakes, PriceBook};
-use loopscope_replay::{BrakeAction, Providers, Rules, Secrets, Workspaces};
+use loopscope_replay::{BrakeAction, Providers, Rules, Secrets, Workspaces, unmeasurable_cost};
 use loopscope_trace::json::Object;
 use loopscope_trace::{RoundRule, RunHeader};
 
@@ -67,9 +67,7 @@ impl Loop {
             begun.stored.saved_folder = Some(saved);
         }
         let spec = &begun.spec;
-        let settings = spec.brakes.clone().into_iter().chain(options.brakes.clone()).collect();
-        let brakes = Brakes::from_object(&settings)
-            .map_err(|error| Mistake::new(error.to_string(), "mend the brake"))?;
+        let brakes = begun.brakes(options)?;
         let stem = match self.stored.file.trim_end_matches(".toml") {
             "loop" => folder.file_name().map_or("loop".into(), |name| name.display().to_string()),
             other => other.into(),
@@ -90,6 +88,24 @@ impl Loop {
 
     pub fn round_rule(&self) -> RoundRule {
         if self.spec.is_solo() { RoundRule::Call } else { RoundRule::Turn }
+    }
+
+    /// The file's brakes, with those of `options` laid over them.
+    pub fn brakes(&self, options: &StartOptions) -> Result<Brakes, Mistake> {
+        let settings = self.spec.brakes.clone().into_iter().chain(options.brakes.clone()).collect();
+        Brakes::from_object(&settings).map_err(|it| Mistake::new(it.to_string(), "mend the brake"))
+    }
+
+    /// Why `brakes` could not hold this loop to their cost limit. Scripts spend nothing.
+    pub fn unmeasurable_cost(
+        &self,
+        brakes: &Brakes,
+        providers: &Providers,
+        prices: &PriceBook,
+    ) -> Option<String> {
+        let served = self.spec.models().filter(|model| script::name_in(model).is_none());
+        let mut models = served.filter_map(|model| providers.resolve(model).ok());
+        models.find_map(|model| unmeasurable_cost(brakes, prices, &model.label()))
     }
 
     /// The rules of the run that has `header`. A fork's plan has limits of its own.

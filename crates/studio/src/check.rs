@@ -1,6 +1,6 @@
 //! Holding runs to brakes and findings, as a step in continuous integration.
 
-use loopscope_analysis::{Brakes, Finding, FindingKind, Severity};
+use loopscope_analysis::{Brakes, CostBasis, Finding, FindingKind, Severity};
 use serde::Serialize;
 
 use crate::{Error, Result, Studio};
@@ -19,6 +19,8 @@ pub struct Checks {
 #[non_exhaustive]
 pub struct CheckReport {
     pub checked: usize,
+    /// How many runs were held to a budget by counts that are lower bounds.
+    pub lower_bounds: usize,
     pub failures: Vec<CheckFailure>,
 }
 
@@ -30,6 +32,8 @@ pub struct CheckFailure {
     pub check: String,
     pub round: u32,
     pub message: String,
+    /// Whether the run's record is too poor to tell, as when its model has no price.
+    pub unjudged: bool,
 }
 
 impl Studio {
@@ -43,27 +47,40 @@ impl Studio {
         if ids.is_empty() {
             return Err(Error::not_found("there are no runs to check"));
         }
-        let mut failures = Vec::new();
+        let (mut failures, mut lower_bounds) = (Vec::new(), 0);
+        let Brakes { max_cost, max_tokens, max_round_tokens, .. } = checks.brakes;
         for id in ids {
             let run = self.load(id).await?;
-            let mut fail = |check: &str, round, message| {
-                failures.push(CheckFailure {
-                    run: run.info().id.clone(),
-                    check: check.into(),
-                    round,
-                    message,
-                });
+            let failure = |check: &str, round, message| CheckFailure {
+                run: run.info().id.clone(),
+                check: check.into(),
+                round,
+                message,
+                unjudged: false,
             };
-            if let Some(trip) = run.analysis.gates().trip(&checks.brakes) {
-                fail(&trip.to_event().brake, trip.round, trip.detail);
+            let (gates, totals) = (run.analysis.gates(), run.analysis.totals(..));
+            let breach = gates.breach(&checks.brakes);
+            let mut unjudged = gates.unjudged(&checks.brakes);
+            if let Some(trip) = breach {
+                unjudged.retain(|it| it.brake != trip.brake);
+                failures.push(failure(trip.brake.key(), trip.round, trip.detail));
             }
+            failures.extend(unjudged.into_iter().map(|it| {
+                let message = format!("cannot be judged: {}", it.reason);
+                let round = run.analysis.rounds().len() as u32;
+                CheckFailure { unjudged: true, ..failure(it.brake.key(), round, message) }
+            }));
+            let is_lower_bound = (max_cost.is_some() && totals.cost_basis == CostBasis::Partial)
+                || (max_tokens.or(max_round_tokens).is_some() && totals.tokens_partial);
+            lower_bounds += usize::from(is_lower_bound);
+            let mut fail = |check: &str, round, text| failures.push(failure(check, round, text));
             if wants_findings {
                 for finding in self.diagnose(id).await?.findings {
                     checks.test(finding, &mut fail);
                 }
             }
         }
-        Ok(CheckReport { checked: ids.len(), failures })
+        Ok(CheckReport { checked: ids.len(), lower_bounds, failures })
     }
 }
 

@@ -1,7 +1,7 @@
 //! What brakes would have done to recorded runs.
 
 use loopscope_analysis::lab::Score;
-use loopscope_analysis::{Brakes, WhatIf};
+use loopscope_analysis::{Brake, Brakes, WhatIf};
 use loopscope_trace::OutcomeBasis;
 use serde::Serialize;
 use ts_rs::TS;
@@ -41,7 +41,11 @@ impl Studio {
         let (cases, population) = population_of(&runs);
         let results: Vec<_> = cases.iter().map(|case| case.what_if(brakes)).collect();
         let score = Score::of(&population, cases.into_iter().zip(results.iter().copied()));
-        let caveats = runs.iter().zip(&results).filter_map(cut_short).collect();
+        let mut caveats = unjudged(&results);
+        if runs.iter().any(|run| run.summary.parent.is_some()) {
+            caveats.push("A fork's saving leaves out what it inherits from its parent.".into());
+        }
+        caveats.extend(runs.iter().zip(&results).filter_map(cut_short));
         let describe = |(run, result): (LabRun, WhatIf)| {
             let crate::Summary { id, name, status, outcome_basis, rounds, .. } = run.summary;
             RunWhatIf { id, name, status, outcome_basis, rounds, result }
@@ -51,10 +55,33 @@ impl Studio {
     }
 }
 
+/// A sentence for each brake that some of these what-ifs could not judge.
+fn unjudged(results: &[WhatIf]) -> Vec<String> {
+    let causes = [
+        (
+            Brake::MaxCost,
+            "the cost of some calls is not known. Add a missing price in Settings or under \
+             [prices] in config.toml, or name the model with --assume-model",
+        ),
+        (Brake::MaxTokens, "the tokens of some calls are not known"),
+        (Brake::MaxRoundTokens, "the tokens of calls are not known"),
+        (Brake::Deadline, "no times are recorded"),
+    ];
+    let sentence = |(brake, cause): (Brake, &str)| {
+        let runs = match results.iter().filter(|it| it.unjudged == Some(brake)).count() {
+            0 => return None,
+            _ if results.len() == 1 => "this run".into(),
+            count => format!("{count} of {} runs", results.len()),
+        };
+        Some(format!("{brake} could not be judged on {runs}: {cause}."))
+    };
+    causes.into_iter().filter_map(sentence).collect()
+}
+
 /// A run that its own limit stopped shows nothing of what looser brakes would have led to.
 fn cut_short((run, result): (&LabRun, &WhatIf)) -> Option<String> {
     let was_stopped = matches!(run.summary.status, Status::BudgetExceeded | Status::Blocked);
-    (was_stopped && result.stop_round.is_none()).then(|| {
+    (was_stopped && result.stop_round.is_none() && result.unjudged.is_none()).then(|| {
         format!(
             "{} was stopped before these brakes would trip, so the recording cannot show what \
              would have followed. Fork it at round {} to find out.",

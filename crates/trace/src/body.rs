@@ -6,7 +6,7 @@ use serde_with::skip_serializing_none;
 use ts_rs::TS;
 
 use crate::json::{self, Object};
-use crate::{ChatMessage, Context, Message, SharedJson};
+use crate::{ChatMessage, Context, Message, SharedJson, Usage};
 
 #[derive(Clone, Debug, PartialEq, Serialize, TS)]
 #[serde(tag = "type", rename_all = "snake_case")]
@@ -126,41 +126,6 @@ pub struct ModelCall {
     pub cost_usd: Option<f64>,
     /// Why the call failed or was cut short.
     pub error: Option<String>,
-}
-
-/// Recorded token counts. A count that was not recorded is `None`, never zero.
-#[skip_serializing_none]
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, TS)]
-#[ts(optional_fields)]
-pub struct Usage {
-    /// All prompt tokens, cache reads and writes included.
-    pub input_tokens: Option<u64>,
-    /// Reasoning included.
-    pub output_tokens: Option<u64>,
-    pub cache_read_tokens: Option<u64>,
-    pub cache_write_tokens: Option<u64>,
-}
-
-impl Usage {
-    pub fn is_unknown(&self) -> bool {
-        *self == Self::default()
-    }
-}
-
-/// A sum is unknown only while all of its terms are.
-impl std::ops::AddAssign for Usage {
-    fn add_assign(&mut self, other: Self) {
-        for (sum, term) in [
-            (&mut self.input_tokens, other.input_tokens),
-            (&mut self.output_tokens, other.output_tokens),
-            (&mut self.cache_read_tokens, other.cache_read_tokens),
-            (&mut self.cache_write_tokens, other.cache_write_tokens),
-        ] {
-            if let Some(term) = term {
-                *sum = Some(sum.unwrap_or(0).saturating_add(term));
-            }
-        }
-    }
 }
 
 /// A tool call and what came of it. With neither `result` nor `error`, no answer was recorded.

@@ -14,10 +14,11 @@ mod message;
 mod parse;
 mod text;
 mod time;
+mod usage;
 
 pub use body::{
     AgentMessage, Arbitration, ArbitrationLevel, Body, BrakeTrip, Compaction, End, EndStatus,
-    ErrorKind, ModelCall, Notice, OutcomeBasis, Snapshot, StateRead, StateWrite, ToolCall, Usage,
+    ErrorKind, ModelCall, Notice, OutcomeBasis, Snapshot, StateRead, StateWrite, ToolCall,
     Verification, VerificationProblem,
 };
 pub use context::Context;
@@ -30,6 +31,7 @@ pub use message::{ChatMessage, Content, Message, Part, Reasoning, Role, ToolRequ
 pub use parse::{Line, ParseError};
 pub use text::{estimate_tokens, is_cjk};
 pub use time::Timestamp;
+pub use usage::{ReportedTokens, ServiceTier, SideCall, Usage, read_usage};
 
 /// The version of the trace format that this crate reads and writes.
 pub const FORMAT_VERSION: u32 = 1;

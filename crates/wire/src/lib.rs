@@ -9,7 +9,6 @@ mod request;
 mod stream;
 mod stream_writer;
 mod tools;
-mod usage;
 
 pub use failure::{Failure, FailureKind};
 pub use incoming::Incoming;
@@ -19,7 +18,6 @@ pub use request::{Adaptation, Encoded, Request};
 pub use stream::ReplyStream;
 pub use stream_writer::StreamWriter;
 pub use tools::{ToolSchema, infer_tools, portable_name, read_tools};
-pub use usage::read_usage;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};

@@ -1,10 +1,10 @@
 //! A model's whole reply, read from and written as each API's body.
 
-use loopscope_trace::{ChatMessage, Content, Role, Usage, json};
+use loopscope_trace::{ChatMessage, Content, Role, Usage, json, read_usage};
 use serde_json::{Value, json};
 
 use crate::request::arguments_object;
-use crate::{Api, Failure, FailureKind, items, read_messages, read_usage};
+use crate::{Api, Failure, FailureKind, items, read_messages};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]
@@ -13,6 +13,8 @@ pub struct Reply {
     pub usage: Usage,
     /// What the provider charged, where it says.
     pub cost_usd: Option<f64>,
+    /// The model that answered in place of the one that was asked.
+    pub fallback_model: Option<String>,
     pub cut_short: Option<CutShort>,
 }
 
@@ -65,9 +67,12 @@ impl Reply {
             Some("content_filter" | "refusal") => Some(CutShort::Filter),
             _ => None,
         };
+        let iterations = items(&body["usage"]["iterations"]);
+        let fallback = iterations.iter().rfind(|it| it["type"] == "fallback_message");
         Ok(Self {
             message: joined(pieces),
-            usage: read_usage(&body["usage"]),
+            usage: read_usage(body),
+            fallback_model: fallback.and_then(|it| json::name(&it["model"])),
             cost_usd: json::number(&body["usage"]["cost"]).filter(|&cost| cost > 0.0),
             cut_short,
         })

@@ -104,7 +104,7 @@ impl ReplyStream {
     }
 
     fn add_chunk(&mut self, chunk: &Value) {
-        for field in ["id", "created", "model"] {
+        for field in ["id", "created", "model", "service_tier"] {
             if !chunk[field].is_null() {
                 self.envelope.insert(field.into(), chunk[field].clone());
             }

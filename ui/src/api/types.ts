@@ -1096,7 +1096,11 @@ claimed_successes_lost: number,
 /**
  * Stopped runs whose outcome is not known.
  */
-unknown_stopped: number, saved_usd: number | null, cost_basis: CostBasis, saved_share: number | null, saved_share_of: ShareOf, saved_tokens: number | null, saved_ms: number | null, 
+unknown_stopped: number, 
+/**
+ * Runs whose record is too poor to judge one of the brakes, as when a model has no price.
+ */
+unjudged_runs: number, saved_usd: number | null, cost_basis: CostBasis, saved_share: number | null, saved_share_of: ShareOf, saved_tokens: number | null, saved_ms: number | null, 
 /**
  * What the dearest run would have cost.
  */
@@ -1299,7 +1303,15 @@ derived_tool_errors: number, input_tokens: number | null, output_tokens: number 
 /**
  * Counted from the text of the calls that recorded no count.
  */
-estimated_input_tokens: number | null, estimated_output_tokens: number | null, cost_usd: number | null, cost_basis: CostBasis, duration_ms: number | null, };
+estimated_input_tokens: number | null, estimated_output_tokens: number | null, 
+/**
+ * Whether the source is known to have left tokens out, so that the counts are lower bounds.
+ */
+tokens_partial: boolean, cost_usd: number | null, cost_basis: CostBasis, 
+/**
+ * The calls whose model, tier or side call has no price.
+ */
+unpriced_calls: number, duration_ms: number | null, };
 
 /**
  * How events fall into rounds where the source recorded none.
@@ -1500,7 +1512,15 @@ derived_tool_errors: number, input_tokens: number | null, output_tokens: number 
 /**
  * Counted from the text of the calls that recorded no count.
  */
-estimated_input_tokens: number | null, estimated_output_tokens: number | null, cost_usd: number | null, cost_basis: CostBasis, duration_ms: number | null, };
+estimated_input_tokens: number | null, estimated_output_tokens: number | null, 
+/**
+ * Whether the source is known to have left tokens out, so that the counts are lower bounds.
+ */
+tokens_partial: boolean, cost_usd: number | null, cost_basis: CostBasis, 
+/**
+ * The calls whose model, tier or side call has no price.
+ */
+unpriced_calls: number, duration_ms: number | null, };
 
 export type RunWhatIf = { id: string, name: string, status: Status, outcome_basis: OutcomeBasis, rounds: number, 
 /**
@@ -1510,7 +1530,15 @@ stop_round: number | null, brake: Brake | null,
 /**
  * The position of the first event that would not have happened.
  */
-stop_index: number | null, saved_usd: number | null, saved_tokens: number | null, saved_ms: number | null, 
+stop_index: number | null, 
+/**
+ * A brake that the record is too poor to judge. It might have stopped the run, or sooner.
+ */
+unjudged: Brake | null, 
+/**
+ * Of what the run itself spent. What a fork inherits is its parent's to save.
+ */
+saved_usd: number | null, saved_tokens: number | null, saved_ms: number | null, 
 /**
  * What the saving in dollars rests on.
  */
@@ -1544,7 +1572,11 @@ claimed_successes_lost: number,
 /**
  * Stopped runs whose outcome is not known.
  */
-unknown_stopped: number, saved_usd: number | null, cost_basis: CostBasis, saved_share: number | null, saved_share_of: ShareOf, saved_tokens: number | null, saved_ms: number | null, 
+unknown_stopped: number, 
+/**
+ * Runs whose record is too poor to judge one of the brakes, as when a model has no price.
+ */
+unjudged_runs: number, saved_usd: number | null, cost_basis: CostBasis, saved_share: number | null, saved_share_of: ShareOf, saved_tokens: number | null, saved_ms: number | null, 
 /**
  * What the dearest run would have cost.
  */
@@ -1565,6 +1597,11 @@ hits: Array<SearchHit>,
  * Whether there are more hits than the limit.
  */
 more: boolean, };
+
+/**
+ * A way of serving a call that has its own rates.
+ */
+export type ServiceTier = "fast" | "priority" | "flex" | "batch" | "other";
 
 /**
  * How far a setting can usefully go on some runs.
@@ -1616,6 +1653,19 @@ scores: Array<Score>, strips: Array<Strip>, most_rounds: number, ranges: Array<S
 tag_kinds: Array<string>, caveats: Array<string>, };
 
 export type SideBySideRequest = { choice: RunChoice, configs: Array<{ [key in string]: JsonValue }>, order: StripOrder, window: { offset?: number, limit?: number }, };
+
+/**
+ * Work of a model that is billed with a call, such as an advisor's answer or a compaction.
+ */
+export type SideCall = { purpose: string, 
+/**
+ * `None` is the model of the call itself.
+ */
+model?: string, 
+/**
+ * Unknown where the source shows only that the work was done.
+ */
+usage: Usage, };
 
 /**
  * The whole state at this point.
@@ -1811,7 +1861,15 @@ derived_tool_errors: number, input_tokens: number | null, output_tokens: number 
 /**
  * Counted from the text of the calls that recorded no count.
  */
-estimated_input_tokens: number | null, estimated_output_tokens: number | null, cost_usd: number | null, cost_basis: CostBasis, duration_ms: number | null, };
+estimated_input_tokens: number | null, estimated_output_tokens: number | null, 
+/**
+ * Whether the source is known to have left tokens out, so that the counts are lower bounds.
+ */
+tokens_partial: boolean, cost_usd: number | null, cost_basis: CostBasis, 
+/**
+ * The calls whose model, tier or side call has no price.
+ */
+unpriced_calls: number, duration_ms: number | null, };
 
 export type Suspect = { event: string, 
 /**
@@ -1864,7 +1922,11 @@ claimed_successes_lost: number,
 /**
  * Stopped runs whose outcome is not known.
  */
-unknown_stopped: number, saved_usd: number | null, cost_basis: CostBasis, saved_share: number | null, saved_share_of: ShareOf, saved_tokens: number | null, saved_ms: number | null, 
+unknown_stopped: number, 
+/**
+ * Runs whose record is too poor to judge one of the brakes, as when a model has no price.
+ */
+unjudged_runs: number, saved_usd: number | null, cost_basis: CostBasis, saved_share: number | null, saved_share_of: ShareOf, saved_tokens: number | null, saved_ms: number | null, 
 /**
  * What the dearest run would have cost.
  */
@@ -1941,7 +2003,15 @@ derived_tool_errors: number, input_tokens: number | null, output_tokens: number 
 /**
  * Counted from the text of the calls that recorded no count.
  */
-estimated_input_tokens: number | null, estimated_output_tokens: number | null, cost_usd: number | null, cost_basis: CostBasis, duration_ms: number | null, };
+estimated_input_tokens: number | null, estimated_output_tokens: number | null, 
+/**
+ * Whether the source is known to have left tokens out, so that the counts are lower bounds.
+ */
+tokens_partial: boolean, cost_usd: number | null, cost_basis: CostBasis, 
+/**
+ * The calls whose model, tier or side call has no price.
+ */
+unpriced_calls: number, duration_ms: number | null, };
 
 export type Traced = { 
 /**
@@ -1960,7 +2030,7 @@ rewordings: Array<Rewording>, judge?: Opinion, };
 export type TrialState = "pending" | "running" | "waiting" | "unfinished" | "done";
 
 /**
- * Recorded token counts. A count that was not recorded is `None`, never zero.
+ * A count that was not recorded is `None`, never zero.
  */
 export type Usage = { 
 /**
@@ -1970,7 +2040,35 @@ input_tokens?: number,
 /**
  * Reasoning included.
  */
-output_tokens?: number, cache_read_tokens?: number, cache_write_tokens?: number, };
+output_tokens?: number, cache_read_tokens?: number, cache_write_tokens?: number, 
+/**
+ * The part of the cache writes that is kept for an hour, at a higher rate.
+ */
+cache_write_1h_tokens?: number, 
+/**
+ * The part of the input and the output that is audio.
+ */
+audio_tokens?: number, 
+/**
+ * Searches that the provider ran, and bills one by one.
+ */
+web_searches?: number, 
+/**
+ * `None` is the standard tier.
+ */
+service_tier?: ServiceTier, 
+/**
+ * Whether inference was kept in the United States, for which Anthropic charges more.
+ */
+us_only?: boolean, 
+/**
+ * Whether the output was counted before the reply was over, so that the true count is higher.
+ */
+output_partial?: boolean, 
+/**
+ * Their tokens are in none of the counts above.
+ */
+side_calls?: Array<SideCall>, };
 
 export type VerdictCounts = { unsupported: number, altered: number, unknown: number, computed: number, grounded: number, };
 
@@ -1996,7 +2094,15 @@ stop_round: number | null, brake: Brake | null,
 /**
  * The position of the first event that would not have happened.
  */
-stop_index: number | null, saved_usd: number | null, saved_tokens: number | null, saved_ms: number | null, 
+stop_index: number | null, 
+/**
+ * A brake that the record is too poor to judge. It might have stopped the run, or sooner.
+ */
+unjudged: Brake | null, 
+/**
+ * Of what the run itself spent. What a fork inherits is its parent's to save.
+ */
+saved_usd: number | null, saved_tokens: number | null, saved_ms: number | null, 
 /**
  * What the saving in dollars rests on.
  */
@@ -2026,7 +2132,11 @@ claimed_successes_lost: number,
 /**
  * Stopped runs whose outcome is not known.
  */
-unknown_stopped: number, saved_usd: number | null, cost_basis: CostBasis, saved_share: number | null, saved_share_of: ShareOf, saved_tokens: number | null, saved_ms: number | null, 
+unknown_stopped: number, 
+/**
+ * Runs whose record is too poor to judge one of the brakes, as when a model has no price.
+ */
+unjudged_runs: number, saved_usd: number | null, cost_basis: CostBasis, saved_share: number | null, saved_share_of: ShareOf, saved_tokens: number | null, saved_ms: number | null, 
 /**
  * What the dearest run would have cost.
  */

@@ -3,7 +3,7 @@
 import type { ReactNode } from "react";
 import type { CallCost, ModelCall, StepDetail } from "../api/types";
 import { Badge, Facts, Section } from "../components/basics";
-import { Cost } from "../components/Cost";
+import { Cost, Surcharges } from "../components/Cost";
 import { Json } from "../components/Json";
 import { asText, count, words } from "../lib/format";
 import { Arguments } from "./Arguments";
@@ -181,6 +181,7 @@ function CallFacts({
   const cache = [
     usage?.cache_read_tokens ? `${count(usage.cache_read_tokens)} from the cache` : null,
     usage?.cache_write_tokens ? `${count(usage.cache_write_tokens)} written to it` : null,
+    usage?.cache_write_1h_tokens ? `${count(usage.cache_write_1h_tokens)} for an hour` : null,
   ]
     .filter(Boolean)
     .join(", ");
@@ -192,9 +193,11 @@ function CallFacts({
         <span className="muted">tokens in{cache && ` (${cache})`}</span>
       </span>
       <span>
+        {usage?.output_partial && "≥"}
         {tokens(usage?.output_tokens, cost?.estimated_output_tokens)}{" "}
         <span className="muted">out</span>
       </span>
+      {usage && <Surcharges usage={usage} />}
       {cost?.cost_usd != null && <Cost amount={cost.cost_usd} basis={cost.cost_basis} />}
       {params?.temperature != null && (
         <span className="muted">temperature {asText(params.temperature)}</span>

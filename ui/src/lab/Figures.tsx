@@ -13,6 +13,7 @@ export function Figures(props: { score: Score | undefined; population: Populatio
   ];
   const details = score && [
     score.stopped > 0 && savings?.some(Boolean) && `Saves ${savings.filter(Boolean).join(", ")}.`,
+    score.unjudged_runs > 0 && `Could not be judged on ${count(score.unjudged_runs)} of the runs.`,
     score.worst_run_usd !== null && `Worst run ${costText(score.worst_run_usd, score.cost_basis)}.`,
     score.claimed_successes_lost > 0 && `Also loses ${score.claimed_successes_lost} claimed.`,
     score.unknown_stopped > 0 && `Stops ${score.unknown_stopped} of unknown outcome.`,

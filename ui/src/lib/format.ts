@@ -52,12 +52,11 @@ export function count(amount: Amount): string {
 }
 
 export function tokens(totals: Totals): string {
+  const mark = totals.tokens_partial ? "≥" : "";
   const side = (recorded: number | null, estimated: number | null): string =>
-    estimated == null
-      ? count(recorded)
-      : recorded == null
-        ? `≈${count(estimated)}`
-        : `${count(recorded)} + ≈${count(estimated)}`;
+    [recorded != null && mark + count(recorded), estimated != null && `≈${count(estimated)}`]
+      .filter(Boolean)
+      .join(" + ") || UNKNOWN;
   return `${side(totals.input_tokens, totals.estimated_input_tokens)} in, ${side(totals.output_tokens, totals.estimated_output_tokens)} out`;
 }
 

@@ -75,8 +75,8 @@ export function caveatOn(
       "Here they are inferred from hand-overs to a person, denied permissions and interruptions.",
     "escalations unknown":
       "This source cannot show any. Name an arbiter under Run to count its turns.",
-    "cost_usd estimated": "Here the tokens are estimated from the text.",
-    "cost_usd partial": "Some calls here have no known price.",
+    "cost_usd estimated": "Here tokens are estimated from the text, or a rate is assumed.",
+    "cost_usd partial": "A price or a token count is missing here, so the true cost is higher.",
     "cost_usd unknown": "No price is known here. Add one in Settings, or name a model under Run.",
   };
   const text = texts[`${field} ${basis}`];

@@ -64,6 +64,7 @@ function Report({ report, brakes }: { report: WhatIfReport; brakes: BrakeValues 
       <Facts
         of={{
           Stopped: `${report.stopped} of ${report.runs.length}`,
+          "Could not be judged": report.unjudged_runs > 0 && report.unjudged_runs,
           Saved: `${costText(report.saved_usd, report.cost_basis)}, ${percent(report.saved_share)} of all ${report.saved_share_of}`,
           "Successes lost": (
             <b className={report.successes_lost > 0 ? "bad" : undefined}>{report.successes_lost}</b>

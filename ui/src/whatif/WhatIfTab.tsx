@@ -47,7 +47,7 @@ function Verdict({ report }: { report: WhatIfReport }): ReactNode {
   return (
     <div className="stack" role="status">
       {run.stop_round === null ? (
-        <p className="note">No brake would have tripped.</p>
+        run.unjudged === null && <p className="note">No brake would have tripped.</p>
       ) : (
         <>
           <p className="note accent">

@@ -14,6 +14,7 @@ pub(crate) struct Gauges {
     pub rounds: u32,
     pub cost_usd: Option<f64>,
     pub cost_basis: CostBasis,
+    pub unpriced_calls: u32,
     pub tokens: Option<u64>,
     /// The tokens of the round in which the latest call was made.
     pub round_tokens: Option<u64>,

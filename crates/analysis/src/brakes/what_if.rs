@@ -5,7 +5,7 @@ use serde::Serialize;
 use ts_rs::TS;
 
 use super::{Brake, Brakes, Gauges, Trip};
-use crate::ledger::round_dollars;
+use crate::ledger::{Accounts, round_dollars};
 use crate::{CostBasis, Outcome, Totals};
 
 /// A moment at which brakes are asked: before a model call, or a message where there are none.
@@ -27,9 +27,9 @@ pub struct Gates {
     /// The message overlap of each closed round, from round 0.
     pub(crate) overlaps: Vec<Option<f64>>,
     pub(crate) elapsed_ms: Option<f64>,
-    totals: Totals,
-    /// The sum over the calls, which differs from `totals` where the run's `end` has its own.
-    summed: Totals,
+    pub(super) accounts: Accounts,
+    /// What the brakes would see after the last event, in its round.
+    pub(super) end: Option<Gate>,
     outcome: Option<Outcome>,
 }
 
@@ -41,6 +41,9 @@ pub struct WhatIf {
     pub brake: Option<Brake>,
     /// The position of the first event that would not have happened.
     pub stop_index: Option<usize>,
+    /// A brake that the record is too poor to judge. It might have stopped the run, or sooner.
+    pub unjudged: Option<Brake>,
+    /// Of what the run itself spent. What a fork inherits is its parent's to save.
     pub saved_usd: Option<f64>,
     pub saved_tokens: Option<u64>,
     pub saved_ms: Option<f64>,
@@ -53,47 +56,63 @@ pub struct WhatIf {
 }
 
 impl Gates {
-    /// What the whole run used.
+    /// What the run itself used, without what a fork inherits.
     pub fn totals(&self) -> &Totals {
-        &self.totals
+        &self.accounts.own
+    }
+
+    pub(crate) fn inherited_rounds(&self) -> u32 {
+        self.accounts.inherited_rounds
     }
 
     pub fn what_if(&self, brakes: &Brakes) -> WhatIf {
-        self.stopped_at(self.first_trip(brakes))
+        self.stopped_at(brakes, self.first_trip(brakes))
     }
 
-    /// What follows from a stop by a brake at the gate with this position.
-    pub(crate) fn stopped_at(&self, stop: Option<(usize, Brake)>) -> WhatIf {
+    /// What follows from a stop by one of `brakes` at the gate with this position.
+    pub(crate) fn stopped_at(&self, brakes: &Brakes, stop: Option<(usize, Brake)>) -> WhatIf {
+        let Accounts { whole, summed, own, .. } = &self.accounts;
+        let unjudged = self.unjudged_before(brakes, stop.map(|(at, _)| &self.gates[at]));
         let Some((gate, brake)) = stop.map(|(at, brake)| (&self.gates[at], brake)) else {
             return WhatIf {
                 stop_round: None,
                 brake: None,
                 stop_index: None,
+                unjudged,
                 saved_usd: Some(0.0),
                 saved_tokens: Some(0),
                 saved_ms: Some(0.0),
-                cost_basis: self.totals.cost_basis,
+                cost_basis: own.cost_basis,
                 already_passed: false,
                 success_lost: false,
             };
         };
-        let (gauges, summed) = (&gate.gauges, &self.summed);
+        let gauges = &gate.gauges;
         let as_float = |tokens: Option<u64>| tokens.map(|tokens| tokens as f64);
-        let tokens = [self.totals.tokens(), summed.tokens(), gauges.tokens].map(as_float);
+        let tokens = [whole.tokens(), summed.tokens(), gauges.tokens].map(as_float);
         // A cost known only for the whole run is shared out by the calls' costs, or their tokens.
-        let saved_usd = remainder(self.totals.cost_usd, summed.cost_usd, gauges.cost_usd)
-            .or_else(|| remainder(self.totals.cost_usd, tokens[1], tokens[2]));
+        let saved_usd = remainder(whole.cost_usd, summed.cost_usd, gauges.cost_usd)
+            .or_else(|| remainder(whole.cost_usd, tokens[1], tokens[2]));
+        let is_fork = own != whole;
+        let of_own = |saved: Option<f64>, own: Option<f64>| {
+            if is_fork { Some(saved?.min(own?)) } else { saved }
+        };
+        let saved_usd = of_own(saved_usd, own.cost_usd);
+        let saved_tokens = remainder(tokens[0], tokens[1], tokens[2]);
+        let own_tokens = as_float(own.tokens().or((own.model_calls == 0).then_some(0)));
+        let saved_ms = self.elapsed_ms.zip(gauges.elapsed_ms).map(|(all, so_far)| all - so_far);
         let succeeded = self.outcome.as_ref().is_some_and(|it| it.status == EndStatus::Succeeded);
         WhatIf {
             stop_round: Some(gate.last_round),
             brake: Some(brake),
             stop_index: Some(gate.index),
+            unjudged,
             saved_usd: saved_usd.map(round_dollars),
-            saved_tokens: remainder(tokens[0], tokens[1], tokens[2]).map(|it| it.round() as u64),
-            saved_ms: self.elapsed_ms.zip(gauges.elapsed_ms).map(|(all, so_far)| all - so_far),
+            saved_tokens: of_own(saved_tokens, own_tokens).map(|it| it.round() as u64),
+            saved_ms: of_own(saved_ms, own.duration_ms.or(Some(0.0))),
             cost_basis: match saved_usd {
                 None => CostBasis::Unknown,
-                Some(_) if self.totals.cost_usd == summed.cost_usd => summed.cost_basis,
+                Some(_) if whole.cost_usd == summed.cost_usd => summed.cost_basis,
                 Some(_) => CostBasis::Estimated,
             },
             already_passed: gate.passing,
@@ -111,8 +130,13 @@ impl Gates {
         gates.find_map(|(at, gate)| Some((at, brakes.check(&gate.gauges, &self.overlaps)?)))
     }
 
-    pub(crate) fn finish(&mut self, totals: Totals, summed: Totals, outcome: Option<Outcome>) {
-        (self.totals, self.summed, self.outcome) = (totals, summed, outcome);
+    pub(crate) fn finish(
+        &mut self,
+        accounts: Accounts,
+        end: Option<Gate>,
+        outcome: Option<Outcome>,
+    ) {
+        (self.accounts, self.end, self.outcome) = (accounts, end, outcome);
     }
 }
 

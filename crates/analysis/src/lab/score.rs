@@ -25,7 +25,7 @@ impl ShareOf {
         match self {
             Self::Cost => case.gates.totals().cost_usd,
             Self::Tokens => case.gates.totals().tokens().map(|tokens| tokens as f64),
-            Self::Rounds => Some(case.rounds.into()),
+            Self::Rounds => Some(case.rounds.saturating_sub(case.gates.inherited_rounds()).into()),
         }
     }
 
@@ -35,7 +35,8 @@ impl ShareOf {
             Self::Cost => result.saved_usd,
             Self::Tokens => result.saved_tokens.map(|tokens| tokens as f64),
             Self::Rounds => {
-                Some(result.stop_round.map_or(0, |last| case.rounds.saturating_sub(last)).into())
+                let last = result.stop_round.map(|last| last.max(case.gates.inherited_rounds()));
+                Some(last.map_or(0, |last| case.rounds.saturating_sub(last)).into())
             }
         }
     }
@@ -110,6 +111,8 @@ pub struct Score {
     pub claimed_successes_lost: usize,
     /// Stopped runs whose outcome is not known.
     pub unknown_stopped: usize,
+    /// Runs whose record is too poor to judge one of the brakes, as when a model has no price.
+    pub unjudged_runs: usize,
     pub saved_usd: Option<f64>,
     pub cost_basis: CostBasis,
     pub saved_share: Option<f64>,
@@ -132,6 +135,7 @@ impl Score {
             successes_lost: 0,
             claimed_successes_lost: 0,
             unknown_stopped: 0,
+            unjudged_runs: 0,
             saved_usd: None,
             cost_basis: CostBasis::Recorded,
             saved_share: None,
@@ -147,6 +151,7 @@ impl Score {
                 let left = cost - result.saved_usd.unwrap_or(0.0);
                 score.worst_run_usd = Some(score.worst_run_usd.map_or(left, |it| it.max(left)));
             }
+            score.unjudged_runs += usize::from(result.unjudged.is_some());
             if result.stop_round.is_none() {
                 continue;
             }

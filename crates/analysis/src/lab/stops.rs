@@ -40,7 +40,8 @@ impl<'a> Stops<'a> {
         let (cases, first) = (self.cases, self.first_stops(brakes));
         let what_if = |position: usize| {
             let (case, stop) = (cases[position], first[position]);
-            (case, case.judge(case.gates.stopped_at(stop.map(|(at, brake)| (at as usize, brake)))))
+            let stop = stop.map(|(at, brake)| (at as usize, brake));
+            (case, case.judge(case.gates.stopped_at(brakes, stop)))
         };
         Score::of(population, positions.into_iter().map(what_if))
     }

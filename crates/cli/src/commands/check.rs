@@ -4,7 +4,7 @@ use crate::options::{BrakeOptions, Reading, Selection, named};
 use crate::output::Output;
 use crate::show;
 
-/// Exit with status 1 if a run trips a brake or has a finding, for continuous integration
+/// Exit with status 1 if a run breaks a limit or has a finding, for continuous integration
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
@@ -34,7 +34,10 @@ impl Args {
         output.answer(&report, |report| {
             let checked = show::count(report.checked, "run");
             if report.failures.is_empty() {
-                return format!("{checked} passed.");
+                return match report.lower_bounds {
+                    0 => format!("{checked} passed."),
+                    some => format!("{checked} passed, {some} on counts that are lower bounds."),
+                };
             }
             let table =
                 show::table(&["RUN", "CHECK", ">ROUND", "WHY"], report.failures.iter().map(row));

@@ -1,4 +1,4 @@
-use loopscope_studio::{CostBasis, Metrics, Result, RoundMetrics, StateBasis, Studio};
+use loopscope_studio::{Metrics, Result, RoundMetrics, StateBasis, Studio};
 use loopscope_trace::EscalationSource;
 
 use crate::options::Reading;
@@ -76,10 +76,13 @@ fn notes(metrics: &Metrics) -> Vec<String> {
     if totals.derived_tool_errors > 0 {
         notes.push("Tool errors are derived from results that begin with \"Error\".".into());
     }
-    if totals.model_calls > 0 && totals.cost_basis >= CostBasis::Partial {
+    if totals.tokens_partial {
+        notes.push("The source left some tokens out, so counts with ≥ are lower bounds.".into());
+    }
+    if totals.unpriced_calls > 0 {
         notes.push(
-            "Some calls have no price. Name their model with --assume-model, or add its price to \
-             config.toml."
+            "Some calls have no price. Name their model with --assume-model, or add its price, or \
+             that of its service tier, to config.toml."
                 .into(),
         );
     }

@@ -32,6 +32,9 @@ fn text(report: &WhatIfReport) -> String {
     if score.stopped > 0 {
         lines.push(show::table(&headings, stopped.map(row)) + "\n");
     }
+    if score.stopped == 0 && score.unjudged_runs == report.runs.len().max(1) {
+        return report.caveats.iter().take(5).cloned().collect::<Vec<_>>().join("\n");
+    }
     lines.push(format!(
         "Stops {} of {} and loses {}.",
         score.stopped,

@@ -5,7 +5,7 @@ use std::path::Path;
 use foldhash::{HashMap, HashSet};
 use loopscope_trace::{
     ChatMessage, Compaction, End, EscalationSource, Event, ModelCall, Notice, Reasoning, Role,
-    SharedJson, Timestamp, ToolCall, ToolRequest, Usage, json,
+    SharedJson, Timestamp, ToolCall, ToolRequest, Usage, json, read_usage,
 };
 use serde_json::Value;
 
@@ -84,7 +84,7 @@ fn end(draft: &Draft, totals: &Value) -> End {
             input_tokens: json::count(&totals["total_prompt_tokens"]),
             output_tokens: json::count(&totals["total_completion_tokens"]),
             cache_read_tokens: json::count(&totals["total_cached_tokens"]),
-            cache_write_tokens: None,
+            ..Usage::default()
         };
     }
     if calls.all(|call| call.cost_usd.is_none()) {
@@ -206,6 +206,7 @@ impl<'a> Trajectory<'a> {
             output_tokens: json::count(&metrics["completion_tokens"]),
             cache_read_tokens: json::count(&metrics["cached_tokens"]),
             cache_write_tokens: json::count(written),
+            ..read_usage(&metrics["extra"])
         };
         let (cost_usd, tools) = (dollars(&metrics["cost_usd"]), self.tools.clone());
         let call = ModelCall { model, usage, cost_usd, tools, ..ModelCall::default() };

@@ -5,8 +5,9 @@ use std::path::Path;
 use foldhash::HashSet;
 use loopscope_trace::{
     Body, ChatMessage, ContentHash, EscalationSource, ModelCall, Role, SharedJson, Timestamp, json,
+    read_usage,
 };
-use loopscope_wire::{read_messages, read_usage};
+use loopscope_wire::read_messages;
 use serde_json::{Value, json};
 
 use super::{Format, Reader};

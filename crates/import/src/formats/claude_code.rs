@@ -3,12 +3,13 @@
 //! Each line names the line before it. The main thread and each subagent is one conversation.
 
 mod thread;
+mod usage;
 mod wording;
 
 use std::path::Path;
 
 use foldhash::HashMap;
-use loopscope_trace::{EscalationSource, Timestamp, json};
+use loopscope_trace::{EscalationSource, Event, Timestamp, Usage, json};
 use serde_json::{Value, json};
 
 use self::thread::Thread;
@@ -67,6 +68,7 @@ struct ClaudeCode {
     summaries: HashMap<String, String>,
     title: Option<(Title, String)>,
     has_run: bool,
+    results: usage::Results,
 }
 
 /// Where a run's name comes from, weakest first.
@@ -142,7 +144,12 @@ impl ClaudeCode {
     fn read_aside(&mut self, line: &Value, draft: &mut Draft) {
         let place = place(line);
         if line["type"] == "result" {
-            thread::add_result(draft, line);
+            let (mut of_main, mut of_subagents) = (Usage::default(), Usage::default());
+            for (agent, thread) in &self.threads {
+                let sum = if agent == MAIN_AGENT { &mut of_main } else { &mut of_subagents };
+                *sum += thread.used.clone();
+            }
+            draft.push(Event::new("end", self.results.end(line, of_main, of_subagents)));
         } else if !place.id.is_empty() && !self.repeats.is_repeat(&line["uuid"]) {
             self.thread(line).add_aside(draft, &place, line);
         }

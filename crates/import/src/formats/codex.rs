@@ -2,12 +2,13 @@
 
 mod items;
 mod reply;
+mod usage;
 
 use loopscope_trace::{
     ChatMessage, Compaction, Context, EscalationSource, ModelCall, Notice, Role, Timestamp, Usage,
     json,
 };
-use loopscope_wire::{read_messages, read_usage};
+use loopscope_wire::read_messages;
 use serde_json::Value;
 
 use self::items::{Exits, Speaker};
@@ -106,6 +107,7 @@ struct Session {
     /// Whether we are in the part of a fork that was copied from its parent.
     is_inheriting: bool,
     total: Option<Usage>,
+    billing: usage::Billing,
     /// When the model was last given something new.
     asked_at: Option<Timestamp>,
     reply: Option<Reply>,
@@ -126,6 +128,7 @@ impl Default for Session {
             is_bare: false,
             is_inheriting: false,
             total: None,
+            billing: usage::Billing::default(),
             asked_at: None,
             reply: None,
             uncounted: None,
@@ -172,6 +175,7 @@ impl Session {
     fn begin_turn(&mut self, turn: &Value) {
         self.is_inheriting &= items::is_older(text(&turn["turn_id"]), &self.id);
         (self.reply, self.uncounted) = (None, None);
+        self.billing.note_settings(turn);
         self.call.model = json::name(&turn["model"]).or(self.call.model.take());
         self.call.params = json::name(&turn["effort"])
             .map(|effort| [("reasoning_effort".to_owned(), effort.into())].into_iter().collect());
@@ -190,6 +194,7 @@ impl Session {
         if self.is_inheriting {
             return self.remember(item);
         }
+        self.billing.note_item(item);
         match speaker {
             Speaker::Model => return self.add_to_reply(draft, &place, item),
             Speaker::Tool => {
@@ -251,7 +256,13 @@ impl Session {
     fn read_event(&mut self, draft: &mut Draft, place: Place, event: &Value) {
         let kind = text(&event["type"]);
         match kind {
-            "token_count" => return self.count(draft, &place, &event["info"]),
+            "token_count" => {
+                self.billing.note_settings(event);
+                return self.count(draft, &place, &event["info"]);
+            }
+            "thread_settings_applied" => {
+                return self.billing.note_settings(&event["thread_settings"]);
+            }
             _ if self.is_inheriting => return,
             "exec_command_end" | "patch_apply_end" | "mcp_tool_call_end" => {
                 return self.exits.note(event);
@@ -283,18 +294,18 @@ impl Session {
     fn count(&mut self, draft: &mut Draft, place: &Place, info: &Value) {
         // Without its input, a total cannot be told from a repeat of the last.
         let total =
-            Some(read_usage(&info["total_token_usage"])).filter(|it| it.input_tokens.is_some());
-        let before = self.total;
-        self.total = total.or(before);
-        let Some(total) = total.filter(|&total| Some(total) != before && !self.is_inheriting)
-        else {
+            Some(usage::counts(&info["total_token_usage"])).filter(|it| it.input_tokens.is_some());
+        let before = self.total.take();
+        self.total = total.clone().or(before.clone());
+        let Some(total) = total.filter(|_| self.total != before && !self.is_inheriting) else {
             if self.reply.as_ref().is_some_and(|reply| !reply.answers.is_empty()) {
                 self.close_reply();
             }
             return;
         };
-        let usage = Some(read_usage(&info["last_token_usage"])).filter(|it| !it.is_unknown());
-        let usage = usage.unwrap_or_else(|| items::growth(before.unwrap_or_default(), total));
+        let usage = Some(usage::counts(&info["last_token_usage"])).filter(|it| !it.is_unknown());
+        let usage = usage.unwrap_or_else(|| total.without(&before.unwrap_or_default()));
+        let usage = self.billing.bill(usage);
         if let Some(call) = agent_log::model_call_at(draft, self.uncounted.take()) {
             call.usage = usage;
             return;

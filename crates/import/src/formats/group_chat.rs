@@ -123,7 +123,7 @@ fn read_log(draft: &mut Draft, log: &Value, title: Option<&str>) {
 fn with_totals(mut end: End, cost: &Value) -> End {
     let spent = &cost["usage_excluding_cached_inference"];
     for (_, usage) in spent.as_object().into_iter().flatten() {
-        end.usage += loopscope_wire::read_usage(usage);
+        end.usage += loopscope_trace::read_usage(usage);
     }
     End { cost_usd: dollars(&spent["total_cost"]), ..end }
 }

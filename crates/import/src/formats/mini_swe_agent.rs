@@ -5,9 +5,9 @@ use std::sync::LazyLock;
 
 use loopscope_trace::{
     ChatMessage, End, EndStatus, ErrorKind, EscalationSource, ModelCall, Role, Timestamp, ToolCall,
-    json,
+    json, read_usage,
 };
-use loopscope_wire::{read_messages, read_usage};
+use loopscope_wire::read_messages;
 use regex::Regex;
 use serde_json::Value;
 

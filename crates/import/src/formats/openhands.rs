@@ -6,9 +6,8 @@ mod sdk;
 use foldhash::HashMap;
 use loopscope_trace::{
     Body, ChatMessage, Compaction, End, EndStatus, EscalationSource, Event, Message, ModelCall,
-    Role, Usage, Verification, json,
+    Role, Usage, Verification, json, read_usage,
 };
-use loopscope_wire::read_usage;
 use serde_json::Value;
 
 use super::Format;
@@ -164,12 +163,13 @@ impl Run {
         id: &str,
         call: ModelCall,
     ) {
-        let listed = self.usages.get(id).copied().unwrap_or_default();
+        let listed = self.usages.get(id).cloned().unwrap_or_default();
         let usage = Usage {
             input_tokens: call.usage.input_tokens.or(listed.input_tokens),
             output_tokens: call.usage.output_tokens.or(listed.output_tokens),
             cache_read_tokens: call.usage.cache_read_tokens.or(listed.cache_read_tokens),
             cache_write_tokens: call.usage.cache_write_tokens.or(listed.cache_write_tokens),
+            ..call.usage
         };
         let call = ModelCall {
             model: call.model.or(self.model.clone()),

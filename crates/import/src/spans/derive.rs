@@ -181,7 +181,7 @@ fn add_ends(tree: &Tree, lines: &Lines, found: &mut Findings) {
         end.status = if end.reason.is_some() { EndStatus::Failed } else { EndStatus::Unknown };
         if found.calls.iter().all(|(_, it)| it.call.usage.is_unknown()) {
             for invocation in tree.outermost_totals(line) {
-                end.usage += invocation.usage;
+                end.usage += invocation.usage.clone();
                 end.cost_usd =
                     end.cost_usd.into_iter().chain(invocation.cost_usd).reduce(|a, b| a + b);
             }

@@ -64,6 +64,7 @@ fn a_compression_by_patch_is_no_request_and_no_call() {
 fn a_missing_count_is_unknown_beside_a_part_that_is_zero() {
     let tokens = json!({"input": null, "tool": 0, "output": 5});
     let reply = json!({"id": "m", "type": "gemini", "content": "Done.", "tokens": tokens});
-    let usage = run("gemini-cli", &reply.to_string()).events()[0].model_call().unwrap().usage;
+    let usage =
+        run("gemini-cli", &reply.to_string()).events()[0].model_call().unwrap().usage.clone();
     assert_eq!((usage.input_tokens, usage.output_tokens), (None, Some(5)));
 }

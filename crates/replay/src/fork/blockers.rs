@@ -17,6 +17,7 @@ pub(super) fn of(plan: &ForkPlan) -> Vec<Caveat> {
         && plan.program.as_ref().is_some_and(|program| program.is_unsaved);
     models
         .chain(plan.preview.agents.iter().filter_map(overflow))
+        .chain(super::budget::blockers(plan))
         .chain(lacks_folder.then(|| Caveat::new("folder", UNSAVED)))
         .collect()
 }

@@ -1,11 +1,13 @@
 //! What a fork is likely to spend, and the limits that follow from that.
 
+use std::collections::BTreeSet;
+
 use loopscope_analysis::Analysis;
 use loopscope_trace::{Event, Usage, estimate_tokens};
 
 use super::script::{said, turns};
-use super::{Estimate, ForkKind, ForkPlan};
-use crate::Rules;
+use super::{Caveat, Estimate, ForkKind, ForkPlan};
+use crate::{Rules, unmeasurable_cost};
 
 /// The default limits allow this many times what the parent went on to spend.
 const HEADROOM: u32 = 3;
@@ -32,6 +34,15 @@ pub(super) fn set(plan: &mut ForkPlan, parent: &Analysis) {
     preview.limits.new_tokens =
         brakes.max_tokens.map_or(tokens, |most| most.saturating_sub(kept_tokens));
     preview.limits.new_cost_usd = brakes.max_cost.map(|most| (most - kept_usd).max(0.0)).or(usd);
+}
+
+/// What keeps a cost brake from holding the models that the fork is expected to call.
+pub(super) fn blockers(plan: &ForkPlan) -> impl Iterator<Item = Caveat> {
+    let Rules { brakes, prices, .. } = &plan.rules;
+    let models = expected_calls(plan).into_iter().filter_map(|index| plan.label_at(index));
+    let models: BTreeSet<_> = models.collect();
+    let reasons = models.into_iter().filter_map(|model| unmeasurable_cost(brakes, prices, &model));
+    reasons.map(|text| Caveat::new("price", text))
 }
 
 /// Also gives the cost of those calls that have a price, if any has.
@@ -83,9 +94,8 @@ fn expected_calls(plan: &ForkPlan) -> Vec<usize> {
 }
 
 fn has_priced_model(plan: &ForkPlan) -> bool {
-    let usage = Usage { input_tokens: Some(1), output_tokens: Some(1), ..Usage::default() };
     let mut models = plan.preview.agents.iter().filter_map(|agent| agent.model.as_deref());
-    models.any(|model| plan.rules.prices.cost(model, &usage, None).is_some())
+    models.any(|model| plan.rules.prices.has_price(model))
 }
 
 fn said_tokens(event: &Event) -> u64 {

@@ -76,6 +76,9 @@ impl Journal {
         if self.host.cancellation().is_cancelled() {
             return Ok(Verdict::Stop(Ending::Cancelled));
         }
+        if let Err(ending) = self.require_costs() {
+            return Ok(Verdict::Stop(ending));
+        }
         let limit = self.trip(self.rules.limits, call);
         let warnings = self.warnings(call);
         let mut armed = self.rules.brakes.to_object();

@@ -31,6 +31,9 @@ impl Journal {
         model: &Model,
         request: &Request,
     ) -> Result<Result<(String, Reply), Ending>, HostError> {
+        if let Err(ending) = self.require_price(&model.label()) {
+            return Ok(Err(ending));
+        }
         self.save().await?;
         let attempt = self.attempt(call, model, request).await;
         let done = self.add_attempt(attempt);
@@ -118,10 +121,11 @@ pub fn given_reply(input: Context, output: Option<Message>) -> ModelCall {
     ModelCall { input, output, usage, cost_usd: Some(0.0), ..ModelCall::default() }
 }
 
-pub(crate) fn answered(event: Event, reply: &Reply) -> Event {
+pub(crate) fn answered(mut event: Event, reply: &Reply) -> Event {
+    event.extra.extend(reply.fallback_model.clone().map(|it| ("priced_as".into(), it.into())));
     finished(event, |call| {
         call.output = Some(reply.message.clone().into());
-        (call.usage, call.cost_usd) = (reply.usage, reply.cost_usd);
+        (call.usage, call.cost_usd) = (reply.usage.clone(), reply.cost_usd);
         call.error = reply.cut_short.map(|why| why.to_string());
     })
 }

@@ -155,6 +155,8 @@ fn call_fields(call: &ModelCall) -> Attributes {
         ("gen_ai.usage.output_tokens", json!(call.usage.output_tokens)),
         ("gen_ai.usage.cache_read.input_tokens", json!(call.usage.cache_read_tokens)),
         ("gen_ai.usage.cache_creation.input_tokens", json!(call.usage.cache_write_tokens)),
+        // The conventions have no names for the rest of what a price depends on.
+        ("loopscope.usage", json!(Some(&call.usage).filter(|usage| !usage.is_unknown()))),
         ("gen_ai.usage.cost", json!(call.cost_usd)),
     ])
 }

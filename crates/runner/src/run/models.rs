@@ -123,6 +123,7 @@ impl Run<'_> {
         }
         let model = self.site.providers.resolve(name);
         let model = model.map_err(|error| Halt::Ending(Ending::Broke(error.to_string())))?;
+        self.journal.require_price(&model.label()).map_err(Halt::Ending)?;
         self.models.insert(name.into(), model.clone());
         Ok(model)
     }

@@ -71,8 +71,12 @@ impl Studio {
     async fn read_loop(&self, path: &Path, options: &StartOptions) -> Result<Loop> {
         let source =
             Loop::read(path)?.with(options).map_err(|it| Error::usage(&it).hint(it.cure()))?;
-        source.check_models(&self.providers().await?, &self.config()?.prices)?;
-        Ok(source)
+        let (providers, config) = (self.providers().await?, self.config()?);
+        source.check_models(&providers, &config.prices)?;
+        match source.unmeasurable_cost(&source.brakes(options)?, &providers, &config.prices) {
+            Some(why) => Err(Error::failed(why)),
+            None => Ok(source),
+        }
     }
 
     pub(super) async fn plan_loop_fork(

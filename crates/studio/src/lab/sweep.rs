@@ -65,7 +65,10 @@ pub(super) fn caveats(runs: &[LabRun], population: &Population) -> Vec<String> {
              until they are labelled",
         ),
         (braked, "ended at a limit. What a looser one would lead to takes a live experiment"),
-        (count(|run| run.summary.parent.is_some()), "a parent, whose kept rounds count again"),
+        (
+            count(|run| run.summary.parent.is_some()),
+            "a parent. Rounds kept from it are not in the savings",
+        ),
         (
             count(|run| run.summary.tags.iter().any(|tag| tag == "scripted")),
             "scripted models, which show nothing about real ones",
@@ -76,6 +79,14 @@ pub(super) fn caveats(runs: &[LabRun], population: &Population) -> Vec<String> {
             "rounds counted by turn, and the others by call. A limit on rounds is tighter for the others",
         ),
         (unpriced, priced_apart),
+        (
+            count(|run| run.case.gates.totals().unpriced_calls > 0),
+            "calls without a price, on which max_cost could not be judged",
+        ),
+        (
+            count(|run| run.case.gates.totals().tokens_partial),
+            "counts that are lower bounds. Live, limits on cost and tokens trip sooner",
+        ),
         (
             count(|run| run.case.gates.totals().estimated_input_tokens.is_some()),
             "tokens counted from the text. A provider may count more, and then limits on cost and \

@@ -15,7 +15,7 @@ use crate::studio::locked;
 use crate::{ErrorKind, Result, Studio};
 
 /// Raise it when summaries are computed differently, so that stored ones are computed again.
-const METHOD: u32 = 4;
+const METHOD: u32 = 5;
 const SPARKLINE_POINTS: usize = 24;
 const LONGEST_NAME: usize = 80;
 const RUNS_AT_ONCE: usize = 2;
@@ -141,14 +141,14 @@ fn last_progress(rounds: &[RoundMetrics]) -> Option<u32> {
     Some(rounds.iter().rfind(|round| round.state_changes != Some(0)).map_or(0, |round| round.round))
 }
 
+/// What a fork inherits is counted with its parent.
 fn cost_after(run: &LoadedRun, round: u32) -> Option<f64> {
-    let analysis = &run.analysis;
-    let later = (0..analysis.len()).filter(|&step| analysis.round_of(step) > round);
+    let (analysis, inherited) = (&run.analysis, run.inherited_events());
+    let later = (inherited..analysis.len()).filter(|&step| analysis.round_of(step) > round);
     let later = analysis.totals_of(later);
     analysis.totals(..).cost_usd?;
-    later
-        .cost_usd
-        .or((later.model_calls == 0 && round as usize == analysis.rounds().len()).then_some(0.0))
+    let is_none_left = inherited > 0 || round as usize == analysis.rounds().len();
+    later.cost_usd.or((later.model_calls == 0 && is_none_left).then_some(0.0))
 }
 
 /// Summaries that were read before, by run, each with its revision and basis.

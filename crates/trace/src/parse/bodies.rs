@@ -1,5 +1,6 @@
 //! The fields of each kind of event.
 
+use serde::Deserialize;
 use serde_json::Value;
 
 use super::fields::Fields;
@@ -8,8 +9,20 @@ use crate::json::{self, Object};
 use crate::{
     AgentMessage, Arbitration, Body, BrakeTrip, Compaction, End, Message, ModelCall, Notice, Role,
     SharedJson, Snapshot, StateRead, StateWrite, ToolCall, Usage, Verification,
-    VerificationProblem,
+    VerificationProblem, read_usage,
 };
+
+const COUNTS: [&str; 9] = [
+    "input_tokens",
+    "prompt_tokens",
+    "output_tokens",
+    "completion_tokens",
+    "cache_read_tokens",
+    "cache_write_tokens",
+    "cache_write_1h_tokens",
+    "audio_tokens",
+    "web_searches",
+];
 
 pub(super) fn read(kind: String, fields: &mut Fields) -> Result<Body, ParseError> {
     let missing = |kind, field| ParseError::Missing { kind, field };
@@ -116,46 +129,25 @@ fn end(fields: &mut Fields) -> End {
 }
 
 fn usage(fields: &mut Fields) -> Usage {
-    let Some(recorded) = fields.object("usage") else { return Usage::default() };
-    let mut recorded = Vec::from_iter(recorded);
-    let mut count = |names: &[&str]| {
-        let position = |name: &&str| recorded.iter().position(|(key, _)| key == name);
-        let (name, value) = recorded.remove(names.iter().find_map(position)?);
-        let count = json::count(&value);
-        if count.is_none() && !value.is_null() {
-            fields.refuse(&format!("usage.{name}"), "a whole number from 0", value);
-        }
-        count
-    };
+    let Some(recorded) = fields.object("usage").map(Value::from) else { return Usage::default() };
+    if let Ok(usage) = Usage::deserialize(&recorded) {
+        return usage;
+    }
     // People pass their provider's usage object straight through.
-    let mut usage = Usage {
-        input_tokens: count(&["input_tokens", "prompt_tokens"]),
-        output_tokens: count(&["output_tokens", "completion_tokens"]),
-        cache_read_tokens: count(&["cache_read_tokens"]),
-        cache_write_tokens: count(&["cache_write_tokens"]),
-    };
-    if !recorded.is_empty() {
-        let recorded = Object::from_iter(recorded);
-        if usage.cache_read_tokens.is_none() && usage.cache_write_tokens.is_none() {
-            add_provider_cache_counts(&mut usage, &recorded);
+    let usage = read_usage(&recorded);
+    let (ours, mut details) = (serde_json::json!(usage), Object::new());
+    for (name, value) in recorded.as_object().into_iter().flatten() {
+        let is_count = COUNTS.contains(&name.as_str());
+        if is_count && json::count(value).is_none() && !value.is_null() {
+            fields.refuse(&format!("usage.{name}"), "a whole number from 0", value.clone());
+        } else if !is_count && ours.get(name) != Some(value) {
+            details.insert(name.clone(), value.clone());
         }
-        fields.put("usage_details", recorded.into());
+    }
+    if !details.is_empty() {
+        fields.put("usage_details", details.into());
     }
     usage
-}
-
-/// OpenAI's input count includes the cache and Anthropic's does not.
-fn add_provider_cache_counts(usage: &mut Usage, recorded: &Object) {
-    let count = |key: &str| recorded.get(key).and_then(json::count);
-    let (read, write) = (count("cache_read_input_tokens"), count("cache_creation_input_tokens"));
-    let openai_read = ["prompt_tokens_details", "input_tokens_details"]
-        .iter()
-        .find_map(|key| json::count(&recorded.get(*key)?["cached_tokens"]));
-    if openai_read.is_none() {
-        usage.input_tokens = usage.input_tokens.map(|n| n + read.unwrap_or(0) + write.unwrap_or(0));
-    }
-    usage.cache_read_tokens = openai_read.or(read);
-    usage.cache_write_tokens = write;
 }
 
 fn problems(value: &Value) -> Option<Vec<VerificationProblem>> {

@@ -3,13 +3,13 @@
 use std::collections::VecDeque;
 
 use loopscope_trace::{
-    AgentMessage, Body, ChatMessage, Compaction, Content, Context, End, EndStatus, ErrorKind,
-    Event, ModelCall, Notice, OutcomeBasis, Part, Role, USER, Usage, json,
+    AgentMessage, Body, ChatMessage, Compaction, Content, Context, ErrorKind, Event, ModelCall,
+    Notice, Part, Role, USER, Usage, json,
 };
-use loopscope_wire::{read_messages, read_usage};
+use loopscope_wire::read_messages;
 use serde_json::{Value, json};
 
-use super::wording;
+use super::{usage, wording};
 use crate::Draft;
 use crate::agent_log::{self, INTERRUPT, OBSERVATION};
 use crate::conversation::{Conversation, Place};
@@ -31,6 +31,10 @@ pub(super) struct Thread {
     /// The compaction that waits for its summary.
     compaction: Option<usize>,
     was_denied: bool,
+    /// The sum of each reply's first counts.
+    pub used: Usage,
+    /// The call that the log leaves out since the last reply, by its purpose.
+    unlogged: Option<&'static str>,
 }
 
 /// The conversation as it stood after a line.
@@ -52,6 +56,8 @@ impl Thread {
             is_linked: false,
             compaction: None,
             was_denied: false,
+            used: Usage::default(),
+            unlogged: None,
         }
     }
 
@@ -73,13 +79,19 @@ impl Thread {
                 draft.push(self.conversation.event(&reply, notice));
             }
             None => {
+                let mut usage = usage::of_message(message);
+                self.used += usage.with_side_calls();
+                usage.side_calls.extend(self.unlogged.take().map(usage::unlogged));
                 let call = ModelCall {
                     model: json::name(&message["model"]),
-                    usage: usage_of(message),
+                    usage,
                     cost_usd: dollars(&line["costUSD"]),
                     ..ModelCall::default()
                 };
                 let position = self.conversation.add(draft, &reply, reply_of(&blocks), call);
+                if let Some(call) = agent_log::model_call_at(draft, position) {
+                    call.usage.output_partial = usage::is_output_partial(call, message);
+                }
                 self.replies.extend(position.map(|position| (position, blocks)));
                 self.replies.drain(..self.replies.len().saturating_sub(OPEN_REPLIES));
                 (self.steps, self.was_denied) = (self.steps + 1, false);
@@ -96,19 +108,29 @@ impl Thread {
         blocks: Vec<Value>,
         message: &Value,
     ) {
-        let usage = usage_of(message);
-        let known = draft.get(position).and_then(Event::model_call).map(|call| call.usage);
-        if known.is_some_and(|known| known != usage && usage.output_tokens >= known.output_tokens)
-            && let Some(call) = agent_log::model_call_at(draft, Some(position))
-        {
-            call.usage = usage;
+        let mut is_news = false;
+        if let Some((_, whole)) = self.replies.iter_mut().find(|(open, _)| *open == position) {
+            let changes = blocks.into_iter().map(|block| merge_block(whole, block));
+            is_news = changes.filter(|&is_change| is_change).count() > 0;
+            if is_news {
+                self.conversation.revise_reply(draft, place, position, reply_of(whole));
+            }
         }
-        let Some((_, whole)) = self.replies.iter_mut().find(|(open, _)| *open == position) else {
-            return;
-        };
-        let changes = blocks.into_iter().map(|block| merge_block(whole, block));
-        if changes.filter(|&is_change| is_change).count() > 0 {
-            self.conversation.revise_reply(draft, place, position, reply_of(whole));
+        let Some(known) = draft.get(position).and_then(Event::model_call) else { return };
+        let mut call = ModelCall { usage: usage::of_message(message), ..known.clone() };
+        if call.usage.output_tokens < known.usage.output_tokens {
+            call.usage = known.usage.clone();
+        } else {
+            let unlogged = known.usage.side_calls.iter().filter(|it| it.usage.is_unknown());
+            call.usage.side_calls.extend(unlogged.cloned());
+        }
+        // A line that is written again says nothing new about whether the count is final.
+        call.usage.output_partial =
+            (is_news || known.usage.output_partial) && usage::is_output_partial(&call, message);
+        if call.usage != known.usage
+            && let Some(known) = agent_log::model_call_at(draft, Some(position))
+        {
+            known.usage = call.usage;
         }
     }
 
@@ -135,6 +157,12 @@ impl Thread {
         if let Some(call) = agent_log::tool_call_at(draft, position.filter(|_| is_denial)) {
             (call.error_kind, self.was_denied) = (Some(ErrorKind::Denied), true);
         }
+        // These tools call a model themselves.
+        match position.and_then(|it| draft.get(it)?.tool_call()).filter(|_| !failed) {
+            Some(call) if call.tool == "WebSearch" => self.unlogged = Some("web_search"),
+            Some(call) if call.tool == "WebFetch" => self.unlogged = Some("web_fetch"),
+            _ => {}
+        }
     }
 
     fn add_summary(&mut self, draft: &mut Draft, place: &Place, summary: ChatMessage) {
@@ -146,6 +174,7 @@ impl Thread {
             compaction.summary = Some(summary.text().into());
         }
         self.conversation.context.push(summary);
+        self.unlogged = Some("compaction");
     }
 
     fn add_words(&mut self, draft: &mut Draft, place: &Place, line: &Value, words: ChatMessage) {
@@ -210,35 +239,6 @@ impl Thread {
         }
         let (uuid, context) = (place.id.clone(), self.conversation.context.clone());
         self.lines.push_back(PastLine { uuid, context, steps: self.steps });
-    }
-}
-
-/// The last line of `claude --print --output-format stream-json`.
-pub(super) fn add_result(draft: &mut Draft, line: &Value) {
-    let status = match line["subtype"].as_str() {
-        Some("error_max_turns" | "error_max_budget_usd") => EndStatus::BudgetExceeded,
-        Some("success") if line["is_error"] != true => EndStatus::Succeeded,
-        _ => EndStatus::Failed,
-    };
-    let end = End {
-        status,
-        reason: json::name(&line["subtype"]),
-        basis: Some(OutcomeBasis::Claimed),
-        cost_usd: dollars(&line["total_cost_usd"]),
-        ..End::default()
-    };
-    draft.push(Event::new("end", end));
-}
-
-/// Anthropic's input count leaves the cache out, so where no cache count stands beside it, none of
-/// the recorded input was cached.
-fn usage_of(message: &Value) -> Usage {
-    let usage = read_usage(&message["usage"]);
-    let none = usage.input_tokens.map(|_| 0);
-    Usage {
-        cache_read_tokens: usage.cache_read_tokens.or(none),
-        cache_write_tokens: usage.cache_write_tokens.or(none),
-        ..usage
     }
 }
 

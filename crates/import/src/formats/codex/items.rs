@@ -1,7 +1,7 @@
 //! What Codex's items mean: who wrote one, and how a tool fared.
 
 use foldhash::HashMap;
-use loopscope_trace::{ChatMessage, Context, ErrorKind, ModelCall, Role, Usage, json};
+use loopscope_trace::{ChatMessage, Context, ErrorKind, ModelCall, Role, json};
 use serde_json::Value;
 
 use crate::Draft;
@@ -66,18 +66,6 @@ pub(super) fn without_turns(context: &Context, turns: u64) -> Context {
 pub(super) fn is_older(turn: &str, session: &str) -> bool {
     let is_timed = |id: &str| id.len() == 36 && id.as_bytes()[14] == b'7';
     is_timed(turn) && is_timed(session) && turn.as_bytes()[..13] < session.as_bytes()[..13]
-}
-
-pub(super) fn growth(before: Usage, after: Usage) -> Usage {
-    let more = |count: fn(Usage) -> Option<u64>| {
-        count(after).map(|after| after.saturating_sub(count(before).unwrap_or(0)))
-    };
-    Usage {
-        input_tokens: more(|usage| usage.input_tokens),
-        output_tokens: more(|usage| usage.output_tokens),
-        cache_read_tokens: more(|usage| usage.cache_read_tokens),
-        cache_write_tokens: more(|usage| usage.cache_write_tokens),
-    }
 }
 
 #[derive(Clone)]

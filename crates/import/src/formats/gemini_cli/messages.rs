@@ -1,6 +1,6 @@
 //! Gemini CLI's recorded messages, as chat messages.
 
-use loopscope_trace::{ChatMessage, Reasoning, Role, ToolRequest, Usage, json};
+use loopscope_trace::{ChatMessage, Reasoning, ReportedTokens, Role, ToolRequest, Usage, json};
 use serde_json::Value;
 
 use crate::agent_log;
@@ -75,10 +75,13 @@ fn answer(call: &Value) -> ChatMessage {
 pub(super) fn usage(tokens: &Value) -> Usage {
     let count = |key: &str| json::count(&tokens[key]);
     let sum = |main, beside| Some(count(main)? + count(beside).unwrap_or(0));
-    Usage {
-        input_tokens: sum("input", "tool"),
-        output_tokens: sum("output", "thoughts"),
-        cache_read_tokens: count("cached"),
-        cache_write_tokens: None,
-    }
+    let tokens = ReportedTokens {
+        input: sum("input", "tool"),
+        output: sum("output", "thoughts"),
+        cache_read: count("cached"),
+        total: count("total"),
+        may_hide_thinking: count("thoughts").is_none(),
+        ..ReportedTokens::default()
+    };
+    tokens.into_usage()
 }

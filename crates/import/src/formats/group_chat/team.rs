@@ -3,9 +3,9 @@
 use foldhash::HashMap;
 use loopscope_trace::{
     AgentMessage, Body, ChatMessage, Content, EscalationSource, Event, Message, ModelCall, Role,
-    ToolRequest, USER, json,
+    ToolRequest, USER, json, read_usage,
 };
-use loopscope_wire::{read_messages, read_usage};
+use loopscope_wire::read_messages;
 use serde_json::Value;
 
 use crate::Draft;

@@ -338,5 +338,6 @@ fn usage(recorded: &Value) -> Usage {
         output_tokens: output,
         cache_read_tokens: read,
         cache_write_tokens: written,
+        ..Usage::default()
     }
 }

@@ -1,9 +1,9 @@
 //! The events of OpenHands before its SDK: actions, and the observations that they cause.
 
 use loopscope_trace::{
-    ChatMessage, EndStatus, ErrorKind, ModelCall, Role, SharedJson, ToolRequest, json,
+    ChatMessage, EndStatus, ErrorKind, ModelCall, Role, SharedJson, ToolRequest, json, read_usage,
 };
-use loopscope_wire::{read_messages, read_usage};
+use loopscope_wire::read_messages;
 use serde_json::Value;
 
 use super::{Run, failure};

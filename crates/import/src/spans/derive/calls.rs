@@ -111,7 +111,7 @@ fn recover(tree: &Tree, calls: &mut [(Place, Call)]) {
 pub(super) fn of_reported(reply: &Reported) -> Call {
     let mut call = Call { response_id: reply.response_id.clone(), ..Call::default() };
     call.call.model.clone_from(&reply.model);
-    (call.call.output, call.call.usage) = (Some(reply.message.clone()), reply.usage);
+    (call.call.output, call.call.usage) = (Some(reply.message.clone()), reply.usage.clone());
     call.call.input_partial = true;
     call
 }

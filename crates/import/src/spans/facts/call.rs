@@ -2,7 +2,7 @@
 
 use loopscope_trace::json::{self, Object};
 use loopscope_trace::{ChatMessage, Message, ModelCall, Role, ToolRequest};
-use loopscope_wire::{read_messages, read_usage};
+use loopscope_wire::read_messages;
 use serde_json::Value;
 
 use super::attributes::{self, Attributes};
@@ -75,10 +75,6 @@ impl Call {
         let generation = generation(&reply);
         let details = &fields_of(&generation["message"])["response_metadata"];
         let (input, request, is_whole) = input(attributes, &settings, is_cut, mapper);
-        let reported = [fields_of(&generation["message"]), &reply["llm_output"], &reply];
-        let usages = std::iter::once(usage::tokens(attributes))
-            .chain(reported.into_iter().filter(|it| it.is_object()).map(read_usage))
-            .chain(std::iter::once_with(|| usage::of_langsmith(attributes)));
         let model = attributes.name(&[
             "langfuse.observation.model.name",
             "gen_ai.response.model",
@@ -89,15 +85,18 @@ impl Call {
         ]);
         let named_in = |holder: &Value| json::name(field(holder, &["model_name", "model"]));
         let response_id = attributes.name(&["gen_ai.response.id", "ai.response.id"]);
+        let model =
+            model.or_else(|| [details, &reply, &settings, &request].into_iter().find_map(named_in));
+        let replies = [fields_of(&generation["message"]), details, &reply["llm_output"], &reply];
+        let usage = usage::of_call(attributes, model.as_deref(), &replies);
         let call = ModelCall {
-            model: model
-                .or_else(|| [details, &reply, &settings, &request].into_iter().find_map(named_in)),
+            model,
             input: mapper.context(&input),
             input_partial: !is_whole || continues_on_server(&input, &settings),
             output: output(attributes, &reply, is_cut, mapper),
             params: params(attributes, &settings, &request),
             tools: mapper.tools(&tools(attributes, &settings, &request)),
-            usage: { usages }.find(|usage| !usage.is_unknown()).unwrap_or_default(),
+            usage,
             cost_usd: usage::cost(attributes),
             ..ModelCall::default()
         };
@@ -114,11 +113,10 @@ impl Call {
         if !theirs.input.is_empty() && (ours.input.is_empty() || is_better) {
             (ours.input, ours.input_partial) = (theirs.input.clone(), theirs.input_partial);
         }
-        if ours.usage.is_unknown() {
-            ours.usage = theirs.usage;
-        }
         // A cost belongs to the counts that it was worked out from.
-        if ours.usage == theirs.usage {
+        let has_same_counts = ours.usage.is_unknown() || ours.usage == theirs.usage;
+        ours.usage.complete_with(&theirs.usage);
+        if has_same_counts {
             ours.cost_usd = ours.cost_usd.or(theirs.cost_usd);
         }
         fill(&mut ours.output, &theirs.output);

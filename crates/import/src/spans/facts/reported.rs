@@ -1,7 +1,7 @@
 //! Chat messages that a framework passes around, which tell of calls that have no span.
 
-use loopscope_trace::{ChatMessage, Message, Role, Usage, json};
-use loopscope_wire::{read_messages, read_usage};
+use loopscope_trace::{ChatMessage, Message, Role, Usage, json, read_usage};
+use loopscope_wire::read_messages;
 use serde_json::{Value, json};
 
 use super::Mapper;
@@ -33,12 +33,13 @@ impl Reported {
     pub(super) fn from_langchain(value: &Value, mapper: &mut Mapper) -> Vec<Self> {
         let fields = fields_of(value);
         let details = &fields["response_metadata"];
-        let usage = [fields, details].map(read_usage).into_iter().find(|it| !it.is_unknown());
+        let mut usage = read_usage(fields);
+        usage.complete_with(&read_usage(details));
         let report = |message: ChatMessage| Self {
             id: json::name(&fields["id"]),
             time: None,
             speaker: json::name(&fields["name"]),
-            usage: usage.unwrap_or_default(),
+            usage: usage.clone(),
             model: json::name(field(details, &["model_name", "model", "model_id"])),
             response_id: json::name(&details["id"]),
             message: mapper.shared(message),

@@ -1,14 +1,47 @@
 //! Token counts and costs in attributes.
 
-use loopscope_trace::{Usage, json};
-use loopscope_wire::read_usage;
+use loopscope_trace::{ReportedTokens, ServiceTier, Usage, json, read_usage};
 use serde_json::Value;
 
 use super::attributes::Attributes;
 use crate::fields::field;
 
+/// A call's usage. The provider's own `replies` often say more than the attributes do.
+pub(super) fn of_call(attributes: &Attributes, model: Option<&str>, replies: &[&Value]) -> Usage {
+    let exported = read_usage(&attributes.json(&["loopscope.usage"]));
+    if !exported.is_unknown() {
+        return exported;
+    }
+    let is_gemini = model.is_some_and(|model| model.contains("gemini"));
+    let mut usage = counts(attributes, is_gemini);
+    if is_gemini && cost(attributes).is_some() {
+        // The cost was worked out from the counts as they stand, so both lack the thinking.
+        let as_priced = counts(attributes, false);
+        usage =
+            Usage { output_partial: as_priced.output_tokens < usage.output_tokens, ..as_priced };
+    }
+    for reply in replies.iter().filter(|reply| reply.is_object()) {
+        usage.complete_with(&read_usage(reply));
+    }
+    if usage.is_unknown() {
+        usage = of_langsmith(attributes);
+    }
+    let tier = attributes.name(&[
+        "openai.response.service_tier",
+        "gen_ai.openai.response.service_tier",
+        "gen_ai.response.service_tier",
+    ]);
+    let tier = tier.filter(|_| !usage.is_unknown()).and_then(|name| ServiceTier::named(&name));
+    Usage { service_tier: usage.service_tier.or(tier), ..usage }
+}
+
 pub(super) fn tokens(attributes: &Attributes) -> Usage {
-    let of_platform = langfuse(&attributes.json(&["langfuse.observation.usage_details"]));
+    counts(attributes, false)
+}
+
+fn counts(attributes: &Attributes, may_hide_thinking: bool) -> Usage {
+    let details = attributes.json(&["langfuse.observation.usage_details"]);
+    let of_platform = langfuse(&details, may_hide_thinking);
     if !of_platform.is_unknown() {
         return of_platform;
     }
@@ -40,6 +73,7 @@ pub(super) fn tokens(attributes: &Attributes) -> Usage {
         "gen_ai.usage.details.cache_read_tokens",
         "gen_ai.usage.cached_tokens",
         "ai.usage.cachedInputTokens",
+        "ai.usage.inputTokenDetails.cacheReadTokens",
     ];
     let written = [
         "gen_ai.usage.cache_creation.input_tokens",
@@ -48,46 +82,80 @@ pub(super) fn tokens(attributes: &Attributes) -> Usage {
         "gen_ai.usage.cache_write_input_tokens",
         "llm.token_count.prompt_details.cache_write",
         "gen_ai.usage.details.cache_write_tokens",
+        "ai.usage.inputTokenDetails.cacheWriteTokens",
     ];
-    let cache_read_tokens = count(&read, "cache_read_input_tokens");
-    let cache_write_tokens = count(&written, "cache_creation_input_tokens");
-    // The conventions count the cache within the input. A smaller input was passed on from a
-    // provider that counts it beside.
-    let cache = cache_read_tokens.unwrap_or(0) + cache_write_tokens.unwrap_or(0);
-    let whole = |input: u64| if input < cache { input + cache } else { input };
-    Usage {
-        input_tokens: count(&input, "input_tokens").map(whole),
-        output_tokens: count(&output, "output_tokens"),
-        cache_read_tokens,
-        cache_write_tokens,
-    }
+    let reasoning = [
+        "gen_ai.usage.reasoning.output_tokens",
+        "gen_ai.usage.reasoning_tokens",
+        "llm.token_count.completion_details.reasoning",
+        "ai.usage.reasoningTokens",
+    ];
+    let total = [
+        "gen_ai.usage.total_tokens",
+        "llm.token_count.total",
+        "llm.usage.total_tokens",
+        "ai.usage.totalTokens",
+    ];
+    let tokens = ReportedTokens {
+        input: count(&input, "input_tokens"),
+        output: count(&output, "output_tokens"),
+        cache_read: count(&read, "cache_read_input_tokens"),
+        cache_write: count(&written, "cache_creation_input_tokens"),
+        reasoning: attributes.count(&reasoning),
+        total: count(&total, "total_tokens"),
+        // The conventions count the cache within the input.
+        is_cache_beside: false,
+        may_hide_thinking,
+    };
+    tokens.into_usage()
 }
 
-/// In Langfuse the kinds of input, and of output, are beside each other and add up.
-fn langfuse(details: &Value) -> Usage {
+/// In Langfuse the kinds of input, and of output, are beside each other and add up. Some clients
+/// send parts of `input` and `output` instead, which their `total` gives away.
+fn langfuse(details: &Value, may_hide_thinking: bool) -> Usage {
     let sum = |matches: &dyn Fn(&str) -> bool| {
         let counts = details.as_object()?.iter().filter(|(key, _)| matches(key));
-        counts.filter_map(|(_, count)| json::count(count)).reduce(|sum, count| sum + count)
+        counts.filter_map(|(_, count)| json::count(count)).reduce(u64::saturating_add)
     };
-    let is_kind =
-        |key: &str, side: &str| key.contains(side) && !key.to_lowercase().contains("cost");
-    let is_write = |key: &str| key.contains("cache_creation") || key.contains("cache_write");
-    let usage = Usage {
-        input_tokens: sum(&|key| is_kind(key, "input")),
-        output_tokens: sum(&|key| is_kind(key, "output")),
-        cache_read_tokens: sum(&|key| key.contains("cache") && !is_write(key)),
-        cache_write_tokens: sum(&is_write),
+    let is_timed = |key: &str| key.contains("_5m") || key.contains("_1h");
+    let is_write =
+        |key: &str| key.contains("cache_creation") || key.contains("cache_write") || is_timed(key);
+    let is_kind = |key: &str, side: &str| {
+        key.contains(side) && !is_write(key) && !key.to_lowercase().contains("cost")
     };
-    match (usage.input_tokens, usage.output_tokens) {
+    // Writes can be given both as a whole and by how long they are kept.
+    let written = sum(&|key| is_write(key) && !is_timed(key)).max(sum(&is_timed));
+    let input = sum(&|key| is_kind(key, "input")).map(|it| it + written.unwrap_or(0));
+    let output = sum(&|key| is_kind(key, "output"));
+    match (input, output) {
         // The older `usage` holds zeros where nothing was counted.
-        (Some(0), Some(0)) if !details["unit"].is_null() => Usage::default(),
-        (None, None) if details.is_object() => read_usage(details),
-        _ => usage,
+        (Some(0), Some(0)) if !details["unit"].is_null() => return Usage::default(),
+        (None, None) => return read_usage(details),
+        _ => {}
     }
+    let [bare_input, bare_output, total] =
+        ["input", "output", "total"].map(|key| json::count(&details[key]));
+    let readings =
+        [(input, output), (bare_input, output), (input, bare_output), (bare_input, bare_output)];
+    let adds_up = |it: &(Option<u64>, Option<u64>)| {
+        it.0.zip(it.1).is_some_and(|(input, output)| Some(input + output) == total)
+    };
+    let (input, output) = readings.into_iter().find(adds_up).unwrap_or((input, output));
+    let tokens = ReportedTokens {
+        input,
+        output,
+        cache_read: sum(&|key| key.contains("cache") && !is_write(key)),
+        cache_write: written,
+        total: total.filter(|_| may_hide_thinking),
+        may_hide_thinking,
+        ..ReportedTokens::default()
+    };
+    let cache_write_1h_tokens = sum(&|key| key.contains("_1h")).filter(|&count| count > 0);
+    Usage { cache_write_1h_tokens, ..tokens.into_usage() }
 }
 
 /// The totals that LangSmith's service adds to a run, with zeros where nothing was counted.
-pub(super) fn of_langsmith(attributes: &Attributes) -> Usage {
+fn of_langsmith(attributes: &Attributes) -> Usage {
     let count = |key| attributes.count(&[key]).filter(|&count| count > 0);
     Usage {
         input_tokens: count("langsmith.usage.input_tokens"),

@@ -78,6 +78,10 @@ impl Session<'_> {
         }
         let model = changes.and_then(|changes| changes.model_for(&agent)?.as_ref().ok());
         let edit = changes.zip(twin).and_then(|(changes, twin)| changes.edit_of(twin));
+        let label = model.map_or_else(|| request.model().to_owned(), Model::label);
+        if let (None, Err(ending)) = (edit, self.journal.require_price(&label)) {
+            return self.refuse(Some(ending)).await;
+        }
         let keys =
             (is_changed || model.is_some() || edit.is_some()).then(|| self.keyer.keys(&sent));
         let messages = (sent.input.clone(), has_prompt);
@@ -130,7 +134,7 @@ impl Session<'_> {
     ) -> Result<Admission, HostError> {
         let given = given_reply(input, None);
         let mut reply = Reply::from(ChatMessage::new(Role::Assistant, text));
-        (reply.usage, reply.cost_usd) = (given.usage, given.cost_usd);
+        (reply.usage, reply.cost_usd) = (given.usage.clone(), given.cost_usd);
         (ticket.call.body, ticket.call.origin) = (given.into(), Origin::Simulated);
         let body = self.write_down(
             ticket,

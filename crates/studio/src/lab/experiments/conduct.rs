@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use futures_util::FutureExt;
 use futures_util::future::select_all;
-use loopscope_analysis::Analysis;
+use loopscope_analysis::{Analysis, Totals};
 use loopscope_replay::{ForkPlan, Rules};
 use tokio::task::JoinHandle;
 
@@ -22,6 +22,8 @@ use crate::{Attendance, Error, Finished, Result, Running, Status, Studio};
 const PACE: Duration = Duration::from_millis(200);
 /// A provider that is down would otherwise break every trial in turn.
 const MOST_BREAKS_IN_A_ROW: usize = 3;
+const UNMEASURED: &str = "A trial made a call without a price, so a budget in dollars cannot be \
+    measured. Add the price in Settings or under [prices] in config.toml, or budget tokens.";
 const BUDGET_SPENT: &str = "The budget is spent.";
 
 /// An experiment that this process is conducting. It goes on if this is dropped.
@@ -133,13 +135,21 @@ impl Conductor {
         (self.active.is_empty() || has_room).then(|| self.pending.pop_front())?
     }
 
-    async fn spent_so_far(&self) -> Result<Spend> {
+    async fn spent_so_far(&mut self) -> Result<Spend> {
         let mut spent = self.spent;
-        for active in &self.active {
-            let run = self.studio.load(active.running.id()).await?;
-            spent = spent.and(Spend::of(&run.analysis.totals(run.inherited_events()..)));
+        for at in 0..self.active.len() {
+            let run = self.studio.load(self.active[at].running.id()).await?;
+            spent = spent.and(self.measure(&run.analysis.totals(run.inherited_events()..)));
         }
         Ok(spent)
+    }
+
+    /// Halts where a trial has made a call that nothing in the budget would count.
+    fn measure(&mut self, totals: &Totals) -> Spend {
+        if totals.unpriced_calls > 0 && self.plan.budget.tokens.is_none() {
+            self.halt.get_or_insert(UNMEASURED.into());
+        }
+        Spend::of(totals)
     }
 
     async fn start(&mut self, trial: usize, allowance: Budget) -> Result<()> {
@@ -166,7 +176,7 @@ impl Conductor {
 
     async fn settle(&mut self, active: &Active, finished: Finished) -> Result<()> {
         let run = finished.summary;
-        let spent = Spend::of(&run.totals);
+        let spent = self.measure(&run.totals);
         self.spent = self.spent.and(spent);
         let ran_out = run.status == Status::BudgetExceeded && active.allowance.is_used_up(spent);
         if ran_out {

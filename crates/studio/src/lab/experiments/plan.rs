@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use loopscope_analysis::Settings;
-use loopscope_replay::{Estimate, ForkKind, ForkRequest, OnMiss};
+use loopscope_replay::{Estimate, ForkKind, ForkRequest, OnMiss, lack_of_price};
 use loopscope_trace::json::Object;
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
@@ -81,7 +81,7 @@ impl Studio {
         let (samples, concurrency) = request.checked_sizes(runs.len())?;
         let control = Arm { name: CONTROL.into(), changes: Object::new() };
         let arms: Vec<&Arm> = [&control].into_iter().chain(&request.arms).collect();
-        let mut cells = Vec::new();
+        let (mut cells, prices) = (Vec::new(), self.config()?.prices.clone());
         let [mut caveats, mut blockers, mut commands] = [(); 3].map(|()| Vec::<String>::new());
         for run in &runs {
             for (position, arm) in arms.iter().enumerate() {
@@ -102,6 +102,14 @@ impl Studio {
                 caveats.extend(told.map(|it| it.text));
                 blockers
                     .extend(preview.blockers.iter().map(|it| format!("{}: {}", arm.name, it.text)));
+                // A script spends nothing, and its name is known to no provider.
+                let models = preview.agents.iter().filter_map(|agent| agent.model.as_deref());
+                let models = models.filter(|it| !preview.models.iter().any(|script| script == it));
+                let unpriced =
+                    models.filter_map(|it| request.budget.usd.and(lack_of_price(&prices, it)));
+                blockers.extend(unpriced.map(|cause| {
+                    format!("A budget in dollars cannot be measured: {cause}. Or budget tokens.")
+                }));
                 commands.extend(preview.command.filter(|_| kind != ForkKind::Trace));
                 commands.extend(fork.verify.clone());
                 if kind == ForkKind::Trace && fork.verify.is_none() {

@@ -1,0 +1,131 @@
+//! Holding a recorded run to its limits, and saying where its record cannot tell.
+
+use super::{Brake, Brakes, Gate, Gates, Gauges, Trip};
+
+/// A limit that a run's record is too poor to be held to.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Unjudged {
+    pub brake: Brake,
+    /// What the record lacks, and what would mend that.
+    pub reason: String,
+}
+
+const NO_PRICE: &str = "Add the model's price under [prices] in config.toml, or name the model \
+    with --assume-model";
+
+impl Gates {
+    /// The first limit that the run broke. A live brake is asked only before a call, so this also
+    /// looks at how the run stood at its end.
+    pub fn breach(&self, brakes: &Brakes) -> Option<Trip> {
+        self.trip(brakes).or_else(|| {
+            let end = self.at_end()?;
+            let (gauges, seconds) = (&end.gauges, |millis: f64| millis / 1e3);
+            // A run that ends on a budget has kept to it.
+            let broken = [
+                (Brake::MaxRounds, is_over(brakes.max_rounds, Some(gauges.rounds))),
+                (Brake::MaxCost, is_over(brakes.max_cost, gauges.cost_usd)),
+                (Brake::MaxTokens, is_over(brakes.max_tokens, gauges.tokens)),
+                (Brake::MaxToolCalls, is_over(brakes.max_tool_calls, Some(gauges.tool_calls))),
+                (Brake::MaxRoundTokens, is_over(brakes.max_round_tokens, gauges.round_tokens)),
+                (
+                    Brake::Deadline,
+                    is_over(
+                        brakes.deadline.map(|it| it.as_secs_f64()),
+                        gauges.elapsed_ms.map(seconds),
+                    ),
+                ),
+            ];
+            let counts = Brakes {
+                same_call: brakes.same_call,
+                same_failure: brakes.same_failure,
+                max_escalations: brakes.max_escalations,
+                ..Brakes::default()
+            };
+            let budget = broken.into_iter().find(|it| it.1).map(|it| it.0);
+            Some(brakes.explain(budget.or_else(|| counts.check(gauges, &[]))?, &end))
+        })
+    }
+
+    /// The budgets that the run may have broken without its record showing it.
+    pub fn unjudged(&self, brakes: &Brakes) -> Vec<Unjudged> {
+        let (accounts, whole) = (&self.accounts, &self.accounts.whole);
+        let likely_usd = whole.cost_usd.map(|usd| usd + accounts.uncounted_usd);
+        let likely_tokens = whole.tokens().map(|it| it.saturating_add(accounts.uncounted_tokens));
+        let cost = match (whole.cost_usd, whole.unpriced_calls) {
+            _ if brakes.max_cost.is_none() || is_over(brakes.max_cost, whole.cost_usd) => None,
+            (None, 0) => Some("the run records no model call and no cost".into()),
+            (None, _) => Some(format!("the run's cost is unknown. {NO_PRICE}")),
+            (_, calls @ 1..) => Some(format!("{calls} of its calls had no price. {NO_PRICE}")),
+            _ => is_over(brakes.max_cost, likely_usd).then(|| {
+                let usd = likely_usd.unwrap_or_default();
+                format!("its counts are incomplete, and by its text it cost ${usd:.4}")
+            }),
+        };
+        let no_tokens = || whole.tokens().is_none().then(|| "the run records no tokens".into());
+        let tokens = brakes.max_tokens.filter(|_| !is_over(brakes.max_tokens, whole.tokens()));
+        let tokens = tokens.and_then(|most| {
+            let likely = likely_tokens.filter(|&likely| likely > most);
+            let text = |it| format!("its counts are incomplete, and by its text it used {it}");
+            likely.map(text).or_else(no_tokens)
+        });
+        let round_tokens = brakes.max_round_tokens.filter(|_| accounts.summed.tokens().is_none());
+        let deadline = brakes.deadline.filter(|_| self.elapsed_ms.is_none());
+        let reasons = [
+            (Brake::MaxCost, cost),
+            (Brake::MaxTokens, tokens),
+            (Brake::MaxRoundTokens, round_tokens.map(|_| "its calls record no tokens".into())),
+            (Brake::Deadline, deadline.map(|_| "the run records no times".into())),
+        ];
+        let known =
+            |(brake, reason): (_, Option<String>)| Some(Unjudged { brake, reason: reason? });
+        reasons.into_iter().filter_map(known).collect()
+    }
+
+    /// A budget that might have stopped the run before the gate `stop`, or at all if there is
+    /// none, for all that the record shows.
+    pub(super) fn unjudged_before(&self, brakes: &Brakes, stop: Option<&Gate>) -> Option<Brake> {
+        let (accounts, whole, summed) =
+            (&self.accounts, &self.accounts.whole, &self.accounts.summed);
+        let unpriced = stop.map_or(summed.unpriced_calls, |gate| gate.gauges.unpriced_calls);
+        // Counts that were never written, or only on the run's `end`, reach no gate.
+        let likely_usd = whole.cost_usd.map(|usd| usd + accounts.uncounted_usd);
+        let likely_tokens = whole.tokens().map(|it| it.saturating_add(accounts.uncounted_tokens));
+        let cost = match likely_usd.filter(|_| whole.unpriced_calls == 0) {
+            Some(usd) if !is_over(brakes.max_cost, Some(usd)) => false,
+            Some(_) if unpriced == 0 => {
+                stop.is_none() && !is_over(brakes.max_cost, summed.cost_usd)
+            }
+            _ => unpriced > 0 || summed.cost_usd.is_none(),
+        };
+        let tokens = likely_tokens.is_none()
+            || (is_over(brakes.max_tokens, likely_tokens)
+                && stop.is_none()
+                && !is_over(brakes.max_tokens, summed.tokens()));
+        let doubts = [
+            (Brake::MaxCost, brakes.max_cost.is_some() && cost),
+            (Brake::MaxTokens, brakes.max_tokens.is_some() && tokens),
+            (Brake::MaxRoundTokens, brakes.max_round_tokens.is_some() && summed.tokens().is_none()),
+            (Brake::Deadline, brakes.deadline.is_some() && self.elapsed_ms.is_none()),
+        ];
+        doubts.into_iter().find(|it| it.1).map(|it| it.0)
+    }
+
+    /// The last gate, with the readings of the finished run.
+    fn at_end(&self) -> Option<Gate> {
+        let (gate, whole) = (self.end?, &self.accounts.whole);
+        let rounds = self.overlaps.len() as u32;
+        let gauges = Gauges {
+            rounds,
+            cost_usd: whole.cost_usd,
+            cost_basis: whole.cost_basis,
+            tokens: whole.tokens(),
+            elapsed_ms: self.elapsed_ms,
+            ..gate.gauges
+        };
+        Some(Gate { last_round: rounds, gauges, ..gate })
+    }
+}
+
+fn is_over<N: PartialOrd>(limit: Option<N>, reading: Option<N>) -> bool {
+    limit.zip(reading).is_some_and(|(limit, reading)| reading > limit)
+}
