@@ -6,7 +6,7 @@ use crate::commands::rewriting;
 use crate::sandbox::{Sandbox, skip};
 
 /// A run whose text does not compress, so that the store's size shows what it holds.
-fn bulky(id: &str, rounds: usize) -> Vec<Value> {
+pub fn bulky(id: &str, rounds: usize) -> Vec<Value> {
     let noise = |round: usize| {
         let part = |part: usize| loopscope_trace::ContentHash::of(format!("{id}{round}.{part}"));
         (0..30).map(|number| format!("{} ", part(number))).collect::<String>()

@@ -69,7 +69,12 @@ fn every_corpus_file_gives_its_counts_alone_in_a_fresh_store() {
     for (file, facts) in expected.iter().filter(|(_, facts)| facts.get("model_calls").is_some()) {
         let path = [corpus, unpacked.path()].map(|folder| folder.join(file));
         let path = path.iter().find(|path| path.exists()).unwrap();
-        let output = Sandbox::new().run(&["--json", "import", path.to_str().unwrap()]);
+        let (sandbox, mut path) = (Sandbox::new(), path.display().to_string());
+        // The counts are for a session without the subagents in the folder beside it.
+        if file.starts_with("claude-code/") {
+            path = sandbox.file(file, std::fs::read(path).unwrap());
+        }
+        let output = sandbox.run(&["--json", "import", &path]);
         let found = differences(&serde_json::from_slice(&output.stdout).unwrap(), facts);
         let found = found.into_iter().filter(|(fact, _)| !is_excused(file, fact));
         faults.extend(found.map(|(fact, detail)| format!("{file}: {fact}: {detail:.200}")));

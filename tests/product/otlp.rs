@@ -1,7 +1,6 @@
 //! The OTLP receiver: the specification, and what it promises of acknowledged spans.
 
 use std::io::Write;
-use std::net::TcpListener;
 
 use reqwest::{Method, RequestBuilder};
 use serde_json::{Value, json};
@@ -9,7 +8,7 @@ use serde_json::{Value, json};
 use crate::sandbox::{Sandbox, Served};
 
 /// One model call in a trace of its own, `second` seconds into the run.
-fn call(trace: u32, second: u64, attributes: &[(&str, &str)]) -> Value {
+pub fn call(trace: u32, second: u64, attributes: &[(&str, &str)]) -> Value {
     let attributes = [("gen_ai.operation.name", "chat"), ("gen_ai.completion.0.content", "Done.")]
         .iter()
         .chain(attributes);
@@ -20,7 +19,7 @@ fn call(trace: u32, second: u64, attributes: &[(&str, &str)]) -> Value {
            "startTimeUnixNano": nanos, "endTimeUnixNano": nanos + 1000, "attributes": attributes.collect::<Value>()})
 }
 
-fn request(spans: &[Value]) -> Value {
+pub fn request(spans: &[Value]) -> Value {
     json!({"resourceSpans": [{"scopeSpans": [{"spans": spans}]}]})
 }
 
@@ -187,33 +186,6 @@ async fn a_busy_store_asks_the_exporter_to_retry() {
     other_writer.commit().await.unwrap();
     send(&served, &[call(1, 0, &[])]).await;
     assert_eq!(calls_by_run(&sandbox), [1]);
-}
-
-#[tokio::test]
-async fn the_exporters_port_is_taken_once_it_is_free_and_serves_only_the_receivers() {
-    let sandbox = Sandbox::new();
-    let holder = TcpListener::bind("127.0.0.1:0").unwrap();
-    let address = holder.local_addr().unwrap();
-    let mut command = sandbox.command(&["serve"]);
-    command.env("LOOPSCOPE_OTLP_PORT", address.port().to_string());
-    let served = Served::start(command);
-    assert_eq!(served.get("info").await["otlp_origin"], Value::Null);
-
-    drop(holder);
-    let origin = format!("http://{address}");
-    for _ in 0..600 {
-        if served.get("info").await["otlp_origin"] == origin {
-            break;
-        }
-        tokio::time::sleep(std::time::Duration::from_millis(100)).await;
-    }
-    assert_eq!(served.get("info").await["otlp_origin"], origin);
-    let sent = served.client.post(format!("{origin}/v1/traces")).json(&request(&[call(1, 0, &[])]));
-    assert_eq!(answer(sent).await.0, 200);
-    assert_eq!(
-        answer(served.client.get(format!("{origin}/api/runs")).bearer_auth(&served.token)).await.0,
-        404
-    );
 }
 
 #[tokio::test]

@@ -36,7 +36,10 @@ impl Importer {
         if record.is_list_break() {
             return self.reader.begin_list();
         }
-        let read = record.parse().and_then(|value| self.reader.read(value, &mut self.drafts));
+        let read = record.parse_with_loss().and_then(|(value, loss)| {
+            loss.into_iter().for_each(|loss| self.drafts.report(loss));
+            self.reader.read(value, &mut self.drafts)
+        });
         if let Err(message) = read {
             self.drafts.report(message);
         }

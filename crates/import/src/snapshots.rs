@@ -46,17 +46,20 @@ pub fn read_snapshots(folder: &Path) -> Snapshots {
             read_document(&path).and_then(|record| Ok((snapshot(round, &record)?, record)))
         };
         match read {
-            Ok(snapshot) => snapshots.rounds.push(snapshot),
+            Ok(((event, loss), record)) => {
+                snapshots.problems.extend(loss.map(|loss| (path, loss)));
+                snapshots.rounds.push((event, record));
+            }
             Err(problem) => snapshots.problems.push((path, problem)),
         }
     }
     snapshots
 }
 
-/// A file holds the state itself, or a `snapshot` event.
-fn snapshot(round: u32, record: &Record) -> Result<Event, Problem> {
+/// A file holds the state itself, or a `snapshot` event. What it lost in reading comes with it.
+fn snapshot(round: u32, record: &Record) -> Result<(Event, Option<Problem>), Problem> {
     let problem = |message| Problem { line: Some(record.line), message };
-    let Value::Object(mut state) = record.parse().map_err(problem)? else {
+    let (Value::Object(mut state), loss) = record.parse_with_loss().map_err(problem)? else {
         return Err(problem("a snapshot must be a JSON object".into()));
     };
     let is_event = state.get("type").is_some_and(|kind| kind == "snapshot")
@@ -64,5 +67,6 @@ fn snapshot(round: u32, record: &Record) -> Result<Event, Problem> {
     if let Some(Value::Object(inner)) = state.get("state").filter(|_| is_event) {
         state = inner.clone();
     }
-    Ok(Event { round: Some(round), ..Event::new(format!("snapshot-{round}"), Snapshot { state }) })
+    let event = Event::new(format!("snapshot-{round}"), Snapshot { state });
+    Ok((Event { round: Some(round), ..event }, loss.map(problem)))
 }

@@ -48,14 +48,24 @@ impl Record {
 
     /// Reads the text as JSON, allowing for what Python and people write, such as `NaN`.
     pub fn parse(&self) -> Result<Value, String> {
-        serde_json::from_str(&self.text)
-            .or_else(|_| serde_json::from_str(&repair::repaired(&self.text)))
-            .map_err(|error| {
-                let cause = error.to_string();
-                let cause = cause.split(" at line ").next().unwrap_or_default();
-                let line = self.line as usize + error.line().saturating_sub(1);
-                format!("not valid JSON: {cause} (line {line}, column {})", error.column())
-            })
+        self.parse_with_loss().map(|(value, _)| value)
+    }
+
+    /// The same, with a message if the value lacks something that the text has.
+    pub fn parse_with_loss(&self) -> Result<(Value, Option<String>), String> {
+        if let Ok(value) = serde_json::from_str(&self.text) {
+            return Ok((value, None));
+        }
+        let value = serde_json::from_str(&repair::repaired(&self.text)).map_err(|error| {
+            let cause = error.to_string();
+            let cause = cause.split(" at line ").next().unwrap_or_default();
+            let line = self.line as usize + error.line().saturating_sub(1);
+            format!("not valid JSON: {cause} (line {line}, column {})", error.column())
+        })?;
+        let loss = repair::first_non_finite(&self.text).map(|number| {
+            format!("`{number:.20}` is not a finite number, so it is read as unknown (null)")
+        });
+        Ok((value, loss))
     }
 }
 

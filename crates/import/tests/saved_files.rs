@@ -55,7 +55,9 @@ fn encodings_layouts_and_compression_do_not_matter() {
 #[test]
 fn pythons_numbers_and_numbers_in_strings_are_read() {
     let line = r#"{"type": "model_call", "round": "2", "time": "2026-03-01 11:00:00+01:00", "cost_usd": NaN, "usage": {"input_tokens": "12"}}"#;
-    let event = events(line).remove(0);
+    let imported = read(line);
+    let event = &imported.runs[0].events()[0];
+    assert!(imported.problems[0].message.contains("`NaN`"));
     let call = event.model_call().unwrap();
     assert_eq!((event.round, call.cost_usd, call.usage.input_tokens), (Some(2), None, Some(12)));
     assert_eq!(event.time.unwrap().to_string(), "2026-03-01T10:00:00Z");

@@ -6,7 +6,8 @@ use std::time::Duration;
 use sqlx::sqlite::{SqliteConnectOptions, SqlitePoolOptions, SqliteSynchronous};
 use sqlx::{ConnectOptions, Sqlite, SqliteConnection, SqlitePool};
 
-use crate::{Result, schema};
+use crate::reserve::Reserve;
+use crate::{Result, StoreError, schema};
 
 /// How long a writer waits for its turn before it is told that the store is busy.
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -15,15 +16,17 @@ const READERS: u32 = 4;
 /// One database, which several processes may have open at once. Cheap to clone.
 #[derive(Clone)]
 pub struct Store {
-    writer: SqlitePool,
+    pub(crate) writer: SqlitePool,
     readers: SqlitePool,
     bell: PathBuf,
+    pub(crate) reserve: Reserve,
 }
 
 /// A consistent view of the store. Dropping it undoes whatever it wrote.
 pub struct Transaction {
     inner: sqlx::Transaction<'static, Sqlite>,
     bell: PathBuf,
+    reserve: Reserve,
     /// The revision that this transaction's changes carry, once it has made one.
     revision: Option<i64>,
 }
@@ -37,6 +40,16 @@ impl Store {
 
     /// Opens the store in `folder`, creating or migrating it as needed.
     pub async fn open(folder: &Path) -> Result<Self> {
+        let reserve = Reserve::beside(&folder.join(Self::FILE_NAME));
+        loop {
+            match Self::connect(folder, reserve.clone()).await {
+                Err(StoreError::Full) if reserve.give_room_to_open() => {}
+                opened => return opened.inspect(|_| reserve.fill()),
+            }
+        }
+    }
+
+    async fn connect(folder: &Path, reserve: Reserve) -> Result<Self> {
         let path = folder.join(Self::FILE_NAME);
         create_private(&path)?;
         let options = SqliteConnectOptions::new()
@@ -57,7 +70,7 @@ impl Store {
         schema::prepare(&writer, &path, schema::MIGRATIONS).await?;
         let readers =
             pool.max_connections(READERS).connect_lazy_with(options.pragma("query_only", "ON"));
-        Ok(Self { writer, readers, bell: folder.join(Self::BELL_NAME) })
+        Ok(Self { writer, readers, bell: folder.join(Self::BELL_NAME), reserve })
     }
 
     /// Begins reading. Keep it short: an open reader stops the write-ahead log from shrinking.
@@ -71,14 +84,12 @@ impl Store {
     }
 
     fn transaction(&self, inner: sqlx::Transaction<'static, Sqlite>) -> Transaction {
-        Transaction { inner, bell: self.bell.clone(), revision: None }
-    }
-
-    /// Gives the pages that deletions freed back to the file system.
-    pub async fn shrink(&self) -> Result<()> {
-        let shrink = "PRAGMA incremental_vacuum; PRAGMA wal_checkpoint(TRUNCATE);";
-        sqlx::raw_sql(shrink).execute(&self.writer).await?;
-        Ok(())
+        Transaction {
+            inner,
+            bell: self.bell.clone(),
+            reserve: self.reserve.clone(),
+            revision: None,
+        }
     }
 
     /// What SQLite's integrity and foreign key checks find. Empty for a sound store.
@@ -92,6 +103,7 @@ impl Store {
     pub async fn close(&self) {
         self.readers.close().await;
         self.writer.close().await;
+        self.reserve.settle();
     }
 }
 
@@ -109,8 +121,12 @@ pub(crate) fn create_private(path: &Path) -> std::io::Result<()> {
 }
 
 impl Transaction {
-    /// Returns once the changes are on disk.
-    pub async fn commit(self) -> Result<()> {
+    /// Returns once the changes are on disk. Changes that would leave no room to delete them
+    /// again are refused.
+    pub async fn commit(mut self) -> Result<()> {
+        let size = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size";
+        let bytes: i64 = sqlx::query_scalar(size).fetch_one(self.sql()).await?;
+        self.reserve.cover(bytes as u64)?;
         self.inner.commit().await?;
         if let Some(revision) = self.revision {
             // The change is safe by now, and a missed ring only delays another window's update.

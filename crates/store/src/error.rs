@@ -54,12 +54,15 @@ impl From<sqlx::Error> for StoreError {
         const CORRUPT: u32 = 11;
         const FULL: u32 = 13;
         const NOT_A_DATABASE: u32 = 26;
+        const LOG_INDEX_CANNOT_GROW: u32 = 4874;
         if matches!(error, sqlx::Error::PoolTimedOut) {
             return Self::Busy;
         }
         let Some(cause) = error.as_database_error() else { return Self::Sql(error) };
+        let code = cause.code().and_then(|code| code.parse::<u32>().ok());
         // The low byte of an extended result code is its primary code.
-        match cause.code().and_then(|code| code.parse::<u32>().ok()).map(|code| code & 0xff) {
+        match code.map(|code| code & 0xff) {
+            _ if code == Some(LOG_INDEX_CANNOT_GROW) => Self::Full,
             Some(BUSY | LOCKED) => Self::Busy,
             Some(FULL) => Self::Full,
             Some(CORRUPT | NOT_A_DATABASE) => Self::Damaged(cause.message().to_owned()),

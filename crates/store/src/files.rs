@@ -126,6 +126,33 @@ impl Transaction {
         Ok(rows.into_iter().map(row).collect())
     }
 
+    /// What came of reading a file, and whether any run is still derived from its records.
+    pub async fn file<T: DeserializeOwned>(&mut self, path: &str) -> Result<Option<(T, bool)>> {
+        let select = sqlx::query_as("SELECT outcome, source NOT NULL FROM files WHERE path = ?");
+        let row: Option<(String, bool)> = select.bind(path).fetch_optional(self.sql()).await?;
+        row.map(|(json, is_stored)| Ok((serde_json::from_str(&json)?, is_stored))).transpose()
+    }
+
+    /// The files that gave runs, and whose records are not stored as a source.
+    pub async fn files_without_records<T: DeserializeOwned>(&mut self) -> Result<Vec<(String, T)>> {
+        let select = "SELECT path, outcome FROM files
+                      WHERE source IS NULL AND json_array_length(outcome, '$.runs') > 0";
+        let rows: Vec<(String, String)> = sqlx::query_as(select).fetch_all(self.sql()).await?;
+        rows.into_iter().map(|(path, json)| Ok((path, serde_json::from_str(&json)?))).collect()
+    }
+
+    /// The names of the files, and of whatever else, that these runs have their events from.
+    pub async fn sources_of_runs(&mut self, runs: &[String]) -> Result<Vec<String>> {
+        let select =
+            "WITH given AS (SELECT key FROM runs WHERE id IN (SELECT value FROM json_each(?)))
+            SELECT source FROM runs WHERE key IN given AND source NOT NULL
+            UNION SELECT file FROM traces WHERE run IN given AND file NOT NULL
+            UNION SELECT name FROM run_parts JOIN sources ON id = source
+            WHERE run IN given AND detail ->> 'role' != 'copy'";
+        let select = sqlx::query_scalar(select).bind(serde_json::to_string(runs)?);
+        Ok(select.fetch_all(self.sql()).await?)
+    }
+
     /// The files whose paths begin with `prefix`, by path.
     pub async fn files<T: DeserializeOwned>(&mut self, prefix: &str) -> Result<Vec<(String, T)>> {
         let select = "SELECT path, outcome FROM files

@@ -1,16 +1,102 @@
-//! Drops the messages that no run names, and the records that none is derived from, any more.
+//! Giving back the space of deleted runs: their records, their messages and their pages.
 
 use foldhash::HashSet;
 
 use crate::blobs::to_hash;
 use crate::compression::decompress;
-use crate::{Result, Transaction, segment};
+use crate::{Result, Store, StoreError, Transaction, segment};
+
+/// How many pages, or messages, one step takes at most on a disk that is nearly full.
+const LARGEST_STEP: usize = 1 << 14;
+
+impl Store {
+    /// Gives the pages that deletions freed back to the file system.
+    pub async fn shrink(&self) -> Result<()> {
+        self.free_pages().await?;
+        self.reserve.settle();
+        Ok(())
+    }
+
+    /// Deletes runs where the disk has no room to log all of that at once. Each step is small,
+    /// and gives its space back before the next.
+    pub async fn delete_on_full_disk(&self, runs: &[String]) -> Result<()> {
+        self.make_room().await?;
+        for run in runs {
+            let mut store = self.write().await?;
+            store.delete_run(run).await?;
+            store.drop_unused_contents(None).await?;
+            store.commit().await?;
+            self.empty_log().await?;
+        }
+        self.free_pages().await?;
+        self.in_steps(Step::DropMessages).await
+    }
+
+    async fn free_pages(&self) -> Result<()> {
+        self.in_steps(Step::FreePages).await
+    }
+
+    /// Repeats a step until nothing is left for it, in portions that the disk has room for.
+    async fn in_steps(&self, step: Step) -> Result<()> {
+        let mut portion = LARGEST_STEP;
+        loop {
+            match self.take_step(step, portion).await {
+                Ok(true) => portion = (2 * portion).min(LARGEST_STEP),
+                Ok(false) => return Ok(()),
+                Err(StoreError::Full) if portion > 1 => {
+                    portion = portion.div_ceil(4);
+                    self.make_room().await?;
+                }
+                Err(error) => return Err(error),
+            }
+        }
+    }
+
+    /// Says whether there is more to do.
+    async fn take_step(&self, step: Step, portion: usize) -> Result<bool> {
+        let mut store = self.write().await?;
+        let has_more = match step {
+            Step::DropMessages => store.drop_unnamed_blobs(portion).await?,
+            Step::FreePages => {
+                let vacuum = sqlx::AssertSqlSafe(format!("PRAGMA incremental_vacuum({portion})"));
+                sqlx::raw_sql(vacuum).execute(store.sql()).await?;
+                let left = "SELECT freelist_count > 0 AND auto_vacuum > 0
+                            FROM pragma_freelist_count, pragma_auto_vacuum";
+                sqlx::query_scalar(left).fetch_one(store.sql()).await?
+            }
+        };
+        store.commit().await?;
+        self.empty_log().await?;
+        Ok(has_more)
+    }
+
+    async fn make_room(&self) -> Result<()> {
+        self.reserve.release();
+        self.empty_log().await
+    }
+
+    async fn empty_log(&self) -> Result<()> {
+        sqlx::raw_sql("PRAGMA wal_checkpoint(TRUNCATE)").execute(&self.writer).await?;
+        Ok(())
+    }
+}
+
+#[derive(Clone, Copy)]
+enum Step {
+    DropMessages,
+    FreePages,
+}
 
 impl Transaction {
-    /// Reads every segment, so call it once after a batch of deletions.
+    /// Drops the messages that no run names, and the records that none is derived from. It reads
+    /// every segment, so call it once after a batch of deletions.
     pub async fn collect_garbage(&mut self) -> Result<()> {
         self.drop_unused_contents(None).await?;
-        self.drop_idle_traces().await?;
+        self.drop_unnamed_blobs(usize::MAX).await.map(drop)
+    }
+
+    /// Drops up to `most` of them, and says whether any are left.
+    async fn drop_unnamed_blobs(&mut self, most: usize) -> Result<bool> {
         let mut named = HashSet::default();
         let mut last = 0;
         loop {
@@ -31,8 +117,10 @@ impl Transaction {
                 unnamed.push(id);
             }
         }
+        let has_more = unnamed.len() > most;
+        unnamed.truncate(most);
         let delete = sqlx::query("DELETE FROM blobs WHERE id IN (SELECT value FROM json_each(?))");
         delete.bind(serde_json::to_string(&unnamed)?).execute(self.sql()).await?;
-        Ok(())
+        Ok(has_more)
     }
 }

@@ -19,6 +19,8 @@ pub struct RunInfo {
     pub revision: i64,
     pub created_at: Timestamp,
     pub updated_at: Timestamp,
+    /// Whether an import has stored some of it and has not finished.
+    pub is_incomplete: bool,
 }
 
 /// A run to create or to change.
@@ -43,7 +45,8 @@ pub struct CachedSummary {
 }
 
 const RUN_BY_ID: &str = "
-    SELECT key, id, format, source, header, event_count, revision, created_at, updated_at FROM runs
+    SELECT key, id, format, source, header, event_count, revision, created_at, updated_at,
+           EXISTS (SELECT 1 FROM run_values WHERE run = key AND name GLOB 'incomplete:*') FROM runs
     WHERE key = coalesce((SELECT key FROM runs WHERE id = ?1),
                          (SELECT run FROM run_aliases WHERE alias = ?1))";
 
@@ -103,12 +106,11 @@ impl Transaction {
 
     /// The run with this id or alias.
     pub async fn run(&mut self, id: &str) -> Result<Option<RunInfo>> {
-        type Row = (i64, String, String, Option<String>, String, u32, i64, i64, i64);
+        type Row = (i64, String, String, Option<String>, String, u32, i64, i64, i64, bool);
         let row = sqlx::query_as::<_, Row>(RUN_BY_ID).bind(id).fetch_optional(self.sql()).await?;
-        let Some((key, id, format, source, header, event_count, revision, created, updated)) = row
-        else {
-            return Ok(None);
-        };
+        let Some(row) = row else { return Ok(None) };
+        let (key, id, format, source, header, event_count, revision, created, updated, marked) =
+            row;
         let header = serde_json::from_str::<Line>(&header).ok().and_then(|line| line.header);
         Ok(Some(RunInfo {
             key,
@@ -120,6 +122,7 @@ impl Transaction {
             revision,
             created_at: Timestamp::from_micros(created),
             updated_at: Timestamp::from_micros(updated),
+            is_incomplete: marked,
         }))
     }
 
@@ -146,6 +149,27 @@ impl Transaction {
             UNION SELECT id FROM run_aliases JOIN runs ON key = run
             WHERE alias BETWEEN ?1 AND ?1 || char(0x10FFFF) LIMIT ?2";
         Ok(sqlx::query_scalar(select).bind(prefix).bind(limit).fetch_all(self.sql()).await?)
+    }
+
+    /// Up to `limit` runs, newest first, whose id is `id`, a dash and `suffix_len` more characters.
+    pub async fn runs_with_suffix(
+        &mut self,
+        id: &str,
+        suffix_len: u32,
+        limit: u32,
+    ) -> Result<Vec<String>> {
+        let select = "SELECT id FROM runs WHERE id BETWEEN ?1 || '-' AND ?1 || '.'
+                      AND length(id) = length(?1) + 1 + ?2 ORDER BY +key DESC LIMIT ?3";
+        let select = sqlx::query_scalar(select).bind(id).bind(suffix_len).bind(limit);
+        Ok(select.fetch_all(self.sql()).await?)
+    }
+
+    /// The id and the parent's id of each fork that has a value of this name.
+    pub async fn forks_with_value(&mut self, name: &str) -> Result<Vec<(String, String)>> {
+        let select =
+            "SELECT id, header ->> '$.parent.run' AS parent FROM runs WHERE parent NOT NULL
+                      AND EXISTS (SELECT 1 FROM run_values WHERE run = key AND name = ?)";
+        Ok(sqlx::query_as(select).bind(name).fetch_all(self.sql()).await?)
     }
 
     /// The runs that changed after `revision`.

@@ -16,7 +16,6 @@ use crate::{Result, StoreError, Transaction};
 const LONGEST_PREFIX: usize = 1 << 20;
 /// Indexing a prefix takes time, and what a chunk restates is about its own size.
 const PREFIX_PER_BYTE: usize = 6;
-const MICROS_PER_DAY: i64 = 86_400_000_000;
 
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -187,7 +186,8 @@ impl Transaction {
         Ok(())
     }
 
-    /// Gives traces to a run, which is then also known by each of `aliases`.
+    /// Gives traces to a run, which is then also known by each of `aliases` that names no run
+    /// other than those that the traces leave.
     pub async fn assign_traces(
         &mut self,
         traces: &[i64],
@@ -195,23 +195,36 @@ impl Transaction {
         family: &str,
         aliases: &[&str],
     ) -> Result<()> {
+        let traces = serde_json::to_string(traces)?;
+        let name = "INSERT INTO run_aliases
+            SELECT value, runs.key FROM runs, json_each(?1) WHERE runs.id = ?2
+            ON CONFLICT DO UPDATE SET run = excluded.run WHERE run_aliases.run IN
+                (SELECT traces.run FROM traces WHERE traces.key IN (SELECT value FROM json_each(?3)))";
+        let name = sqlx::query(name).bind(serde_json::to_string(aliases)?).bind(run);
+        name.bind(&traces).execute(self.sql()).await?;
         let assign = "UPDATE traces SET run = (SELECT key FROM runs WHERE id = ?), family = ?
                       WHERE key IN (SELECT value FROM json_each(?))";
-        let assign = sqlx::query(assign).bind(run).bind(family);
-        assign.bind(serde_json::to_string(traces)?).execute(self.sql()).await?;
-        let name = "INSERT OR REPLACE INTO run_aliases
-                    SELECT value, runs.key FROM runs, json_each(?) WHERE runs.id = ?";
-        let name = sqlx::query(name).bind(serde_json::to_string(aliases)?).bind(run);
-        name.execute(self.sql()).await?;
+        sqlx::query(assign).bind(run).bind(family).bind(traces).execute(self.sql()).await?;
         Ok(())
     }
 
-    /// Drops the traces that have made no run and have had no new span for a day.
-    pub(crate) async fn drop_idle_traces(&mut self) -> Result<()> {
+    /// Whether some trace of this family came from a file that is not in the format `except`.
+    pub async fn family_has_file(&mut self, family: &str, except: &str) -> Result<bool> {
+        let select = "SELECT EXISTS (SELECT 1 FROM traces
+                      WHERE family = ? AND file NOT NULL AND format != ?)";
+        Ok(sqlx::query_scalar(select).bind(family).bind(except).fetch_one(self.sql()).await?)
+    }
+
+    /// How many traces hold nothing that makes a run.
+    pub async fn count_traces_without_run(&mut self) -> Result<usize> {
+        let count = sqlx::query_scalar::<_, u32>("SELECT count(*) FROM traces WHERE run IS NULL");
+        Ok(count.fetch_one(self.sql()).await? as usize)
+    }
+
+    /// Deletes those of them that have had no span since `time`, and returns how many.
+    pub async fn delete_traces_without_run(&mut self, time: Timestamp) -> Result<usize> {
         let delete = sqlx::query("DELETE FROM traces WHERE run IS NULL AND updated_at < ?");
-        let now = Timestamp::from(SystemTime::now()).micros();
-        delete.bind(now - MICROS_PER_DAY).execute(self.sql()).await?;
-        Ok(())
+        Ok(delete.bind(time.micros()).execute(self.sql()).await?.rows_affected() as usize)
     }
 }
 

@@ -22,6 +22,16 @@ impl Transaction {
         values.iter().map(|json| Ok(serde_json::from_str(json)?)).collect()
     }
 
+    /// For each name with this beginning that several runs have a value of, the ids of those runs.
+    pub async fn runs_sharing_values(&mut self, beginning: &str) -> Result<Vec<Vec<String>>> {
+        let select = "SELECT json_group_array(id) FROM run_values JOIN runs ON key = run
+                      WHERE name BETWEEN ?1 AND ?1 || char(0x10FFFF)
+                      GROUP BY name HAVING count(*) > 1";
+        let groups: Vec<String> =
+            sqlx::query_scalar(select).bind(beginning).fetch_all(self.sql()).await?;
+        groups.iter().map(|json| Ok(serde_json::from_str(json)?)).collect()
+    }
+
     /// Sets a value of a run, or removes it. Setting what is there changes nothing.
     pub async fn set_run_value<T: Serialize>(
         &mut self,

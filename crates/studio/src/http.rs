@@ -11,11 +11,12 @@ mod typescript;
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::sync::Arc;
 
-use axum::Router;
+use axum::{Extension, Router};
 use tokio::net::TcpListener;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use self::guard::Guard;
+use self::otlp_port::OtlpPort;
 use crate::{Error, Result, Studio};
 
 #[derive(Clone, Debug)]
@@ -69,16 +70,14 @@ impl Studio {
     pub async fn serve(&self, options: &ServeOptions) -> Result<Server> {
         let guard = Arc::new(Guard::new(options.host, options.token.clone())?);
         let stop = CancellationToken::new();
+        let otlp_port = Arc::new(OtlpPort::new(options.host, guard.clone(), stop.clone())?);
         let router = Router::new()
-            .nest("/api", routes::api())
+            .nest("/api", routes::api().layer(Extension(otlp_port.clone())))
             .nest("/v1", routes::receivers())
             .fallback(page::serve);
         let wanted = SocketAddr::new(options.host, options.port);
-        let otlp_port = otlp_port::wanted()?;
         let address = self.listen(wanted, router, &guard, &stop).await?;
-        if let Some(port) = otlp_port.filter(|&port| port != address.port()) {
-            self.hold_otlp_port(SocketAddr::new(options.host, port), &guard, &stop).await;
-        }
+        otlp_port.take_at_start(self, address).await;
         tokio::spawn(stop.clone().run_until_cancelled_owned(self.clone().keep_retention()));
         if options.watch {
             self.watch_until(stop.clone());

@@ -4,6 +4,7 @@
 //! becomes a *part* of a stored run, and most runs have just that one.
 
 mod assemble;
+mod continuation;
 mod feed;
 mod file;
 mod input;
@@ -13,6 +14,7 @@ mod placement;
 mod posted;
 mod recognise;
 mod records;
+mod resumed;
 mod snapshots;
 mod tail;
 #[cfg(test)]
@@ -27,10 +29,10 @@ use ts_rs::TS;
 
 pub(crate) use self::file::{FileOutcome, Reading};
 pub(crate) use self::input::{Input, Stamp};
-pub(crate) use self::posted::{MOST_POSTED_BYTES, PostedFeeds};
+pub(crate) use self::posted::{MOST_POSTED_BYTES, PostedFeeds, Sender};
 pub(crate) use self::records::SourceRecord;
 pub(crate) use self::tail::Tail;
-pub(crate) use self::walk::{Found, is_left_out, prefix_of, walk};
+pub(crate) use self::walk::{Found, is_left_out, prefix_of, subagent_folder, walk};
 use crate::{Result, Studio};
 
 #[derive(Clone, Debug, Default)]
@@ -93,7 +95,9 @@ impl Studio {
                     progress(&ImportProgress { path: path.clone(), bytes_done, bytes_total });
                 };
                 tell(0);
-                let how = Reading { is_in_folder: found.folder.is_some(), progress: &tell };
+                let mut folders = found.folder.iter().chain(&found.subagent_folder);
+                let is_in_folder = folders.any(|folder| path.starts_with(folder));
+                let how = Reading { is_in_folder, progress: &tell };
                 self.import_file(path, how, &mut report).await?;
                 tell(stamp.size);
                 bytes_before += stamp.size;
@@ -102,19 +106,27 @@ impl Studio {
             let has_failed = report.runs.len() == before.0 && report.problems.len() > before.1;
             report.failed_paths += usize::from(has_failed);
         }
-        report.runs = self.store.read().await?.current_ids(&report.runs).await?;
-        self.adopt_user_data(&report.runs).await?;
+        self.finish_import(&mut report).await?;
         Ok(report)
     }
 
     /// Imports content that has no file, such as an upload or a sample, under this name.
     pub async fn import_bytes(&self, name: &str, bytes: Vec<u8>) -> Result<ImportReport> {
+        self.import_input(&Input::of_bytes(name, bytes)).await
+    }
+
+    async fn import_input(&self, input: &Input) -> Result<ImportReport> {
         let mut report = ImportReport::default();
-        self.read(&Input::of_bytes(name, bytes), Reading::ALONE).await?.add_to(&mut report);
-        report.runs = self.store.read().await?.current_ids(&report.runs).await?;
-        self.adopt_user_data(&report.runs).await?;
+        self.read(input, Reading::ALONE).await?.add_to(&mut report);
+        self.finish_import(&mut report).await?;
         report.failed_paths = usize::from(report.runs.is_empty() && !report.problems.is_empty());
         Ok(report)
+    }
+
+    async fn finish_import(&self, report: &mut ImportReport) -> Result<()> {
+        self.link_resumed_sessions().await?;
+        report.runs = self.store.read().await?.current_ids(&report.runs).await?;
+        self.adopt_user_data(&report.runs).await
     }
 
     async fn import_file(
@@ -140,6 +152,9 @@ impl Studio {
     }
 
     async fn finish_folder(&self, found: &Found, report: &mut ImportReport) -> Result<()> {
+        if let Some(subagents) = &found.subagent_folder {
+            self.join_subagents(subagents).await?;
+        }
         let Some(folder) = &found.folder else { return Ok(()) };
         for snapshots in &found.snapshot_folders {
             if snapshots == folder || self.runs_beside(snapshots).await?.is_empty() {

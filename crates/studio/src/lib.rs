@@ -49,7 +49,7 @@ pub use loopscope_replay::{
 pub use loopscope_report::{Cohort, GroupBy};
 pub use loopscope_runner::{PAUSE, StartOptions};
 pub use provenance::{Claims, Decision, Review, ReviewEdit, ReviewedChain, ReviewedClaim, Traced};
-pub use runs::{Parent, RunEdit, RunFilter, RunOrder, Scope, Status, Summary};
+pub use runs::{ExpiredRun, Expiry, Parent, RunEdit, RunFilter, RunOrder, Scope, Status, Summary};
 pub use sharing::{ExportFormat, ExportOptions, ExportTable, ReportFormat};
 pub use sources::{
     FolderOffer, SourceCounts, SourceFile, SourceFileQuery, SourceFiles, SourceStream, Sources,

@@ -9,7 +9,7 @@ use ts_rs::TS;
 
 use crate::ingest::{FileOutcome, prefix_of};
 use crate::watching::WATCHER_LOCK;
-use crate::{ImportProblem, Result, Studio};
+use crate::{ExpiredRun, ImportProblem, Result, Studio};
 
 /// Agents that keep logs: a name, the variable that moves their folder, that folder's usual place
 /// in the home folder, and the logs' place in it.
@@ -33,6 +33,10 @@ pub struct Sources {
     pub imported: SourceCounts,
     /// Services that sent spans, posted events, uploads and standard input.
     pub streams: Vec<SourceStream>,
+    /// How many stored traces have no model call, tool call or message, and so make no run.
+    pub traces_without_run: usize,
+    /// The last runs that `retention_days` deleted, newest first.
+    pub expired: Vec<ExpiredRun>,
 }
 
 #[derive(Clone, Debug, Serialize, TS)]
@@ -114,6 +118,7 @@ impl Studio {
             folders.push(WatchedFolder { path, exists: folder.is_dir(), counts });
         }
         let streams = self.store.read().await?.sources_without_files().await?;
+        let traces_without_run = self.store.read().await?.count_traces_without_run().await?;
         let stream = |(name, format, runs, updated)| SourceStream { name, format, runs, updated };
         Ok(Sources {
             is_watching: self.home.is_locked(WATCHER_LOCK),
@@ -121,6 +126,8 @@ impl Studio {
             offers: offers(&watched),
             imported: self.counts(&self.files_in(None).await?).await?,
             streams: streams.into_iter().map(stream).collect(),
+            traces_without_run,
+            expired: self.expired_runs().await?,
         })
     }
 

@@ -7,6 +7,7 @@
 
 mod open_traces;
 mod runs;
+mod trust;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
@@ -21,10 +22,12 @@ use tokio::time::Instant;
 
 use self::open_traces::OpenTraces;
 use self::runs::WrittenRuns;
-use crate::ingest::SourceRecord;
+use crate::ingest::{Sender, SourceRecord};
 use crate::studio::locked;
 use crate::{Result, Studio};
 
+/// Exporters give up after ten seconds, and one that is told to retry sooner loses nothing.
+const PATIENCE: Duration = Duration::from_secs(5);
 /// Even a request that has queued past its deadline gets this long to find the store free.
 const SHORTEST_WAIT: Duration = Duration::from_millis(500);
 
@@ -46,27 +49,52 @@ struct Working {
 /// Where a batch of spans came from.
 pub(crate) enum SpanOrigin {
     /// An exporter, which is better told to try again than kept waiting past `deadline`.
-    Network {
-        deadline: Instant,
-    },
+    Network { deadline: Instant, sender: Sender },
     File {
         format: &'static str,
         name: String,
+        /// What names the import, if more of the file is to come.
+        unfinished_import: Option<String>,
     },
     /// The spans are stored already, and their runs are behind.
     Store,
 }
 
+impl SpanOrigin {
+    pub fn from_network(sender: Sender) -> Self {
+        Self::Network { deadline: Instant::now() + PATIENCE, sender }
+    }
+
+    /// Whether its spans may change a run that came from a file.
+    fn is_trusted(&self) -> bool {
+        matches!(self, Self::File { .. } | Self::Network { sender: Sender::Trusted, .. })
+    }
+}
+
+/// What came of a batch of spans.
+#[derive(Default)]
+pub(crate) struct StoredSpans {
+    /// The ids of the runs that they are in.
+    pub runs: Vec<String>,
+    /// How many were not stored, for the reason [`Self::REFUSAL`].
+    pub refused: usize,
+}
+
+impl StoredSpans {
+    pub const REFUSAL: &str =
+        "spans were sent without the token for a trace whose run came from a file";
+}
+
 impl Studio {
-    /// Stores the spans that `decode` gives and returns the ids of the runs that they are in, once
-    /// all is on disk. Spans that are there already change nothing.
+    /// Stores the spans that `decode` gives, and returns once all is on disk. Spans that are there
+    /// already change nothing.
     ///
     /// Batches are decoded one at a time, which bounds the memory that many senders can take.
     pub(crate) async fn ingest_spans<T: Send + 'static>(
         &self,
         origin: SpanOrigin,
         decode: impl FnOnce() -> (Vec<Span>, T) + Send + 'static,
-    ) -> Result<(Vec<String>, T)> {
+    ) -> Result<(StoredSpans, T)> {
         let studio = self.clone();
         // On a thread of its own, the work also finishes if the sender hangs up.
         let ingest = move || {
@@ -75,17 +103,17 @@ impl Studio {
             let is_arranged = held.catches_up_at.is_some();
             let (spans, rest) = decode();
             if spans.is_empty() && !matches!(origin, SpanOrigin::Store) {
-                return Ok((Vec::new(), rest));
+                return Ok((StoredSpans::default(), rest));
             }
             let store = Handle::current().block_on(studio.write_for(&origin))?;
             // After a failure this is ahead of the store, and so is not put back.
             let mut working = std::mem::take(&mut *held);
-            let runs = Handle::current().block_on(working.ingest(store, &spans, &origin))?;
+            let stored = Handle::current().block_on(working.ingest(store, &spans, &origin))?;
             if let Some(time) = working.catches_up_at.filter(|_| !is_arranged) {
                 studio.catch_up_spans_at(time);
             }
             *held = working;
-            Ok((runs, rest))
+            Ok((stored, rest))
         };
         tokio::task::spawn_blocking(ingest).await?
     }
@@ -115,7 +143,9 @@ impl Studio {
     }
 
     async fn write_for(&self, origin: &SpanOrigin) -> Result<Transaction> {
-        let SpanOrigin::Network { deadline } = origin else { return Ok(self.store.write().await?) };
+        let SpanOrigin::Network { deadline, .. } = origin else {
+            return Ok(self.store.write().await?);
+        };
         let deadline = (*deadline).max(Instant::now() + SHORTEST_WAIT);
         let begun = tokio::time::timeout_at(deadline, self.store.write()).await;
         Ok(begun.unwrap_or(Err(StoreError::Busy))?)
@@ -127,13 +157,18 @@ impl Studio {
         format: &'static Format,
         name: &str,
         records: Vec<Record>,
+        origin: SpanOrigin,
     ) -> Result<(Vec<String>, Vec<Problem>)> {
         let mut importer = Importer::new(format, Path::new(name), 0);
         let decode = move || {
             records.into_iter().for_each(|record| importer.feed(&record));
             (importer.take_spans(), importer.take_problems())
         };
-        self.ingest_spans(SpanOrigin::File { format: format.name, name: name.into() }, decode).await
+        let (stored, mut problems) = self.ingest_spans(origin, decode).await?;
+        if stored.refused > 0 {
+            problems.push(Problem { line: None, message: StoredSpans::REFUSAL.into() });
+        }
+        Ok((stored.runs, problems))
     }
 
     /// The spans and log records that an event was derived from, as JSON.
@@ -177,28 +212,30 @@ impl Working {
         mut store: Transaction,
         spans: &[Span],
         origin: &SpanOrigin,
-    ) -> Result<Vec<String>> {
+    ) -> Result<StoredSpans> {
+        let mut stored = StoredSpans::default();
         let touched = match origin {
-            SpanOrigin::Network { .. } => self.add(&mut store, spans, "otlp", None).await?,
-            SpanOrigin::File { format, name } => {
-                self.add(&mut store, spans, format, Some(name)).await?
-            }
             SpanOrigin::Store => take_behind(&mut store).await?,
+            _ => self.add(&mut store, spans, origin, &mut stored.refused).await?,
         };
-        let mut runs = Vec::new();
         if !touched.is_empty() {
             let began = Instant::now();
             for row in &touched {
                 self.traces.update_ties(&mut store, row).await?;
             }
             let keys: Vec<_> = touched.iter().map(|row| row.key).collect();
-            runs = self.written.update(&mut store, &mut self.traces, &keys).await?;
+            let is_trusted = origin.is_trusted();
+            stored.runs =
+                self.written.update(&mut store, &mut self.traces, &keys, is_trusted).await?;
             self.traces.note_derived(&keys, began.elapsed());
+        }
+        if let SpanOrigin::File { unfinished_import: Some(import), .. } = origin {
+            store.mark_incomplete(import, &stored.runs).await?;
         }
         store.commit().await?;
         self.traces.forget_oldest();
         self.written.keep_only_open(&self.traces);
-        Ok(runs)
+        Ok(stored)
     }
 
     /// Stores the spans that are new, and returns the traces whose runs are to be derived now.
@@ -206,15 +243,23 @@ impl Working {
         &mut self,
         store: &mut Transaction,
         spans: &[Span],
-        format: &str,
-        file: Option<&str>,
+        origin: &SpanOrigin,
+        refused: &mut usize,
     ) -> Result<Vec<TraceRow>> {
+        let (format, file) = match origin {
+            SpanOrigin::File { format, name, .. } => (*format, Some(name.as_str())),
+            _ => ("otlp", None),
+        };
         let mut by_trace: BTreeMap<&str, Vec<&Span>> = BTreeMap::new();
         spans.iter().for_each(|span| by_trace.entry(span.trace()).or_default().push(span));
         let ids: Vec<_> = by_trace.keys().copied().collect();
         let (mut touched, mut waiting) = (Vec::new(), Vec::new());
         for row in store.open_traces(&ids, format, file).await? {
             let spans = by_trace.get(&*row.id).map_or(&[][..], Vec::as_slice);
+            if !origin.is_trusted() && trust::is_in_run_from_file(store, &row).await? {
+                *refused += self.traces.count_new(store, &row, spans).await?;
+                continue;
+            }
             let has_new = self.traces.add(store, &row, spans).await?;
             let may_wait = file.is_none() && !spans.iter().any(|span| span.is_root());
             match self.traces.rests_until(row.key).filter(|_| may_wait) {

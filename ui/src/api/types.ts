@@ -439,6 +439,11 @@ arm: number, sample: number, state: TrialState,
  */
 run: string | null, status: Status | null, };
 
+/**
+ * A run that `retention_days` deleted. Its name is not kept, since that can quote its task.
+ */
+export type ExpiredRun = { id: string, source: string | null, deleted: Timestamp, };
+
 export type ExportFormat = "native" | "otlp" | "parquet" | "csv";
 
 export type ExportRequest = { runs: Array<string>, format: ExportFormat, 
@@ -1064,6 +1069,16 @@ signature?: string,
  */
 encrypted?: string, };
 
+export type Receiver = { 
+/**
+ * The port that exporters send to, unless that is switched off.
+ */
+port: number | null, 
+/**
+ * Its address, if this process holds it.
+ */
+origin: string | null, };
+
 export type Recommendation = { 
 /**
  * It always bounds rounds, time, tokens per round and cost.
@@ -1394,7 +1409,7 @@ export type RunFilter = {
  */
 q?: string, status?: Status, model?: string, agent?: string, format?: string, 
 /**
- * The beginning of the source, such as a folder.
+ * A file or a service, or a folder for all that is in it.
  */
 source?: string, tag?: string, finding?: string, 
 /**
@@ -1723,7 +1738,15 @@ imported: SourceCounts,
 /**
  * Services that sent spans, posted events, uploads and standard input.
  */
-streams: Array<SourceStream>, };
+streams: Array<SourceStream>, 
+/**
+ * How many stored traces have no model call, tool call or message, and so make no run.
+ */
+traces_without_run: number, 
+/**
+ * The last runs that `retention_days` deleted, newest first.
+ */
+expired: Array<ExpiredRun>, };
 
 /**
  * Whether a run succeeded. Every rate and every count of successes takes it from here.
@@ -1761,7 +1784,7 @@ kind?: string, confidence?: number,
  */
 rejected?: string, };
 
-export type Status = "running" | "waiting" | "interrupted" | "failed" | "blocked" | "budget_exceeded" | "cancelled" | "succeeded" | "unknown";
+export type Status = "running" | "waiting" | "interrupted" | "incomplete" | "failed" | "blocked" | "budget_exceeded" | "cancelled" | "succeeded" | "unknown";
 
 export type Step = { step: number, id: string, 
 /**

@@ -68,6 +68,12 @@ function Run({ run }: { run: RunDetail }): ReactNode {
   return (
     <RunContext value={shared}>
       <Header />
+      {run.summary.status === "incomplete" && (
+        <p className="banner" role="status">
+          The import of this run has not finished, so its figures and findings cover only a part of
+          it. If no import is under way, open its file again.
+        </p>
+      )}
       {diagnosis.data ? (
         <Findings diagnosis={diagnosis.data} />
       ) : (

@@ -2,6 +2,7 @@ import {
   Ban,
   CircleCheck,
   CircleDashed,
+  CircleEllipsis,
   CircleHelp,
   CirclePause,
   CircleX,
@@ -24,6 +25,7 @@ const LOOKS: Record<string, [LucideIcon, Tone]> = {
   running: [LoaderCircle, "accent"],
   waiting: [CircleHelp, "accent"],
   interrupted: [Unplug, "warn"],
+  incomplete: [CircleEllipsis, "warn"],
 };
 
 const BASES: Record<OutcomeBasis, string> = {

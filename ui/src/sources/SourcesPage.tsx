@@ -1,19 +1,18 @@
 import { FolderOpen } from "lucide-react";
 import type { ReactNode } from "react";
-import { Link, useLocation } from "wouter";
-import { send, withParams } from "../api/client";
+import { useLocation } from "wouter";
+import { send } from "../api/client";
 import { useApi, useChange } from "../api/queries";
-import type { Info, Sources, Summary } from "../api/types";
-import { Badge } from "../components/basics";
+import type { Sources, Summary } from "../api/types";
 import { Button } from "../components/controls";
 import { Document, Part } from "../components/Document";
-import { Fold } from "../components/Fold";
 import { Loaded, Problem } from "../components/Loaded";
-import { plural, shortDate } from "../lib/format";
 import { desktop } from "../lib/host";
 import { runAddress } from "../lib/route";
+import { Expired } from "./Expired";
 import { Files } from "./Files";
 import { PathEntry } from "./PathEntry";
+import { Received } from "./Received";
 import { useImport } from "./useImport";
 import { Watched } from "./Watched";
 
@@ -28,6 +27,7 @@ export function SourcesPage(): ReactNode {
             <Watched sources={sources} />
             <Received sources={sources} />
             <LoopFile />
+            <Expired sources={sources} />
           </>
         )}
       </Loaded>
@@ -60,39 +60,6 @@ function Opened({ sources }: { sources: Sources }): ReactNode {
         onSubmit={async (path) => importer.paths([path])}
       />
       {sources.imported.files > 0 && <Files counts={sources.imported} />}
-    </Part>
-  );
-}
-
-function Received({ sources: { streams } }: { sources: Sources }): ReactNode {
-  // The usual port stays the same from launch to launch, so it is the better one to give out.
-  const origin = useApi<Info>("/info").data?.otlp_origin ?? location.origin;
-  return (
-    <Part
-      title="Received"
-      about="While the studio is open, programs on this machine can send it OpenTelemetry over HTTP, or lines of the trace format."
-    >
-      <pre className="code">{`export OTEL_EXPORTER_OTLP_ENDPOINT=${origin}\nexport OTEL_EXPORTER_OTLP_PROTOCOL=http/protobuf`}</pre>
-      <pre className="code">{`curl --data-binary @trace.jsonl '${origin}/v1/events?run=my-run'`}</pre>
-      {streams.length > 0 && (
-        <Fold
-          title={`${plural(
-            streams.reduce((sum, { runs }) => sum + runs, 0),
-            "run",
-          )} from ${plural(streams.length, "source")}`}
-        >
-          {streams.map(({ name, format, runs, updated }) => (
-            <div key={`${format} ${name}`} className="row listed">
-              <span className="grow clip">{name}</span>
-              <Badge>{format}</Badge>
-              <Link className="number" href={withParams("/", { source: name })}>
-                {plural(runs, "run")}
-              </Link>
-              <span className="muted number">{shortDate(updated)}</span>
-            </div>
-          ))}
-        </Fold>
-      )}
     </Part>
   );
 }

@@ -1,7 +1,7 @@
 //! Our own trace format, which includes the bare messages of the common agent protocol.
 
 use foldhash::HashSet;
-use loopscope_trace::{ContentHash, Event, Line, ParseError, RunHeader};
+use loopscope_trace::{Body, ContentHash, Event, Line, ParseError, RunHeader};
 use serde_json::Value;
 
 use super::{Format, Reader};
@@ -43,7 +43,8 @@ struct Native {
     /// The run of lines that name none: that of the last `run` line, or else of the last line.
     current: Option<String>,
     has_run_line: bool,
-    /// The key of each run that was begun without an id and was given one by its first event.
+    /// The keys that ids do not show: that of a run that was begun without an id and was given
+    /// one by its first event, and that of a rerun.
     renamed: foldhash::HashMap<String, String>,
     with_header: HashSet<String>,
     unnamed_runs: usize,
@@ -51,6 +52,17 @@ struct Native {
     seen: HashSet<u64>,
     /// Runs in a format version that we do not read.
     refused: HashSet<String>,
+    ended: HashSet<String>,
+    /// By the key of the run that had ended.
+    reruns: foldhash::HashMap<String, Rerun>,
+}
+
+/// What has come since the `run` line of a run that had ended. Until an event is new, the run may
+/// only have been sent again.
+struct Rerun {
+    id: String,
+    header: RunHeader,
+    events: Vec<(Event, Option<ContentHash>)>,
 }
 
 impl Reader for Native {
@@ -99,9 +111,16 @@ impl Native {
             (None, Some(key)) => key,
             (None, None) => self.unnamed_key(),
         };
-        let draft = drafts.run(&key);
-        draft.declared_id = id.or(draft.declared_id.take());
-        (draft.header, draft.has_run_line) = (header, true);
+        match id {
+            Some(id) if self.ended.contains(&key) && self.with_header.contains(&key) => {
+                self.reruns.insert(key.clone(), Rerun { id, header, events: Vec::new() });
+            }
+            id => {
+                let draft = drafts.run(&key);
+                draft.declared_id = id.or(draft.declared_id.take());
+                (draft.header, draft.has_run_line) = (header, true);
+            }
+        }
         self.with_header.insert(key.clone());
         (self.current, self.has_run_line) = (Some(key), true);
     }
@@ -125,10 +144,19 @@ impl Native {
         if self.refused.contains(&key) {
             return;
         }
-        let is_repeat = fingerprint.is_some_and(|hash| {
-            let hash = u128::from_le_bytes(hash.then(ContentHash::of(&key)).0);
-            !self.seen.insert(hash as u64)
-        });
+        let is_repeat = self.is_repeat(&key, fingerprint);
+        if let Some(mut rerun) = self.reruns.remove(&key) {
+            rerun.events.push((event, fingerprint));
+            if is_repeat {
+                self.reruns.insert(key, rerun);
+            } else {
+                self.begin_rerun(rerun, drafts);
+            }
+            return;
+        }
+        if matches!(event.body, Body::End(_)) {
+            self.ended.insert(key.clone());
+        }
         let draft = drafts.run(&key);
         if draft.declared_id.is_none() {
             draft.declared_id = run;
@@ -138,6 +166,22 @@ impl Native {
         }
         if !self.has_run_line {
             self.current = Some(key);
+        }
+    }
+
+    fn is_repeat(&mut self, key: &str, fingerprint: Option<ContentHash>) -> bool {
+        fingerprint.is_some_and(|hash| {
+            let hash = u128::from_le_bytes(hash.then(ContentHash::of(key)).0);
+            !self.seen.insert(hash as u64)
+        })
+    }
+
+    fn begin_rerun(&mut self, Rerun { id, header, events }: Rerun, drafts: &mut Drafts) {
+        let key = self.unnamed_key();
+        self.renamed.insert(id.clone(), key);
+        self.begin_run(Some(id.clone()), header, drafts);
+        for (event, fingerprint) in events {
+            self.add_event(Some(id.clone()), event, fingerprint, drafts);
         }
     }
 
@@ -153,7 +197,7 @@ impl Native {
 
 fn add(draft: &mut Draft, mut event: Event) {
     // Each call restates the conversation, which is held once however often that happens.
-    if let loopscope_trace::Body::ModelCall(call) = &mut event.body {
+    if let Body::ModelCall(call) = &mut event.body {
         let recent = draft.events().iter().rev().take(64);
         let earlier = recent.filter(|it| it.agent == event.agent).find_map(Event::model_call);
         if let Some(earlier) = earlier {

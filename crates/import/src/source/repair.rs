@@ -22,6 +22,12 @@ static ESCAPE: LazyLock<Option<Regex>> = LazyLock::new(|| {
     .ok()
 });
 
+/// The first number in `text` that JSON cannot hold, such as `NaN`.
+pub(super) fn first_non_finite(text: &str) -> Option<&str> {
+    let mut tokens = TOKEN.as_ref()?.find_iter(text).map(|token| token.as_str());
+    tokens.find(|token| token.parse().is_ok_and(|number: f64| !number.is_finite()))
+}
+
 /// Numbers that are not finite become `null`, since they stand for a value that is not known.
 /// Half a surrogate pair, left where text was cut, becomes the replacement character.
 pub(super) fn repaired(text: &str) -> Cow<'_, str> {

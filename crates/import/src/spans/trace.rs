@@ -37,6 +37,10 @@ impl Trace {
         }
     }
 
+    pub fn has(&self, span: &Span) -> bool {
+        self.seen.contains(&span.identity())
+    }
+
     /// Adds a span and says whether it was new.
     pub fn add(&mut self, span: &Span, mapper: &mut Mapper) -> bool {
         if !self.seen.insert(span.identity()) {

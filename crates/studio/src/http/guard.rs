@@ -5,14 +5,18 @@ use std::sync::Arc;
 
 use axum::extract::{Request, State};
 use axum::http::uri::Authority;
-use axum::http::{HeaderMap, HeaderName, HeaderValue, header};
+use axum::http::{HeaderMap, HeaderName, HeaderValue, Method, header};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use subtle::ConstantTimeEq;
 
+use super::page;
+use crate::ingest::Sender;
 use crate::{Error, ErrorKind, Result};
 
 const SHORTEST_TOKEN: usize = 16;
+/// Where exporters send, which they do without a token by default.
+const RECEIVERS: [&str; 4] = ["/v1/traces", "/v1/logs", "/v1/metrics", "/v1/events"];
 
 /// Trace text is untrusted, so the page may run only its own code and reach only this server.
 /// `ipc:` is how the desktop window asks its shell for a file dialog.
@@ -28,11 +32,15 @@ pub(super) struct Guard {
 
 pub(super) async fn check(
     State(guard): State<Arc<Guard>>,
-    request: Request,
+    mut request: Request,
     next: Next,
 ) -> Response {
-    let mut response = match guard.admit(request.uri().path(), request.headers()) {
-        Ok(()) => next.run(request).await,
+    let mut response = match guard.admit(request.method(), request.uri().path(), request.headers())
+    {
+        Ok(sender) => {
+            request.extensions_mut().insert(sender);
+            next.run(request).await
+        }
         Err(refusal) => refusal.into_response(),
     };
     let headers = response.headers_mut();
@@ -58,7 +66,7 @@ impl Guard {
         &self.token
     }
 
-    fn admit(&self, path: &str, headers: &HeaderMap) -> Result<()> {
+    fn admit(&self, method: &Method, path: &str, headers: &HeaderMap) -> Result<Sender> {
         let host = text(headers, header::HOST).unwrap_or_default();
         // A web page can point a name of its own at 127.0.0.1, so only loopback names will do.
         if self.on_loopback && !is_loopback_name(host) {
@@ -72,12 +80,15 @@ impl Guard {
         if origin.is_some_and(|origin| *origin != format!("http://{host}")) {
             return Err(refusal("requests from other origins are refused"));
         }
-        match path.trim_start_matches('/').split('/').next() {
-            Some("api") => self.check_token(headers),
-            // Exporters send no token by default, and no exporter is a web page.
-            Some("v1") if origin.is_some() => Err(refusal("web pages may not send traces")),
-            Some("v1") if !self.on_loopback => self.check_token(headers),
-            _ => Ok(()),
+        if origin.is_some() && path.trim_start_matches('/').split('/').next() == Some("v1") {
+            return Err(refusal("web pages may not send traces"));
+        }
+        let is_open = (self.on_loopback && RECEIVERS.contains(&path))
+            || (matches!(*method, Method::GET | Method::HEAD) && page::has(path));
+        match self.check_token(headers) {
+            Ok(()) => Ok(Sender::Trusted),
+            Err(_) if is_open => Ok(Sender::Anonymous),
+            Err(refusal) => Err(refusal),
         }
     }
 
@@ -134,9 +145,9 @@ mod tests {
         let guard = Guard::new([0, 0, 0, 0].into(), None).unwrap();
         let mut headers = HeaderMap::new();
         headers.insert(header::HOST, "studio.example".parse().unwrap());
-        assert!(guard.admit("/v1/traces", &headers).is_err());
+        assert!(guard.admit(&Method::POST, "/v1/traces", &headers).is_err());
         headers.insert(header::AUTHORIZATION, format!("Bearer {}", guard.token).parse().unwrap());
-        assert!(guard.admit("/v1/traces", &headers).is_ok());
+        assert!(guard.admit(&Method::POST, "/v1/traces", &headers).is_ok());
     }
 
     #[test]

@@ -10,6 +10,16 @@ use crate::{Error, Result};
 #[folder = "$LOOPSCOPE_PAGE"]
 struct Files;
 
+/// The first part of each address that the page routes itself.
+const VIEWS: [&str; 8] = ["", "runs", "compare", "lab", "cohorts", "search", "sources", "settings"];
+
+/// Whether `path` is a view or a file of the page. A browser asks for those without the token.
+pub(super) fn has(path: &str) -> bool {
+    let path = path.strip_prefix('/').unwrap_or(path);
+    let view = if path.starts_with("runs/") { "runs" } else { path.trim_end_matches('/') };
+    VIEWS.contains(&view) || Files::iter().any(|name| name == path)
+}
+
 pub(super) async fn serve(method: Method, uri: Uri) -> Result<Response> {
     let path = uri.path().trim_start_matches('/');
     if !matches!(method, Method::GET | Method::HEAD) {

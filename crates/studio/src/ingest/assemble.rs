@@ -2,6 +2,7 @@
 
 mod subagent;
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 
 use loopscope_trace::{Body, Event};
@@ -33,6 +34,21 @@ pub(super) fn assemble(pieces: Vec<Piece>) -> Vec<Event> {
     let mut events = in_sequence(stretches);
     subagent::insert_all(&mut events, subagents);
     snapshots.into_iter().fold(events, |events, piece| with_snapshots(events, piece.events))
+}
+
+/// Events without what is changed in them when they become `part` of a run, so that those that
+/// are stored can be compared with those that have just been read.
+pub(super) fn as_before_joining<'a>(
+    events: impl Iterator<Item = &'a Event>,
+    part: &Part,
+) -> Vec<Cow<'a, Event>> {
+    let suffix = format!("@{}", part.source);
+    let plain = |event: &'a Event| match (part.detail.role, event.id.strip_suffix(&suffix)) {
+        (Role::Subagent, _) => subagent::unfitted(event, part).map(Cow::Owned),
+        (_, Some(id)) => Some(Cow::Owned(Event { id: id.into(), ..event.clone() })),
+        (_, None) => Some(Cow::Borrowed(event)),
+    };
+    events.filter_map(plain).collect()
 }
 
 fn in_sequence(mut stretches: Vec<Piece>) -> Vec<Event> {

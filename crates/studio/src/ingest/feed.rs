@@ -1,5 +1,6 @@
 //! One source on its way into the store: its records, and the runs derived from them.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use loopscope_import::{Draft, Format, Importer, Problem, Record};
@@ -9,6 +10,7 @@ use loopscope_trace::ContentHash;
 use super::input::Batch;
 use super::parts::{Part, Role, write_part};
 use super::placement::{Newcomer, place};
+use super::resumed::{COPYING_FORMAT, note_openings, openings};
 use crate::{Error, Result, Studio};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -16,6 +18,8 @@ pub(super) enum Origin {
     File,
     /// Standard input, an upload or posted events, whose name says little about what it holds.
     Stream,
+    /// Events that were posted without the token, by anyone on this machine.
+    Anonymous,
 }
 
 pub(super) enum Interrupted {
@@ -62,7 +66,7 @@ pub(super) struct Feed {
     /// The source as it is stored.
     content: SourceContent,
     head: ContentHash,
-    origin: Origin,
+    pub origin: Origin,
     /// Whether new records may be added. A copy of another file may only repeat its records.
     is_owner: bool,
     /// Whether runs need not be written while records that are already stored are read again.
@@ -74,6 +78,8 @@ pub(super) struct Feed {
     has_diverged: bool,
     /// The new records of the batch that was last derived.
     unstored: RecordChunks,
+    /// What is still to be noted of a session that others may copy.
+    openings: BTreeSet<String>,
 }
 
 impl Studio {
@@ -106,6 +112,7 @@ impl Studio {
             hash: ContentHash::default(),
             has_diverged: false,
             unstored: RecordChunks::default(),
+            openings: BTreeSet::new(),
         })
     }
 
@@ -161,16 +168,36 @@ impl Feed {
             self.has_diverged |=
                 self.count == self.content.record_count && self.hash != self.content.hash;
         }
-        self.importer.drafts();
+        let drafts = self.importer.drafts();
+        if self.content.format == COPYING_FORMAT && self.origin != Origin::Anonymous {
+            self.openings.extend(drafts.iter().flat_map(openings));
+        }
     }
 
     /// Stores the batch that was last derived, and returns its problems. The feed is of no more
     /// use if this fails, or if the transaction is not committed.
     pub async fn store(&mut self, store: &mut Transaction, batch: &Batch) -> Fed<Vec<Problem>> {
         let is_known = self.count < self.content.record_count;
+        let has_new_records = self.count > self.content.record_count;
         self.store_records(store, batch).await?;
-        let is_trusted = is_known && self.trusts_stored_runs;
         let mut problems = self.importer.take_problems();
+        let is_trusted = is_known && self.trusts_stored_runs;
+        let written = self.store_runs(store, batch, is_trusted, &mut problems).await?;
+        if has_new_records && !batch.is_last {
+            store.mark_incomplete(&self.source().to_string(), &written).await?;
+        }
+        Ok(problems)
+    }
+
+    /// Returns the ids of the runs that it gave events to.
+    async fn store_runs(
+        &mut self,
+        store: &mut Transaction,
+        batch: &Batch,
+        is_trusted: bool,
+        problems: &mut Vec<Problem>,
+    ) -> Fed<Vec<String>> {
+        let mut written = Vec::new();
         let source = self.content.source;
         let drafts = self.importer.settled_drafts();
         // Events that were stored earlier may have been sealed since.
@@ -178,13 +205,13 @@ impl Feed {
         let changed = (0..).zip(drafts.iter()).filter(|(_, it)| it.first_change().is_some());
         let changed: Vec<u32> = changed.map(|(position, _)| position).collect();
         let (Some(&first), Some(&last)) = (changed.first(), changed.last()) else {
-            return Ok(problems);
+            return Ok(written);
         };
         let stored: Vec<Part> = store.parts_from(source, first..=last).await?;
         for position in changed {
             let draft = &mut drafts[position as usize];
             let known = stored.binary_search_by_key(&position, |part| part.position).ok();
-            let known = known.map(|index| &stored[index]);
+            let known = known.map(|index| &stored[index]).filter(|part| part.detail.can_be(draft));
             let role = known.map(|part| part.detail.role);
             if role == Some(Role::Main) && is_trusted {
                 draft.release();
@@ -204,12 +231,15 @@ impl Feed {
             let Some(placed) = place(store, &newcomer, known).await? else { continue };
             problems.extend(placed.problem.clone());
             let role = placed.part.detail.role;
+            if role != Role::Copy {
+                written.push(placed.part.run.clone());
+            }
             write_part(store, &newcomer, placed).await?;
             if role == Role::Main {
                 draft.release();
             }
         }
-        Ok(problems)
+        Ok(written)
     }
 
     async fn store_records(&mut self, store: &mut Transaction, batch: &Batch) -> Fed<()> {
@@ -231,9 +261,29 @@ impl Feed {
         Ok(())
     }
 
-    /// The ids of the source's runs, in its order. A subagent's id is an alias once it is joined.
-    pub async fn runs(&mut self, store: &mut Transaction) -> Result<Vec<String>> {
+    /// Notes that the source has been read to its end, and returns the ids of its runs, in its
+    /// order. A subagent's id is an alias once it is joined.
+    pub async fn finish(&mut self, store: &mut Transaction) -> Result<Vec<String>> {
+        self.note_openings(store).await?;
         let parts: Vec<Part> = store.parts_from(self.source(), 0..=u32::MAX).await?;
-        Ok(parts.into_iter().map(|part| part.detail.id).collect())
+        let runs: Vec<_> = parts.into_iter().map(|part| part.detail.id).collect();
+        store.mark_complete(&self.source().to_string(), &runs).await?;
+        Ok(runs)
+    }
+
+    pub async fn note_openings(&mut self, store: &mut Transaction) -> Result<()> {
+        let openings = std::mem::take(&mut self.openings);
+        if !openings.is_empty() {
+            let parts: Vec<Part> = store.parts_from(self.source(), 0..=0).await?;
+            if let Some(main) = parts.first().filter(|part| part.detail.role == Role::Main) {
+                note_openings(store, &main.run, &openings).await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The id of the run that the source's run is a subagent of.
+    pub fn parent(&mut self) -> Option<String> {
+        Some(self.importer.settled_drafts().first()?.subagent_of.as_ref()?.parent.clone())
     }
 }

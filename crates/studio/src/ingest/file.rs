@@ -9,8 +9,9 @@ use super::feed::{Fed, Feed, Interrupted, Origin};
 use super::input::Batch;
 use super::recognise::recognise;
 use super::walk::is_named_like_a_trace;
-use super::{ImportProblem, ImportReport, Input, Stamp, Tail};
+use super::{ImportProblem, ImportReport, Input, Sender, Stamp, Tail};
 use crate::home::Lock;
+use crate::spans::SpanOrigin;
 use crate::{Result, Studio};
 
 /// How many of a file's problems are listed. The rest are counted.
@@ -42,6 +43,9 @@ pub(crate) struct FileOutcome {
     pub stamp: Stamp,
     pub format: Option<String>,
     pub runs: Vec<String>,
+    /// The run that its run is a subagent of.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub parent: Option<String>,
     pub problems: Vec<ImportProblem>,
     pub unlisted_problems: usize,
     /// What the file ends in the middle of. Its writer may yet finish that.
@@ -174,8 +178,7 @@ impl Studio {
             content = spawn_blocking(move || recognise(&again, known)).await?;
             source = open(input).await?.ok().flatten().ok_or(Interrupted::Outdated)?.0;
         }
-        let origin = if input.path().is_some() { Origin::File } else { Origin::Stream };
-        let mut feed = self.begin_feed(format, &input.name, head, content, origin).await?;
+        let mut feed = self.begin_feed(format, &input.name, head, content, input.origin()).await?;
         // A run that an earlier version derived differently shows as an outdated feed.
         feed.trusts_stored_runs = !is_retry;
         self.store_batches(input, source, Some(feed), outcome, how).await
@@ -200,6 +203,7 @@ impl Studio {
         how: Reading<'_>,
     ) -> Fed<Done> {
         let read = |mut source: Source| spawn_blocking(move || (Batch::read(&mut source), source));
+        let head = head_of(&source);
         let mut reading = read(source);
         loop {
             let (mut batch, source) = reading.await?;
@@ -213,14 +217,19 @@ impl Studio {
                     let mut store = self.store.write().await?;
                     problems.extend(fed.store(&mut store, &batch).await?);
                     if batch.is_last {
-                        outcome.runs = fed.runs(&mut store).await?;
+                        (outcome.runs, outcome.parent) =
+                            (fed.finish(&mut store).await?, fed.parent());
                     }
                     feed = Some(fed);
                     store
                 }
                 None => {
-                    problems.extend(self.store_spans(&mut batch, &mut outcome).await?);
-                    self.store.write().await?
+                    problems.extend(self.store_spans(input, head, &mut batch, &mut outcome).await?);
+                    let mut store = self.store.write().await?;
+                    if batch.is_last {
+                        store.mark_complete(&head.to_string(), &outcome.runs).await?;
+                    }
+                    store
                 }
             };
             outcome.report(problems);
@@ -238,12 +247,22 @@ impl Studio {
 
     async fn store_spans(
         &self,
+        input: &Input,
+        head: ContentHash,
         batch: &mut Batch,
         outcome: &mut FileOutcome,
     ) -> Result<Vec<Problem>> {
         let records = std::mem::take(&mut batch.records);
+        let origin = match input.origin() {
+            Origin::Anonymous => SpanOrigin::from_network(Sender::Anonymous),
+            Origin::File | Origin::Stream => SpanOrigin::File {
+                format: batch.format.name,
+                name: input.name.clone(),
+                unfinished_import: (!batch.is_last).then(|| head.to_string()),
+            },
+        };
         let (runs, problems) =
-            self.import_span_records(batch.format, &outcome.name, records).await?;
+            self.import_span_records(batch.format, &input.name, records, origin).await?;
         outcome.runs.extend(runs);
         outcome.runs = self.store.read().await?.current_ids(&outcome.runs).await?;
         Ok(problems)
@@ -256,12 +275,16 @@ impl Studio {
     }
 }
 
+fn head_of(source: &Source) -> ContentHash {
+    source.first_record().map(|record| ContentHash::of(&record.text)).unwrap_or_default()
+}
+
 /// The source and the hash of its first record. `None` if it is empty.
 async fn open(input: &Input) -> Fed<std::result::Result<Option<(Source, ContentHash)>, OpenError>> {
     let input = input.clone();
     let with_head = |source: Source| {
-        let head = source.first_record().map(|record| ContentHash::of(&record.text));
-        (source, head.unwrap_or_default())
+        let head = head_of(&source);
+        (source, head)
     };
     Ok(spawn_blocking(move || Ok(input.open()?.map(with_head))).await?)
 }

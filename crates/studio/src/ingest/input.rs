@@ -9,6 +9,7 @@ use loopscope_import::{Format, Item, OpenError, Position, Problem, Record, Sourc
 use loopscope_trace::{ContentHash, Timestamp};
 use serde::{Deserialize, Serialize};
 
+use super::feed::Origin;
 use crate::Result;
 
 /// How much is read, derived and committed at a time.
@@ -27,7 +28,7 @@ enum Content {
     File(PathBuf),
     /// A copy of a stream, in a file that has no name.
     Copy(Arc<File>),
-    Bytes(Arc<[u8]>),
+    Bytes(Arc<[u8]>, Origin),
 }
 
 /// What shows that a file has changed, without reading it.
@@ -58,7 +59,19 @@ impl Input {
     }
 
     pub fn of_bytes(name: &str, bytes: Vec<u8>) -> Self {
-        Self { name: name.into(), content: Content::Bytes(bytes.into()) }
+        Self { name: name.into(), content: Content::Bytes(bytes.into(), Origin::Stream) }
+    }
+
+    pub(super) fn of_post(name: &str, bytes: Vec<u8>, origin: Origin) -> Self {
+        Self { name: name.into(), content: Content::Bytes(bytes.into(), origin) }
+    }
+
+    pub(super) fn origin(&self) -> Origin {
+        match self.content {
+            Content::File(_) => Origin::File,
+            Content::Copy(_) => Origin::Stream,
+            Content::Bytes(_, origin) => origin,
+        }
     }
 
     /// A file, or else a copy, made in `scratch`, of standard input or a pipe.
@@ -91,7 +104,7 @@ impl Input {
     pub fn open(&self) -> std::result::Result<Option<Source>, OpenError> {
         match &self.content {
             Content::File(path) => Source::open(path),
-            Content::Bytes(bytes) => Source::from_reader(Cursor::new(bytes.clone())),
+            Content::Bytes(bytes, _) => Source::from_reader(Cursor::new(bytes.clone())),
             Content::Copy(file) => {
                 let mut file = file.try_clone()?;
                 file.rewind()?;

@@ -1,12 +1,12 @@
 //! Joining the runs of subagents to their parents' runs.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use loopscope_store::Transaction;
 
 use super::parts::{OpenRun, Part, Role};
-use super::prefix_of;
+use super::{FileOutcome, prefix_of, subagent_folder};
 use crate::{Result, Studio};
 
 impl Studio {
@@ -23,6 +23,23 @@ impl Studio {
             store.commit().await?;
         }
         Ok(())
+    }
+
+    /// The files of the subagents that were deleted along with the run of `file`, if that was.
+    pub(crate) async fn deleted_subagents(&self, file: &Path) -> Result<Vec<PathBuf>> {
+        let mut store = self.store.read().await?;
+        let known = store.file::<FileOutcome>(&file.to_string_lossy()).await?;
+        let Some((FileOutcome { runs, .. }, false)) = known else { return Ok(Vec::new()) };
+        if runs.is_empty() || !store.current_ids(&runs).await?.is_empty() {
+            return Ok(Vec::new());
+        }
+        let folder = subagent_folder(file);
+        let is_subagent = |(path, outcome): &(String, FileOutcome)| {
+            outcome.parent.as_ref().is_some_and(|parent| runs.contains(parent))
+                || folder.as_ref().is_some_and(|folder| Path::new(path).starts_with(folder))
+        };
+        let files = store.files_without_records().await?;
+        Ok(files.into_iter().filter(is_subagent).map(|(path, _)| path.into()).collect())
     }
 }
 

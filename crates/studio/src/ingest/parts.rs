@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::assemble::{Piece, assemble};
 use super::feed::{Fed, Interrupted};
 use super::placement::{Newcomer, Placed};
+use super::resumed::COPYING_FORMAT;
 use crate::Result;
 
 pub(super) type Part = RunPart<Detail>;
@@ -26,6 +27,14 @@ pub(super) struct Detail {
     pub has_header: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub link: Option<SubagentLink>,
+}
+
+impl Detail {
+    /// Whether the part can be this draft's, as far as their ids tell.
+    pub fn can_be(&self, draft: &Draft) -> bool {
+        let declared = draft.declared_id.as_ref().filter(|_| self.is_declared);
+        declared.is_none_or(|id| self.id.starts_with(id))
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -53,7 +62,11 @@ pub(super) async fn write_part(
         let parts: Vec<Part> = store.parts_of(&part.run).await?;
         parts.iter().all(|other| other.source == part.source || other.detail.role == Role::Copy)
     };
-    let header = header_of(draft, &content.first_name, part.position);
+    let mut header = header_of(draft, &content.first_name, part.position);
+    if content.format == COPYING_FORMAT && !is_new_run {
+        // The log does not name the session that it copies. We found that out.
+        header.parent = store.run(&part.run).await?.and_then(|run| run.header.parent);
+    }
     if part.detail.role == Role::Main && is_alone {
         let keep = if is_stored { draft.first_change().unwrap_or(0) } else { 0 };
         let write = RunWrite {
@@ -98,6 +111,7 @@ pub(super) async fn write_part(
 
 /// An earlier version of the same file is dropped. Another file's records are kept, as a copy.
 pub(super) async fn retire(store: &mut Transaction, old: &Part, successor: &str) -> Result<()> {
+    store.mark_complete(&old.source.to_string(), std::slice::from_ref(&old.run)).await?;
     if store.content(old.source).await?.is_some_and(|content| content.name == successor) {
         store.delete_part(old).await?;
         return Ok(store.drop_unused_contents(Some(old.source)).await?);

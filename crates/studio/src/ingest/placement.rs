@@ -1,16 +1,23 @@
 //! Deciding which run a draft is: a new one, or a copy, a later version or another stretch of
 //! one that is stored. Whatever is none of these is kept beside it, so that nothing is lost.
 
+use std::borrow::Cow;
+
 use loopscope_import::{Draft, Format, Problem};
 use loopscope_store::{SourceContent, StoredRun, Transaction};
 use loopscope_trace::{Body, ContentHash, Event, RunHeader};
 
+use super::assemble::as_before_joining;
+use super::continuation::{begin_differently, continues, continues_document};
 use super::feed::Origin;
 use super::parts::{Detail, Part, Role};
-use crate::Result;
+use super::posted::is_posted;
+use crate::{Error, ErrorKind, Result};
 
-/// How many first events show whether a rewritten file still holds the same run.
-const OPENING_EVENTS: usize = 8;
+/// The length of what is added to an id that another run has.
+const SUFFIX_LEN: usize = 6;
+/// How many of the runs that were given such a suffix a newcomer is compared with.
+const NAMESAKES_COMPARED: u32 = 8;
 
 pub(super) struct Newcomer<'a> {
     pub content: &'a SourceContent,
@@ -42,44 +49,86 @@ pub(super) async fn place(
     newcomer: &Newcomer<'_>,
     known: Option<&Part>,
 ) -> Result<Option<Placed>> {
-    let id = match known {
-        Some(part) if part.detail.role != Role::Copy => {
-            let is_due = newcomer.is_whole || part.detail.role == Role::Main;
-            return Ok(is_due.then(|| Placed { is_stored: true, ..Placed::new(part.clone()) }));
+    if let Some(part) = known.filter(|part| part.detail.role != Role::Copy) {
+        if !newcomer.may_change(store, &part.run).await? {
+            let message = format!("the run `{}` now has events from a file", part.run);
+            return Err(Error::new(ErrorKind::Forbidden, message)
+                .hint("Send the token to add to it, or name another run."));
         }
-        Some(copy) => copy.detail.id.clone(),
-        None => newcomer.wanted_id(store).await?,
+        let is_due = newcomer.is_whole || part.detail.role == Role::Main;
+        return Ok(is_due.then(|| Placed { is_stored: true, ..Placed::new(part.clone()) }));
+    }
+    let earlier = match known {
+        Some(copy) => Some(copy.detail.id.clone()),
+        None => newcomer.predecessor(store).await?,
     };
-    let Some(run) = store.current_id(&id).await? else {
+    let id = newcomer.wanted_id(earlier.as_deref());
+    if store.current_id(&id).await?.is_none() {
         return Ok(Some(newcomer.as_new_run(id)));
-    };
+    }
     if !newcomer.is_whole {
         return Ok(None);
     }
-    if let Some(placed) = newcomer.within(store, &run, &id).await? {
-        return Ok(Some(placed));
+    for candidate in newcomer.candidates(store, id, earlier).await? {
+        if let Some(placed) = newcomer.within(store, &candidate).await? {
+            return Ok(Some(placed));
+        }
     }
     newcomer.beside(store).await.map(Some)
 }
 
 impl Newcomer<'_> {
-    /// The id that it declares, or else that of the run that was at its place in its file.
-    async fn wanted_id(&self, store: &mut Transaction) -> Result<String> {
-        if let Some(id) = &self.draft.declared_id {
-            return Ok(id.clone());
-        }
-        if self.origin == Origin::Stream {
-            return Ok(self.made_id(self.content.hash));
+    /// The id of the run that was at its place in the last version of its file.
+    async fn predecessor(&self, store: &mut Transaction) -> Result<Option<String>> {
+        if self.origin != Origin::File {
+            return Ok(None);
         }
         let before = store.content_before(self.content.source, &self.content.name).await?;
         let earlier: Vec<Part> = match before {
             Some(before) => store.parts_from(before.source, self.position..=self.position).await?,
             None => Vec::new(),
         };
-        // Lines after a rotation name no run if only the `run` line did.
-        let earlier = earlier.into_iter().find(|it| !it.detail.is_declared || !self.has_header());
-        let by_place = || self.made_id(ContentHash::of(&self.content.name));
-        Ok(earlier.map_or_else(by_place, |part| part.detail.id))
+        let fits = |it: &Part| match self.draft.declared_id {
+            Some(_) => it.detail.is_declared && it.detail.can_be(self.draft),
+            // Lines after a rotation name no run if only the `run` line did.
+            None => !it.detail.is_declared || !self.has_header(),
+        };
+        Ok(earlier.into_iter().find(fits).map(|part| part.detail.id))
+    }
+
+    fn wanted_id(&self, earlier: Option<&str>) -> String {
+        let made = || match self.origin {
+            Origin::File => self.made_id(ContentHash::of(&self.content.name)),
+            Origin::Stream | Origin::Anonymous => self.made_id(self.content.hash),
+        };
+        self.draft.declared_id.as_deref().or(earlier).map_or_else(made, str::to_owned)
+    }
+
+    /// The ids that it may already be stored under, likeliest first.
+    async fn candidates(
+        &self,
+        store: &mut Transaction,
+        id: String,
+        earlier: Option<String>,
+    ) -> Result<Vec<String>> {
+        let mut namesakes = Vec::new();
+        if self.draft.declared_id.is_some() {
+            namesakes = store.runs_with_suffix(&id, SUFFIX_LEN as u32, NAMESAKES_COMPARED).await?;
+        }
+        let is_suffixed = |it: &String| {
+            let suffix = it.strip_prefix(&id).and_then(|rest| rest.strip_prefix('-'));
+            suffix.is_some_and(|it| it.len() == SUFFIX_LEN && hex::decode(it).is_ok())
+        };
+        let earlier = earlier.filter(|it| *it == id || is_suffixed(it));
+        namesakes.retain(is_suffixed);
+        let others = std::iter::once(id).chain(namesakes).filter(|it| Some(it) != earlier.as_ref());
+        Ok(earlier.clone().into_iter().chain(others).collect())
+    }
+
+    /// Whoever has no token may add only to runs that are made of posted events.
+    async fn may_change(&self, store: &mut Transaction, run: &str) -> Result<bool> {
+        Ok(self.origin != Origin::Anonymous
+            || store.sources_of_runs(&[run.into()]).await?.iter().all(|name| is_posted(name)))
     }
 
     fn made_id(&self, source: ContentHash) -> String {
@@ -108,73 +157,103 @@ impl Newcomer<'_> {
         Placed { is_new_run: true, ..Placed::new(self.part(&id, &id, Role::Main)) }
     }
 
-    /// Its place in the stored run that has its id, if it has one there.
-    async fn within(&self, store: &mut Transaction, run: &str, id: &str) -> Result<Option<Placed>> {
-        let Some(StoredRun { info, events: stored, .. }) = store.load_run(run).await? else {
+    /// Its place in the stored run that is known by `id`, if it has one there.
+    async fn within(&self, store: &mut Transaction, id: &str) -> Result<Option<Placed>> {
+        let Some(StoredRun { info, events: stored, .. }) = store.load_run(id).await? else {
             return Ok(None);
         };
-        // In our own format the writer chooses the name, so another name is another run.
-        let name = &self.draft.header.name;
-        let is_renamed = self.content.format == Format::NATIVE.name
-            && self.draft.declared_id.is_none()
-            && name.is_some()
-            && *name != info.header.name;
-        let mut rivals: Vec<Part> = store.parts_of(run).await?;
+        let mut rivals: Vec<Part> = store.parts_of(&info.id).await?;
         rivals.retain(|part| part.detail.id == id && part.detail.role != Role::Copy);
-        let ours: Vec<_> = self.draft.events().iter().collect();
-        let copy = Placed::new(self.part(run, id, Role::Copy));
-        if rivals.is_empty() {
-            return Ok(begins_with(&Vec::from_iter(&stored), &ours).then_some(copy));
+        // Two runs of one source are two runs, however alike.
+        if rivals.iter().any(|rival| rival.source == self.content.source) {
+            return Ok(None);
         }
-        for rival in rivals.iter().filter(|rival| !(is_renamed && rival.detail.has_header)) {
+        let may_change = self.may_change(store, &info.id).await?;
+        let is_another = id == info.id && self.is_headed_differently(&info.header);
+        let copy = Placed::new(self.part(&info.id, id, Role::Copy));
+        // An export has the events of all of a run's parts, and so more than any one of them.
+        let adds_nothing = !is_another
+            && continues(&Vec::from_iter(&stored), &Vec::from_iter(self.draft.events()));
+        for rival in rivals.iter().filter(|rival| !(is_another && rival.detail.has_header)) {
             let is_theirs = |it: &&Event| it.record.is_some_and(|it| it.source == rival.source);
-            let theirs: Vec<_> = stored.iter().filter(is_theirs).collect();
+            let theirs = as_before_joining(stored.iter().filter(is_theirs), rival);
+            let ours = as_before_joining(self.draft.events().iter(), rival);
+            let (theirs, ours) = (borrowed(&theirs), borrowed(&ours));
             let content = store.content(rival.source).await?;
             let is_same_file = self.origin == Origin::File
                 && content.is_some_and(|content| content.name == self.content.name);
-            let is_shorter = ours.len() < theirs.len();
-            let (is_copy, is_later) = match rival.detail.role {
-                // Joining changed its events, but a subagent's id is never reused.
-                Role::Subagent => (is_shorter, true),
-                _ => (
-                    (is_shorter || !is_same_file)
-                        && begins_with(&theirs, &ours)
-                        && !answers_more(&ours, &theirs),
-                    begins_with(&ours, without_ending(&theirs))
-                        || (is_same_file && opens_alike(&ours, &theirs)),
-                ),
-            };
+            let is_copy = adds_nothing || self.continues(&theirs, &ours);
+            let is_later = self.continues(&ours, &theirs);
+            if is_later && may_change && (is_same_file || !is_copy) {
+                let part = self.part(&info.id, id, rival.detail.role);
+                return Ok(Some(Placed { replaces: Some(rival.clone()), ..Placed::new(part) }));
+            }
             if is_copy {
                 return Ok(Some(copy));
             }
-            if is_later {
-                let part = self.part(run, id, rival.detail.role);
-                return Ok(Some(Placed { replaces: Some(rival.clone()), ..Placed::new(part) }));
-            }
+        }
+        if adds_nothing {
+            return Ok(Some(copy));
         }
         let has_header = rivals.iter().any(|rival| rival.detail.has_header);
-        let is_stretch = self.is_stretch_of(&stored, has_header);
-        Ok(is_stretch.then(|| Placed::new(self.part(run, id, Role::Continuation))))
+        let is_log = !rivals.is_empty() && self.is_native() && info.format == self.content.format;
+        if !(is_log && may_change && self.is_stretch_of(&stored, has_header)) {
+            return Ok(None);
+        }
+        let problem = (!has_header && !self.has_header()).then(|| Problem {
+            line: None,
+            message: format!(
+                "its rounds follow on those of `{id}` from {}, so the two are one run; a `run` \
+                 line at the start of each would say whether they are",
+                info.source.as_deref().unwrap_or("another source")
+            ),
+        });
+        Ok(Some(Placed { problem, ..Placed::new(self.part(&info.id, id, Role::Continuation)) }))
+    }
+
+    fn is_native(&self) -> bool {
+        self.content.format == Format::NATIVE.name
+    }
+
+    /// In our own format an `end` is the writer's word, and no reader's summing up.
+    fn continues(&self, later: &[&Event], earlier: &[&Event]) -> bool {
+        if self.is_native() {
+            continues(later, earlier)
+        } else {
+            continues_document(later, earlier)
+        }
+    }
+
+    fn is_headed_differently(&self, stored: &RunHeader) -> bool {
+        let ours = &self.draft.header;
+        // In our own format the writer chooses the name, so another name is another run.
+        let is_renamed = self.is_native()
+            && self.draft.declared_id.is_none()
+            && ours.name.is_some()
+            && ours.name != stored.name;
+        is_renamed || begin_differently(ours, stored)
     }
 
     /// Whether it is another stretch of a log in our format, as after a rotation.
     fn is_stretch_of(&self, stored: &[Event], stored_has_header: bool) -> bool {
-        let ours = self.draft.events();
-        let rounds = |events: &[Event]| {
-            let rounds = events.iter().filter_map(|event| event.round);
-            rounds.clone().min().zip(rounds.max())
+        let ours = (self.draft.events(), self.has_header());
+        let theirs = (stored, stored_has_header);
+        self.follows(theirs, ours) || self.follows(ours, theirs)
+    }
+
+    /// Each stretch comes with whether it has a header.
+    fn follows(&self, earlier: (&[Event], bool), later: (&[Event], bool)) -> bool {
+        // Where only the first has a header, its writer has shown how it begins a run.
+        let lacks_beginning = self.draft.declared_id.is_some() && earlier.1 && !later.1;
+        let (earlier, later) = (earlier.0.iter(), later.0.iter());
+        let last = earlier.clone().filter_map(|event| event.round).max();
+        let goes_on = match last.zip(later.clone().filter_map(|event| event.round).min()) {
+            Some((last, first)) => first >= last && (first > 1 || lacks_beginning),
+            None => lacks_beginning,
         };
-        let follows = |earlier: &[Event], later: &[Event], later_has_header: bool| {
-            let is_named = self.draft.declared_id.is_some() && !later_has_header;
-            let goes_on = match rounds(earlier).zip(rounds(later)) {
-                Some(((_, last), (first, _))) => first >= last && (first > 1 || is_named),
-                None => is_named,
-            };
-            goes_on && !earlier.iter().any(|event| matches!(event.body, Body::End(_)))
-        };
-        self.content.format == Format::NATIVE.name
-            && (follows(stored, ours, self.has_header())
-                || follows(ours, stored, stored_has_header))
+        let began = [earlier.clone(), later].map(|mut events| events.find_map(|it| it.time));
+        let goes_back = began[0].zip(began[1]).is_some_and(|(earlier, later)| later < earlier);
+        goes_on && !goes_back && !earlier.clone().any(|event| matches!(event.body, Body::End(_)))
     }
 
     /// A run of its own, because another has its id.
@@ -186,7 +265,7 @@ impl Newcomer<'_> {
                 .draft
                 .declared_id
                 .as_ref()
-                .map_or(made.clone(), |id| format!("{id}-{made:.6}"));
+                .map_or(made.clone(), |id| format!("{id}-{made:.SUFFIX_LEN$}"));
             if store.current_id(&id).await?.is_none() {
                 break id;
             }
@@ -200,52 +279,6 @@ impl Newcomer<'_> {
     }
 }
 
-fn begins_with(events: &[&Event], beginning: &[&Event]) -> bool {
-    beginning.len() <= events.len()
-        && events.iter().zip(beginning).all(|(left, right)| is_same_event(left, right))
-}
-
-fn answers_more(ours: &[&Event], theirs: &[&Event]) -> bool {
-    let answers =
-        |events: &[&Event]| events.iter().filter_map(|it| it.tool_call()?.answer()).count();
-    ours.len() == theirs.len() && answers(ours) > answers(theirs)
-}
-
-/// A document that is saved after each step can end in totals, which the next version moves.
-fn without_ending<'a, 'b>(events: &'a [&'b Event]) -> &'a [&'b Event] {
-    match events {
-        [rest @ .., last] if matches!(&last.body, Body::End(end) if end.status == Default::default()) => {
-            rest
-        }
-        all => all,
-    }
-}
-
-fn opens_alike(ours: &[&Event], theirs: &[&Event]) -> bool {
-    let len = ours.len().min(theirs.len()).min(OPENING_EVENTS);
-    let nearby = &theirs[..theirs.len().min(2 * OPENING_EVENTS)];
-    // A line that was added or mended shifts the ids that come from positions.
-    let is_kept = |ours: &&&Event| {
-        nearby
-            .iter()
-            .any(|it| is_same_event(ours, it) || (it.body == ours.body && it.time == ours.time))
-    };
-    // A rerun that has only begun is no new version of a whole run.
-    2 * ours.len() >= theirs.len() && 2 * ours[..len].iter().filter(is_kept).count() >= len
-}
-
-/// Whether two events are one, at the same or at different stages of being written.
-fn is_same_event(left: &Event, right: &Event) -> bool {
-    let is_same_body = match (&left.body, &right.body) {
-        (Body::ToolCall(one), Body::ToolCall(other))
-            if one.answer().is_none() || other.answer().is_none() =>
-        {
-            one.tool == other.tool && one.args == other.args
-        }
-        (Body::ModelCall(one), Body::ModelCall(other)) if left.time.is_some() => {
-            one.input == other.input && (one.output == other.output || !one.input.is_empty())
-        }
-        (one, other) => one == other,
-    };
-    is_same_body && (&left.id, left.time, left.round) == (&right.id, right.time, right.round)
+fn borrowed<'a>(events: &'a [Cow<'a, Event>]) -> Vec<&'a Event> {
+    events.iter().map(|event| &**event).collect()
 }

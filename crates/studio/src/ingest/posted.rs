@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::feed::{Fed, Feed, Interrupted, Origin};
 use super::input::Batch;
-use super::{FileOutcome, ImportReport};
+use super::{FileOutcome, ImportReport, Input};
 use crate::studio::locked;
 use crate::{Error, Result, Studio};
 
@@ -19,6 +19,20 @@ const POSTED: &str = "/v1/events";
 const OPEN_FEEDS: usize = 256;
 pub(crate) const MOST_POSTED_BYTES: usize = 64 << 20;
 
+/// Who sent something to a receiver.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Sender {
+    /// Someone who showed the token.
+    Trusted,
+    /// Anyone on this machine, who may not change a run that came from a file or an execution.
+    Anonymous,
+}
+
+/// Whether a source of this name holds posted events.
+pub(super) fn is_posted(name: &str) -> bool {
+    name.split('?').next() == Some(POSTED)
+}
+
 /// The feeds of the runs that were posted to last, by run.
 #[derive(Default)]
 pub(crate) struct PostedFeeds(VecDeque<(String, Feed)>);
@@ -26,7 +40,13 @@ pub(crate) struct PostedFeeds(VecDeque<(String, Feed)>);
 impl Studio {
     /// Adds events to their runs, and returns once they are on disk. An event belongs to the run
     /// that it names, else to that of the `run` line before it, else to `run`.
-    pub async fn post_events(&self, run: Option<&str>, body: Vec<u8>) -> Result<ImportReport> {
+    pub(crate) async fn post_events(
+        &self,
+        run: Option<&str>,
+        body: Vec<u8>,
+        sender: Sender,
+    ) -> Result<ImportReport> {
+        let origin = if sender == Sender::Trusted { Origin::Stream } else { Origin::Anonymous };
         let run = run.map(str::to_owned);
         let split = tokio::task::spawn_blocking(move || Split::of(body, run)).await??;
         let mut outcome = FileOutcome { name: POSTED.into(), ..FileOutcome::default() };
@@ -35,8 +55,8 @@ impl Studio {
         for (run, records) in split.by_run {
             let name = format!("{POSTED}?run={run}");
             let _turn = self.take_turn(ContentHash::of(&name)).await?;
-            let stored = match self.append(&name, records.clone(), true).await {
-                Err(Interrupted::Outdated) => self.append(&name, records, false).await,
+            let stored = match self.append(&name, records.clone(), origin, true).await {
+                Err(Interrupted::Outdated) => self.append(&name, records, origin, false).await,
                 other => other,
             };
             let (runs, found) = stored.map_err(Interrupted::into_error)?;
@@ -46,7 +66,8 @@ impl Studio {
         outcome.report(problems);
         outcome.add_to(&mut report);
         if !split.unnamed.is_empty() {
-            let unnamed = self.import_bytes(POSTED, split.unnamed.into_bytes()).await?;
+            let unnamed =
+                self.import_input(&Input::of_post(POSTED, split.unnamed.into(), origin)).await?;
             report.runs.extend(unnamed.runs);
             report.problems.extend(unnamed.problems);
         }
@@ -57,27 +78,28 @@ impl Studio {
         &self,
         name: &str,
         records: Vec<Record>,
+        origin: Origin,
         trusts_stored_runs: bool,
     ) -> Fed<(Vec<String>, Vec<Problem>)> {
         let open = {
             let feeds = &mut locked(&self.memory.posted).0;
             feeds.iter().position(|(open, _)| open == name).and_then(|index| feeds.remove(index))
         };
-        let feed = match open {
+        let mut feed = match open {
             Some((_, feed)) => feed,
             None => {
                 let head = ContentHash::of(name);
                 let known = self.store.read().await?.contents_beginning(head).await?.pop();
-                let mut feed =
-                    self.begin_feed(Format::NATIVE, name, head, known, Origin::Stream).await?;
+                let mut feed = self.begin_feed(Format::NATIVE, name, head, known, origin).await?;
                 feed.trusts_stored_runs = trusts_stored_runs;
                 self.replay(feed).await?
             }
         };
+        feed.origin = origin;
         let (mut feed, batch) = feed.derive(Batch::of(Format::NATIVE, records)).await?;
         let mut store = self.store.write().await?;
         let problems = feed.store(&mut store, &batch).await?;
-        let runs = feed.runs(&mut store).await?;
+        let runs = feed.finish(&mut store).await?;
         store.commit().await?;
         let feeds = &mut locked(&self.memory.posted).0;
         feeds.push_front((name.into(), feed));
@@ -114,12 +136,12 @@ impl Split {
             };
             bytes += record.text.len();
             check_size(bytes)?;
-            match record.parse() {
-                Ok(value) => {
+            match record.parse_with_loss() {
+                Ok((value, loss)) => {
                     if value["type"] == "run" {
                         current = run_of(&value).or(default.clone());
                     }
-                    split.add(record, value, current.clone());
+                    split.add(record, value, loss, current.clone());
                 }
                 Err(message) => split.problems.push(Problem { line: Some(record.line), message }),
             }
@@ -127,12 +149,21 @@ impl Split {
         Ok(split)
     }
 
-    fn add(&mut self, mut record: Record, mut value: Value, current: Option<String>) {
+    fn add(
+        &mut self,
+        mut record: Record,
+        mut value: Value,
+        loss: Option<String>,
+        current: Option<String>,
+    ) {
         let run = match (run_of(&value), current, value.as_object_mut()) {
             (Some(run), ..) => run,
             (None, Some(run), Some(fields)) => {
                 fields.insert("run".into(), run.as_str().into());
                 record.text = value.to_string();
+                // The reader will see only the new text.
+                let line = Some(record.line);
+                self.problems.extend(loss.map(|message| Problem { line, message }));
                 run
             }
             _ => return self.unnamed.extend([&record.text, "\n"]),

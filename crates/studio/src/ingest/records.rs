@@ -45,6 +45,7 @@ impl Studio {
         for run in runs {
             self.derive_again(run, &mut sources).await?;
         }
+        self.link_resumed_sessions().await?;
         let runs = self.store.read().await?.current_ids(runs).await?;
         Ok(ImportReport { runs, ..ImportReport::default() })
     }
@@ -69,7 +70,10 @@ impl Studio {
             let mut feed =
                 self.begin_feed(format, &name, head, Some(content), Origin::Stream).await?;
             feed.trusts_stored_runs = false;
-            self.replay(feed).await.map_err(Interrupted::into_error)?;
+            let mut feed = self.replay(feed).await.map_err(Interrupted::into_error)?;
+            let mut store = self.store.write().await?;
+            feed.note_openings(&mut store).await?;
+            store.commit().await?;
         }
         Ok(())
     }

@@ -14,6 +14,8 @@ const LEFT_OUT: [&str; 6] = [".git", ".hg", ".venv", "node_modules", "__pycache_
 pub(crate) struct Found {
     /// The folder that was named, if it was not a file.
     pub folder: Option<PathBuf>,
+    /// Where the subagents of the file that was named are. They are among `files`.
+    pub subagent_folder: Option<PathBuf>,
     pub files: Vec<(PathBuf, Stamp)>,
     pub snapshot_folders: Vec<PathBuf>,
     pub problems: Vec<ImportProblem>,
@@ -23,8 +25,12 @@ pub(crate) struct Found {
 pub(crate) fn walk(path: &Path, home: &Path) -> Found {
     let folder = path.canonicalize().ok().filter(|it| it.is_dir() && path != Path::new("-"));
     let Some(folder) = folder else {
-        let stamp = Stamp::of(path).unwrap_or_default();
-        return Found { files: vec![(path.to_owned(), stamp)], ..Found::default() };
+        let subagent_folder = path.canonicalize().ok().and_then(|file| subagent_folder(&file));
+        let Found { mut files, problems, .. } =
+            subagent_folder.as_ref().map(|folder| walk(folder, home)).unwrap_or_default();
+        // The session comes last, so that an import that is cut short never shows it without them.
+        files.push((path.to_owned(), Stamp::of(path).unwrap_or_default()));
+        return Found { subagent_folder, files, problems, ..Found::default() };
     };
     let mut found = Found { folder: Some(folder.clone()), ..Found::default() };
     let entries = WalkDir::new(&folder).sort_by_file_name().into_iter();
@@ -43,6 +49,14 @@ pub(crate) fn walk(path: &Path, home: &Path) -> Found {
         }
     }
     found
+}
+
+/// The folder in which Claude Code keeps the subagents of the session in `file`, if it is there
+/// and no link leads to it.
+pub(crate) fn subagent_folder(file: &Path) -> Option<PathBuf> {
+    let (session, _) = file.file_name()?.to_str()?.rsplit_once(".jsonl")?;
+    let folder = file.with_file_name(session).join("subagents");
+    folder.canonicalize().ok().filter(|real| *real == folder && real.is_dir())
 }
 
 impl Found {

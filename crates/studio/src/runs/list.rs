@@ -23,7 +23,7 @@ pub struct RunFilter {
     pub model: Option<String>,
     pub agent: Option<String>,
     pub format: Option<String>,
-    /// The beginning of the source, such as a folder.
+    /// A file or a service, or a folder for all that is in it.
     pub source: Option<String>,
     pub tag: Option<String>,
     pub finding: Option<String>,
@@ -175,7 +175,7 @@ impl RunFilter {
         let among = |wanted: &Option<String>, values: &[String]| {
             wanted.as_ref().is_none_or(|wanted| values.contains(wanted))
         };
-        let from = |wanted: &String| run.source.as_ref().is_some_and(|it| it.starts_with(wanted));
+        let from = |wanted: &String| run.source.as_ref().is_some_and(|it| is_within(it, wanted));
         let forked_from = |wanted: &String| run.parent.as_ref().is_some_and(|it| it.run == *wanted);
         self.status.is_none_or(|status| status == run.status)
             && among(&self.model, &run.models)
@@ -186,6 +186,15 @@ impl RunFilter {
             && self.source.as_ref().is_none_or(from)
             && self.parent.as_ref().is_none_or(forked_from)
     }
+}
+
+/// Whether `source` is `place` or in it. What follows a `?` is no part of a source's name.
+fn is_within(source: &str, place: &str) -> bool {
+    let divides = |character| std::path::is_separator(character) || character == '?';
+    let rest = source.strip_prefix(place);
+    rest.is_some_and(|rest| {
+        rest.is_empty() || rest.starts_with(divides) || place.ends_with(divides)
+    })
 }
 
 fn mentions(run: &Summary, query: &str) -> bool {

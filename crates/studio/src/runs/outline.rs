@@ -43,7 +43,7 @@ impl Studio {
         }
         let outcome = outline.outcome();
         let (status, outcome_basis) =
-            super::status::status_of(&annotations, outcome.as_ref(), execution.as_ref());
+            super::status::status_of(&info, &annotations, outcome.as_ref(), execution.as_ref());
         let summary = Summary {
             name: name_of(&info, &annotations),
             brakes: super::summary::brakes_of(&info.header),

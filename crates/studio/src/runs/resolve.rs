@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use crate::ingest::{FileOutcome, prefix_of};
 use crate::{Error, ImportOptions, Result, Studio};
 
 const CANDIDATES_SHOWN: u32 = 5;
@@ -23,16 +24,65 @@ impl Studio {
     pub async fn resolve_all(&self, names: &[impl AsRef<str>]) -> Result<Vec<String>> {
         let mut ids = Vec::new();
         for name in names.iter().map(AsRef::as_ref) {
-            let exact = self.store.read().await?.run(name).await?;
+            let exact = self.store.read().await?.current_id(name).await?;
             match exact {
-                Some(run) => ids.push(run.id),
+                Some(id) => ids.push(id),
                 None if name == "-" || Path::new(name).exists() => {
                     ids.extend(self.runs_of_file(name).await?);
                 }
                 None => ids.push(self.run_beginning(name).await?),
             }
         }
+        let mut store = self.store.read().await?;
+        for id in &ids {
+            if store.run(id).await?.is_some_and(|run| super::is_incomplete(&run)) {
+                tracing::warn!(
+                    "the run {id:?} is incomplete; importing its file again finishes it"
+                );
+            }
+        }
         Ok(ids)
+    }
+
+    /// The same, except that a file or a folder that was read before means the runs that it gave
+    /// then. It is not read again, which would take room on the disk and could give other runs.
+    pub async fn resolve_as_stored(&self, names: &[String]) -> Result<Vec<String>> {
+        let mut ids = Vec::new();
+        for name in names {
+            let is_id = self.store.read().await?.current_id(name).await?.is_some();
+            let stored = if is_id { Vec::new() } else { self.runs_read_from(name).await? };
+            match stored.is_empty() {
+                true => ids.extend(self.resolve_all(&[name]).await?),
+                false => ids.extend(stored),
+            }
+        }
+        Ok(self.store.read().await?.current_ids(&ids).await?)
+    }
+
+    async fn runs_read_from(&self, name: &str) -> Result<Vec<String>> {
+        let files = self.files_read_at(Path::new(name)).await?;
+        let runs: Vec<_> = files.into_iter().flat_map(|(_, outcome)| outcome.runs).collect();
+        Ok(self.store.read().await?.current_ids(&runs).await?)
+    }
+
+    /// The files at or under `path` that were read.
+    async fn files_read_at(&self, path: &Path) -> Result<Vec<(String, FileOutcome)>> {
+        let Ok(path) = path.canonicalize() else { return Ok(Vec::new()) };
+        let prefix = if path.is_dir() { prefix_of(&path) } else { path.to_string_lossy().into() };
+        let mut files = self.store.read().await?.files(&prefix).await?;
+        files.retain(|(file, _)| Path::new(file).starts_with(&path));
+        Ok(files)
+    }
+
+    /// The traces that a command read: those that `names` mean, and those that `runs` came from.
+    pub async fn input_files(&self, names: &[String], runs: &[String]) -> Result<Vec<PathBuf>> {
+        let mut files = self.store.read().await?.sources_of_runs(runs).await?;
+        files.retain(|source| Path::new(source).is_absolute());
+        for name in names {
+            let read = self.files_read_at(Path::new(name)).await?.into_iter();
+            files.extend(read.filter(|(_, it)| !it.runs.is_empty()).map(|(file, _)| file));
+        }
+        Ok(files.iter().chain(names).map(PathBuf::from).collect())
     }
 
     /// The id of the stored run that `name` is or begins. No file is read.

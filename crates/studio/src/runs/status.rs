@@ -1,6 +1,8 @@
 //! Where a run stands: how it ended, or whether someone is still executing it.
 
 use loopscope_analysis::Standing;
+use loopscope_report::USER_DATA;
+use loopscope_store::RunInfo;
 use loopscope_trace::{EndStatus, OutcomeBasis};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -17,6 +19,8 @@ pub enum Status {
     Waiting,
     /// The process that executed it is gone.
     Interrupted,
+    /// Its import has not finished, so some of it may be missing.
+    Incomplete,
     Failed,
     Blocked,
     BudgetExceeded,
@@ -85,15 +89,28 @@ impl LoadedRun {
 
     /// The status as far as the store tells it. Only the lock shows whether `Running` is true.
     pub fn stored_status(&self) -> (Status, OutcomeBasis) {
-        status_of(&self.annotations, self.analysis.outcome().as_ref(), self.execution.as_ref())
+        let outcome = self.analysis.outcome();
+        status_of(self.info(), &self.annotations, outcome.as_ref(), self.execution.as_ref())
     }
 }
 
+/// The name under which an export says that its run was incomplete.
+pub(crate) const INCOMPLETE: &str = "incomplete";
+
+pub(crate) fn is_incomplete(run: &RunInfo) -> bool {
+    run.is_incomplete || run.header.extra.get(USER_DATA).is_some_and(|it| it[INCOMPLETE] == true)
+}
+
 pub(super) fn status_of(
+    run: &RunInfo,
     annotations: &Annotations,
     outcome: Option<&loopscope_analysis::Outcome>,
     execution: Option<&Execution>,
 ) -> (Status, OutcomeBasis) {
+    // Even beside a label, the figures would pass for those of the whole run.
+    if is_incomplete(run) {
+        return (Status::Incomplete, OutcomeBasis::Unknown);
+    }
     if let Some(label) = annotations.outcome {
         return (label.into(), OutcomeBasis::Labelled);
     }

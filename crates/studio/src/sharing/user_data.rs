@@ -8,7 +8,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::provenance::Reviews;
-use crate::runs::{Annotations, LoadedRun, RUN_SETTINGS};
+use crate::runs::{Annotations, INCOMPLETE, LoadedRun, RUN_SETTINGS, is_incomplete};
 use crate::{Result, Studio};
 
 type HasShape = fn(&Value) -> bool;
@@ -41,6 +41,7 @@ impl Studio {
             };
             data.extend(value.map(|value| (name.to_owned(), value)));
         }
+        data.extend(is_incomplete(run.info()).then(|| (INCOMPLETE.into(), true.into())));
         Ok(data)
     }
 

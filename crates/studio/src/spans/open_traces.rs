@@ -83,6 +83,18 @@ impl OpenTraces {
         Ok(true)
     }
 
+    /// How many of `spans` the trace does not have.
+    pub async fn count_new(
+        &mut self,
+        store: &mut Transaction,
+        row: &TraceRow,
+        spans: &[&Span],
+    ) -> Result<usize> {
+        self.open(store, row).await?;
+        let trace = self.get(row.key);
+        Ok(spans.iter().filter(|span| !trace.is_some_and(|trace| trace.has(span))).count())
+    }
+
     pub async fn update_ties(&mut self, store: &mut Transaction, row: &TraceRow) -> Result<()> {
         self.open(store, row).await?;
         if let Some(ties) = self.get(row.key).and_then(Trace::ties) {

@@ -5,9 +5,11 @@ use std::collections::{HashMap, HashSet};
 use loopscope_analysis::{Analysis, PriceBook, Settings};
 use loopscope_import::spans::{self, MOST_GAP_NANOS, SpanRun, Ties};
 use loopscope_store::{RunWrite, StoreError, TraceRow, Transaction};
-use loopscope_trace::Event;
+use loopscope_trace::{ContentHash, Event};
+use serde::de::IgnoredAny;
 
 use super::open_traces::OpenTraces;
+use super::trust::{self, Group};
 use crate::Result;
 
 /// The runs of the open traces, as this process last wrote them.
@@ -29,6 +31,7 @@ impl WrittenRuns {
         store: &mut Transaction,
         traces: &mut OpenTraces,
         touched: &[i64],
+        is_trusted: bool,
     ) -> Result<Vec<String>> {
         let mut rows = store.traces_near(touched, MOST_GAP_NANOS).await?;
         rows.retain(|row| row.ties.is_some());
@@ -43,9 +46,8 @@ impl WrittenRuns {
                 || row.family.as_ref().is_some_and(|it| families.contains(it))
         };
         let (mut ids, mut moves) = (Vec::new(), Vec::new());
-        for group in spans::group(&Vec::from_iter(&ties)) {
-            let group: Vec<_> = group.into_iter().map(|position| &rows[position]).collect();
-            if group.iter().any(is_affected) {
+        for group in trust::group(store, &rows, &ties, is_trusted).await? {
+            if group.rows.iter().any(is_affected) {
                 ids.extend(self.update_family(store, traces, &group, &mut moves).await?);
             }
         }
@@ -66,7 +68,7 @@ impl WrittenRuns {
         &mut self,
         store: &mut Transaction,
         traces: &mut OpenTraces,
-        group: &[&TraceRow],
+        Group { rows: group, is_apart }: &Group<'_>,
         moves: &mut Vec<(String, String)>,
     ) -> Result<Vec<String>> {
         for row in group {
@@ -75,7 +77,13 @@ impl WrittenRuns {
         let members: Vec<_> = group.iter().filter_map(|row| traces.get(row.key)).collect();
         let by_id: HashMap<_, _> = group.iter().map(|row| (&row.id, *row)).collect();
         let mut ids: Vec<String> = Vec::new();
+        let mut renamed = HashMap::new();
         for mut run in spans::derive(&members) {
+            let free = free_id(store, &run.id, *is_apart).await?;
+            renamed.insert(std::mem::replace(&mut run.id, free.clone()), free);
+            if let Some(parent) = &mut run.header.parent {
+                parent.run = renamed.get(&parent.run).unwrap_or(&parent.run).clone();
+            }
             number_fork_point(&mut run);
             let (id, own_traces) = (run.id.clone(), std::mem::take(&mut run.traces));
             let declared = run.declared_id.take();
@@ -130,6 +138,18 @@ impl WrittenRuns {
     pub fn keep_only_open(&mut self, traces: &OpenTraces) {
         self.0.retain(|_, written| traces.get(written.trace).is_some());
     }
+}
+
+/// `id`, unless that would write over a run that was read from a log, such as an export of this one.
+async fn free_id(store: &mut Transaction, id: &str, is_apart: bool) -> Result<String> {
+    let next = |id: &str| ContentHash::of(id).short();
+    let mut id = if is_apart { next(id) } else { id.to_owned() };
+    while let Some(run) = store.current_id(&id).await?
+        && !store.parts_of::<IgnoredAny>(&run).await?.is_empty()
+    {
+        id = next(&id);
+    }
+    Ok(id)
 }
 
 /// A branch may leave its parent within a round, and then keeps only the rounds before it whole.

@@ -19,14 +19,26 @@ pub(super) struct Reader {
     reported: BTreeSet<PathBuf>,
     /// Files that were found by looking through a folder, the newest last.
     backlog: Vec<PathBuf>,
+    /// Files that are to be read although they have not changed.
+    wanted_again: BTreeSet<PathBuf>,
     snapshot_folders: BTreeSet<PathBuf>,
     has_unjoined: bool,
 }
 
 impl Reader {
     pub fn new(studio: Studio) -> Self {
-        let (stamps, tails, reported, backlog, snapshot_folders) = Default::default();
-        Self { studio, stamps, tails, reported, backlog, snapshot_folders, has_unjoined: false }
+        let (stamps, tails, reported, backlog) = Default::default();
+        let (wanted_again, snapshot_folders, has_unjoined) = Default::default();
+        Self {
+            studio,
+            stamps,
+            tails,
+            reported,
+            backlog,
+            wanted_again,
+            snapshot_folders,
+            has_unjoined,
+        }
     }
 
     pub fn has_backlog(&self) -> bool {
@@ -99,13 +111,22 @@ impl Reader {
 
     async fn read(&mut self, path: &Path, on_read: &(impl Fn(&ImportReport) + Sync)) -> Result<()> {
         // Opening anything but a plain file, such as a pipe, could wait for ever.
-        if !path.is_file() || Stamp::of(path).as_ref() == self.stamps.get(path) {
+        let is_known =
+            Stamp::of(path).as_ref() == self.stamps.get(path) && !self.wanted_again.contains(path);
+        if !path.is_file() || is_known {
             return Ok(());
+        }
+        // A deleted session that grows comes back, and must not come back without its subagents.
+        for subagent in self.studio.deleted_subagents(path).await? {
+            if subagent != path && self.wanted_again.insert(subagent.clone()) {
+                self.reported.insert(subagent);
+            }
         }
         let open = self.tails.iter().position(|(open, _)| open == path);
         let tail = open.and_then(|index| self.tails.remove(index)).map(|(_, tail)| tail);
         let (mut outcome, tail) = self.studio.follow(&Input::of_file(path.into()), tail).await?;
         self.stamps.insert(path.into(), outcome.stamp);
+        self.wanted_again.remove(path);
         if let Some(tail) = tail {
             self.tails.push_front((path.into(), tail));
             self.tails.truncate(OPEN_TAILS);
@@ -141,6 +162,7 @@ impl Reader {
             for folder in &changes.folders {
                 self.studio.join_subagents(folder).await?;
             }
+            self.studio.link_resumed_sessions().await?;
             self.has_unjoined = false;
         }
         Ok(())

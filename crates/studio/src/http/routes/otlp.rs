@@ -3,25 +3,23 @@
 use std::io::Read;
 use std::time::Duration;
 
-use axum::Router;
 use axum::body::{Body, Bytes};
 use axum::extract::State;
 use axum::http::{HeaderMap, HeaderName, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{any, post};
+use axum::{Extension, Router};
 use futures_util::StreamExt;
 use loopscope_import::spans::otlp::{self, Export, Signal};
 use prost::Message;
 use serde_json::json;
 use tokio::sync::Semaphore;
-use tokio::time::Instant;
 
-use crate::spans::SpanOrigin;
+use crate::ingest::Sender;
+use crate::spans::{SpanOrigin, StoredSpans};
 use crate::{ErrorKind, Studio};
 
 const MOST_BODY_BYTES: usize = 64 << 20;
-/// Exporters give up after ten seconds, and one that is told to retry sooner loses nothing.
-const PATIENCE: Duration = Duration::from_secs(5);
 /// A sender that stalls must not hold its place in the queue.
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 /// One permit for each mebibyte of the requests that wait or are being stored.
@@ -29,9 +27,12 @@ static QUEUE: Semaphore = Semaphore::const_new(192);
 
 pub(super) fn receivers() -> Router<Studio> {
     let receiver = |signal| {
-        post(move |State(studio), headers, body| receive(studio, signal, headers, body)).fallback(
-            |headers| refuse(headers, StatusCode::METHOD_NOT_ALLOWED, "OTLP is sent with POST"),
-        )
+        post(move |State(studio), Extension(sender), headers, body| {
+            receive(studio, signal, sender, headers, body)
+        })
+        .fallback(|headers| {
+            refuse(headers, StatusCode::METHOD_NOT_ALLOWED, "OTLP is sent with POST")
+        })
     };
     let metrics = "Loopscope takes traces and logs, not metrics; set OTEL_METRICS_EXPORTER=none";
     Router::new()
@@ -52,9 +53,15 @@ async fn refuse(headers: HeaderMap, status: StatusCode, message: &str) -> Respon
     Refusal(status, message.into()).answer(Encoding::of(&headers))
 }
 
-async fn receive(studio: Studio, signal: Signal, headers: HeaderMap, body: Body) -> Response {
+async fn receive(
+    studio: Studio,
+    signal: Signal,
+    sender: Sender,
+    headers: HeaderMap,
+    body: Body,
+) -> Response {
     let encoding = Encoding::of(&headers);
-    match store(&studio, signal, &headers, body).await {
+    match store(&studio, signal, sender, &headers, body).await {
         Ok(export) => success(signal, &export, encoding),
         Err(refusal) => refusal.answer(encoding),
     }
@@ -64,6 +71,7 @@ async fn receive(studio: Studio, signal: Signal, headers: HeaderMap, body: Body)
 async fn store(
     studio: &Studio,
     signal: Signal,
+    sender: Sender,
     headers: &HeaderMap,
     body: Body,
 ) -> Result<Export, Refusal> {
@@ -89,8 +97,12 @@ async fn store(
         Ok(mut export) => (std::mem::take(&mut export.spans), Ok(export)),
         Err(refusal) => (Vec::new(), Err(refusal)),
     };
-    let origin = SpanOrigin::Network { deadline: Instant::now() + PATIENCE };
-    match studio.ingest_spans(origin, decode).await {
+    match studio.ingest_spans(SpanOrigin::from_network(sender), decode).await {
+        Ok((stored, Ok(mut export))) if stored.refused > 0 => {
+            export.rejected += stored.refused as u64;
+            export.reason = Some(StoredSpans::REFUSAL);
+            Ok(export)
+        }
         Ok((_, export)) => export,
         Err(error) if error.kind == ErrorKind::Busy => {
             Err(Refusal(StatusCode::SERVICE_UNAVAILABLE, error.message))

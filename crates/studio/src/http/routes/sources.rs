@@ -1,16 +1,18 @@
 //! Routes about where runs come from, and the one that takes events.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
-use axum::Router;
 use axum::body::Body;
 use axum::extract::State;
 use axum::routing::{get, post};
+use axum::{Extension, Router};
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
 use crate::http::extract::{Json, Path, Query, Reply};
-use crate::ingest::{MOST_POSTED_BYTES, SourceRecord};
+use crate::http::otlp_port::{OtlpPort, Receiver};
+use crate::ingest::{MOST_POSTED_BYTES, Sender, SourceRecord};
 use crate::{Error, ImportProblem, SourceFileQuery, SourceFiles, Sources, Studio};
 
 pub(super) fn routes() -> Router<Studio> {
@@ -19,6 +21,7 @@ pub(super) fn routes() -> Router<Studio> {
         .route("/sources/files", get(files))
         .route("/runs/{id}/steps/{step}/record", get(record))
         .route("/sources/folders", post(add_folder).delete(remove_folder))
+        .route("/sources/receiver", get(receiver).post(take_port))
 }
 
 pub(super) fn receivers() -> Router<Studio> {
@@ -64,6 +67,21 @@ async fn remove_folder(
     studio.sources().await.map(Json)
 }
 
+async fn receiver(
+    State(studio): State<Studio>,
+    Extension(port): Extension<Arc<OtlpPort>>,
+) -> Json<Receiver> {
+    Json(port.receiver(&studio))
+}
+
+async fn take_port(
+    State(studio): State<Studio>,
+    Extension(port): Extension<Arc<OtlpPort>>,
+) -> Reply<Receiver> {
+    port.take(&studio).await?;
+    Ok(Json(port.receiver(&studio)))
+}
+
 #[derive(Deserialize)]
 struct EventsQuery {
     run: Option<String>,
@@ -77,6 +95,7 @@ struct Received {
 
 async fn events(
     State(studio): State<Studio>,
+    Extension(sender): Extension<Sender>,
     Query(query): Query<EventsQuery>,
     body: Body,
 ) -> Reply<Received> {
@@ -85,7 +104,7 @@ async fn events(
         Error::usage(format!("the events cannot be read: {error} (the limit is {limit} MiB)"))
     })?;
     let run = query.run.filter(|run| !run.is_empty());
-    let report = studio.post_events(run.as_deref(), body.into()).await?;
+    let report = studio.post_events(run.as_deref(), body.into(), sender).await?;
     match report.problems.first().filter(|_| report.runs.is_empty()) {
         Some(ImportProblem { line: Some(line), message, .. }) => {
             Err(Error::usage(format!("line {line}: {message}")))
@@ -98,5 +117,5 @@ async fn events(
 #[cfg(test)]
 pub(super) fn declare(types: &mut crate::http::typescript::Declarations) {
     types.add::<Sources>().add::<SourceFiles>().add::<SourceFileQuery>().add::<FolderRequest>();
-    types.add::<SourceRecord>();
+    types.add::<SourceRecord>().add::<Receiver>();
 }

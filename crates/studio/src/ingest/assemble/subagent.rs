@@ -1,16 +1,19 @@
 //! Putting a subagent's work into its parent's run, after the tool call that started it.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use loopscope_trace::{Body, ContentHash, Event, Notice, ToolCall, USER, json};
 use serde_json::Value;
 
 use super::Piece;
+use crate::ingest::parts::Part;
+use crate::ingest::resumed::SHORTEST_UNIQUE_ID;
 
-/// Ids this long are drawn at random, so no two files share one.
-const SHORTEST_UNIQUE_ID: usize = 24;
+/// The kind of the notice that stands for a subagent's `end`.
+const ENDED: &str = "subagent_end";
 
 pub(super) fn insert_all(events: &mut Vec<Event>, mut waiting: Vec<Piece>) {
+    drop_copies(events, &mut waiting);
     waiting.sort_by_key(|piece| (start(piece), piece.part.detail.id.clone()));
     while !waiting.is_empty() {
         // A subagent's own subagents come after it, since their calls are among its events.
@@ -18,8 +21,67 @@ pub(super) fn insert_all(events: &mut Vec<Event>, mut waiting: Vec<Piece>) {
         let is_ready =
             |it: &Piece| !it.part.detail.link.as_ref().is_some_and(|it| is_waiting(&it.parent));
         let next = waiting.iter().position(is_ready).unwrap_or(0);
-        insert(events, waiting.remove(next));
+        let piece = waiting.remove(next);
+        drop_copies(&piece.events, &mut waiting);
+        insert(events, piece);
     }
+}
+
+/// A side question's log begins with a copy of the conversation, and an export holds its
+/// subagents' events. What `held` has is not added, and paid for, a second time.
+fn drop_copies(held: &[Event], pieces: &mut [Piece]) {
+    if pieces.is_empty() {
+        return;
+    }
+    let held: HashMap<_, _> = held.iter().map(|event| (event.id.as_str(), event)).collect();
+    for piece in pieces {
+        let prefix = id_prefix(&piece.part);
+        piece.events.retain(|event| {
+            let id = event.id.strip_prefix(&prefix).unwrap_or(&event.id);
+            let is_fitted_copy = held.contains_key(format!("{prefix}{id}").as_str());
+            !is_fitted_copy && !held.get(id).is_some_and(|original| is_copy(event, original))
+        });
+    }
+}
+
+/// Given that their ids are equal. A short id can be that by chance, so it takes more.
+fn is_copy(event: &Event, original: &Event) -> bool {
+    let is_same_time = event.time.is_some() && event.time == original.time;
+    match (&event.body, &original.body) {
+        (Body::ModelCall(_), Body::ModelCall(_)) if original.id.len() >= SHORTEST_UNIQUE_ID => true,
+        (Body::ModelCall(one), Body::ModelCall(other)) => {
+            let is_providers_id = original.id.starts_with("msg_");
+            (is_same_time || is_providers_id) && one.output == other.output
+        }
+        (Body::ToolCall(one), Body::ToolCall(other)) => {
+            (is_same_time || original.id.starts_with("msg_"))
+                && (&one.call_id, &one.tool, &one.args)
+                    == (&other.call_id, &other.tool, &other.args)
+        }
+        (Body::Message(one), Body::Message(other)) => is_same_time && one.payload == other.payload,
+        (one, other) => is_same_time && one == other,
+    }
+}
+
+fn tag(part: &Part) -> String {
+    format!("{:.6}", ContentHash::of(&part.detail.id).short())
+}
+
+fn id_prefix(part: &Part) -> String {
+    format!("{}:", tag(part))
+}
+
+/// An event without what [`fit`] changes, or `None` for an ending.
+pub(super) fn unfitted(event: &Event, part: &Part) -> Option<Event> {
+    let id = event.id.strip_prefix(&id_prefix(part)).unwrap_or(&event.id).to_owned();
+    let mut event = Event { id, agent: None, round: None, ..event.clone() };
+    match &mut event.body {
+        Body::End(_) => return None,
+        Body::Notice(notice) if notice.kind == ENDED => return None,
+        Body::Message(said) => said.to = None,
+        _ => {}
+    }
+    Some(event)
 }
 
 fn start(piece: &Piece) -> Option<loopscope_trace::Timestamp> {
@@ -104,7 +166,7 @@ fn place_by_time(events: &[Event], piece: &Piece) -> usize {
 
 /// Rewrites events that were a run of their own as the work of a subagent of `parent`.
 fn fit(piece: &mut Piece, parent: &str, others: &[Event]) {
-    let tag = format!("{:.6}", ContentHash::of(&piece.part.detail.id).short());
+    let tag = tag(&piece.part);
     let taken: HashSet<_> = others.iter().filter_map(|event| event.agent.as_deref()).collect();
     let rename = |name: &mut String| {
         if name != USER && (name == parent || taken.contains(name.as_str())) {
@@ -135,7 +197,7 @@ fn fit(piece: &mut Piece, parent: &str, others: &[Event]) {
             Body::End(end) => {
                 let status = serde_json::to_value(end.status).unwrap_or_default();
                 let text = format!("The subagent ended. Its status: {}.", json::display(&status));
-                event.body = Notice::new("subagent_end", text).into();
+                event.body = Notice::new(ENDED, text).into();
             }
             _ => {}
         }

@@ -42,12 +42,12 @@ async fn files_that_only_begin_alike_are_different_runs() {
 }
 
 #[tokio::test]
-async fn a_mended_file_is_the_same_run() {
+async fn a_file_that_is_changed_in_its_middle_is_a_new_run() {
     let desk = Desk::new().await;
     let run = desk.put("a.jsonl", rounds("x", [1]) + "{oops\n" + &rounds("x", 3..=4)).await;
-    assert_eq!(desk.put("a.jsonl", rounds("x", 1..=4)).await, run);
-    assert_eq!(desk.texts(&run).await, ["x1", "x2", "x3", "x4"]);
-    assert_eq!(desk.runs().await, [run]);
+    let mended = desk.put("a.jsonl", rounds("x", 1..=4)).await;
+    assert_eq!(desk.texts(&mended).await, ["x1", "x2", "x3", "x4"]);
+    assert_eq!(desk.texts(&run).await, ["x1", "x3", "x4"]);
 }
 
 #[tokio::test]

@@ -8,7 +8,7 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 use super::subagents::{child, parent};
 use super::{Desk, header, rounds};
 use crate::Studio;
-use crate::ingest::Input;
+use crate::ingest::{Input, Sender};
 
 async fn watch(desk: &Desk) -> DropGuard {
     desk.studio.add_watched_folder(&desk.root).await.unwrap();
@@ -132,7 +132,7 @@ async fn posted_events_reach_their_runs_from_any_process() {
     let said =
         |id: &str| json!({"type": "message", "run": "r", "id": id, "payload": id}).to_string();
     let post = async |studio: &Studio, run, body: String| {
-        studio.post_events(run, body.into()).await.unwrap()
+        studio.post_events(run, body.into(), Sender::Anonymous).await.unwrap()
     };
     post(&desk.studio, None, header(json!({"id": "r"})) + &rounds("x", [1])).await;
     post(&other, Some("r"), rounds("x", [2])).await;

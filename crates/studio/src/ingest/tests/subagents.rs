@@ -39,13 +39,13 @@ fn outline(events: &[Event]) -> Vec<String> {
 }
 
 #[tokio::test]
-async fn a_file_is_read_alone_and_a_folder_joins() {
+async fn a_session_joins_its_own_folder_and_a_folder_joins_the_rest() {
     let desk = Desk::new().await;
     desk.write("s/subagents/agent-a.jsonl", child("a", "Look right.", "A door."));
     desk.write("agent-b.jsonl", child("b", "Look left.", "A wall."));
     desk.put("s.jsonl", parent() + &line(None, 9, "assistant", json!("Done."))).await;
     assert_eq!(desk.import("agent-b.jsonl").await.runs, ["agent-b-s"]);
-    assert_eq!(desk.events("s").await.len(), 5);
+    assert_eq!(desk.events("s").await.len(), 7);
 
     assert_eq!(desk.import("").await.runs, ["s"]);
     assert_eq!(desk.runs().await, ["s"]);

@@ -1,0 +1,63 @@
+import type { ReactNode } from "react";
+import { Link } from "wouter";
+import { send, withParams } from "../api/client";
+import { useApi, useChange } from "../api/queries";
+import type { Receiver, Sources } from "../api/types";
+import { Badge } from "../components/basics";
+import { Button } from "../components/controls";
+import { Part } from "../components/Document";
+import { Fold } from "../components/Fold";
+import { Problem } from "../components/Loaded";
+import { plural, shortDate } from "../lib/format";
+
+export function Received({ sources }: { sources: Sources }): ReactNode {
+  const { streams, traces_without_run: withoutRun } = sources;
+  const receiver = useApi<Receiver>("/sources/receiver").data;
+  const take = useChange(() => send("POST", "/sources/receiver"));
+  // The usual port stays the same from launch to launch, so it is the better one to give out.
+  const origin = receiver?.origin ?? location.origin;
+  return (
+    <Part
+      title="Received"
+      about="While the studio is open, programs on this machine can send it OpenTelemetry over HTTP, or lines of the trace format."
+    >
+      {receiver?.port != null && receiver.origin === null && (
+        <div className="row">
+          <p className="note warn grow">
+            Another program had port {receiver.port} when this studio started, so spans sent there
+            do not arrive here. The address below works until the studio closes.
+          </p>
+          <Button onClick={() => take.mutate()}>Take port {receiver.port}</Button>
+        </div>
+      )}
+      <Problem error={take.error} />
+      <pre className="code">{`export OTEL_EXPORTER_OTLP_ENDPOINT=${origin}\nexport OTEL_EXPORTER_OTLP_PROTOCOL=http/protobuf`}</pre>
+      <pre className="code">{`curl --data-binary @trace.jsonl '${origin}/v1/events?run=my-run'`}</pre>
+      {withoutRun > 0 && (
+        <p className="note">
+          Stored without a run: {plural(withoutRun, "trace")} with no model call, tool call or
+          message. Spans that were meant for another collector end up here.
+        </p>
+      )}
+      {streams.length > 0 && (
+        <Fold
+          title={`${plural(
+            streams.reduce((sum, { runs }) => sum + runs, 0),
+            "run",
+          )} from ${plural(streams.length, "source")}`}
+        >
+          {streams.map(({ name, format, runs, updated }) => (
+            <div key={`${format} ${name}`} className="row listed">
+              <span className="grow clip">{name}</span>
+              <Badge>{format}</Badge>
+              <Link className="number" href={withParams("/", { source: name })}>
+                {plural(runs, "run")}
+              </Link>
+              <span className="muted number">{shortDate(updated)}</span>
+            </div>
+          ))}
+        </Fold>
+      )}
+    </Part>
+  );
+}
