@@ -41,7 +41,9 @@ impl ForkPlan {
         let Some(program) = &self.program else {
             let ending = follow::follow(self, journal).await?;
             return Ok(match &self.request.verify {
-                Some(command) => verify(journal, command, ".".as_ref(), ending).await,
+                Some(command) => {
+                    verify(journal, command, ".".as_ref(), ending, &surroundings.redactor).await
+                }
                 None => ending,
             });
         };

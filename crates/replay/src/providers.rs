@@ -5,6 +5,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
+use loopscope_trace::Redactor;
 use loopscope_wire::Api;
 use reqwest::Url;
 use serde::{Deserialize, Serialize};
@@ -263,15 +264,10 @@ impl Provider {
         }
     }
 
-    /// `text` without the key. Servers repeat a key whole, or with its middle starred out.
+    /// `text` without the key.
     pub fn scrubbed(&self, text: &str) -> String {
-        const HIDDEN: &str = "[key]";
         let password = self.parsed_url().and_then(|url| url.password().map(str::to_owned));
-        // Stand-ins such as `x` or `none` are no secret, and hiding them would garble the text.
-        let secrets = self.key.iter().chain(&password).filter(|secret| secret.len() > 4);
-        let text = secrets.fold(text.to_owned(), |text, secret| text.replace(secret, HIDDEN));
-        let words = text.split(' ').map(|word| if word.contains("****") { HIDDEN } else { word });
-        words.collect::<Vec<_>>().join(" ")
+        Redactor::without_echo(text, self.key.iter().chain(&password).map(String::as_str))
     }
 
     fn parsed_url(&self) -> Option<Url> {

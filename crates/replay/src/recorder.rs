@@ -22,7 +22,7 @@ use std::path::PathBuf;
 use std::process::{ExitStatus, Stdio};
 use std::time::Duration;
 
-use loopscope_trace::Event;
+use loopscope_trace::{Event, Redactor};
 use tokio::time::{Instant, sleep_until};
 
 pub(crate) use graph::graph_program;
@@ -34,7 +34,7 @@ pub use spans::Export;
 
 use crate::verify::verify;
 use crate::{
-    Ending, ForkPlan, HostError, Journal, ProcessTree, Providers, Secrets, Workspaces, read_output,
+    Ending, ForkPlan, HostError, Journal, ProcessTree, Providers, Workspaces, read_output,
 };
 
 /// How long a program that was refused a call has to tidy up before it is ended.
@@ -45,6 +45,7 @@ const SHOWN_OUTPUT_CHARS: usize = 1500;
 #[derive(Clone)]
 pub struct Surroundings {
     pub providers: Providers,
+    pub redactor: Redactor,
     pub workspaces: Workspaces,
     /// A folder of this run's own, for the copy that it works in and for its output.
     pub scratch: PathBuf,
@@ -72,7 +73,8 @@ pub async fn record(
     program: &Program,
     surroundings: &Surroundings,
 ) -> Result<Ending, HostError> {
-    run_program(journal, &Launch::in_place(program), None, surroundings).await
+    run_program(journal, &Launch::in_place(program, &surroundings.redactor), None, surroundings)
+        .await
 }
 
 pub(crate) async fn run_program(
@@ -82,7 +84,7 @@ pub(crate) async fn run_program(
     surroundings: &Surroundings,
 ) -> Result<Ending, HostError> {
     journal.save().await?;
-    let (proxy, mut errands) = match Proxy::start(&surroundings.providers).await {
+    let (proxy, mut errands) = match Proxy::start(surroundings).await {
         Ok(started) => started,
         Err(error) => {
             return Ok(Ending::Broke(format!(
@@ -135,7 +137,9 @@ pub(crate) async fn run_program(
     }
     let _ = std::fs::remove_file(output_path(surroundings));
     Ok(match &launch.verify {
-        Some(command) => verify(journal, command, &launch.folder, ending).await,
+        Some(command) => {
+            verify(journal, command, &launch.folder, ending, &surroundings.redactor).await
+        }
         None => ending,
     })
 }
@@ -171,7 +175,7 @@ fn output_path(surroundings: &Surroundings) -> PathBuf {
 /// Nobody saw what a detached program printed, and it usually says why it failed.
 fn keep_output(journal: &mut Journal, surroundings: &Surroundings) {
     let Ok(output) = File::open(output_path(surroundings)).and_then(read_output) else { return };
-    let end = Secrets::from_env().hidden_end(&output, SHOWN_OUTPUT_CHARS);
+    let end = surroundings.redactor.hide_known_in_end(&output, SHOWN_OUTPUT_CHARS);
     if !end.is_empty() {
         journal.notice("program_output", format!("The program's output ends:\n{end}"));
     }

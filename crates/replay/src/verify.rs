@@ -4,10 +4,10 @@ use std::io::Write;
 use std::path::Path;
 use std::time::Duration;
 
-use loopscope_trace::{End, EndStatus, OutcomeBasis, Verification};
+use loopscope_trace::{End, EndStatus, OutcomeBasis, Redactor, Verification};
 use serde_json::json;
 
-use crate::{Ending, Journal, Secrets, ShellOutput, run_shell, shell_command};
+use crate::{Ending, Journal, ShellOutput, run_shell, shell_command};
 
 const LONGEST_OUTPUT_CHARS: usize = 2000;
 
@@ -18,6 +18,7 @@ pub(crate) async fn verify(
     command: &str,
     folder: &Path,
     ending: Ending,
+    redactor: &Redactor,
 ) -> Ending {
     let Ending::Done(end) = ending else { return ending };
     let cancellation = journal.host().cancellation().clone();
@@ -26,7 +27,7 @@ pub(crate) async fn verify(
         Some(Ok(ran)) => ran,
         Some(Err(error)) => return Ending::Broke(format!("the check could not be run: {error}")),
     };
-    let output = Secrets::from_env().hidden_end(&ran.text, LONGEST_OUTPUT_CHARS);
+    let output = redactor.hide_known_in_end(&ran.text, LONGEST_OUTPUT_CHARS);
     if ran.was_not_run() {
         return Ending::Broke(format!("the check could not be run: {output}"));
     }

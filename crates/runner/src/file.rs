@@ -12,9 +12,9 @@ use std::path::Path;
 
 pub(crate) use guards::Guards;
 use loopscope_analysis::Brakes;
-use loopscope_replay::{BrakeAction, Secrets};
+use loopscope_replay::BrakeAction;
 use loopscope_trace::json::Object;
-use loopscope_trace::{ContentHash, RunHeader, decode_text};
+use loopscope_trace::{ContentHash, Redactor, RunHeader, decode_text};
 pub use mistake::Mistake;
 pub(crate) use mistake::choose;
 use serde::{Deserialize, Serialize};
@@ -82,14 +82,14 @@ pub(crate) struct Changes {
 
 impl Loop {
     /// Reads a loop file and the inputs that it names.
-    pub fn read(path: &Path) -> Result<Self, Mistake> {
+    pub fn read(path: &Path, redactor: &Redactor) -> Result<Self, Mistake> {
         let shown = path.display().to_string();
         let bytes = fs::read(path).map_err(|error| {
             let cure = "name a loop file, such as sample-traces/healthy/loop.toml";
             Mistake::new(format!("cannot read {shown}: {error}"), cure)
         })?;
         let text = decode_text(&bytes).replace("\r\n", "\n");
-        without_keys(&shown, &text)?;
+        without_keys(&shown, &text, redactor)?;
         let placed = |mistake: Mistake| mistake.placed(&shown, &text);
         let spec = parse(&text).map_err(placed)?;
         let folder = path.parent().unwrap_or(Path::new(""));
@@ -112,7 +112,7 @@ impl Loop {
                 let mistake = Mistake::new(format!("`{file}` is not text"), cure);
                 return Err(placed(mistake.at(["inputs", name, "file"])));
             }
-            without_keys(file, &content)?;
+            without_keys(file, &content, redactor)?;
             inputs.insert(file.clone(), content.replace("\r\n", "\n"));
         }
         let file = path.file_name().unwrap_or_default().display().to_string();
@@ -172,9 +172,8 @@ impl Loop {
 }
 
 /// The text is stored with the run. The mistake does not quote its line, which holds the key.
-fn without_keys(file: &str, text: &str) -> Result<(), Mistake> {
-    let secrets = Secrets::from_env();
-    let Some(index) = text.lines().position(|line| secrets.are_in(line.as_bytes())) else {
+fn without_keys(file: &str, text: &str, redactor: &Redactor) -> Result<(), Mistake> {
+    let Some(index) = text.lines().position(|line| redactor.holds_known(line.as_bytes())) else {
         return Ok(());
     };
     let what =

@@ -17,8 +17,8 @@ pub use asking::PAUSE;
 pub(crate) use asking::reusable_answers;
 pub use ending::{final_reply, resumed};
 use loopscope_analysis::PriceBook;
-use loopscope_replay::{Ending, HostError, Journal, Providers, Secrets, Workspaces};
-use loopscope_trace::{Body, Content, Event};
+use loopscope_replay::{Ending, HostError, Journal, Providers, Workspaces};
+use loopscope_trace::{Body, Content, Event, Redactor};
 pub(crate) use models::Call;
 use serde_json::Value;
 
@@ -35,6 +35,7 @@ pub struct Site<'a> {
     /// Where the loop file was, if it was run on this machine.
     pub loop_folder: Option<&'a Path>,
     pub providers: &'a Providers,
+    pub redactor: &'a Redactor,
     pub prices: &'a PriceBook,
     pub workspaces: &'a Workspaces,
 }
@@ -46,7 +47,6 @@ pub(crate) struct Run<'a> {
     pub journal: &'a mut Journal,
     pub world: World,
     pub workspace: Workspace,
-    pub secrets: Secrets,
     tools: BTreeMap<String, Arc<Tool>>,
     servers: BTreeMap<String, mcp::Server>,
     models: BTreeMap<String, loopscope_replay::Model>,
@@ -84,10 +84,9 @@ impl Loop {
         site: &Site<'_>,
     ) -> Result<Ending, HostError> {
         let world = self.fold(journal.events());
-        let (secrets, saved) = (Secrets::from_env(), self.stored.saved_folder);
-        let saved = saved.map(|hash| (site.workspaces.clone(), hash));
-        let opened =
-            Workspace::open(site.folder, saved, secrets.clone(), &world.files).and_then(|it| {
+        let saved = self.stored.saved_folder.map(|hash| (site.workspaces.clone(), hash));
+        let opened = Workspace::open(site.folder, saved, site.redactor.clone(), &world.files)
+            .and_then(|it| {
                 world
                     .spilled
                     .iter()
@@ -116,7 +115,6 @@ impl Loop {
             journal,
             world,
             workspace,
-            secrets,
         };
         let halt = loop {
             if let Err(halt) = run.step(self).await {
@@ -201,10 +199,16 @@ impl Run<'_> {
         let spec = self.spec.clone();
         for (name, server) in &spec.mcp {
             if !self.servers.contains_key(name) {
-                let starting = mcp::Server::start(name, self.command(&server.command), &spec);
+                let starting = mcp::Server::start(
+                    name,
+                    self.command(&server.command),
+                    &spec,
+                    self.site.redactor,
+                );
                 let started = self.unless_cancelled(starting).await?;
-                let (server, tools) = started
-                    .map_err(|why| Halt::Ending(Ending::Broke(self.secrets.hidden(&why))))?;
+                let (server, tools) = started.map_err(|why| {
+                    Halt::Ending(Ending::Broke(self.site.redactor.hide_known(&why)))
+                })?;
                 self.tools
                     .extend(tools.into_iter().map(|tool| (tool.name.clone(), Arc::new(tool))));
                 self.servers.insert(name.clone(), server);

@@ -8,8 +8,8 @@ use std::{fs, io};
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use loopscope_replay::{Secrets, Workspaces};
-use loopscope_trace::{ContentHash, Event};
+use loopscope_replay::Workspaces;
+use loopscope_trace::{ContentHash, Event, Redactor};
 use serde_json::{Value, json};
 
 use crate::events::{self, Fields};
@@ -86,7 +86,7 @@ pub(crate) struct Workspace {
     home: PathBuf,
     root: PathBuf,
     saved: Option<(Workspaces, ContentHash)>,
-    secrets: Secrets,
+    redactor: Redactor,
     /// The files of the saved folder.
     base: BTreeMap<String, ContentHash>,
     hashes: BTreeMap<String, (u64, SystemTime, ContentHash)>,
@@ -97,14 +97,14 @@ impl Workspace {
     pub fn open(
         home: &Path,
         saved: Option<(Workspaces, ContentHash)>,
-        secrets: Secrets,
+        redactor: Redactor,
         files: &Files,
     ) -> io::Result<Self> {
         let (root, index) = (home.join("workspace"), home.join("start.json"));
         let known = fs::read(&index).ok().and_then(|it| serde_json::from_slice(&it).ok());
         let is_built = known.is_some() && root.is_dir();
         let (base, hashes) = (known.unwrap_or_default(), BTreeMap::new());
-        let mut workspace = Self { home: home.into(), root, saved, secrets, base, hashes };
+        let mut workspace = Self { home: home.into(), root, saved, redactor, base, hashes };
         if !is_built {
             let _ = fs::remove_file(&index);
             workspace.restore_start(&workspace.root)?;
@@ -211,7 +211,7 @@ impl Workspace {
     fn load(&self, root: &Path, path: &str) -> Option<File> {
         let place = within(root, path).ok()?;
         let (bytes, metadata) = (fs::read(&place).ok()?, fs::metadata(&place).ok()?);
-        let is_kept = bytes.len() <= LARGEST_KEPT_BYTES && !self.secrets.are_in(&bytes);
+        let is_kept = bytes.len() <= LARGEST_KEPT_BYTES && !self.redactor.holds_known(&bytes);
         let hash = ContentHash::of(&bytes);
         Some(File { hash, bytes: is_kept.then(|| bytes.into()), is_executable: runs(&metadata) })
     }

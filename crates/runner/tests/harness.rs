@@ -100,7 +100,7 @@ impl Project {
     }
 
     pub async fn run(&self, id: &str, guards: Value, person: Person) -> Ran {
-        let source = Loop::read(&self.path().join("loop.toml"))
+        let source = Loop::read(&self.path().join("loop.toml"), &Default::default())
             .unwrap_or_else(|it| panic!("{it}: {}", it.cure()));
         let mut options = StartOptions::default();
         options.guards = guards.as_object().cloned().unwrap_or_default();
@@ -167,6 +167,7 @@ async fn execute(
     let rules = source.rules(header.clone(), PriceBook::default());
     let mut journal = Journal::new("run", person.clone(), rules, events);
     let site = Site {
+        redactor: &Default::default(),
         folder: &folder,
         loop_folder: Some(&home.path().join("project")),
         providers: &providers(),

@@ -14,7 +14,7 @@ model = "openai/gpt-4o-mini"
 #[track_caller]
 fn check(text: &str, place: &str, cure: &str) {
     let project = Project::new(text);
-    let mistake = Loop::read(&project.path().join("loop.toml")).unwrap_err();
+    let mistake = Loop::read(&project.path().join("loop.toml"), &Default::default()).unwrap_err();
     let said = format!("{mistake} / {}", mistake.cure());
     assert!(
         said.contains(&format!("loop.toml:{place}")) && mistake.cure().contains(cure),
@@ -102,7 +102,8 @@ fn the_loop_files_in_the_manual_are_sound() {
         let text =
             if block.contains("[[agents]]") { block.into() } else { format!("{SOUND}{block}") };
         let project = Project::new(&text).with("project/x", "").with("spec.md", "");
-        Loop::read(&project.path().join("loop.toml")).unwrap_or_else(|it| panic!("{it}"));
+        Loop::read(&project.path().join("loop.toml"), &Default::default())
+            .unwrap_or_else(|it| panic!("{it}"));
         count += 1;
     }
     assert!(count > 3);

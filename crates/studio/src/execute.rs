@@ -15,9 +15,8 @@ use std::sync::Arc;
 
 use loopscope_replay::{
     Ending, Host, HostError, Journal, ModelError, ProgramIo, ProviderInfo, Providers, Rules,
-    Secrets,
 };
-use loopscope_trace::Event;
+use loopscope_trace::{Event, Redactor};
 use serde::Serialize;
 use serde_json::json;
 use tokio::task::JoinHandle;
@@ -129,8 +128,8 @@ impl Studio {
 }
 
 /// What the user gives a run is stored with it, and keys never are.
-fn refuse_keys(given: &impl Serialize, what: &str) -> Result<()> {
-    if Secrets::from_env().are_in(json!(given).to_string().as_bytes()) {
+fn refuse_keys(given: &impl Serialize, what: &str, redactor: &Redactor) -> Result<()> {
+    if redactor.holds_known(json!(given).to_string().as_bytes()) {
         return Err(Error::usage(format!("{what} holds a key, and would be stored with the run"))
             .hint("Take it out. A command can read it from its variable, as in '$NAME'."));
     }

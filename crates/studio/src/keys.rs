@@ -1,14 +1,18 @@
 //! Providers' keys, from the environment or the system's keychain. We never hold one on disk.
 
 use std::collections::{BTreeSet, HashMap};
+use std::io::{self, Write};
+use std::path::Path;
 
 use keyring::Entry;
+use loopscope_trace::Redactor;
 
 use crate::{Error, Result, Studio};
 
 const SERVICE: &str = "loopscope";
 /// Which variables the keychain stands in for. Asking it for others could make it prompt the user.
 const IN_KEYCHAIN: &str = "keychain_variables";
+const SALT_FILE: &str = "redaction-salt";
 
 /// Tells a variable's name from a key that was pasted in its place.
 pub(crate) fn check_variable_name(name: &str) -> Result<()> {
@@ -20,7 +24,41 @@ pub(crate) fn check_variable_name(name: &str) -> Result<()> {
         .hint("Give the name here, not the key."))
 }
 
+/// The random bytes from which this data folder's placeholders are made.
+fn salt(home: &Path) -> Result<[u8; 32]> {
+    let path = home.join(SALT_FILE);
+    let read = || std::fs::read(&path).ok()?.try_into().ok();
+    if let Some(salt) = read() {
+        return Ok(salt);
+    }
+    let mut salt = [0; 32];
+    getrandom::fill(&mut salt)
+        .map_err(|error| Error::failed(format!("no random bytes can be had: {error}")))?;
+    let keep = || -> io::Result<()> {
+        let mut file = tempfile::NamedTempFile::new_in(home)?;
+        file.write_all(&salt)?;
+        file.as_file().sync_all()?;
+        Ok(file.persist_noclobber(&path).map(drop)?)
+    };
+    // Another process may have been first. On a full disk, the salt serves this once.
+    Ok(keep().err().and_then(|_| read()).unwrap_or(salt))
+}
+
 impl Studio {
+    /// Knows the secrets that the environment and the keychain hold now.
+    pub(crate) async fn redactor(&self) -> Result<Redactor> {
+        let environment = std::env::vars_os()
+            .filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
+        let mut redactor = Redactor::new(environment).with_salt(salt(self.home())?);
+        // A provider's variable holds a key, whatever it is called.
+        let providers = self.providers().await?.list().into_iter().filter_map(|it| it.key_env);
+        let variable = self.variables().await?;
+        for name in providers.chain(self.keychain_variables().await?) {
+            redactor = redactor.with_key(&name, &variable(&name).unwrap_or_default());
+        }
+        Ok(redactor)
+    }
+
     /// Looks up an environment variable, or else the key that the keychain has under its name.
     pub(crate) async fn variables(&self) -> Result<impl Fn(&str) -> Option<String> + use<>> {
         let from_environment = |name: &str| std::env::var(name).ok().filter(|it| !it.is_empty());

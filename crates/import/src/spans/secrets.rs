@@ -1,21 +1,17 @@
 //! Keeps credentials that instrumentation recorded by accident out of the store.
 
-use std::sync::{Arc, LazyLock};
+use std::borrow::Cow;
+use std::sync::Arc;
 
+use loopscope_trace::Redactor;
 use loopscope_trace::json::Object;
-use regex::Regex;
 use serde_json::Value;
 
 use super::Span;
 
 const REMOVED: &str = "[removed]";
-const NAMES: [&str; 5] = ["authorization", "api_key", "api-key", "apikey", "cookie"];
 /// Attributes that hold a client's settings, as JSON or as Python text.
 const SETTINGS: [&str; 5] = ["headers", "parameters", "params", "metadata", "llm_request"];
-
-static SETTING: LazyLock<Option<Regex>> = LazyLock::new(|| {
-    Regex::new(r#"(?i)((?:authorization|api[-_]?key|cookie)["']\s*:\s*["'])[^"'\\]+"#).ok()
-});
 
 pub(crate) fn remove_from_span(span: &mut Span) {
     remove(&mut span.attributes);
@@ -36,13 +32,15 @@ pub(crate) fn remove(attributes: &mut Object) {
             let start = key.len().saturating_sub(ending.len());
             key.as_bytes()[start..].eq_ignore_ascii_case(ending.as_bytes())
         };
-        if NAMES.iter().any(ends_with) && !value.is_null() {
+        if Redactor::is_client_credential(key) && !value.is_null() {
             *value = REMOVED.into();
         } else if SETTINGS.iter().any(ends_with) {
-            match (value, &*SETTING) {
-                (Value::Object(settings), _) => remove(settings),
-                (Value::String(text), Some(setting)) if setting.is_match(text) => {
-                    *text = setting.replace_all(text, format!("${{1}}{REMOVED}")).into_owned();
+            match value {
+                Value::Object(settings) => remove(settings),
+                Value::String(text) => {
+                    if let Cow::Owned(left) = Redactor::without_client_credentials(text, REMOVED) {
+                        *text = left;
+                    }
                 }
                 _ => {}
             }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::io;
 use std::path::{Path, PathBuf};
 
+use loopscope_trace::Redactor;
 use tokio::process::Command;
 
 use super::{Program, Surroundings};
@@ -19,8 +20,8 @@ pub(crate) struct Launch {
 }
 
 impl Launch {
-    pub fn in_place(program: &Program) -> Self {
-        Self::in_folder(program, &program.folder)
+    pub fn in_place(program: &Program, redactor: &Redactor) -> Self {
+        Self::in_folder(program, &program.folder, redactor)
     }
 
     pub async fn for_fork(
@@ -30,7 +31,7 @@ impl Launch {
         journal: &mut Journal,
     ) -> io::Result<Self> {
         if choice == FolderChoice::InPlace {
-            return Ok(Self::in_place(program));
+            return Ok(Self::in_place(program, &surroundings.redactor));
         }
         // Some programs go by the name of their folder.
         let copy = surroundings
@@ -51,15 +52,14 @@ impl Launch {
             shared => format!(" These are links to the originals: {}.", shared.join(", ")),
         };
         journal.notice("folder", format!("The program works in {}.{links}", copy.display()));
-        Ok(Self::in_folder(program, &copy))
+        Ok(Self::in_folder(program, &copy, &surroundings.redactor))
     }
 
     /// Paths that lead into the program's own folder are led into `folder`, and those that lead
     /// out of it still end where they did.
-    fn in_folder(program: &Program, folder: &Path) -> Self {
-        let secrets = Secrets::from_env();
+    fn in_folder(program: &Program, folder: &Path, redactor: &Redactor) -> Self {
         let (from, to) = (program.folder.to_string_lossy(), folder.to_string_lossy());
-        let here = |text: &String| match secrets.restored(text) {
+        let here = |text: &String| match redactor.restore_known(text) {
             outside if outside.starts_with("../") && from != to => format!("{from}/{outside}"),
             text => moved(&text, &from, &to),
         };

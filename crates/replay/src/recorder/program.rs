@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use loopscope_trace::{ContentHash, RunHeader};
+use loopscope_trace::{ContentHash, Redactor, RunHeader};
 use serde::{Deserialize, Serialize};
 
 use crate::{ForkRequest, Secrets, WorkspaceError, Workspaces};
@@ -66,18 +66,18 @@ impl Program {
         folder: PathBuf,
         kept: &[String],
         verify: Option<&str>,
+        redactor: &Redactor,
     ) -> Result<Self, ProgramError> {
-        let secrets = Secrets::from_env();
         let keep = |name: &String| match std::env::var(name) {
-            _ if Secrets::is_secret_name(name) => Err(ProgramError::KeptSecret(name.clone())),
-            Ok(value) => Ok((name.clone(), secrets.hidden(&value))),
+            _ if Redactor::is_secret_variable(name) => Err(ProgramError::KeptSecret(name.clone())),
+            Ok(value) => Ok((name.clone(), redactor.hide_known(&value))),
             Err(_) => Err(ProgramError::Unset(name.clone())),
         };
         command.first().ok_or(ProgramError::NoCommand)?;
         Ok(Self {
-            command: command.iter().map(|word| secrets.hidden(word)).collect(),
+            command: command.iter().map(|word| redactor.hide_known(word)).collect(),
             env: kept.iter().map(keep).collect::<Result<_, _>>()?,
-            verify: verify.map(|command| secrets.hidden(command)),
+            verify: verify.map(|command| redactor.hide_known(command)),
             folder,
             ..Self::default()
         })

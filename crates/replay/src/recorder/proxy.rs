@@ -13,7 +13,7 @@ use axum::http::{HeaderMap, Method, StatusCode, Uri, header};
 use axum::response::{IntoResponse, Response};
 use axum::serve::ListenerExt;
 use axum::{Json, Router};
-use loopscope_trace::Line;
+use loopscope_trace::{Line, Redactor};
 use loopscope_wire::{Api, Incoming};
 use serde_json::{Value, json};
 use subtle::ConstantTimeEq;
@@ -21,11 +21,11 @@ use tokio::net::TcpListener;
 use tokio::sync::{mpsc, oneshot};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use super::collector;
 use super::relay::{self, Relay};
 use super::session::Errand;
+use super::{Surroundings, collector};
 use crate::providers::Provider;
-use crate::{ModelError, Providers, Secrets, locked};
+use crate::{ModelError, Providers, locked};
 
 const LARGEST_REQUEST_BYTES: usize = 256 << 20;
 const WAITING_ERRANDS: usize = 256;
@@ -38,7 +38,7 @@ pub(super) struct Proxy {
 
 struct Shared {
     token: String,
-    secrets: Secrets,
+    redactor: Redactor,
     providers: Providers,
     clients: Mutex<HashMap<String, reqwest::Client>>,
     /// Weak, so that the channel closes with the last call and not with the last connection.
@@ -63,11 +63,11 @@ impl Received {
     }
 
     /// The body as it may be stored. A tool that prints the environment puts keys into it.
-    fn body_without(&self, secrets: &Secrets) -> Bytes {
-        if !secrets.are_in(&self.body) {
+    fn body_without(&self, redactor: &Redactor) -> Bytes {
+        if !redactor.holds_known(&self.body) {
             return self.body.clone();
         }
-        secrets.hidden(&String::from_utf8_lossy(&self.body)).into()
+        redactor.hide_known(&String::from_utf8_lossy(&self.body)).into()
     }
 
     pub fn header(&self, name: &str) -> Option<String> {
@@ -77,7 +77,7 @@ impl Received {
 }
 
 impl Proxy {
-    pub async fn start(providers: &Providers) -> io::Result<(Self, mpsc::Receiver<Errand>)> {
+    pub async fn start(surroundings: &Surroundings) -> io::Result<(Self, mpsc::Receiver<Errand>)> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
         let mut random = [0; 16];
         getrandom::fill(&mut random).map_err(|error| io::Error::other(error.to_string()))?;
@@ -87,8 +87,8 @@ impl Proxy {
         let closing = CancellationToken::new();
         let shared = Shared {
             token,
-            secrets: Secrets::from_env(),
-            providers: providers.clone(),
+            redactor: surroundings.redactor.clone(),
+            providers: surroundings.providers.clone(),
             clients: Mutex::default(),
             errands: errands.downgrade(),
             closing: closing.clone(),
@@ -153,22 +153,21 @@ async fn handle(
     let (first, rest) = path.split_once('/').unwrap_or((path, ""));
     let received =
         Received { method, path: rest.into(), query: uri.query().map(Into::into), headers, body };
-    let mut secrets = shared.secrets.clone();
-    secrets.add("key", &received.key().unwrap_or_default());
+    let redactor = shared.redactor.clone().with_key("key", &received.key().unwrap_or_default());
     match (first, rest) {
         ("v1", "events") | (_, "v1/events") => {
-            post(&errands, &received.body_without(&secrets)).await
+            post(&errands, &received.body_without(&redactor)).await
         }
         ("v1", "traces" | "logs" | "metrics") => collector::export(errands, received).await,
         _ => match shared.upstream(first) {
             Ok((provider, http)) => {
                 let api = Api::at(rest).filter(|_| received.method == Method::POST);
                 let request =
-                    api.and_then(|api| Incoming::parse(api, &received.body_without(&secrets)));
+                    api.and_then(|api| Incoming::parse(api, &received.body_without(&redactor)));
                 if api.is_some() && request.is_none() {
                     let _ = errands.send(Errand::Unreadable).await;
                 }
-                Relay { provider, http, secrets, errands, closing: shared.closing.clone() }
+                Relay { provider, http, redactor, errands, closing: shared.closing.clone() }
                     .answer(received, request)
                     .await
             }

@@ -11,6 +11,7 @@ use axum::body::Body;
 use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use futures_util::StreamExt;
+use loopscope_trace::Redactor;
 use loopscope_wire::{Api, Incoming, ReplyStream, Request, StreamWriter};
 use serde_json::Value;
 use tokio::sync::{mpsc, oneshot};
@@ -21,7 +22,7 @@ use super::proxy::Received;
 use super::session::{Admission, Arrival, Errand, Outcome, Ticket};
 use crate::client::unreachable;
 use crate::providers::Provider;
-use crate::{Model, ModelError, Progress, Secrets};
+use crate::{Model, ModelError, Progress};
 
 const AGENT_HEADER: &str = "x-loopscope-agent";
 const EVENT_STREAM: &str = "text/event-stream";
@@ -30,8 +31,8 @@ const HUNG_UP: &str = "The program ended or hung up before the reply was whole."
 pub(super) struct Relay {
     pub provider: Provider,
     pub http: reqwest::Client,
-    /// A model that was sent one of these may repeat it.
-    pub secrets: Secrets,
+    /// A model that was sent a key may repeat it.
+    pub redactor: Redactor,
     pub errands: mpsc::Sender<Errand>,
     pub closing: CancellationToken,
 }
@@ -71,7 +72,7 @@ impl Relay {
         let _ = self.errands.send(Errand::Admit(arrival.into(), sender)).await;
         let mut admission = admission.await;
         if let Ok(Admission::Answer { body, .. }) = &mut admission {
-            self.secrets.restore_in(body);
+            self.redactor.restore_known_in(body);
         }
         match admission {
             Err(_) => {}
@@ -268,8 +269,8 @@ impl Relay {
 
     async fn finish(&self, ticket: Box<Ticket>, mut outcome: Outcome) -> Option<Value> {
         match &mut outcome {
-            Outcome::Answered { body, .. } => self.secrets.hide_in(body),
-            Outcome::Failed { partial, .. } => *partial = self.secrets.hidden(partial),
+            Outcome::Answered { body, .. } => self.redactor.hide_known_in(body),
+            Outcome::Failed { partial, .. } => *partial = self.redactor.hide_known(partial),
             // Its request was sent with the keys hidden.
             Outcome::Translated(_) => {}
         }

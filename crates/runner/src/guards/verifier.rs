@@ -47,7 +47,7 @@ impl Run<'_> {
         let (command, input) = (self.command(line), input.to_string());
         self.save().await?;
         let output = self.unless_cancelled(run_shell(command, &input, false, timeout)).await??;
-        let text = self.secrets.hidden(&output.text);
+        let text = self.site.redactor.hide_known(&output.text);
         if output.was_not_run() {
             return Err(Halt::Ending(Ending::Broke(format!(
                 "the verifier could not be run: {text}"
@@ -115,7 +115,7 @@ impl Run<'_> {
             parts
                 .push(format!("## File: {path}\n{}", clipped(text.trim_end(), LONGEST_FILE_CHARS)));
         }
-        self.secrets.hidden(&parts.join("\n\n"))
+        self.site.redactor.hide_known(&parts.join("\n\n"))
     }
 
     /// Lets only the first `limit` points block, and gives the write that keeps the others.

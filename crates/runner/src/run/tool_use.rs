@@ -206,15 +206,17 @@ impl Run<'_> {
             self.tools.get(name).is_some_and(|it| it.home != Home::Runner && !it.rules.read_only);
         let writes = leaves || caused.iter().any(|event| matches!(event.body, Body::StateWrite(_)));
         let key = writes.then(|| self.idempotency_key(&the));
-        let mut event = the.event.with("log", log.map(|log| self.secrets.hidden(&log)));
+        let mut event = the.event.with("log", log.map(|log| self.site.redactor.hide_known(&log)));
         let is_news = !event.is("held") && !event.is("declined");
         if let Body::ToolCall(call) = &mut event.body {
             call.idempotency_key = key;
             match answer {
-                Ok(Value::String(text)) => call.result = Some(self.secrets.hidden(&text).into()),
+                Ok(Value::String(text)) => {
+                    call.result = Some(self.site.redactor.hide_known(&text).into())
+                }
                 Ok(result) => call.result = Some(result),
                 Err(Fault { kind, text }) => {
-                    let text = self.secrets.hidden(&text);
+                    let text = self.site.redactor.hide_known(&text);
                     if kind == ErrorKind::Denied && is_news {
                         caused.push(events::message(
                             agent,

@@ -3,8 +3,8 @@
 use std::process::Stdio;
 use std::time::Duration;
 
-use loopscope_replay::{ProcessTree, Secrets, read_output};
-use loopscope_trace::ErrorKind;
+use loopscope_replay::{ProcessTree, read_output};
+use loopscope_trace::{ErrorKind, Redactor};
 use rmcp::service::RunningService;
 use rmcp::{RoleClient, ServiceError, ServiceExt};
 use serde_json::{Value, json};
@@ -30,6 +30,7 @@ impl Server {
         name: &str,
         mut command: Command,
         spec: &Spec,
+        redactor: &Redactor,
     ) -> Result<(Self, Vec<Tool>), String> {
         let log = tempfile::tempfile().map_err(|error| error.to_string())?;
         let connect = async {
@@ -43,7 +44,7 @@ impl Server {
         let connected = tokio::time::timeout(LONGEST_START, connect).await;
         let (server, listed) =
             connected.unwrap_or_else(|late| Err(late.into())).map_err(|error| {
-                let said = Secrets::from_env().hidden(&read_output(log).unwrap_or_default());
+                let said = redactor.hide_known(&read_output(log).unwrap_or_default());
                 let said = clipped(&said, LONGEST_LOG_CHARS);
                 format!("the MCP server `{name}` did not start: {error}\n{said}")
                     .trim_end()

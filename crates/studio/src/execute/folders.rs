@@ -30,6 +30,7 @@ impl Studio {
         let (providers, io) = (self.providers().await?, attendance.program_io);
         Ok(Surroundings {
             providers,
+            redactor: self.redactor().await?,
             workspaces: self.workspaces(),
             scratch: self.scratch(id),
             io,

@@ -138,7 +138,7 @@ impl Studio {
         request: &ForkRequest,
         adjust: impl FnOnce(&mut ForkPlan) + Send + 'static,
     ) -> Result<Planned> {
-        refuse_keys(request, "the fork's request")?;
+        refuse_keys(request, "the fork's request", &self.redactor().await?)?;
         if !request.trace_only && Loop::is_in(self.load(id).await?.header()) {
             return Ok(Planned::Loop(self.plan_loop_fork(id, request, adjust).await?.into()));
         }

@@ -69,8 +69,9 @@ impl Studio {
     }
 
     async fn read_loop(&self, path: &Path, options: &StartOptions) -> Result<Loop> {
-        let source =
-            Loop::read(path)?.with(options).map_err(|it| Error::usage(&it).hint(it.cure()))?;
+        let source = Loop::read(path, &self.redactor().await?)?
+            .with(options)
+            .map_err(|it| Error::usage(&it).hint(it.cure()))?;
         let (providers, config) = (self.providers().await?, self.config()?);
         source.check_models(&providers, &config.prices)?;
         match source.unmeasurable_cost(&source.brakes(options)?, &providers, &config.prices) {
@@ -155,12 +156,14 @@ impl Studio {
         owner.keep(LOOP, &Local { folder: folder.clone(), saved_folder: source.saved_folder() });
         let (providers, prices) = (self.providers().await?, self.config()?.prices.clone());
         let (scratch, workspaces) = (self.scratch(owner.id()), self.workspaces());
+        let redactor = self.redactor().await?;
         let rules = Rules { settings, ..source.rules(header, prices.clone()) };
         self.launch(owner, rules, events, async move |mut journal| {
             let site = Site {
                 folder: &scratch,
                 loop_folder: folder.as_deref(),
                 providers: &providers,
+                redactor: &redactor,
                 prices: &prices,
                 workspaces: &workspaces,
             };

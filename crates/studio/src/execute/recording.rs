@@ -51,7 +51,8 @@ impl Studio {
             .canonicalize()
             .map_err(|error| Error::usage(format!("{}: {error}", folder.display())))?;
         let mut program =
-            Program::new(&command, folder, &keep_env, verify.as_deref()).map_err(Error::usage)?;
+            Program::new(&command, folder, &keep_env, verify.as_deref(), &self.redactor().await?)
+                .map_err(Error::usage)?;
         let owner = self.own(&new_run_id()?, FORMAT, attendance).await?;
         let surroundings = self.surroundings(owner.id(), attendance).await?;
         let workspaces = surroundings.workspaces.clone();

@@ -83,7 +83,7 @@ impl Studio {
         answer: Answer,
         attendance: Attendance,
     ) -> Result<Option<Running>> {
-        refuse_keys(&answer, "the answer")?;
+        refuse_keys(&answer, "the answer", &self.redactor().await?)?;
         let live = self.live(id).await?;
         let asked = live.question.filter(|asked| asked.id == question);
         let asked = asked.ok_or_else(|| {
