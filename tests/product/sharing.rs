@@ -79,7 +79,7 @@ fn trace_text_stays_text_and_redaction_reaches_every_format() {
         };
         let (plain, redacted) = (export(&[]), export(&["--redact"]));
         assert!(
-            plain.contains("ops@example.com") && redacted.contains("[e-mail] [key]"),
+            plain.contains("ops@example.com") && redacted.contains("@hidden.invalid [secret:"),
             "{options:?}"
         );
         assert!(!redacted.contains("example.com") && !redacted.contains("sk-01"), "{options:?}");
@@ -130,12 +130,12 @@ fn a_native_export_brings_forks_and_notes_back() {
         "--ignore-keys",
         "draft",
     ]);
-    let exported = first.text(&["export", "a"]);
+    let exported = first.text(&["export", "--no-redact", "a"]);
     let runs = &second.json(&["import", &second.file("a.jsonl", &exported)])["runs"];
     assert_eq!(json!([runs[0]["note"], runs[0]["outcome_basis"]]), json!(["看这里", "labelled"]));
     assert_eq!(json!([runs[1]["parent"]["run"], runs[2]]), json!(["a", null]));
     assert_eq!(second.json(&["metrics", "a"]), first.json(&["metrics", "a"]));
-    assert_eq!(second.text(&["export", "a"]), exported);
+    assert_eq!(second.text(&["export", "--no-redact", "a"]), exported);
 }
 
 #[test]
@@ -183,14 +183,14 @@ fn any_event() -> impl Strategy<Value = Value> {
 
 /// Exports every run of `first`, and checks that the export imports as the same runs.
 fn assert_imports_back(first: &Sandbox) {
-    let (second, exported) = (Sandbox::new(), first.text(&["export", "--all"]));
+    let (second, exported) = (Sandbox::new(), first.text(&["export", "--no-redact", "--all"]));
     let imported = second.json(&["import", &second.file("all.jsonl", &exported)]);
     assert_eq!(imported["problems"], json!([]));
-    let again = second.text(&["export", "--all"]);
+    let again = second.text(&["export", "--no-redact", "--all"]);
     let changed = exported.lines().zip(again.lines()).find(|(before, after)| before != after);
     assert_eq!((changed, exported.len()), (None, again.len()));
     let figures = |sandbox: &Sandbox| {
-        sandbox.text(&["export", "--all", "--format", "csv", "--table", "rounds"])
+        sandbox.text(&["export", "--no-redact", "--all", "--format", "csv", "--table", "rounds"])
     };
     assert!(figures(first) == figures(&second));
 }

@@ -6,6 +6,7 @@ mod destination;
 mod follow;
 mod options;
 mod output;
+mod redacting;
 mod show;
 
 use std::process::ExitCode;

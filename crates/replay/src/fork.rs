@@ -39,7 +39,7 @@ impl ForkPlan {
         }
         journal.save().await?;
         let Some(program) = &self.program else {
-            let ending = follow::follow(self, journal).await?;
+            let ending = follow::follow(self, journal, &surroundings.redactor).await?;
             return Ok(match &self.request.verify {
                 Some(command) => {
                     verify(journal, command, ".".as_ref(), ending, &surroundings.redactor).await

@@ -1,6 +1,10 @@
 //! Which servers there are, and which of them a model's name means.
 //!
-//! Addresses and keys come from the environment and the user's settings alone, never from a trace.
+//! Addresses and keys come from the environment and the user's settings, and for a program also
+//! from its `.env`. They never come from a trace.
+
+mod env_files;
+mod program;
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -45,6 +49,8 @@ pub struct ProviderInfo {
 #[derive(Clone, Debug)]
 pub struct Providers {
     providers: Vec<Provider>,
+    /// Where a program's address variable leads, if not where the provider's first one does.
+    by_variable: Vec<(&'static str, Provider)>,
 }
 
 #[derive(Clone)]
@@ -57,6 +63,8 @@ pub(crate) struct Provider {
     needs_key: bool,
     /// Whether the user chose the address.
     is_moved: bool,
+    /// Set where a program's own file of variables chose it.
+    env_file: Option<Box<program::EnvFile>>,
     pub patience: Patience,
 }
 
@@ -72,7 +80,7 @@ struct BuiltIn {
 /// A key in this variable goes in the `Authorization` header, as gateways expect.
 pub(crate) const ANTHROPIC_BEARER_ENV: &str = "ANTHROPIC_AUTH_TOKEN";
 
-const BUILT_IN: [BuiltIn; 8] = [
+static BUILT_IN: [BuiltIn; 8] = [
     BuiltIn {
         name: "openai",
         base_url: "https://api.openai.com/v1",
@@ -83,7 +91,7 @@ const BUILT_IN: [BuiltIn; 8] = [
     BuiltIn {
         name: "anthropic",
         base_url: "https://api.anthropic.com",
-        url_env: &["ANTHROPIC_BASE_URL"],
+        url_env: &["ANTHROPIC_BASE_URL", "ANTHROPIC_API_BASE", "ANTHROPIC_API_URL"],
         key_env: &["ANTHROPIC_API_KEY", ANTHROPIC_BEARER_ENV],
         families: &["claude-"],
     },
@@ -97,21 +105,21 @@ const BUILT_IN: [BuiltIn; 8] = [
     BuiltIn {
         name: "deepseek",
         base_url: "https://api.deepseek.com/v1",
-        url_env: &[],
+        url_env: &["DEEPSEEK_BASE_URL", "DEEPSEEK_API_BASE"],
         key_env: &["DEEPSEEK_API_KEY"],
         families: &["deepseek-chat", "deepseek-reasoner"],
     },
     BuiltIn {
         name: "openrouter",
         base_url: "https://openrouter.ai/api/v1",
-        url_env: &[],
+        url_env: &["OPENROUTER_BASE_URL", "OPENROUTER_API_BASE"],
         key_env: &["OPENROUTER_API_KEY"],
         families: &[],
     },
     BuiltIn {
         name: "ollama",
         base_url: "http://127.0.0.1:11434/v1",
-        url_env: &["OLLAMA_BASE_URL"],
+        url_env: &["OLLAMA_BASE_URL", "OLLAMA_API_BASE"],
         key_env: &[],
         families: &[],
     },
@@ -131,6 +139,31 @@ const BUILT_IN: [BuiltIn; 8] = [
     },
 ];
 
+impl BuiltIn {
+    fn set_up(&self, moved_to: Option<String>, env: impl Fn(&str) -> Option<String>) -> Provider {
+        let key_env = self.key_env.iter().find(|name| env(name).is_some()).or(self.key_env.first());
+        Provider {
+            name: self.name.into(),
+            api: if self.name == "anthropic" { Api::Anthropic } else { Api::OpenAi },
+            key: key_env.and_then(|name| env(name)),
+            key_env: key_env.map(|&name| name.into()),
+            needs_key: moved_to.is_none() && self.base_url.starts_with("https:"),
+            is_moved: moved_to.is_some(),
+            env_file: None,
+            base_url: moved_to.unwrap_or_else(|| self.base_url.into()),
+            patience: Patience::from_env(env),
+        }
+    }
+}
+
+fn maker_of(model: &str) -> Option<&'static BuiltIn> {
+    BUILT_IN.iter().find(|it| it.families.iter().any(|family| model.starts_with(family)))
+}
+
+pub(crate) fn has_known_maker(model: &str) -> bool {
+    maker_of(model).is_some()
+}
+
 impl Providers {
     /// The built-in providers as `env` sets them up, and the user's own. One of the user's that
     /// has a built-in name replaces it.
@@ -140,20 +173,9 @@ impl Providers {
     ) -> Self {
         let env = |name: &str| env(name).map(|it| it.trim().to_owned()).filter(|it| !it.is_empty());
         let patience = Patience::from_env(env);
-        let built_in = BUILT_IN.iter().filter(|it| !configured.contains_key(it.name)).map(|it| {
-            let moved_to = it.url_env.iter().find_map(|name| env(name));
-            let key_env = it.key_env.iter().find(|name| env(name).is_some()).or(it.key_env.first());
-            Provider {
-                name: it.name.into(),
-                api: if it.name == "anthropic" { Api::Anthropic } else { Api::OpenAi },
-                key: key_env.and_then(|name| env(name)),
-                key_env: key_env.map(|&name| name.into()),
-                needs_key: moved_to.is_none() && it.base_url.starts_with("https:"),
-                is_moved: moved_to.is_some(),
-                base_url: moved_to.unwrap_or_else(|| it.base_url.into()),
-                patience,
-            }
-        });
+        let is_replaced = |name| configured.keys().any(|it| it.eq_ignore_ascii_case(name));
+        let built_in = BUILT_IN.iter().filter(|it| !is_replaced(it.name));
+        let built_in = built_in.map(|it| it.set_up(it.url_env.iter().find_map(|it| env(it)), env));
         let added = configured.iter().map(|(name, config)| Provider {
             name: name.clone(),
             api: config.api,
@@ -162,9 +184,10 @@ impl Providers {
             key_env: config.key_env.clone(),
             needs_key: config.key_env.is_some(),
             is_moved: true,
+            env_file: None,
             patience,
         });
-        Self { providers: built_in.chain(added).collect() }
+        Self { providers: built_in.chain(added).collect(), by_variable: Vec::new() }
     }
 
     pub fn list(&self) -> Vec<ProviderInfo> {
@@ -206,11 +229,9 @@ impl Providers {
 
     /// The provider that a bare name means.
     fn home_of(&self, model: &str) -> Option<&Provider> {
-        let maker =
-            BUILT_IN.iter().find(|it| it.families.iter().any(|family| model.starts_with(family)));
         // A user who pointed OpenAI's address elsewhere has said where other models are.
         let elsewhere = self.named("openai").filter(|it| it.is_moved);
-        maker.and_then(|maker| self.named(maker.name)).or(elsewhere)
+        maker_of(model).and_then(|maker| self.named(maker.name)).or(elsewhere)
     }
 
     fn named(&self, name: &str) -> Option<&Provider> {
@@ -226,7 +247,8 @@ impl Provider {
     /// The address of `path` on this server.
     pub fn url(&self, path: &str) -> Result<Url, ModelError> {
         let mut url = self.parsed_url().ok_or(ModelError::BadAddress(self.name.clone()))?;
-        let base = url.path().trim_end_matches('/');
+        // LiteLLM takes Anthropic's address with or without the endpoint.
+        let base = url.path().trim_end_matches('/').trim_end_matches("/messages");
         let lacks_version = match self.api {
             Api::Anthropic => !base.ends_with("/v1"),
             _ => base.is_empty() && self.name != "openai",

@@ -84,7 +84,16 @@ pub(crate) async fn run_program(
     surroundings: &Surroundings,
 ) -> Result<Ending, HostError> {
     journal.save().await?;
-    let (proxy, mut errands) = match Proxy::start(surroundings).await {
+    let providers = match surroundings.providers.for_program(
+        &launch.original_folder,
+        &launch.command,
+        &launch.env,
+    ) {
+        Ok(providers) => providers,
+        Err(reason) => return Ok(Ending::Broke(reason)),
+    };
+    providers.addresses_from_files().for_each(|text| journal.notice("gateway", text));
+    let (proxy, mut errands) = match Proxy::start(&providers, &surroundings.redactor).await {
         Ok(started) => started,
         Err(error) => {
             return Ok(Ending::Broke(format!(

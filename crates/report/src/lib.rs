@@ -4,7 +4,6 @@ mod charts;
 mod cohorts;
 mod export;
 mod html;
-mod redact;
 mod tables;
 
 pub use charts::Chart;
@@ -13,7 +12,6 @@ pub use export::{USER_DATA, write_native, write_otlp};
 pub use html::Report;
 use loopscope_analysis::{Analysis, Standing, Totals};
 use loopscope_trace::{Event, OutcomeBasis, RunHeader, Timestamp};
-pub use redact::Redaction;
 pub use tables::{Table, TableFormat, Tables};
 
 /// What a list of runs shows of one.

@@ -9,7 +9,7 @@ use polars_io::SerWriter;
 use polars_io::csv::write::CsvWriter;
 use polars_io::parquet::write::ParquetWriter;
 
-use crate::{Redaction, Result, Run, RunFacts, word};
+use crate::{Result, Run, RunFacts, word};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -29,18 +29,17 @@ pub enum TableFormat {
 /// One table in the making.
 pub struct Tables {
     table: Table,
-    redaction: Redaction,
     frame: DataFrame,
 }
 
 impl Tables {
-    pub fn new(table: Table, redaction: Redaction) -> Result<Self> {
+    pub fn new(table: Table) -> Result<Self> {
         let frame = match table {
             Table::Runs => runs(&[]),
             Table::Rounds => rounds(&[]),
             Table::Events => events(&[]),
         };
-        Ok(Self { table, redaction, frame: frame? })
+        Ok(Self { table, frame: frame? })
     }
 
     pub fn add(&mut self, run: Run<'_>) -> Result<()> {
@@ -59,14 +58,13 @@ impl Tables {
 
     pub fn write(self, format: TableFormat, out: impl Write) -> Result<()> {
         let clean = |text: &str| {
-            let text = self.redaction.text(text);
             // A spreadsheet would run a cell that begins like a formula.
             let is_formula =
                 text.trim_start_matches(' ').starts_with(['=', '+', '-', '@', '\t', '\r', '\n']);
             if is_formula && format == TableFormat::Csv {
                 format!("'{text}")
             } else {
-                text.into_owned()
+                text.to_owned()
             }
         };
         let columns = self.frame.columns().iter().map(|column| match column.str() {

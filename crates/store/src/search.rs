@@ -42,6 +42,28 @@ struct Place {
     first_event: i64,
 }
 
+impl Phrase {
+    /// The phrase with what stands around it, if `event` or a prompt that it was given has it.
+    pub fn excerpt_of(&self, event: &Event) -> Option<[String; 3]> {
+        let input = event.model_call().map(|call| call.input.messages()).unwrap_or_default();
+        self.first_in(event, &input).map(|(excerpt, _)| excerpt)
+    }
+
+    /// Also says whether the text is of a kind that is restated.
+    fn first_in(&self, event: &Event, added: &[&Message]) -> Option<([String; 3], bool)> {
+        let mut first = None;
+        visit_texts(event, added, &mut |text, restated| {
+            // The event's own words are a better match than a prompt that it was given.
+            if first.as_ref().is_none_or(|(_, earlier)| *earlier && !restated)
+                && let Some(place) = self.find(text)
+            {
+                first = Some((excerpt(text, place), restated));
+            }
+        });
+        first
+    }
+}
+
 impl Transaction {
     /// The first `limit` events that hold `phrase`, in one run or in all. What a fork inherited
     /// is found in its parent, and a prompt or a state only where it first appears.
@@ -115,15 +137,7 @@ impl Transaction {
         let mut found = Vec::new();
         let events = self.events_alone(&decompress(&data)?).await?;
         for (step, (event, added)) in (place.first_event as usize..).zip(events) {
-            let mut first = None;
-            visit_texts(&event, &Vec::from_iter(&added), &mut |text, restated| {
-                // The event's own words are a better match than a prompt that it was given.
-                if first.as_ref().is_none_or(|(_, earlier)| *earlier && !restated)
-                    && let Some(place) = phrase.find(text)
-                {
-                    first = Some((excerpt(text, place), restated));
-                }
-            });
+            let first = phrase.first_in(&event, &Vec::from_iter(&added));
             found.extend(first.map(|first| (step, event, first)));
         }
         if found.is_empty() {

@@ -10,8 +10,11 @@ use loopscope_analysis::PriceBook;
 use loopscope_trace::{ContentHash, decode_text};
 use serde::de::DeserializeOwned;
 
-pub(crate) use self::edit::{ConfigSections, ConfigView};
+pub(crate) use self::edit::{ConfigSections, ConfigView, Section};
 use crate::{Error, Result, Studio};
+
+/// Keys further apart than this are not taken for a slip of the finger.
+const LEAST_LIKENESS: f64 = 0.75;
 
 pub(crate) struct Config {
     path: PathBuf,
@@ -24,7 +27,10 @@ pub(crate) struct Config {
 
 impl Config {
     fn parse(path: PathBuf, text: String) -> Result<Self> {
-        let table: toml::Table = text.parse().map_err(|error| invalid(&path, error))?;
+        let wrong = |error| mistake(&path, &text, &error);
+        // A key that we passed over could leave calls going to a provider's default address.
+        toml::from_str::<ConfigSections>(&text).map_err(wrong)?;
+        let table: toml::Table = text.parse().map_err(wrong)?;
         let prices = table.get("prices").map(ToString::to_string).unwrap_or_default();
         let prices_hash = ContentHash::of(prices);
         let config = Self { path, text, table, prices: PriceBook::default(), prices_hash };
@@ -37,6 +43,29 @@ impl Config {
         let wrong = |error| invalid(&self.path, format!("in `{name}`: {error}"));
         value.clone().try_into().map_err(wrong)
     }
+}
+
+/// It names the line and does not quote it, since a key may have been pasted there.
+fn mistake(path: &std::path::Path, text: &str, error: &toml::de::Error) -> Error {
+    let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
+    let (line, message) = (before.matches('\n').count() + 1, error.message());
+    let mut quoted = message.split('`').skip(1).step_by(2);
+    let Some(unknown) = quoted.next().filter(|_| message.starts_with("unknown field")) else {
+        return invalid(path, format!("line {line}: {message}"));
+    };
+    let known: Vec<_> = quoted.collect();
+    let likeness =
+        |key: &str| match key.split('_').any(|word| unknown.split(['_', '-']).any(|it| it == word))
+        {
+            true => 1.0 + strsim::jaro(unknown, key) + f64::from(key.contains('_')),
+            false => strsim::jaro(&unknown.to_lowercase(), key),
+        };
+    let nearest = known.iter().max_by(|one, other| likeness(one).total_cmp(&likeness(other)));
+    let hint = match nearest.filter(|key| likeness(key) >= LEAST_LIKENESS) {
+        Some(key) => format!("Did you mean `{key}`? The settings here are {}.", known.join(", ")),
+        None => format!("The settings here are {}.", known.join(", ")),
+    };
+    invalid(path, format!("line {line}: there is no setting `{unknown}`")).hint(hint)
 }
 
 fn invalid(path: &std::path::Path, cause: impl ToString) -> Error {

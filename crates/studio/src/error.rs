@@ -24,6 +24,8 @@ pub enum ErrorKind {
     /// The request itself is wrong.
     Usage,
     NotFound,
+    /// The name is taken, and the request did not ask to replace what has it.
+    Exists,
     /// The caller may not use the server.
     Forbidden,
     /// The same request may succeed later.

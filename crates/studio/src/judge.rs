@@ -1,4 +1,6 @@
 //! A model's opinion of a run. Whatever it quotes is looked up in the trace before it counts.
+//!
+//! All that a judge is shown comes from [`Studio::redacted`].
 
 mod digest;
 
@@ -139,15 +141,16 @@ impl Studio {
     /// The diagnosis, with the steps that `model` suspects beside those that the rules do.
     pub async fn judge_diagnosis(&self, id: &str, model: &str) -> Result<JudgedDiagnosis> {
         let mut judge = self.judge(model).await?;
-        let diagnosis = self.diagnose(id).await?;
+        let outside = self.redacted().await?;
+        let diagnosis = outside.diagnose(id).await?;
         let findings = diagnosis
             .findings
             .iter()
             .filter_map(|it| Some((*it.steps.first()?, it.message.clone())));
         let suspects = diagnosis.suspects.iter().map(|it| (it.step, it.reasons.join(" ")));
         let leads = findings.take(5).chain(suspects.take(5)).collect();
-        self.read_with(&mut judge, id, SUSPECTS, RemarkKind::Suspect, leads).await?;
-        Ok(JudgedDiagnosis { diagnosis, judge: judge.opinion })
+        outside.read_with(&mut judge, id, SUSPECTS, RemarkKind::Suspect, leads).await?;
+        Ok(JudgedDiagnosis { diagnosis: self.diagnose(id).await?, judge: judge.opinion })
     }
 
     pub(crate) async fn judge(&self, model: &str) -> Result<Judge> {

@@ -12,7 +12,7 @@ use crate::{Error, Result, Studio};
 const SERVICE: &str = "loopscope";
 /// Which variables the keychain stands in for. Asking it for others could make it prompt the user.
 const IN_KEYCHAIN: &str = "keychain_variables";
-const SALT_FILE: &str = "redaction-salt";
+const SALT_FILE: &str = "loopscope.salt";
 
 /// Tells a variable's name from a key that was pasted in its place.
 pub(crate) fn check_variable_name(name: &str) -> Result<()> {

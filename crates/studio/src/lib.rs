@@ -50,7 +50,7 @@ pub use loopscope_report::{Cohort, GroupBy};
 pub use loopscope_runner::{PAUSE, StartOptions};
 pub use provenance::{Claims, Decision, Review, ReviewEdit, ReviewedChain, ReviewedClaim, Traced};
 pub use runs::{ExpiredRun, Expiry, Parent, RunEdit, RunFilter, RunOrder, Scope, Status, Summary};
-pub use sharing::{ExportFormat, ExportOptions, ExportTable, ReportFormat};
+pub use sharing::{ExportFormat, ExportOptions, ExportTable, Exported, ReportFormat};
 pub use sources::{
     FolderOffer, SourceCounts, SourceFile, SourceFileQuery, SourceFiles, SourceStream, Sources,
     WatchedFolder,

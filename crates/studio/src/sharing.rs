@@ -1,15 +1,17 @@
 //! Cohorts, reports and exports: runs in forms that leave the studio.
 
 mod export;
+mod redacted;
 mod user_data;
 
 use std::sync::Arc;
 
-use loopscope_report::{Cohort, GroupBy, Redaction, Report, ReportError, Run, RunFacts, cohorts};
+use loopscope_report::{Cohort, GroupBy, Report, ReportError, Run, RunFacts, cohorts};
+use loopscope_trace::Redactor;
 use serde::Deserialize;
 use ts_rs::TS;
 
-pub use self::export::{ExportFormat, ExportOptions, ExportTable};
+pub use self::export::{ExportFormat, ExportOptions, ExportTable, Exported};
 use crate::lab::SweepReport;
 use crate::runs::LoadedRun;
 use crate::{Error, Result, Studio, Summary};
@@ -44,44 +46,54 @@ impl Studio {
         Ok(tokio::task::spawn_blocking(move || cohorts(&runs, by)).await??)
     }
 
-    /// The report on one run, or the comparison of several.
+    /// The report on one run, or the comparison of several. `redact` is as in [`ExportOptions`].
     pub async fn report(
         &self,
         ids: &[String],
         format: ReportFormat,
-        redact: bool,
+        redact: Option<bool>,
     ) -> Result<Vec<u8>> {
         if !(1..=MOST_COMPARED).contains(&ids.len()) {
             let message = format!("a report is on 1 to {MOST_COMPARED} runs, not {}", ids.len());
             return Err(Error::usage(message).hint("For many runs, see `cohorts` and `sweep`."));
         }
-        let mut shared = Vec::new();
+        let (outside, mut shared) = (self.redacted_as(redact).await?, Vec::new());
         for summary in self.summaries(ids).await? {
-            shared.push(self.shared(summary).await?);
+            shared.push(outside.shared(summary).await?);
         }
         let findings = match ids {
-            [id] => self.diagnose(id).await?.findings,
+            [id] => outside.diagnose(id).await?.findings,
             _ => Vec::new(),
         };
         let draw = move || {
             let runs: Vec<_> = shared.iter().map(Shared::run).collect();
             format.render(&match runs[..] {
-                [run] => Report::of_run(run, &findings, redaction(redact)),
-                _ => Report::of_comparison(&runs, redaction(redact)),
+                [run] => Report::of_run(run, &findings),
+                _ => Report::of_comparison(&runs),
             })
         };
         tokio::task::spawn_blocking(draw).await?
     }
 
     async fn shared(&self, summary: Summary) -> Result<Shared> {
-        Ok(Shared { loaded: self.load_in_passing(&summary.id).await?, facts: facts(summary) })
+        let loaded = self.load_in_passing(&summary.id).await?;
+        let Some(redaction) = loaded.redaction.clone() else {
+            return Ok(Shared { loaded, facts: facts(summary) });
+        };
+        let (studio, run) = (self.clone(), loaded.clone());
+        let hidden = tokio::task::spawn_blocking(move || studio.summary_of(&run)).await?;
+        let id = redaction.text(&hidden.id).into_owned();
+        Ok(Shared { loaded, facts: facts(Summary { id, ..hidden }) })
     }
 }
 
 impl SweepReport {
     /// The sweep as a report, or as its chart alone.
     pub fn render(&self, format: ReportFormat) -> Result<Vec<u8>> {
-        format.render(&Report::of_sweep(&self.sweep, &self.caveats))
+        // Tags are the only text of the traces that a sweep has.
+        let (mut sweep, redaction) = (self.sweep.clone(), Redactor::default().redaction());
+        sweep.by_tag.iter_mut().for_each(|group| redaction.string(&mut group.tag));
+        format.render(&Report::of_sweep(&sweep, &self.caveats))
     }
 }
 
@@ -95,10 +107,6 @@ impl Shared {
         let Self { loaded, facts } = self;
         Run { facts, header: loaded.header(), events: loaded.events(), analysis: &loaded.analysis }
     }
-}
-
-fn redaction(redact: bool) -> Redaction {
-    if redact { Redaction::KeysAndAddresses } else { Redaction::None }
 }
 
 fn facts(run: Summary) -> RunFacts {

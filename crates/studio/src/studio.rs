@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use loopscope_analysis::Settings;
 use loopscope_store::Store;
+use loopscope_trace::Redaction;
 
 use crate::Result;
 use crate::changes::Bell;
@@ -20,6 +21,8 @@ pub struct Studio {
     pub(crate) memory: Arc<Memory>,
     /// Settings that win over the stored ones.
     pub(crate) overrides: Settings,
+    /// What each run is redacted with as it is read, in a handle for those outside.
+    pub(crate) redaction: Option<Arc<Redaction>>,
 }
 
 /// What one process keeps between calls. All of it can be rebuilt from the store.
@@ -45,7 +48,13 @@ impl Studio {
     pub async fn open(home: &Path) -> Result<Self> {
         let home = Home::create(home)?;
         let store = Store::open(home.path()).await?;
-        let studio = Self { home, store, memory: Arc::default(), overrides: Settings::default() };
+        let studio = Self {
+            home,
+            store,
+            memory: Arc::default(),
+            overrides: Settings::default(),
+            redaction: None,
+        };
         studio.catch_up_spans().await?;
         Ok(studio)
     }

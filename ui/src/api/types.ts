@@ -32,7 +32,7 @@ question: string, answer: Answer, };
 
 export type ApiError = { kind: ApiErrorKind, message: string, hint: string | null, };
 
-export type ApiErrorKind = "usage" | "not_found" | "forbidden" | "busy" | "failed";
+export type ApiErrorKind = "usage" | "not_found" | "exists" | "forbidden" | "busy" | "failed";
 
 export type Arbitration = { dispute?: JsonValue, level: ArbitrationLevel, parties: Array<string>, verdict?: JsonValue, };
 
@@ -193,7 +193,7 @@ cost_per_success_usd: number | null, cost_since_progress_usd: number | null, };
 export type Compaction = { tokens_before?: number, tokens_after?: number, summary?: string, };
 
 /**
- * What is left out of a change stays as it is.
+ * All that the file may hold. What is left out of a change stays as it is.
  */
 export type ConfigSections = { 
 /**
@@ -452,9 +452,9 @@ export type ExportRequest = { runs: Array<string>, format: ExportFormat,
  */
 table: ExportTable, 
 /**
- * Whether keys and e-mail addresses are taken out.
+ * Left out, secrets are hidden. `true` hides e-mail addresses too, and `false` hides nothing.
  */
-redact: boolean, };
+redact?: boolean, };
 
 export type ExportTable = "runs" | "rounds" | "events";
 
@@ -1160,7 +1160,11 @@ fork_at: number, };
 
 export type ReportFormat = "html" | "svg" | "png";
 
-export type ReportRequest = { runs: Array<string>, format: ReportFormat, redact: boolean, };
+export type ReportRequest = { runs: Array<string>, format: ReportFormat, 
+/**
+ * Left out, secrets are hidden. `true` hides e-mail addresses too, and `false` hides nothing.
+ */
+redact?: boolean, };
 
 /**
  * Replaces a claim's review. With neither a decision nor a note, it removes the review.

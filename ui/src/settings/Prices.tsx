@@ -4,10 +4,8 @@ import type { ConfigSections } from "../api/types";
 import { IconButton } from "../components/controls";
 import { Part } from "../components/Document";
 import { Entry } from "../components/Entry";
-import { Problem } from "../components/Loaded";
 import { UNKNOWN } from "../lib/format";
-import { without } from "../lib/tables";
-import { useConfigChange } from "./useConfigChange";
+import { useEntries } from "./useEntries";
 
 type Book = NonNullable<ConfigSections["prices"]>;
 
@@ -19,14 +17,12 @@ const RATES = [
 ] as const;
 
 export function Prices({ prices }: { prices: Book }): ReactNode {
-  const change = useConfigChange();
+  const entries = useEntries<Book[string]>("prices");
   const add = ({ model = "", ...typed }: Record<string, string>): Promise<unknown> => {
     const rates = Object.entries(typed)
       .filter(([, rate]) => rate !== "")
       .map(([name, rate]) => [name, Number(rate)]);
-    return change.mutateAsync({
-      prices: { ...prices, [model]: { ...prices[model], ...Object.fromEntries(rates) } },
-    });
+    return entries.add(model, Object.fromEntries(rates));
   };
   return (
     <Part
@@ -63,7 +59,7 @@ export function Prices({ prices }: { prices: Book }): ReactNode {
                   <IconButton
                     icon={X}
                     label={`Remove the price of ${model}`}
-                    onClick={() => change.mutate({ prices: without(prices, model) })}
+                    onClick={() => entries.remove(model)}
                   />
                 </td>
               </tr>
@@ -71,7 +67,7 @@ export function Prices({ prices }: { prices: Book }): ReactNode {
           </tbody>
         </table>
       )}
-      <Entry label="Set a price" submit="Set the price" busy={change.isPending} onSubmit={add}>
+      <Entry label="Set a price" submit="Set the price" busy={entries.busy} onSubmit={add}>
         <input name="model" required aria-label="Model" placeholder="Model" style={{ flex: 2 }} />
         {RATES.map(([name, label], position) => (
           <input
@@ -86,7 +82,7 @@ export function Prices({ prices }: { prices: Book }): ReactNode {
           />
         ))}
       </Entry>
-      <Problem error={change.error} />
+      {entries.feedback}
     </Part>
   );
 }

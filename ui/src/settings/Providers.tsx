@@ -10,14 +10,13 @@ import { Part } from "../components/Document";
 import { Entry } from "../components/Entry";
 import { Problem } from "../components/Loaded";
 import { plural } from "../lib/format";
-import { without } from "../lib/tables";
 import { toast } from "../lib/toasts";
-import { useConfigChange } from "./useConfigChange";
+import { useEntries } from "./useEntries";
 
 export function Providers({ config }: { config: ConfigView }): ReactNode {
   const providers = useApi<ProviderInfo[]>("/providers");
   const [asking, setAsking] = useState<string | null>(null);
-  const change = useConfigChange();
+  const entries = useEntries<ProviderConfig>("providers");
   const forget = useChange((variable: string) =>
     send("DELETE", `/keys/${encodeURIComponent(variable)}`),
   );
@@ -28,11 +27,10 @@ export function Providers({ config }: { config: ConfigView }): ReactNode {
     api,
     key_env,
   }: Record<string, string>): Promise<unknown> =>
-    change.mutateAsync({
-      providers: {
-        ...own,
-        [name]: { api: api as ProviderConfig["api"], base_url, key_env: key_env || undefined },
-      },
+    entries.add(name, {
+      api: api as ProviderConfig["api"],
+      base_url,
+      key_env: key_env || undefined,
     });
   const check = (name: string): void =>
     void get<string[]>(`/providers/${encodeURIComponent(name)}/models`).then(
@@ -97,7 +95,7 @@ export function Providers({ config }: { config: ConfigView }): ReactNode {
                       <IconButton
                         icon={X}
                         label={`Remove ${name}`}
-                        onClick={() => change.mutate({ providers: without(own, name) })}
+                        onClick={() => entries.remove(name)}
                       />
                     )}
                   </div>
@@ -107,7 +105,7 @@ export function Providers({ config }: { config: ConfigView }): ReactNode {
           })}
         </tbody>
       </table>
-      <Entry label="Add a provider" submit="Add" busy={change.isPending} onSubmit={add}>
+      <Entry label="Add a provider" submit="Add" busy={entries.busy} onSubmit={add}>
         <input name="name" required pattern="[^\/]+" aria-label="Name" placeholder="Name" />
         <input
           name="base_url"
@@ -128,7 +126,8 @@ export function Providers({ config }: { config: ConfigView }): ReactNode {
           placeholder="Key's variable"
         />
       </Entry>
-      <Problem error={change.error ?? forget.error ?? providers.error} />
+      {entries.feedback}
+      <Problem error={forget.error ?? providers.error} />
       {asking && <KeyDialog variable={asking} onClose={() => setAsking(null)} />}
     </Part>
   );

@@ -55,10 +55,12 @@ const EXPORTS: Offer[] = [
 export function ShareDialog({ runs, onClose }: { runs: string[]; onClose: () => void }): ReactNode {
   const offers = runs.length <= MOST_COMPARED ? [...REPORTS, ...EXPORTS] : EXPORTS;
   const [suffix, setSuffix] = useState<string>();
-  const [redact, setRedact] = useState(true);
+  const [hidesSecrets, setHidesSecrets] = useState(true);
+  const [hidesAddresses, setHidesAddresses] = useState(true);
   const offer = offers.find((offer) => offer.suffix === suffix) ?? offers[0];
   const save = useChange(async () => {
     if (!offer) return;
+    const redact = hidesSecrets && (hidesAddresses || undefined);
     const file = await fetchFile(offer.path, { runs, redact, ...offer.options });
     const name = runs.length === 1 ? runs[0] : `${runs.length}-runs`;
     const fileName = `loopscope-${name?.replace(/[^\w-]/g, "_").slice(0, 60)}${offer.suffix}`;
@@ -87,8 +89,19 @@ export function ShareDialog({ runs, onClose }: { runs: string[]; onClose: () => 
             ))}
           </select>
         </Field>
-        <Check label="Take out keys and e-mail addresses" checked={redact} onChange={setRedact} />
-        <p className="muted">They are found by their shape. Names and other private text stay.</p>
+        <Check label="Hide keys and passwords" checked={hidesSecrets} onChange={setHidesSecrets} />
+        {hidesSecrets && (
+          <Check
+            label="Hide e-mail addresses too"
+            checked={hidesAddresses}
+            onChange={setHidesAddresses}
+          />
+        )}
+        <p className="muted">
+          {hidesSecrets
+            ? "Names and other private text stay, so read what you share."
+            : "The file will hold every key and password that these runs do."}
+        </p>
         <Problem error={save.error} />
       </div>
     </Dialog>

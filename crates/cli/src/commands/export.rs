@@ -1,11 +1,12 @@
 use std::path::{Path, PathBuf};
 
-use loopscope_studio::{Error, ExportFormat, ExportOptions, ExportTable, Result, Studio};
+use loopscope_studio::{Error, ExportFormat, ExportOptions, ExportTable, Exported, Result, Studio};
 use serde_json::json;
 
 use crate::destination::{Destination, format_of};
 use crate::options::{Reading, Selection, named};
 use crate::output::Output;
+use crate::redacting::Redacting;
 use crate::show;
 
 const TABLES: [(ExportTable, &str); 3] =
@@ -23,9 +24,8 @@ pub struct Args {
     /// The one table to write, for Parquet and CSV [default: runs, or all three into a folder]
     #[arg(long, value_name = "runs|rounds|events", value_parser = named::<ExportTable>)]
     table: Option<ExportTable>,
-    /// Take out keys and e-mail addresses
-    #[arg(long)]
-    redact: bool,
+    #[command(flatten)]
+    redacting: Redacting,
     #[command(flatten)]
     selection: Selection,
     #[command(flatten)]
@@ -36,23 +36,30 @@ impl Args {
     pub async fn run(self, studio: &Studio, output: &Output) -> Result<()> {
         let mut options = ExportOptions::default();
         options.format = self.format.or_else(|| format_of(&self.out)).unwrap_or_default();
-        options.redact = self.redact;
+        options.redact = self.redacting.choice();
         let files = self.files(options.format)?;
         let studio = self.reading.of(studio);
-        let (ids, mut runs) = (self.selection.ids(&studio).await?, Vec::new());
+        let (ids, mut written) = (self.selection.ids(&studio).await?, Exported::default());
         let _bar = output.progress("{spinner} exporting");
         for (table, path) in &files {
             options.table = *table;
             let mut out = Destination::open(path)?;
-            runs = studio.export(&ids, options, &mut out).await?;
+            written = studio.export(&ids, options, &mut out).await?;
             out.finish()?;
         }
         if self.out == Path::new("-") {
             return Ok(());
         }
         let files: Vec<_> = files.iter().map(|(_, path)| path.display().to_string()).collect();
-        let wrote = format!("Wrote {} to {}.", show::count(runs.len(), "run"), files.join(", "));
-        output.answer(&json!({"files": files, "runs": runs}), |_| wrote)
+        let Exported { runs, redacted } = written;
+        let mut wrote =
+            format!("Wrote {} to {}.", show::count(runs.len(), "run"), files.join(", "));
+        if !redacted.is_empty() {
+            let hidden = if options.redact.is_some() { "Secrets or addresses" } else { "Secrets" };
+            let count = show::count(redacted.len(), "run");
+            wrote += &format!(" {hidden} are hidden in {count}; --no-redact keeps them.");
+        }
+        output.answer(&json!({"files": files, "runs": runs, "redacted": redacted}), |_| wrote)
     }
 
     fn files(&self, format: ExportFormat) -> Result<Vec<(ExportTable, PathBuf)>> {

@@ -6,6 +6,7 @@ use serde_json::json;
 use crate::destination::{Destination, format_of};
 use crate::options::{Reading, named};
 use crate::output::Output;
+use crate::redacting::Redacting;
 
 /// Write one self-contained HTML file on a run, or on up to six side by side
 #[derive(clap::Args)]
@@ -19,9 +20,8 @@ pub struct Args {
     /// svg and png give the chart alone [default: by the file's extension]
     #[arg(long, value_name = "html|svg|png", value_parser = named::<ReportFormat>)]
     format: Option<ReportFormat>,
-    /// Take out keys and e-mail addresses
-    #[arg(long)]
-    redact: bool,
+    #[command(flatten)]
+    redacting: Redacting,
     #[command(flatten)]
     reading: Reading,
 }
@@ -32,7 +32,7 @@ impl Args {
         let format = self.format.or_else(|| format_of(&self.out)).unwrap_or_default();
         Destination::save(
             &self.out,
-            &self.reading.of(studio).report(&ids, format, self.redact).await?,
+            &self.reading.of(studio).report(&ids, format, self.redacting.choice()).await?,
         )?;
         if self.out == Path::new("-") {
             return Ok(());

@@ -1,13 +1,15 @@
 //! Runs a fork of a bare trace: live models take the recording's turns.
 
 mod events;
+mod secrets;
 mod tools;
 
 use std::collections::{HashMap, HashSet, VecDeque};
+use std::sync::Arc;
 
 use loopscope_trace::{
     AgentMessage, Body, ChatMessage, ContentHash, Context, End, EndStatus, Event, Message,
-    ModelCall, Origin, OutcomeBasis, Role,
+    ModelCall, Origin, OutcomeBasis, Redaction, Redactor, Role,
 };
 use loopscope_wire::{Request, ToolSchema};
 
@@ -41,6 +43,9 @@ struct Follower<'a> {
     recording: &'a Recording,
     journal: &'a mut Journal,
     answers: Answers,
+    redactor: &'a Redactor,
+    /// The recording's secrets, once a model has had to be kept from them.
+    redaction: Option<Arc<Redaction>>,
     models: HashMap<String, Model>,
     taken: Vec<Taken>,
     own_messages: HashMap<String, HashSet<ContentHash>>,
@@ -58,7 +63,11 @@ struct Follower<'a> {
     position: usize,
 }
 
-pub(super) async fn follow(plan: &ForkPlan, journal: &mut Journal) -> Result<Ending, HostError> {
+pub(super) async fn follow(
+    plan: &ForkPlan,
+    journal: &mut Journal,
+    redactor: &Redactor,
+) -> Result<Ending, HostError> {
     let is_step = |event: &&Event| match event.body {
         Body::Notice(_) | Body::Brake(_) => false,
         Body::ModelCall(_) => {
@@ -70,6 +79,8 @@ pub(super) async fn follow(plan: &ForkPlan, journal: &mut Journal) -> Result<End
         done: journal.events().iter().skip(plan.prefix.len()).filter(is_step).cloned().collect(),
         answers: Answers::of(&plan.recording),
         recording: &plan.recording,
+        redactor,
+        redaction: None,
         models: HashMap::new(),
         taken: Vec::new(),
         own_messages: HashMap::new(),
@@ -285,7 +296,8 @@ impl Follower<'_> {
             .model_at(index)
             .ok_or_else(|| broke("the trace names no model for this call".into()))?;
         let model = model.map_err(|error| broke(error.to_string()))?;
-        Ok(self.models.entry(model.to_string()).or_insert(model).clone())
+        let model = self.models.entry(model.to_string()).or_insert(model).clone();
+        Ok(self.kept_from_secrets(model, index))
     }
 
     fn rebuild(&mut self, agent: &str) -> Context {

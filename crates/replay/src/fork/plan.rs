@@ -71,7 +71,7 @@ pub struct ForkPlan {
     pub(crate) recording: Recording,
     pub(crate) changes: Changes,
     pub(super) steps: Vec<Step>,
-    providers: Providers,
+    pub(super) providers: Providers,
 }
 
 /// A fork of a trace, a program or a checkpoint, whichever the parent and the request allow.

@@ -15,7 +15,7 @@ pub(crate) struct Launch {
     pub folder: PathBuf,
     /// Where the program was recorded.
     pub original_folder: PathBuf,
-    env: BTreeMap<String, String>,
+    pub env: BTreeMap<String, String>,
     pub verify: Option<String>,
 }
 

@@ -21,17 +21,26 @@ use tokio::net::TcpListener;
 use tokio::sync::{mpsc, oneshot};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
+use super::collector;
 use super::relay::{self, Relay};
 use super::session::Errand;
-use super::{Surroundings, collector};
 use crate::providers::Provider;
 use crate::{ModelError, Providers, locked};
 
 const LARGEST_REQUEST_BYTES: usize = 256 << 20;
 const WAITING_ERRANDS: usize = 256;
+/// The variables by which SDKs find a provider, and how each expects its address to end.
+const ADDRESS_VARIABLES: [(&str, &str, &str); 5] = [
+    ("OPENAI_BASE_URL", "openai", "/v1"),
+    ("OPENAI_API_BASE", "openai", "/v1"),
+    ("ANTHROPIC_BASE_URL", "anthropic", ""),
+    ("ANTHROPIC_API_URL", "anthropic", ""),
+    ("ANTHROPIC_API_BASE", "anthropic", ""),
+];
 
 pub(super) struct Proxy {
     url: String,
+    providers: Providers,
     _errands: mpsc::Sender<Errand>,
     _closing: DropGuard,
 }
@@ -77,7 +86,10 @@ impl Received {
 }
 
 impl Proxy {
-    pub async fn start(surroundings: &Surroundings) -> io::Result<(Self, mpsc::Receiver<Errand>)> {
+    pub async fn start(
+        providers: &Providers,
+        redactor: &Redactor,
+    ) -> io::Result<(Self, mpsc::Receiver<Errand>)> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
         let mut random = [0; 16];
         getrandom::fill(&mut random).map_err(|error| io::Error::other(error.to_string()))?;
@@ -87,8 +99,8 @@ impl Proxy {
         let closing = CancellationToken::new();
         let shared = Shared {
             token,
-            redactor: surroundings.redactor.clone(),
-            providers: surroundings.providers.clone(),
+            redactor: redactor.clone(),
+            providers: providers.clone(),
             clients: Mutex::default(),
             errands: errands.downgrade(),
             closing: closing.clone(),
@@ -101,7 +113,15 @@ impl Proxy {
         tokio::spawn(
             server.with_graceful_shutdown(closing.clone().cancelled_owned()).into_future(),
         );
-        Ok((Self { url, _errands: errands, _closing: closing.drop_guard() }, receiver))
+        Ok((
+            Self {
+                url,
+                providers: providers.clone(),
+                _errands: errands,
+                _closing: closing.drop_guard(),
+            },
+            receiver,
+        ))
     }
 
     /// The variables that lead a program here.
@@ -113,12 +133,10 @@ impl Proxy {
         });
         let mut variables =
             vec![("LOOPSCOPE_URL", at("")), ("NO_PROXY", bypassed.clone()), ("no_proxy", bypassed)];
-        variables
-            .extend(["OPENAI_BASE_URL", "OPENAI_API_BASE"].map(|name| (name, at("/openai/v1"))));
-        variables.extend(
-            ["ANTHROPIC_BASE_URL", "ANTHROPIC_API_URL", "ANTHROPIC_API_BASE"]
-                .map(|name| (name, at("/anthropic"))),
-        );
+        for (variable, provider, version) in ADDRESS_VARIABLES {
+            let route = self.providers.route_of(variable, provider);
+            variables.push((variable, at(&format!("/{route}{version}"))));
+        }
         if !collector::takes_grpc() {
             variables.push(("OTEL_EXPORTER_OTLP_ENDPOINT", at("")));
             variables.push(("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT", at("/v1/traces")));
@@ -178,7 +196,7 @@ async fn handle(
 
 impl Shared {
     fn upstream(&self, name: &str) -> Result<(Provider, reqwest::Client), ModelError> {
-        let provider = self.providers.get(name)?.clone();
+        let provider = self.providers.at_route(name)?.clone();
         let mut clients = locked(&self.clients);
         // The program keeps its own timeouts.
         let http = clients

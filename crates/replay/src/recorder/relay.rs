@@ -43,6 +43,10 @@ impl Relay {
         let key = received.key();
         // From here on this copy of the provider only serves to keep the key out of errors.
         self.provider.key = key.clone();
+        if let Some(doubt) = self.provider.doubt_about(key.as_deref()) {
+            let _ = self.errands.send(Errand::Misdirected(doubt.clone())).await;
+            return refusal(self.provider.api, StatusCode::BAD_REQUEST, &doubt);
+        }
         let Some(request) = request else { return self.pass_on(received).await };
         let api = request.api();
         let (sender, response) = oneshot::channel();
@@ -227,6 +231,10 @@ impl Relay {
         mut outlet: Outlet,
     ) {
         let api = ticket.api;
+        let model = &match model.provider.name == self.provider.name {
+            true => model.clone(),
+            false => model.redacted(self.redactor.redaction().into()),
+        };
         let mut writer = StreamWriter::new(api, &model.label(), &ticket.reply_id);
         let (mut sent, mut has_restarted) = (String::new(), false);
         let completion = model.complete(request, |progress| match progress {

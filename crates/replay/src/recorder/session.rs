@@ -33,6 +33,8 @@ pub(super) enum Errand {
     Finish(Box<Ticket>, Outcome, oneshot::Sender<Value>),
     Post(Vec<Line>, oneshot::Sender<()>),
     Export(Export),
+    /// A request was refused, since it is not clear which server it is meant for.
+    Misdirected(String),
     Unreadable,
 }
 
@@ -155,6 +157,7 @@ impl<'a> Session<'a> {
                     self.exports.push(export);
                 }
             }
+            Errand::Misdirected(why) => self.journal.notice("gateway", why),
             Errand::Unreadable => self.journal.notice(
                 "unrecorded",
                 "A request to a model was not plain JSON. It was passed on, but not recorded, replayed or braked.",

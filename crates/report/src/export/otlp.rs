@@ -7,7 +7,7 @@ use loopscope_trace::{
 };
 use serde_json::{Value, json};
 
-use crate::{Redaction, Result, Run, word};
+use crate::{Result, Run, word};
 
 /// Collectors refuse very large requests, so a long run is written as several.
 const SPANS_PER_REQUEST: usize = 64;
@@ -18,7 +18,7 @@ const STATUS_ERROR: u8 = 2;
 type Attributes = Vec<(String, Value)>;
 
 /// Writes lines of OTLP JSON, each of which is one request to a collector's `/v1/traces`.
-pub fn write_otlp(run: Run<'_>, redaction: Redaction, out: &mut impl Write) -> Result<()> {
+pub fn write_otlp(run: Run<'_>, out: &mut impl Write) -> Result<()> {
     let trace = ContentHash::of(&run.facts.id);
     let span_id = |id: &str| trace.then(ContentHash::of(id)).to_string()[..16].to_owned();
     let span = |id: &str,
@@ -28,9 +28,9 @@ pub fn write_otlp(run: Run<'_>, redaction: Redaction, out: &mut impl Write) -> R
                 fields: Attributes| {
         let nanos = |time: Timestamp| format!("{}000", time.micros().max(0));
         json!({
-            "traceId": trace.to_string(), "spanId": span_id(id), "name": redaction.text(name), "kind": kind,
+            "traceId": trace.to_string(), "spanId": span_id(id), "name": name, "kind": kind,
             "startTimeUnixNano": nanos(start), "endTimeUnixNano": nanos(end),
-            "attributes": attributes(fields, redaction),
+            "attributes": attributes(fields),
         })
     };
     let times = times(run);
@@ -54,13 +54,13 @@ pub fn write_otlp(run: Run<'_>, redaction: Redaction, out: &mut impl Write) -> R
         span["parentSpanId"] = span_id("").into();
         if event.failed() && (event.model_call().is_some() || event.tool_call().is_some()) {
             let message = event.gist().answer.unwrap_or_default();
-            span["status"] = json!({"code": STATUS_ERROR, "message": redaction.text(&message)});
+            span["status"] = json!({"code": STATUS_ERROR, "message": message});
         }
         span
     });
     let resource =
         fields([("service.name", "loopscope".into()), ("loop.run", run.facts.id.as_str().into())]);
-    let resource = json!({"attributes": attributes(resource, redaction)});
+    let resource = json!({"attributes": attributes(resource)});
     let mut spans = std::iter::once(root).chain(children).chain(added_end).peekable();
     while spans.peek().is_some() {
         let batch: Vec<_> = spans.by_ref().take(SPANS_PER_REQUEST).collect();
@@ -187,9 +187,8 @@ fn message(message: &ChatMessage) -> Value {
 }
 
 /// Lists and objects go as JSON text, which every backend stores.
-fn attributes(fields: Attributes, redaction: Redaction) -> Vec<Value> {
-    let attribute = |(key, mut value): (String, Value)| {
-        redaction.json(&mut value);
+fn attributes(fields: Attributes) -> Vec<Value> {
+    let attribute = |(key, value): (String, Value)| {
         let value = match &value {
             Value::Null => return None,
             Value::Bool(flag) => json!({"boolValue": flag}),

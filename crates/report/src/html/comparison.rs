@@ -5,11 +5,10 @@ use maud::{Markup, html};
 
 use super::figures::{cost, known, passage, status};
 use crate::charts::{SERIES, letter};
-use crate::{Chart, Redaction, Report, Run};
+use crate::{Chart, Report, Run};
 
 impl Report {
-    pub fn of_comparison(runs: &[Run<'_>], redaction: Redaction) -> Self {
-        let text = |text: &str| passage(text, redaction);
+    pub fn of_comparison(runs: &[Run<'_>]) -> Self {
         let compared = runs.iter().map(|&Run { header, events, analysis, .. }| Compared {
             header,
             events,
@@ -23,8 +22,8 @@ impl Report {
                     tr {
                         td { (badge(position)) }
                         td {
-                            (text(&facts.name))
-                            @if let Some((parent, at)) = &facts.parent { br; small { "fork of " (text(parent)) " at " (at) } }
+                            (passage(&facts.name))
+                            @if let Some((parent, at)) = &facts.parent { br; small { "fork of " (passage(parent)) " at " (at) } }
                         }
                         td { (status(facts)) }
                         td { (facts.rounds) }
@@ -41,14 +40,14 @@ impl Report {
                     tr { th {} @for position in 0..runs.len() { th { (badge(position)) } } }
                     @for difference in &comparison.differences {
                         tr {
-                            th { (difference.kind) " " (text(&difference.subject)) }
-                            @for value in &difference.values { td { (known(value.as_deref().map(text))) } }
+                            th { (difference.kind) " " (passage(&difference.subject)) }
+                            @for value in &difference.values { td { (known(value.as_deref().map(passage))) } }
                         }
                     }
                 }
             }
             @match comparison.diverges_at {
-                Some(round) => (parting(runs, round, redaction)),
+                Some(round) => (parting(runs, round)),
                 None => p { "The runs say and do the same throughout." },
             }
         };
@@ -66,8 +65,8 @@ fn badge(position: usize) -> Markup {
     html! { strong style={ "color: rgb(" (red) "," (green) "," (blue) ")" } { (letter(position)) } }
 }
 
-fn parting(runs: &[Run<'_>], round: u32, redaction: Redaction) -> Markup {
-    let said = |run: &Run<'_>| passage(&round_text(run.analysis, run.events, round), redaction);
+fn parting(runs: &[Run<'_>], round: u32) -> Markup {
+    let said = |run: &Run<'_>| passage(&round_text(run.analysis, run.events, round));
     let texts: Vec<_> = runs.iter().map(said).collect();
     html! {
         h2 { "They part in round " (round) }

@@ -4,7 +4,7 @@ use loopscope_analysis::{CostBasis, RoundMetrics};
 use loopscope_trace::OutcomeBasis;
 use maud::{Markup, html};
 
-use crate::{Redaction, RunFacts, word};
+use crate::{RunFacts, word};
 
 const UNKNOWN: &str = "–";
 const LONGEST_PASSAGE: usize = 4000;
@@ -49,13 +49,11 @@ pub(super) fn four_metrics(round: &RoundMetrics) -> Markup {
     }
 }
 
-/// Redacted before it is cut, so that the cut cannot leave half of a key.
-pub(super) fn passage(text: &str, redaction: Redaction) -> String {
-    let text = redaction.text(text);
+pub(super) fn passage(text: &str) -> String {
     match text.char_indices().nth(LONGEST_PASSAGE) {
         Some((end, _)) => {
             format!("{}… [{} more characters]", &text[..end], text[end..].chars().count())
         }
-        None => text.into_owned(),
+        None => text.into(),
     }
 }

@@ -5,46 +5,46 @@ use loopscope_trace::Origin;
 use maud::{Markup, html};
 
 use super::figures::{cost, four_metrics, passage, status};
-use crate::{Chart, Redaction, Report, Run, word};
+use crate::{Chart, Report, Run, word};
 
 /// Of a longer run, the first and the last rounds are given.
 const MOST_ROUNDS: usize = 300;
 
 impl Report {
-    pub fn of_run(run: Run<'_>, findings: &[Finding], redaction: Redaction) -> Self {
-        let (facts, text) = (run.facts, |text: &str| passage(text, redaction));
+    pub fn of_run(run: Run<'_>, findings: &[Finding]) -> Self {
+        let facts = run.facts;
         let lead = html! {
             p {
                 (status(facts)) " · " (facts.rounds) " rounds · " (facts.totals.model_calls) " model calls · "
                 (facts.totals.tool_calls) " tool calls · " (cost(facts.totals.cost_usd, facts.totals.cost_basis))
                 br;
                 span.muted {
-                    (text(&facts.id)) " · " (text(&[&facts.agents[..], &facts.models].concat().join(", ")))
+                    (passage(&facts.id)) " · " (passage(&[&facts.agents[..], &facts.models].concat().join(", ")))
                     @if let Some((parent, at)) = &facts.parent {
-                        " · forked from " (text(parent)) " at round " (at) ", whose spend is not counted"
+                        " · forked from " (passage(parent)) " at round " (at) ", whose spend is not counted"
                     }
-                    @if let Some(reason) = &facts.reason { br; "Ended: " (text(reason)) }
+                    @if let Some(reason) = &facts.reason { br; "Ended: " (passage(reason)) }
                 }
             }
-            @if let Some(note) = &facts.note { div.text { (text(note)) } }
-            @for finding in findings { (finding_card(finding, redaction)) }
+            @if let Some(note) = &facts.note { div.text { (passage(note)) } }
+            @for finding in findings { (finding_card(finding)) }
             @if findings.is_empty() { p.muted { "No findings: no rule matched this run." } }
         };
         let rest = html! {
-            @if let Some(task) = &run.header.task { h2 { "Task" } div.text { (text(task)) } }
+            @if let Some(task) = &run.header.task { h2 { "Task" } div.text { (passage(task)) } }
             h2 { "Rounds" }
-            (rounds(run, findings.first().map(|finding| finding.round), redaction))
+            (rounds(run, findings.first().map(|finding| finding.round)))
         };
-        Self { title: text(&facts.name), lead, rest, chart: Chart::of_rounds(&[run]) }
+        Self { title: passage(&facts.name), lead, rest, chart: Chart::of_rounds(&[run]) }
     }
 }
 
-fn finding_card(finding: &Finding, redaction: Redaction) -> Markup {
+fn finding_card(finding: &Finding) -> Markup {
     html! {
         div.finding.(word(finding.severity)) {
             p { strong { (finding.title) } " " small { (word(finding.severity)) ", round " (finding.round) } }
-            p { (passage(&finding.message, redaction)) }
-            @for symptom in &finding.also { p.muted { "Also: " (passage(&symptom.message, redaction)) } }
+            p { (passage(&finding.message)) }
+            @for symptom in &finding.also { p.muted { "Also: " (passage(&symptom.message)) } }
             p.muted {
                 @if finding.cost_usd.is_some() { "It cost " (cost(finding.cost_usd, finding.cost_basis)) ". " }
                 (finding.remedy.advice)
@@ -53,7 +53,7 @@ fn finding_card(finding: &Finding, redaction: Redaction) -> Markup {
     }
 }
 
-fn rounds(run: Run<'_>, opened: Option<u32>, redaction: Redaction) -> Markup {
+fn rounds(run: Run<'_>, opened: Option<u32>) -> Markup {
     let all = run.analysis.rounds();
     let left_out = all.len().saturating_sub(MOST_ROUNDS);
     let is_given = |at: usize| at < MOST_ROUNDS / 2 || at >= MOST_ROUNDS / 2 + left_out;
@@ -70,7 +70,7 @@ fn rounds(run: Run<'_>, opened: Option<u32>, redaction: Redaction) -> Markup {
                             @if has(round.round, origin) { " · " (word(origin)) }
                         }
                     }
-                    div.text { (passage(&round_text(run.analysis, run.events, round.round), redaction)) }
+                    div.text { (passage(&round_text(run.analysis, run.events, round.round))) }
                 }
             }
         }

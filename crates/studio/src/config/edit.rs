@@ -4,16 +4,17 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::io::Write;
 
 use loopscope_analysis::PriceBook;
-use loopscope_replay::ProviderConfig;
+use loopscope_replay::{ProviderConfig, Providers};
 use serde::{Deserialize, Serialize};
-use toml_edit::DocumentMut;
+use serde_json::{Value, json};
+use toml_edit::{DocumentMut, Item, Table};
 use ts_rs::TS;
 
 use super::Config;
 use crate::keys::check_variable_name;
-use crate::{Error, Result, Studio};
+use crate::{Error, ErrorKind, Result, Studio};
 
-/// What is left out of a change stays as it is.
+/// All that the file may hold. What is left out of a change stays as it is.
 #[derive(Serialize, Deserialize, TS)]
 #[serde(deny_unknown_fields)]
 #[ts(optional_fields)]
@@ -28,6 +29,30 @@ pub(crate) struct ConfigSections {
     providers: Option<BTreeMap<String, ProviderConfig>>,
     /// 0 keeps every run.
     retention_days: Option<u32>,
+}
+
+/// A section that has an entry for each name.
+#[derive(Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Section {
+    Prices,
+    Providers,
+}
+
+impl Section {
+    fn key(self) -> &'static str {
+        match self {
+            Self::Prices => "prices",
+            Self::Providers => "providers",
+        }
+    }
+
+    fn noun(self) -> &'static str {
+        match self {
+            Self::Prices => "price for",
+            Self::Providers => "provider",
+        }
+    }
 }
 
 #[derive(Serialize, TS)]
@@ -57,12 +82,82 @@ impl Studio {
             .iter()
             .flatten()
             .try_for_each(|(_, provider)| check_no_secret(provider))?;
+        let changed = document_of(change)?;
+        self.edit_config(|document| {
+            changed.iter().for_each(|(name, it)| drop(document.insert(name, it.clone())));
+            Ok(())
+        })
+    }
+
+    /// Adds one provider or price to the file as it stands now. `replace` lets it take the place of
+    /// one of that name.
+    pub(crate) fn set_config_entry(
+        &self,
+        section: Section,
+        name: &str,
+        entry: Value,
+        replace: bool,
+    ) -> Result<()> {
+        if name.trim().is_empty() || (section == Section::Providers && name.contains('/')) {
+            return Err(Error::usage(
+                "a name may not be empty, and a provider's may not hold a `/`",
+            ));
+        }
+        let change = json!({section.key(): {name: entry}});
+        let change: ConfigSections = serde_json::from_value(change).map_err(Error::usage)?;
+        change.providers.iter().flatten().try_for_each(|(_, it)| check_no_secret(it))?;
+        let mut new = document_of(&change)?[section.key()][name].clone();
+        self.edit_config(|document| {
+            let mut blank = Table::new();
+            blank.set_implicit(true);
+            let entries = document.entry(section.key()).or_insert(blank.into());
+            let entries = entries
+                .as_table_like_mut()
+                .ok_or_else(|| Error::failed("a section is no table"))?;
+            let is_same = |it: &&str| it.eq_ignore_ascii_case(name);
+            let old_name = entries.iter().map(|(it, _)| it).find(is_same).map(str::to_owned);
+            let built_in = Providers::new(|_| None, &BTreeMap::new()).list();
+            let is_built_in = section == Section::Providers
+                && built_in.iter().any(|it| is_same(&it.name.as_str()));
+            if !replace && (old_name.is_some() || is_built_in) {
+                let message = format!("there is already a {} `{name}`", section.noun());
+                return Err(Error::new(ErrorKind::Exists, message)
+                    .hint("Replace it, or choose another name."));
+            }
+            let old = old_name.and_then(|it| entries.remove(&it));
+            // The page has no field for it.
+            let window = old.as_ref().and_then(|it| it.get("context_window"));
+            if let Some(window) = window.filter(|_| new.get("context_window").is_none()) {
+                new["context_window"] = window.clone();
+            }
+            let mut table: Table = new
+                .as_table_like()
+                .into_iter()
+                .flat_map(|it| it.iter())
+                .map(|(key, it)| (key, it.clone()))
+                .collect();
+            if let Some(old) = old.as_ref().and_then(Item::as_table) {
+                *table.decor_mut() = old.decor().clone();
+            }
+            entries.insert(name, table.into());
+            Ok(())
+        })
+    }
+
+    pub(crate) fn remove_config_entry(&self, section: Section, name: &str) -> Result<()> {
+        self.edit_config(|document| {
+            let entries = document.get_mut(section.key()).and_then(Item::as_table_like_mut);
+            entries.into_iter().for_each(|entries| drop(entries.remove(name)));
+            Ok(())
+        })
+    }
+
+    /// Under a lock, so that of two changes at once neither is lost. This blocks.
+    fn edit_config(&self, edit: impl FnOnce(&mut DocumentMut) -> Result<()>) -> Result<()> {
+        let _lock = self.home.lock("config")?;
         let old = self.config()?;
         let mut document: DocumentMut = old.text.parse().map_err(Error::failed)?;
-        let changed = toml::to_string(change).map_err(Error::usage)?;
-        for (name, section) in changed.parse::<DocumentMut>().map_err(Error::failed)?.iter() {
-            document.insert(name, section.clone());
-        }
+        edit(&mut document)?;
         let new = Config::parse(old.path.clone(), document.to_string())?;
         let write = || {
             let mut file = tempfile::NamedTempFile::new_in(self.home())?;
@@ -74,6 +169,10 @@ impl Studio {
             |error| Error::failed(format!("{} cannot be written: {error}", new.path.display()));
         write().map(drop).map_err(failed)
     }
+}
+
+fn document_of(change: &ConfigSections) -> Result<DocumentMut> {
+    toml::to_string(change).map_err(Error::usage)?.parse().map_err(Error::failed)
 }
 
 fn check_no_secret(provider: &ProviderConfig) -> Result<()> {

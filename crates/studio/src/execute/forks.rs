@@ -132,6 +132,23 @@ impl Studio {
         Ok(store.run_value(&run, PROGRAM).await?)
     }
 
+    /// All forks that descend from a recording use the gateway that its program does.
+    async fn providers_for_forks_of(&self, id: &str) -> Result<Providers> {
+        let (providers, mut store) = (self.providers().await?, self.store.read().await?);
+        let (mut next, mut seen) = (Some(id.to_owned()), std::collections::HashSet::new());
+        while let Some(id) = next.filter(|id| seen.insert(id.clone()))
+            && let Some(run) = store.run(&id).await?
+        {
+            if let Some(it) = store.run_value::<Program>(&run, PROGRAM).await? {
+                return providers
+                    .for_program(&it.folder, &it.command, &it.env)
+                    .map_err(Error::usage);
+            }
+            next = run.header.parent.map(|parent| parent.run);
+        }
+        Ok(providers)
+    }
+
     async fn plan_any_fork(
         &self,
         id: &str,
@@ -162,7 +179,7 @@ impl Studio {
         id: &str,
         work: impl FnOnce(&Parent<'_>, &Providers, &PriceBook) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let (providers, config) = (self.providers().await?, self.config()?);
+        let (providers, config) = (self.providers_for_forks_of(id).await?, self.config()?);
         let (name, program) = (self.summary(id).await?.name, self.own_program(id).await?);
         self.view(id, move |run| {
             let parent = Parent {

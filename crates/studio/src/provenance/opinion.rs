@@ -24,18 +24,23 @@ impl Studio {
     /// Like [`Self::claims`], after `model` has weighed the doubtful ones and read the run.
     pub async fn judge_claims(&self, id: &str, limit: usize, model: &str) -> Result<Claims> {
         let mut judge = self.judge(model).await?;
-        let listed = self.claims(id, MOST_CLAIMS).await?.claims;
+        let outside = self.redacted().await?;
+        let listed = outside.claims(id, MOST_CLAIMS).await?.claims;
         let doubtful = listed.iter().map(|it| &it.claim);
         let doubtful: Vec<_> = doubtful
             .filter(|it| it.verdict.is_flagged() || it.verdict == Verdict::Unknown)
             .collect();
         let mut judged = Vec::new();
         for claim in &doubtful {
-            self.walk_back(id, &Subject::Claim(claim.id.clone()), &mut judge, &mut judged).await?;
+            outside
+                .walk_back(id, &Subject::Claim(claim.id.clone()), &mut judge, &mut judged)
+                .await?;
         }
         let leads =
             doubtful.iter().map(|it| (it.origin.index, format!("\"{}\": {}", it.text, it.reason)));
-        self.read_with(&mut judge, id, INVENTIONS, RemarkKind::Invention, leads.collect()).await?;
+        outside
+            .read_with(&mut judge, id, INVENTIONS, RemarkKind::Invention, leads.collect())
+            .await?;
         Ok(Claims { judge: Some(judge.opinion), ..self.claims_given(id, limit, judged).await? })
     }
 
@@ -43,7 +48,13 @@ impl Studio {
     /// not stored.
     pub async fn judge_trace(&self, id: &str, subject: &Subject, model: &str) -> Result<Traced> {
         let (mut judge, mut judged) = (self.judge(model).await?, Vec::new());
-        if let Some(chain) = self.walk_back(id, subject, &mut judge, &mut judged).await? {
+        let (outside, mut hidden) = (self.redacted().await?, subject.clone());
+        if let (Subject::Text(text) | Subject::Key(text), Some(redaction)) =
+            (&mut hidden, &outside.load(id).await?.redaction)
+        {
+            redaction.string(text);
+        }
+        if let Some(chain) = outside.walk_back(id, &hidden, &mut judge, &mut judged).await? {
             for retelling in &chain.retellings {
                 let origin = [chain.claim.origin.clone()];
                 judged.extend(pick(&mut judge, &retelling.place, &origin).await?);

@@ -4,9 +4,9 @@ use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, OnceLock, mpsc};
 
 use loopscope_analysis::provenance::ClaimList;
-use loopscope_analysis::{Analysis, Settings};
+use loopscope_analysis::{Analysis, PriceBook, Settings};
 use loopscope_store::{RunInfo, StoredRun, Transaction};
-use loopscope_trace::{ContentHash, Event, RunHeader};
+use loopscope_trace::{ContentHash, Event, Redaction, RunHeader};
 use tokio::task::spawn_blocking;
 
 use super::{Annotations, Execution, find};
@@ -30,6 +30,8 @@ pub(crate) struct LoadedRun {
     /// Its first claims, once they are asked for. Findings and the Claims tab both need them.
     pub claims: OnceLock<ClaimList>,
     pub(super) summary: OnceLock<Arc<super::Summary>>,
+    /// What was hidden in it, if anything.
+    pub redaction: Option<Arc<Redaction>>,
 }
 
 impl LoadedRun {
@@ -54,6 +56,26 @@ impl LoadedRun {
     /// Who an event belongs to: an agent, the user, or nobody.
     pub fn actor(&self, step: usize) -> Option<&str> {
         self.analysis.agent_of(step).or(self.events().get(step)?.agent.as_deref())
+    }
+
+    /// The run without the secrets that `redaction` has learned, analysed anew.
+    pub fn redacted(mut self, redaction: Redaction, prices: &PriceBook) -> Self {
+        if redaction.is_empty() {
+            return self;
+        }
+        let StoredRun { info, events, .. } = &mut self.stored;
+        redaction.header(&mut info.header);
+        redaction.events(events);
+        let Annotations { name, note, tags, .. } = &mut self.annotations;
+        let texts = [name, note, &mut info.source].into_iter().flatten();
+        texts.chain(tags.iter_mut().flatten()).for_each(|text| redaction.string(text));
+        Self {
+            analysis: Analysis::new(&info.header, events, &self.settings, prices),
+            claims: OnceLock::new(),
+            summary: OnceLock::new(),
+            redaction: Some(Arc::new(redaction)),
+            ..self
+        }
     }
 }
 
@@ -128,6 +150,13 @@ impl Studio {
     }
 
     async fn read_run(&self, id: &str, old: Option<LoadedRun>) -> Result<LoadedRun> {
+        match &self.redaction {
+            Some(blank) => Box::pin(self.read_redacted(id, blank)).await,
+            None => self.read_stored(id, old).await,
+        }
+    }
+
+    pub(crate) async fn read_stored(&self, id: &str, old: Option<LoadedRun>) -> Result<LoadedRun> {
         let config = self.config()?;
         let mut store = self.store.read().await?;
         let info = find(&mut store, id).await?;
@@ -157,6 +186,7 @@ impl Studio {
             prices_hash: config.prices_hash,
             claims: OnceLock::new(),
             summary: summary.map(OnceLock::from).unwrap_or_default(),
+            redaction: None,
         };
         if analysis.len() == stored.events.len() {
             return Ok(finish(analysis, stored));

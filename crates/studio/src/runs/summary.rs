@@ -257,6 +257,7 @@ impl Studio {
         let computed = stream::iter(ids).map(compute).buffered(RUNS_AT_ONCE).map(|done| done?);
         let computed: Vec<_> = computed.try_collect().await?;
         if self.overrides == Settings::default()
+            && self.redaction.is_none()
             && let Err(error) = self.keep_summaries(&computed, basis).await
         {
             // A full disk must not stop the user from looking at runs, and deleting some.

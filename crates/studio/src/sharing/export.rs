@@ -7,7 +7,6 @@ use loopscope_report::{Table, TableFormat, Tables, write_native, write_otlp};
 use serde::Deserialize;
 use ts_rs::TS;
 
-use super::redaction;
 use crate::{Result, Studio};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, TS)]
@@ -39,38 +38,54 @@ pub struct ExportOptions {
     pub format: ExportFormat,
     /// Which table, for Parquet and CSV.
     pub table: ExportTable,
-    /// Whether keys and e-mail addresses are taken out.
-    pub redact: bool,
+    /// Left out, secrets are hidden. `true` hides e-mail addresses too, and `false` hides nothing.
+    #[ts(optional)]
+    pub redact: Option<bool>,
+}
+
+/// The ids of the runs that were written, and of those in which something was hidden.
+#[derive(Clone, Debug, Default)]
+pub struct Exported {
+    pub runs: Vec<String>,
+    pub redacted: Vec<String>,
 }
 
 impl Studio {
-    /// Writes these runs to `out`, and returns the ids of those written.
+    /// Writes these runs to `out`.
     pub async fn export(
         &self,
         ids: &[String],
         options: ExportOptions,
         out: &mut (impl Write + Send),
-    ) -> Result<Vec<String>> {
-        let redaction = redaction(options.redact);
+    ) -> Result<Exported> {
+        let outside = self.redacted_as(options.redact).await?;
         let summaries = match options.format {
             ExportFormat::Native => self.summaries(&self.with_forks(ids).await?).await?,
             _ => self.summaries(ids).await?,
         };
-        let written = summaries.iter().map(|summary| summary.id.clone()).collect();
+        let mut written = Exported::default();
         let table_format = match options.format {
             ExportFormat::Parquet => Some(TableFormat::Parquet),
             ExportFormat::Csv => Some(TableFormat::Csv),
             ExportFormat::Native | ExportFormat::Otlp => None,
         };
-        let mut table = Tables::new(options.table.into(), redaction)?;
+        let mut table = Tables::new(options.table.into())?;
         for summary in summaries {
-            let shared = self.shared(summary).await?;
+            let id = summary.id.clone();
+            let shared = outside.shared(summary).await?;
+            written.redacted.extend(shared.loaded.redaction.is_some().then(|| id.clone()));
+            written.runs.push(id);
             match options.format {
                 ExportFormat::Native => {
-                    let user_data = self.user_data(&shared.loaded).await?;
-                    write_native(shared.run(), user_data, redaction, out)?;
+                    let mut user_data = self.user_data(&shared.loaded).await?;
+                    if let Some(it) =
+                        shared.loaded.redaction.as_ref().or(outside.redaction.as_ref())
+                    {
+                        it.object(&mut user_data);
+                    }
+                    write_native(shared.run(), user_data, out)?;
                 }
-                ExportFormat::Otlp => write_otlp(shared.run(), redaction, out)?,
+                ExportFormat::Otlp => write_otlp(shared.run(), out)?,
                 ExportFormat::Parquet | ExportFormat::Csv => table.add(shared.run())?,
             }
         }

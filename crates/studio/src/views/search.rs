@@ -4,7 +4,7 @@ use loopscope_store::{Match, Phrase};
 use serde::Serialize;
 use ts_rs::TS;
 
-use crate::runs::{Annotations, find};
+use crate::runs::{Annotations, LoadedRun, find};
 use crate::{Error, Result, Studio};
 
 #[derive(Clone, Debug, Serialize, TS)]
@@ -29,6 +29,17 @@ pub struct SearchHit {
     pub before: String,
     pub text: String,
     pub after: String,
+}
+
+impl SearchHit {
+    /// The same hit in a changed copy of its run, if the words are still there.
+    pub(crate) fn again_in(self, run: &LoadedRun, query: &str) -> Option<Self> {
+        let event = run.events().get(self.step)?;
+        let [before, text, after] = Phrase::new(query)?.excerpt_of(event)?;
+        let run_name = run.annotations.name.clone().or(run.header().name.clone());
+        let (event, agent) = (event.id.clone(), event.agent.clone());
+        Some(Self { run_name, event, agent, before, text, after, ..self })
+    }
 }
 
 impl Studio {

@@ -157,11 +157,11 @@ fn secret_in(value: &str, named: Named, form: Form) -> Option<Range<usize>> {
     let is_secret = match (named, form) {
         _ if is_other => false,
         (Named::Doubtful, _) => values::is_random(secret) || (is_mixed && secret.len() >= 20),
-        (_, Form::Bare) => is_mixed || values::is_random(secret),
+        (_, Form::Bare) | (Named::Variable, Form::Literal) => is_mixed || values::is_random(secret),
         (Named::Password, Form::Data) => true,
         (Named::Password, Form::Literal) => secret.len() >= 4 && !values::is_stock(secret),
-        (Named::Credential, _) if secret.contains(' ') && !secret.contains('=') => false,
-        (Named::Credential, Form::Data) => start > 0 || values::is_distinctive(secret),
+        (_, _) if secret.contains(' ') && !secret.contains('=') => false,
+        (_, Form::Data) => start > 0 || values::is_distinctive(secret),
         (Named::Credential, Form::Literal) => {
             is_mixed
                 || (secret.len() >= 12 && !values::is_stock(secret) && !values::is_code(secret))

@@ -9,6 +9,8 @@ pub(super) enum Named {
     Password,
     /// It is a credential, such as an `api_key`.
     Credential,
+    /// A `KEY` or `TOKEN` in capitals: a credential in an environment, and often a constant in code.
+    Variable,
     /// It is one only if it looks random: a `token` may be a word, and a `key` an index.
     Doubtful,
 }
@@ -83,7 +85,8 @@ pub(super) fn classify(name: &str) -> Option<Named> {
         _ if is_in(SHORT_PASSWORDS, last) => Some(Named::Password),
         _ if is_in(CREDENTIALS, last) => Some(Named::Credential),
         "key" | "token" if follows(HARMLESS) => None,
-        "key" | "token" if follows(GRANTING) || is_variable => Some(Named::Credential),
+        "key" | "token" if follows(GRANTING) => Some(Named::Credential),
+        "key" | "token" if is_variable => Some(Named::Variable),
         "key" => before.map(|_| Named::Doubtful),
         "pat" if is_variable => Some(Named::Doubtful),
         "token" | "auth" | "jwt" => Some(Named::Doubtful),

@@ -28,9 +28,7 @@ pub struct Redaction {
 
 impl Redaction {
     pub(super) fn new(redactor: Redactor) -> Self {
-        let known = redactor.known.iter().filter(|it| values::is_distinctive(&it.value));
-        let bare = known.flat_map(|it| [it.value.clone(), it.escaped.clone()]).collect();
-        let (found, searcher) = Default::default();
+        let (found, bare, searcher) = Default::default();
         Self { redactor, hides_addresses: false, found, bare, searcher }
     }
 
@@ -45,7 +43,16 @@ impl Redaction {
     }
 
     pub fn learn_text(&mut self, text: &str) {
-        for range in self.secrets_in(text) {
+        if is_image(text) {
+            return;
+        }
+        for known in self.redactor.known.clone().iter() {
+            let is_there = text.contains(&known.value) || text.contains(&known.escaped);
+            if is_there && !values::is_stock(&known.value) {
+                self.learn_secret(&known.value);
+            }
+        }
+        for range in super::find(text) {
             self.learn_secret(&text[range]);
         }
         for range in self.addresses_in(text) {
@@ -76,15 +83,12 @@ impl Redaction {
         let secret = unescaped(spelling);
         if values::is_distinctive(&secret) && !self.bare.contains(spelling) {
             let decoded = percent_encoding::percent_decode_str(&secret).decode_utf8_lossy();
+            for other in shapes::key_lines(&secret).chain([&*decoded]) {
+                self.found.insert(self.placeholder(other), other.into());
+                self.bare.insert(other.into());
+            }
             let once = escaped(&secret);
-            self.bare.extend(shapes::key_lines(&secret).map(str::to_owned));
-            self.bare.extend([
-                spelling.into(),
-                decoded.into(),
-                escaped(&once),
-                once,
-                secret.clone(),
-            ]);
+            self.bare.extend([spelling.into(), escaped(&once), once, secret.clone()]);
             self.searcher = OnceLock::new();
         }
         self.found.insert(self.placeholder(spelling), secret);
@@ -127,7 +131,7 @@ impl Redaction {
         }
     }
 
-    pub(super) fn object(&self, fields: &mut Object) {
+    pub fn object(&self, fields: &mut Object) {
         let labels: Vec<String> = fields.keys().map(|name| label(fields, name).into()).collect();
         for ((mut name, mut item), label) in std::mem::take(fields).into_iter().zip(labels) {
             self.field(&label, &mut item);
@@ -161,14 +165,12 @@ impl Redaction {
     }
 
     fn secrets_in(&self, text: &str) -> Vec<Range<usize>> {
-        if text.len() < 4 || (text.starts_with("data:image/") && !text.contains(' ')) {
+        if is_image(text) {
             return Vec::new();
         }
         let searcher = self.searcher.get_or_init(|| {
             let mut builder = AhoCorasick::builder();
             builder.match_kind(MatchKind::LeftmostLongest);
-            // It is built again for each new secret, so it must be cheap to build.
-            builder.kind(Some(aho_corasick::AhoCorasickKind::NoncontiguousNFA));
             (!self.bare.is_empty()).then(|| builder.build(&self.bare).expect("it fits in memory"))
         });
         let is_whole = |range: &Range<usize>| {
@@ -208,6 +210,10 @@ impl Redaction {
     fn hash(&self, text: &str) -> Option<[u8; 32]> {
         Some(blake3::keyed_hash(self.redactor.salt.as_ref()?, text.as_bytes()).into())
     }
+}
+
+fn is_image(text: &str) -> bool {
+    text.starts_with("data:image/") && !text.contains(' ')
 }
 
 fn letters(hash: &[u8; 32]) -> String {

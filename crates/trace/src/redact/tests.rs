@@ -87,6 +87,7 @@ fn code_stand_ins_and_page_tokens_stay() {
         "    password: str\n",
         "password = getpass(\"Password: \") or ask(\"again\")",
         "if password == other1:",
+        "const STORAGE_KEY = 'list-of-things'",
         "create_user('ann', password='secret')",
         "API_KEY=$OTHER_KEY TOKEN=${TOKEN} OPENAI_API_KEY=your-key-here",
         "postgres://app:${PASSWORD}@db and http://localhost:8000/@me",
@@ -168,7 +169,9 @@ fn the_environments_secrets_are_known_and_come_back() {
          [hidden STORAGE_KEY] /etc/ssl/private/site dummy a-long-editor-name"
     );
     assert_eq!(redactor.restore_known(&hidden), text);
-    assert_eq!(redactor.redaction().text("it is hunter2"), "it is [secret]");
+    let mut redaction = redactor.redaction();
+    redaction.learn_text("it is hunter2");
+    assert_eq!(redaction.text("it is hunter2"), "it is [secret]");
 }
 
 #[test]

@@ -4,14 +4,16 @@ use axum::Router;
 use axum::extract::State;
 use axum::routing::{get, put};
 use serde::Deserialize;
+use serde_json::Value;
 
 use crate::Studio;
-use crate::config::{ConfigSections, ConfigView};
-use crate::http::extract::{Json, Path, Reply};
+use crate::config::{ConfigSections, ConfigView, Section};
+use crate::http::extract::{Json, Path, Query, Reply};
 
 pub(super) fn routes() -> Router<Studio> {
     Router::new()
         .route("/config", get(show).patch(change))
+        .route("/config/{section}/{name}", put(set_entry).delete(remove_entry))
         .route("/keys/{variable}", put(keep_key).delete(forget_key))
 }
 
@@ -21,6 +23,30 @@ async fn show(State(studio): State<Studio>) -> Reply<ConfigView> {
 
 async fn change(studio: State<Studio>, Json(change): Json<ConfigSections>) -> Reply<ConfigView> {
     studio.change_config(&change)?;
+    show(studio).await
+}
+
+#[derive(Deserialize)]
+struct Replacing {
+    #[serde(default)]
+    replace: bool,
+}
+
+async fn set_entry(
+    studio: State<Studio>,
+    Path((section, name)): Path<(Section, String)>,
+    Query(Replacing { replace }): Query<Replacing>,
+    Json(entry): Json<Value>,
+) -> Reply<ConfigView> {
+    studio.set_config_entry(section, &name, entry, replace)?;
+    show(studio).await
+}
+
+async fn remove_entry(
+    studio: State<Studio>,
+    Path((section, name)): Path<(Section, String)>,
+) -> Reply<ConfigView> {
+    studio.remove_config_entry(section, &name)?;
     show(studio).await
 }
 

@@ -37,8 +37,9 @@ struct ReportRequest {
     runs: Vec<String>,
     #[serde(default)]
     format: ReportFormat,
-    #[serde(default)]
-    redact: bool,
+    /// Left out, secrets are hidden. `true` hides e-mail addresses too, and `false` hides nothing.
+    #[ts(optional)]
+    redact: Option<bool>,
 }
 
 async fn report(

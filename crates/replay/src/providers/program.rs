@@ -1,0 +1,146 @@
+//! The providers as a program would reach them without the recorder.
+//!
+//! The recorder sets the address variables, and dotenv libraries leave a set variable alone. So
+//! what the program's `.env` says of them is followed here, or a gateway's key and prompts would go
+//! to the provider's default address.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use super::env_files::{self, Variables};
+use super::{BUILT_IN, Provider, Providers};
+use crate::ModelError;
+
+/// The file that gave a provider its address.
+#[derive(Clone)]
+pub(super) struct EnvFile {
+    path: PathBuf,
+    variable: &'static str,
+    /// Our environment's keys, where nothing says that they are meant for that address.
+    doubtful_keys: Vec<String>,
+}
+
+impl Providers {
+    /// For `command` run in `folder`, with the variables `kept` laid over our own.
+    pub fn for_program(
+        &self,
+        folder: &Path,
+        command: &[String],
+        kept: &BTreeMap<String, String>,
+    ) -> Result<Self, String> {
+        let files = env_files::of_program(folder, command)?;
+        let inherited = |name: &str| {
+            let value = kept.get(name).cloned().or_else(|| std::env::var(name).ok())?;
+            Some(value.trim().to_owned()).filter(|it| !it.is_empty())
+        };
+        let mut providers = self.clone();
+        for built_in in &BUILT_IN {
+            let mut routes = Vec::new();
+            for &variable in built_in.url_env {
+                if let Some(address) = inherited(variable) {
+                    let key = |name: &str| inherited(name).or_else(|| self.key_in(name));
+                    routes.push((variable, built_in.set_up(Some(address), key)));
+                } else if let Some((file, address)) = address_in(&files, variable)? {
+                    let own = |name: &str| file.values.get(name).cloned().flatten();
+                    let has_key = built_in.key_env.iter().any(|name| own(name).is_some());
+                    let is_key = |name: &str| built_in.key_env.contains(&name);
+                    let env = |name: &str| {
+                        if has_key && is_key(name) { own(name) } else { inherited(name) }
+                    };
+                    let is_in_doubt = has_key || !file.path.starts_with(folder);
+                    let ours = built_in.key_env.iter().filter_map(|name| inherited(name));
+                    let is_filed =
+                        |key: &String| file.values.values().flatten().any(|it| it == key);
+                    let doubtful_keys = ours.filter(|key| is_in_doubt && !is_filed(key)).collect();
+                    let env_file =
+                        Some(EnvFile { path: file.path.clone(), variable, doubtful_keys }.into());
+                    routes.push((
+                        variable,
+                        Provider { env_file, ..built_in.set_up(Some(address), env) },
+                    ));
+                }
+            }
+            let Some((_, first)) = routes.first().cloned() else { continue };
+            routes.retain(|(_, it)| it.base_url != first.base_url);
+            providers.by_variable.extend(routes);
+            let known = providers
+                .providers
+                .iter_mut()
+                .find(|it| it.name.eq_ignore_ascii_case(built_in.name));
+            // One that the settings put at the same address keeps its API and its key.
+            if let Some(known) = known.filter(|it| it.base_url != first.base_url) {
+                *known = first;
+            }
+        }
+        Ok(providers)
+    }
+
+    /// The name under which the recorder serves what `variable` stood for.
+    pub(crate) fn route_of<'a>(&self, variable: &'a str, provider: &'a str) -> &'a str {
+        if self.by_variable.iter().any(|(name, _)| *name == variable) { variable } else { provider }
+    }
+
+    pub(crate) fn at_route(&self, route: &str) -> Result<&Provider, ModelError> {
+        let special = self.by_variable.iter().find(|(name, _)| *name == route);
+        special.map_or_else(|| self.get(route), |(_, provider)| Ok(provider))
+    }
+
+    /// A sentence for each address that a file of the program's gave.
+    pub(crate) fn addresses_from_files(&self) -> impl Iterator<Item = String> {
+        let all = self.providers.iter().chain(self.by_variable.iter().map(|it| &it.1));
+        all.filter_map(|provider| {
+            let EnvFile { path, variable, .. } = provider.env_file.as_deref()?;
+            let (name, address) = (&provider.name, provider.shown_url());
+            Some(format!(
+                "Calls to {name} go to {address}, which {variable} names in {}.",
+                path.display()
+            ))
+        })
+    }
+
+    fn key_in(&self, variable: &str) -> Option<String> {
+        self.providers.iter().find(|it| it.key_env.as_deref() == Some(variable))?.key.clone()
+    }
+}
+
+impl Provider {
+    /// Why a request with this key is sent nowhere: its program may not load the file at all.
+    pub fn doubt_about(&self, key: Option<&str>) -> Option<String> {
+        let EnvFile { path, variable, doubtful_keys } = self.env_file.as_deref()?;
+        doubtful_keys.iter().any(|it| Some(it.as_str()) == key).then(|| {
+            format!(
+                "Loopscope cannot tell where this call should go: {} sets {variable} to {}, but the \
+                 call has the key from the environment. Set {variable} in the environment too.",
+                path.display(),
+                self.shown_url()
+            )
+        })
+    }
+}
+
+/// The address that the files give `variable`, with one of those that give it.
+fn address_in<'a>(
+    files: &'a [Variables],
+    variable: &str,
+) -> Result<Option<(&'a Variables, String)>, String> {
+    let unclear = |why: String| {
+        format!(
+            "it is not clear where the program's calls should go: {why}; set {variable} in the environment"
+        )
+    };
+    let mut found: Option<(&Variables, String)> = None;
+    for (file, value) in files.iter().filter_map(|file| Some((file, file.values.get(variable)?))) {
+        let path = file.path.display();
+        let address = value.as_deref().map(str::trim);
+        let address =
+            address.ok_or_else(|| unclear(format!("{variable} in {path} cannot be read")))?;
+        if let Some((other, _)) = found.as_ref().filter(|(_, other)| other != address) {
+            return Err(unclear(format!(
+                "{} and {path} differ on {variable}",
+                other.path.display()
+            )));
+        }
+        found = Some((file, address.into()));
+    }
+    Ok(found)
+}

@@ -1,0 +1,57 @@
+//! The studio as those outside see it: files, MCP clients and judges.
+//!
+//! A run is redacted as it is read, before it is analysed. So nothing that is derived from it can
+//! hold a secret, not even the half of one that a shortened quotation would.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use loopscope_trace::Redaction;
+use serde_json::json;
+use tokio::task::spawn_blocking;
+
+use crate::runs::LoadedRun;
+use crate::{Error, ErrorKind, Result, Studio};
+
+impl Studio {
+    /// A handle whose runs have no secrets. Lists of runs and search go past it, to the store.
+    pub(crate) async fn redacted(&self) -> Result<Self> {
+        self.redacted_as(None).await
+    }
+
+    /// The same by a request's `redact`: `true` hides e-mail addresses too, and `false` nothing.
+    pub(crate) async fn redacted_as(&self, redact: Option<bool>) -> Result<Self> {
+        let redaction = match redact {
+            Some(false) => return Ok(self.clone()),
+            Some(true) => self.redactor().await?.redaction().with_addresses(),
+            None => self.redactor().await?.redaction(),
+        };
+        Ok(Self { redaction: Some(Arc::new(redaction)), memory: Arc::default(), ..self.clone() })
+    }
+
+    pub(crate) async fn read_redacted(&self, id: &str, blank: &Redaction) -> Result<LoadedRun> {
+        let run = self.read_stored(id, None).await?;
+        let (mut redaction, mut seen) = (blank.clone(), HashSet::new());
+        // A fork may hold bare what only a later event of its parent names.
+        let mut origin = run.header().parent.clone();
+        while let Some(id) = origin.take().map(|it| it.run).filter(|it| seen.insert(it.clone())) {
+            let parent = match self.read_stored(&id, None).await {
+                Err(Error { kind: ErrorKind::NotFound, .. }) => break,
+                read => read?,
+            };
+            origin = parent.header().parent.clone();
+            let learn = move || {
+                redaction.learn_run(parent.header(), parent.events());
+                redaction
+            };
+            redaction = spawn_blocking(learn).await?;
+        }
+        let config = self.config()?;
+        let hide = move || {
+            redaction.learn_run(run.header(), run.events());
+            redaction.learn_json(&json!([run.info().id, run.info().source, run.annotations]));
+            run.redacted(redaction, &config.prices)
+        };
+        Ok(spawn_blocking(hide).await?)
+    }
+}
