@@ -1,6 +1,8 @@
 //! Costs are right or say that they are not, and cost limits hold or say that they cannot.
 
+use loopscope_store::{RunWrite, Store, StoredRun};
 use loopscope_tests::Say;
+use loopscope_trace::Body;
 use serde_json::{Value, json};
 
 use crate::bench::{Bench, id, of_type};
@@ -261,4 +263,51 @@ fn forks_loops_and_experiments_refuse_a_cost_limit_that_cannot_be_measured() {
     assert_eq!(bench.json(&fork)["model_calls"], 1, "its default limits include one on tokens");
     bench.sandbox.file("home/config.toml", PRICE);
     commands.iter().for_each(|command| drop(bench.json(command)));
+}
+
+/// Takes out of a stored run what the first release did not read.
+async fn store_as_first_released(sandbox: &Sandbox, run: &str) {
+    let store = Store::open(&sandbox.home()).await.unwrap();
+    let mut store = store.write().await.unwrap();
+    let StoredRun { info, mut events, .. } = store.load_run(run).await.unwrap().unwrap();
+    for event in &mut events {
+        if let Body::ModelCall(call) = &mut event.body {
+            call.usage.service_tier = None;
+        }
+    }
+    let (format, source, header) = (&info.format, info.source.as_deref(), &info.header);
+    store
+        .put_run(RunWrite { id: run, format, source, header, keep: 0, events: &events })
+        .await
+        .unwrap();
+    store.commit().await.unwrap();
+}
+
+#[tokio::test]
+async fn stored_logs_spans_and_recordings_get_their_costs_by_being_read_again() {
+    let bench = Bench::replying([Say::text("Fine.").field("service_tier", json!("flex"))]);
+    let sandbox = &bench.sandbox;
+    sandbox.file("ask.py", PROGRAM);
+    bench.json(&record_args("gpt-5.5"));
+    let batch = json!({"input_tokens": 1000, "output_tokens": 0, "service_tier": "batch"});
+    let log = import(sandbox, "log.jsonl", [reply("m1", "Yes.", Some("end_turn"), batch.clone())]);
+    let span = generation("claude-sonnet-4-6", json!({"input": 1000}), json!({"usage": batch}));
+    import(sandbox, "trace.json", [span]);
+    sandbox.text(&["edit", &id(&log), "--note", "Kept."]);
+    let costs = || {
+        let runs = sandbox.json(&["runs"]).as_array().unwrap().clone();
+        Vec::from_iter(
+            runs.iter().map(|run| (id(run), run["cost_usd"].as_f64(), run["note"].clone())),
+        )
+    };
+    let right = costs();
+    for (run, ..) in &right {
+        store_as_first_released(sandbox, run).await;
+    }
+    assert!(right.len() == 3 && costs().iter().zip(&right).all(|(old, right)| old.1 > right.1));
+    for file in ["log.jsonl", "trace.json"] {
+        std::fs::remove_file(sandbox.path().join(file)).unwrap();
+    }
+    sandbox.text(&["import", "--again"]);
+    assert_eq!(costs(), right);
 }

@@ -73,3 +73,13 @@ fn a_lower_bound_passes_only_a_limit_that_the_text_keeps_too() {
     );
     assert_eq!(verdict(&run, "max_cost=0.2 max_tokens=20000"), (None, vec![]));
 }
+
+#[test]
+fn a_request_that_nobody_answered_has_spent_nothing() {
+    assert_eq!(verdict(&run([say("user", "Go.")]), "max_cost=1"), (None, vec![]));
+    assert_eq!(
+        verdict(&run([say("user", "Go."), say("a", "Done.")]), "max_cost=1").1,
+        [Brake::MaxCost]
+    );
+    assert_eq!(verdict(&run([end("succeeded")]), "max_cost=1").1, [Brake::MaxCost]);
+}

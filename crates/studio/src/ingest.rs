@@ -14,6 +14,7 @@ mod placement;
 mod posted;
 mod recognise;
 mod records;
+mod recount;
 mod resumed;
 mod snapshots;
 mod tail;

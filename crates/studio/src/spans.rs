@@ -135,6 +135,15 @@ impl Studio {
         Ok(())
     }
 
+    /// Derives the runs of the traces with these keys again, from their stored spans.
+    pub(crate) async fn derive_traces_again(&self, mut traces: BTreeSet<i64>) -> Result<()> {
+        let mut store = self.store.write().await?;
+        traces.extend(store.value::<Vec<i64>>(BEHIND).await?.unwrap_or_default());
+        store.set_value(BEHIND, &traces).await?;
+        store.commit().await?;
+        self.ingest_spans(SpanOrigin::Store, || (Vec::new(), ())).await.map(drop)
+    }
+
     /// The spans are safe whether or not this works, and the store can be used without it.
     async fn derive_behind(&self) {
         if let Err(error) = self.ingest_spans(SpanOrigin::Store, || (Vec::new(), ())).await {

@@ -9,6 +9,9 @@ use ts_rs::TS;
 use crate::lab::{LabRun, population_of};
 use crate::{Error, Result, Status, Studio};
 
+const LOWER_BOUNDS: &str = "Some token counts are lower bounds, so the savings are too, and live \
+    limits on cost and tokens would trip sooner.";
+
 #[derive(Clone, Debug, Serialize, TS)]
 #[non_exhaustive]
 pub struct WhatIfReport {
@@ -44,6 +47,9 @@ impl Studio {
         let mut caveats = unjudged(&results);
         if runs.iter().any(|run| run.summary.parent.is_some()) {
             caveats.push("A fork's saving leaves out what it inherits from its parent.".into());
+        }
+        if runs.iter().any(|run| run.summary.totals.tokens_partial) {
+            caveats.push(LOWER_BOUNDS.into());
         }
         caveats.extend(runs.iter().zip(&results).filter_map(cut_short));
         let describe = |(run, result): (LabRun, WhatIf)| {

@@ -180,7 +180,7 @@ function CallFacts({
     recorded == null && estimated != null ? `≈${count(estimated)}` : count(recorded);
   const cache = [
     usage?.cache_read_tokens ? `${count(usage.cache_read_tokens)} from the cache` : null,
-    usage?.cache_write_tokens ? `${count(usage.cache_write_tokens)} written to it` : null,
+    usage?.cache_write_tokens ? `${count(usage.cache_write_tokens)} written to the cache` : null,
     usage?.cache_write_1h_tokens ? `${count(usage.cache_write_1h_tokens)} for an hour` : null,
   ]
     .filter(Boolean)

@@ -1,6 +1,7 @@
 //! Holding a recorded run to its limits, and saying where its record cannot tell.
 
 use super::{Brake, Brakes, Gate, Gates, Gauges, Trip};
+use crate::Totals;
 
 /// A limit that a run's record is too poor to be held to.
 #[derive(Clone, Debug, PartialEq)]
@@ -48,6 +49,9 @@ impl Gates {
 
     /// The budgets that the run may have broken without its record showing it.
     pub fn unjudged(&self, brakes: &Brakes) -> Vec<Unjudged> {
+        if self.is_unanswered() {
+            return Vec::new();
+        }
         let (accounts, whole) = (&self.accounts, &self.accounts.whole);
         let likely_usd = whole.cost_usd.map(|usd| usd + accounts.uncounted_usd);
         let likely_tokens = whole.tokens().map(|it| it.saturating_add(accounts.uncounted_tokens));
@@ -107,7 +111,13 @@ impl Gates {
             (Brake::MaxRoundTokens, brakes.max_round_tokens.is_some() && summed.tokens().is_none()),
             (Brake::Deadline, brakes.deadline.is_some() && self.elapsed_ms.is_none()),
         ];
-        doubts.into_iter().find(|it| it.1).map(|it| it.0)
+        doubts.into_iter().find(|it| it.1 && !self.is_unanswered()).map(|it| it.0)
+    }
+
+    /// Whether only the user has spoken, as in a session that was opened and left.
+    fn is_unanswered(&self) -> bool {
+        let Totals { messages, model_calls, tool_calls, .. } = self.accounts.whole;
+        self.gates.is_empty() && messages > 0 && model_calls + tool_calls == 0
     }
 
     /// The last gate, with the readings of the finished run.

@@ -1,6 +1,8 @@
 use std::path::PathBuf;
 
-use loopscope_studio::{ImportOptions, ImportProblem, Result, Scope, Settings, Studio, Summary};
+use loopscope_studio::{
+    ImportOptions, ImportProblem, Result, RunFilter, Scope, Settings, Studio, Summary,
+};
 use serde::Serialize;
 
 use crate::options::Reading;
@@ -19,9 +21,9 @@ pub struct Args {
     /// Import the sample runs that come with Loopscope
     #[arg(long, conflicts_with = "paths")]
     samples: bool,
-    /// Read these runs again from their stored records, as this version reads them
-    #[arg(long, value_name = "RUN", num_args = 1.., conflicts_with_all = ["paths", "samples"])]
-    again: Vec<String>,
+    /// Read these runs, or all, again from their stored records, as this version reads them
+    #[arg(long, value_name = "RUN", num_args = 0.., conflicts_with_all = ["paths", "samples"])]
+    again: Option<Vec<String>>,
     #[command(flatten)]
     reading: Reading,
 }
@@ -42,12 +44,14 @@ impl Args {
             shown.set_position(at.bytes_done);
             shown.set_message(show::line(&at.path.display().to_string(), 200));
         };
-        let report = match self.samples {
-            true => studio.import_samples().await?,
-            false if !self.again.is_empty() => {
-                studio.import_again(&studio.resolve_all(&self.again).await?).await?
+        let report = match self.again.as_deref() {
+            Some([]) => {
+                let all = studio.runs(&RunFilter::default()).await?;
+                studio.import_again(&Vec::from_iter(all.into_iter().map(|run| run.id))).await?
             }
-            false => studio.import(&self.paths, &ImportOptions::default(), progress).await?,
+            Some(runs) => studio.import_again(&studio.resolve_all(runs).await?).await?,
+            None if self.samples => studio.import_samples().await?,
+            None => studio.import(&self.paths, &ImportOptions::default(), progress).await?,
         };
         let settings = self.reading.settings();
         if settings != Settings::default() {

@@ -39,7 +39,8 @@ impl Studio {
     }
 
     /// Derives runs' events again from their stored records, as this version reads them. The files
-    /// are not needed. Other runs from the same files are derived again with them.
+    /// are not needed. Other runs from the same files are derived again with them. Of a run that
+    /// was executed here, only the usage of recorded calls is read again.
     pub async fn import_again(&self, runs: &[String]) -> Result<ImportReport> {
         let mut sources = HashSet::new();
         for run in runs {
@@ -55,8 +56,12 @@ impl Studio {
         let run = crate::runs::find(&mut store, run).await?.id;
         let parts: Vec<Part> = store.parts_of(&run).await?;
         if parts.is_empty() {
-            return Err(Error::usage(format!("the run `{run}` was not read from a log"))
-                .hint("Runs made from spans, forks and recordings cannot be read again."));
+            let traces = store.traces_of_run(&run).await?;
+            drop(store);
+            return match traces.is_empty() {
+                true => self.recount(&run).await,
+                false => self.derive_traces_again(traces.iter().map(|row| row.key).collect()).await,
+            };
         }
         let mut contents = Vec::new();
         for part in parts.iter().filter(|it| it.detail.role != Role::Copy && done.insert(it.source))
