@@ -31,7 +31,7 @@ fn a_deadline_that_few_successes_can_judge_is_not_recommended() {
     let advice = swept.recommended;
     let deadline = advice.enforcement.iter().find(|it| it.setting == "deadline").unwrap();
     assert_eq!((&*deadline.value, deadline.tested, deadline.judged_successes), ("30m", false, 3));
-    assert!(advice.message.contains("deadline is untested: 3 of 40"), "{}", advice.message);
+    assert!(advice.message.ends_with("deadline (3)."), "{}", advice.message);
     let timed: Vec<_> = swept.configs.iter().filter(|it| it.brakes.deadline.is_some()).collect();
     assert!(timed.iter().any(|it| it.score.stopped == 40 && it.score.successes_lost == 0));
     assert!(timed.iter().all(|it| it.untested == ["deadline"] && !it.on_frontier));
@@ -47,4 +47,14 @@ fn the_same_deadline_is_recommended_where_the_successes_have_times() {
     let deadline = swept.recommended.enforcement.iter().find(|it| it.setting == "deadline");
     assert!(deadline.unwrap().tested);
     assert!(swept.recommended.brakes.deadline.unwrap().as_secs() <= 180);
+}
+
+#[test]
+fn a_success_of_one_call_is_judged_by_its_totals() {
+    let check = json!({"type": "verification", "passed": true});
+    let run = run([with(call("a", ""), json!({"cost_usd": 0.1})), check, end("succeeded")]);
+    let case = Case::new("run", "loopscope", &run.header, &run.analysis);
+    let settings = sweep(&[&case], &SweepOptions::default()).recommended.enforcement;
+    let is_tested = |key| settings.iter().find(|it| it.setting == key).unwrap().tested;
+    assert_eq!((is_tested("max_cost"), is_tested("deadline")), (true, false));
 }

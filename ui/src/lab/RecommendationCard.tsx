@@ -27,6 +27,7 @@ export function RecommendationCard({ title, advice, isStale, onPick }: Props): R
   const [isSaving, setSaving] = useState(false);
   const { held_out: heldOut, cost_basis: basis } = advice;
   const untested = advice.enforcement.filter(({ tested }) => !tested).map((it) => it.setting);
+  const savedRange = heldOut && rangeText(heldOut.saved_share, finePercent);
   return (
     <section className="card" aria-label={title}>
       <header className="row">
@@ -40,7 +41,7 @@ export function RecommendationCard({ title, advice, isStale, onPick }: Props): R
           <div className="lab-figures">
             <p>
               <b>{finePercent(heldOut.saved_share?.value)}</b> of {advice.saved_share_of} saved,
-              held out ({rangeText(heldOut.saved_share, finePercent)})
+              held out {savedRange && `(${savedRange})`}
             </p>
             <p>
               <b className={heldOut.score.successes_lost > 0 ? "bad" : undefined}>

@@ -113,10 +113,14 @@ pub(super) fn recommend(stops: &mut Stops<'_>, grid: &Grid, max_loss: f64) -> Re
         ),
     };
     let coverage = Coverage::of(cases);
-    for key in coverage.untested(&brakes).into_iter().filter(|_| coverage.successes > 0) {
-        let (judged, all) = (coverage.judged_successes(key), coverage.successes);
-        message +=
-            &format!(" {key} is untested: {judged} of {all} successes record what it limits.");
+    let counted = |key: &&str| format!("{key} ({})", coverage.judged_successes(key));
+    let untested: Vec<_> = coverage.untested(&brakes).iter().map(counted).collect();
+    if coverage.successes > 0 && !untested.is_empty() {
+        message += &format!(
+            " Untested, as too few of the {} successes record it: {}.",
+            coverage.successes,
+            untested.join(", ")
+        );
     }
     Recommendation {
         score: stops.score(&population, &brakes),
