@@ -300,7 +300,7 @@ fn a_folder_keeps_its_ignored_parts_usable_and_one_too_large_is_not_saved() {
     let mut bench = bench_with(models);
     bench.sandbox.file(".gitignore", "tools/\n");
     bench.sandbox.file("tools/check.sh", "exit 0");
-    let run = id(&record(&bench, &["--verify", "test -L tools && sh tools/check.sh"]));
+    let run = id(&record(&bench, &["--verify", "sh tools/check.sh"]));
     assert_eq!(bench.fork(&run, 5, &[])["status"], "succeeded");
 
     bench.set("LOOPSCOPE_WORKSPACE_MB", "1");

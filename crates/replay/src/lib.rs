@@ -11,9 +11,9 @@ mod process;
 mod providers;
 mod question;
 mod recorder;
-mod secrets;
 mod shell;
 mod verify;
+mod workdir;
 mod workspace;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -21,8 +21,8 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 pub use client::Progress;
 pub use error::ModelError;
 pub use fork::{
-    AgentPreview, Caveat, Edit, Estimate, FolderChoice, ForkError, ForkKind, ForkPlan, ForkPreview,
-    ForkRequest, GraphEntry, Limits, OnMiss, Parent, Suggestion, plan, plan_loop,
+    AgentPreview, Caveat, Conduct, Edit, Estimate, FolderChoice, ForkError, ForkKind, ForkPlan,
+    ForkPreview, ForkRequest, GraphEntry, Limits, OnMiss, Parent, Suggestion, plan, plan_loop,
 };
 pub use guidance::GuardSwitch;
 pub use host::{Ending, Host, HostError, Partial};
@@ -35,8 +35,8 @@ pub use process::ProcessTree;
 pub use providers::{ProviderConfig, ProviderInfo, Providers};
 pub use question::{Answer, Question, Topic};
 pub use recorder::{Export, Program, ProgramError, ProgramIo, Surroundings, record};
-pub use secrets::Secrets;
-pub use shell::{ShellOutput, read_output, run_shell, shell_command};
+pub use shell::{ShellOutput, read_output, run_shell};
+pub use workdir::{CopyOf, Redirect, Uses, Workdir, remove_folder};
 pub use workspace::{WorkspaceError, Workspaces};
 
 /// Nothing that these locks guard is left half changed by a panic.

@@ -3,7 +3,7 @@
 //! Addresses and keys come from the environment and the user's settings, and for a program also
 //! from its `.env`. They never come from a trace.
 
-mod env_files;
+pub(crate) mod env_files;
 mod program;
 
 use std::collections::BTreeMap;

@@ -9,6 +9,7 @@ mod exchanges;
 mod graph;
 mod keys;
 mod launch;
+mod passed_on;
 mod program;
 mod proxy;
 mod relay;
@@ -27,6 +28,7 @@ use tokio::time::{Instant, sleep_until};
 
 pub(crate) use graph::graph_program;
 pub(crate) use launch::Launch;
+pub(crate) use passed_on::PassedOn;
 pub use program::{Program, ProgramError};
 use proxy::Proxy;
 use session::Session;
@@ -34,7 +36,7 @@ pub use spans::Export;
 
 use crate::verify::verify;
 use crate::{
-    Ending, ForkPlan, HostError, Journal, ProcessTree, Providers, Workspaces, read_output,
+    Ending, ForkPlan, HostError, Journal, ProcessTree, Providers, Workdir, Workspaces, read_output,
 };
 
 /// How long a program that was refused a call has to tidy up before it is ended.
@@ -73,19 +75,20 @@ pub async fn record(
     program: &Program,
     surroundings: &Surroundings,
 ) -> Result<Ending, HostError> {
-    run_program(journal, &Launch::in_place(program, &surroundings.redactor), None, surroundings)
-        .await
+    let workdir = Workdir::direct(&program.folder);
+    let launch = Launch::new(program, &workdir, &surroundings.redactor);
+    run_program(journal, &launch, None, surroundings).await
 }
 
 pub(crate) async fn run_program(
     journal: &mut Journal,
-    launch: &Launch,
+    launch: &Launch<'_>,
     fork: Option<&ForkPlan>,
     surroundings: &Surroundings,
 ) -> Result<Ending, HostError> {
     journal.save().await?;
     let providers = match surroundings.providers.for_program(
-        &launch.original_folder,
+        launch.workdir.original().unwrap_or(launch.workdir.path()),
         &launch.command,
         &launch.env,
     ) {
@@ -93,14 +96,16 @@ pub(crate) async fn run_program(
         Err(reason) => return Ok(Ending::Broke(reason)),
     };
     providers.addresses_from_files().for_each(|text| journal.notice("gateway", text));
-    let (proxy, mut errands) = match Proxy::start(&providers, &surroundings.redactor).await {
-        Ok(started) => started,
-        Err(error) => {
-            return Ok(Ending::Broke(format!(
-                "the recorder could not listen on loopback: {error}"
-            )));
-        }
-    };
+    let redirect = launch.workdir.redirect();
+    let (proxy, mut errands) =
+        match Proxy::start(&providers, &surroundings.redactor, redirect).await {
+            Ok(started) => started,
+            Err(error) => {
+                return Ok(Ending::Broke(format!(
+                    "the recorder could not listen on loopback: {error}"
+                )));
+            }
+        };
     let mut tree = match spawn(launch, &proxy, surroundings) {
         Ok(tree) => tree,
         Err(error) => {
@@ -109,7 +114,7 @@ pub(crate) async fn run_program(
         }
     };
     let cancellation = journal.host().cancellation().clone();
-    let mut session = Session::new(journal, fork, launch);
+    let mut session = Session::new(journal, fork);
     let serve = async {
         let mut deadline = None;
         loop {
@@ -147,14 +152,14 @@ pub(crate) async fn run_program(
     let _ = std::fs::remove_file(output_path(surroundings));
     Ok(match &launch.verify {
         Some(command) => {
-            verify(journal, command, &launch.folder, ending, &surroundings.redactor).await
+            verify(journal, command, launch.workdir, ending, &surroundings.redactor).await
         }
         None => ending,
     })
 }
 
 fn spawn(
-    launch: &Launch,
+    launch: &Launch<'_>,
     proxy: &Proxy,
     surroundings: &Surroundings,
 ) -> std::io::Result<ProcessTree> {

@@ -26,14 +26,6 @@ impl ShellOutput {
     }
 }
 
-/// `line` as the platform's shell would run it.
-pub fn shell_command(line: &str) -> Command {
-    let (shell, flag) = if cfg!(windows) { ("cmd", "/C") } else { ("/bin/sh", "-c") };
-    let mut command = Command::new(shell);
-    command.args([flag, line]);
-    command
-}
-
 /// Runs `command` with `input`. Standard error is its log if it `keeps_log`, and else output.
 pub async fn run_shell(
     mut command: Command,

@@ -1,28 +1,28 @@
 //! A command of the user's that decides how a run turned out.
 
+use std::collections::BTreeMap;
 use std::io::Write;
-use std::path::Path;
 use std::time::Duration;
 
 use loopscope_trace::{End, EndStatus, OutcomeBasis, Redactor, Verification};
 use serde_json::json;
 
-use crate::{Ending, Journal, ShellOutput, run_shell, shell_command};
+use crate::{Ending, Journal, ShellOutput, Workdir, run_shell};
 
 const LONGEST_OUTPUT_CHARS: usize = 2000;
 
-/// Runs `command` in `folder` if the run ran its course, and gives the ending that follows. The
+/// Runs `command` in `workdir` if the run ran its course, and gives the ending that follows. The
 /// command finds the run's events in the file that `LOOPSCOPE_TRACE` names.
 pub(crate) async fn verify(
     journal: &mut Journal,
     command: &str,
-    folder: &Path,
+    workdir: &Workdir,
     ending: Ending,
     redactor: &Redactor,
 ) -> Ending {
     let Ending::Done(end) = ending else { return ending };
     let cancellation = journal.host().cancellation().clone();
-    let ran = match cancellation.run_until_cancelled(run(journal, command, folder)).await {
+    let ran = match cancellation.run_until_cancelled(run(journal, command, workdir)).await {
         None => return Ending::Cancelled,
         Some(Ok(ran)) => ran,
         Some(Err(error)) => return Ending::Broke(format!("the check could not be run: {error}")),
@@ -48,14 +48,18 @@ pub(crate) async fn verify(
     Ending::Done(End { status, reason, basis: Some(OutcomeBasis::Verified), ..end })
 }
 
-async fn run(journal: &Journal, command: &str, folder: &Path) -> std::io::Result<ShellOutput> {
-    let mut trace = std::io::BufWriter::new(tempfile::NamedTempFile::new()?);
+async fn run(journal: &Journal, command: &str, workdir: &Workdir) -> std::io::Result<ShellOutput> {
+    // The folder for temporary files may be inside the one that was copied.
+    let shown = std::env::temp_dir().canonicalize()?;
+    let place = workdir.behind(&shown);
+    std::fs::create_dir_all(&place)?;
+    let mut trace = std::io::BufWriter::new(tempfile::NamedTempFile::new_in(place)?);
     writeln!(trace, "{}", json!(journal.header().to_line()))?;
     for event in journal.events() {
         writeln!(trace, "{}", json!(event))?;
     }
     trace.flush()?;
-    let mut shell = shell_command(command);
-    shell.current_dir(folder).env("LOOPSCOPE_TRACE", trace.get_ref().path());
-    run_shell(shell, "", false, Duration::MAX).await
+    let path = shown.join(trace.get_ref().path().file_name().unwrap_or_default());
+    let variables = BTreeMap::from([("LOOPSCOPE_TRACE".into(), path.display().to_string())]);
+    run_shell(workdir.shell(command, &variables)?, "", false, Duration::MAX).await
 }

@@ -4,8 +4,7 @@ mod preview;
 
 use loopscope_analysis::PriceBook;
 use loopscope_replay::{
-    BrakeAction, ForkError, ForkPlan, ForkPreview, ForkRequest, Parent, Providers, Workspaces,
-    plan_loop,
+    ForkError, ForkPlan, ForkPreview, ForkRequest, Parent, Providers, Workspaces, plan_loop,
 };
 use loopscope_trace::{Body, Event, RunHeader};
 
@@ -56,7 +55,7 @@ pub fn plan_fork(
     preview.name = request.name_at(parent.name, preview.at);
     header.name = Some(preview.name.clone());
     let prefix = prefix(parent.events, preview.at, preview.at_event.as_deref());
-    let mut stored = changed(&source, request, header.brakes != parent.header.brakes);
+    let mut stored = changed(&source, request);
     take_edits(&mut stored, parent.events, &prefix, request)?;
     stored.limits = Some(plan.rules.limits);
     let fork = Loop::from_stored(stored)?;
@@ -97,7 +96,7 @@ fn prefix(events: &[Event], at: u32, before: Option<&str>) -> Vec<Event> {
         .to_vec()
 }
 
-fn changed(source: &Loop, request: &ForkRequest, has_new_brakes: bool) -> Stored {
+fn changed(source: &Loop, request: &ForkRequest) -> Stored {
     let mut stored = source.stored.clone();
     let changes = &mut stored.changes;
     for agent in source.spec.agent_names() {
@@ -113,10 +112,7 @@ fn changed(source: &Loop, request: &ForkRequest, has_new_brakes: bool) -> Stored
     changes
         .guards
         .extend(request.guards.iter().map(|(key, it)| (key.replace('-', "_"), it.clone())));
-    // A request cannot tell `stop` from no choice, so it counts as one only beside new brakes.
-    if request.on_brake != BrakeAction::Stop || has_new_brakes {
-        changes.on_brake = Some(request.on_brake);
-    }
+    changes.on_brake = request.on_brake.or(changes.on_brake);
     changes.verify = request.verify.clone().or(changes.verify.take());
     changes.max_output_tokens = request.max_output_tokens.or(changes.max_output_tokens);
     stored

@@ -18,7 +18,7 @@ pub(crate) use asking::reusable_answers;
 pub use ending::{final_reply, resumed};
 use loopscope_analysis::PriceBook;
 use loopscope_replay::{Ending, HostError, Journal, Providers, Workspaces};
-use loopscope_trace::{Body, Content, Event, Redactor};
+use loopscope_trace::{Body, Content, Event, Notice, Redactor};
 pub(crate) use models::Call;
 use serde_json::Value;
 
@@ -85,14 +85,16 @@ impl Loop {
     ) -> Result<Ending, HostError> {
         let world = self.fold(journal.events());
         let saved = self.stored.saved_folder.map(|hash| (site.workspaces.clone(), hash));
-        let opened = Workspace::open(site.folder, saved, site.redactor.clone(), &world.files)
-            .and_then(|it| {
-                world
-                    .spilled
-                    .iter()
-                    .try_for_each(|(path, text)| it.put(path, Some(&File::of(text))))?;
-                Ok(it)
-            });
+        let uses = self.uses(site.loop_folder);
+        let opened =
+            Workspace::open(site.folder, saved, &uses, site.redactor.clone(), &world.files)
+                .and_then(|it| {
+                    world
+                        .spilled
+                        .iter()
+                        .try_for_each(|(path, text)| it.put(path, Some(&File::of(text))))?;
+                    Ok(it)
+                });
         let workspace = match opened {
             Ok(workspace) => workspace,
             Err(error) => {
@@ -123,6 +125,9 @@ impl Loop {
         };
         for server in std::mem::take(&mut run.servers).into_values() {
             server.stop().await;
+        }
+        if let Some(text) = run.workspace.workdir().changes_to_original() {
+            run.record([events::draft(Notice::new("folder", text))]);
         }
         match halt {
             Halt::Host(error) => Err(error),
@@ -201,7 +206,7 @@ impl Run<'_> {
             if !self.servers.contains_key(name) {
                 let starting = mcp::Server::start(
                     name,
-                    self.command(&server.command),
+                    self.command(&server.command)?,
                     &spec,
                     self.site.redactor,
                 );
@@ -234,8 +239,14 @@ impl Run<'_> {
         offered.map(|tool| tool.to_json()).collect()
     }
 
-    pub(crate) fn command(&self, line: &str) -> tokio::process::Command {
-        command::in_workspace(line, self.workspace.root(), self.site.loop_folder)
+    pub(crate) fn command(&self, line: &str) -> std::io::Result<tokio::process::Command> {
+        command::in_workspace(line, self.workspace.workdir(), self.site.loop_folder)
+    }
+
+    /// What a command said, as it is stored and as a model gets it.
+    pub(crate) fn shown(&self, text: &str) -> String {
+        let text = self.site.redactor.hide_known(text);
+        self.workspace.workdir().redirect().to_original(&text).unwrap_or(text)
     }
 
     pub(crate) fn unless_cancelled<T, F: Future<Output = T>>(

@@ -4,11 +4,14 @@ use std::path::Path;
 use std::time::SystemTime;
 
 use loopscope_analysis::{Brakes, PriceBook};
-use loopscope_replay::{BrakeAction, Providers, Rules, Secrets, Workspaces, unmeasurable_cost};
+use loopscope_replay::{
+    BrakeAction, Conduct, Providers, Rules, Uses, Workspaces, unmeasurable_cost,
+};
 use loopscope_trace::json::Object;
-use loopscope_trace::{RoundRule, RunHeader};
+use loopscope_trace::{Redactor, RoundRule, RunHeader};
 
 use crate::file::{Loop, Mistake, VERIFIER};
+use crate::tools::command;
 use crate::{script, tools};
 
 /// Where a run stops that no `max_rounds` would.
@@ -49,6 +52,7 @@ impl Loop {
         folder: &Path,
         options: &StartOptions,
         workspaces: &Workspaces,
+        redactor: &Redactor,
     ) -> Result<RunHeader, Mistake> {
         let mut begun = self.with(options)?;
         begun.stored.seed = run_id.into();
@@ -61,9 +65,7 @@ impl Loop {
                 )
             };
             let source = folder.join(name).canonicalize().map_err(|it| unsaved(it.to_string()))?;
-            let saved = workspaces
-                .save(&source, &Secrets::from_env())
-                .map_err(|it| unsaved(it.to_string()))?;
+            let saved = workspaces.save(&source, redactor).map_err(|it| unsaved(it.to_string()))?;
             begun.stored.saved_folder = Some(saved);
         }
         let spec = &begun.spec;
@@ -164,6 +166,20 @@ impl Loop {
         let has_shell = spec.agents.iter().any(|agent| tools::is_offered(spec, agent, "run"));
         let shell = has_shell.then(|| "run: any command that a model writes".to_owned());
         declared.chain(servers).chain(check).chain(shell).collect()
+    }
+
+    /// What those commands use, if the loop file was in `loop_folder`.
+    pub(crate) fn uses(&self, loop_folder: Option<&Path>) -> Uses {
+        let folders =
+            loop_folder.map(|it| (command::LOOP_DIR.into(), it.into())).into_iter().collect();
+        let mut uses = Uses { folders, ..Uses::default() };
+        self.commands().iter().for_each(|line| uses.add_shell_line(line));
+        uses
+    }
+
+    /// What a fork of this loop's trace alone keeps of it.
+    pub fn conduct(&self) -> Conduct {
+        Conduct::with_switches(self.spec.on_brake, &self.spec.guards.switches(false))
     }
 
     pub(crate) fn label(&self, header: &mut RunHeader) {

@@ -8,7 +8,7 @@ use std::{fs, io};
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use loopscope_replay::Workspaces;
+use loopscope_replay::{CopyOf, Redirect, Uses, Workdir, Workspaces, remove_folder};
 use loopscope_trace::{ContentHash, Event, Redactor};
 use serde_json::{Value, json};
 
@@ -29,7 +29,7 @@ pub(crate) type Files = BTreeMap<String, Option<File>>;
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct File {
     pub hash: ContentHash,
-    /// `None` if it was too large to keep, or held a key.
+    /// `None` if it was too large to keep, or is known only from an event that left it out.
     pub bytes: Option<Arc<[u8]>>,
     pub is_executable: bool,
 }
@@ -40,7 +40,7 @@ impl File {
         Self { hash: ContentHash::of(bytes), bytes: Some(bytes.into()), is_executable: false }
     }
 
-    /// Reads back what [`recorded`] wrote.
+    /// Reads back what [`Workspace::recorded`] wrote.
     pub fn read(event: &Event, value: &Value) -> Option<Self> {
         let file = match value {
             Value::String(text) => Self::of(text),
@@ -58,18 +58,6 @@ impl File {
     }
 }
 
-/// The state write that says what `path` now holds.
-pub(crate) fn recorded(path: &str, file: Option<&File>) -> Event {
-    let key = format!("{KEY_PREFIX}{path}");
-    let Some(file) = file else { return events::write(key, Value::Null) };
-    let write = match file.text().filter(|text| text.len() <= LARGEST_VALUE_BYTES) {
-        Some(text) => events::write(key, text),
-        None => events::write(key, json!({"hash": file.hash}))
-            .with("base64", file.bytes.as_ref().map(|bytes| STANDARD.encode(bytes))),
-    };
-    write.with("executable", file.is_executable.then_some(true))
-}
-
 /// `path` in its one spelling, if it stays inside a workspace on every platform.
 pub(crate) fn relative(path: &str) -> Result<String, String> {
     let parts: Vec<&str> = path.split(['/', '\\']).filter(|it| !["", "."].contains(it)).collect();
@@ -84,7 +72,7 @@ pub(crate) fn relative(path: &str) -> Result<String, String> {
 pub(crate) struct Workspace {
     /// The run's folder, which holds the workspace and what is known about it.
     home: PathBuf,
-    root: PathBuf,
+    workdir: Workdir,
     saved: Option<(Workspaces, ContentHash)>,
     redactor: Redactor,
     /// The files of the saved folder.
@@ -97,17 +85,30 @@ impl Workspace {
     pub fn open(
         home: &Path,
         saved: Option<(Workspaces, ContentHash)>,
+        uses: &Uses,
         redactor: Redactor,
         files: &Files,
     ) -> io::Result<Self> {
         let (root, index) = (home.join("workspace"), home.join("start.json"));
         let known = fs::read(&index).ok().and_then(|it| serde_json::from_slice(&it).ok());
-        let is_built = known.is_some() && root.is_dir();
-        let (base, hashes) = (known.unwrap_or_default(), BTreeMap::new());
-        let mut workspace = Self { home: home.into(), root, saved, redactor, base, hashes };
+        let is_built =
+            known.is_some() && root.is_dir() && (saved.is_none() || Workdir::exists_in(home));
         if !is_built {
             let _ = fs::remove_file(&index);
-            workspace.restore_start(&workspace.root)?;
+            remove_folder(&root)?;
+            fs::create_dir_all(&root)?;
+        }
+        let workdir = match &saved {
+            None => Ok(Workdir::direct(&root)),
+            Some(_) if is_built => Workdir::reopen(home, uses),
+            Some((store, saved)) => {
+                Workdir::create(store, &CopyOf::Saved(*saved), (home, &root), uses, &redactor)
+            }
+        };
+        let workdir = workdir.map_err(io::Error::other)?;
+        let (base, hashes) = (known.unwrap_or_default(), BTreeMap::new());
+        let mut workspace = Self { home: home.into(), workdir, saved, redactor, base, hashes };
+        if !is_built {
             let paths = workspace.paths();
             workspace.base = paths
                 .into_iter()
@@ -120,28 +121,65 @@ impl Workspace {
         Ok(workspace)
     }
 
-    pub fn root(&self) -> &Path {
-        &self.root
+    pub fn workdir(&self) -> &Workdir {
+        &self.workdir
+    }
+
+    fn root(&self) -> &Path {
+        self.workdir.path()
+    }
+
+    /// Whether `path` is a file of credentials that came from the user's folder.
+    pub fn is_users_credential(&self, path: &str) -> bool {
+        let original =
+            self.workdir.original().filter(|_| Redactor::is_credential_file(path.as_ref()));
+        original.is_some_and(|folder| folder.join(path).exists())
+    }
+
+    /// Whether `path` is in an ignored folder or among packages, whose changes are not recorded.
+    pub fn is_in_unsaved_folder(&self, path: &str) -> bool {
+        self.workdir.borrowed_folders().iter().any(|folder| Path::new(path).starts_with(folder))
+    }
+
+    /// The state write that says what `path` now holds. Of a file with keys it has only the hash.
+    pub fn recorded(&self, path: &str, file: Option<&File>) -> Event {
+        let key = format!("{KEY_PREFIX}{path}");
+        let Some(file) = file else { return events::write(key, Value::Null) };
+        let is_users = self.was_there_at_start(path);
+        let has_keys = |bytes: &[u8]| {
+            self.redactor.holds_known(bytes) || (is_users && self.redactor.holds_secret(bytes))
+        };
+        let bytes =
+            file.bytes.as_ref().filter(|it| !self.is_users_credential(path) && !has_keys(it));
+        let write = match bytes.and(file.text()).filter(|text| text.len() <= LARGEST_VALUE_BYTES) {
+            Some(text) => events::write(key, text),
+            None => events::write(key, json!({"hash": file.hash}))
+                .with("base64", bytes.map(|bytes| STANDARD.encode(bytes))),
+        };
+        write.with("executable", file.is_executable.then_some(true))
     }
 
     /// The files that no ignore file excludes, in order.
     pub fn paths(&self) -> BTreeSet<String> {
-        let mut walk = ignore::WalkBuilder::new(&self.root);
+        let mut walk = ignore::WalkBuilder::new(self.root());
         walk.hidden(false).require_git(false).parents(false).git_global(false);
-        walk.add_custom_ignore_filename(".loopscopeignore").filter_entry(|entry| {
-            ![".git", "__pycache__", "node_modules", RESULTS]
-                .iter()
-                .any(|it| entry.file_name() == *it)
+        let folders = self.workdir.borrowed_folders().iter();
+        let unsaved: BTreeSet<PathBuf> = folders.map(|it| self.root().join(it)).collect();
+        walk.add_custom_ignore_filename(".loopscopeignore").filter_entry(move |entry| {
+            !unsaved.contains(entry.path())
+                && ![".git", "__pycache__", "node_modules", RESULTS]
+                    .iter()
+                    .any(|it| entry.file_name() == *it)
         });
         let files =
             walk.build().flatten().filter(|it| it.file_type().is_some_and(|it| it.is_file()));
         files
-            .filter_map(|it| relative(it.path().strip_prefix(&self.root).ok()?.to_str()?).ok())
+            .filter_map(|it| relative(it.path().strip_prefix(self.root()).ok()?.to_str()?).ok())
             .collect()
     }
 
     pub fn bytes(&self, path: &str) -> io::Result<Vec<u8>> {
-        fs::read(within(&self.root, path)?)
+        Ok(self.workdir.redirect().file_to_original(fs::read(within(self.root(), path)?)?))
     }
 
     pub fn was_there_at_start(&self, path: &str) -> bool {
@@ -150,23 +188,25 @@ impl Workspace {
 
     /// Writes or removes a file. One whose content was not kept stays as it is.
     pub fn put(&self, path: &str, file: Option<&File>) -> io::Result<()> {
-        put(&self.root, path, file)
+        put(self.root(), path, file, self.workdir.redirect())
     }
 
     /// The file as it is on disk.
     pub fn get(&self, path: &str) -> Option<File> {
-        self.load(&self.root, path)
+        self.load(self.root(), path)
     }
 
-    /// The file as the saved folder has it.
+    /// The file as it was at the start.
     pub fn get_from_start(&self, path: &str) -> io::Result<Option<File>> {
         let Some(&hash) = self.base.get(path) else { return Ok(None) };
         let start = self.home.join("start");
-        let intact = || self.load(&start, path).filter(|file| file.hash == hash);
-        if intact().is_none() {
-            self.restore_start(&start)?;
+        let intact = |root: &Path| self.load(root, path).filter(|file| file.hash == hash);
+        // A file that was not saved is only in the user's folder.
+        if let Some(file) = intact(&start).or_else(|| intact(self.workdir.original()?)) {
+            return Ok(Some(file));
         }
-        Ok(intact())
+        self.restore_start(&start)?;
+        Ok(intact(&start))
     }
 
     /// How the folder differs from the saved one with `files` laid over it.
@@ -179,7 +219,7 @@ impl Workspace {
                 Some(file) => file.as_ref().map(|file| file.hash),
                 None => self.base.get(&path).copied(),
             };
-            let is_executable = || fs::metadata(self.root.join(&path)).is_ok_and(|it| runs(&it));
+            let is_executable = || fs::metadata(self.root().join(&path)).is_ok_and(|it| runs(&it));
             let has_new_mode = files
                 .get(&path)
                 .and_then(Option::as_ref)
@@ -195,29 +235,30 @@ impl Workspace {
     pub fn copy_as(&self, name: &str, files: &Files) -> io::Result<PathBuf> {
         let target = self.home.join(name);
         self.restore_start(&target)?;
-        files.iter().try_for_each(|(path, file)| put(&target, path, file.as_ref()))?;
+        files
+            .iter()
+            .try_for_each(|(path, file)| put(&target, path, file.as_ref(), &Redirect::default()))?;
         Ok(target)
     }
 
     fn restore_start(&self, target: &Path) -> io::Result<()> {
-        if target.exists() {
-            fs::remove_dir_all(target)?;
-        }
+        remove_folder(target)?;
         fs::create_dir_all(target)?;
         let Some((store, saved)) = &self.saved else { return Ok(()) };
-        store.restore(*saved, target).map(drop).map_err(io::Error::other)
+        store.restore(*saved, target).map_err(io::Error::other)
     }
 
     fn load(&self, root: &Path, path: &str) -> Option<File> {
         let place = within(root, path).ok()?;
         let (bytes, metadata) = (fs::read(&place).ok()?, fs::metadata(&place).ok()?);
-        let is_kept = bytes.len() <= LARGEST_KEPT_BYTES && !self.redactor.holds_known(&bytes);
+        let bytes = self.workdir.redirect().file_to_original(bytes);
+        let is_kept = bytes.len() <= LARGEST_KEPT_BYTES;
         let hash = ContentHash::of(&bytes);
         Some(File { hash, bytes: is_kept.then(|| bytes.into()), is_executable: runs(&metadata) })
     }
 
     fn hash(&mut self, path: &str) -> Option<ContentHash> {
-        let metadata = fs::metadata(self.root.join(path)).ok().filter(fs::Metadata::is_file)?;
+        let metadata = fs::metadata(self.root().join(path)).ok().filter(fs::Metadata::is_file)?;
         let (size, time) = (metadata.len(), metadata.modified().ok()?);
         if let Some(known) = self.hashes.get(path).filter(|it| (it.0, it.1) == (size, time)) {
             return Some(known.2);
@@ -241,14 +282,14 @@ fn within(root: &Path, path: &str) -> io::Result<PathBuf> {
     }
 }
 
-fn put(root: &Path, path: &str, file: Option<&File>) -> io::Result<()> {
+fn put(root: &Path, path: &str, file: Option<&File>, redirect: &Redirect) -> io::Result<()> {
     let place = within(root, path)?;
     let Some(file) = file else {
         return if place.is_file() { fs::remove_file(place) } else { Ok(()) };
     };
     let Some(bytes) = &file.bytes else { return Ok(()) };
     fs::create_dir_all(place.parent().unwrap_or(root))?;
-    fs::write(&place, bytes)?;
+    fs::write(&place, redirect.file_to_copy(bytes))?;
     #[cfg(unix)]
     fs::set_permissions(
         &place,

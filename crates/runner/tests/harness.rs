@@ -104,7 +104,9 @@ impl Project {
             .unwrap_or_else(|it| panic!("{it}: {}", it.cure()));
         let mut options = StartOptions::default();
         options.guards = guards.as_object().cloned().unwrap_or_default();
-        let header = source.begin(id, &self.path(), &options, &workspaces(self.0.path())).unwrap();
+        let header = source
+            .begin(id, &self.path(), &options, &workspaces(self.0.path()), &Default::default())
+            .unwrap();
         execute(self.0.clone(), new_folder(self.0.path()), header, Vec::new(), person).await
     }
 }

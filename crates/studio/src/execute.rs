@@ -115,6 +115,7 @@ impl Studio {
             let ending = ending.unwrap_or_else(|error| {
                 Ending::Broke(format!("the run could not be stored: {error}"))
             });
+            studio.close_copies(owner.id()).await;
             journal.close(&ending).await?;
             owner.leave(&ending).await?;
             let id = owner.id().to_owned();

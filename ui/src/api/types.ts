@@ -503,7 +503,7 @@ also: Array<Symptom>, };
 export type FindingKind = "weakened_tests" | "stale_write" | "duplicate_write" | "draft_as_fact" | "debug_as_data" | "stale_read" | "lost_in_compaction" | "repeated_failure" | "oscillation" | "cycling_calls" | "repeated_call" | "endless_review" | "plateau" | "stall" | "echo" | "repeated_message" | "success_after_failure" | "unsupported_claim" | "open_dispute" | "repeated_escalation" | "model_error" | "unanswered_message" | "unverified_success" | "huge_tool_result" | "bloated_context" | "no_final_reply";
 
 /**
- * Where a forked program runs.
+ * Where a forked program, or the check of a trace, runs.
  */
 export type FolderChoice = "saved" | "today" | "in_place";
 
@@ -541,9 +541,13 @@ export type ForkEdit = { event: string, text: string, };
  */
 export type ForkEstimate = { model_calls: number, input_tokens: number, output_tokens: number, 
 /**
- * `None` if a model has no known price.
+ * `None` if a model has no known price, or if all that may be paid for is unseen.
  */
-cost_usd: number | null, };
+cost_usd: number | null, 
+/**
+ * Whether the program may also pay for calls that the recorder does not see or replay.
+ */
+is_partial: boolean, };
 
 export type ForkKind = "trace" | "program" | "checkpoint" | "loop";
 
@@ -600,7 +604,7 @@ at: number, at_event: string | null, name: string, agents: Array<ForkAgent>, est
 /**
  * The brakes that apply: those asked for, and the parent's others.
  */
-brakes: { [key in string]: JsonValue }, limits: ForkLimits, 
+brakes: { [key in string]: JsonValue }, on_brake: BrakeAction, limits: ForkLimits, 
 /**
  * What the fork cannot reproduce, or has to change.
  */
@@ -645,9 +649,13 @@ model?: string, agent_models?: { [key in string]: string },
 /**
  * By setting, over the parent's; `null` takes one away. Kept rounds and their spend count.
  */
-brakes?: { [key in string]: JsonValue }, on_brake?: BrakeAction, 
+brakes?: { [key in string]: JsonValue }, 
 /**
- * Guards to turn on, set or turn off, by key. The preview lists those that the run has.
+ * The parent's, unless it is set.
+ */
+on_brake?: BrakeAction, 
+/**
+ * Guards to turn on, set or turn off, over the parent's. The preview lists those that the run has.
  */
 guards?: { [key in string]: JsonValue }, 
 /**

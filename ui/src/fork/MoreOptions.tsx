@@ -55,7 +55,7 @@ export function MoreOptions({ draft, edit, run, preview, hasBrakes }: Props): Re
       {hasBrakes && (
         <Select
           label="When a brake trips"
-          chosen={draft.on_brake ?? "stop"}
+          chosen={draft.on_brake ?? preview?.on_brake ?? "stop"}
           options={ON_BRAKE}
           onChoose={(on_brake) => edit({ on_brake })}
         />
@@ -88,6 +88,13 @@ export function MoreOptions({ draft, edit, run, preview, hasBrakes }: Props): Re
           chosen={draft.folder ?? "saved"}
           options={FOLDERS}
           onChoose={(folder) => edit({ folder })}
+        />
+      )}
+      {(kind === "checkpoint" || (kind === "trace" && draft.verify)) && (
+        <Check
+          label={`Run the ${kind === "trace" ? "check" : "graph"} in the folder itself, not in a copy`}
+          checked={draft.folder === "in_place"}
+          onChange={(isInPlace) => edit({ folder: isInPlace ? "in_place" : undefined })}
         />
       )}
       {run.summary.format.includes("langgraph") && (

@@ -13,7 +13,8 @@ const KINDS: Record<ForkKind, string> = {
 
 export function estimatedPrice({ estimate }: ForkPreview): string {
   if (estimate.cost_usd === 0) return "Free";
-  return estimate.cost_usd == null ? "No price is known" : `About ${usd(estimate.cost_usd)}`;
+  if (estimate.cost_usd == null) return "No price is known";
+  return `${estimate.is_partial ? "At least" : "About"} ${usd(estimate.cost_usd)}`;
 }
 
 /** What the fork will do, cost and fail to reproduce. */

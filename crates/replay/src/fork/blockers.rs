@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{AgentPreview, Caveat, FolderChoice, ForkKind, ForkPlan};
-use crate::{Model, ModelError};
+use crate::{Model, ModelError, Workdir};
 
 const NO_MODEL: &str =
     "the trace names no model, so choose one, as in `--model openai/gpt-4o-mini`";
@@ -15,10 +15,14 @@ pub(super) fn of(plan: &ForkPlan) -> Vec<Caveat> {
     let lacks_folder = plan.preview.kind == ForkKind::Program
         && plan.request.folder == FolderChoice::Saved
         && plan.program.as_ref().is_some_and(|program| program.is_unsaved);
+    let unprotected = plan.copied_folder().and_then(|it| Workdir::check(&it, &plan.uses()).err());
+    let unprotected =
+        unprotected.map(|error| format!("{error}; to work in the folder itself, add --in-place"));
     models
         .chain(plan.preview.agents.iter().filter_map(overflow))
         .chain(super::budget::blockers(plan))
         .chain(lacks_folder.then(|| Caveat::new("folder", UNSAVED)))
+        .chain(unprotected.map(|text| Caveat::new("folder", text)))
         .collect()
 }
 

@@ -6,6 +6,7 @@ use loopscope_wire::Request;
 use super::answers::tools_of;
 use super::script::{Step, turns};
 use super::{Caveat, FolderChoice, ForkKind, ForkPlan, OnMiss};
+use crate::Workdir;
 
 /// Whether a reader of the finished fork needs to know it too.
 pub(super) fn is_worth_keeping(caveat: &Caveat) -> bool {
@@ -27,6 +28,9 @@ pub(super) fn of(plan: &ForkPlan, has_foreign_command: bool) -> Vec<Caveat> {
         of_program(plan, &mut add);
     } else {
         of_trace(plan, &mut add);
+    }
+    if plan.copied_folder().is_some() && !Workdir::can_mount() {
+        add("folder", Workdir::NOT_MOUNTED.into());
     }
     if has_foreign_command && plan.preview.kind == ForkKind::Trace {
         let command = plan.preview.command.as_deref().unwrap_or_default();
@@ -101,7 +105,18 @@ fn of_trace(plan: &ForkPlan, add: &mut impl FnMut(&str, String)) {
                 .for_each(|it| add("adapted", it.to_string()));
         }
     }
-    if plan.request.folder != FolderChoice::Saved || plan.request.on_miss == OnMiss::Live {
+    if let Some(check) = &plan.request.verify {
+        let place = plan
+            .copied_folder()
+            .map_or("the current folder itself".into(), |it| format!("a copy of {}", it.display()));
+        add(
+            "verify",
+            format!("Afterwards this command, run in {place}, decides the outcome: {check}"),
+        );
+    }
+    let chooses_folder =
+        plan.request.folder != FolderChoice::Saved && plan.request.verify.is_none();
+    if chooses_folder || plan.request.on_miss == OnMiss::Live {
         add("unused", "No program runs in this fork, so a choice of folder, or of going on live, has no effect.".into());
     }
     if has_tools {
@@ -145,14 +160,16 @@ fn of_program(plan: &ForkPlan, add: &mut impl FnMut(&str, String)) {
     let place = match plan.request.folder {
         FolderChoice::InPlace => format!("in {folder} itself, whose files it can change"),
         FolderChoice::Saved if program.workspace.is_some() => {
-            format!("in a copy of {folder} as it was when it was recorded")
+            format!(
+                "in a copy of {folder} as it was when it was recorded, with today's ignored files and credentials"
+            )
         }
         _ => format!("in a copy of {folder} as it is today"),
     };
     add(
         "side_effects",
         format!(
-            "The program runs {place}. Its tools really run, so whatever they do outside that folder, or in folders that it ignores, will happen again: requests, messages, payments, writes to databases."
+            "The program runs {place}. Its tools really run, so whatever they do outside that folder will happen again: requests, messages, payments, writes to databases."
         ),
     );
     if let Some(check) = &program.verify {

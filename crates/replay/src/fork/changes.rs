@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use loopscope_trace::{Body, ChatMessage, Context, Message, Role};
+use loopscope_trace::{Body, ChatMessage, Context, Message, Redactor, Role};
 use loopscope_wire::Incoming;
 
 use super::context::{replace_quote, with_text};
@@ -88,26 +88,31 @@ impl Changes {
         let messages =
             context.messages().into_iter().skip_while(|it| prompt.is_some() && it.role.is_prompt());
         let edit = |message: &Message| {
-            self.edited(&message.text())
+            edited(&self.texts, &message.text())
                 .map_or_else(|| message.clone(), |text| with_text(message, text))
         };
         let prompt = prompt.map(|prompt| ChatMessage::new(Role::System, prompt).into());
         prompt.into_iter().chain(messages.map(edit)).collect()
     }
 
-    /// The same changes, to a program's request in its own shape. Says whether there can be any.
-    pub fn apply_in_place(&self, agent: &str, request: &mut Incoming) -> bool {
-        if !self.texts.is_empty() {
-            request.rewrite(&|text| self.edited(text));
+    /// The same changes, to a program's request in its own shape, which shows the values that
+    /// `keys` knows. Says whether there can be any.
+    pub fn apply_in_place(&self, agent: &str, request: &mut Incoming, keys: &Redactor) -> bool {
+        let restored =
+            |(old, new): &(String, String)| (keys.restore_known(old), keys.restore_known(new));
+        let texts: Vec<_> = self.texts.iter().map(restored).collect();
+        if !texts.is_empty() {
+            request.rewrite(&|text| edited(&texts, text));
         }
-        let prompt = self.prompt_for(agent).inspect(|prompt| request.set_prompt(prompt));
+        let prompt =
+            self.prompt_for(agent).inspect(|it| request.set_prompt(&keys.restore_known(it)));
         let limit = self.max_output_tokens.inspect(|&tokens| request.limit_output(tokens));
-        !self.texts.is_empty() || prompt.is_some() || limit.is_some()
+        !texts.is_empty() || prompt.is_some() || limit.is_some()
     }
+}
 
-    fn edited(&self, text: &str) -> Option<String> {
-        let mut edits = self.texts.iter().filter(|(_, new)| new != text);
-        let first = edits.find_map(|(old, new)| replace_quote(text, old, new))?;
-        Some(edits.fold(first, |text, (old, new)| replace_quote(&text, old, new).unwrap_or(text)))
-    }
+fn edited(texts: &[(String, String)], text: &str) -> Option<String> {
+    let mut edits = texts.iter().filter(|(_, new)| new != text);
+    let first = edits.find_map(|(old, new)| replace_quote(text, old, new))?;
+    Some(edits.fold(first, |text, (old, new)| replace_quote(&text, old, new).unwrap_or(text)))
 }

@@ -6,8 +6,8 @@ use loopscope_trace::{Event, ForkOrigin, RunHeader};
 
 use super::script::{Step, Turn, script, turns};
 use super::{
-    AgentPreview, Changes, Estimate, ForkKind, ForkPreview, ForkRequest, Limits, Recording,
-    blockers, budget, caveats,
+    AgentPreview, Changes, Conduct, Estimate, ForkKind, ForkPreview, ForkRequest, Limits,
+    Recording, blockers, budget, caveats, unseen,
 };
 use crate::guidance::Guidance;
 use crate::recorder::{Program, graph_program};
@@ -110,8 +110,14 @@ fn plan_any(
         (None, Some(program)) => (ForkKind::Program, Some(program.clone())),
         (None, None) => (ForkKind::Trace, None),
     };
+    // The name says what this fork changes, and not what it keeps.
+    let asked = request;
+    let inherited = parent.header.parent.as_ref().map_or(0, |origin| origin.inherited_events);
+    let own_events = parent.events.get(inherited..).unwrap_or_default();
+    let request = Conduct::of(parent.header, own_events).under(request);
     let request =
-        &program.as_mut().map_or_else(|| request.clone(), |program| program.carry(request));
+        &program.as_mut().map_or_else(|| request.clone(), |it| it.carry(&request, parent.events));
+    let on_brake = request.on_brake.unwrap_or_default().without_arbiter();
     if let Some(call) = first_to_redo(kind, &recording, request) {
         recording = Recording::cut(parent, None, Some(&parent.events[call].id))?;
     }
@@ -130,7 +136,7 @@ fn plan_any(
         brakes.max_rounds.unwrap_or((2 * parent_rounds).max(recording.at + LEAST_NEW_ROUNDS));
     let prefix: Vec<Event> =
         recording.kept.iter().map(|&index| parent.events[index].clone()).collect();
-    let name = request.name_at(parent.name, recording.at);
+    let name = asked.name_at(parent.name, recording.at);
     let (guidance, guards) = Guidance::read(&request.guards)?;
     let mut header = RunHeader {
         name: Some(name.clone()),
@@ -146,6 +152,9 @@ fn plan_any(
         ..parent.header.clone()
     };
     Program::describe(program.as_ref().filter(|_| kind == ForkKind::Program), &mut header);
+    if !is_loop {
+        Conduct::with_switches(on_brake, &guards).write_to(&mut header);
+    }
     let (settings, prices) = (parent.settings.clone(), prices.clone());
     let mut plan = ForkPlan {
         preview: ForkPreview {
@@ -157,6 +166,7 @@ fn plan_any(
             agents: Vec::new(),
             estimate: Estimate::default(),
             brakes: brakes.to_object(),
+            on_brake,
             limits: Limits { max_rounds, ..Limits::default() },
             caveats: Vec::new(),
             blockers: Vec::new(),
@@ -170,7 +180,7 @@ fn plan_any(
             settings,
             prices,
             brakes,
-            on_brake: request.on_brake.without_arbiter(),
+            on_brake,
             guidance,
             limits: Brakes::default(),
         },
@@ -187,6 +197,7 @@ fn plan_any(
     if !is_loop {
         plan.preview.caveats = caveats::of(&plan, foreign_program.is_some());
         plan.preview.blockers = blockers::of(&plan);
+        unseen::disclose(&mut plan, own_events);
     }
     Ok(plan)
 }

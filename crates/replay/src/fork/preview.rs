@@ -4,7 +4,7 @@ use loopscope_trace::json::Object;
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
-use crate::{ForkRequest, GuardSwitch};
+use crate::{BrakeAction, ForkRequest, GuardSwitch};
 
 #[derive(Clone, Debug, PartialEq, Serialize, TS)]
 #[non_exhaustive]
@@ -20,6 +20,7 @@ pub struct ForkPreview {
     pub estimate: Estimate,
     /// The brakes that apply: those asked for, and the parent's others.
     pub brakes: Object,
+    pub on_brake: BrakeAction,
     pub limits: Limits,
     /// What the fork cannot reproduce, or has to change.
     pub caveats: Vec<Caveat>,
@@ -33,6 +34,13 @@ pub struct ForkPreview {
     pub models: Vec<String>,
     /// The forks that its loop file proposes.
     pub suggestions: Vec<Suggestion>,
+}
+
+impl ForkPreview {
+    /// Whether the fork runs real commands, which can act outside its copy of a folder.
+    pub fn has_outside_effects(&self) -> bool {
+        self.caveats.iter().any(|it| ["side_effects", "verify"].contains(&it.kind.as_str()))
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, TS)]
@@ -114,8 +122,10 @@ pub struct Estimate {
     pub model_calls: u64,
     pub input_tokens: u64,
     pub output_tokens: u64,
-    /// `None` if a model has no known price.
+    /// `None` if a model has no known price, or if all that may be paid for is unseen.
     pub cost_usd: Option<f64>,
+    /// Whether the program may also pay for calls that the recorder does not see or replay.
+    pub is_partial: bool,
 }
 
 /// Where a fork stops whatever happens. A brake of the same kind takes a limit's place.

@@ -25,9 +25,9 @@ pub struct ForkRequest {
     /// By setting, over the parent's; `null` takes one away. Kept rounds and their spend count.
     #[ts(as = "Option<Object>", optional)]
     pub brakes: Object,
-    #[ts(as = "Option<BrakeAction>", optional)]
-    pub on_brake: BrakeAction,
-    /// Guards to turn on, set or turn off, by key. The preview lists those that the run has.
+    /// The parent's, unless it is set.
+    pub on_brake: Option<BrakeAction>,
+    /// Guards to turn on, set or turn off, over the parent's. The preview lists those that the run has.
     #[ts(as = "Option<Object>", optional)]
     pub guards: Object,
     /// New system prompts, by agent.
@@ -115,7 +115,7 @@ pub enum OnMiss {
     Live,
 }
 
-/// Where a forked program runs.
+/// Where a forked program, or the check of a trace, runs.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, TS)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]

@@ -7,7 +7,7 @@ use loopscope_trace::decode_text;
 
 const USUAL_NAMES: [&str; 2] = [".env", ".env.local"];
 
-pub(super) struct Variables {
+pub(crate) struct Variables {
     pub path: PathBuf,
     /// `None` where a line sets the variable in a way that cannot be read.
     pub values: HashMap<String, Option<String>>,
@@ -15,7 +15,7 @@ pub(super) struct Variables {
 
 /// The files that `command` names, as `--env-file` does. Without any, the nearest ones above the
 /// folder and above each script, which is where the dotenv libraries look.
-pub(super) fn of_program(folder: &Path, command: &[String]) -> Result<Vec<Variables>, String> {
+pub(crate) fn of_program(folder: &Path, command: &[String]) -> Result<Vec<Variables>, String> {
     // A word may be a whole command for a shell.
     let words = command.iter().flat_map(|word| word.split([' ', '=']).chain([word.as_str()]));
     let modules = command.windows(2).filter(|pair| pair[0] == "-m");

@@ -9,9 +9,6 @@ use regex::Regex;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::Launch;
-use super::launch::moved;
-
 const SHOWN_CHARS: usize = 120;
 
 /// Temporary paths and dates, which a brake's mask keeps as data but a replay must let pass.
@@ -28,19 +25,12 @@ pub(super) struct Keys {
     pub loose: ContentHash,
 }
 
+#[derive(Default)]
 pub(super) struct Keyer {
-    /// The folder that the program runs in, and the one that it was recorded in.
-    folders: (String, String),
     known: HashMap<ContentHash, Keys>,
 }
 
 impl Keyer {
-    pub fn new(launch: &Launch) -> Self {
-        let folders =
-            (launch.folder.display().to_string(), launch.original_folder.display().to_string());
-        Self { folders, known: HashMap::new() }
-    }
-
     pub fn keys(&mut self, call: &ModelCall) -> Keys {
         let Keys { mut exact, mut loose } = self.of_text(&json::canonical(&settings(call)));
         let mut results = Vec::new();
@@ -66,19 +56,14 @@ impl Keyer {
     }
 
     fn of_text(&self, text: &str) -> Keys {
-        Keys { exact: ContentHash::of(text), loose: ContentHash::of(self.masked(text)) }
-    }
-
-    fn masked(&self, text: &str) -> String {
-        let text = moved(text, &self.folders.0, &self.folders.1);
-        PASSING.replace_all(&mask_volatile(&text), "…").into_owned()
+        Keys { exact: ContentHash::of(text), loose: ContentHash::of(masked(text)) }
     }
 
     /// How many fields two requests share before the first that differs, and that one.
     pub fn difference(&self, recorded: &ModelCall, sent: &ModelCall) -> (usize, Difference) {
         let (ours, theirs) = (all_fields(recorded), all_fields(sent));
         let is_same = |(old, new): &(&(String, String), &(String, String))| {
-            old == new || (old.0 == new.0 && self.masked(&old.1) == self.masked(&new.1))
+            old == new || (old.0 == new.0 && masked(&old.1) == masked(&new.1))
         };
         let shared = ours.iter().zip(&theirs).take_while(is_same).count();
         let is_message = |field: &&(String, String)| field.0.starts_with("messages");
@@ -107,6 +92,10 @@ pub(super) struct Difference {
     pub field: String,
     pub recorded: String,
     pub sent: String,
+}
+
+fn masked(text: &str) -> String {
+    PASSING.replace_all(&mask_volatile(text), "…").into_owned()
 }
 
 fn settings(call: &ModelCall) -> Value {

@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use loopscope_trace::{ContentHash, Redactor, RunHeader};
+use loopscope_trace::{ContentHash, Event, Redactor, RunHeader};
 use serde::{Deserialize, Serialize};
 
-use crate::{ForkRequest, Secrets, WorkspaceError, Workspaces};
+use crate::{Edit, ForkRequest, Uses, WorkspaceError, Workspaces};
 
 /// The field of a run's header that shows its program.
 const HEADER_FIELD: &str = "program";
@@ -36,6 +36,9 @@ pub struct Program {
     /// What to show in place of a command that is a script of ours.
     #[serde(skip)]
     pub(super) title: Option<String>,
+    /// The checkpoints that such a script resumes from.
+    #[serde(skip)]
+    pub(super) database: Option<PathBuf>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -44,6 +47,8 @@ pub(crate) struct Carried {
     model: Option<String>,
     agent_models: BTreeMap<String, String>,
     prompts: BTreeMap<String, String>,
+    edits: Vec<Edit>,
+    max_output_tokens: Option<u64>,
 }
 
 #[derive(Clone, Debug, thiserror::Error)]
@@ -84,8 +89,12 @@ impl Program {
     }
 
     /// Saves the folder as it is now. This blocks.
-    pub fn save_folder(&mut self, workspaces: &Workspaces) -> Result<(), WorkspaceError> {
-        let saved = workspaces.save(&self.folder, &Secrets::from_env());
+    pub fn save_folder(
+        &mut self,
+        workspaces: &Workspaces,
+        redactor: &Redactor,
+    ) -> Result<(), WorkspaceError> {
+        let saved = workspaces.save(&self.folder, redactor);
         (self.workspace, self.is_unsaved) = (saved.as_ref().ok().copied(), saved.is_err());
         saved.map(drop)
     }
@@ -100,7 +109,7 @@ impl Program {
     }
 
     /// Gives `request` with the changes that this program carries under it, and carries them all on.
-    pub(crate) fn carry(&mut self, request: &ForkRequest) -> ForkRequest {
+    pub(crate) fn carry(&mut self, request: &ForkRequest, events: &[Event]) -> ForkRequest {
         let mut carried = self.carried.take().unwrap_or_default();
         if request.model.is_some() {
             (carried.model, carried.agent_models) = (request.model.clone(), BTreeMap::new());
@@ -110,10 +119,26 @@ impl Program {
         }
         carried.agent_models.extend(request.agent_models.clone());
         carried.prompts.extend(request.prompts.clone());
+        carried.max_output_tokens = request.max_output_tokens.or(carried.max_output_tokens);
+        // An edited reply is in the parent's events. The program makes any other text anew.
+        let is_made_anew = |edit: &Edit| {
+            events.iter().any(|event| event.id == edit.event && event.model_call().is_none())
+        };
+        let is_replaced = |edit: &Edit| request.edits.iter().any(|it| it.event == edit.event);
+        carried.edits.retain(|edit| is_made_anew(edit) && !is_replaced(edit));
+        let edits = [&carried.edits[..], &request.edits].concat();
+        carried.edits.extend(request.edits.iter().filter(|edit| is_made_anew(edit)).cloned());
         self.carried = Some(carried.clone()).filter(|it| *it != Carried::default());
         self.verify = request.verify.clone().or(self.verify.take());
-        let Carried { model, agent_models, prompts } = carried;
-        ForkRequest { model, agent_models, prompts, ..request.clone() }
+        let Carried { model, agent_models, prompts, max_output_tokens, .. } = carried;
+        ForkRequest { model, agent_models, prompts, edits, max_output_tokens, ..request.clone() }
+    }
+
+    pub(crate) fn uses(&self) -> Uses {
+        let words = self.command.iter().chain(self.env.values()).cloned().collect();
+        let mut uses = Uses { words, database: self.database.clone(), ..Uses::default() };
+        self.verify.iter().for_each(|line| uses.add_shell_line(line));
+        uses
     }
 
     /// The command in a few words, to name its run by.

@@ -21,11 +21,11 @@ use tokio::net::TcpListener;
 use tokio::sync::{mpsc, oneshot};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use super::collector;
 use super::relay::{self, Relay};
 use super::session::Errand;
+use super::{PassedOn, collector};
 use crate::providers::Provider;
-use crate::{ModelError, Providers, locked};
+use crate::{ModelError, Providers, Redirect, locked};
 
 const LARGEST_REQUEST_BYTES: usize = 256 << 20;
 const WAITING_ERRANDS: usize = 256;
@@ -48,6 +48,7 @@ pub(super) struct Proxy {
 struct Shared {
     token: String,
     redactor: Redactor,
+    redirect: Redirect,
     providers: Providers,
     clients: Mutex<HashMap<String, reqwest::Client>>,
     /// Weak, so that the channel closes with the last call and not with the last connection.
@@ -89,6 +90,7 @@ impl Proxy {
     pub async fn start(
         providers: &Providers,
         redactor: &Redactor,
+        redirect: &Redirect,
     ) -> io::Result<(Self, mpsc::Receiver<Errand>)> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
         let mut random = [0; 16];
@@ -100,6 +102,7 @@ impl Proxy {
         let shared = Shared {
             token,
             redactor: redactor.clone(),
+            redirect: redirect.clone(),
             providers: providers.clone(),
             clients: Mutex::default(),
             errands: errands.downgrade(),
@@ -169,6 +172,7 @@ async fn handle(
         return relay::refusal(Api::OpenAi, StatusCode::BAD_REQUEST, "this run is over");
     };
     let (first, rest) = path.split_once('/').unwrap_or((path, ""));
+    let body = with_original_paths(body, &shared.redirect);
     let received =
         Received { method, path: rest.into(), query: uri.query().map(Into::into), headers, body };
     let redactor = shared.redactor.clone().with_key("key", &received.key().unwrap_or_default());
@@ -182,16 +186,32 @@ async fn handle(
                 let api = Api::at(rest).filter(|_| received.method == Method::POST);
                 let request =
                     api.and_then(|api| Incoming::parse(api, &received.body_without(&redactor)));
-                if api.is_some() && request.is_none() {
-                    let _ = errands.send(Errand::Unreadable).await;
+                let (redirect, closing) = (shared.redirect.clone(), shared.closing.clone());
+                if let Some(api) = api.filter(|_| request.is_none() && redirect.is_active()) {
+                    let why = "the request is not plain JSON, so the paths in its reply could not \
+                               be led into the fork's copy of the folder";
+                    return relay::refusal(api, StatusCode::BAD_REQUEST, why);
                 }
-                Relay { provider, http, redactor, errands, closing: shared.closing.clone() }
+                let is_passed_on = request.is_none() && received.method == Method::POST;
+                if let Some(endpoint) =
+                    PassedOn::endpoint(&provider.name, rest).filter(|_| is_passed_on)
+                {
+                    let _ = errands.send(Errand::PassedOn(endpoint)).await;
+                }
+                Relay { provider, http, redactor, redirect, errands, closing }
                     .answer(received, request)
                     .await
             }
             Err(error) => relay::refusal(Api::OpenAi, StatusCode::NOT_FOUND, &error.to_string()),
         },
     }
+}
+
+/// Models and the stored run know a folder by its own path, and not by its copy's.
+fn with_original_paths(body: Bytes, redirect: &Redirect) -> Bytes {
+    let value = redirect.is_active().then(|| serde_json::from_slice::<Value>(&body).ok()).flatten();
+    let changed = value.and_then(|mut it| redirect.json_to_original(&mut it).then_some(it));
+    changed.map_or(body, |value| value.to_string().into())
 }
 
 impl Shared {

@@ -22,10 +22,12 @@ use super::proxy::Received;
 use super::session::{Admission, Arrival, Errand, Outcome, Ticket};
 use crate::client::unreachable;
 use crate::providers::Provider;
-use crate::{Model, ModelError, Progress};
+use crate::{Model, ModelError, Progress, Redirect};
 
 const AGENT_HEADER: &str = "x-loopscope-agent";
 const EVENT_STREAM: &str = "text/event-stream";
+/// A comment in a stream, which tells the program that its reply is still coming.
+const KEEP_ALIVE: &str = ":\n";
 const HUNG_UP: &str = "The program ended or hung up before the reply was whole.";
 
 pub(super) struct Relay {
@@ -33,6 +35,8 @@ pub(super) struct Relay {
     pub http: reqwest::Client,
     /// A model that was sent a key may repeat it.
     pub redactor: Redactor,
+    /// While it is active a reply is held back until it is whole, since a path may span its pieces.
+    pub redirect: Redirect,
     pub errands: mpsc::Sender<Errand>,
     pub closing: CancellationToken,
 }
@@ -66,8 +70,11 @@ impl Relay {
     ) {
         let (api, streaming) =
             (request.api(), request.is_streamed().then_some(request.wants_usage()));
+        let has_keys = self.redactor.holds_known(&received.body);
         let arrival = Arrival {
             request,
+            with_keys: has_keys.then(|| Incoming::parse(api, &received.body)).flatten(),
+            redactor: self.redactor.clone(),
             key,
             provider: self.provider.name.clone(),
             agent: received.header(AGENT_HEADER),
@@ -77,6 +84,7 @@ impl Relay {
         let mut admission = admission.await;
         if let Ok(Admission::Answer { body, .. }) = &mut admission {
             self.redactor.restore_known_in(body);
+            self.redirect.json_to_copy(body);
         }
         match admission {
             Err(_) => {}
@@ -108,7 +116,7 @@ impl Relay {
             }
             Ok(Admission::Forward(ticket, changed)) => {
                 received.body = changed.map_or(received.body, Into::into);
-                self.forward(ticket, received, outlet).await;
+                self.forward(ticket, received, streaming, outlet).await;
             }
             Ok(Admission::Translate(ticket, model, request)) => {
                 self.translate(ticket, &model, &request, streaming, outlet).await
@@ -137,7 +145,13 @@ impl Relay {
         }
     }
 
-    async fn forward(&self, ticket: Box<Ticket>, received: Received, mut outlet: Outlet) {
+    async fn forward(
+        &self,
+        ticket: Box<Ticket>,
+        received: Received,
+        streaming: Option<bool>,
+        mut outlet: Outlet,
+    ) {
         let fetch = async {
             let response = self.send(received).await?;
             let (status, headers) = (response.status(), end_to_end(response.headers()));
@@ -157,13 +171,14 @@ impl Relay {
         let error = match self.closing.run_until_cancelled(fetch).await {
             Some(Ok((status, headers, Err(response)))) => {
                 outlet.open(status, headers);
-                return self.stream(ticket, response, outlet).await;
+                return self.stream(ticket, response, streaming == Some(true), outlet).await;
             }
             Some(Ok((status, headers, Ok(bytes)))) => {
                 let text = String::from_utf8_lossy(&bytes);
                 let text =
                     if status.is_success() { text } else { self.provider.scrubbed(&text).into() };
                 let body = serde_json::from_str(&text).unwrap_or_else(|_| Value::from(text));
+                let bytes = self.for_copy(&body).map_or(bytes.clone(), |it| it.to_string().into());
                 self.finish(ticket, Outcome::Answered { status: status.as_u16(), body }).await;
                 return outlet.respond((status, headers, bytes));
             }
@@ -175,11 +190,17 @@ impl Relay {
         outlet.respond(response);
     }
 
-    async fn stream(&self, ticket: Box<Ticket>, response: reqwest::Response, mut outlet: Outlet) {
+    async fn stream(
+        &self,
+        ticket: Box<Ticket>,
+        response: reqwest::Response,
+        wants_usage: bool,
+        mut outlet: Outlet,
+    ) {
         let mut chunks = response.bytes_stream();
         let (mut reply, mut events, mut partial) =
             (ReplyStream::default(), EventReader::default(), String::new());
-        let mut held = None;
+        let (api, mut held, mut withheld) = (ticket.api, None, Vec::new());
         let error = loop {
             let chunk = match self.closing.run_until_cancelled(chunks.next()).await {
                 Some(Some(Ok(chunk))) => chunk,
@@ -197,6 +218,12 @@ impl Relay {
                     .map(|failure| self.provider.scrubbed(&failure.message))
                     .unwrap_or_default();
             }
+            let chunk = if self.redirect.is_active() {
+                withheld.push(chunk);
+                KEEP_ALIVE.into()
+            } else {
+                chunk
+            };
             if !outlet.write(Ok(chunk)) {
                 break HUNG_UP.into();
             }
@@ -207,7 +234,22 @@ impl Relay {
         } else {
             Outcome::Failed { error, partial }
         };
+        let redirected = match &outcome {
+            Outcome::Answered { body, .. } => self.for_copy(body),
+            _ => None,
+        };
         self.finish(ticket, outcome).await;
+        if let Some(body) = redirected {
+            outlet.write(Ok(StreamWriter::whole(api, &body, wants_usage).into()));
+            return;
+        }
+        // A program may act on a part of a reply, in which no path has been replaced.
+        if self.redirect.is_active() && !is_whole {
+            (held, withheld) = (None, Vec::new());
+        }
+        for chunk in withheld {
+            outlet.write(Ok(chunk));
+        }
         match held {
             Some(chunk) => {
                 outlet.write(Ok(chunk));
@@ -236,10 +278,11 @@ impl Relay {
             false => model.redacted(self.redactor.redaction().into()),
         };
         let mut writer = StreamWriter::new(api, &model.label(), &ticket.reply_id);
+        let is_passed_live = streaming.is_some() && !self.redirect.is_active();
         let (mut sent, mut has_restarted) = (String::new(), false);
         let completion = model.complete(request, |progress| match progress {
             Progress::Restart => has_restarted = !sent.is_empty(),
-            Progress::Text(text) if streaming.is_some() && !has_restarted && !text.is_empty() => {
+            Progress::Text(text) if is_passed_live && !has_restarted && !text.is_empty() => {
                 sent.push_str(text);
                 outlet.write(Ok(writer.text(text).into()));
             }
@@ -248,10 +291,15 @@ impl Relay {
         let error = match self.closing.run_until_cancelled(completion).await {
             Some(Ok(completion)) => {
                 let continues = completion.reply.message.text().starts_with(&sent);
-                let Some(body) = self.finish(ticket, Outcome::Translated(completion.into())).await
+                let Some(mut body) =
+                    self.finish(ticket, Outcome::Translated(completion.into())).await
                 else {
                     return;
                 };
+                if model.provider.name == self.provider.name {
+                    self.redactor.restore_known_in(&mut body);
+                }
+                self.redirect.json_to_copy(&mut body);
                 let rest = match streaming {
                     None => return outlet.respond(Json(body)),
                     Some(wants_usage) if continues => writer.finish(&body, wants_usage),
@@ -275,12 +323,24 @@ impl Relay {
         }
     }
 
+    /// `reply` with its paths led into the program's copy of its folder, if it has any.
+    fn for_copy(&self, reply: &Value) -> Option<Value> {
+        let mut reply = self.redirect.is_active().then(|| reply.clone())?;
+        self.redirect.json_to_copy(&mut reply).then_some(reply)
+    }
+
     async fn finish(&self, ticket: Box<Ticket>, mut outcome: Outcome) -> Option<Value> {
         match &mut outcome {
             Outcome::Answered { body, .. } => self.redactor.hide_known_in(body),
             Outcome::Failed { partial, .. } => *partial = self.redactor.hide_known(partial),
-            // Its request was sent with the keys hidden.
-            Outcome::Translated(_) => {}
+            Outcome::Translated(completion) => {
+                let message = &mut completion.reply.message;
+                let mut said = serde_json::json!(message);
+                if self.redactor.holds_known(said.to_string().as_bytes()) {
+                    self.redactor.hide_known_in(&mut said);
+                    *message = serde_json::from_value(said).unwrap_or_default();
+                }
+            }
         }
         let (sender, stored) = oneshot::channel();
         self.errands.send(Errand::Finish(ticket, outcome, sender)).await.ok()?;

@@ -12,7 +12,7 @@ use tokio::sync::oneshot;
 
 pub(super) use admission::{Admission, Arrival};
 
-use super::Launch;
+use super::PassedOn;
 use super::agents::Agents;
 use super::exchanges::{Conversations, Exchange};
 use super::keys::{Keyer, Keys};
@@ -35,7 +35,8 @@ pub(super) enum Errand {
     Export(Export),
     /// A request was refused, since it is not clear which server it is meant for.
     Misdirected(String),
-    Unreadable,
+    /// A request to this endpoint goes on unrecorded.
+    PassedOn(String),
 }
 
 /// A call that is on its way to a model.
@@ -81,6 +82,7 @@ pub(super) struct Session<'a> {
     /// How many of the events that the program posts again are in the prefix already.
     posts_to_skip: usize,
     exports: Vec<Export>,
+    passed_on: PassedOn,
     /// Once this is set, no more calls are made.
     stop: Option<Ending>,
     has_refused: bool,
@@ -90,8 +92,8 @@ pub(super) struct Session<'a> {
 }
 
 impl<'a> Session<'a> {
-    pub fn new(journal: &'a mut Journal, fork: Option<&'a ForkPlan>, launch: &Launch) -> Self {
-        let mut keyer = Keyer::new(launch);
+    pub fn new(journal: &'a mut Journal, fork: Option<&'a ForkPlan>) -> Self {
+        let mut keyer = Keyer::default();
         let replayed = fork.filter(|plan| plan.preview.kind == ForkKind::Program);
         let mut agents = Agents::default();
         for event in fork.iter().flat_map(|plan| &plan.recording.events) {
@@ -112,6 +114,7 @@ impl<'a> Session<'a> {
             self_named: HashSet::new(),
             branches: HashMap::new(),
             exports: Vec::new(),
+            passed_on: PassedOn::default(),
             begun: 0,
             in_flight: 0,
             stop: None,
@@ -158,10 +161,10 @@ impl<'a> Session<'a> {
                 }
             }
             Errand::Misdirected(why) => self.journal.notice("gateway", why),
-            Errand::Unreadable => self.journal.notice(
-                "unrecorded",
-                "A request to a model was not plain JSON. It was passed on, but not recorded, replayed or braked.",
-            ),
+            Errand::PassedOn(endpoint) => {
+                self.passed_on.add(endpoint, self.journal);
+                self.journal.save().await?;
+            }
         }
         Ok(())
     }
@@ -256,6 +259,7 @@ impl<'a> Session<'a> {
             );
             journal.notice("replayed", text);
         }
+        self.passed_on.write_down(journal);
         if tape.masked > 0 {
             let text = format!(
                 "Calls that matched only with ids, times and temporary paths masked: {}.",

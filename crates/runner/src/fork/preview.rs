@@ -1,11 +1,14 @@
 //! What the preview of a loop's fork says.
 
 use loopscope_analysis::PriceBook;
-use loopscope_replay::{AgentPreview, Caveat, ForkPreview, ForkRequest, Providers, Workspaces};
+use loopscope_replay::{
+    AgentPreview, Caveat, ForkPreview, ForkRequest, Providers, Workdir, Workspaces,
+};
 use loopscope_trace::Event;
 
 use crate::file::{Loop, VERIFIER, suggestion};
 use crate::script;
+use crate::workspace::File;
 
 pub(super) fn describe(
     preview: &mut ForkPreview,
@@ -33,6 +36,7 @@ pub(super) fn describe(
     if spec.models().all(|model| script::name_in(model).is_some()) {
         preview.estimate.cost_usd = Some(0.0);
     }
+    preview.on_brake = spec.on_brake;
     preview.guards =
         spec.guards.switches(spec.verifier.as_ref().is_some_and(|it| !it.files.is_empty()));
     preview.models = spec.scripts.keys().map(|name| format!("{}{name}", script::PREFIX)).collect();
@@ -40,6 +44,16 @@ pub(super) fn describe(
     let commands = fork.commands();
     preview.command = (!commands.is_empty()).then(|| commands.join("\n"));
     preview.caveats = caveats(fork, !commands.is_empty());
+    let is_unkept = |file: &Option<File>| file.as_ref().is_some_and(|it| it.bytes.is_none());
+    let unkept: Vec<&str> =
+        world.files.iter().filter(|it| is_unkept(it.1)).map(|it| &**it.0).collect();
+    if !unkept.is_empty() {
+        let text = format!(
+            "These files hold keys or are very large, so the fork lacks the parent's changes to them: {}.",
+            unkept.join(", ")
+        );
+        preview.caveats.push(Caveat::new("unkept_files", text));
+    }
 }
 
 fn caveats(fork: &Loop, runs_commands: bool) -> Vec<Caveat> {
@@ -53,6 +67,11 @@ fn caveats(fork: &Loop, runs_commands: bool) -> Vec<Caveat> {
             runs_commands,
             "side_effects",
             "The loop's commands run in a copy of the workspace, which is no sandbox: what they do outside it happens again.",
+        ),
+        (
+            runs_commands && fork.saved_folder().is_some() && !Workdir::can_mount(),
+            "folder",
+            Workdir::NOT_MOUNTED,
         ),
         (
             !fork.stored.answers.is_empty(),
@@ -84,5 +103,9 @@ pub(super) fn consent_blocker(fork: &Loop, request: &ForkRequest) -> Option<Cave
 pub(super) fn workspace_blocker(fork: &Loop, workspaces: &Workspaces) -> Option<Caveat> {
     let text = "The folder that this loop worked in is not in this data folder, and a trace \
                 does not carry it. Run the loop file here, or fork the trace alone (--trace-only).";
-    (!workspaces.has(fork.saved_folder()?)).then(|| Caveat::new("workspace", text))
+    let Some(original) = workspaces.origin(fork.saved_folder()?) else {
+        return Some(Caveat::new("workspace", text));
+    };
+    let error = Workdir::check(&original, &fork.uses(None)).err()?;
+    Some(Caveat::new("workspace", error.to_string()))
 }

@@ -9,7 +9,7 @@ use crate::events::{self, Fields, clipped, purpose};
 use crate::file::{VERIFIER, Verifier};
 use crate::run::{Call, Flow, Halt, Run};
 use crate::tools::{command, files};
-use crate::workspace::{self, KEY_PREFIX};
+use crate::workspace::KEY_PREFIX;
 
 const BACKLOG: &str = "backlog";
 const LONGEST_DETAIL_CHARS: usize = 4000;
@@ -21,9 +21,8 @@ impl Run<'_> {
         let Some(verifier) = self.spec.verifier.clone() else { return Ok(()) };
         // A fork may have turned the protection on after the damage was done.
         let restored = protect::put_back(&self.spec, &self.workspace, &self.world.files)?;
-        self.record(
-            restored.iter().map(|(path, it)| workspace::recorded(path, it.as_ref()).by(VERIFIER)),
-        );
+        let writes = restored.iter().map(|(path, it)| self.workspace.recorded(path, it.as_ref()));
+        self.record(writes.map(|event| event.by(VERIFIER)).collect::<Vec<_>>());
         let tampered = protect::tampered(&self.spec, &self.workspace, &self.world.files)?;
         let (sources, mut check) = match (&verifier.command, &verifier.model) {
             (Some(command), _) => (Vec::new(), self.run_check(command, &verifier).await?),
@@ -42,12 +41,13 @@ impl Run<'_> {
     }
 
     async fn run_check(&mut self, line: &str, verifier: &Verifier) -> Flow<Verification> {
-        let input = json!({"result": self.world.result, "state": self.world.state.values()});
+        let mut input = json!({"result": self.world.result, "state": self.world.state.values()});
+        self.workspace.workdir().redirect().json_to_copy(&mut input);
         let timeout = verifier.timeout.unwrap_or(command::USUAL_TIMEOUT);
-        let (command, input) = (self.command(line), input.to_string());
+        let (command, input) = (self.command(line)?, input.to_string());
         self.save().await?;
         let output = self.unless_cancelled(run_shell(command, &input, false, timeout)).await??;
-        let text = self.site.redactor.hide_known(&output.text);
+        let text = self.shown(&output.text);
         if output.was_not_run() {
             return Err(Halt::Ending(Ending::Broke(format!(
                 "the verifier could not be run: {text}"

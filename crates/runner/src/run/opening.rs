@@ -7,7 +7,7 @@ use super::{Flow, Run};
 use crate::events::{self, Fields, intent};
 use crate::file::Loop;
 use crate::tools::board::Card;
-use crate::workspace::{self, File};
+use crate::workspace::File;
 
 impl Run<'_> {
     pub(super) fn open(&mut self, source: &Loop) -> Flow {
@@ -30,7 +30,7 @@ impl Run<'_> {
         for (path, text) in &spec.files {
             let file = File::of(text);
             self.workspace.put(path, Some(&file))?;
-            given.push(workspace::recorded(path, Some(&file)));
+            given.push(self.workspace.recorded(path, Some(&file)));
         }
         self.record(given.into_iter().map(|event| event.by(USER)));
         self.record([self.snapshot()]);

@@ -13,7 +13,7 @@ use crate::events::{self, Fields, TOOL_STARTED, intent};
 use crate::file::Agent;
 use crate::guards::{protect, spill};
 use crate::tools::{Effect, Fault, Home, Tool, board, command, files, state, talk};
-use crate::workspace::{self, File};
+use crate::workspace::File;
 use crate::world::Pending;
 
 const USUAL_RETRIES: u32 = 2;
@@ -143,6 +143,8 @@ impl Run<'_> {
 
     async fn send_out(&mut self, tool: &Tool, args: &Value, key: &str) -> Flow<Effect> {
         let timeout = tool.rules.timeout.unwrap_or(command::USUAL_TIMEOUT);
+        let args = &mut args.clone();
+        self.workspace.workdir().redirect().json_to_copy(args);
         let (line, is_declared) = match &tool.home {
             Home::Server { server, tool } => {
                 return self
@@ -152,7 +154,7 @@ impl Run<'_> {
             Home::Command(line) => (line.as_str(), true),
             _ => (args["command"].as_str().unwrap_or_default(), false),
         };
-        let mut shell = self.command(line);
+        let mut shell = self.command(line)?;
         shell.env("LOOPSCOPE_IDEMPOTENCY_KEY", key);
         let mut input = String::new();
         if is_declared {
@@ -174,7 +176,7 @@ impl Run<'_> {
             protect::put_back(&self.spec, &self.workspace, &changes)?.into_keys().collect();
         let mut writes = Vec::new();
         for path in &undone {
-            let write = workspace::recorded(path, changes[path].as_ref());
+            let write = self.workspace.recorded(path, changes[path].as_ref());
             writes.extend(
                 protect::check(&self.spec, path)
                     .err()
@@ -185,7 +187,9 @@ impl Run<'_> {
         if !undone.is_empty() {
             changes = self.workspace.changes(&self.world.files);
         }
-        writes.extend(changes.iter().map(|(path, file)| workspace::recorded(path, file.as_ref())));
+        writes.extend(
+            changes.iter().map(|(path, file)| self.workspace.recorded(path, file.as_ref())),
+        );
         Ok((writes, undone))
     }
 
@@ -206,17 +210,15 @@ impl Run<'_> {
             self.tools.get(name).is_some_and(|it| it.home != Home::Runner && !it.rules.read_only);
         let writes = leaves || caused.iter().any(|event| matches!(event.body, Body::StateWrite(_)));
         let key = writes.then(|| self.idempotency_key(&the));
-        let mut event = the.event.with("log", log.map(|log| self.site.redactor.hide_known(&log)));
+        let mut event = the.event.with("log", log.map(|log| self.shown(&log)));
         let is_news = !event.is("held") && !event.is("declined");
         if let Body::ToolCall(call) = &mut event.body {
             call.idempotency_key = key;
             match answer {
-                Ok(Value::String(text)) => {
-                    call.result = Some(self.site.redactor.hide_known(&text).into())
-                }
+                Ok(Value::String(text)) => call.result = Some(self.shown(&text).into()),
                 Ok(result) => call.result = Some(result),
                 Err(Fault { kind, text }) => {
-                    let text = self.site.redactor.hide_known(&text);
+                    let text = self.shown(&text);
                     if kind == ErrorKind::Denied && is_news {
                         caused.push(events::message(
                             agent,

@@ -41,6 +41,7 @@ pub(crate) fn change(
     if is_result(&path) {
         return Err(Fault::invalid(format!("{RESULTS} holds tool results, which cannot change")));
     }
+    refuse_unsaved(workspace, &path)?;
     // The record decides, not the disk, so that a call that a crash cut short can be made again.
     let before = match world.files.get(&path) {
         Some(Some(file)) if file.bytes.is_none() => workspace.get(&path),
@@ -58,7 +59,7 @@ pub(crate) fn change(
     };
     let is_executable = before.is_some_and(|file| file.is_executable);
     let after = after.map(|file| File { is_executable, ..file });
-    let mut write = workspace::recorded(&path, after.as_ref());
+    let mut write = workspace.recorded(&path, after.as_ref());
     let key = format!("{KEY_PREFIX}{path}");
     // An edit applies to the present text, so it cannot undo anyone's work.
     let based_on = if tool == "edit_file" {
@@ -90,11 +91,24 @@ fn edited(file: &File, args: &Value) -> Result<File, Fault> {
     }
 }
 
+fn refuse_unsaved(workspace: &Workspace, path: &str) -> Result<(), Fault> {
+    match workspace.is_in_unsaved_folder(path) {
+        true => {
+            Err(Fault::denied(format!("{path} is in an ignored folder, which only commands reach")))
+        }
+        false => Ok(()),
+    }
+}
+
 fn is_result(path: &str) -> bool {
     path.split('/').next() == Some(RESULTS)
 }
 
 pub(crate) fn content(workspace: &Workspace, path: &str) -> Result<String, Fault> {
+    refuse_unsaved(workspace, path)?;
+    if workspace.is_users_credential(path) {
+        return Err(Fault::denied(format!("{path} holds credentials")));
+    }
     let bytes = workspace.bytes(path).map_err(|error| fault(path, &error))?;
     String::from_utf8(bytes).map_err(|_| Fault::invalid(format!("{path} is no text file")))
 }

@@ -2,7 +2,7 @@
 
 use loopscope_analysis::PriceBook;
 use loopscope_replay::{
-    ForkKind, ForkPlan, ForkPreview, ForkRequest, Parent, Program, Providers, plan,
+    FolderChoice, ForkKind, ForkPlan, ForkPreview, ForkRequest, Parent, Program, Providers, plan,
 };
 use loopscope_runner::{Loop, LoopFork};
 use loopscope_trace::{Body, EndStatus, Event};
@@ -157,9 +157,14 @@ impl Studio {
     ) -> Result<Planned> {
         refuse_keys(request, "the fork's request", &self.redactor().await?)?;
         if !request.trace_only && Loop::is_in(self.load(id).await?.header()) {
-            return Ok(Planned::Loop(self.plan_loop_fork(id, request, adjust).await?.into()));
+            let mut fork = self.plan_loop_fork(id, request, adjust).await?;
+            fork.preview.caveats.extend(self.changed_files(Loop::of(&fork.header)?.saved_folder()));
+            return Ok(Planned::Loop(fork.into()));
         }
         let mut plan = self.plan_fork(id, request).await?;
+        let saved = plan.program.as_ref().and_then(|program| program.workspace);
+        let saved = saved.filter(|_| request.folder == FolderChoice::Saved);
+        plan.preview.caveats.extend(self.changed_files(saved));
         Loop::remove_from(&mut plan.rules.header);
         adjust(&mut plan);
         Ok(Planned::Replay(plan.into()))
@@ -168,6 +173,15 @@ impl Studio {
     async fn plan_fork(&self, id: &str, request: &ForkRequest) -> Result<ForkPlan> {
         let request = request.clone();
         self.with_parent(id, move |parent, providers, prices| {
+            let request = match Loop::is_in(parent.header).then(|| Loop::of(parent.header)) {
+                Some(Ok(source)) => {
+                    let name = request.at.map(|at| request.name_at(parent.name, at));
+                    let mut inherited = source.conduct().under(&request);
+                    inherited.name = name.or(inherited.name);
+                    inherited
+                }
+                _ => request,
+            };
             plan(parent, &request, providers, prices).map_err(Error::usage)
         })
         .await

@@ -62,9 +62,9 @@ impl Studio {
         let owner = self.own(&new_run_id()?, FORMAT, attendance).await?;
         let (id, from, options, workspaces) =
             (owner.id().to_owned(), folder.clone(), options.clone(), self.workspaces());
-        let header =
-            tokio::task::spawn_blocking(move || source.begin(&id, &from, &options, &workspaces))
-                .await??;
+        let (redactor, _saving) = (self.redactor().await?, self.lock_saved_folders().await?);
+        let begin = move || source.begin(&id, &from, &options, &workspaces, &redactor);
+        let header = tokio::task::spawn_blocking(begin).await??;
         self.launch_loop(owner, header, Vec::new(), Some(folder), Settings::default()).await
     }
 

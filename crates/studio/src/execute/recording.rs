@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use loopscope_analysis::Brakes;
 use loopscope_import::spans::{self, otlp};
-use loopscope_replay::{BrakeAction, Export, Program, Rules, record};
+use loopscope_replay::{BrakeAction, Conduct, Export, Program, Rules, record};
 use loopscope_trace::{EscalationSource, Event, RoundRule, RunHeader};
 
 use super::folders::PROGRAM;
@@ -55,8 +55,10 @@ impl Studio {
                 .map_err(Error::usage)?;
         let owner = self.own(&new_run_id()?, FORMAT, attendance).await?;
         let surroundings = self.surroundings(owner.id(), attendance).await?;
-        let workspaces = surroundings.workspaces.clone();
-        let save = move || (program.save_folder(&workspaces), program);
+        let (workspaces, redactor) =
+            (surroundings.workspaces.clone(), surroundings.redactor.clone());
+        let _saving = self.lock_saved_folders().await?;
+        let save = move || (program.save_folder(&workspaces, &redactor), program);
         let (saved, program) = tokio::task::spawn_blocking(save).await?;
         owner.keep(PROGRAM, &program);
 
@@ -71,11 +73,13 @@ impl Studio {
             ..RunHeader::default()
         };
         Program::describe(Some(&program), &mut header);
+        let on_brake = on_brake.without_arbiter();
+        Conduct { on_brake, ..Conduct::default() }.write_to(&mut header);
         let rules = Rules {
             header,
             prices: self.config()?.prices.clone(),
             brakes,
-            on_brake: on_brake.without_arbiter(),
+            on_brake,
             ..Rules::default()
         };
         self.launch(owner, rules, Vec::new(), async move |mut journal| {

@@ -45,7 +45,11 @@ pub fn text(preview: &ForkPreview) -> String {
         .iter()
         .map(|(key, value)| format!("{key}={}", loopscope_trace::json::display(value)))
         .collect();
-    lines.extend((!brakes.is_empty()).then(|| format!("  Brakes:    {}", brakes.join(" "))));
+    let action = serde_json::json!(preview.on_brake);
+    let action = loopscope_trace::json::display(&action).replace('_', "-");
+    lines.extend(
+        (!brakes.is_empty()).then(|| format!("  Brakes:    {}, then {action}", brakes.join(" "))),
+    );
     let guards = preview.guards.iter().filter_map(|guard| match &guard.value {
         Value::Null | Value::Bool(false) => None,
         Value::Array(items) if items.is_empty() => None,
@@ -63,5 +67,7 @@ pub fn blockers(preview: &ForkPreview) -> String {
 }
 
 pub fn price(estimate: &Estimate) -> String {
-    estimate.cost_usd.map_or("an unknown price".into(), |usd| show::dollars(Some(usd)))
+    let bound = if estimate.is_partial { "at least " } else { "" };
+    let known = |usd| format!("{bound}{}", show::dollars(Some(usd)));
+    estimate.cost_usd.map_or("an unknown price".into(), known)
 }

@@ -32,7 +32,7 @@ pub struct Options {
     /// A guard, such as north_star or consult=3; a loop file's run has more. K=off turns one off
     #[arg(long = "guard", value_name = "K[=V]")]
     guards: Vec<String>,
-    /// What a tripped brake does: stop, nudge, wrap-up, pause, escalate or consult
+    /// What a tripped brake does: stop, nudge, wrap-up, pause, escalate or consult [default: the parent's]
     #[arg(long, value_name = "ACTION", value_parser = named::<BrakeAction>)]
     on_brake: Option<BrakeAction>,
     /// A new system prompt for an agent, or for * (all). TEXT may be @FILE
@@ -57,11 +57,11 @@ pub struct Options {
     /// Run today's code, in a copy of the folder
     #[arg(long, help_heading = "Recorded programs", conflicts_with = "in_place")]
     today: bool,
-    /// Run in the folder itself, not in a copy
+    /// Run the program or the check in the folder itself, not in a copy
     #[arg(long, help_heading = "Recorded programs")]
     in_place: bool,
     /// Do not run the program; fork its trace alone
-    #[arg(long, help_heading = "Recorded programs", conflicts_with_all = ["today", "in_place", "graph"])]
+    #[arg(long, help_heading = "Recorded programs", conflicts_with_all = ["today", "graph"])]
     trace_only: bool,
     /// Run the command that came in with an imported trace
     #[arg(long, help_heading = "Recorded programs")]
@@ -116,7 +116,7 @@ impl Options {
             request.edits.push(Edit { event: event.clone(), text: text_or_file(text)? });
         }
         request.guards = self.guards.iter().map(|text| guard(text)).collect();
-        request.on_brake = self.on_brake.unwrap_or_default();
+        request.on_brake = self.on_brake;
         request.on_miss = self.on_miss.unwrap_or_default();
         request.max_output_tokens = self.max_output_tokens;
         (request.verify, request.name) = (self.verify.clone(), self.name.clone());

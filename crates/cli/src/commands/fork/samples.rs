@@ -11,6 +11,10 @@ impl Fork<'_> {
         let control = self.request.unchanged();
         let preview = self.studio.preview_fork(self.parent, &control).await?;
         let made = format!("The fork is made {}", show::count(samples as usize, "time"));
+        if self.preview.has_outside_effects() {
+            let times = samples as usize * if preview.blockers.is_empty() { 2 } else { 1 };
+            self.output.note(format!("Outside effects repeat {}.", show::count(times, "time")));
+        }
         if let Some(blocker) = preview.blockers.first() {
             let why = &blocker.text;
             self.output.note(format!("{made}. There can be no unchanged control: {why}."));

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use loopscope_trace::{ChatMessage, Context, Event, ModelCall, Origin, Role};
+use loopscope_trace::{ChatMessage, Context, Event, ModelCall, Origin, Redactor, Role};
 use loopscope_wire::{Api, Incoming, Reply, Request, read_tools};
 use serde_json::Value;
 
@@ -13,7 +13,11 @@ use crate::recorder::tape::{Lookup, Track};
 use crate::{Answer, Completion, Ending, HostError, Model, OnMiss, Topic, Verdict};
 
 pub(in crate::recorder) struct Arrival {
+    /// With its keys hidden, as it is stored and matched.
     pub request: Incoming,
+    /// As the program sent it, if that holds keys. Its provider must get the same text in every fork.
+    pub with_keys: Option<Incoming>,
+    pub redactor: Redactor,
     /// The provider whose address the program was given.
     pub provider: String,
     pub key: Option<String>,
@@ -34,7 +38,7 @@ pub(in crate::recorder) enum Admission {
 
 impl Session<'_> {
     pub(super) async fn admit(&mut self, arrival: Arrival) -> Result<Admission, HostError> {
-        let Arrival { mut request, provider, key, agent } = arrival;
+        let Arrival { mut request, mut with_keys, redactor, provider, key, agent } = arrival;
         let mut sent = self.conversations.read(&request);
         self.self_named.extend(agent.clone());
         let agent = agent.unwrap_or_else(|| self.agents.name(&sent.input));
@@ -67,14 +71,17 @@ impl Session<'_> {
         };
         let changes = self.fork.map(|plan| &plan.changes);
         let has_prompt = request.prompt().is_some();
-        let mut is_changed =
-            changes.is_some_and(|changes| changes.apply_in_place(&agent, &mut request));
-        if let Some(reminder) = reminder {
-            request.remind(&reminder);
-            is_changed = true;
-        }
-        if is_last {
-            request.forbid_tools();
+        let change = |request: &mut Incoming, keys: &Redactor| {
+            let is_edited = changes.is_some_and(|it| it.apply_in_place(&agent, request, keys));
+            reminder.iter().for_each(|reminder| request.remind(&keys.restore_known(reminder)));
+            if is_last {
+                request.forbid_tools();
+            }
+            is_edited || reminder.is_some()
+        };
+        let is_changed = change(&mut request, &Redactor::default());
+        if let Some(with_keys) = &mut with_keys {
+            change(with_keys, &redactor);
         }
         let model = changes.and_then(|changes| changes.model_for(&agent)?.as_ref().ok());
         let edit = changes.zip(twin).and_then(|(changes, twin)| changes.edit_of(twin));
@@ -101,14 +108,19 @@ impl Session<'_> {
             (Some(text), _) => self.give(*ticket, outgoing.input, text).await?,
             (None, None) => {
                 ticket.call.body = outgoing.into();
-                Admission::Forward(ticket, is_changed.then(|| request.to_bytes()))
+                Admission::Forward(
+                    ticket,
+                    is_changed.then(|| with_keys.unwrap_or(request).to_bytes()),
+                )
             }
             (None, Some(model)) => {
-                let model = key
-                    .filter(|_| model.provider.name == provider)
-                    .map_or(model.clone(), |key| model.or_key(&key));
-                let request = self.translated(outgoing, &model);
+                let is_own = model.provider.name == provider;
+                let model = key.filter(|_| is_own).map_or(model.clone(), |key| model.or_key(&key));
+                let mut request = self.translated(outgoing, &model);
                 ticket.call.body = asked(&model, &request).into();
+                if let Some(with_keys) = with_keys.filter(|_| is_own) {
+                    request = self.translated(self.conversations.read(&with_keys), &model);
+                }
                 Admission::Translate(ticket, model, request.into())
             }
         })

@@ -83,6 +83,7 @@ impl Studio {
         let arms: Vec<&Arm> = [&control].into_iter().chain(&request.arms).collect();
         let (mut cells, prices) = (Vec::new(), self.config()?.prices.clone());
         let [mut caveats, mut blockers, mut commands] = [(); 3].map(|()| Vec::<String>::new());
+        let (mut with_commands, mut unseen) = (0, Vec::new());
         for run in &runs {
             for (position, arm) in arms.iter().enumerate() {
                 let (parent, mut fork) = (&run.summary, arm.over(&request.shared)?);
@@ -97,6 +98,9 @@ impl Studio {
                     (chosen, _) => chosen,
                 };
                 let preview = self.preview_fork(&parent.id, &fork).await?;
+                with_commands += usize::from(preview.has_outside_effects());
+                let hidden_costs = preview.caveats.iter().filter(|it| it.kind == "unseen_calls");
+                unseen.extend(hidden_costs.map(|it| it.text.clone()));
                 // `UNCHECKED` says the same, and what follows for an experiment.
                 let told = preview.caveats.into_iter().filter(|it| it.kind != "outcome");
                 caveats.extend(told.map(|it| it.text));
@@ -142,6 +146,8 @@ impl Studio {
             caveats
                 .insert(0, "The budget is below the estimate, so trials may be left over.".into());
         }
+        let repeats = (with_commands > 0).then(|| repeats(with_commands * samples, concurrency));
+        let caveats = repeats.into_iter().chain(unseen).chain(caveats).collect();
         let arms: Vec<String> = arms.iter().map(|arm| arm.name.clone()).collect();
         let preview = ExperimentPreview {
             runs: runs.len(),
@@ -167,6 +173,15 @@ const UNCHECKED: &str = "A fork of a trace has no outcome without a check, so th
 
 const UNESTIMATED: &str = "Where a recording has no call after the fork point, what follows is \
     not in the estimate. The budget still holds.";
+
+fn repeats(times: usize, concurrency: usize) -> String {
+    format!(
+        "Outside effects repeat {times} times: that many forks run real commands, {} at a time, and \
+         each does again whatever those do outside its copy of the folder, such as requests, \
+         messages, payments and writes to databases.",
+        concurrency.min(times)
+    )
+}
 
 fn distinct(mut texts: Vec<String>, most: usize) -> Vec<String> {
     let mut seen = BTreeSet::new();

@@ -1,0 +1,297 @@
+//! The folder that a run's commands work in, and how the user's own folder is kept from them.
+//!
+//! A copy is mounted at the original's path where the system allows it, so that no path reaches
+//! the original. Elsewhere the original's path is replaced with the copy's in all that the
+//! commands are given, and a run that would still reach the original is refused.
+
+mod borrowed;
+mod build;
+mod escapes;
+pub(crate) mod links;
+mod mounts;
+mod redirect;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+use std::{fs, io};
+
+use loopscope_trace::ContentHash;
+use serde::{Deserialize, Serialize};
+use tokio::process::Command;
+use walkdir::WalkDir;
+
+use self::borrowed::Borrowed;
+pub use self::escapes::Uses;
+use self::mounts::Mounter;
+pub use self::redirect::Redirect;
+use crate::WorkspaceError;
+use crate::workspace::at;
+
+/// In a run's scratch folder: the state of its copy, the sign that the copy has yet to be closed,
+/// and what overlays need while they are mounted.
+const STATE: &str = "copy.json";
+const OPEN: &str = "copy.open";
+const OVERLAY_WORK: &str = "overlays";
+const MOST_NAMED: usize = 5;
+
+/// What a copy is made from.
+#[derive(Clone, Debug)]
+pub enum CopyOf {
+    Saved(ContentHash),
+    /// This folder as it is now.
+    Today(PathBuf),
+}
+
+pub struct Workdir {
+    /// Where its files are for this process.
+    path: PathBuf,
+    /// `None` for a folder that is worked in directly.
+    copy: Option<OpenCopy>,
+    redirect: Redirect,
+}
+
+struct OpenCopy {
+    scratch: PathBuf,
+    state: State,
+    mounter: Option<Mounter>,
+    opened: SystemTime,
+}
+
+/// What is kept beside a copy, so that it can be opened again.
+#[derive(Default, Serialize, Deserialize)]
+struct State {
+    original: PathBuf,
+    path: PathBuf,
+    data_folder: PathBuf,
+    /// The ways to write the original's path that are replaced. Empty if the copy is mounted.
+    spellings: Vec<String>,
+    /// Large folders that are read from the original. The copy holds only what is written there.
+    overlays: Vec<PathBuf>,
+    borrowed_folders: Vec<PathBuf>,
+    borrowed: Vec<Borrowed>,
+    /// Whether the files in `borrowed` have been taken out of the copy.
+    is_closed: bool,
+    /// Links that lead out of the folder, and so to real files.
+    outward_links: Vec<PathBuf>,
+}
+
+impl Workdir {
+    /// What a user must know beforehand on a system that cannot mount a copy.
+    pub const NOT_MOUNTED: &str = "This system cannot show the copy at the folder's own path, so \
+        that path is replaced in commands, files and replies. One that a program works out by \
+        itself still leads to your folder.";
+
+    /// `folder` itself, with no copy.
+    pub fn direct(folder: &Path) -> Self {
+        Self { path: folder.into(), copy: None, redirect: Redirect::default() }
+    }
+
+    /// Whether this system can mount a copy at its original's path. The first call blocks.
+    pub fn can_mount() -> bool {
+        mounts::are_possible()
+    }
+
+    /// Fails if commands in a copy of `folder` would still reach it. This blocks.
+    pub fn check(folder: &Path, uses: &Uses) -> Result<(), WorkspaceError> {
+        if Self::can_mount() { Ok(()) } else { escapes::check(folder, uses) }
+    }
+
+    /// Whether `scratch` holds a whole copy.
+    pub fn exists_in(scratch: &Path) -> bool {
+        scratch.join(STATE).exists()
+    }
+
+    /// Whether the copy in `scratch` still holds what it borrowed.
+    pub fn is_open_in(scratch: &Path) -> bool {
+        scratch.join(OPEN).exists() && Self::exists_in(scratch)
+    }
+
+    /// Where its files are for this process.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// The user's folder, if this is a copy of it.
+    pub fn original(&self) -> Option<&Path> {
+        self.copy.as_ref().map(|copy| copy.state.original.as_path())
+    }
+
+    /// The folders in it that were not saved, such as ignored ones and packages.
+    pub fn borrowed_folders(&self) -> &[PathBuf] {
+        self.copy.as_ref().map_or(&[], |copy| &copy.state.borrowed_folders)
+    }
+
+    /// Changes nothing unless this is a copy that could not be mounted.
+    pub fn redirect(&self) -> &Redirect {
+        &self.redirect
+    }
+
+    /// Where this process must put a file so that commands find it at `path`.
+    pub(crate) fn behind(&self, path: &Path) -> PathBuf {
+        let inside = self.original().and_then(|original| path.strip_prefix(original).ok());
+        inside.map_or_else(|| path.into(), |inside| self.path.join(inside))
+    }
+
+    /// The program and arguments in `words`, to be run here with `variables` added to ours.
+    pub fn command(
+        &self,
+        words: &[String],
+        variables: &BTreeMap<String, String>,
+    ) -> io::Result<Command> {
+        let folder = self.mounted_at().unwrap_or(&self.path);
+        let words: Vec<String> = words.iter().map(|word| self.argument(word)).collect();
+        let (name, arguments) = words.split_first().ok_or(io::ErrorKind::InvalidInput)?;
+        let is_path = Path::new(name).components().count() > 1;
+        let program = if is_path { folder.join(name) } else { name.into() };
+        let mut command = match &self.copy {
+            Some(OpenCopy { mounter: Some(mounter), state, scratch, .. }) => {
+                let mut command = Command::from(mounter.command(&state.layout(scratch))?);
+                command.arg(program).current_dir("/");
+                command
+            }
+            _ => {
+                let mut command = Command::new(program);
+                command.current_dir(folder);
+                command
+            }
+        };
+        command.args(arguments);
+        for (name, value) in std::env::vars_os() {
+            command
+                .envs(value.to_str().and_then(|it| self.redirect.to_copy(it)).map(|it| (name, it)));
+        }
+        command.envs(variables.iter().map(|(name, value)| (name, self.argument(value))));
+        command.env("PWD", folder);
+        if let Some(parent) = folder.parent().filter(|_| self.copy.is_some()) {
+            // Git would go up to a repository around the folder, and commit there or reset it.
+            command.env("GIT_CEILING_DIRECTORIES", parent);
+        }
+        Ok(command)
+    }
+
+    /// `line` as the platform's shell would run it here.
+    pub fn shell(&self, line: &str, variables: &BTreeMap<String, String>) -> io::Result<Command> {
+        let (shell, flag) = if cfg!(windows) { ("cmd", "/C") } else { ("/bin/sh", "-c") };
+        self.command(&[shell, flag, line].map(String::from), variables)
+    }
+
+    /// Where the copy is and how the original is protected, for the run's reader.
+    pub(crate) fn description(&self) -> Option<String> {
+        let state = &self.copy.as_ref()?.state;
+        let (path, original) = (self.path.display(), state.original.display());
+        let mut text = match self.mounted_at() {
+            Some(_) => format!("The fork works in {path}, which it sees as {original}."),
+            None => format!("The fork works in {path}. Paths into {original} are led there."),
+        };
+        if !state.outward_links.is_empty() {
+            let links = listed(&state.outward_links);
+            text.push_str(&format!(" These links lead out of it, to real files: {links}."));
+        }
+        Some(text)
+    }
+
+    /// Says what changed in the original beside a copy that was not mounted, since a program that
+    /// works out a path by itself can still get there. This blocks.
+    pub fn changes_to_original(&self) -> Option<String> {
+        let OpenCopy { state, opened, .. } =
+            self.copy.as_ref().filter(|it| it.mounter.is_none())?;
+        let walk = WalkDir::new(&state.original).into_iter();
+        let is_new = |entry: &walkdir::DirEntry| {
+            entry.metadata().is_ok_and(|it| it.modified().is_ok_and(|time| time > *opened))
+        };
+        let entries = walk.filter_entry(|it| it.path() != state.data_folder).flatten();
+        let changed: Vec<PathBuf> = entries.filter(is_new).map(|it| it.into_path()).collect();
+        (!changed.is_empty()).then(|| {
+            format!(
+                "Your own folder changed while this ran, through its commands or through \
+                 something else: {}.",
+                listed(&changed)
+            )
+        })
+    }
+
+    /// Takes out of the copy in `scratch` what it borrowed and did not change, so that no
+    /// credentials or packages stay in the data folder. This blocks.
+    pub fn close(scratch: &Path) -> Result<(), WorkspaceError> {
+        if !Self::is_open_in(scratch) {
+            return Ok(());
+        }
+        let mut state = State::read(scratch)?;
+        // The list is stored first, so that a crash cannot make a file seem deleted by the run.
+        if !state.is_closed {
+            state.borrowed.retain(|file| file.is_unchanged(&state.path));
+            state.is_closed = true;
+            state.write(scratch)?;
+        }
+        let unchanged = state.borrowed.iter().filter(|file| file.is_unchanged(&state.path));
+        // One that cannot be removed must not keep the others there.
+        let failures: Vec<_> = unchanged.filter_map(|it| it.remove(&state.path).err()).collect();
+        redirect::remove_shortcut(&state.path);
+        remove_folder(&scratch.join(OVERLAY_WORK)).map_err(at(scratch))?;
+        fs::remove_file(scratch.join(OPEN)).map_err(at(scratch))?;
+        failures.into_iter().next().map_or(Ok(()), Err)
+    }
+
+    fn mounted_at(&self) -> Option<&Path> {
+        self.original().filter(|_| self.copy.as_ref().is_some_and(|it| it.mounter.is_some()))
+    }
+
+    /// Paths into the original lead into the copy, and those that lead out still end where they did.
+    fn argument(&self, text: &str) -> String {
+        let outside = self.original().filter(|_| self.mounted_at().is_none());
+        let text = match outside.filter(|_| text.starts_with("../")) {
+            Some(original) => links::normalised(&original.join(text)).display().to_string(),
+            None => text.into(),
+        };
+        self.redirect.to_copy(&text).unwrap_or(text)
+    }
+}
+
+impl State {
+    fn read(scratch: &Path) -> Result<Self, WorkspaceError> {
+        let path = scratch.join(STATE);
+        fs::read(&path).and_then(|bytes| Ok(serde_json::from_slice(&bytes)?)).map_err(at(&path))
+    }
+
+    fn write(&self, scratch: &Path) -> Result<(), WorkspaceError> {
+        let path = scratch.join(STATE);
+        let draft = path.with_extension("draft");
+        let write = || {
+            fs::write(&draft, serde_json::to_vec(self)?)?;
+            fs::rename(&draft, &path)
+        };
+        write().map_err(at(&path))
+    }
+
+    fn layout<'a>(&'a self, scratch: &Path) -> mounts::Layout<'a> {
+        let Self { original, path, overlays, .. } = self;
+        mounts::Layout { original, copy: path, overlays, work: scratch.join(OVERLAY_WORK) }
+    }
+}
+
+/// Removes a folder if it is there, also where a program or an overlay left parts of it read-only.
+pub fn remove_folder(folder: &Path) -> io::Result<()> {
+    #[cfg(unix)]
+    fn unlock(folder: &Path) {
+        let _ = fs::set_permissions(folder, std::os::unix::fs::PermissionsExt::from_mode(0o700));
+        let children = fs::read_dir(folder).into_iter().flatten().flatten();
+        let folders = children.filter(|it| it.file_type().is_ok_and(|kind| kind.is_dir()));
+        folders.for_each(|child| unlock(&child.path()));
+    }
+    match fs::remove_dir_all(folder) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+        #[cfg(unix)]
+        Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
+            unlock(folder);
+            fs::remove_dir_all(folder)
+        }
+        removed => removed,
+    }
+}
+
+pub(crate) fn listed(paths: &[PathBuf]) -> String {
+    let named = paths.iter().take(MOST_NAMED).map(|path| path.display().to_string());
+    let more = paths.len().checked_sub(MOST_NAMED + 1).map(|it| format!("and {} more", it + 1));
+    named.chain(more).collect::<Vec<_>>().join(", ")
+}

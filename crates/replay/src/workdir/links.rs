@@ -1,0 +1,70 @@
+//! Where a symbolic link must point when its folder is copied.
+
+use std::io;
+use std::path::{Component, Path, PathBuf};
+
+pub(crate) enum Target {
+    /// In the folder. The path is relative to the link, so it holds wherever the copy is.
+    Inside(PathBuf),
+    /// A folder that holds the original, which can be reached through it.
+    Above(PathBuf),
+    Outside(PathBuf),
+}
+
+impl Target {
+    pub fn path(&self) -> &Path {
+        match self {
+            Self::Inside(path) | Self::Above(path) | Self::Outside(path) => path,
+        }
+    }
+}
+
+/// The target, in a copy of `folder`, of the link `name` that points at `to`.
+pub(crate) fn aim(folder: &Path, name: &Path, to: &Path) -> Target {
+    let parent = name.parent().unwrap_or(name);
+    if to.is_relative() && !normalised(&parent.join(to)).starts_with("..") {
+        return Target::Inside(to.into());
+    }
+    let named = normalised(&folder.join(parent).join(to));
+    let real = if named.starts_with(folder) { named.clone() } else { resolved(&named) };
+    match real.strip_prefix(folder) {
+        Ok(inside) => {
+            let top: PathBuf = parent.components().map(|_| Component::ParentDir).collect();
+            Target::Inside(Path::new(".").join(top).join(inside))
+        }
+        Err(_) if folder.starts_with(&real) => Target::Above(named),
+        Err(_) => Target::Outside(named),
+    }
+}
+
+/// `path` without `.`, and with `..` only at its start.
+pub(super) fn normalised(path: &Path) -> PathBuf {
+    let mut result = PathBuf::new();
+    for part in path.components().filter(|part| *part != Component::CurDir) {
+        if part == Component::ParentDir && result.file_name().is_some() {
+            result.pop();
+        } else {
+            result.push(part);
+        }
+    }
+    result
+}
+
+/// `path` with its links followed, as far as it exists.
+pub(super) fn resolved(path: &Path) -> PathBuf {
+    let follow =
+        |start: &Path| Some(start.canonicalize().ok()?.join(path.strip_prefix(start).ok()?));
+    path.ancestors().find_map(follow).unwrap_or_else(|| path.into())
+}
+
+#[cfg(unix)]
+pub(crate) fn create(to: &Path, path: &Path) -> io::Result<()> {
+    std::os::unix::fs::symlink(to, path)
+}
+
+#[cfg(windows)]
+pub(crate) fn create(to: &Path, path: &Path) -> io::Result<()> {
+    use std::os::windows::fs::{symlink_dir, symlink_file};
+    let is_folder = path.parent().is_some_and(|parent| parent.join(to).is_dir());
+    if is_folder { symlink_dir(to, path) } else { symlink_file(to, path) }
+}
