@@ -190,3 +190,27 @@ fn numbers_that_json_cannot_hold_are_reported_where_they_are_lost() {
         assert!(*line == wanted && message.contains(number), "{line}: {message}");
     }
 }
+
+#[test]
+fn a_reruns_snapshots_go_to_the_rerun() {
+    let sandbox = Sandbox::new();
+    let snapshot = |round: u32, draft: &str| {
+        sandbox.file(&format!("snapshots/{round}.json"), json!({"draft": draft}).to_string());
+    };
+    let import = |rounds, text| {
+        sandbox.json(&["import", &sandbox.file("out.jsonl", calls("r", rounds, text))])
+    };
+    let drafts = |run: &str| {
+        [1, 2, 3]
+            .map(|at| sandbox.json(&["state", run, "--at", &at.to_string()])["state"].to_string())
+    };
+    (1..=3).for_each(|round| snapshot(round, "old"));
+    import(1..=3, "x");
+    snapshot(1, "new");
+    assert!(import(1..=1, "x")["problems"].to_string().contains("keeps its own"));
+    let rerun = import(1..=1, "y")["runs"][0]["id"].take();
+    (2..=3).for_each(|round| snapshot(round, "new"));
+    assert_eq!(import(1..=3, "y")["problems"], json!([]));
+    assert!(drafts("r").iter().all(|state| state.contains("old") && !state.contains("new")));
+    assert!(drafts(rerun.as_str().unwrap()).iter().all(|state| state.contains("new")));
+}

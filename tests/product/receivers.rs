@@ -120,6 +120,11 @@ async fn spans_do_not_write_over_an_imported_export_of_their_run() {
     answer(spans(&first.serve(), &[call(1, 0, &[]), call(1, 1, &[])])).await;
     let export = second.file("export.jsonl", first.text(&["export", "--all"]));
     second.json(&["import", &export]);
+    // Where the export only repeats the run, the run goes on under its id.
+    let id = first.json(&["import", &export])["runs"][0]["id"].take();
+    answer(spans(&first.serve(), &[call(1, 2, &[])])).await;
+    assert_eq!(crate::identity::listed(&first, &["id", "model_calls"]), json!([[id, 3]]));
+
     let served = second.serve();
     for at in [5, 6, 7] {
         assert_eq!(answer(spans(&served, &[call(1, at, &[])])).await.0, 200);

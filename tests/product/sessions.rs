@@ -67,9 +67,11 @@ fn a_stores_own_export_doubles_nothing() {
     let sandbox = Sandbox::new();
     let session = with_subagent(&sandbox);
     sandbox.json(&["import", "logs"]);
-    sandbox.json(&["export", "--all", "-o", "whole.jsonl"]);
+    sandbox.json(&["export", "--all", "-o", "whole.jsonl", "--no-redact"]);
+    sandbox.json(&["export", "--all", "-o", "usual.jsonl"]);
+    sandbox.json(&["export", "--all", "-o", "shared.jsonl", "--redact"]);
     let grown = std::fs::read_to_string(&session).unwrap() + &turns("s", 5..=5);
-    sandbox.json(&["import", "whole.jsonl"]);
+    sandbox.json(&["import", "whole.jsonl", "usual.jsonl"]);
     assert_eq!(listed(&sandbox, &["id", "model_calls"]), json!([["s", 4]]));
 
     let restored = Sandbox::new();
@@ -78,8 +80,10 @@ fn a_stores_own_export_doubles_nothing() {
     assert_eq!(listed(&restored, &["id", "model_calls"]), json!([["s", 4]]));
 
     std::fs::write(&session, grown).unwrap();
-    assert_eq!(sandbox.json(&["import", "logs", "whole.jsonl"])["problems"], json!([]));
+    assert_eq!(sandbox.json(&["import", "logs", "shared.jsonl"])["problems"], json!([]));
     assert_eq!(listed(&sandbox, &["id", "model_calls"]), json!([["s", 5]]));
+    restored.json(&["import", &session]);
+    assert_eq!(listed(&restored, &["model_calls"]), json!([[4], [1]]));
 }
 
 #[test]

@@ -4,7 +4,8 @@ use std::fs::File;
 use std::io::{self, BufWriter, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 
-use loopscope_studio::{Error, Result};
+use loopscope_studio::{Error, Result, Studio};
+use same_file::Handle;
 use tempfile::NamedTempFile;
 
 /// A file takes its name only once it is whole, so a failure leaves an older one as it was.
@@ -69,6 +70,38 @@ impl Write for Destination {
     fn flush(&mut self) -> io::Result<()> {
         self.writer().flush()
     }
+}
+
+/// Refuses to write over what a command read, by whichever name or link: the files among `names`,
+/// the traces that `runs` came from, and the store.
+pub async fn protect_inputs(
+    studio: &Studio,
+    out: &Path,
+    names: &[String],
+    runs: &[String],
+) -> Result<()> {
+    let Some(real) = out.canonicalize().ok().filter(|it| it.is_file() && out != Path::new("-"))
+    else {
+        return Ok(());
+    };
+    let refusal = |what: &str| {
+        let message = format!("{} is {what}, and was not written over", out.display());
+        Err(Error::usage(message).hint("Name another file to write."))
+    };
+    // By its name, since opening the database would drop this process's locks on it.
+    if studio.owns_file(&real) {
+        return refusal("part of Loopscope's data folder");
+    }
+    let Ok(written) = Handle::from_path(&real) else { return Ok(()) };
+    let is_written = |input: &PathBuf| match input == Path::new("-") {
+        true => Handle::stdin().is_ok_and(|it| it == written),
+        // Opening a pipe could wait for ever.
+        false => input.is_file() && Handle::from_path(input).is_ok_and(|it| it == written),
+    };
+    if studio.input_files(names, runs).await?.iter().any(is_written) {
+        return refusal("a trace that these runs were read from");
+    }
+    Ok(())
 }
 
 fn failed(path: &Path, error: &io::Error) -> Error {

@@ -206,7 +206,7 @@ impl Filter {
 pub struct Selection {
     /// Runs, each as an id, the beginning of one, or a trace file
     #[arg(value_name = "RUN", conflicts_with_all = ["all", "Filter"])]
-    runs: Vec<String>,
+    pub runs: Vec<String>,
     /// Every stored run, or every one that meets the filters
     #[arg(long)]
     all: bool,

@@ -3,6 +3,7 @@
 use loopscope_analysis::{Brakes, CostBasis, Finding, FindingKind, Severity};
 use serde::Serialize;
 
+use crate::runs::{INCOMPLETE, is_incomplete};
 use crate::{Error, Result, Studio};
 
 #[derive(Clone, Debug, Default)]
@@ -58,6 +59,12 @@ impl Studio {
                 message,
                 unjudged: false,
             };
+            if is_incomplete(run.info()) {
+                let message = "cannot be judged: its import has not finished".into();
+                let round = run.analysis.rounds().len() as u32;
+                failures
+                    .push(CheckFailure { unjudged: true, ..failure(INCOMPLETE, round, message) });
+            }
             let (gates, totals) = (run.analysis.gates(), run.analysis.totals(..));
             let breach = gates.breach(&checks.brakes);
             let mut unjudged = gates.unjudged(&checks.brakes);

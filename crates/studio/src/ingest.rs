@@ -30,6 +30,7 @@ use ts_rs::TS;
 
 pub(crate) use self::file::{FileOutcome, Reading};
 pub(crate) use self::input::{Input, Stamp};
+pub(crate) use self::parts::is_from_log;
 pub(crate) use self::posted::{MOST_POSTED_BYTES, PostedFeeds, Sender};
 pub(crate) use self::records::SourceRecord;
 pub(crate) use self::tail::Tail;

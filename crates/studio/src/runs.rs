@@ -15,7 +15,7 @@ pub(crate) use list::{RunPage, Window};
 pub(crate) use loaded::{LoadedRun, LoadedRuns};
 pub use retention::{ExpiredRun, Expiry};
 pub use status::Status;
-pub(crate) use status::{Execution, INCOMPLETE, is_incomplete};
+pub(crate) use status::{Execution, INCOMPLETE, as_lower_bounds, is_incomplete};
 pub(crate) use summary::KnownSummaries;
 pub use summary::{Parent, Summary};
 pub(crate) use user_data::{Annotations, RUN_SETTINGS};

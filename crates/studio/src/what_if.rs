@@ -52,6 +52,10 @@ impl Studio {
             caveats.push(LOWER_BOUNDS.into());
         }
         caveats.extend(runs.iter().zip(&results).filter_map(cut_short));
+        for run in runs.iter().filter(|run| run.summary.status == Status::Incomplete) {
+            let id = &run.summary.id;
+            caveats.push(format!("{id} is incomplete, so the brakes saw only a part of it."));
+        }
         let describe = |(run, result): (LabRun, WhatIf)| {
             let crate::Summary { id, name, status, outcome_basis, rounds, .. } = run.summary;
             RunWhatIf { id, name, status, outcome_basis, rounds, result }

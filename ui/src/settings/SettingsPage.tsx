@@ -57,7 +57,7 @@ function Retention({ days }: { days: number }): ReactNode {
       about={
         days === 0
           ? "Every run is kept until you delete it."
-          : `Runs are deleted after ${plural(days, "day")}.`
+          : `Runs are deleted after ${plural(days, "day")}, unless you added to them. Sources lists what was deleted.`
       }
     >
       <Entry
@@ -78,8 +78,8 @@ function Retention({ days }: { days: number }): ReactNode {
       {asked !== null && (
         <p className="note bad row" role="alert">
           <span className="grow">
-            Every run that has not changed for {plural(asked, "day")} will be deleted, with its
-            notes.
+            Every run that has not changed for {plural(asked, "day")} will be deleted, unless you
+            have added a label, a note or anything else to it.
           </span>
           <Button look="compact" onClick={() => setAsked(null)}>
             Cancel

@@ -3,7 +3,7 @@ use std::path::{Path, PathBuf};
 use loopscope_studio::{Error, ExportFormat, ExportOptions, ExportTable, Exported, Result, Studio};
 use serde_json::json;
 
-use crate::destination::{Destination, format_of};
+use crate::destination::{Destination, format_of, protect_inputs};
 use crate::options::{Reading, Selection, named};
 use crate::output::Output;
 use crate::redacting::Redacting;
@@ -40,6 +40,9 @@ impl Args {
         let files = self.files(options.format)?;
         let studio = self.reading.of(studio);
         let (ids, mut written) = (self.selection.ids(&studio).await?, Exported::default());
+        for (_, path) in &files {
+            protect_inputs(&studio, path, &self.selection.runs, &ids).await?;
+        }
         let _bar = output.progress("{spinner} exporting");
         for (table, path) in &files {
             options.table = *table;

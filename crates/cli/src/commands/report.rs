@@ -3,7 +3,7 @@ use std::path::{Path, PathBuf};
 use loopscope_studio::{ReportFormat, Result, Studio};
 use serde_json::json;
 
-use crate::destination::{Destination, format_of};
+use crate::destination::{Destination, format_of, protect_inputs};
 use crate::options::{Reading, named};
 use crate::output::Output;
 use crate::redacting::Redacting;
@@ -29,6 +29,7 @@ pub struct Args {
 impl Args {
     pub async fn run(self, studio: &Studio, output: &Output) -> Result<()> {
         let ids = studio.resolve_all(&self.runs).await?;
+        protect_inputs(studio, &self.out, &self.runs, &ids).await?;
         let format = self.format.or_else(|| format_of(&self.out)).unwrap_or_default();
         Destination::save(
             &self.out,

@@ -3,7 +3,7 @@ mod text;
 use loopscope_studio::lab::{DEFAULT_MAX_LOSS, Grid, Preset, Recommendation, SweepOptions};
 use loopscope_studio::{Error, Result, Studio};
 
-use crate::destination::{Destination, format_of};
+use crate::destination::{Destination, format_of, protect_inputs};
 use crate::options::{Reading, Selection};
 use crate::output::Output;
 
@@ -55,7 +55,11 @@ impl Args {
             options.presets.push(studio.preset(name).await?);
         }
         let studio = self.reading.of(studio);
-        let report = studio.sweep(&self.selection.ids(&studio).await?, options).await?;
+        let ids = self.selection.ids(&studio).await?;
+        if let Some(path) = &self.report {
+            protect_inputs(&studio, path, &self.selection.runs, &ids).await?;
+        }
+        let report = studio.sweep(&ids, options).await?;
         if let Some(name) = &self.save {
             let sweep = &report.sweep;
             save(&studio, output, name, &sweep.recommended, sweep.population.runs).await?;

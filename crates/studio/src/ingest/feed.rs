@@ -1,6 +1,6 @@
 //! One source on its way into the store: its records, and the runs derived from them.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use loopscope_import::{Draft, Format, Importer, Problem, Record};
@@ -10,7 +10,7 @@ use loopscope_trace::ContentHash;
 use super::input::Batch;
 use super::parts::{Part, Role, write_part};
 use super::placement::{Newcomer, place};
-use super::resumed::{COPYING_FORMAT, note_openings, openings};
+use super::resumed::{is_session, note_openings, openings};
 use crate::{Error, Result, Studio};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -78,8 +78,8 @@ pub(super) struct Feed {
     has_diverged: bool,
     /// The new records of the batch that was last derived.
     unstored: RecordChunks,
-    /// What is still to be noted of a session that others may copy.
-    openings: BTreeSet<String>,
+    /// What is still to be noted of the sessions that others may copy, by their positions.
+    openings: BTreeMap<u32, BTreeSet<String>>,
 }
 
 impl Studio {
@@ -112,7 +112,7 @@ impl Studio {
             hash: ContentHash::default(),
             has_diverged: false,
             unstored: RecordChunks::default(),
-            openings: BTreeSet::new(),
+            openings: BTreeMap::new(),
         })
     }
 
@@ -169,8 +169,11 @@ impl Feed {
                 self.count == self.content.record_count && self.hash != self.content.hash;
         }
         let drafts = self.importer.drafts();
-        if self.content.format == COPYING_FORMAT && self.origin != Origin::Anonymous {
-            self.openings.extend(drafts.iter().flat_map(openings));
+        if self.origin != Origin::Anonymous {
+            let drafts = (0..).zip(drafts.iter());
+            for (position, draft) in drafts.filter(|(_, it)| is_session(&self.content.format, it)) {
+                self.openings.entry(position).or_default().extend(openings(draft));
+            }
         }
     }
 
@@ -272,9 +275,8 @@ impl Feed {
     }
 
     pub async fn note_openings(&mut self, store: &mut Transaction) -> Result<()> {
-        let openings = std::mem::take(&mut self.openings);
-        if !openings.is_empty() {
-            let parts: Vec<Part> = store.parts_from(self.source(), 0..=0).await?;
+        for (position, openings) in std::mem::take(&mut self.openings) {
+            let parts: Vec<Part> = store.parts_from(self.source(), position..=position).await?;
             if let Some(main) = parts.first().filter(|part| part.detail.role == Role::Main) {
                 note_openings(store, &main.run, &openings).await?;
             }

@@ -109,6 +109,12 @@ pub(super) async fn write_part(
     Ok(())
 }
 
+/// Whether any of the run's events were read from a log, as against spans or an execution.
+pub(crate) async fn is_from_log(store: &mut Transaction, run: &str) -> Result<bool> {
+    let parts: Vec<Part> = store.parts_of(run).await?;
+    Ok(parts.iter().any(|part| part.detail.role != Role::Copy))
+}
+
 /// An earlier version of the same file is dropped. Another file's records are kept, as a copy.
 pub(super) async fn retire(store: &mut Transaction, old: &Part, successor: &str) -> Result<()> {
     store.mark_complete(&old.source.to_string(), std::slice::from_ref(&old.run)).await?;

@@ -21,6 +21,14 @@ const OPENING: &str = "opening:";
 /// The store's revision when sessions were last compared.
 const COMPARED_AT: &str = "sessions_compared_at";
 
+/// Whether the draft is such a session, or an export of one, which its log may yet outgrow.
+pub(super) fn is_session(format: &str, draft: &Draft) -> bool {
+    let RunHeader { environment, parent, .. } = &draft.header;
+    format == COPYING_FORMAT
+        || (parent.is_none()
+            && environment.as_ref().is_some_and(|it| it.get("claude_code").is_some()))
+}
+
 /// The ids of the openings among the events that a draft has at hand.
 pub(super) fn openings(draft: &Draft) -> impl Iterator<Item = String> {
     let mut is_next = draft.released() == 0;

@@ -2,9 +2,9 @@
 
 use std::path::Path;
 
-use loopscope_import::{SNAPSHOT_FOLDER, Snapshots, read_snapshots};
-use loopscope_store::RecordChunks;
-use loopscope_trace::{ContentHash, Event, RecordRef};
+use loopscope_import::{Problem, Record, SNAPSHOT_FOLDER, Snapshots, read_snapshots};
+use loopscope_store::{RecordChunks, Transaction};
+use loopscope_trace::{Body, ContentHash, Event, RecordRef};
 use serde_json::json;
 
 use super::assemble::Piece;
@@ -19,7 +19,7 @@ impl Studio {
         run: &str,
         folder: &Path,
     ) -> Result<Vec<ImportProblem>> {
-        let (Snapshots { rounds, .. }, problems) = read(folder).await?;
+        let (Snapshots { rounds, .. }, mut problems) = read(folder).await?;
         if rounds.is_empty() {
             return Ok(problems);
         }
@@ -34,6 +34,13 @@ impl Studio {
         }
         for old in parts.iter().filter(|part| part.detail.role == Role::Snapshots) {
             if store.content(old.source).await?.is_some_and(|content| content.hash == hash) {
+                return Ok(problems);
+            }
+            if !goes_on(&mut store, old, &rounds).await? {
+                let message = format!(
+                    "these are not the snapshots that the run `{run}` has, so it keeps its own"
+                );
+                problems.push(ImportProblem::new(folder, Problem { line: None, message }));
                 return Ok(problems);
             }
             store.delete_part(old).await?;
@@ -97,6 +104,29 @@ impl Studio {
         self.read(&input, Reading::ALONE).await?.add_to(report);
         Ok(())
     }
+}
+
+/// Whether `new` can take the place of the snapshots of `old` without loss. A rerun writes over
+/// the folder one file at a time, and the run before it must keep its own.
+async fn goes_on(store: &mut Transaction, old: &Part, new: &[(Event, Record)]) -> Result<bool> {
+    let stored = store.load_run(&old.run).await?.map(|run| run.events).unwrap_or_default();
+    // What the run before left in the folder is safe in that run.
+    let mut left_over = Vec::new();
+    if let Some(before) = store.content_before(old.source, &old.detail.id).await? {
+        for part in store.parts_from::<Detail>(before.source, 0..=0).await? {
+            left_over = store.load_run(&part.run).await?.map(|run| run.events).unwrap_or_default();
+        }
+    }
+    let has_ended = stored.iter().any(|event| matches!(event.body, Body::End(_)));
+    let last_round = stored.iter().filter_map(|event| event.round).max();
+    let kept = new.iter().map(|(event, _)| event).chain(&left_over);
+    let kept: Vec<_> = kept.map(|event| (&event.id, &event.body)).collect();
+    let mut own = stored.iter().filter(|it| it.record.is_some_and(|it| it.source == old.source));
+    Ok(own.all(|event| {
+        let is_under_way = !has_ended && event.round == last_round;
+        kept.contains(&(&event.id, &event.body))
+            || (is_under_way && new.iter().any(|(it, _)| it.id == event.id))
+    }))
 }
 
 async fn read(folder: &Path) -> Result<(Snapshots, Vec<ImportProblem>)> {

@@ -60,6 +60,10 @@ pub(super) fn caveats(runs: &[LabRun], population: &Population) -> Vec<String> {
     };
     let counted = [
         (
+            count(|run| run.summary.status == Status::Incomplete),
+            "an incomplete import, and so too few rounds and too low a cost",
+        ),
+        (
             population.unknown + population.claimed_successes,
             "no outcome, or only the agent's word for a success. Stopping those is counted apart \
              until they are labelled",

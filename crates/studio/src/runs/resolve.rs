@@ -74,6 +74,11 @@ impl Studio {
         Ok(files)
     }
 
+    /// Whether the file at this canonical path is one of those that the data folder is made of.
+    pub fn owns_file(&self, path: &Path) -> bool {
+        path.starts_with(self.home()) && crate::ingest::is_left_out(path, self.home(), self.home())
+    }
+
     /// The traces that a command read: those that `names` mean, and those that `runs` came from.
     pub async fn input_files(&self, names: &[String], runs: &[String]) -> Result<Vec<PathBuf>> {
         let mut files = self.store.read().await?.sources_of_runs(runs).await?;

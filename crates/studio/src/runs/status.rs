@@ -1,6 +1,6 @@
 //! Where a run stands: how it ended, or whether someone is still executing it.
 
-use loopscope_analysis::Standing;
+use loopscope_analysis::{CostBasis, Standing, Totals};
 use loopscope_report::USER_DATA;
 use loopscope_store::RunInfo;
 use loopscope_trace::{EndStatus, OutcomeBasis};
@@ -94,11 +94,18 @@ impl LoadedRun {
     }
 }
 
-/// The name under which an export says that its run was incomplete.
+/// The name under which an export, or a check, says that a run is incomplete.
 pub(crate) const INCOMPLETE: &str = "incomplete";
 
 pub(crate) fn is_incomplete(run: &RunInfo) -> bool {
     run.is_incomplete || run.header.extra.get(USER_DATA).is_some_and(|it| it[INCOMPLETE] == true)
+}
+
+/// The totals of an incomplete run are lower bounds.
+pub(crate) fn as_lower_bounds(mut totals: Totals) -> Totals {
+    totals.tokens_partial = true;
+    totals.cost_basis = totals.cost_basis.max(CostBasis::Partial);
+    totals
 }
 
 pub(super) fn status_of(

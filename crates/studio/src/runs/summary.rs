@@ -290,6 +290,9 @@ impl Studio {
         {
             Arc::make_mut(&mut summary).status = Status::Interrupted;
         }
+        if summary.status == Status::Incomplete {
+            Arc::make_mut(&mut summary).totals = super::as_lower_bounds(summary.totals);
+        }
         summary
     }
 }

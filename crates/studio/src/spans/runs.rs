@@ -6,11 +6,11 @@ use loopscope_analysis::{Analysis, PriceBook, Settings};
 use loopscope_import::spans::{self, MOST_GAP_NANOS, SpanRun, Ties};
 use loopscope_store::{RunWrite, StoreError, TraceRow, Transaction};
 use loopscope_trace::{ContentHash, Event};
-use serde::de::IgnoredAny;
 
 use super::open_traces::OpenTraces;
 use super::trust::{self, Group};
 use crate::Result;
+use crate::ingest::is_from_log;
 
 /// The runs of the open traces, as this process last wrote them.
 #[derive(Default)]
@@ -145,7 +145,7 @@ async fn free_id(store: &mut Transaction, id: &str, is_apart: bool) -> Result<St
     let next = |id: &str| ContentHash::of(id).short();
     let mut id = if is_apart { next(id) } else { id.to_owned() };
     while let Some(run) = store.current_id(&id).await?
-        && !store.parts_of::<IgnoredAny>(&run).await?.is_empty()
+        && is_from_log(store, &run).await?
     {
         id = next(&id);
     }

@@ -5,7 +5,7 @@ use loopscope_trace::{EscalationSource, RoundRule};
 use serde::Serialize;
 use ts_rs::TS;
 
-use crate::runs::{LoadedRun, Window};
+use crate::runs::{LoadedRun, Window, as_lower_bounds, is_incomplete};
 use crate::{Result, Studio};
 
 #[derive(Clone, Debug, Serialize, TS)]
@@ -25,10 +25,11 @@ pub struct Metrics {
 impl Metrics {
     fn of(run: &LoadedRun, rounds: Vec<RoundMetrics>) -> Self {
         let analysis = &run.analysis;
+        let totals = analysis.totals(..);
         Self {
             run: run.info().id.clone(),
             rounds,
-            totals: analysis.totals(..),
+            totals: if is_incomplete(run.info()) { as_lower_bounds(totals) } else { totals },
             rule: (!analysis.rounds_recorded()).then(|| analysis.rule()),
             state_basis: analysis.state_basis(),
             escalation_basis: run.header().escalations,
