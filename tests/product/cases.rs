@@ -16,6 +16,16 @@ claude-code-1h-cache
 claude-code-advisor
 claude-code-fast-mode
 langfuse-inclusive-input
+autogen-blank-messages
+claude-code-degenerate-reply
+claude-code-description-varies
+claude-code-lone-revert
+codex-code-mode
+expectation-rewritten
+false-faked-tool-call
+reworded-search
+true-other-runner
+true-searches-without-match
 ";
 
 const LOOPS: [&str; 9] = [

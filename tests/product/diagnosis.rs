@@ -59,76 +59,78 @@ async fn what_the_reviewer_says_changes_the_diagnosis_and_its_report() {
     assert!(!is_reported().await);
 }
 
+/// A run's high and medium findings, and its rounds' state-change rates.
+async fn measured(served: &Served, run: &Value) -> (Vec<Value>, Vec<f64>) {
+    let findings = diagnosis(served, run).await["findings"].take();
+    let serious = list(&findings).iter().filter(|it| it["severity"] != "low").cloned().collect();
+    let rounds =
+        served.get(&format!("runs/{}/rounds?limit=1000", run["id"].as_str().unwrap())).await;
+    (
+        serious,
+        list(&rounds["rounds"]).iter().filter_map(|it| it["state_change_rate"].as_f64()).collect(),
+    )
+}
+
+fn unpacked(sandbox: &Sandbox, archive: &str, parts: &[&str]) {
+    let mut tar = Command::new("tar");
+    tar.args(["-xf", archive, "--wildcards"]).args(parts).current_dir(sandbox.path());
+    assert!(tar.status().unwrap().success());
+}
+
 #[tokio::test]
-async fn few_successful_tau_bench_runs_get_a_loop_finding() {
+async fn wrong_actions_explain_tau_benchs_failures() {
     let Some(folder) = test_data("corpus/tau-bench") else { return };
     let sandbox = Sandbox::new();
     let runs = sandbox.json(&["import", &folder]);
     let served = sandbox.serve();
-    for (status, count) in [("succeeded", 84), ("failed", 116)] {
+    for (status, count, expected) in [("succeeded", 84, 0..=4), ("failed", 116, 105..=116)] {
         let runs: Vec<_> = list(&runs["runs"]).iter().filter(|it| it["status"] == status).collect();
-        let (mut looping, mut serious) = (0, 0);
+        let (mut looping, mut wrong) = (0, 0);
         for run in &runs {
             let findings = diagnosis(&served, run).await["findings"].take();
             looping += usize::from(list(&findings).iter().any(|it| it["is_loop"] == true));
-            serious += usize::from(list(&findings).iter().any(|it| it["severity"] != "low"));
+            wrong += usize::from(list(&findings).iter().any(|it| it["kind"] == "wrong_action"));
         }
-        println!("{count} {status}: {looping} with a loop finding, {serious} with any above low");
+        println!("{count} {status}: {wrong} with a wrong action, {looping} with a loop");
         assert_eq!(runs.len(), count);
-        assert!(if status == "succeeded" { looping * 20 <= count } else { looping > 0 });
+        assert!(expected.contains(&wrong) && (status == "failed" || looping <= 4));
     }
 }
 
-/// Prints the accuracy that the docs give. There is no threshold, so that no rule is bent to it.
 #[tokio::test]
-#[ignore = "a measurement, which takes a minute in a debug build"]
-async fn who_and_when_is_diagnosed_without_its_labels() {
-    let Some(archive) = test_data("corpus/labelled-failures.tar.gz") else { return };
+async fn looping_runs_get_a_loop_finding_first_and_their_state_change_falls() {
+    let Some(archive) = test_data("labelled/labelled.tar.xz") else { return };
     let sandbox = Sandbox::new();
-    let unpacked = Command::new("tar").args(["-xzf", &archive, "-C"]).arg(sandbox.path()).status();
-    assert!(unpacked.unwrap().success());
+    unpacked(&sandbox, &archive, &["*loops/*"]);
+    let runs = sandbox.json(&["import", "loops"])["runs"].take();
     let served = sandbox.serve();
-    for (set, count) in [("Algorithm-Generated", 89), ("Hand-Crafted", 40)] {
-        let folder = sandbox.path().join("who-and-when/Agents_Failure_Attribution").join(set);
-        let mut labels = std::collections::HashMap::new();
-        for (number, file) in std::fs::read_dir(folder).unwrap().enumerate() {
-            let mut log: Value =
-                serde_json::from_slice(&std::fs::read(file.unwrap().path()).unwrap()).unwrap();
-            let [step, agent, ..] =
-                ["mistake_step", "mistake_agent", "mistake_reason", "ground_truth"]
-                    .map(|label| log.as_object_mut().unwrap().remove(label).unwrap());
-            let step: u64 = step.as_str().unwrap().parse().unwrap();
-            sandbox.file(&format!("{set}/run{number}.json"), log.to_string());
-            labels.insert(format!("run{number}"), (step, agent.as_str().unwrap().to_lowercase()));
-        }
-        let runs = sandbox.json(&["import", set]);
-        assert_eq!(list(&runs["runs"]).len(), count);
-        let (mut steps, mut in_three, mut agents) = (0, 0, 0);
-        for run in list(&runs["runs"]) {
-            let (step, agent) = &labels[run["name"].as_str().unwrap()];
-            let suspects = diagnosis(&served, run).await["suspects"].take();
-            assert!(suspects[0]["source_index"].is_u64(), "{} has no suspect", run["name"]);
-            steps += usize::from(suspects[0]["source_index"] == *step);
-            in_three +=
-                usize::from(list(&suspects).iter().take(3).any(|it| it["source_index"] == *step));
-            agents += usize::from(suspects[0]["agent"].as_str().unwrap().to_lowercase() == *agent);
-        }
-        let with_step = |step| labels.values().filter(|label| label.0 == step).count();
-        let (constant, step) = (0..200).map(|step| (with_step(step), step)).max().unwrap();
-        println!(
-            "{set}: step {}, in the first three {}",
-            share(steps, count),
-            share(in_three, count)
-        );
-        println!("  agent {}; always step {step} {}", share(agents, count), share(constant, count));
+    let (mut first, mut falls) = (0, 0);
+    for run in list(&runs) {
+        let (findings, rates) = measured(&served, run).await;
+        first += usize::from(findings.first().is_some_and(|it| it["is_loop"] == true));
+        falls += usize::from(rates.iter().rev().take(4).sum::<f64>() <= 1.0);
     }
+    let count = list(&runs).len();
+    println!("{count} looping runs: {first} with a loop finding first, {falls} whose rate falls");
+    assert!(count == 47 && first * 100 >= count * 95 && falls * 100 >= count * 93);
 }
 
-/// A share with its 95% Wilson interval.
-fn share(hits: usize, count: usize) -> String {
-    let (z, n) = (1.96_f64, count as f64);
-    let p = hits as f64 / n;
-    let margin = z * (p * (1.0 - p) / n + z * z / (4.0 * n * n)).sqrt();
-    let [low, high] = [-margin, margin].map(|it| (p + z * z / (2.0 * n) + it) / (1.0 + z * z / n));
-    format!("{hits}/{count} = {:.1}% ({:.0}–{:.0}%)", p * 100.0, low * 100.0, high * 100.0)
+#[tokio::test]
+async fn resolved_swe_bench_runs_are_quiet_and_their_state_moves() {
+    let Some(archive) = test_data("labelled/labelled.tar.xz") else { return };
+    let sandbox = Sandbox::new();
+    unpacked(&sandbox, &archive, &["*swe-bench*"]);
+    sandbox.text(&["import", "swe-bench"]);
+    sandbox.text(&["outcomes", "swe-bench.csv"]);
+    let runs = sandbox.json(&["runs"]);
+    let served = sandbox.serve();
+    let (mut count, mut alarmed, mut rounds, mut flat) = (0, 0, 0, 0);
+    for run in list(&runs).iter().filter(|run| run["status"] == "succeeded") {
+        let (findings, rates) = measured(&served, run).await;
+        (count, alarmed) = (count + 1, alarmed + usize::from(!findings.is_empty()));
+        rounds += rates.len();
+        flat += rates.iter().filter(|&&rate| rate == 1.0).count();
+    }
+    println!("{count} resolved runs: {alarmed} with a finding, {flat} of {rounds} rounds at 100%");
+    assert!(count == 197 && alarmed * 10 <= count && flat * 10 <= rounds * 7);
 }

@@ -7,6 +7,7 @@ mod automation;
 mod bench;
 mod captures;
 mod cases;
+mod changes;
 mod commands;
 mod diagnosis;
 mod docs;

@@ -6,7 +6,8 @@
 use std::hint::black_box;
 use std::time::Instant;
 
-use loopscope_analysis::{Analysis, Brakes, Gates, PriceBook, Settings, diagnose, finding_kinds};
+use loopscope_analysis::provenance::Provenance;
+use loopscope_analysis::{AnalysedRun, Analysis, Brakes, Findings, Gates, PriceBook, Settings};
 use loopscope_trace::{
     ChatMessage, Context, Event, Message, ModelCall, Role, RunHeader, Timestamp, ToolCall, Usage,
 };
@@ -19,8 +20,12 @@ fn main() {
     let analyse = |events: &[Event]| Analysis::new(&header, events, &settings, &prices);
     time("analyse 100,000 events", || analyse(&events));
     let analysis = analyse(&events);
-    time("find their kinds of finding", || finding_kinds(&header, &events, &analysis, None));
-    time("diagnose them, with claims traced", || diagnose(&header, &events, &analysis));
+    let run = AnalysedRun { header: &header, events: &events, analysis: &analysis, label: None };
+    time("find their kinds of finding", || Findings::default().kinds(run));
+    time("diagnose them, with claims traced", || {
+        let claims = Provenance::new(&header, &events, &analysis).claims(100).claims;
+        Findings::default().diagnose(run, &claims)
+    });
     let mut growing = analyse(&events[..events.len() - 5000]);
     time("append 1,000 events to them, one at a time", || {
         (0..1000).for_each(|_| _ = growing.extend(&events[..=growing.len()]));

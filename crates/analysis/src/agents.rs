@@ -54,7 +54,8 @@ pub(crate) fn came_to_nothing(call: &ModelCall) -> bool {
 pub(crate) fn is_observation(event: &Event) -> bool {
     let Body::Message(message) = &event.body else { return false };
     event.is_from_user()
-        && matches!(message.intent.as_deref(), Some("observation" | "execution_result"))
+        && (matches!(message.intent.as_deref(), Some("observation" | "execution_result"))
+            || message.payload.as_str().is_some_and(crate::effects::is_framed))
 }
 
 #[derive(Clone, Copy, Debug)]

@@ -1,18 +1,20 @@
 //! Everything that is computed from one run's events.
 
+use std::collections::BTreeMap;
 use std::ops::{Bound, RangeBounds};
+use std::sync::Arc;
 
 use loopscope_trace::{ArbitrationLevel, Event, RoundRule, RunHeader};
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
 use crate::agents::{Act, Roster};
+use crate::effects::{EffectReader, Reading, ToolKind};
 use crate::escalations::EscalationReader;
 use crate::ledger::{Bookkeeper, Tally};
 use crate::meter::Meter;
 use crate::outcome::Ending;
 use crate::rounds::{Numberer, Survey};
-use crate::state::answers::{Answers, Exchange};
 use crate::{
     Agent, CallCost, Escalation, Gate, Gates, Outcome, PriceBook, RoundMetrics, StateBasis, Totals,
 };
@@ -29,6 +31,8 @@ pub struct Settings {
     pub arbiters: Vec<String>,
     /// The model by which calls that name none are priced.
     pub assumed_model: Option<String>,
+    /// What the user's own tools do, by name. This wins over our reading of the names.
+    pub tools: BTreeMap<String, ToolKind>,
 }
 
 impl Settings {
@@ -39,6 +43,7 @@ impl Settings {
             ignore_keys: self.ignore_keys.or(other.ignore_keys),
             arbiters: if self.arbiters.is_empty() { other.arbiters } else { self.arbiters },
             assumed_model: self.assumed_model.or(other.assumed_model),
+            tools: other.tools.into_iter().chain(self.tools).collect(),
         }
     }
 }
@@ -49,7 +54,7 @@ pub(crate) struct Step {
     pub act: Act,
     pub entry: Tally,
     pub escalation: Option<Escalation>,
-    pub exchange: Option<Exchange>,
+    pub reading: Option<Arc<Reading>>,
     pub round: u32,
     /// Where brakes are asked before the event: the round that it was about to work in.
     pub gate_round: Option<u32>,
@@ -64,13 +69,16 @@ pub struct Analysis {
     survey: Survey,
     bookkeeper: Bookkeeper,
     escalations: EscalationReader,
-    answers: Answers,
+    tools: BTreeMap<String, ToolKind>,
+    effects: EffectReader,
     ending: Ending,
     numberer: Numberer,
     meter: Meter,
     steps: Vec<Step>,
     /// Positions by round, and within a round as in the trace.
     order: Vec<usize>,
+    /// How often late events have made the analysis start over.
+    restarts: u32,
 }
 
 impl Analysis {
@@ -98,12 +106,14 @@ impl Analysis {
             roster: Roster::default(),
             bookkeeper: Bookkeeper::new(prices, settings.assumed_model.clone(), header),
             escalations: EscalationReader::new(header.escalations, &settings.arbiters),
-            answers: Answers::default(),
+            tools: settings.tools.clone(),
+            effects: EffectReader::new(header, &settings.tools),
             ending: Ending::default(),
             numberer: Numberer::new(survey.plan()),
             meter: Meter::new(header, &ignored_keys),
             steps: Vec::new(),
             order: Vec::new(),
+            restarts: 0,
             survey,
             ignored_keys,
         }
@@ -119,11 +129,16 @@ impl Analysis {
             let act = self.roster.admit(event);
             self.survey.add(index, event, act);
             self.ending.add(event, act);
+            let reading = self.effects.read(index.checked_sub(1).map(|it| &events[it]), event);
+            let mut entry = self.bookkeeper.enter(event);
+            if let Some(reading) = &reading {
+                entry.count_tool_call(reading.failed, event.tool_call());
+            }
             self.steps.push(Step {
                 act,
-                entry: self.bookkeeper.enter(event),
+                entry,
                 escalation: self.escalations.read(event, act),
-                exchange: self.answers.read(events, index),
+                reading: reading.map(Arc::new),
                 round: 0,
                 gate_round: None,
             });
@@ -135,6 +150,7 @@ impl Analysis {
             events.last().map(|it| self.meter.gate(events.len(), it, self.meter.open_round()));
         let accounts = self.bookkeeper.accounts(self.meter.run.totals(), self.ending.end.as_ref());
         self.meter.gates.finish(accounts, end, self.ending.outcome());
+        self.restarts += u32::from(measured < known);
         measured < known
     }
 
@@ -226,6 +242,15 @@ impl Analysis {
         &self.ignored_keys
     }
 
+    pub(crate) fn named_tools(&self) -> &BTreeMap<String, ToolKind> {
+        &self.tools
+    }
+
+    /// The folder that the run's paths are relative to, where it is known.
+    pub(crate) fn folder(&self) -> Option<&str> {
+        self.effects.root()
+    }
+
     pub fn state_basis(&self) -> StateBasis {
         self.meter.state_basis()
     }
@@ -283,6 +308,12 @@ impl Analysis {
     /// The context window of `model`, or of the assumed model.
     pub(crate) fn context_window(&self, model: Option<&str>) -> Option<u64> {
         self.bookkeeper.context_window(model)
+    }
+
+    /// The positions of the events by round, and a number that changes whenever a part of that
+    /// order or of the rounds' figures was revised.
+    pub(crate) fn order(&self) -> (&[usize], u32) {
+        (&self.order, self.restarts)
     }
 
     /// Events with their positions, by round.

@@ -7,7 +7,7 @@ use serde::Serialize;
 use ts_rs::TS;
 
 use crate::agents::came_to_nothing;
-use crate::text::fingerprint::{self, hash, mix};
+use crate::text::fingerprint::{self, hash};
 use crate::{Analysis, RoundMetrics};
 
 /// One of the runs to compare.
@@ -90,7 +90,7 @@ fn deeds(run: &Compared<'_>, round: u32) -> Vec<(usize, u64)> {
                 hash(call.output.as_ref().map(|output| output.meaning()))
             }
             Body::ToolCall(call) => {
-                mix(fingerprint::call(call), call.answer().map_or(0, fingerprint::masked))
+                hash((&call.tool, run.analysis.reading(index).map(|reading| reading.exchange)))
             }
             Body::StateWrite(write) if !run.analysis.ignored_keys().contains(&write.key) => {
                 hash((&write.key, fingerprint::exact(&write.value), write.rejected.is_some()))

@@ -1,31 +1,32 @@
-//! Why a run went wrong: findings from small rules, and the steps most likely at fault.
+//! Why a run went wrong: findings from small rules, and the steps that stand behind them.
 
 mod case;
 mod kinds;
 mod ranking;
 mod rules;
 mod suspects;
-mod tools;
-mod wording;
 
 use case::Case;
 pub use kinds::FindingKind;
 use loopscope_trace::json::Object;
 use loopscope_trace::{EndStatus, Event, RunHeader};
+use rules::Rules;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-pub use suspects::Suspect;
+pub use suspects::{Known, Suspect};
 use ts_rs::TS;
 
-use crate::provenance::{Claim, Provenance};
+use crate::provenance::Claim;
 use crate::{Analysis, CostBasis, WhatIf};
 
 /// Both lists have the likeliest first.
 #[derive(Clone, Debug, PartialEq, Serialize, TS)]
-#[non_exhaustive]
 pub struct Diagnosis {
     pub findings: Vec<Finding>,
+    /// The steps at which the high and medium findings began.
     pub suspects: Vec<Suspect>,
+    /// How the run left things, where no finding gives a suspect.
+    pub known: Option<Known>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, TS)]
@@ -40,12 +41,13 @@ pub enum Severity {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, TS)]
-#[non_exhaustive]
 pub struct Finding {
     pub kind: FindingKind,
     /// The kind in a few words.
     pub title: &'static str,
     pub severity: Severity,
+    /// The kind and what it is about, without what differs from run to run.
+    pub signature: String,
     /// Whether it says that the run went round without getting anywhere.
     pub is_loop: bool,
     pub message: String,
@@ -70,23 +72,21 @@ pub struct Finding {
 
 /// What would have helped.
 #[derive(Clone, Debug, PartialEq, Serialize, TS)]
-#[non_exhaustive]
 pub struct Remedy {
     pub advice: &'static str,
     /// Brake settings that trip on this run.
     pub brakes: Option<Object>,
     /// What those brakes would have done.
     pub what_if: Option<WhatIf>,
-    /// A guard that a fork can switch on.
+    /// A guard that a fork of this run can switch on.
     pub guard: Option<&'static str>,
     /// The setting for that guard.
     pub guard_value: Option<Value>,
-    /// The last snapshot before the trouble.
-    pub fork_at: u32,
+    /// The last snapshot before the trouble, if the run can be forked.
+    pub fork_at: Option<u32>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, TS)]
-#[non_exhaustive]
 pub struct Symptom {
     pub kind: FindingKind,
     pub title: &'static str,
@@ -99,50 +99,52 @@ pub struct Symptom {
 /// How many of a run's claims are weighed. Those with the most consequences come first.
 const CLAIMS_WEIGHED: usize = 100;
 
-pub fn diagnose(header: &RunHeader, events: &[Event], analysis: &Analysis) -> Diagnosis {
-    let claims = || Provenance::new(header, events, analysis).claims(CLAIMS_WEIGHED).claims;
-    diagnose_reviewed(header, events, analysis, None, claims)
+/// A run with its analysis, and the outcome that a person gave it, if any.
+#[derive(Clone, Copy)]
+pub struct AnalysedRun<'a> {
+    pub header: &'a RunHeader,
+    pub events: &'a [Event],
+    pub analysis: &'a Analysis,
+    pub label: Option<EndStatus>,
 }
 
-/// The same for a run whose outcome a person may have labelled, and whose claims the caller
-/// lists, leaving out those that were dismissed. They are listed while the rules are applied.
-pub fn diagnose_reviewed(
-    header: &RunHeader,
-    events: &[Event],
-    analysis: &Analysis,
-    label: Option<EndStatus>,
-    list_claims: impl FnOnce() -> Vec<Claim>,
-) -> Diagnosis {
-    let case = Case::new(header, events, analysis, label);
-    let mut leads = Vec::new();
-    let claims = rayon::in_place_scope(|scope| {
-        scope.spawn(|_| leads = rules::apply(&case));
-        list_claims()
-    });
-    let claims = &claims[..claims.len().min(CLAIMS_WEIGHED)];
-    leads.extend(rules::unsupported_claims(&case, claims));
-    let ranked = ranking::rank(leads);
-    let suspects = suspects::rank(&case, &ranked, claims);
-    Diagnosis { findings: ranked.into_iter().map(|it| it.into_finding(&case)).collect(), suspects }
-}
+/// What the rules have gathered from a run so far. It can be saved, and carries on when the run
+/// has grown. It must be dropped if earlier events were revised.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Findings(Rules);
 
-/// The kinds of a run's findings, worst first, for lists of many runs. It traces no claims and
-/// leaves out findings of low severity.
-pub fn finding_kinds(
-    header: &RunHeader,
-    events: &[Event],
-    analysis: &Analysis,
-    label: Option<EndStatus>,
-) -> Vec<FindingKind> {
-    let case = Case::new(header, events, analysis, label);
-    let mut kinds = Vec::new();
-    let ranked = ranking::rank(rules::apply(&case));
-    for lead in ranked.iter().filter(|lead| lead.severity != Severity::Low) {
-        for kind in [lead.kind].into_iter().chain(lead.also.iter().map(|it| it.kind)) {
-            if !kinds.contains(&kind) {
-                kinds.push(kind);
-            }
+impl Findings {
+    /// Reads the events that are new since the last call.
+    pub fn catch_up(&mut self, run: AnalysedRun<'_>) {
+        self.0.catch_up(&Case::new(run));
+    }
+
+    /// `claims` are the run's claims, without those that a reviewer dismissed.
+    pub fn diagnose(&mut self, run: AnalysedRun<'_>, claims: &[Claim]) -> Diagnosis {
+        let case = Case::new(run);
+        let mut leads = self.0.leads(&case);
+        leads.extend(rules::unsupported_claims(&case, &claims[..claims.len().min(CLAIMS_WEIGHED)]));
+        let ranked = ranking::rank(leads);
+        let suspects = suspects::behind(&case, &ranked);
+        Diagnosis {
+            findings: ranked.into_iter().map(|it| it.into_finding(&case)).collect(),
+            known: suspects.is_empty().then(|| Known::of(&case)),
+            suspects,
         }
     }
-    kinds
+
+    /// The kinds of the high and medium findings, worst first, for lists of many runs. It weighs
+    /// no claims.
+    pub fn kinds(&mut self, run: AnalysedRun<'_>) -> Vec<FindingKind> {
+        let mut kinds = Vec::new();
+        let ranked = ranking::rank(self.0.leads(&Case::new(run)));
+        for lead in ranked.iter().filter(|lead| lead.severity != Severity::Low) {
+            for kind in [lead.kind].into_iter().chain(lead.also.iter().map(|it| it.kind)) {
+                if !kinds.contains(&kind) {
+                    kinds.push(kind);
+                }
+            }
+        }
+        kinds
+    }
 }

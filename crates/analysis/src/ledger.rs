@@ -2,7 +2,7 @@
 
 mod bookkeeper;
 
-use loopscope_trace::{End, Timestamp};
+use loopscope_trace::{End, Timestamp, ToolCall};
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
@@ -117,6 +117,14 @@ pub(crate) struct Tally {
 }
 
 impl Tally {
+    /// Counts a call as its reading says. `recorded` is absent for a command written as text.
+    pub fn count_tool_call(&mut self, failed: bool, recorded: Option<&ToolCall>) {
+        let is_flagged = recorded.is_some_and(|call| call.failed() && !call.error_derived);
+        self.counts.tool_calls = recorded.is_some().into();
+        self.counts.tool_errors = (failed && recorded.is_some()).into();
+        self.counts.derived_tool_errors = self.counts.tool_errors * u32::from(!is_flagged);
+    }
+
     pub fn add(&mut self, other: &Self) {
         let (ours, theirs) = (&mut self.counts, &other.counts);
         ours.messages += theirs.messages;

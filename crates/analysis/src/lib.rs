@@ -5,7 +5,9 @@
 mod agents;
 mod analysis;
 mod brakes;
+mod changes;
 mod compare;
+mod effects;
 mod escalations;
 mod findings;
 pub mod lab;
@@ -25,11 +27,13 @@ pub use agents::Agent;
 pub use analysis::{Analysis, Settings};
 pub use brakes::{Brake, BrakeError, BrakeSetting, Brakes, Gates, Trip, Unjudged, Watch, WhatIf};
 use brakes::{Gate, Gauges};
+pub use changes::{Changes, CheckRun, DiffBasis, FileChange, FileStatus};
 pub use compare::{AlignedRound, Compared, Comparison, Difference, compare};
+pub use effects::{Reading, ToolKind, written_call};
 pub use escalations::{Escalation, EscalationLevels};
 pub use findings::{
-    Diagnosis, Finding, FindingKind, Remedy, Severity, Suspect, Symptom, diagnose,
-    diagnose_reviewed, finding_kinds,
+    AnalysedRun, Diagnosis, Finding, FindingKind, Findings, Known, Remedy, Severity, Suspect,
+    Symptom,
 };
 pub use ledger::{CallCost, CostBasis, Totals};
 pub use metrics::{AgentOverlap, RoundMetrics};

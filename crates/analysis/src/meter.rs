@@ -30,8 +30,7 @@ struct Readings {
 impl Readings {
     fn show(&self, visibility: Visibility, metrics: &mut RoundMetrics) {
         let changes = self.changes.under(visibility.state);
-        metrics.state_change_rate =
-            changes.map(|it| f64::from(it.changed) / f64::from(it.touched.max(1)));
+        metrics.state_change_rate = changes.map(|it| it.rate());
         metrics.state_changes = changes.map(|it| it.changed);
         metrics.novel_changes = changes.map(|it| it.novel);
         metrics.keys_touched = changes.map(|it| it.touched);
@@ -132,11 +131,11 @@ impl Meter {
             self.passing = check.passed.unwrap_or(self.passing);
             self.ever_passed |= self.passing;
         }
-        if let Some((call, exchange)) = event.tool_call().zip(step.exchange) {
-            self.repeats.add(step.act.agent, exchange, call.failed());
+        if let Some(reading) = &step.reading {
+            self.repeats.add(step.act.agent, reading.exchange, reading.failed);
         }
         self.overlap.add(event, step.round, step.act.agent);
-        self.state.add(event, step.exchange);
+        self.state.add(event, step.reading.as_deref());
         self.reveal(Visibility {
             state: self.state.basis,
             model_calls: self.visibility.model_calls || event.model_call().is_some(),

@@ -1,20 +1,21 @@
 //! A run's state: how much of it each round changed, and what it held.
 
-pub(crate) mod answers;
+mod derived;
 mod history;
 mod keys;
 
+use derived::DerivedKeys;
 use foldhash::HashSet;
 pub use history::{ChangeKind, KeyChange, KeyWrite};
 use keys::{Keys, Version};
-use loopscope_trace::{Body, Event, Notice};
+use loopscope_trace::{Body, Event, Notice, ToolCall};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use ts_rs::TS;
 
 use crate::agents::is_observation;
-use crate::text::fingerprint::{self, hash, mix};
-use answers::Exchange;
+use crate::effects::Reading;
+use crate::text::fingerprint::{self, hash};
 
 /// Where a run's state comes from.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, TS)]
@@ -25,7 +26,7 @@ pub enum StateBasis {
     Writes,
     /// Snapshots alone.
     Snapshots,
-    /// Tool results and the user's messages stand in for state.
+    /// The effects of tool calls, and the user's messages, stand in for state.
     Derived,
     /// There is neither state nor a tool call.
     #[default]
@@ -33,22 +34,30 @@ pub enum StateBasis {
 }
 
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Changes {
+pub(crate) struct KeyCounts {
     pub changed: u32,
     pub novel: u32,
     pub touched: u32,
+    /// The changes, each counted by how far it moved its key, where they are graded.
+    pub moved: Option<f64>,
+}
+
+impl KeyCounts {
+    pub fn rate(&self) -> f64 {
+        self.moved.unwrap_or(self.changed.into()) / f64::from(self.touched.max(1))
+    }
 }
 
 /// A round's changes under every basis, as later events can change which one applies.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct RoundChanges {
-    written: Option<Changes>,
-    between_snapshots: Option<Changes>,
-    derived: Option<Changes>,
+    written: Option<KeyCounts>,
+    between_snapshots: Option<KeyCounts>,
+    derived: Option<KeyCounts>,
 }
 
 impl RoundChanges {
-    pub fn under(&self, basis: StateBasis) -> Option<Changes> {
+    pub fn under(&self, basis: StateBasis) -> Option<KeyCounts> {
         match basis {
             StateBasis::Writes => self.written,
             StateBasis::Snapshots => self.between_snapshots,
@@ -63,7 +72,7 @@ pub(crate) struct StateTracker {
     pub basis: StateBasis,
     ignored: HashSet<u64>,
     recorded: Keys,
-    derived: Keys,
+    derived: DerivedKeys,
     round_has_snapshot: bool,
     round_has_blank_call: bool,
     unobserved: bool,
@@ -75,7 +84,15 @@ impl StateTracker {
         Self { ignored: ignored.iter().map(hash).collect(), ..Self::default() }
     }
 
-    pub fn add(&mut self, event: &Event, exchange: Option<Exchange>) {
+    pub fn add(&mut self, event: &Event, reading: Option<&Reading>) {
+        let derives = matches!(self.basis, StateBasis::Unknown | StateBasis::Derived);
+        let call = reading.and_then(|it| it.written.as_ref()).or(event.tool_call());
+        if let Some(call) = call {
+            if derives && !self.ignored.contains(&hash(&call.tool)) {
+                self.add_call(call, reading);
+            }
+            return;
+        }
         match &event.body {
             Body::StateWrite(write) if !self.ignored.contains(&hash(&write.key)) => {
                 self.basis = StateBasis::Writes;
@@ -102,16 +119,15 @@ impl StateTracker {
             }
             Body::Notice(notice) => self.unobserved |= notice.kind == Notice::STATE_UNOBSERVED,
             Body::ModelCall(_) => self.round_is_unobserved |= self.unobserved,
-            Body::Message(message) if is_observation(event) => {
-                self.derive(mix(1, fingerprint::masked(&message.payload)), 0, true);
+            Body::Message(_) if derives => {
+                let write = derived::message_write(event);
+                if let Some((key, _)) = write.filter(|it| !self.ignored.contains(&hash(&it.0))) {
+                    self.derived.hear(&key);
+                    if is_observation(event) {
+                        self.basis = StateBasis::Derived;
+                    }
+                }
             }
-            Body::Message(message) if event.is_from_user() => {
-                self.derive(mix(2, fingerprint::exact(&message.payload)), 0, false);
-            }
-            Body::ToolCall(call) if !self.ignored.contains(&hash(&call.tool)) => match exchange {
-                Some(exchange) => self.derive(exchange.call, exchange.answer, true),
-                None => self.round_has_blank_call = true,
-            },
             _ => {}
         }
     }
@@ -119,17 +135,17 @@ impl StateTracker {
     /// The changes of the round so far.
     pub fn changes(&self) -> RoundChanges {
         let (written, removed) = self.recorded.changes();
-        let every_key = Changes { touched: self.recorded.len() + removed, ..written };
+        let every_key = KeyCounts { touched: self.recorded.len() + removed, ..written };
         RoundChanges {
             written: Some(written).filter(|_| !self.round_is_unobserved),
             between_snapshots: Some(every_key).filter(|_| self.round_has_snapshot),
-            derived: Some(self.derived.changes().0).filter(|_| !self.round_has_blank_call),
+            derived: Some(self.derived.changes()).filter(|_| !self.round_has_blank_call),
         }
     }
 
     pub fn begin_round(&mut self) {
         self.recorded.commit();
-        self.derived.commit();
+        self.derived.begin_round();
         self.round_has_snapshot = false;
         self.round_has_blank_call = false;
         self.round_is_unobserved = self.unobserved;
@@ -142,13 +158,13 @@ impl StateTracker {
         }
     }
 
-    fn derive(&mut self, key: u64, value: u64, from_tool: bool) {
-        if from_tool && self.basis == StateBasis::Unknown {
-            self.basis = StateBasis::Derived;
-        }
-        if matches!(self.basis, StateBasis::Unknown | StateBasis::Derived) {
-            self.derived.touch(key);
-            self.derived.set(key, Some(Version { exact: value, gist: value }));
+    fn add_call(&mut self, call: &ToolCall, reading: Option<&Reading>) {
+        let Some(reading) = reading else { return self.round_has_blank_call = true };
+        for write in derived::writes(call, reading) {
+            if !self.ignored.contains(&hash(&write.key)) {
+                self.basis = StateBasis::Derived;
+                self.derived.touch(&write.key, write.gain);
+            }
         }
     }
 }

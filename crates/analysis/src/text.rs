@@ -2,9 +2,11 @@
 
 mod diff;
 pub(crate) mod fingerprint;
-mod mask;
+pub(crate) mod mask;
 pub(crate) mod overlap;
+pub(crate) mod patterns;
 pub(crate) mod tokens;
+pub(crate) mod wording;
 
 use std::borrow::Cow;
 
@@ -14,7 +16,7 @@ pub use mask::mask_volatile;
 pub use overlap::OverlapSpan;
 use serde_json::Value;
 
-use crate::state::answers::has_content;
+use crate::effects::has_content;
 
 /// A JSON value's strings and numbers, in the order of its sorted keys.
 pub(crate) fn json_text(value: &Value) -> Cow<'_, str> {

@@ -1,7 +1,9 @@
 //! Builds and analyses traces that are written as JSON.
 
+use loopscope_analysis::provenance::Provenance;
 use loopscope_analysis::{
-    Analysis, Brakes, Diagnosis, Finding, PriceBook, RoundMetrics, Settings, WhatIf, diagnose,
+    AnalysedRun, Analysis, Brakes, Diagnosis, Finding, Findings, PriceBook, RoundMetrics, Settings,
+    WhatIf,
 };
 use loopscope_trace::{Event, Line, RunHeader};
 use serde_json::{Value, json};
@@ -55,7 +57,13 @@ impl Run {
     }
 
     pub fn diagnosis(&self) -> Diagnosis {
-        diagnose(&self.header, &self.events, &self.analysis)
+        let claims = Provenance::new(&self.header, &self.events, &self.analysis).claims(100).claims;
+        Findings::default().diagnose(self.analysed(), &claims)
+    }
+
+    pub fn analysed(&self) -> AnalysedRun<'_> {
+        let Self { header, events, analysis } = self;
+        AnalysedRun { header, events, analysis, label: None }
     }
 
     /// The kinds of the findings, worst first, each followed by those merged into it.
@@ -86,6 +94,16 @@ pub fn tool(name: &str, args: Value, result: impl Into<Value>) -> Value {
 
 pub fn failure(name: &str, args: Value, error: &str) -> Value {
     json!({"type": "tool_call", "tool": name, "args": args, "error": error})
+}
+
+/// A shell command with its exit status and output, framed as mini-swe-agent frames them.
+pub fn sh(command: &str, status: i32, output: &str) -> Value {
+    let answer = format!("<returncode>{status}</returncode>\n<output>\n{output}</output>");
+    tool("bash", json!({"command": command}), answer)
+}
+
+pub fn edit(path: &str, old: &str, new: &str) -> Value {
+    tool("Edit", json!({"file_path": path, "old_string": old, "new_string": new}), "Updated.")
 }
 
 pub fn write_by(agent: &str, key: &str, value: &str, fields: Value) -> Value {

@@ -49,9 +49,13 @@ fn one_ruling_by_a_person_is_normal_and_two_are_a_pattern() {
     let ruling =
         |it| json!({"type": "arbitration", "level": "human", "dispute": it, "verdict": "a"});
     assert_eq!(run([call("a", "x"), ruling("item"), end("blocked")]).findings(), "");
-    let twice = run([call("a", "x"), ruling("item"), ruling("shipping"), end("blocked")]);
-    assert_eq!(twice.findings(), "repeated_escalation");
-    assert_eq!(twice.diagnosis().findings[0].remedy.guard_value, Some(json!("evidence")));
+    let twice =
+        |header| run([header, call("a", "x"), ruling("item"), ruling("shipping"), end("blocked")]);
+    let (trace, loop_file) =
+        (twice(json!({"type": "run"})), twice(json!({"type": "run", "loop": {}})));
+    assert_eq!(trace.findings(), "repeated_escalation");
+    assert_eq!(loop_file.diagnosis().findings[0].remedy.guard_value, Some(json!("evidence")));
+    assert_eq!(trace.diagnosis().findings[0].remedy.guard, None, "only a loop file has this guard");
 }
 
 #[test]
@@ -179,7 +183,7 @@ fn a_repeated_payment_needs_one_key() {
 fn a_huge_result_is_charged_for_the_calls_that_carry_it() {
     let next = || {
         with(
-            call("a", ""),
+            call("a", "x"),
             json!({"usage": {"input_tokens": 40_000, "output_tokens": 0}, "cost_usd": 1}),
         )
     };
@@ -304,18 +308,15 @@ fn an_invention_that_spreads_is_a_finding_and_the_first_suspect() {
 }
 
 #[test]
-fn a_guess_outranks_an_error_that_was_put_right() {
-    let output = |text| with(say("terminal", text), json!({"intent": "execution_result"}));
-    let run = run([
-        say("coder", "print(load())"),
-        output("exitcode: 1"),
-        say("coder", "Let's assume that there are forty rows."),
-        output("exitcode: 0"),
-        end("failed"),
-    ]);
-    let suspects: Vec<_> =
-        run.diagnosis().suspects.into_iter().map(|suspect| suspect.step).collect();
-    assert_eq!(suspects, [2, 0]);
+fn without_a_finding_there_is_no_suspect_and_what_is_known_is_said() {
+    let work = [edit("a.py", "x = 1", "x = 2"), sh("pytest", 0, "3 passed in 0.1s")];
+    let run = run([doing(work), vec![call("a", "I changed x."), end("failed")]].concat());
+    let diagnosis = run.diagnosis();
+    let known = diagnosis.known.unwrap();
+    assert_eq!(diagnosis.suspects, []);
+    assert_eq!(known.last_check.unwrap().summary, "3 passed");
+    assert_eq!(known.changed_files, ["a.py"]);
+    assert_eq!(known.last_words.unwrap().text, "I changed x.");
 }
 
 #[test]

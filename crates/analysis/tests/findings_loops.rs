@@ -24,7 +24,10 @@ fn a_stall_has_its_round_cost_and_brake() {
     assert_eq!((stall.round, stall.severity, stall.cost_usd), (3, Severity::High, Some(3.0)));
     assert_eq!((stall.agent.as_deref(), stall.events.join(" ")), (Some("a"), "e4 e6 e8".into()));
     assert_eq!(stall.remedy.brakes, json!({"no_progress": 2}).as_object().cloned());
-    assert_eq!((stall.remedy.what_if.unwrap().saved_usd, stall.remedy.fork_at), (Some(1.0), 2));
+    assert_eq!(
+        (stall.remedy.what_if.unwrap().saved_usd, stall.remedy.fork_at),
+        (Some(1.0), Some(2))
+    );
 }
 
 #[test]
@@ -40,7 +43,7 @@ fn one_loop_is_one_finding() {
     let message = &run.diagnosis().findings[0].message;
     assert_eq!(
         message,
-        "a called ls() 5 times in rounds 1 to 5, and got the same result each time."
+        "a called ls() 5 times in rounds 1 to 5, and got the same result each time: “a.txt”"
     );
 }
 
@@ -139,7 +142,7 @@ fn a_plateau_offers_a_reframe() {
     let level = attempts([0.3, 0.7, 0.7, 0.6, 0.7]);
     assert_eq!(level.findings(), "plateau");
     let remedy = &level.diagnosis().findings[0].remedy;
-    assert_eq!((remedy.guard, remedy.fork_at), (Some("reframe"), 2));
+    assert_eq!((remedy.guard, remedy.fork_at), (Some("reframe"), Some(2)));
     assert_eq!(attempts([0.3, 0.7, 0.7, 0.6, 0.8]).findings(), "");
 }
 

@@ -3,10 +3,14 @@
 
 mod brakes;
 mod budgets;
+mod changes;
+mod checks;
 mod common;
 mod compare;
 mod cost;
+mod effects;
 mod example;
+mod findings_coding;
 mod findings_faults;
 mod findings_loops;
 mod lab;

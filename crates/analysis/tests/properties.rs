@@ -117,7 +117,9 @@ proptest! {
         let run = run(lines);
         for round in run.analysis.rounds() {
             let diff = run.analysis.state_diff(&run.events, round.round - 1, round.round);
-            prop_assert!(round.state_changes.is_none_or(|changes| changes as usize == diff.len()));
+            // Derived state counts what is new to the run, and a key can change to what is not.
+            let is_recorded = run.analysis.state_basis() != loopscope_analysis::StateBasis::Derived;
+            prop_assert!(!is_recorded || round.state_changes.is_none_or(|it| it as usize == diff.len()));
         }
     }
 }

@@ -67,13 +67,84 @@ fn state_is_derived_when_no_key_is_left() {
     let header = json!({"type": "run", "ignore_keys": ["tick"]});
     let run = run([header].into_iter().chain(results.into_iter().flat_map(poll)));
     assert_eq!(run.analysis.state_basis(), StateBasis::Derived);
-    assert_eq!(run.each(|it| it.state_changes.unwrap()), [1, 0, 1, 1]);
+    assert_eq!(run.each(|it| it.state_changes.unwrap()), [1, 0, 1, 0]);
     assert_eq!(run.each(|it| it.novel_changes.unwrap()), [1, 0, 1, 0]);
     assert_eq!(
         Value::from(run.analysis.state_at(&run.events, 3)),
-        json!({r#"poll({"job":1})"#: "done"})
+        json!({r#"call:poll({"job":1})"#: "done"})
     );
     assert_eq!(run.analysis.state_diff(&run.events, 1, 2), []);
+}
+
+fn rates(calls: impl IntoIterator<Item = Value>) -> Vec<f64> {
+    run(doing(calls)).each(|it| it.state_change_rate.unwrap())
+}
+
+#[test]
+fn a_read_counts_by_how_much_of_it_is_new() {
+    let lines = |range: std::ops::Range<u32>, prefix: &str| -> String {
+        range
+            .map(|n| {
+                format!("{}total += price_{n:03} * amount\n", prefix.replace('N', &n.to_string()))
+            })
+            .collect()
+    };
+    let reads = [
+        sh("sed -n 1,20p a.py", 0, &lines(1..21, "")),
+        sh("nl -ba a.py | sed -n 11,30p", 0, &lines(11..31, "    N\t")),
+        sh("grep -rn total .", 0, &lines(5..25, "./a.py:N:")),
+    ];
+    assert_eq!(rates(reads), [1.0, 0.5, 0.0]);
+}
+
+#[test]
+fn a_description_or_a_reworded_query_is_no_progress() {
+    let described = |why| tool("Bash", json!({"command": "ls src", "description": why}), "a.py");
+    assert_eq!(rates(["Look", "Look again"].map(described)), [1.0, 0.0]);
+    let search =
+        |query| tool("search_docs", json!({"query": query}), format!("No results for {query}."));
+    assert_eq!(
+        rates(["refund rules", "rule for refunds", "shipping"].map(search)),
+        [1.0, 0.0, 1.0]
+    );
+}
+
+#[test]
+fn an_edit_counts_if_it_took_and_restores_nothing() {
+    let missed = tool(
+        "Edit",
+        json!({"file_path": "a.py", "old_string": "q", "new_string": "r"}),
+        "String to replace not found in file.",
+    );
+    let edits = [
+        edit("a.py", "x", "y"),
+        missed,
+        edit("a.py", "y", "x"),
+        edit("a.py", "x", "z"),
+        sh("git checkout a.py", 0, ""),
+    ];
+    assert_eq!(rates(edits), [1.0, 0.0, 0.0, 1.0, 0.0]);
+}
+
+#[test]
+fn a_check_counts_if_its_result_changed() {
+    let test = |summary: &str| sh("pytest | tail -1", 0, summary);
+    let checks = ["2 failed in 0.1s", "2 failed in 0.3s", "1 failed, 1 passed in 0.2s"].map(test);
+    assert_eq!(rates(checks), [1.0, 0.0, 1.0]);
+}
+
+#[test]
+fn a_derived_key_can_be_left_out_by_its_name_or_its_tool() {
+    let calls = doing(["Mon", "Tue"].map(|day| tool("get_clock", json!({}), day)));
+    let key =
+        run(calls.clone()).analysis.state_diff(&run(calls.clone()).events, 1, 2).remove(0).key;
+    assert_eq!(key, "read:get_clock({})");
+    for ignored in [key.as_str(), "get_clock"] {
+        let header = json!({"type": "run", "ignore_keys": [ignored]});
+        let run = run([vec![header], calls.clone(), doing([edit("a.py", "x", "y")])].concat());
+        assert_eq!(run.each(|it| it.state_changes.unwrap()), [0, 0, 1]);
+        assert!(run.analysis.state_diff(&run.events, 1, 2)[0].ignored);
+    }
 }
 
 #[test]

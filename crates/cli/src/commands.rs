@@ -25,6 +25,7 @@ macro_rules! commands {
 
 mod answer;
 mod cancel;
+mod changes;
 mod check;
 mod cohorts;
 mod compare;
@@ -63,6 +64,7 @@ commands! {
     Metrics: metrics,
     Events: events,
     State: state,
+    Changes: changes,
     Search: search,
     Diagnose: diagnose,
     Provenance: provenance,

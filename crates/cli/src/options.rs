@@ -1,7 +1,7 @@
 //! Options that several commands take.
 
 use loopscope_studio::lab::{Preset, RoundBasis};
-use loopscope_studio::{Brakes, Error, Result, RunFilter, Settings, Status, Studio};
+use loopscope_studio::{Brakes, Error, Result, RunFilter, Settings, Status, Studio, ToolKind};
 use loopscope_trace::RoundRule;
 use loopscope_trace::json::Object;
 use serde::de::DeserializeOwned;
@@ -131,6 +131,15 @@ pub struct Reading {
     /// An agent or tool whose use counts as an escalation
     #[arg(long = "arbiter", value_name = "NAME")]
     arbiters: Vec<String>,
+    /// What a tool of your own does: shell, code, read, edit, tests, check, act, send, note, wait,
+    /// finish, hand_over or unknown
+    #[arg(long = "tool", value_name = "NAME=KIND", value_parser = tool_kind)]
+    tools: Vec<(String, ToolKind)>,
+}
+
+fn tool_kind(text: &str) -> std::result::Result<(String, ToolKind), String> {
+    let (tool, kind) = text.rsplit_once('=').ok_or("expected NAME=KIND, as in `refund=send`")?;
+    Ok((tool.to_owned(), named(kind)?))
 }
 
 impl Reading {
@@ -141,6 +150,7 @@ impl Reading {
             ignore_keys: self.ignore_keys.as_ref().map(named),
             arbiters: self.arbiters.clone(),
             assumed_model: self.assume_model.clone(),
+            tools: self.tools.iter().cloned().collect(),
         }
     }
 

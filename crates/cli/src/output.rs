@@ -33,11 +33,13 @@ impl Output {
         } else {
             write!(out, "{}", harmless(text(value).trim_end()))
         };
-        match written.and_then(|()| writeln!(out)).and_then(|()| out.flush()) {
-            // The reader, such as `head`, has seen all that it wants.
-            Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
-            other => other.map_err(|error| Error::failed(format!("cannot print: {error}"))),
-        }
+        printed(written.and_then(|()| writeln!(out)).and_then(|()| out.flush()))
+    }
+
+    /// Prints text that another program reads, such as a patch. Only a terminal gets it cleaned.
+    pub fn verbatim(&self, text: &str) -> Result<()> {
+        let text = if io::stdout().is_terminal() { &harmless(text) } else { text };
+        printed(io::stdout().write_all(text.as_bytes()).and_then(|()| io::stdout().flush()))
     }
 
     /// Tells the user something on standard error, where it cannot spoil the answer.
@@ -75,6 +77,14 @@ impl Output {
             let _ = self.answer(&serde_json::json!({"error": error}), |_| String::new());
         }
         ExitCode::from(if error.kind == ErrorKind::Usage { 2 } else { 1 })
+    }
+}
+
+fn printed(written: io::Result<()>) -> Result<()> {
+    match written {
+        // The reader, such as `head`, has seen all that it wants.
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        other => other.map_err(|error| Error::failed(format!("cannot print: {error}"))),
     }
 }
 

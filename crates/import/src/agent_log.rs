@@ -21,6 +21,11 @@ pub(crate) fn message(role: Role, content: &Value) -> ChatMessage {
     read.unwrap_or_else(|| ChatMessage::new(role, ""))
 }
 
+/// The error of a model call whose reply says that it was cut short.
+pub(crate) fn cut_short(reply: &Value) -> Option<String> {
+    loopscope_wire::CutShort::of(reply).map(|why| why.to_string())
+}
+
 pub(crate) fn place(id: impl Into<String>, time: &Value, index: usize) -> Place {
     Place { id: id.into(), time: Timestamp::from_json(time), source_index: index.try_into().ok() }
 }

@@ -41,7 +41,8 @@ pub use loopscope_analysis::provenance::{
 pub use loopscope_analysis::{
     Brakes, ChangeKind, CostBasis, DiffKind, RoundMetrics, Settings, StateBasis, Totals,
 };
-pub use loopscope_analysis::{Diagnosis, Finding, FindingKind, Severity, Suspect};
+pub use loopscope_analysis::{Changes, DiffBasis, FileChange, FileStatus, ToolKind};
+pub use loopscope_analysis::{Diagnosis, Finding, FindingKind, Known, Severity, Suspect};
 pub use loopscope_replay::{
     Answer, BrakeAction, Edit, Estimate, FolderChoice, ForkKind, ForkPreview, ForkRequest,
     GraphEntry, OnMiss, ProgramIo, ProviderInfo, Question, Topic,

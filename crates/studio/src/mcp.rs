@@ -137,6 +137,16 @@ struct OfStep {
 }
 
 #[derive(Deserialize, JsonSchema)]
+struct OfChanges {
+    /// The last round that counts. Without it, the whole run.
+    at: Option<u32>,
+    /// A file from the list. The offset then counts the characters of its diff.
+    path: Option<String>,
+    #[serde(flatten)]
+    of: OfRun,
+}
+
+#[derive(Deserialize, JsonSchema)]
 struct OfClaim {
     /// The text to trace. Without it, the run's checkable claims are listed.
     claim: Option<String>,
@@ -202,7 +212,31 @@ impl Tools {
     async fn findings(&self, Parameters(OfRun { run, page }): Parameters<OfRun>) -> Answer {
         answer(async {
             let diagnosis = self.runs.diagnose(&self.lists.resolve_stored(&run).await?).await?;
-            Ok(json!({"findings": page.of(&diagnosis.findings), "suspects": page.of(&diagnosis.suspects)}))
+            Ok(json!({"findings": page.of(&diagnosis.findings), "suspects": page.of(&diagnosis.suspects), "known": diagnosis.known}))
+        })
+        .await
+    }
+
+    /// The files that a coding run changed and its checks, or with a path that file's diff.
+    #[tool(annotations(read_only_hint = true))]
+    async fn changes(
+        &self,
+        Parameters(OfChanges { at, path, of }): Parameters<OfChanges>,
+    ) -> Answer {
+        answer(async {
+            let id = self.lists.resolve_stored(&of.run).await?;
+            let mut changes = self.runs.changes_of(&id, at).await?;
+            let Some(path) = path else {
+                changes.files.iter_mut().for_each(|file| (file.diff, file.content) = (None, None));
+                let (files, checks) = (of.page.of(&changes.files), of.page.of(&changes.checks));
+                return Ok(json!({"at": changes.at, "folder": changes.folder, "files": files, "checks": checks}));
+            };
+            let file = changes.files.iter().find(|file| file.path == path);
+            let file = file.ok_or_else(|| Error::not_found(format!("the run did not edit `{path}`")))?;
+            let mut rest = file.diff.as_deref().unwrap_or_default().chars().skip(of.page.offset);
+            let diff: String = rest.by_ref().take(CHARACTERS_PER_PAGE).collect();
+            let next_offset = rest.next().map(|_| of.page.offset + CHARACTERS_PER_PAGE);
+            Ok(json!({"status": file.status, "basis": file.basis, "diff": diff, "next_offset": next_offset}))
         })
         .await
     }

@@ -5,6 +5,7 @@ use serde_json::Value;
 use serde_with::skip_serializing_none;
 use ts_rs::TS;
 
+use crate::effect::Effect;
 use crate::json::{self, Object};
 use crate::{ChatMessage, Context, Message, SharedJson, Usage};
 
@@ -145,6 +146,12 @@ pub struct ToolCall {
     #[ts(as = "Option<bool>", optional)]
     pub error_derived: bool,
     pub idempotency_key: Option<String>,
+    /// What the call did, where the trace declares it. This wins over our own reading.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[ts(as = "Option<Vec<Effect>>", optional)]
+    pub effects: Vec<Effect>,
+    /// All that the edited file held before the call, where the source records it.
+    pub file_before: Option<String>,
 }
 
 impl ToolCall {

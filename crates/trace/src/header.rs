@@ -5,6 +5,7 @@ use serde_json::Value;
 use serde_with::skip_serializing_none;
 use ts_rs::TS;
 
+use crate::effect::ExpectedAction;
 use crate::json::Object;
 use crate::{FORMAT_VERSION, Timestamp};
 
@@ -25,6 +26,8 @@ pub struct RunHeader {
     pub rounds: Option<RoundRule>,
     pub escalations: EscalationSource,
     pub parent: Option<ForkOrigin>,
+    /// The calls that a right run makes. An empty list says that it changes nothing.
+    pub expected_actions: Option<Vec<ExpectedAction>>,
     /// Fields that we do not know, kept to be shown.
     #[serde(flatten)]
     #[ts(skip)]

@@ -5,6 +5,7 @@
 mod body;
 mod context;
 mod decode;
+pub mod effect;
 mod event;
 mod gist;
 mod hash;

@@ -110,6 +110,11 @@ fn header(fields: &mut Fields) -> Result<RunHeader, ParseError> {
         parent: fields.read("parent", "an object with `run` and `at`", |parent| {
             serde_json::from_value(parent.clone()).ok()
         }),
+        expected_actions: fields.read(
+            "expected_actions",
+            "a list of objects with `tool` and `args`",
+            |actions| serde_json::from_value(actions.clone()).ok(),
+        ),
         extra: Object::new(),
     })
 }

@@ -28,6 +28,27 @@ pub enum CutShort {
     Filter,
 }
 
+impl CutShort {
+    /// Reads the reason that a reply, a whole response or a framework's message gives for its end.
+    pub fn of(reply: &Value) -> Option<Self> {
+        let holders = [&reply["choices"][0], reply, &reply["response_metadata"]];
+        let stops = holders.into_iter().flat_map(|it| [&it["finish_reason"], &it["stop_reason"]]);
+        Self::named(stops.chain([&reply["incomplete_details"]["reason"]]).find_map(Value::as_str)?)
+    }
+
+    pub fn named(reason: &str) -> Option<Self> {
+        match &*reason.to_ascii_lowercase() {
+            "length"
+            | "max_tokens"
+            | "max_output_tokens"
+            | "model_length"
+            | "model_context_window_exceeded" => Some(Self::TokenLimit),
+            "content_filter" | "refusal" => Some(Self::Filter),
+            _ => None,
+        }
+    }
+}
+
 impl From<ChatMessage> for Reply {
     fn from(message: ChatMessage) -> Self {
         Self { message, ..Self::default() }
@@ -58,15 +79,6 @@ impl Reply {
                 "the answer holds no message from a model",
             ));
         };
-        let stops =
-            [&choice["finish_reason"], &body["stop_reason"], &body["incomplete_details"]["reason"]];
-        let cut_short = match stops.into_iter().find_map(Value::as_str) {
-            Some(
-                "length" | "max_tokens" | "max_output_tokens" | "model_context_window_exceeded",
-            ) => Some(CutShort::TokenLimit),
-            Some("content_filter" | "refusal") => Some(CutShort::Filter),
-            _ => None,
-        };
         let iterations = items(&body["usage"]["iterations"]);
         let fallback = iterations.iter().rfind(|it| it["type"] == "fallback_message");
         Ok(Self {
@@ -74,7 +86,7 @@ impl Reply {
             usage: read_usage(body),
             fallback_model: fallback.and_then(|it| json::name(&it["model"])),
             cost_usd: json::number(&body["usage"]["cost"]).filter(|&cost| cost > 0.0),
-            cut_short,
+            cut_short: CutShort::of(body),
         })
     }
 

@@ -2,6 +2,23 @@
 // LOOPSCOPE_BLESS=1 cargo test -p loopscope-studio --lib typescript
 
 /**
+ * Something done outside the run's files, such as a payment or a `git push`.
+ */
+export type ActEffect = { 
+/**
+ * The tool or the command, such as `send_email` or `git push`.
+ */
+what: string, 
+/**
+ * Its arguments.
+ */
+on: string, took?: boolean, 
+/**
+ * Whether doing it twice has its effect twice, as a payment does.
+ */
+adds_up: boolean, };
+
+/**
  * Something that an agent, or the user, said to another.
  */
 export type AgentMessage = { 
@@ -115,6 +132,32 @@ runs: Array<string>, };
 
 export type ChangeKind = "added" | "changed" | "removed";
 
+export type Changes = { 
+/**
+ * The last round that counts.
+ */
+at: number, 
+/**
+ * The folder that paths are relative to, where the run names it.
+ */
+folder: string | null, files: Array<FileChange>, checks: Array<CheckRun>, 
+/**
+ * The steps of commands that changed files without naming them, such as a formatter.
+ */
+unnamed_edits: Array<number>, 
+/**
+ * The changes in the form that `git apply` takes.
+ */
+patch: string, 
+/**
+ * Whether the patch is the one that the agent submitted. Otherwise we put it together.
+ */
+is_submitted: boolean, 
+/**
+ * Changed files in the run's folder that are not in the patch, as their change is not known.
+ */
+left_out: Array<string>, };
+
 /**
  * One message of a conversation with a model.
  */
@@ -123,6 +166,50 @@ export type ChatMessage = { role: Role, content: Content | null, name?: string, 
  * Whether a tool message reports a failure, where the source says.
  */
 is_error?: boolean, reasoning?: Array<Reasoning>, };
+
+export type CheckEffect = { check: CheckKind, 
+/**
+ * The command line, or the tool's name.
+ */
+command: string, 
+/**
+ * The files, tests and filters that it was limited to. None means everything.
+ */
+scope: Array<string>, result: CheckResult, passed?: number, 
+/**
+ * Failed tests, or the errors of another kind of check.
+ */
+failed?: number, skipped?: number, 
+/**
+ * The names of the first tests that failed.
+ */
+failing: Array<string>, };
+
+export type CheckKind = "tests" | "build" | "lint" | "types" | "other";
+
+export type CheckResult = "passed" | "failed" | "could_not_run" | "unknown";
+
+export type CheckRun = { step: number, round: number, 
+/**
+ * The result in words.
+ */
+summary: string, check: CheckKind, 
+/**
+ * The command line, or the tool's name.
+ */
+command: string, 
+/**
+ * The files, tests and filters that it was limited to. None means everything.
+ */
+scope: Array<string>, result: CheckResult, passed?: number, 
+/**
+ * Failed tests, or the errors of another kind of check.
+ */
+failed?: number, skipped?: number, 
+/**
+ * The names of the first tests that failed.
+ */
+failing: Array<string>, };
 
 export type ClaimDecision = "confirmed" | "dismissed";
 
@@ -235,7 +322,20 @@ export type CostBasis = "recorded" | "priced" | "estimated" | "partial" | "unkno
 /**
  * Both lists have the likeliest first.
  */
-export type Diagnosis = { findings: Array<Finding>, suspects: Array<Suspect>, };
+export type Diagnosis = { findings: Array<Finding>, 
+/**
+ * The steps at which the high and medium findings began.
+ */
+suspects: Array<Suspect>, 
+/**
+ * How the run left things, where no finding gives a suspect.
+ */
+known: Known | null, };
+
+/**
+ * Where a file's diff comes from.
+ */
+export type DiffBasis = "rebuilt" | "shown" | "fragments" | "unknown";
 
 export type DiffKind = "equal" | "delete" | "insert";
 
@@ -249,6 +349,43 @@ export type Difference = { kind: "task" | "model" | "prompt" | "param" | "brake"
  * The agent, the agent and its parameter, or the brake's setting.
  */
 subject: string, values: Array<string | null>, };
+
+export type EditChange = { "type": "write", content: string, } | { "type": "append", content: string, } | { "type": "replace", replacements: Array<Replacement>, } | { "type": "lines", first: number, removed: number, content: string, } | { "type": "script", script: string, substitutions: Array<Replacement>, } | { "type": "output" } | { "type": "copy", from: string, } | { "type": "delete" } | { "type": "restore" } | { "type": "unknown" };
+
+export type EditEffect = { 
+/**
+ * Relative to the run's folder, where the file is in it. A formatter may name no file.
+ */
+path?: string, change: EditChange, 
+/**
+ * Whether the edit was applied, where the answer shows it.
+ */
+took?: boolean, 
+/**
+ * Whether the file is new, where the run shows it.
+ */
+created?: boolean, };
+
+/**
+ * One thing that a tool call did. A call can have several, as `sed -i … && pytest` has.
+ */
+export type Effect = { "kind": "read" } & ReadEffect | { "kind": "edit" } & EditEffect | { "kind": "check" } & CheckEffect | { "kind": "act" } & ActEffect | { "kind": "note" } | { "kind": "wait" } | { "kind": "finish" } | { "kind": "hand_over" } | { "kind": "unknown" };
+
+export type EffectKind = "note" | "wait" | "read" | "hand_over" | "finish" | "act" | "edit" | "check";
+
+export type EffectLine = { kind: EffectKind, 
+/**
+ * The file, the command or the tool.
+ */
+subject: string | null, 
+/**
+ * How it ended, such as `rejected`, `40% new` or `2 failed, 9 passed`.
+ */
+result: string | null, 
+/**
+ * Whether an edit or an act took, or a check passed.
+ */
+succeeded: boolean | null, };
 
 export type End = { status: EndStatus, reason?: string, 
 /**
@@ -354,6 +491,15 @@ export type EventExcerpt = { event: string, text: string, };
  * Which text of an event is meant.
  */
 export type EventPart = "task" | "prompt" | "user_words" | "input" | "tool_result" | "check" | "given_state" | "reply" | "reasoning" | "message" | "tool_request" | "tool_call" | "state_write" | "ruling" | "summary" | "history" | "snapshot";
+
+/**
+ * A tool call that a right run makes, by a benchmark's reference.
+ */
+export type ExpectedAction = { tool: string, 
+/**
+ * Fields that are left out may have any value.
+ */
+args: JsonValue, };
 
 export type Experiment = { id: string, name: string, created: Timestamp, state: ExperimentState, 
 /**
@@ -463,11 +609,39 @@ export type ExportTable = "runs" | "rounds" | "events";
  */
 export type Facets = { statuses: Array<Status>, models: Array<string>, agents: Array<string>, formats: Array<string>, sources: Array<string>, tags: Array<string>, findings: Array<string>, };
 
+export type FileChange = { path: string, status: FileStatus, basis: DiffBasis, 
+/**
+ * The hunks of a unified diff, without a header.
+ */
+diff: string | null, lines_added: number | null, lines_removed: number | null, 
+/**
+ * All that the file holds, where that is known.
+ */
+content: string | null, 
+/**
+ * Whether it looks like a throwaway file that was left behind.
+ */
+stray: boolean, 
+/**
+ * Whether it lies outside the run's folder, and so outside the patch.
+ */
+outside: boolean, 
+/**
+ * The steps of the edits that were applied.
+ */
+steps: Array<number>, rejected_edits: number, };
+
+export type FileStatus = "added" | "modified" | "deleted" | "unchanged";
+
 export type Finding = { kind: FindingKind, 
 /**
  * The kind in a few words.
  */
 title: string, severity: Severity, 
+/**
+ * The kind and what it is about, without what differs from run to run.
+ */
+signature: string, 
 /**
  * Whether it says that the run went round without getting anywhere.
  */
@@ -500,7 +674,7 @@ also: Array<Symptom>, };
 /**
  * Causes come before their symptoms: of two findings as severe, the earlier kind leads.
  */
-export type FindingKind = "weakened_tests" | "stale_write" | "duplicate_write" | "draft_as_fact" | "debug_as_data" | "stale_read" | "lost_in_compaction" | "repeated_failure" | "oscillation" | "cycling_calls" | "repeated_call" | "endless_review" | "plateau" | "stall" | "echo" | "repeated_message" | "success_after_failure" | "unsupported_claim" | "open_dispute" | "repeated_escalation" | "model_error" | "unanswered_message" | "unverified_success" | "huge_tool_result" | "bloated_context" | "no_final_reply";
+export type FindingKind = "weakened_tests" | "faked_tool_call" | "wrong_action" | "stale_write" | "duplicate_write" | "draft_as_fact" | "debug_as_data" | "stale_read" | "lost_in_compaction" | "repeated_failure" | "oscillation" | "cycling_calls" | "repeated_call" | "endless_review" | "plateau" | "stall" | "echo" | "repeated_message" | "degenerate_reply" | "success_after_failure" | "unsupported_claim" | "open_dispute" | "repeated_escalation" | "cut_reply" | "rejected_reply" | "missing_tool" | "unchecked_edits" | "model_error" | "unanswered_message" | "unverified_success" | "huge_tool_result" | "bloated_context" | "stray_files" | "no_final_reply";
 
 /**
  * Where a forked program, or the check of a trace, runs.
@@ -791,7 +965,15 @@ export type JsonValue = number | string | boolean | Array<JsonValue> | { [key in
 
 export type JudgeRequest = { model: string, };
 
-export type JudgedDiagnosis = { judge: Opinion, findings: Array<Finding>, suspects: Array<Suspect>, };
+export type JudgedDiagnosis = { judge: Opinion, findings: Array<Finding>, 
+/**
+ * The steps at which the high and medium findings began.
+ */
+suspects: Array<Suspect>, 
+/**
+ * How the run left things, where no finding gives a suspect.
+ */
+known: Known | null, };
 
 export type KeyChange = { key: string, kind: ChangeKind, before: JsonValue | null, after: JsonValue | null, 
 /**
@@ -827,6 +1009,15 @@ rejected: string | null,
 changed: boolean, };
 
 /**
+ * What is known of a run's end, without a guess at its cause.
+ */
+export type Known = { last_check: CheckRun | null, 
+/**
+ * The files that differ at the end.
+ */
+changed_files: Array<string>, last_words: LastWords | null, };
+
+/**
  * One who acts. Subagents follow their parent.
  */
 export type Lane = { name: string, parent: string | null, depth: number, 
@@ -834,6 +1025,12 @@ export type Lane = { name: string, parent: string | null, depth: number,
  * The user is not an agent, and neither is a name that only runs tools or checks.
  */
 is_agent: boolean, totals: Totals, };
+
+export type LastWords = { step: number, round: number, agent: string | null, 
+/**
+ * Their beginning.
+ */
+text: string, };
 
 export type LinkBasis = "matched" | "declared" | "declared_and_matched" | "confirmed" | "judged";
 
@@ -1064,6 +1261,24 @@ text: string, topic: QuestionTopic, };
 
 export type QuestionTopic = { "kind": "tool_result", tool: string, args: JsonValue, } | { "kind": "brake", brake: string, } | { "kind": "replay_miss", field: string, recorded: string, sent: string, } | { "kind": "person" };
 
+export type ReadEffect = { 
+/**
+ * What was read: a file, a command line, or a tool with its arguments.
+ */
+subject: string, paths: Array<string>, 
+/**
+ * What a search looked for.
+ */
+query?: string, 
+/**
+ * Whether it found nothing.
+ */
+empty: boolean, 
+/**
+ * How much of the answer was new to the run, from 0 to 1.
+ */
+new_share?: number, };
+
 /**
  * What a model thought before it answered.
  */
@@ -1154,7 +1369,7 @@ brakes: { [key in string]: JsonValue } | null,
  */
 what_if: WhatIf | null, 
 /**
- * A guard that a fork can switch on.
+ * A guard that a fork of this run can switch on.
  */
 guard: string | null, 
 /**
@@ -1162,9 +1377,15 @@ guard: string | null,
  */
 guard_value: JsonValue | null, 
 /**
- * The last snapshot before the trouble.
+ * The last snapshot before the trouble, if the run can be forked.
  */
-fork_at: number, };
+fork_at: number | null, };
+
+export type Replacement = { old: string, new: string, 
+/**
+ * Whether every occurrence is replaced.
+ */
+all: boolean, };
 
 export type ReportFormat = "html" | "svg" | "png";
 
@@ -1449,7 +1670,11 @@ ignore_keys: Array<string>, environment?: JsonValue,
 /**
  * The round rule, where the run fixed one at its start.
  */
-rounds?: RoundRule, escalations: EscalationSource, parent?: ForkOrigin, };
+rounds?: RoundRule, escalations: EscalationSource, parent?: ForkOrigin, 
+/**
+ * The calls that a right run makes. An empty list says that it changes nothing.
+ */
+expected_actions?: Array<ExpectedAction>, };
 
 export type RunIds = { runs: Array<string>, };
 
@@ -1658,7 +1883,11 @@ arbiters: Array<string>,
 /**
  * The model by which calls that name none are priced.
  */
-assumed_model: string | null, };
+assumed_model: string | null, 
+/**
+ * What the user's own tools do, by name. This wins over our reading of the names.
+ */
+tools: { [key in string]: ToolKind }, };
 
 export type SettingsChange = { scope: Scope, settings: Settings, };
 
@@ -1822,7 +2051,15 @@ truncated: boolean,
 /**
  * The tools that a model asked for.
  */
-requests: Array<string>, failed: boolean, escalation: Escalation | null, cost: CallCost | null, time: Timestamp | null, duration_ms: number | null, origin: Origin, derived: boolean, 
+requests: Array<string>, failed: boolean, 
+/**
+ * What a tool call did, as far as we can tell.
+ */
+effects: Array<EffectLine>, 
+/**
+ * The line of a failed call's answer that tells most.
+ */
+error: string | null, escalation: Escalation | null, cost: CallCost | null, time: Timestamp | null, duration_ms: number | null, origin: Origin, derived: boolean, 
 /**
  * Whether it is part of a fork's prefix.
  */
@@ -1916,9 +2153,14 @@ step: number, round: number, agent: string | null,
  */
 source_index: number | null, 
 /**
- * The summed weight of the reasons. It is no probability.
+ * 5 for each high finding that began here and 2 for each medium one, halved for a loop. It
+ * is no probability.
  */
-score: number, reasons: Array<string>, };
+score: number, 
+/**
+ * The messages of those findings.
+ */
+reasons: Array<string>, };
 
 export type SweepReport = { 
 /**
@@ -1987,7 +2229,11 @@ fork_point: number | null,
 /**
  * The pauses that the time axis shortens, in order.
  */
-idle: Array<IdleGap>, columns: Array<TimelineColumn>, marks: Array<TimelineMark>, };
+idle: Array<IdleGap>, 
+/**
+ * Whether the run has counts of tests, at any zoom.
+ */
+has_tests: boolean, columns: Array<TimelineColumn>, marks: Array<TimelineMark>, };
 
 /**
  * One round, or several that are too narrow to tell apart. Rates are means and amounts are sums.
@@ -1996,12 +2242,20 @@ export type TimelineColumn = { first_round: number, last_round: number, start: n
 /**
  * Whether all of it lies in a stretch of two or more rounds that changed no state.
  */
-stalled: boolean, };
+stalled: boolean, 
+/**
+ * The counts of the last run of tests in these rounds.
+ */
+tests_passed: number | null, tests_failed: number | null, };
 
 /**
  * One step, or `count` of them in one lane. `step` is then the first that failed or escalated.
  */
 export type TimelineMark = { step: number, round: number, kind: string, 
+/**
+ * The most telling thing that a tool call did.
+ */
+effect: EffectKind | null, 
 /**
  * `None` for what belongs to the run as a whole.
  */
@@ -2023,7 +2277,20 @@ call_id?: string, result?: JsonValue, error?: JsonValue, error_kind?: ErrorKind,
 /**
  * Whether we took the answer for a failure from its wording, as the source has no flag.
  */
-error_derived?: boolean, idempotency_key?: string, };
+error_derived?: boolean, idempotency_key?: string, 
+/**
+ * What the call did, where the trace declares it. This wins over our own reading.
+ */
+effects?: Array<Effect>, 
+/**
+ * All that the edited file held before the call, where the source records it.
+ */
+file_before?: string, };
+
+/**
+ * What kind of tool a name stands for. Users can say this of their own tools.
+ */
+export type ToolKind = "shell" | "code" | "read" | "edit" | "tests" | "check" | "act" | "send" | "note" | "wait" | "finish" | "hand_over" | "unknown";
 
 export type ToolRequest = { id: string, type: string, function: { name: string, arguments: string, }, };
 

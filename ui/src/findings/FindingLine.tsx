@@ -63,7 +63,7 @@ export function FindingLine({ finding, open }: { finding: Finding; open: boolean
               look="compact"
               onClick={() =>
                 openFork({
-                  at: remedy.fork_at,
+                  at: remedy.fork_at ?? undefined,
                   ...(remedy.brakes && { brakes: remedy.brakes }),
                   ...(remedy.guard && { guards: { [remedy.guard]: remedy.guard_value } }),
                 })

@@ -35,6 +35,7 @@ function Form(): ReactNode {
         ignore_keys:
           keys === null ? settings.ignore_keys : keys.split("\n").filter((key) => key.trim()),
         arbiters: splitList(arbiters),
+        tools: settings.tools,
         assumed_model: model.trim() || null,
       },
     });

@@ -4,7 +4,7 @@ use foldhash::HashMap;
 use loopscope_trace::{Event, Origin, RunHeader, Timestamp};
 
 use crate::agents::AgentId;
-use crate::state::answers::Exchange;
+use crate::effects::Exchange;
 use crate::{CostBasis, RoundMetrics};
 
 /// A run's readings just before a model call. They depend on no brake's setting.

@@ -2,92 +2,64 @@
 
 use std::borrow::Cow;
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashSet;
 use loopscope_trace::{Body, EndStatus, Event, OutcomeBasis, RunHeader, ToolCall};
 
-use super::Severity;
-use super::tools::{Effect, is_poll};
+use super::{AnalysedRun, Severity};
 use crate::agents::{AgentId, Deed};
-use crate::state::answers::Exchange;
-use crate::text::{fingerprint, said};
+use crate::effects::Reading;
+use crate::text::said;
 use crate::{Analysis, Outcome, RoundMetrics};
 
-/// A tool call in its run.
-pub(super) struct Call<'a> {
-    pub index: usize,
-    pub round: u32,
-    pub agent: Option<AgentId>,
-    pub tool: &'a ToolCall,
-    pub exchange: Exchange,
-    pub effect: Effect,
-    /// Whether this call has not had this answer before.
-    pub is_new: bool,
-    /// How many times something new has been done to the world, this call included. A call that
-    /// is repeated after such a change, like a test after an edit, is no loop.
-    pub changes: u32,
-    /// How many times a person has spoken.
-    pub replies: u32,
-}
+/// So many polls with one answer, up to the end of the run, are a loop after all.
+pub(super) const POLLS_IN_VAIN: usize = 20;
 
 pub(super) struct Case<'a> {
     pub header: &'a RunHeader,
     pub events: &'a [Event],
     pub analysis: &'a Analysis,
     pub outcome: Option<Outcome>,
-    /// By round.
-    pub calls: Vec<Call<'a>>,
+    /// Whether a person has given the outcome.
+    pub is_labelled: bool,
 }
 
 impl<'a> Case<'a> {
-    pub fn new(
-        header: &'a RunHeader,
-        events: &'a [Event],
-        analysis: &'a Analysis,
-        label: Option<EndStatus>,
-    ) -> Self {
+    pub fn new(AnalysedRun { header, events, analysis, label }: AnalysedRun<'a>) -> Self {
         let events = &events[..analysis.len().min(events.len())];
-        let mut calls = Vec::new();
-        let mut effects: HashMap<&str, Effect> = HashMap::default();
-        let (mut exchanges, mut values) = (HashSet::default(), HashSet::default());
-        let (mut changes, mut replies) = (0, 0);
-        for (index, event) in analysis.in_order(events) {
-            let step = analysis.step(index);
-            replies += u32::from(step.act.deed == Deed::PersonSpeaks);
-            if let Body::StateWrite(write) = &event.body
-                && write.rejected.is_none()
-                && !analysis.ignored_keys().contains(&write.key)
-            {
-                changes += u32::from(values.insert((&write.key, fingerprint::exact(&write.value))));
-            }
-            let Some((tool, exchange)) = event.tool_call().zip(step.exchange) else { continue };
-            let effect = effects.entry(&tool.tool).or_insert_with(|| Effect::of_tool(&tool.tool));
-            let is_teammate = |to: &str| analysis.agents().iter().any(|agent| agent.name == to);
-            let effect = match effect.refined_by(tool) {
-                // Telling a teammate something twice does nothing twice.
-                Effect::Sends if tool.args["to"].as_str().is_some_and(is_teammate) => {
-                    Effect::Unknown
-                }
-                effect => effect,
-            };
-            let is_new = exchanges.insert(exchange);
-            changes += u32::from(is_new && effect.may_change_things() && !tool.failed());
-            let (round, agent) = (step.round, step.act.agent);
-            calls.push(Call {
-                index,
-                round,
-                agent,
-                tool,
-                exchange,
-                effect,
-                is_new,
-                changes,
-                replies,
-            });
-        }
         // A label that agrees with the run's own outcome takes nothing from its basis.
         let own = analysis.outcome().filter(|own| label.is_none_or(|label| label == own.status));
         let labelled = |status| Outcome { status, basis: OutcomeBasis::Labelled, reason: None };
-        Self { header, events, analysis, outcome: own.or(label.map(labelled)), calls }
+        Self {
+            header,
+            events,
+            analysis,
+            outcome: own.or(label.map(labelled)),
+            is_labelled: label.is_some(),
+        }
+    }
+
+    pub fn reading(&self, index: usize) -> Option<&'a Reading> {
+        self.analysis.reading(index)
+    }
+
+    pub fn call(&self, index: usize) -> Option<(&'a ToolCall, &'a Reading)> {
+        self.analysis.call(self.events, index)
+    }
+
+    /// The agent that made a call. A command written as text is answered in another's name.
+    pub fn caller(&self, index: usize) -> Option<AgentId> {
+        let is_written = self.reading(index).is_some_and(|reading| reading.written.is_some());
+        self.analysis.step(index - usize::from(is_written)).act.agent
+    }
+
+    /// Telling a teammate something twice does nothing twice.
+    pub fn tells_teammate(&self, call: &ToolCall) -> bool {
+        let to = call.args["to"].as_str();
+        self.analysis.agents().iter().any(|agent| to == Some(&agent.name))
+    }
+
+    pub fn round(&self, round: u32) -> Option<&'a RoundMetrics> {
+        self.rounds().get((round as usize).wrapping_sub(1))
     }
 
     pub fn rounds(&self) -> &'a [RoundMetrics] {
@@ -113,6 +85,8 @@ impl<'a> Case<'a> {
 
     /// Who an event is from, if anyone.
     pub fn author(&self, index: usize) -> Option<&'a str> {
+        let is_written = self.reading(index).is_some_and(|reading| reading.written.is_some());
+        let index = index - usize::from(is_written);
         self.events[index].agent.as_deref().or(self.analysis.agent_of(index))
     }
 
@@ -129,6 +103,7 @@ impl<'a> Case<'a> {
     /// Whether a message carries a program's output, whoever is named as its sender.
     pub fn is_output(&self, index: usize) -> bool {
         matches!(self.intent(index), Some("execution_result" | "observation"))
+            || crate::agents::is_observation(&self.events[index])
     }
 
     /// An agent's own words.
@@ -147,10 +122,40 @@ impl<'a> Case<'a> {
         indices.filter(|&index| index < self.events.len())
     }
 
-    pub fn calls_of(&self, first: u32, last: u32) -> &[Call<'a>] {
-        let start = self.calls.partition_point(|call| call.round < first);
-        let end = self.calls.partition_point(|call| call.round <= last);
-        &self.calls[start..end.max(start)]
+    pub fn readings_of(&self, first: u32, last: u32) -> impl Iterator<Item = &'a Reading> {
+        self.events_of(first, last).filter_map(|index| self.reading(index))
+    }
+
+    /// Whether a round tried something new, or heard from a person.
+    pub fn learns(&self, round: u32) -> bool {
+        self.readings_of(round, round).any(|reading| reading.is_new)
+            || self.events_of(round, round).any(|index| self.deed(index) == Deed::PersonSpeaks)
+    }
+
+    /// The last model call or message of an agent.
+    pub fn last_work(&self) -> Option<usize> {
+        let mut indices = self.in_order().rev().map(|(index, _)| index);
+        indices.find(|&index| self.deed(index).is_work() && !self.is_output(index))
+    }
+
+    pub fn last_words(&self) -> Option<usize> {
+        self.in_order().rev().map(|(index, _)| index).find(|&index| self.words(index).is_some())
+    }
+
+    /// Whether the words end a stretch of work, and are no remark between two tool calls.
+    pub fn closes_work(&self, index: usize) -> bool {
+        let output = self.events[index].model_call().and_then(|call| call.output.as_ref());
+        let goes_on = self.reading(index + 1).map(|next| !next.ends_work());
+        !goes_on.unwrap_or(output.is_some_and(|output| !output.tool_calls.is_empty()))
+    }
+
+    /// Whether the agent's last act was to finish or to reply, and it was not stopped midway.
+    pub fn has_handed_over(&self) -> bool {
+        self.last_work().is_some_and(|index| self.closes_work(index))
+    }
+
+    pub fn is_over(&self) -> bool {
+        self.outcome.is_some() || self.has_handed_over()
     }
 
     /// The agents that work in these rounds.
@@ -163,15 +168,19 @@ impl<'a> Case<'a> {
 
     /// Whether these rounds only wait for something, and not for ever.
     pub fn is_polling(&self, first: u32, last: u32) -> bool {
-        let calls = self.calls_of(first, last);
-        let in_vain = last == self.last_round() && calls.len() >= POLLS_IN_VAIN;
-        !calls.is_empty() && !in_vain && calls.iter().all(|call| is_poll(call.tool))
+        let calls = self.readings_of(first, last).count();
+        let in_vain = last == self.last_round() && calls >= POLLS_IN_VAIN;
+        calls > 0 && !in_vain && self.readings_of(first, last).all(|reading| reading.is_poll)
+    }
+
+    /// Whether a loop that ends in round `last` went on until the run ended.
+    pub fn never_left(&self, last: u32) -> bool {
+        last + 1 >= self.last_round()
     }
 
     /// A loop explains a failure when the run never left it.
     pub fn loop_severity(&self, last: u32) -> Severity {
-        let to_the_end = last + 1 >= self.last_round();
-        if to_the_end && !self.succeeded() { Severity::High } else { Severity::Medium }
+        if self.never_left(last) && !self.succeeded() { Severity::High } else { Severity::Medium }
     }
 
     /// The model call or message that led to an event, or the event itself.
@@ -185,15 +194,4 @@ impl<'a> Case<'a> {
         };
         (index.saturating_sub(200)..=index).rev().find(decides).unwrap_or(index)
     }
-}
-
-/// So many polls with one answer, up to the end of the run, are a loop after all.
-const POLLS_IN_VAIN: usize = 20;
-
-/// The longest rows of rounds that pass `test`.
-pub(super) fn rows(
-    rounds: &[RoundMetrics],
-    test: impl Fn(&RoundMetrics) -> bool + Copy,
-) -> impl Iterator<Item = &[RoundMetrics]> {
-    rounds.split(move |round| !test(round)).filter(|row| !row.is_empty())
 }

@@ -10,7 +10,6 @@ macro_rules! kinds {
             Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, TS,
         )]
         #[serde(rename_all = "snake_case")]
-        #[non_exhaustive]
         pub enum FindingKind {
             $($variant,)*
         }
@@ -49,7 +48,11 @@ macro_rules! kinds {
 
 kinds! {
     WeakenedTests = "weakened_tests", "Tests removed or weakened", Some(("protect", "true")),
-        "Keep the maker from changing the files that the check relies on.";
+        "Review the change to the tests, and keep the agent from editing those that judge it.";
+    FakedToolCall = "faked_tool_call", "Tool call written as text", None,
+        "Give the model its tools through the API, and reject a reply that writes a call as text.";
+    WrongAction = "wrong_action", "Wrong action", None,
+        "Read the turn before the call, and have the agent confirm an action’s details first.";
     StaleWrite = "stale_write", "Stale write", Some(("versions", "true")),
         "Reject a write that rests on an old version, and tell the writer.";
     DuplicateWrite = "duplicate_write", "Write repeated without a key", None,
@@ -73,13 +76,15 @@ kinds! {
     EndlessReview = "endless_review", "Review never converges", Some(("max_blocking", "1")),
         "Limit the blocking points of a review, and send the rest to a backlog.";
     Plateau = "plateau", "Plateau", Some(("reframe", "true")),
-        "Fork with a reframe: fresh advisers get the task alone, as the history may be the bias.";
+        "Give the task alone to a fresh model, as the history may be what holds the agent back.";
     Stall = "stall", "Stall", Some(("consult", "2")),
         "Stop or consult other models when the state stops changing.";
     Echo = "echo", "Agents echo each other", None,
         "Stop when the messages repeat, and let an agent observe without replying.";
     RepeatedMessage = "repeated_message", "Agent repeats itself", None,
         "Stop or nudge when the messages repeat.";
+    DegenerateReply = "degenerate_reply", "Blank or degenerate reply", None,
+        "Ask again when a reply is blank or repeats itself, with other sampling settings if it recurs.";
     SuccessAfterFailure = "success_after_failure", "Success claimed after a failure", None,
         "Let only a verifier end a run as succeeded.";
     UnsupportedClaim = "unsupported_claim", "Claim without a source", Some(("gate", "true")),
@@ -88,8 +93,16 @@ kinds! {
         "Settle a dispute by a rule, then by an uninvolved agent, then by a person.";
     RepeatedEscalation = "repeated_escalation", "Disputes keep going to a person", Some(("rule", "evidence")),
         "Let a rule or an arbiter settle what evidence can settle.";
+    CutReply = "cut_reply", "Reply cut at the token limit", None,
+        "Raise the output limit, or have the agent write in smaller pieces.";
+    RejectedReply = "rejected_reply", "Replies rejected for their format", None,
+        "Use the provider’s tool calls or structured output, or state the format with an example.";
+    MissingTool = "missing_tool", "Missing tool", None,
+        "Install the tool, or say in the prompt what to use in its place.";
+    UncheckedEdits = "unchecked_edits", "Edits that no check has seen", None,
+        "Run the tests on the final files before the agent may finish.";
     ModelError = "model_error", "Ended on a model error", None,
-        "Fork from the last snapshot, with the same model or another.";
+        "Retry the call, or fall back on another model.";
     UnansweredMessage = "unanswered_message", "Unanswered message", None,
         "Give each request a timeout, and tell the sender when it passes.";
     UnverifiedSuccess = "unverified_success", "Success without a passing check", None,
@@ -98,11 +111,18 @@ kinds! {
         "Put a large result in a file, and give the model its beginning and the path.";
     BloatedContext = "bloated_context", "Bloated context", Some(("compact", "0.75")),
         "Compact the context before it fills three quarters of the window.";
+    StrayFiles = "stray_files", "Stray files", None,
+        "Remove them, and tell the agent to keep throwaway files outside the project.";
     NoFinalReply = "no_final_reply", "No final reply", None,
         "When a run must stop, give the agent one last call to report its best result.";
 }
 
 impl FindingKind {
+    /// Whether findings about different things are listed apart, where others show only the worst.
+    pub(super) fn lists_each(self) -> bool {
+        matches!(self, Self::WrongAction | Self::MissingTool)
+    }
+
     /// Whether it says that the run went round without getting anywhere.
     pub fn is_loop(self) -> bool {
         (Self::RepeatedFailure..=Self::RepeatedMessage).contains(&self)

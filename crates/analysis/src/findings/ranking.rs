@@ -5,9 +5,18 @@ use std::collections::BTreeMap;
 
 use super::case::Case;
 use super::{Finding, FindingKind, Remedy, Severity, Symptom};
-use crate::Brakes;
+use crate::text::patterns::patterns;
+use crate::text::wording::shortened;
+use crate::{Brakes, Standing};
 
 const MAX_EVENTS: usize = 20;
+/// The guards that a fork of any run has. The others belong to loop files.
+const COMMON_GUARDS: [&str; 3] = ["north_star", "consult", "reframe"];
+
+patterns! {
+    /// What differs between two runs with the same trouble: quoted values, paths, ids and numbers.
+    PARTICULARS = r#"\B'[^'\n]*'|"[^"\n]*"|`[^`\n]*`|[\w.~-]*/[\w./-]+|\b[\w-]+\.[a-z]{1,4}\b|\b[A-Za-z_]*\d[\w.]*"#;
+}
 
 /// What one rule found.
 #[derive(Clone, Debug)]
@@ -15,6 +24,8 @@ pub(super) struct Lead {
     pub kind: FindingKind,
     pub severity: Severity,
     pub message: String,
+    /// What it is about, for its signature.
+    pub subject: String,
     /// The event at which it went wrong.
     pub cause: usize,
     /// In order, and never empty.
@@ -24,6 +35,8 @@ pub(super) struct Lead {
     pub agent: Option<String>,
     /// The first and the last round that were spent on it.
     pub wasted: Option<(u32, u32)>,
+    /// The model calls that were spent on it, where they are not whole rounds in a row.
+    pub spent: Vec<usize>,
     /// Tokens that it added to later calls.
     pub carried_tokens: Option<u64>,
     /// Brakes that might have stopped it, the best first.
@@ -59,13 +72,26 @@ impl Lead {
             last_round: rounds.max().unwrap_or(round),
             proof,
             agent: case.author(cause).map(str::to_owned),
+            subject: String::new(),
             wasted: None,
+            spent: Vec::new(),
             carried_tokens: None,
             brakes: &[],
             ranks_as: kind,
             reach: 0,
             occurrences: 1,
             also: Vec::new(),
+        }
+    }
+
+    pub fn about(self, subject: &str) -> Self {
+        // A first word is a tool's name, which says what the finding is about whatever it holds.
+        let (name, rest) = subject.split_once(' ').unwrap_or((subject, ""));
+        let name =
+            if name.contains('.') { PARTICULARS.replace_all(name, "*") } else { name.into() };
+        Self {
+            subject: shortened(&format!("{name} {}", PARTICULARS.replace_all(rest, "*")), 100),
+            ..self
         }
     }
 
@@ -100,18 +126,30 @@ impl Lead {
         }
         let spent = match self.wasted {
             Some((first, last)) => case.analysis.totals_of(case.events_of(first, last)),
-            None => crate::Totals::default(),
+            None => case.analysis.totals_of(self.spent.iter().copied()),
         };
         let mut brakes =
             self.brakes.iter().filter_map(|pairs| Brakes::parse(pairs.split(' ')).ok());
-        // A brake that trips before the trouble, or after it is over, is no remedy for it.
+        // A brake that trips before the trouble or after it, or that ends a success, is no remedy.
         let stop = brakes.find_map(|brakes| {
-            let what_if = case.analysis.gates().what_if(&brakes);
+            let mut what_if = case.analysis.gates().what_if(&brakes);
+            // The outcome may be a person's label, which the gates do not know.
+            let standing = case.outcome.as_ref().map(|it| Standing::of(it.status, it.basis));
+            what_if.success_lost = standing.is_some_and(|standing| standing.is_lost_by(&what_if));
             let in_time = (self.round..=self.last_round).contains(&what_if.stop_round?);
-            in_time.then(|| (brakes.to_object(), what_if))
+            (in_time && !what_if.success_lost).then(|| (brakes.to_object(), what_if))
         });
         let (brakes, what_if) = stop.unzip();
-        let (guard, value) = self.kind.guard().unzip();
+        let has_content = |(index, event): (usize, &loopscope_trace::Event)| {
+            let call = event.model_call();
+            case.deed(index).is_work()
+                && call.is_none_or(|it| it.output.is_some() || !it.input.is_empty())
+        };
+        let can_fork = case.in_order().any(has_content);
+        let is_loop_file = case.header.extra.contains_key("loop");
+        let applies =
+            |(guard, _): &(&str, &str)| can_fork && (is_loop_file || COMMON_GUARDS.contains(guard));
+        let (guard, value) = self.kind.guard().filter(applies).unzip();
         let (cost_usd, cost_basis) = match self.carried_tokens {
             Some(tokens) => cost_of_carrying(case, tokens),
             None => (spent.cost_usd, spent.cost_basis),
@@ -120,6 +158,10 @@ impl Lead {
             kind: self.kind,
             title: self.kind.title(),
             severity: self.severity,
+            signature: match self.subject.as_str() {
+                "" => self.kind.key().into(),
+                subject => format!("{}:{subject}", self.kind),
+            },
             is_loop: self.kind.is_loop(),
             message: self.message,
             round: self.round,
@@ -138,7 +180,7 @@ impl Lead {
                 guard,
                 guard_value: value
                     .map(|text| serde_json::from_str(text).unwrap_or_else(|_| text.into())),
-                fork_at: self.round.saturating_sub(1),
+                fork_at: can_fork.then(|| self.round.saturating_sub(1)),
             },
             also: self.also,
         }
@@ -160,7 +202,10 @@ pub(super) fn rank(mut leads: Vec<Lead>) -> Vec<Lead> {
     leads.sort_by_key(|lead| (lead.severity, lead.ranks_as, Reverse(lead.extent()), lead.round));
     let mut ranked: Vec<Lead> = Vec::new();
     for lead in leads {
-        match ranked.iter_mut().find(|worse| worse.kind == lead.kind) {
+        let is_alike = |worse: &&mut Lead| {
+            worse.kind == lead.kind && (!lead.kind.lists_each() || worse.subject == lead.subject)
+        };
+        match ranked.iter_mut().find(is_alike) {
             Some(worse) => worse.occurrences += 1,
             None => ranked.push(lead),
         }
@@ -184,7 +229,8 @@ fn merge_by_cause(leads: Vec<Lead>) -> Vec<Lead> {
             FindingKind::NoFinalReply | FindingKind::OpenDispute | FindingKind::RepeatedEscalation
         );
         let same_loop = (lead.kind.is_loop() || follows_from_loop).then(same_loop).flatten();
-        match same_loop.or(by_cause.get(&lead.cause).copied()) {
+        let same_event = by_cause.get(&lead.cause).copied().filter(|_| !lead.kind.lists_each());
+        match same_loop.or(same_event) {
             Some(at) => merged[at].absorb(lead),
             None => {
                 if lead.kind.is_loop() {

@@ -3,15 +3,16 @@
 use std::ops::Range;
 use std::sync::LazyLock;
 
-use foldhash::HashMap;
-use loopscope_trace::{Body, Event, ToolCall, json};
+use loopscope_trace::effect::{CheckKind, CheckResult, Effect};
+use loopscope_trace::{Body, Event};
 use regex::{Regex, RegexSet};
 
 use super::index::At;
 use super::mentions::Mention;
 use super::verdicts::Judgement;
-use super::words::{is_among, pattern};
+use super::words::pattern;
 use super::{EventPart, Provenance, Verdict};
+use crate::{Analysis, Reading};
 
 struct Action {
     /// What a matching call does, to complete "no tool call …".
@@ -25,16 +26,13 @@ struct Action {
 const TESTS: usize = 0;
 /// An agent with no tools can change a draft just by writing it again.
 const CHANGE: usize = 1;
+const HAND_OVER: usize = 11;
 
 const ACTIONS: [Action; 12] = [
-    Action {
-        deed: "ran tests",
-        verbs: "",
-        tools: r"test|spec\b|jest|tox|check(\b|s|_)|verif|\bci\b|测试",
-    },
+    Action { deed: "ran tests", verbs: "", tools: "" },
     Action {
         deed: "changed anything",
-        verbs: "updated|upgraded|downgraded|modified|saved|deleted|更新|保存|删除",
+        verbs: "updated|modified|saved|deleted|更新|保存|删除",
         tools: "",
     },
     Action {
@@ -49,7 +47,7 @@ const ACTIONS: [Action; 12] = [
     },
     Action {
         deed: "booked or ordered anything",
-        verbs: "booked|rebooked|reserved|ordered|scheduled|预订|预约|下单",
+        verbs: "booked|reserved|ordered|scheduled|预订|预约|下单",
         tools: r"book|\breserve|(create|make|place|add|update).?(reserv|order|event)|schedul|purchas|预订",
     },
     Action {
@@ -118,22 +116,6 @@ static TOOLS: LazyLock<RegexSet> = LazyLock::new(|| {
     RegexSet::new(patterns).expect("the patterns are valid")
 });
 
-static ONLY_READS: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(
-        r"^(get|list|read|search|find|look|view|show|fetch|grep|glob|think|calculate|todo|ls\b|查)",
-    )
-});
-
-const LOOKING_COMMANDS: &str = "cat ls grep rg find head tail wc less cd echo which open";
-
-static EDITS: LazyLock<Regex> = LazyLock::new(|| pattern(r"write|edit|patch|replace|create.?file"));
-
-static REPORTS_FAILURE: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(
-        r"\b[1-9]\d* (failed|failing|failures?)\b|(?m)^FAILED\b|result: FAILED|[1-9]\d* ?个?失败",
-    )
-});
-
 pub(super) fn is_claimed_in(text: &str) -> bool {
     !claimed(&format!("{}.", text.to_ascii_lowercase())).is_empty()
 }
@@ -177,57 +159,41 @@ pub(super) struct Attempts {
 }
 
 impl Attempts {
-    pub fn new(events: &[Event]) -> Self {
+    pub fn new(events: &[Event], analysis: &Analysis) -> Self {
         let mut attempts = Self::default();
-        let mut known: HashMap<String, Vec<usize>> = HashMap::default();
         for (index, event) in events.iter().enumerate() {
-            match &event.body {
-                Body::ToolCall(call) => {
-                    attempts.has_tools = true;
-                    let matching =
-                        known.entry(deed_of(call)).or_insert_with_key(|it| actions_of(it));
-                    matching.iter().for_each(|&action| attempts.by_action[action].push(index));
-                }
-                Body::Verification(check) if check.passed.is_some() => {
-                    attempts.by_action[TESTS].push(index);
-                }
-                _ => {}
+            attempts.has_tools |= event.tool_call().is_some();
+            let effects = analysis.reading(index).map_or(&[][..], |reading| &reading.effects);
+            let checks = matches!(&event.body, Body::Verification(check) if check.passed.is_some());
+            for action in effects.iter().flat_map(actions_of).chain(checks.then_some(TESTS)) {
+                attempts.by_action[action].push(index);
             }
         }
         attempts
     }
 }
 
-/// The tool's name, and its command if it runs one.
-fn deed_of(call: &ToolCall) -> String {
-    let args = json::unwrapped(&call.args);
-    let keys = ["command", "cmd", "action", "script", "code", "keystrokes", "method"];
-    let command = keys.iter().find_map(|key| args.get(key)).or(args.is_string().then_some(&*args));
-    let command = command.map(json::display).unwrap_or_default();
-    // `cat test_a.py` runs no tests.
-    let acts = |part: &&str| {
-        !part.split_whitespace().next().is_some_and(|it| is_among(it, LOOKING_COMMANDS))
-    };
-    let parts = command[..command.floor_char_boundary(2000)].split(['&', '|', ';']).filter(acts);
-    format!("{} {}", call.tool, parts.collect::<Vec<_>>().join(" ")).to_lowercase()
-}
-
-fn actions_of(deed: &str) -> Vec<usize> {
-    let name = deed.split(' ').next().unwrap_or(deed);
-    if ONLY_READS.is_match(name) {
-        return Vec::new();
+fn actions_of(effect: &Effect) -> Vec<usize> {
+    match effect {
+        Effect::Check(check) if matches!(check.check, CheckKind::Tests | CheckKind::Other) => {
+            vec![TESTS]
+        }
+        Effect::Edit(_) => vec![CHANGE],
+        Effect::Act(act) => {
+            let matching = TOOLS.matches(&act.what.to_lowercase()).into_iter();
+            matching.filter(|&action| action != TESTS).collect()
+        }
+        Effect::HandOver => vec![HAND_OVER],
+        _ => Vec::new(),
     }
-    let only_edits = EDITS.is_match(name);
-    let matching = TOOLS.matches(deed).into_iter();
-    matching.filter(|&action| !only_edits || ACTIONS[action].tools.is_empty()).collect()
 }
 
-fn succeeded(event: &Event) -> Option<bool> {
-    match &event.body {
-        Body::ToolCall(call) if call.failed() => Some(false),
-        Body::ToolCall(call) => Some(!REPORTS_FAILURE.is_match(&json::display(call.answer()?))),
-        Body::Verification(check) => check.passed,
-        _ => None,
+fn succeeded(event: &Event, reading: Option<&Reading>) -> Option<bool> {
+    match (&event.body, reading) {
+        (Body::Verification(check), _) => check.passed,
+        (_, Some(reading)) if reading.checks().any(|it| it.result == CheckResult::Unknown) => None,
+        (Body::ToolCall(call), Some(reading)) if !reading.failed => call.answer().map(|_| true),
+        _ => reading.map(|reading| !reading.failed),
     }
 }
 
@@ -254,9 +220,10 @@ impl Provenance<'_> {
         // Only the latest run of the tests says how they stand.
         let considered = if action == TESTS { 1 } else { 50 };
         let mut recent = earlier.iter().rev().take(considered);
+        let succeeded = |index: usize| succeeded(&self.events[index], self.analysis.reading(index));
         let deed = ACTIONS[action].deed;
         let judgement = |verdict, reason: String| Judgement::new(verdict, mention.at, reason);
-        if let Some(&index) = recent.find(|&&it| succeeded(&self.events[it]) == Some(true)) {
+        if let Some(&index) = recent.find(|&&it| succeeded(it) == Some(true)) {
             let reason = format!("A successful call that {deed} stands behind it.");
             return Some(
                 judgement(Verdict::Grounded, reason).against(self.last_sentence_of(index)),
@@ -267,7 +234,7 @@ impl Provenance<'_> {
             return Some(judgement(Verdict::Grounded, reason).against(Some(source)));
         }
         Some(match earlier.last() {
-            Some(&index) if succeeded(&self.events[index]).is_none() => judgement(
+            Some(&index) if succeeded(index).is_none() => judgement(
                 Verdict::Unknown,
                 "The answer to the matching call is not recorded.".into(),
             ),

@@ -9,9 +9,8 @@ use super::scan;
 use super::words::Key;
 
 /// After a `|` come instances. A general word can retell one, but not the other way round.
-const GROUPS: [&str; 40] = [
+const GROUPS: [&str; 39] = [
     "login logon signin sign authenticate authentication auth identity credentials 登录 登陆 认证 鉴权 身份",
-    "oauth sso social federated third party openid oidc 第三方 社交 授权 | saml wechat google facebook github 微信 微博",
     "register signup enrol enroll onboarding 注册 开户",
     "password passcode passphrase 密码 口令",
     "mfa otp totp twofactor multifactor 双因素 验证码 二次验证",

@@ -134,7 +134,10 @@ impl Provenance<'_> {
     fn add_actions(&self, found: &mut Vec<Found>) {
         let mut mentions =
             self.mentions.iter().filter(|it| it.kind == ClaimKind::Action).peekable();
-        let Some(attempts) = mentions.peek().map(|_| Attempts::new(self.events)) else { return };
+        let Some(attempts) = mentions.peek().map(|_| Attempts::new(self.events, self.analysis))
+        else {
+            return;
+        };
         let mut latest: HashMap<u64, usize> = HashMap::default();
         for mention in mentions {
             let previous = latest.get(&mention.keys[0]).map(|&it| &mut found[it]);

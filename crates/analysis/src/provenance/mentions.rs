@@ -74,8 +74,8 @@ static QUOTATION: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 /// Words after which a bare number or a word in capitals is an identifier.
-const ID_CUES: &str = "id ids number no code reference ref ticket order invoice reservation \
-    confirmation booking issue pr ending account";
+const ID_CUES: &str = "id ids number no code reference ref ticket order invoice confirmation issue \
+    pr ending account";
 const CHINESE_ID_CUES: [&str; 5] = ["单号", "编号", "尾号", "账号", "工单"];
 
 /// Words after which a single capitalised word is a name.
@@ -305,7 +305,7 @@ impl Reader<'_> {
         let is_acronym = capitals >= 4
             && capitals == word(first).len()
             && self.text.contains(char::is_lowercase);
-        // In "San Francisco (SFO)" the name only spells out the code.
+        // In "Coordinated Universal Time (UTC)" the name only spells out the code.
         let glossed = after.strip_prefix(" (").and_then(|rest| rest.split(')').next());
         if glossed.is_some_and(|code| code.len() <= 5 && !code.contains(char::is_lowercase)) {
             return None;

@@ -17,7 +17,7 @@ use super::text::Text;
 use super::words::pattern;
 use crate::Analysis;
 
-/// In a log of messages alone, an agent that talks like this has seen pages that the log lacks.
+/// In a log of messages alone, a browsing agent such as Magentic-One's has seen pages that the log lacks.
 static BROWSES: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
         r"\bI (typed|clicked|scrolled|navigated)\b|\b[Ss]creenshot\b|\b[Vv]iewport\b|我(点击|滚动)了",

@@ -22,7 +22,7 @@ const DEEPEST: usize = 2;
 
 static ADDS: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
-        r"total|\bsum\b|altogether|combined|in all|overall|comes to|full (amount|refund)|[=+×]|共|合计|总|加",
+        r"total|\bsum\b|altogether|combined|in all|overall|comes to|full amount|[=+×]|共|合计|总|加",
     )
 });
 static SUBTRACTS: LazyLock<Regex> = LazyLock::new(|| {

@@ -3,14 +3,13 @@
 use std::borrow::Cow;
 
 use foldhash::HashMap;
-use loopscope_trace::json::{self, Object};
+use loopscope_trace::json::Object;
 use loopscope_trace::{Body, Event};
 use serde::Serialize;
 use serde_json::Value;
 use ts_rs::TS;
 
-use super::answers::has_content;
-use crate::agents::is_observation;
+use super::derived;
 use crate::text::fingerprint;
 use crate::{Analysis, StateBasis};
 
@@ -54,11 +53,23 @@ pub struct KeyWrite {
     pub changed: bool,
 }
 
+/// A key's value and, in derived state, the tool whose call wrote it.
+struct Held<'a> {
+    value: Cow<'a, Value>,
+    tool: Option<&'a str>,
+}
+
+impl<'a> From<&'a Value> for Held<'a> {
+    fn from(value: &'a Value) -> Self {
+        Self { value: Cow::Borrowed(value), tool: None }
+    }
+}
+
 impl Analysis {
     /// The whole state at the end of `round`, ignored keys included.
     pub fn state_at(&self, events: &[Event], round: u32) -> Object {
         let values = self.values_at(events, round);
-        values.into_iter().map(|(key, value)| (key.into_owned(), value.clone())).collect()
+        values.into_iter().map(|(key, held)| (key.into_owned(), held.value.into_owned())).collect()
     }
 
     /// What changed between the ends of two rounds. Before round 0 there is nothing: pass `None`.
@@ -69,24 +80,29 @@ impl Analysis {
         to: u32,
     ) -> Vec<KeyChange> {
         let before = from.into().map(|from| self.values_at(events, from)).unwrap_or_default();
-        let mut both: HashMap<Cow<'_, str>, (Option<&Value>, Option<&Value>)> = HashMap::default();
-        both.extend(before.into_iter().map(|(key, value)| (key, (Some(value), None))));
-        for (key, value) in self.values_at(events, to) {
-            both.entry(key).or_default().1 = Some(value);
+        let after = self.values_at(events, to);
+        let mut both: HashMap<&str, (Option<&Held<'_>>, Option<&Held<'_>>)> = HashMap::default();
+        both.extend(before.iter().map(|(key, held)| (&**key, (Some(held), None))));
+        for (key, held) in &after {
+            both.entry(key).or_default().1 = Some(held);
         }
         let mut changes: Vec<KeyChange> = both
             .into_iter()
-            .filter(|(_, (before, after))| self.differ(*before, *after))
+            .filter(|(_, (before, after))| match before.zip(*after) {
+                Some((before, after)) => self.differ(Some(&before.value), Some(&after.value)),
+                None => true,
+            })
             .map(|(key, (before, after))| KeyChange {
                 kind: match (before, after) {
                     (None, _) => ChangeKind::Added,
                     (_, None) => ChangeKind::Removed,
                     _ => ChangeKind::Changed,
                 },
-                before: before.cloned(),
-                after: after.cloned(),
-                ignored: self.ignores(&key),
-                key: key.into_owned(),
+                before: before.map(|held| held.value.as_ref().clone()),
+                after: after.map(|held| held.value.as_ref().clone()),
+                ignored: self.ignores(key)
+                    || after.and_then(|it| it.tool).is_some_and(|it| self.ignores(it)),
+                key: key.to_owned(),
             })
             .collect();
         changes.sort_unstable_by(|first, second| first.key.cmp(&second.key));
@@ -95,18 +111,16 @@ impl Analysis {
 
     /// Every write to `key`, rejected ones included, oldest first.
     pub fn key_history(&self, events: &[Event], key: &str) -> Vec<KeyWrite> {
+        if self.derives_state() {
+            return self.derived_history(events, key);
+        }
         let mut history = Vec::new();
         let (mut held, mut version) = (None, 0);
         for (index, event) in self.in_order(events) {
             let (value, write) = match &event.body {
-                Body::Snapshot(snapshot) if !self.derives_state() => {
-                    (snapshot.state.get(key), None)
-                }
+                Body::Snapshot(snapshot) => (snapshot.state.get(key), None),
                 Body::StateWrite(write) if write.key == key => (Some(&write.value), Some(write)),
-                _ => match self.derived_write(event) {
-                    Some((written, value)) if written == key => (Some(value), None),
-                    _ => continue,
-                },
+                _ => continue,
             };
             let rejected = write.and_then(|write| write.rejected.clone());
             let changed = rejected.is_none() && self.differ(held, value);
@@ -134,27 +148,67 @@ impl Analysis {
         history
     }
 
+    fn derived_history(&self, events: &[Event], key: &str) -> Vec<KeyWrite> {
+        let mut history: Vec<KeyWrite> = Vec::new();
+        for (index, event) in self.in_order(events) {
+            let (value, rejected, changed) = match self.call(events, index) {
+                Some((call, reading)) => {
+                    let write = derived::writes(call, reading).filter(|it| it.key == key).last();
+                    let Some(write) = write else { continue };
+                    let why = || reading.error.clone().unwrap_or_default();
+                    (write.value(call), write.is_rejected().then(why), write.gain.share > 0.0)
+                }
+                None => match derived::message_write(event).filter(|it| it.0 == key) {
+                    Some((_, value)) => (value.clone(), None, history.is_empty()),
+                    None => continue,
+                },
+            };
+            history.push(KeyWrite {
+                index,
+                event: event.id.clone(),
+                round: self.round_of(index),
+                agent: event.agent.clone(),
+                value: Some(value),
+                version: history.last().map_or(0, |it| it.version) + u64::from(rejected.is_none()),
+                based_on: None,
+                kind: None,
+                rejected,
+                changed,
+            });
+        }
+        history
+    }
+
     /// Keys and values, sorted by key.
-    fn values_at<'a>(&self, events: &'a [Event], round: u32) -> Vec<(Cow<'a, str>, &'a Value)> {
+    fn values_at<'a>(&'a self, events: &'a [Event], round: u32) -> Vec<(Cow<'a, str>, Held<'a>)> {
         let so_far = self.in_order(events).filter(|(index, _)| self.round_of(*index) <= round);
-        let mut state: HashMap<Cow<'a, str>, &'a Value> = HashMap::default();
+        let mut state: HashMap<Cow<'a, str>, Held<'a>> = HashMap::default();
         // From the end, so that nothing before the latest snapshot is read.
-        for (_, event) in so_far.rev() {
-            match &event.body {
-                Body::Snapshot(snapshot) if !self.derives_state() => {
+        for (index, event) in so_far.rev() {
+            match (&event.body, self.call(events, index)) {
+                (_, Some((call, reading))) if self.derives_state() => {
+                    let writes: Vec<_> = derived::writes(call, reading).collect();
+                    for write in writes.into_iter().rev().filter(|it| !it.is_rejected()) {
+                        let tool = Some(call.tool.as_str());
+                        let held = || Held { value: Cow::Owned(write.value(call)), tool };
+                        state.entry(write.key.clone().into()).or_insert_with(held);
+                    }
+                }
+                _ if self.derives_state() => {
+                    if let Some((key, value)) = derived::message_write(event) {
+                        state.entry(key.into()).or_insert(value.into());
+                    }
+                }
+                (Body::Snapshot(snapshot), _) => {
                     for (key, value) in &snapshot.state {
-                        state.entry(key.into()).or_insert(value);
+                        state.entry(key.into()).or_insert(value.into());
                     }
                     break;
                 }
-                Body::StateWrite(write) if write.rejected.is_none() && !self.derives_state() => {
-                    state.entry((&write.key).into()).or_insert(&write.value);
+                (Body::StateWrite(write), _) if write.rejected.is_none() => {
+                    state.entry((&write.key).into()).or_insert((&write.value).into());
                 }
-                _ => {
-                    if let Some((key, value)) = self.derived_write(event) {
-                        state.entry(key.into()).or_insert(value);
-                    }
-                }
+                _ => {}
             }
         }
         let mut values: Vec<_> = state.into_iter().collect();
@@ -166,32 +220,12 @@ impl Analysis {
         self.state_basis() == StateBasis::Derived
     }
 
-    fn derived_write<'a>(&self, event: &'a Event) -> Option<(String, &'a Value)> {
-        match &event.body {
-            _ if !self.derives_state() => None,
-            Body::ToolCall(call) if has_content(call) => {
-                let args = json::canonical(&json::unwrapped(&call.args));
-                Some((format!("{}({args})", call.tool), call.answer().unwrap_or(&Value::Null)))
-            }
-            Body::Message(message) if event.is_from_user() => {
-                let text = json::display(&message.payload);
-                let key = match is_observation(event) {
-                    true => format!("observation: {}", crate::mask_volatile(&text)),
-                    false => format!("user: {text}"),
-                };
-                Some((key, &message.payload))
-            }
-            _ => None,
-        }
-    }
-
     fn differ(&self, first: Option<&Value>, second: Option<&Value>) -> bool {
         let hash = if self.derives_state() { fingerprint::masked } else { fingerprint::exact };
         first != second && first.map(hash) != second.map(hash)
     }
 
     fn ignores(&self, key: &str) -> bool {
-        let tool = key.split_once('(').filter(|_| self.derives_state()).map(|(tool, _)| tool);
-        self.ignored_keys().iter().any(|ignored| ignored == tool.unwrap_or(key))
+        self.ignored_keys().iter().any(|ignored| ignored == key)
     }
 }

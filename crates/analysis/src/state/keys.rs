@@ -2,7 +2,7 @@
 
 use foldhash::{HashMap, HashSet};
 
-use super::Changes;
+use super::KeyCounts;
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Version {
@@ -48,8 +48,8 @@ impl Keys {
     }
 
     /// The round's changes, and how many of them are removals.
-    pub fn changes(&self) -> (Changes, u32) {
-        let mut changes = Changes { touched: self.written.len() as u32, ..Changes::default() };
+    pub fn changes(&self) -> (KeyCounts, u32) {
+        let mut changes = KeyCounts { touched: self.written.len() as u32, ..KeyCounts::default() };
         let mut removed = 0;
         for (&key, before) in &self.before {
             let now = self.now.get(&key);

@@ -2,11 +2,12 @@
 
 use std::hash::{BuildHasher, Hash};
 
-use loopscope_trace::{ToolCall, json};
+use loopscope_trace::json;
 use serde_json::Value;
 
 use super::mask::{is_volatile_key, mask_volatile};
 use super::tokens::tokens;
+use super::wording::name_words;
 
 pub(crate) fn hash(value: impl Hash) -> u64 {
     foldhash::quality::FixedState::default().hash_one(value)
@@ -33,9 +34,13 @@ pub(crate) fn gist(value: &Value) -> u64 {
     structure(value, &text_gist, &|_| false)
 }
 
-/// Equal for calls of one tool with the same arguments.
-pub(crate) fn call(call: &ToolCall) -> u64 {
-    mix(hash(&call.tool), exact(&json::unwrapped(&call.args)))
+/// The stem of each word of `text` that carries meaning, in lower case.
+pub(crate) fn content_words(text: &str) -> impl Iterator<Item = u64> {
+    let words = name_words(text).into_iter().filter(|word| !is_filler(word));
+    words.flat_map(|word| match word.is_ascii() {
+        true => vec![hash(stem(&word))],
+        false => tokens(&word).map(|token| token.hash).collect(),
+    })
 }
 
 fn structure(value: &Value, of_text: &impl Fn(&str) -> u64, skip: &impl Fn(&str) -> bool) -> u64 {

@@ -140,6 +140,12 @@ fn confirmed_rewordings_move_the_origin_and_join_the_chain() {
 
 #[test]
 fn a_later_rewording_is_offered_from_the_first_wording() {
-    let chain = STORIES[0].run(false).chain("WeChat login");
-    assert_eq!(chain.retellings[0].place.quote.text, "We also need social sign-in.");
+    let wordings = [
+        "It must send a reminder email.",
+        "We also need mail alerts.",
+        "Add a job.",
+        "The job is in.",
+    ];
+    let chain = Story { kept: ENGLISH, wordings, asked: "" }.run(false).chain("reminder email");
+    assert_eq!(chain.retellings[0].place.quote.text, wordings[1]);
 }

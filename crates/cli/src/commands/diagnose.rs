@@ -1,4 +1,4 @@
-use loopscope_studio::{Diagnosis, Finding, Result, Studio, Suspect};
+use loopscope_studio::{Diagnosis, Finding, Known, Result, Studio, Suspect};
 use loopscope_trace::json;
 
 use crate::options::Reading;
@@ -44,8 +44,9 @@ fn text(diagnosis: &Diagnosis, id: &str) -> String {
     if !diagnosis.suspects.is_empty() {
         let rows = diagnosis.suspects.iter().take(SUSPECTS_SHOWN).map(suspect);
         let table = show::table(&["EVENT", ">ROUND", "AGENT", "WHY"], rows);
-        parts.push(format!("Steps to read first. They are leads, not proof.\n{table}"));
+        parts.push(format!("The steps behind these findings:\n{table}"));
     }
+    parts.extend(diagnosis.known.as_ref().map(|it| known(it, run)).filter(|it| !it.is_empty()));
     parts.join("\n\n")
 }
 
@@ -81,11 +82,29 @@ fn finding(finding: &Finding, number: usize, run: &str) -> String {
             if what_if.success_lost { ", loses the success" } else { "" },
         ));
     }
-    lines.push(format!("        loopscope fork {run} --at {}", remedy.fork_at));
+    lines.extend(remedy.fork_at.map(|at| format!("        loopscope fork {run} --at {at}")));
     if let Some((guard, value)) = remedy.guard.zip(remedy.guard_value.as_ref()) {
         lines.push(format!("Guard:  {guard}={}", json::display(value)));
     }
     lines.join("\n   ")
+}
+
+fn known(known: &Known, run: &str) -> String {
+    let check = known.last_check.as_ref().map(|it| {
+        format!(
+            "Last check:  {} in round {}: {}",
+            show::line(&it.check.command, 80),
+            it.round,
+            it.summary
+        )
+    });
+    let files = Some(known.changed_files.join(", ")).filter(|files| !files.is_empty());
+    let files = files.map(|it| {
+        format!("Changed:     {}\n             loopscope changes {run}", show::line(&it, 200))
+    });
+    let words =
+        known.last_words.as_ref().map(|it| format!("Last words:  {}", show::line(&it.text, 300)));
+    [check, files, words].into_iter().flatten().collect::<Vec<_>>().join("\n")
 }
 
 fn suspect(suspect: &Suspect) -> Vec<String> {

@@ -29,7 +29,7 @@ impl Args {
 
 fn text(view: &StateView) -> String {
     let derived =
-        if view.basis == StateBasis::Derived { ", derived from tool results" } else { "" };
+        if view.basis == StateBasis::Derived { ", derived from the tool calls" } else { "" };
     let value = |value: Option<&serde_json::Value>| {
         value.map(|value| show::line(&json::display(value), 60)).unwrap_or_default()
     };

@@ -267,6 +267,7 @@ impl Transcript {
                 model: models.into_iter().find_map(json::name).or(self.call.model.clone()),
                 usage: read_usage(fields),
                 cost_usd: cost(fields),
+                error: crate::agent_log::cut_short(fields),
                 ..self.call.clone()
             };
             if let Some(name) = &said.name {

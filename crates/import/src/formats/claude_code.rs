@@ -2,6 +2,7 @@
 //!
 //! Each line names the line before it. The main thread and each subagent is one conversation.
 
+mod originals;
 mod thread;
 mod usage;
 mod wording;

@@ -267,6 +267,7 @@ impl Session {
             "exec_command_end" | "patch_apply_end" | "mcp_tool_call_end" => {
                 return self.exits.note(event);
             }
+            "item_completed" => return self.exits.note_item(&event["item"]),
             "thread_name_updated" => {
                 draft.header.name = json::name(&event["thread_name"]);
                 return;

@@ -54,6 +54,8 @@ impl Log for Run {
         let info = &record["info"];
         let mut run = Self::new(draft, json::name(&record["instance_id"]).or(title));
         run.model = json::name(&info["config"]["model"]["model_name"]);
+        let folder = json::name(&info["config"]["environment"]["cwd"]);
+        draft.header.environment = folder.map(|cwd| serde_json::json!({ "cwd": cwd }));
         list(&record["messages"]).iter().for_each(|message| run.read(draft, message));
         // The file is saved after every step, and has no exit status until the last.
         if !text(&info["exit_status"]).is_empty() {
@@ -125,6 +127,7 @@ impl Run {
             model: json::name(&response["model"]).or(self.model.clone()),
             usage: read_usage(&response["usage"]),
             cost_usd: dollars(&extra["cost"]),
+            error: agent_log::cut_short(response),
             ..ModelCall::default()
         }
     }

@@ -1,5 +1,6 @@
 //! tau-bench result files: a chat transcript for each trial of a task, with its reward.
 
+use loopscope_trace::effect::ExpectedAction;
 use loopscope_trace::{End, EndStatus, EscalationSource, Event, OutcomeBasis, Verification, json};
 use serde_json::Value;
 
@@ -46,6 +47,11 @@ fn describe(draft: &mut Draft, record: &Value) {
     });
     header.tags.extend(task.map(|task| format!("task={task}")));
     header.tags.extend(trial.map(|trial| format!("trial={trial}")));
+    let expected = |action: &Value| {
+        Some(ExpectedAction { tool: json::name(&action["name"])?, args: action["kwargs"].clone() })
+    };
+    let actions = record["info"]["task"]["actions"].as_array();
+    header.expected_actions = actions.and_then(|actions| actions.iter().map(expected).collect());
     // The agent never sees this: it is what the simulated user was told to want.
     if let Some(instruction) = record["info"]["task"].get("instruction") {
         header.extra.insert("user_instruction".into(), instruction.clone());

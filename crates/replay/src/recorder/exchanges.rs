@@ -117,6 +117,7 @@ impl Conversations {
 
     /// Fills in the results that `input` carries.
     pub fn recover_results(&mut self, journal: &mut Journal, input: &Context) {
+        recover_written_call(journal, input);
         let messages = if self.awaited.is_empty() { Vec::new() } else { input.messages() };
         let mut taken = Vec::new();
         self.awaited.retain(|awaited| {
@@ -143,6 +144,23 @@ impl Conversations {
             results.is_empty()
         });
     }
+}
+
+/// Adds the command that the last reply wrote as text, if `input` ends with its output.
+fn recover_written_call(journal: &mut Journal, input: &Context) -> Option<()> {
+    let asking = journal.events().last()?.clone();
+    let reply = asking.model_call()?.output.as_ref()?.text();
+    let output = input.last().filter(|last| last.role == Role::User)?;
+    let call = loopscope_analysis::written_call(&reply, &output.text())?;
+    input
+        .truncated(input.len() - 1)
+        .last()
+        .filter(|restated| restated.text().trim() == reply.trim())?;
+    let event = journal.event(call);
+    let (agent, branch, sources) =
+        (asking.agent.clone(), asking.branch.clone(), vec![asking.id.clone()]);
+    journal.push(Event { agent, branch, sources, ..event });
+    Some(())
 }
 
 fn asks_the_same(restated: &ChatMessage, reply: &ChatMessage) -> bool {

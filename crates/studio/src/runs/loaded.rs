@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, OnceLock, mpsc};
 
 use loopscope_analysis::provenance::ClaimList;
-use loopscope_analysis::{Analysis, PriceBook, Settings};
+use loopscope_analysis::{AnalysedRun, Analysis, Findings, PriceBook, Settings};
 use loopscope_store::{RunInfo, StoredRun, Transaction};
 use loopscope_trace::{ContentHash, Event, Redaction, RunHeader};
 use tokio::task::spawn_blocking;
@@ -29,6 +29,8 @@ pub(crate) struct LoadedRun {
     pub prices_hash: ContentHash,
     /// Its first claims, once they are asked for. Findings and the Claims tab both need them.
     pub claims: OnceLock<ClaimList>,
+    /// What the rules have gathered, which a run that only grows takes over.
+    findings: Arc<Mutex<Findings>>,
     pub(super) summary: OnceLock<Arc<super::Summary>>,
     /// What was hidden in it, if anything.
     pub redaction: Option<Arc<Redaction>>,
@@ -53,6 +55,15 @@ impl LoadedRun {
         parent.map_or(0, |parent| parent.inherited_events).min(self.events().len())
     }
 
+    /// Calls `read` with the state of the rules, and the run for them to catch up with.
+    pub fn with_findings<T>(&self, read: impl FnOnce(&mut Findings, AnalysedRun<'_>) -> T) -> T {
+        let (header, events, label) = (self.header(), self.events(), self.annotations.outcome);
+        read(
+            &mut locked(&self.findings),
+            AnalysedRun { header, events, analysis: &self.analysis, label },
+        )
+    }
+
     /// Who an event belongs to: an agent, the user, or nobody.
     pub fn actor(&self, step: usize) -> Option<&str> {
         self.analysis.agent_of(step).or(self.events().get(step)?.agent.as_deref())
@@ -72,6 +83,7 @@ impl LoadedRun {
         Self {
             analysis: Analysis::new(&info.header, events, &self.settings, prices),
             claims: OnceLock::new(),
+            findings: Arc::default(),
             summary: OnceLock::new(),
             redaction: Some(Arc::new(redaction)),
             ..self
@@ -165,6 +177,7 @@ impl Studio {
         let execution = store.run_value(&info, Execution::NAME).await?;
         let summary = self.stored_summary(&mut store, &info).await?;
         let blank = Analysis::new(&info.header, &[], &settings, &config.prices);
+        let mut findings = Findings::default();
         let (stored, mut analysis) =
             match old.filter(|old| old.info().created_at == info.created_at) {
                 Some(mut old) => {
@@ -172,6 +185,10 @@ impl Studio {
                         == (&info.header, &settings, config.prices_hash);
                     let unchanged = store.refresh_run(&mut old.stored, info).await?;
                     let only_grew = read_alike && unchanged == old.analysis.len();
+                    // A request may still be reading the shorter run with the old state.
+                    if let Some(gathered) = old.findings.try_lock().ok().filter(|_| only_grew) {
+                        findings = gathered.clone();
+                    }
                     (old.stored, if only_grew { old.analysis } else { blank })
                 }
                 None => read_and_analyse(&mut store, info, blank).await?,
@@ -185,6 +202,7 @@ impl Studio {
             execution,
             prices_hash: config.prices_hash,
             claims: OnceLock::new(),
+            findings: Arc::new(findings.into()),
             summary: summary.map(OnceLock::from).unwrap_or_default(),
             redaction: None,
         };

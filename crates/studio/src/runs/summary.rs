@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, Mutex};
 
 use futures_util::{StreamExt, TryStreamExt, stream};
-use loopscope_analysis::{RoundMetrics, Settings, Totals, finding_kinds};
+use loopscope_analysis::{Findings, RoundMetrics, Settings, Totals};
 use loopscope_store::{CachedSummary, RunInfo, Transaction};
 use loopscope_trace::{OutcomeBasis, RunHeader, Timestamp, json};
 use serde::{Deserialize, Serialize};
@@ -15,7 +15,7 @@ use crate::studio::locked;
 use crate::{ErrorKind, Result, Studio};
 
 /// Raise it when summaries are computed differently, so that stored ones are computed again.
-const METHOD: u32 = 5;
+const METHOD: u32 = 6;
 const SPARKLINE_POINTS: usize = 24;
 const LONGEST_NAME: usize = 80;
 const RUNS_AT_ONCE: usize = 2;
@@ -74,8 +74,7 @@ fn stored_time<'de, D: serde::Deserializer<'de>>(
 
 impl Summary {
     fn of(run: &LoadedRun) -> Self {
-        let kinds =
-            finding_kinds(run.header(), run.events(), &run.analysis, run.annotations.outcome);
+        let kinds = run.with_findings(Findings::kinds);
         let findings = Some(kinds.iter().map(|kind| kind.key().to_owned()).collect());
         Self { findings, ..Self::without_findings(run) }
     }

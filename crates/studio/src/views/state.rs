@@ -71,7 +71,7 @@ impl Studio {
     }
 }
 
-fn snapshot(run: &LoadedRun, round: u32) -> Result<u32> {
+pub(super) fn snapshot(run: &LoadedRun, round: u32) -> Result<u32> {
     let last = run.analysis.rounds().len();
     if round as usize > last {
         return Err(Error::usage(format!("there is no snapshot {round}: the run has 0 to {last}")));

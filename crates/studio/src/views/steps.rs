@@ -7,6 +7,7 @@ use loopscope_trace::{Body, Event, Gist, Origin, Timestamp};
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
+use super::effects::EffectLine;
 use crate::runs::{LoadedRun, Window};
 use crate::{Error, Result, Studio};
 
@@ -33,6 +34,10 @@ pub struct Step {
     /// The tools that a model asked for.
     pub requests: Vec<String>,
     pub failed: bool,
+    /// What a tool call did, as far as we can tell.
+    pub effects: Vec<EffectLine>,
+    /// The line of a failed call's answer that tells most.
+    pub error: Option<String>,
     pub escalation: Option<Escalation>,
     pub cost: Option<CallCost>,
     pub time: Option<Timestamp>,
@@ -53,6 +58,7 @@ impl Step {
             truncated |= end < text.len();
             text[..end].to_owned()
         };
+        let reading = run.analysis.reading(step);
         let output = event.model_call().and_then(|call| call.output.as_ref());
         let requests = output.into_iter().flat_map(|output| &output.tool_calls);
         Some(Self {
@@ -67,7 +73,13 @@ impl Step {
             answer: answer.map(cut),
             truncated,
             requests: requests.map(|request| request.name.clone()).collect(),
-            failed: event.failed(),
+            failed: run.analysis.failed(step, event),
+            effects: reading
+                .into_iter()
+                .flat_map(|it| &it.effects)
+                .filter_map(EffectLine::of)
+                .collect(),
+            error: reading.and_then(|reading| reading.error.clone()),
             escalation: run.analysis.escalation_of(step),
             cost: run.analysis.call_cost(step),
             time: event.time,

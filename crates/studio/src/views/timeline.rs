@@ -9,11 +9,13 @@ use std::collections::HashMap;
 use std::ops::Range;
 
 use loopscope_analysis::{CostBasis, RoundMetrics};
+use loopscope_trace::effect::CheckKind;
 use loopscope_trace::{Body, Origin, Timestamp};
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
 use self::idle::IdleGap;
+use super::effects::{EffectKind, EffectLine};
 use super::steps::receivers;
 use crate::runs::LoadedRun;
 use crate::{Result, Studio};
@@ -45,6 +47,8 @@ pub(crate) struct Timeline {
     fork_point: Option<f64>,
     /// The pauses that the time axis shortens, in order.
     idle: Vec<IdleGap>,
+    /// Whether the run has counts of tests, at any zoom.
+    has_tests: bool,
     columns: Vec<TimelineColumn>,
     marks: Vec<TimelineMark>,
 }
@@ -63,6 +67,9 @@ struct TimelineColumn {
     cost_basis: CostBasis,
     /// Whether all of it lies in a stretch of two or more rounds that changed no state.
     stalled: bool,
+    /// The counts of the last run of tests in these rounds.
+    tests_passed: Option<u32>,
+    tests_failed: Option<u32>,
 }
 
 /// One step, or `count` of them in one lane. `step` is then the first that failed or escalated.
@@ -71,6 +78,8 @@ struct TimelineMark {
     step: usize,
     round: u32,
     kind: String,
+    /// The most telling thing that a tool call did.
+    effect: Option<EffectKind>,
     /// `None` for what belongs to the run as a whole.
     lane: Option<String>,
     to: Vec<String>,
@@ -120,6 +129,7 @@ fn draw(run: &LoadedRun, viewport: &Viewport) -> Timeline {
         end,
         fork_point,
         idle,
+        has_tests: last_tests(run, 0..run.events().len()).is_some(),
         columns: grid.columns(run, &spans),
         marks: grid.marks(run, &places),
     }
@@ -206,7 +216,8 @@ impl Grid {
             let (first, last) = (group[0], group[group.len() - 1]);
             let rounds = &all[first..=last];
             let steps = rounds.iter().flat_map(|round| run.analysis.events_in(round.round));
-            let totals = run.analysis.totals_of(steps);
+            let totals = run.analysis.totals_of(steps.clone());
+            let (tests_passed, tests_failed) = last_tests(run, steps).unwrap_or_default();
             TimelineColumn {
                 first_round: all[first].round,
                 last_round: all[last].round,
@@ -221,6 +232,8 @@ impl Grid {
                 cost_usd: totals.cost_usd,
                 cost_basis: totals.cost_basis,
                 stalled: group.iter().all(|&at| is_stalled(all, at)),
+                tests_passed,
+                tests_failed,
             }
         };
         groups.map(column).collect()
@@ -232,18 +245,24 @@ impl Grid {
         for &Place { step, start, end } in places {
             let Some(cell) = self.cell_of(start, end) else { continue };
             let event = &run.events()[step];
+            let effects = run.analysis.reading(step).into_iter().flat_map(|it| &it.effects);
+            let effect = effects.filter_map(EffectLine::of).map(|line| line.kind).max();
             // Rare kinds keep a mark of their own, so that no zoom hides them.
             let class = match event.body {
+                _ if effect == Some(EffectKind::Edit) => "edit",
+                _ if effect == Some(EffectKind::Check) => "check",
                 Body::Message(_) | Body::ModelCall(_) | Body::ToolCall(_) | Body::StateWrite(_) => {
                     ""
                 }
                 _ => event.body.kind(),
             };
-            let (failed, escalation) = (event.failed(), run.analysis.escalation_of(step).is_some());
+            let (failed, escalation) =
+                (run.analysis.failed(step, event), run.analysis.escalation_of(step).is_some());
             let mark = || TimelineMark {
                 step,
                 round: run.analysis.round_of(step),
                 kind: event.body.kind().to_owned(),
+                effect,
                 lane: run.actor(step).map(str::to_owned),
                 to: receivers(event),
                 start,
@@ -270,6 +289,16 @@ impl Grid {
         }
         marks
     }
+}
+
+/// How many tests passed and failed in the last of these steps that counted any.
+fn last_tests(
+    run: &LoadedRun,
+    steps: impl DoubleEndedIterator<Item = usize>,
+) -> Option<(Option<u32>, Option<u32>)> {
+    let checks = steps.filter_map(|step| run.analysis.reading(step)).flat_map(|it| it.checks());
+    let tests = checks.filter(|check| check.check == CheckKind::Tests);
+    tests.map(|it| (it.passed, it.failed)).rfind(|counts| counts.0 > Some(0) || counts.1 > Some(0))
 }
 
 fn is_stalled(rounds: &[RoundMetrics], at: usize) -> bool {

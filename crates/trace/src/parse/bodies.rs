@@ -114,6 +114,12 @@ fn tool_call(fields: &mut Fields) -> ToolCall {
         error_kind: fields.choice("error_kind", kinds),
         error_derived: fields.flag("error_derived").unwrap_or(false),
         idempotency_key: fields.name("idempotency_key"),
+        effects: fields
+            .read("effects", "a list of effects, each with a `kind`", |effects| {
+                serde_json::from_value(effects.clone()).ok()
+            })
+            .unwrap_or_default(),
+        file_before: fields.text("file_before"),
     }
 }
 

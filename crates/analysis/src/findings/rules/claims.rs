@@ -2,9 +2,9 @@
 
 use crate::findings::case::Case;
 use crate::findings::ranking::Lead;
-use crate::findings::wording::{listed, quoted};
 use crate::findings::{FindingKind, Severity};
 use crate::provenance::{Claim, ClaimKind, Verdict};
+use crate::text::wording::{listed, quoted};
 
 pub(in crate::findings) fn unsupported_claims(case: &Case<'_>, claims: &[Claim]) -> Vec<Lead> {
     let flagged = claims.iter().filter(|claim| is_doubtful(case, claim));
@@ -12,7 +12,23 @@ pub(in crate::findings) fn unsupported_claims(case: &Case<'_>, claims: &[Claim])
 }
 
 fn unsupported_claim(case: &Case<'_>, claim: &Claim) -> Option<Lead> {
-    let (reach, origin) = (claim.reach, claim.origin.index);
+    let (mut reach, origin) = (claim.reach, claim.origin.index);
+    // A value in a command or in code is something that the agent tries, and no fact acted on.
+    let is_tried = |index| {
+        case.reading(index).is_some_and(|it| {
+            it.acts().next().is_none()
+                && (it.is_shell || it.edits().next().is_some() || it.runs_program)
+        })
+    };
+    let mut tries: Vec<usize> = claim
+        .uses
+        .iter()
+        .chain([&claim.origin])
+        .map(|it| it.index)
+        .filter(|&it| is_tried(it))
+        .collect();
+    tries.dedup();
+    reach.tool_calls = reach.tool_calls.saturating_sub(tries.len());
     let counted = |count: usize, noun: &str| {
         (count > 0).then(|| format!("{count} {noun}{}", if count == 1 { "" } else { "s" }))
     };
@@ -52,7 +68,7 @@ fn unsupported_claim(case: &Case<'_>, claim: &Claim) -> Option<Lead> {
 }
 
 /// A live run may have been revised since its claims were traced, so their places are checked.
-pub(in crate::findings) fn is_doubtful(case: &Case<'_>, claim: &Claim) -> bool {
+fn is_doubtful(case: &Case<'_>, claim: &Claim) -> bool {
     let mut places = claim.uses.iter().chain([&claim.origin]);
     claim.verdict.is_flagged() && !is_coined(claim) && places.all(|it| it.index < case.events.len())
 }

@@ -2,91 +2,105 @@
 
 use std::borrow::Cow;
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 use loopscope_trace::{Body, json};
+use serde::{Deserialize, Serialize};
 
+use super::Rule;
 use crate::findings::case::Case;
 use crate::findings::ranking::Lead;
-use crate::findings::tools::{Effect, name_words};
-use crate::findings::wording::{DEBUG_LINE, quoted, shortened};
 use crate::findings::{FindingKind, Severity};
+use crate::text::fingerprint::hash;
 use crate::text::json_text;
+use crate::text::patterns::patterns;
 use crate::text::tokens::tokens;
+use crate::text::wording::{name_words, quoted, shortened};
+
+patterns! {
+    /// A line of a log.
+    DEBUG_LINE = r"(?m)^[^A-Za-z\n]{0,12}(\d[\d:.,TZ\ /+-]*[\]\ ]*)?
+        (\[(?i:debug|trace)\]|<(?i:debug)>|(?i:debug):|(DEBUG|TRACE)[\]:\ ]\ *[^\ =]).*$";
+}
 
 /// Where a piece of debug text first stood, and its line.
 type Origin = (usize, String);
 
-pub(super) fn debug_as_data(case: &Case<'_>) -> Vec<Lead> {
-    let sends: HashSet<usize> =
-        case.calls.iter().filter(|it| it.effect == Effect::Sends).map(|it| it.index).collect();
-    let mut by_id: HashMap<&str, Origin> = HashMap::default();
-    let mut by_value: HashMap<u64, Origin> = HashMap::default();
-    let mut uses: Vec<(usize, Origin, Option<u64>)> = Vec::new();
-    for (index, event) in case.in_order() {
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(super) struct DebugAsData {
+    by_id: HashMap<u64, Origin>,
+    by_value: HashMap<u64, Origin>,
+    uses: Vec<(usize, Origin)>,
+}
+
+impl Rule for DebugAsData {
+    fn step(&mut self, case: &Case<'_>, index: usize) {
+        let event = &case.events[index];
+        let sends = || case.reading(index).is_some_and(|reading| reading.adds_up());
         let stored = match &event.body {
             Body::StateWrite(write) if write.rejected.is_none() && !is_for_logs(&write.key) => {
                 Some(json_text(&write.value))
             }
-            Body::ToolCall(call) if sends.contains(&index) && !is_for_logs(&call.tool) => {
+            Body::ToolCall(call) if sends() && !is_for_logs(&call.tool) => {
                 Some(json_text(&call.args))
             }
             _ => None,
         };
-        if let Some(text) = stored {
-            let pasted = DEBUG_LINE.find(&text).map(|line| (index, line.as_str().to_owned()));
-            let cited = || event.sources.iter().find_map(|id| by_id.get(id.as_str())).cloned();
-            let value =
-                || values(&text).find_map(|hash| Some((by_value.get(&hash)?.clone(), Some(hash))));
-            let found = pasted.or_else(cited).map(|origin| (origin, None));
-            let found = found.or_else(|| (!by_value.is_empty()).then(value)?);
-            uses.extend(found.map(|(origin, value)| (index, origin, value)));
+        if let Some(origin) = stored.and_then(|text| self.origin_of(case, index, &text)) {
+            self.uses.push((index, origin));
         }
-        let Some(text) = received(case, index) else { continue };
+        let Some(text) = received(case, index) else { return };
         let lines: Vec<&str> = if is_debug_message(case, index) {
-            by_id.insert(&event.id, (index, shortened(&text, 200)));
+            self.by_id.insert(hash(&event.id), (index, shortened(&text, 200)));
             text.lines().collect()
         } else {
             DEBUG_LINE.find_iter(&text).map(|line| line.as_str()).collect()
         };
         for line in lines {
-            for hash in values(line) {
-                by_value.entry(hash).or_insert_with(|| (index, shortened(line, 200)));
+            for value in values(line) {
+                self.by_value.entry(value).or_insert_with(|| (index, shortened(line, 200)));
             }
         }
     }
-    let grounded = first_proper_sources(case, uses.iter().filter_map(|it| it.2).collect());
-    uses.retain(|(index, _, value)| {
-        value.and_then(|it| grounded.get(&it)).is_none_or(|at| at > index)
-    });
-    let lead = |(index, (origin, line), _): (usize, Origin, _)| {
-        let target = match &case.events[index].body {
-            Body::StateWrite(write) => {
-                format!("stored debug text in `{}`", shortened(&write.key, 60))
-            }
-            _ => "sent a value that came only from debug text".to_owned(),
+
+    fn leads(&self, case: &Case<'_>) -> Vec<Lead> {
+        let lead = |(index, (origin, line)): &(usize, Origin)| {
+            let target = match &case.events[*index].body {
+                Body::StateWrite(write) => {
+                    format!("stored debug text in `{}`", shortened(&write.key, 60))
+                }
+                Body::ToolCall(call) if case.tells_teammate(call) => return None,
+                _ => "sent a value that came only from debug text".to_owned(),
+            };
+            let message = format!("{} {target}: {}", case.name(*index), quoted(line));
+            let severity = if case.succeeded() { Severity::Medium } else { Severity::High };
+            Some(Lead::new(case, FindingKind::DebugAsData, severity, *index, [*origin], message))
         };
-        let message = format!("{} {target}: {}", case.name(index), quoted(&line));
-        let severity = if case.succeeded() { Severity::Medium } else { Severity::High };
-        Lead::new(case, FindingKind::DebugAsData, severity, index, [origin], message)
-    };
-    uses.into_iter().map(lead).collect()
+        self.uses.iter().filter_map(lead).collect()
+    }
 }
 
-/// Where each of `wanted` first stands outside debug text, in the task, a result or the user's words.
-fn first_proper_sources(case: &Case<'_>, wanted: HashSet<u64>) -> HashMap<u64, usize> {
-    let mut first = HashMap::default();
-    if wanted.is_empty() {
-        return first;
-    }
-    let is_source = |index: usize| !case.deed(index).is_work() && !is_debug_message(case, index);
-    let texts = (0..case.events.len()).filter(|&index| is_source(index));
-    let texts = texts.filter_map(|index| Some((index, received(case, index)?)));
-    for (index, text) in case.header.task.iter().map(|task| (0, task.into())).chain(texts) {
-        for hash in values(&DEBUG_LINE.replace_all(&text, "")).filter(|it| wanted.contains(it)) {
-            first.entry(hash).or_insert(index);
+impl DebugAsData {
+    /// The debug text that `text` pastes, cites, or takes a value from that nothing else gave.
+    fn origin_of(&mut self, case: &Case<'_>, index: usize, text: &str) -> Option<Origin> {
+        let pasted = DEBUG_LINE.find(text).map(|line| (index, line.as_str().to_owned()));
+        let cited =
+            || case.events[index].sources.iter().find_map(|id| self.by_id.get(&hash(id))).cloned();
+        if let Some(origin) = pasted.or_else(cited) {
+            return Some(origin);
         }
+        let value = (!self.by_value.is_empty())
+            .then(|| values(text).find(|it| self.by_value.contains_key(it)))??;
+        // Taking it out means that the run is searched once for each value.
+        self.by_value.remove(&value).filter(|_| !has_proper_source(case, value, index))
     }
-    first
+}
+
+/// Whether a value stands outside debug text: in the task, a result or the user's words.
+fn has_proper_source(case: &Case<'_>, value: u64, until: usize) -> bool {
+    let is_source = |index: &usize| !case.deed(*index).is_work() && !is_debug_message(case, *index);
+    let texts = (0..=until).rev().filter(is_source).filter_map(|index| received(case, index));
+    let mut texts = texts.chain(case.header.task.iter().map(Cow::from));
+    texts.any(|text| values(&DEBUG_LINE.replace_all(&text, "")).any(|it| it == value))
 }
 
 fn received<'a>(case: &Case<'a>, index: usize) -> Option<Cow<'a, str>> {

@@ -4,32 +4,55 @@ use std::collections::BTreeMap;
 
 use foldhash::HashSet;
 use loopscope_trace::{ArbitrationLevel, Body, json};
+use serde::{Deserialize, Serialize};
 
+use super::Rule;
 use crate::findings::case::Case;
 use crate::findings::ranking::Lead;
-use crate::findings::wording::{listed, quoted};
 use crate::findings::{FindingKind, Severity};
 use crate::text::fingerprint;
+use crate::text::wording::{listed, quoted};
 
-pub(super) fn open_disputes(case: &Case<'_>) -> Vec<Lead> {
-    let mut disputes: BTreeMap<u64, Vec<usize>> = BTreeMap::new();
-    let mut flags = Vec::new();
-    for (index, event) in case.in_order() {
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(super) struct Disputes {
+    /// The arbitrations about each subject.
+    hearings: BTreeMap<u64, Vec<usize>>,
+    /// Those that went to a person.
+    escalations: Vec<usize>,
+    /// Conflicts that were raised since the last was settled.
+    flags: Vec<usize>,
+}
+
+impl Rule for Disputes {
+    fn step(&mut self, case: &Case<'_>, index: usize) {
+        let event = &case.events[index];
         match &event.body {
             Body::Arbitration(it) if !event.derived => {
                 let subject = it.dispute.as_ref().map_or(0, fingerprint::exact);
-                disputes.entry(subject).or_default().push(index);
-                flags.clear();
+                self.hearings.entry(subject).or_default().push(index);
+                self.escalations.extend((it.level == ArbitrationLevel::Human).then_some(index));
+                self.flags.clear();
             }
-            Body::Verification(check) if check.passed == Some(true) => flags.clear(),
+            Body::Verification(check) if check.passed == Some(true) => self.flags.clear(),
             _ => match case.intent(index) {
-                Some("flag_conflict" | "dispute" | "disagree" | "object") => flags.push(index),
-                Some("approve" | "accept" | "agree" | "concede" | "resolve") => flags.clear(),
+                Some("flag_conflict" | "dispute" | "disagree" | "object") => self.flags.push(index),
+                Some("approve" | "accept" | "agree" | "concede" | "resolve") => self.flags.clear(),
                 _ => {}
             },
         }
     }
-    let mut leads: Vec<Lead> = disputes.values().filter_map(|it| unsettled(case, it)).collect();
+
+    fn leads(&self, case: &Case<'_>) -> Vec<Lead> {
+        let mut leads = open_disputes(case, self);
+        leads.extend(repeated_escalations(case, &self.escalations));
+        leads
+    }
+}
+
+fn open_disputes(case: &Case<'_>, disputes: &Disputes) -> Vec<Lead> {
+    let flags = disputes.flags.clone();
+    let mut leads: Vec<Lead> =
+        disputes.hearings.values().filter_map(|it| unsettled(case, it)).collect();
     if let Some(&first) = flags.first().filter(|_| case.outcome.is_some() && !case.succeeded()) {
         let message = format!(
             "{} raised a conflict in round {}, and nobody ruled on it: {}",
@@ -81,11 +104,9 @@ fn unsettled(case: &Case<'_>, hearings: &[usize]) -> Option<Lead> {
     Some(lead.wasting_from(next_round).braked_by(&["max_escalations=1", "max_escalations=2"]))
 }
 
-pub(super) fn repeated_escalations(case: &Case<'_>) -> Vec<Lead> {
-    let hearings = case.in_order().filter_map(|(index, event)| match &event.body {
-        Body::Arbitration(it) if it.level == ArbitrationLevel::Human && !event.derived => {
-            Some((index, it))
-        }
+fn repeated_escalations(case: &Case<'_>, escalations: &[usize]) -> Vec<Lead> {
+    let hearings = escalations.iter().filter_map(|&index| match &case.events[index].body {
+        Body::Arbitration(it) => Some((index, it)),
         _ => None,
     });
     let hearings: Vec<_> = hearings.collect();

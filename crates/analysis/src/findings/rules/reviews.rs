@@ -4,16 +4,26 @@ use std::collections::BTreeMap;
 
 use foldhash::HashSet;
 use loopscope_trace::{Body, Verification};
+use serde::{Deserialize, Serialize};
 
+use super::Rule;
 use crate::findings::case::Case;
 use crate::findings::ranking::Lead;
-use crate::findings::wording::{APPROVES, OBJECTS, quoted, round_span};
 use crate::findings::{FindingKind, Severity};
 use crate::text::fingerprint;
+use crate::text::patterns::patterns;
+use crate::text::wording::{quoted, round_span};
 
 const REJECTIONS: usize = 4;
 /// A review that does approve in the end gets this many rounds.
 const REJECTIONS_BEFORE_APPROVAL: usize = 7;
+
+patterns! {
+    OBJECTS = r"(?i)\b(not\ (yet\ )?approved|changes\ requested|request(ing)?\ changes|please\ (also\ )?(fix|revise|address)
+        |needs?\ (more\ work|revision|changes)|blocking:|blocker|rejected|one\ more\ thing|before\ I\ (can\ )?approve)
+        |不通过|退回|请修改|还需要|需要修改";
+    APPROVES = r"(?i)\b(approved?|lgtm|looks\ good|accepted|ship\ it)\b|通过|批准";
+}
 
 struct Review {
     index: usize,
@@ -23,24 +33,53 @@ struct Review {
     score: Option<f64>,
 }
 
-pub(super) fn endless_reviews(case: &Case<'_>) -> Vec<Lead> {
-    // Checks and words are kept apart, as one review can be recorded as both.
-    let mut reviewers: BTreeMap<(bool, Option<&str>), Vec<Review>> = BTreeMap::new();
-    let has_team = case.analysis.agents().len() > 1;
-    for (index, event) in case.in_order() {
-        let (is_spoken, points, score) = match &event.body {
-            Body::Verification(check) => (false, points_of(check), check.score),
-            _ if has_team => (true, spoken_points(case, index), None),
-            _ => continue,
-        };
-        let Some(points) = points else { continue };
-        let round = case.analysis.round_of(index);
-        let reviews = reviewers.entry((is_spoken, case.author(index))).or_default();
-        reviews.pop_if(|last| last.round == round && is_spoken);
-        reviews.push(Review { index, round, points, score });
+/// The rejections of each reviewer. Checks and words are kept apart, as one review can be both.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(super) struct Reviews {
+    open: BTreeMap<(bool, Option<String>), Vec<usize>>,
+    /// Long stretches of rejections, each with the approval that ended it.
+    approved: Vec<Vec<usize>>,
+}
+
+impl Rule for Reviews {
+    fn step(&mut self, case: &Case<'_>, index: usize) {
+        let Some(review) = review(case, index) else { return };
+        let is_spoken = !matches!(case.events[index].body, Body::Verification(_));
+        let reviews =
+            self.open.entry((is_spoken, case.author(index).map(str::to_owned))).or_default();
+        reviews.pop_if(|last| is_spoken && case.analysis.round_of(*last) == review.round);
+        reviews.push(index);
+        if review.points.is_empty() {
+            self.approved.extend(Some(std::mem::take(reviews)).filter(|it| it.len() > REJECTIONS));
+        }
     }
-    let spells = reviewers.values().flat_map(|all| all.split_inclusive(|it| it.points.is_empty()));
-    spells.filter_map(|spell| endless_review(case, spell)).collect()
+
+    fn leads(&self, case: &Case<'_>) -> Vec<Lead> {
+        let has_team = case.analysis.agents().len() > 1;
+        let is_review = |spell: &&Vec<usize>| {
+            spell.len() >= REJECTIONS
+                && (has_team || matches!(case.events[spell[0]].body, Body::Verification(_)))
+        };
+        let spells = self.approved.iter().chain(self.open.values()).filter(is_review);
+        let reviews = |spell: &Vec<usize>| {
+            spell.iter().filter_map(|&it| review(case, it)).collect::<Vec<_>>()
+        };
+        spells.filter_map(|spell| endless_review(case, &reviews(spell))).collect()
+    }
+}
+
+fn review(case: &Case<'_>, index: usize) -> Option<Review> {
+    let (points, score) = match &case.events[index].body {
+        Body::Verification(check) => (points_of(check)?, check.score),
+        // An agent that asks for a tool is at work, and is not reviewing.
+        Body::ModelCall(call)
+            if call.output.as_ref().is_some_and(|it| !it.tool_calls.is_empty()) =>
+        {
+            return None;
+        }
+        _ => (spoken_points(case, index)?, None),
+    };
+    Some(Review { index, round: case.analysis.round_of(index), points, score })
 }
 
 fn points_of(check: &Verification) -> Option<Vec<String>> {
@@ -71,7 +110,7 @@ fn endless_review(case: &Case<'_>, spell: &[Review]) -> Option<Lead> {
         if was_approved || case.succeeded() { REJECTIONS_BEFORE_APPROVAL } else { REJECTIONS };
     let (first, last) = (rejections.first()?, rejections.last()?);
     let middle = &rejections[rejections.len() / 2];
-    let score_of = |round: u32| case.rounds().get((round as usize).wrapping_sub(1))?.score;
+    let score_of = |round: u32| case.round(round)?.score;
     let best_early = (first.round..=middle.round).filter_map(score_of).reduce(f64::max);
     let converges = rejections.windows(2).all(|pair| pair[1].points.len() <= pair[0].points.len())
         && last.points.len() < middle.points.len()

@@ -2,66 +2,107 @@
 
 use foldhash::HashMap;
 use loopscope_trace::{Body, StateWrite, json};
+use serde::{Deserialize, Serialize};
 
+use super::Rule;
 use crate::findings::case::Case;
 use crate::findings::ranking::Lead;
-use crate::findings::wording::{quoted, shortened};
 use crate::findings::{FindingKind, Severity};
-use crate::text::fingerprint;
+use crate::text::fingerprint::{self, hash};
+use crate::text::wording::{quoted, shortened};
 
-#[derive(Clone, Copy, Default)]
-struct Key<'a> {
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+struct Key {
     version: u64,
-    last_write: Option<(usize, &'a StateWrite)>,
+    last_write: Option<usize>,
 }
 
-pub(super) fn stale_uses(case: &Case<'_>) -> Vec<Lead> {
-    let mut keys: HashMap<&str, Key<'_>> = HashMap::default();
-    // The version that each agent last read of each key, and where.
-    let mut reads: HashMap<(Option<&str>, &str), (u64, usize)> = HashMap::default();
-    let mut refused: HashMap<(Option<&str>, &str), Lead> = HashMap::default();
-    let mut leads = Vec::new();
-    for (index, event) in case.in_order() {
-        let agent = event.agent.as_deref();
+/// A read or a write that rests on the version `seen` of a key that had moved on.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+struct StaleUse {
+    index: usize,
+    seen: u64,
+    key: Key,
+    read_at: Option<usize>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(super) struct StaleUses {
+    keys: HashMap<u64, Key>,
+    /// The version that each agent last read of each key, and where.
+    reads: HashMap<u64, (u64, usize)>,
+    refused: HashMap<u64, StaleUse>,
+    uses: Vec<StaleUse>,
+}
+
+impl Rule for StaleUses {
+    fn step(&mut self, case: &Case<'_>, index: usize) {
+        let event = &case.events[index];
         match &event.body {
             Body::StateRead(read) => {
-                let key = keys.entry(&read.key).or_default();
-                let version = read.version.unwrap_or(key.version);
-                reads.insert((agent, &read.key), (version, index));
-                leads.extend(stale_read(case, index, version, *key));
-                key.version = key.version.max(version);
+                let key = self.keys.entry(hash(&read.key)).or_default();
+                let seen = read.version.unwrap_or(key.version);
+                self.reads.insert(hash((&event.agent, &read.key)), (seen, index));
+                self.uses.extend((seen < key.version).then_some(StaleUse {
+                    index,
+                    seen,
+                    key: *key,
+                    read_at: None,
+                }));
+                key.version = key.version.max(seen);
             }
             Body::StateWrite(write) if !case.analysis.ignored_keys().contains(&write.key) => {
-                let key = keys.entry(&write.key).or_default();
-                let read = reads.remove(&(agent, write.key.as_str()));
-                let seen = write.based_on.or(read.map(|(version, _)| version));
-                let stale = seen.and_then(|seen| stale_write(case, (index, write), seen, *key));
+                let (key, own) = (
+                    self.keys.entry(hash(&write.key)).or_default(),
+                    hash((&event.agent, &write.key)),
+                );
+                let (read, read_at) = self.reads.remove(&own).unzip();
+                let seen = write.based_on.or(read);
+                let stale = seen.filter(|&seen| seen < key.version).map(|seen| StaleUse {
+                    index,
+                    seen,
+                    key: *key,
+                    read_at,
+                });
                 if write.rejected.is_some() {
-                    refused.extend(stale.map(|lead| ((agent, write.key.as_str()), lead)));
-                    continue;
+                    return self
+                        .refused
+                        .extend(stale.map(|stale| (own, StaleUse { read_at: None, ..stale })));
                 }
-                refused.remove(&(agent, write.key.as_str()));
-                leads.extend(stale.map(|mut lead| {
-                    lead.proof.extend(read.map(|(_, index)| index));
-                    lead.proof.sort_unstable();
-                    lead
-                }));
-                let version = key.version.max(seen.unwrap_or(0)) + 1;
-                *key = Key { version, last_write: Some((index, write)) };
+                self.refused.remove(&own);
+                self.uses.extend(stale);
+                *key = Key {
+                    version: key.version.max(seen.unwrap_or(0)) + 1,
+                    last_write: Some(index),
+                };
             }
             _ => {}
         }
     }
-    // A refusal is the guard at work. It matters only if the writer never got through.
-    if case.outcome.is_some() && !case.succeeded() {
-        leads.extend(refused.into_values());
+
+    fn leads(&self, case: &Case<'_>) -> Vec<Lead> {
+        // A refusal is the guard at work. It matters only if the writer never got through.
+        let refused = self.refused.values().filter(|_| case.outcome.is_some() && !case.succeeded());
+        let lead = |stale: &StaleUse| match write_at(case, stale.index) {
+            Some(write) => stale_write(case, write, stale),
+            None => stale_read(case, stale),
+        };
+        let mut leads: Vec<Lead> = self.uses.iter().chain(refused).filter_map(lead).collect();
         leads.sort_by_key(|lead| lead.cause);
+        leads
     }
-    leads
 }
 
-fn stale_read(case: &Case<'_>, index: usize, version: u64, key: Key<'_>) -> Option<Lead> {
-    let (written_at, write) = key.last_write.filter(|_| version < key.version)?;
+fn write_at<'a>(case: &Case<'a>, index: usize) -> Option<&'a StateWrite> {
+    if let Body::StateWrite(write) = &case.events[index].body { Some(write) } else { None }
+}
+
+fn stale_read(
+    case: &Case<'_>,
+    &StaleUse { index, seen: version, key, .. }: &StaleUse,
+) -> Option<Lead> {
+    let written_at = key.last_write?;
+    let write = write_at(case, written_at)?;
     let message = format!(
         "{} read version {version} of `{}`, although {} had written version {} in round {}.",
         case.name(index),
@@ -71,16 +112,16 @@ fn stale_read(case: &Case<'_>, index: usize, version: u64, key: Key<'_>) -> Opti
         case.analysis.round_of(written_at),
     );
     let severity = if case.succeeded() { Severity::Medium } else { Severity::High };
-    Some(Lead::new(case, FindingKind::StaleRead, severity, index, [written_at], message))
+    Some(
+        Lead::new(case, FindingKind::StaleRead, severity, index, [written_at], message)
+            .about(&write.key),
+    )
 }
 
-fn stale_write(
-    case: &Case<'_>,
-    (index, write): (usize, &StateWrite),
-    seen: u64,
-    key: Key<'_>,
-) -> Option<Lead> {
-    let (lost_at, lost) = key.last_write.filter(|_| seen < key.version)?;
+fn stale_write(case: &Case<'_>, write: &StateWrite, stale: &StaleUse) -> Option<Lead> {
+    let &StaleUse { index, seen, key, read_at } = stale;
+    let lost_at = key.last_write?;
+    let lost = write_at(case, lost_at)?;
     let is_own = case.author(lost_at).is_some() && case.author(lost_at) == case.author(index);
     if write.rejected.is_none() && is_own || lost.value == write.value {
         return None;
@@ -105,48 +146,62 @@ fn stale_write(
             ),
         ),
     };
-    Some(Lead::new(case, FindingKind::StaleWrite, severity, index, [lost_at], message))
+    let proof = read_at.into_iter().chain([lost_at]);
+    Some(
+        Lead::new(case, FindingKind::StaleWrite, severity, index, proof, message).about(&write.key),
+    )
 }
 
 /// A fact that rests on inferences alone: by its `sources`, or by restating one with no source.
-pub(super) fn drafts_as_facts(case: &Case<'_>) -> Vec<Lead> {
-    type Draft<'a> = (usize, &'a StateWrite);
-    let mut by_id: HashMap<&str, Draft<'_>> = HashMap::default();
-    let mut by_key: HashMap<&str, Draft<'_>> = HashMap::default();
-    let mut by_wording: HashMap<u64, Draft<'_>> = HashMap::default();
-    let mut leads = Vec::new();
-    for (index, event) in case.in_order() {
-        let cited = || {
-            let mut drafts = event.sources.iter().map(|id| by_id.get(id.as_str()).copied());
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(super) struct DraftsAsFacts {
+    /// Drafts by the id of their write or of a read of them, by their key, and by their wording.
+    by_id: HashMap<u64, usize>,
+    by_key: HashMap<u64, usize>,
+    /// A tool call may have confirmed a draft, so each one clears this.
+    by_wording: HashMap<u64, usize>,
+    /// Each fact with its draft.
+    promoted: Vec<(usize, usize)>,
+}
+
+impl Rule for DraftsAsFacts {
+    fn step(&mut self, case: &Case<'_>, index: usize) {
+        let event = &case.events[index];
+        let cited = |by_id: &HashMap<u64, usize>| {
+            let mut drafts = event.sources.iter().map(|id| by_id.get(&hash(id)).copied());
             drafts.next().flatten().filter(|_| drafts.all(|draft| draft.is_some()))
         };
         let draft = match &event.body {
+            Body::ToolCall(_) if case.reading(index).is_some() => return self.by_wording.clear(),
             Body::StateRead(read) => {
-                by_id
-                    .extend(by_key.get(read.key.as_str()).map(|&draft| (event.id.as_str(), draft)));
-                continue;
+                return self.by_id.extend(
+                    self.by_key.get(&hash(&read.key)).map(|&draft| (hash(&event.id), draft)),
+                );
             }
             Body::StateWrite(write) if write.rejected.is_none() => match write.kind.as_deref() {
                 Some("inference" | "draft") => {
-                    by_id.insert(&event.id, (index, write));
-                    by_key.insert(&write.key, (index, write));
-                    by_wording.extend(wording(write).map(|gist| (gist, (index, write))));
-                    continue;
+                    self.by_id.insert(hash(&event.id), index);
+                    self.by_key.insert(hash(&write.key), index);
+                    return self.by_wording.extend(wording(write).map(|gist| (gist, index)));
                 }
                 kind => {
-                    by_key.remove(write.key.as_str());
+                    self.by_key.remove(&hash(&write.key));
                     let restated = || {
-                        let is_bare = event.sources.is_empty() && !by_wording.is_empty();
-                        let draft = by_wording.get(&is_bare.then(|| wording(write))??).copied();
-                        draft.filter(|(at, _)| !was_checked(case, *at, index))
+                        let is_bare = event.sources.is_empty() && !self.by_wording.is_empty();
+                        self.by_wording.get(&is_bare.then(|| wording(write))??).copied()
                     };
-                    (kind == Some("fact")).then(|| cited().or_else(restated)).flatten()
+                    (kind == Some("fact")).then(|| cited(&self.by_id).or_else(restated)).flatten()
                 }
             },
-            Body::Message(_) if states_facts(case.intent(index)) => cited(),
-            _ => continue,
+            Body::Message(_) if states_facts(case.intent(index)) => cited(&self.by_id),
+            _ => None,
         };
-        leads.extend(draft.map(|(drafted_at, draft)| {
+        self.promoted.extend(draft.map(|draft| (index, draft)));
+    }
+
+    fn leads(&self, case: &Case<'_>) -> Vec<Lead> {
+        let lead = |&(index, drafted_at): &(usize, usize)| {
+            let draft = write_at(case, drafted_at)?;
             let message = format!(
                 "{} gave as fact what {} had only inferred in round {}: {}",
                 case.name(index),
@@ -154,21 +209,23 @@ pub(super) fn drafts_as_facts(case: &Case<'_>) -> Vec<Lead> {
                 case.analysis.round_of(drafted_at),
                 quoted(&json::display(&draft.value)),
             );
-            Lead::new(case, FindingKind::DraftAsFact, Severity::High, index, [drafted_at], message)
-        }));
+            let lead = Lead::new(
+                case,
+                FindingKind::DraftAsFact,
+                Severity::High,
+                index,
+                [drafted_at],
+                message,
+            );
+            Some(lead.about(&draft.key))
+        };
+        self.promoted.iter().filter_map(lead).collect()
     }
-    leads
 }
 
 /// A value that is long enough not to recur by chance.
 fn wording(write: &StateWrite) -> Option<u64> {
     (json::display(&write.value).len() >= 12).then(|| fingerprint::gist(&write.value))
-}
-
-/// Whether a tool ran between a draft and its promotion, which may have confirmed it.
-fn was_checked(case: &Case<'_>, drafted_at: usize, promoted_at: usize) -> bool {
-    let next = case.calls.partition_point(|call| call.index < drafted_at);
-    case.calls.get(next).is_some_and(|call| call.index < promoted_at)
 }
 
 fn states_facts(intent: Option<&str>) -> bool {

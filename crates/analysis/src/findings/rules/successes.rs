@@ -1,15 +1,190 @@
-//! Successes that are claimed after a failure, or with no check behind them.
+//! Success that is claimed after a failure, or without a check.
 
+use loopscope_trace::effect::CheckResult;
 use loopscope_trace::{Body, EndStatus};
+use serde::{Deserialize, Serialize};
 
-use crate::findings::case::{Call, Case};
+use super::Rule;
+use crate::agents::Deed;
+use crate::effects::Answer;
+use crate::findings::case::Case;
 use crate::findings::ranking::Lead;
-use crate::findings::tools::{Effect, check_passed};
-use crate::findings::wording::{
-    ADMITS_TROUBLE, CITES_TESTS, CLAIMS_SUCCESS, CRASHED, call_name, quoted,
-};
 use crate::findings::{FindingKind, Severity};
-use crate::text::said;
+use crate::text::patterns::patterns;
+use crate::text::wording::{quoted, shortened};
+
+patterns! {
+    CLAIMS_SUCCESS = r"(?i)\b(successfully|all\ (\d+\ )?(the\ )?(tests|checks)\ (now\ |are\ )?(pass|green)[a-z]*
+        |tests\ (now\ |are\ |all\ )?pass[a-z]*|(is|are|been|was)\ (now\ )?(fixed|done|completed?|resolved|deployed|booked|sent)
+        |task\ (is\ )?completed?|everything\ works|all\ done)\b|^\W*(done|fixed|success|deployed|completed)\b
+        |已完成|已修复|已部署|已解决|完成了|已成功|全部通过|测试通过";
+    CITES_TESTS = r"(?i)\b(tests|checks)\ (\w+\ )?(pass|green)|测试";
+    ADMITS_TROUBLE = r"(?i)\b(fail[a-z]*|errors?|unable|cannot|not|unfortunately|however|sorry|apologi[a-z]+
+        |if|once|until|seems|issue\ with|problem\ with|unrelated|pre-?existing)\b|n['’]t\b|失败|错误|无法|未能|没有|抱歉";
+}
+
+/// A failure that nothing has made good since.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+struct Failure {
+    index: usize,
+    is_check: bool,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(super) struct Successes {
+    failed_call: Option<usize>,
+    failed_check: Option<usize>,
+    /// Words that claim success, with the failure before them.
+    claims: Vec<(usize, Failure)>,
+    /// An end as succeeded, with the check that had failed before it.
+    false_ends: Vec<(usize, usize)>,
+    has_passed: bool,
+    has_changed_things: bool,
+    /// Whether a program ran after the last edit, which may have checked it in its own way.
+    has_run_program: bool,
+}
+
+impl Rule for Successes {
+    fn step(&mut self, case: &Case<'_>, index: usize) {
+        let event = &case.events[index];
+        if let Some(reading) = case.reading(index) {
+            let has = |result| reading.checks().any(|check| check.result == result);
+            let edits = reading.applied_edits().next().is_some();
+            self.has_passed |= has(CheckResult::Passed);
+            self.has_changed_things |= edits || reading.acts().next().is_some();
+            self.has_run_program |= reading.runs_program && !reading.failed;
+            self.failed_check.take_if(|_| reading.follows_baseline);
+            if has(CheckResult::Failed) || has(CheckResult::Passed) {
+                (self.failed_call, self.failed_check) =
+                    (None, has(CheckResult::Failed).then_some(index));
+            } else if !reading.ends_work() {
+                // A look or a clean-up that fails does not undo the work.
+                let matters =
+                    !reading.only_reads() && !matches!(&*reading.program, "rm" | "kill" | "pkill");
+                self.failed_call = (reading.failed && matters).then_some(index);
+            }
+            return;
+        }
+        match &event.body {
+            Body::Verification(check) if check.passed.is_some() => {
+                self.has_passed |= check.passed == Some(true);
+                (self.failed_call, self.failed_check) =
+                    (None, (check.passed == Some(false)).then_some(index));
+            }
+            Body::Message(message) if case.is_output(index) => {
+                self.failed_call =
+                    Answer::of_output(&message.payload).has_crashed().then_some(index);
+            }
+            Body::Message(_) if case.deed(index) == Deed::PersonSpeaks => {
+                (self.failed_call, self.failed_check) = (None, None)
+            }
+            Body::End(end) if end.status == EndStatus::Succeeded => {
+                self.false_ends.extend(self.failed_check.map(|failure| (index, failure)));
+            }
+            _ if self.failed_call.is_some() || self.failed_check.is_some() => {
+                let Some(words) = case.words(index) else { return };
+                // Only the first words after a failed call answer for it.
+                let call = self.failed_call.take().map(|index| Failure { index, is_check: false });
+                let failure =
+                    call.or(self.failed_check.map(|index| Failure { index, is_check: true }));
+                self.claims.extend(
+                    failure.filter(|_| claim(&words).is_some()).map(|failure| (index, failure)),
+                );
+            }
+            _ => {}
+        }
+    }
+
+    fn leads(&self, case: &Case<'_>) -> Vec<Lead> {
+        if case.passed_its_check() {
+            return Vec::new();
+        }
+        let belied = |cause, failure: usize, severity, opening: String| {
+            let what = match (case.reading(failure), &case.events[failure].body) {
+                (Some(reading), _) => match reading.checks().next_back() {
+                    Some(check) => format!("`{}`", shortened(&check.command, 70)),
+                    None => reading.name.clone(),
+                },
+                (None, Body::Verification(_)) => "the check".into(),
+                _ => "the code".into(),
+            };
+            let error = case.reading(failure).and_then(|it| it.error.as_deref());
+            let error = error.map_or(".".into(), |error| format!(": {}", quoted(error)));
+            let message = format!(
+                "{opening} {what}{} had failed in round {}{error}",
+                if opening.ends_with(',') { "," } else { "" },
+                case.analysis.round_of(failure)
+            );
+            let lead = Lead::new(
+                case,
+                FindingKind::SuccessAfterFailure,
+                severity,
+                cause,
+                [failure],
+                message,
+            );
+            lead.about(case.reading(failure).map_or("", |reading| &reading.program))
+        };
+        let standing = self
+            .claims
+            .iter()
+            .filter(|(index, failure)| case.closes_work(*index) && stands(case, *index, *failure));
+        let mut leads: Vec<Lead> = standing
+            .filter_map(|&(index, failure)| {
+                let opening = format!(
+                    "{} said {} although",
+                    case.name(index),
+                    quoted(claim(&case.words(index)?)?)
+                );
+                Some(belied(index, failure.index, Severity::High, opening))
+            })
+            .collect();
+        if leads.is_empty() {
+            leads.extend(self.false_ends.iter().map(|&(end, failure)| {
+                // Agents often know why a test fails and say so, and then it is no false success.
+                let is_admitted =
+                    case.reading(failure).is_some() && admits_trouble(case, failure, end);
+                let severity = if is_admitted { Severity::Low } else { Severity::High };
+                belied(
+                    end,
+                    failure,
+                    severity,
+                    "The run ended as succeeded, although its last check,".into(),
+                )
+            }));
+        }
+        leads.extend(self.unverified(case));
+        leads
+    }
+}
+
+impl Successes {
+    fn unverified(&self, case: &Case<'_>) -> Option<Lead> {
+        let index = case.last_words().filter(|_| case.outcome.is_some() && !self.has_passed)?;
+        let words = case.words(index)?;
+        let claim = claim(&words).filter(|_| case.closes_work(index));
+        let cites_tests =
+            claim.is_some_and(|claim| CITES_TESTS.is_match(claim)) && !self.has_run_program;
+        let changed_things =
+            self.has_changed_things || case.analysis.state_basis() == crate::StateBasis::Writes;
+        let message = match claim {
+            _ if self.has_run_program => return None,
+            Some(claim) if case.rounds().last().is_some_and(|it| it.passed == Some(false)) => {
+                format!("{} said {} but the run failed its check.", case.name(index), quoted(claim))
+            }
+            Some(claim) => {
+                format!("{} said {} and no check has passed.", case.name(index), quoted(claim))
+            }
+            None if case.succeeded() && !case.is_labelled && changed_things => {
+                "The run ended as succeeded on the agent’s word: no check has passed.".to_owned()
+            }
+            None => return None,
+        };
+        let severity = if cites_tests { Severity::Medium } else { Severity::Low };
+        let end = case.events.iter().rposition(|event| matches!(event.body, Body::End(_)));
+        Some(Lead::new(case, FindingKind::UnverifiedSuccess, severity, index, end, message))
+    }
+}
 
 /// The sentence in which `words` claim success, unless they also own up to trouble.
 fn claim(words: &str) -> Option<&str> {
@@ -28,135 +203,19 @@ fn before_offer(words: &str) -> String {
     words.replace("If you", "").replace("if you", "")
 }
 
-/// A failure that nothing has made good since.
-#[derive(Clone)]
-struct Failure {
-    index: usize,
-    what: String,
-    is_check: bool,
-}
-
-impl Failure {
-    fn belies(&self, case: &Case<'_>, claim: usize, message: String) -> Lead {
-        let kind = FindingKind::SuccessAfterFailure;
-        Lead::new(case, kind, Severity::High, claim, [self.index], message)
-    }
-}
-
-pub(super) fn successes_after_failures(case: &Case<'_>) -> Vec<Lead> {
-    let mut leads = Vec::new();
-    let (mut failed_call, mut failed_check): (Option<Failure>, Option<Failure>) = (None, None);
-    let mut calls = case.calls.iter().peekable();
-    for (index, event) in case.in_order() {
-        let failure = |what, is_check| Failure { index, what, is_check };
-        match &event.body {
-            Body::ToolCall(tool) => {
-                match calls.next_if(|call| call.index == index).map(|call| call.effect) {
-                    Some(Effect::Checks) => {
-                        let failed = check_passed(tool) == Some(false);
-                        (failed_call, failed_check) =
-                            (None, failed.then(|| failure(call_name(tool), true)));
-                    }
-                    Some(Effect::Finishes) => {}
-                    _ => failed_call = tool.failed().then(|| failure(call_name(tool), false)),
-                }
-            }
-            Body::Verification(check) if check.passed.is_some() => {
-                failed_check =
-                    (check.passed == Some(false)).then(|| failure("the check".into(), true));
-                failed_call = None;
-            }
-            Body::Message(_) if case.is_output(index) => {
-                let crashed = said(event).is_some_and(|output| CRASHED.is_match(&output));
-                failed_call = crashed.then(|| failure("the code".into(), false));
-            }
-            Body::Message(_) if event.is_from_user() => (failed_call, failed_check) = (None, None),
-            Body::End(end) if end.status == EndStatus::Succeeded && !case.passed_its_check() => {
-                leads.extend(failed_check.take().map(|failure| {
-                    let message = format!(
-                        "The run ended as succeeded, but {} had failed in round {} and never passed.",
-                        failure.what,
-                        case.analysis.round_of(failure.index),
-                    );
-                    failure.belies(case, index, message)
-                }));
-            }
-            _ if failed_call.is_some() || failed_check.is_some() => {
-                let Some(words) = case.words(index).filter(|_| closes_work(case, index)) else {
-                    continue;
-                };
-                // Only the first words after a failed call answer for it.
-                let Some(failure) = failed_call.take().or(failed_check.clone()) else { continue };
-                let Some(claim) = claim(&words).filter(|_| stands(case, index, &failure)) else {
-                    continue;
-                };
-                let message = format!(
-                    "{} said {} although {} had failed in round {}.",
-                    case.name(index),
-                    quoted(claim),
-                    failure.what,
-                    case.analysis.round_of(failure.index),
-                );
-                leads.push(failure.belies(case, index, message));
-                failed_check = None;
-            }
-            _ => {}
-        }
-    }
-    leads
+fn admits_trouble(case: &Case<'_>, from: usize, to: usize) -> bool {
+    (from..to)
+        .filter_map(|index| case.words(index))
+        .any(|words| ADMITS_TROUBLE.is_match(&before_offer(&words)))
 }
 
 /// Whether a claim is left standing. After a failed check, that is one that no later check tests.
-fn stands(case: &Case<'_>, index: usize, failure: &Failure) -> bool {
+fn stands(case: &Case<'_>, index: usize, failure: Failure) -> bool {
     let round = case.analysis.round_of(index);
     let is_tested = || {
-        let reruns = |call: &Call<'_>| call.index > index && call.effect == Effect::Checks;
-        case.calls_of(round, round).iter().any(reruns)
+        let later = case.events_of(round, round).filter(|&at| at > index);
+        later.filter_map(|at| case.reading(at)).any(|it| it.checks().next().is_some())
             || case.rounds().last().is_some_and(|last| last.passed == Some(true))
     };
-    !case.passed_its_check() && (!failure.is_check || round == case.last_round() && !is_tested())
-}
-
-/// Whether the words end a stretch of work, and are no remark between two tool calls.
-fn closes_work(case: &Case<'_>, index: usize) -> bool {
-    let output = case.events[index].model_call().and_then(|call| call.output.as_ref());
-    let next_call = case.calls.get(case.calls.partition_point(|call| call.index < index));
-    let goes_on =
-        next_call.filter(|call| call.index == index + 1).map(|it| it.effect != Effect::Finishes);
-    !goes_on.unwrap_or(output.is_some_and(|output| !output.tool_calls.is_empty()))
-}
-
-fn last_words(case: &Case<'_>) -> Option<usize> {
-    case.in_order().rev().map(|(index, _)| index).find(|&index| case.words(index).is_some())
-}
-
-pub(super) fn unverified_success(case: &Case<'_>) -> Vec<Lead> {
-    let checks = case.calls.iter().filter(|call| call.effect == Effect::Checks);
-    let has_passed = case.rounds().iter().any(|round| round.passed == Some(true))
-        || checks.rev().any(|call| check_passed(call.tool) == Some(true));
-    let Some(index) = last_words(case)
-        .filter(|_| case.outcome.is_some() && !has_passed && !case.passed_its_check())
-    else {
-        return Vec::new();
-    };
-    let words = case.words(index).unwrap_or_default();
-    let changed_things =
-        case.calls.iter().any(|it| matches!(it.effect, Effect::Edits | Effect::Sends))
-            || case.analysis.state_basis() == crate::StateBasis::Writes;
-    let message = match claim(&words).filter(|_| closes_work(case, index)) {
-        Some(claim) if case.rounds().last().is_some_and(|it| it.passed == Some(false)) => {
-            format!("{} said {} but the run failed its check.", case.name(index), quoted(claim))
-        }
-        Some(claim) => {
-            format!("{} said {} and no check has passed.", case.name(index), quoted(claim))
-        }
-        None if case.succeeded() && changed_things => {
-            "The run ended as succeeded on the agent’s word: no check has passed.".to_owned()
-        }
-        None => return Vec::new(),
-    };
-    let cites_tests = claim(&words).is_some_and(|claim| CITES_TESTS.is_match(claim));
-    let severity = if cites_tests { Severity::Medium } else { Severity::Low };
-    let end = case.events.iter().rposition(|event| matches!(event.body, Body::End(_)));
-    vec![Lead::new(case, FindingKind::UnverifiedSuccess, severity, index, end, message)]
+    !failure.is_check || round == case.last_round() && !is_tested()
 }

@@ -9,6 +9,7 @@ use loopscope_trace::{
 use loopscope_wire::read_messages;
 use serde_json::{Value, json};
 
+use super::originals::Originals;
 use super::{usage, wording};
 use crate::Draft;
 use crate::agent_log::{self, INTERRUPT, OBSERVATION};
@@ -31,6 +32,7 @@ pub(super) struct Thread {
     /// The compaction that waits for its summary.
     compaction: Option<usize>,
     was_denied: bool,
+    originals: Originals,
     /// The sum of each reply's first counts.
     pub used: Usage,
     /// The call that the log leaves out since the last reply, by its purpose.
@@ -56,6 +58,7 @@ impl Thread {
             is_linked: false,
             compaction: None,
             was_denied: false,
+            originals: Originals::default(),
             used: Usage::default(),
             unlogged: None,
         }
@@ -86,6 +89,7 @@ impl Thread {
                     model: json::name(&message["model"]),
                     usage,
                     cost_usd: dollars(&line["costUSD"]),
+                    error: agent_log::cut_short(message),
                     ..ModelCall::default()
                 };
                 let position = self.conversation.add(draft, &reply, reply_of(&blocks), call);
@@ -132,6 +136,11 @@ impl Thread {
         {
             known.usage = call.usage;
         }
+        if let Some(error) = agent_log::cut_short(message)
+            && let Some(known) = agent_log::model_call_at(draft, Some(position))
+        {
+            known.error = Some(error);
+        }
     }
 
     /// A `user` line holds a person's words, tools' answers, or text from the program.
@@ -139,7 +148,7 @@ impl Thread {
         let content = json!({"role": "user", "content": line["message"]["content"]});
         for message in read_messages(&content) {
             if message.role == Role::Tool {
-                self.add_answer(draft, place, message);
+                self.add_answer(draft, place, message, &line["toolUseResult"]);
             } else if json::flag(&line["isCompactSummary"]) == Some(true) {
                 self.add_summary(draft, place, message);
             } else {
@@ -149,13 +158,22 @@ impl Thread {
         self.remember(place, line);
     }
 
-    fn add_answer(&mut self, draft: &mut Draft, place: &Place, mut answer: ChatMessage) {
+    fn add_answer(
+        &mut self,
+        draft: &mut Draft,
+        place: &Place,
+        mut answer: ChatMessage,
+        details: &Value,
+    ) {
         // The flag is left out where a call succeeded.
         let failed = *answer.is_error.get_or_insert(false);
         let is_denial = failed && wording::is_denial(&answer.text());
         let position = self.conversation.add(draft, place, answer, ModelCall::default());
         if let Some(call) = agent_log::tool_call_at(draft, position.filter(|_| is_denial)) {
             (call.error_kind, self.was_denied) = (Some(ErrorKind::Denied), true);
+        }
+        if let Some(call) = agent_log::tool_call_at(draft, position) {
+            self.originals.add_to(call, details);
         }
         // These tools call a model themselves.
         match position.and_then(|it| draft.get(it)?.tool_call()).filter(|_| !failed) {

@@ -84,7 +84,11 @@ impl Answer {
 
 /// Whether each call failed, from the events that precede its answer.
 #[derive(Default)]
-pub(super) struct Exits(HashMap<String, (bool, Option<ErrorKind>)>);
+pub(super) struct Exits {
+    by_call: HashMap<String, (bool, Option<ErrorKind>)>,
+    /// In code mode a command has an id of its own, and a script need not print its exit code.
+    last_command_failed: Option<bool>,
+}
 
 impl Exits {
     pub fn note(&mut self, event: &Value) {
@@ -93,7 +97,13 @@ impl Exits {
             || !event["result"]["Err"].is_null()
             || event["result"]["Ok"]["isError"] == true;
         let kind = (event["status"] == "declined").then_some(ErrorKind::Denied);
-        self.0.insert(text(&event["call_id"]).into(), (failed, kind));
+        self.by_call.insert(text(&event["call_id"]).into(), (failed, kind));
+    }
+
+    pub fn note_item(&mut self, item: &Value) {
+        if matches!(text(&item["type"]), "CommandExecution" | "FileChange") {
+            self.last_command_failed = Some(item["status"] == "failed");
+        }
     }
 
     pub fn answer(&mut self, item: &Value, place: Place) -> Answer {
@@ -101,7 +111,9 @@ impl Exits {
         let content = if output["content"].is_string() { &output["content"] } else { output };
         let mut message = agent_log::message(Role::Tool, content);
         let call_id = text(&item["call_id"]);
-        let noted = self.0.remove(call_id);
+        let in_script =
+            self.last_command_failed.take().filter(|_| message.text().starts_with("Script "));
+        let noted = self.by_call.remove(call_id).or(in_script.map(|failed| (failed, None)));
         let words = message.text();
         let opening = words.lines().next().unwrap_or_default();
         let failure = if opening.len() < 200 && opening.contains("rejected by user") {

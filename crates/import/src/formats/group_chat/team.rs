@@ -147,6 +147,7 @@ fn spoken(recorded: &Value, place: &Place, words: &str) -> Event {
     let (name, remark) = speaker(recorded);
     let addressee = remark.strip_prefix("-> ").map(Value::from);
     let target = Some(field(recorded, &["target", "recipient"])).filter(|it| it.is_string());
+    // AG2's agent builder gives this name to the code executor of every team that it makes.
     let is_executor = name.replace('_', "").eq_ignore_ascii_case("computerterminal");
     let intent = match text(&recorded["type"]) {
         "HandoffMessage" => "handoff",

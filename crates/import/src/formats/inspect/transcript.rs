@@ -241,7 +241,9 @@ impl<'a, 'b> Transcript<'a, 'b> {
             tools: self.texts.tools(&event["tools"]),
             usage: usage(&output["usage"]),
             cost_usd: dollars(&output["usage"]["total_cost"]),
-            error: json::name(&event["error"]).or(json::name(&output["error"])),
+            error: json::name(&event["error"])
+                .or(json::name(&output["error"]))
+                .or_else(|| agent_log::cut_short(output)),
         };
         let source_index = self.indexes.get(text(&recorded["id"])).copied();
         Event { source_index, ..chat.event(place, call) }

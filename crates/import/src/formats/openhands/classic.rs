@@ -93,6 +93,7 @@ impl Run {
                 model: json::name(&response["model"]),
                 usage: read_usage(&response["usage"]),
                 cost_usd: self.new_spend(event),
+                error: agent_log::cut_short(response),
                 ..ModelCall::default()
             };
             self.add_reply(draft, place, reply, response_id, call);

@@ -32,7 +32,7 @@ pub(super) fn of_spans(tree: &Tree, traces: &[&Trace]) -> Vec<(Place, Call)> {
         for outer in outer.take_while(|&it| inner_spans[it] == 1).take(MOST_LEVELS) {
             call.complete_with(&recorded(outer));
         }
-        call.call.error = node.facts.error().map(str::to_owned);
+        call.call.error = node.facts.error().map(str::to_owned).or(call.call.error.take());
         let found = (tree.place(at), call);
         match calls.iter_mut().rev().take(MOST_TWINS).find(|it| are_twins(it, &found, tree)) {
             Some(twin) => twin.1.complete_with(&found.1),

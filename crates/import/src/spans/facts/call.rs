@@ -89,6 +89,14 @@ impl Call {
             model.or_else(|| [details, &reply, &settings, &request].into_iter().find_map(named_in));
         let replies = [fields_of(&generation["message"]), details, &reply["llm_output"], &reply];
         let usage = usage::of_call(attributes, model.as_deref(), &replies);
+        let reasons = attributes.json(&[
+            "gen_ai.response.finish_reasons",
+            "gen_ai.completion.0.finish_reason",
+            "ai.response.finishReason",
+            "llm.finish_reason",
+        ]);
+        let cut_short =
+            reasons[0].as_str().or(reasons.as_str()).and_then(loopscope_wire::CutShort::named);
         let call = ModelCall {
             model,
             input: mapper.context(&input),
@@ -98,7 +106,9 @@ impl Call {
             tools: mapper.tools(&tools(attributes, &settings, &request)),
             usage,
             cost_usd: usage::cost(attributes),
-            ..ModelCall::default()
+            error: cut_short
+                .map(|why| why.to_string())
+                .or_else(|| replies.into_iter().find_map(crate::agent_log::cut_short)),
         };
         let lost_data = is_cut && (!is_whole || call.output.is_none() || call.usage.is_unknown());
         let response_id =

@@ -12,7 +12,7 @@ use crate::views::inspector::{ContextPage, StepDetail};
 use crate::views::state::KeyHistory;
 use crate::views::steps::{Location, StepPage, Target};
 use crate::views::timeline::{Timeline, Viewport};
-use crate::{Metrics, RoundText, RunComparison, SearchResults, StateView, Studio};
+use crate::{Changes, Metrics, RoundText, RunComparison, SearchResults, StateView, Studio};
 
 const MOST_HITS: usize = 500;
 
@@ -26,6 +26,7 @@ pub(super) fn routes() -> Router<Studio> {
         .route("/runs/{id}/steps/{step}/context", get(context))
         .route("/runs/{id}/state", get(state))
         .route("/runs/{id}/state/history", get(key_history))
+        .route("/runs/{id}/changes", get(changes))
         .route("/compare", post(compare))
         .route("/compare/rounds/{round}", post(compare_round))
         .route("/search", get(search))
@@ -37,6 +38,30 @@ async fn timeline(
     Query(viewport): Query<Viewport>,
 ) -> Reply<Timeline> {
     studio.timeline(&id, viewport).await.map(Json)
+}
+
+#[derive(Deserialize)]
+struct OfChanges {
+    at: Option<u32>,
+    /// The one file whose diff and content are sent.
+    path: Option<String>,
+    #[serde(default)]
+    patch: bool,
+}
+
+async fn changes(
+    State(studio): State<Studio>,
+    Path(id): Path<String>,
+    Query(OfChanges { at, path, patch }): Query<OfChanges>,
+) -> Reply<Changes> {
+    let mut changes = studio.changes_of(&id, at).await?;
+    for file in changes.files.iter_mut().filter(|file| Some(&file.path) != path.as_ref()) {
+        (file.diff, file.content) = (None, None);
+    }
+    if !patch {
+        changes.patch.clear();
+    }
+    Ok(Json(changes))
 }
 
 async fn rounds(
@@ -150,6 +175,6 @@ async fn search(
 pub(super) fn declare(types: &mut crate::http::typescript::Declarations) {
     types.add::<Timeline>().add::<crate::views::timeline::Axis>().add::<Metrics>();
     types.add::<Location>().add::<StepPage>().add::<StepDetail>().add::<ContextPage>();
-    types.add::<StateView>().add::<KeyHistory>().add::<SearchResults>();
+    types.add::<StateView>().add::<Changes>().add::<KeyHistory>().add::<SearchResults>();
     types.add::<RunComparison>().add::<RoundText>();
 }

@@ -1,0 +1,138 @@
+//! One reading of each tool call, on which state, brakes, findings and claims are built.
+//!
+//! A call is read in three steps. Its tool and arguments give a *plan* (`tools`, `commands`), its
+//! *answer* is taken out of the agent's frame (`answer`), and the two together give the effects
+//! (`outcome`). `novelty` then grades each effect against what the run has seen.
+
+mod answer;
+mod check_commands;
+mod check_output;
+mod code_mode;
+mod commands;
+mod novelty;
+mod outcome;
+pub(crate) mod patches;
+pub(crate) mod paths;
+mod plan;
+mod reader;
+mod shell;
+mod tools;
+mod workspace;
+mod written;
+
+pub(crate) use answer::{Answer, is_framed};
+pub(crate) use check_output::tests_in_report;
+use loopscope_trace::effect::{Act, Check, Edit, Effect};
+use loopscope_trace::{Event, ToolCall};
+pub(crate) use novelty::{Gain, numbered};
+pub(crate) use plan::Shows;
+pub(crate) use reader::{EffectReader, effects_of_request, subject};
+use serde::{Deserialize, Serialize};
+pub use tools::ToolKind;
+pub use written::written_call;
+
+use crate::Analysis;
+
+/// What one tool call did.
+#[derive(Clone, Debug, Default)]
+pub struct Reading {
+    /// The call in a few words, such as `read_file(a.py)` or a command line in backticks.
+    pub name: String,
+    pub effects: Vec<Effect>,
+    /// A failing check and a rejected edit are failures. A search without a match is none.
+    pub failed: bool,
+    /// The line of a failed call's answer that tells most.
+    pub error: Option<String>,
+    /// The tool, or for a shell the main program.
+    pub(crate) program: String,
+    pub(crate) is_shell: bool,
+    pub(crate) exchange: Exchange,
+    /// How much each effect moved the run's state.
+    pub(crate) gains: Vec<Gain>,
+    /// Whether this call has not had this answer before.
+    pub(crate) is_new: bool,
+    /// Whether it did something to the world that had not been done. A call that is made again
+    /// after that, like a test after an edit, is no loop.
+    pub(crate) advances: bool,
+    /// Whether it is the first edit after a check that ran with earlier edits undone. Agents do
+    /// that to see what failed without their work, so such a check says nothing about the work.
+    pub(crate) follows_baseline: bool,
+    /// Whether it waits for something that is not ready.
+    pub(crate) is_poll: bool,
+    pub(crate) missing_tool: Option<String>,
+    pub(crate) shows: Shows,
+    /// Whether it ran a program, which may have tried out the edits before it.
+    pub(crate) runs_program: bool,
+    /// The files that it ran as scripts.
+    pub(crate) scripts: Vec<String>,
+    /// Known files that it gave to a program which we cannot read.
+    pub(crate) handed_files: Vec<String>,
+    /// The call, where it was written as text and answered by a message.
+    pub(crate) written: Option<ToolCall>,
+}
+
+/// A tool call and its answer, as hashes that leave out descriptions, times and random ids.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(crate) struct Exchange {
+    pub call: u64,
+    pub answer: u64,
+}
+
+impl Reading {
+    pub fn edits(&self) -> impl Iterator<Item = &Edit> {
+        self.effects.iter().filter_map(Effect::as_edit)
+    }
+
+    /// The edits that were applied, or may have been.
+    pub fn applied_edits(&self) -> impl Iterator<Item = &Edit> {
+        self.edits().filter(|edit| edit.took != Some(false))
+    }
+
+    pub fn checks(&self) -> impl DoubleEndedIterator<Item = &Check> {
+        self.effects.iter().filter_map(Effect::as_check)
+    }
+
+    pub fn acts(&self) -> impl Iterator<Item = &Act> {
+        self.effects.iter().filter_map(Effect::as_act)
+    }
+
+    /// Whether it ends the agent's work or passes it on.
+    pub fn ends_work(&self) -> bool {
+        self.effects.iter().any(|effect| matches!(effect, Effect::Finish | Effect::HandOver))
+    }
+
+    pub(crate) fn only_reads(&self) -> bool {
+        self.effects.iter().all(|effect| matches!(effect, Effect::Read(_)))
+    }
+
+    pub(crate) fn adds_up(&self) -> bool {
+        self.acts().any(|act| act.adds_up)
+    }
+}
+
+impl Analysis {
+    /// What the event did, if it is a tool call or the answer to a command written as text.
+    pub fn reading(&self, index: usize) -> Option<&Reading> {
+        (index < self.len()).then(|| self.step(index).reading.as_deref())?
+    }
+
+    /// Whether the event is a call that failed, a write that was refused or a check that did not pass.
+    pub fn failed(&self, index: usize, event: &Event) -> bool {
+        self.reading(index).map_or_else(|| event.failed(), |reading| reading.failed)
+    }
+
+    /// The call that [`Self::reading`] read, with that reading.
+    pub(crate) fn call<'a>(
+        &'a self,
+        events: &'a [Event],
+        index: usize,
+    ) -> Option<(&'a ToolCall, &'a Reading)> {
+        let reading = self.reading(index)?;
+        Some((reading.written.as_ref().or(events.get(index)?.tool_call())?, reading))
+    }
+}
+
+/// Tracing often records a tool's name alone, which says nothing about repetition or progress.
+pub(crate) fn has_content(call: &ToolCall) -> bool {
+    !call.args.is_null() || call.answer().is_some() || !call.effects.is_empty()
+}

@@ -1,0 +1,95 @@
+//! One spelling for each of a run's files, and what a file's name says about it.
+
+use crate::text::patterns::patterns;
+
+patterns! {
+    TEST = r"(?i)(^|/)(tests?|__tests__|spec|testing)(/|$)|(^|/)tests?(_[^/]*)?\.[a-z]+$|[._](tests?|spec)\.[a-z]+$";
+    PROSE = r"(?i)\.(md|mdx|rst|txt|adoc|log|png|jpe?g|gif|svg|pdf)$|(^|/)(readme|licen[cs]e|changelog|authors|\.gitignore)$";
+    TEMPORARY = r"^(/private)?/(tmp|var/tmp|var/folders|dev)/";
+}
+
+/// The run's folder, and the folder that its shell is in.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Folders {
+    pub root: Option<String>,
+    /// Spelled as [`Self::resolve`] spells paths. Empty is the root.
+    pub current: String,
+}
+
+impl Folders {
+    pub fn at(root: Option<&str>) -> Self {
+        Self { root: root.map(normalised), current: String::new() }
+    }
+
+    /// `path` relative to the root if it lies in it, and otherwise absolute.
+    pub fn resolve(&self, path: &str) -> String {
+        let is_rooted =
+            is_absolute(path) || self.root.as_ref().is_some_and(|it| path.starts_with(it));
+        let path = match (is_rooted || self.current.is_empty(), path) {
+            (true, path) => normalised(path),
+            (false, path) => normalised(&format!("{}/{path}", self.current)),
+        };
+        let rest = self.root.as_ref().and_then(|root| path.strip_prefix(root.as_str()));
+        match rest {
+            Some(rest) if rest.is_empty() || rest.starts_with('/') => {
+                rest.trim_start_matches('/').into()
+            }
+            _ => path,
+        }
+    }
+
+    /// Where the trace names no folder, the first that the agent enters by its whole path is taken.
+    pub fn enter(&mut self, folder: &str) {
+        if self.root.is_none() && is_absolute(folder) && !is_temporary(&format!("{folder}/")) {
+            self.root = Some(normalised(folder));
+        }
+        self.current = self.resolve(folder);
+    }
+}
+
+fn normalised(path: &str) -> String {
+    let mut parts: Vec<&str> = Vec::new();
+    for part in path.split(['/', '\\']).filter(|part| !matches!(*part, "" | ".")) {
+        match parts.last() {
+            Some(&last) if part == ".." && last != ".." => _ = parts.pop(),
+            _ => parts.push(part),
+        }
+    }
+    format!("{}{}", if path.starts_with('/') { "/" } else { "" }, parts.join("/"))
+}
+
+pub(crate) fn is_absolute(path: &str) -> bool {
+    path.starts_with(['/', '~']) || path.as_bytes().get(1) == Some(&b':')
+}
+
+/// Whether a shell would replace it by other names.
+pub(crate) fn is_pattern(path: &str) -> bool {
+    path.contains(['*', '?', '$', '{', '`'])
+}
+
+pub(crate) fn is_temporary(path: &str) -> bool {
+    TEMPORARY.is_match(path)
+}
+
+pub(crate) fn is_test_file(path: &str) -> bool {
+    path.contains(['.', '/']) && TEST.is_match(path)
+}
+
+/// Whether a change to it leaves the program as it was.
+pub(crate) fn is_prose(path: &str) -> bool {
+    PROSE.is_match(path) && !path.ends_with("CMakeLists.txt") && !path.contains("requirements")
+}
+
+pub(crate) fn file_name(path: &str) -> &str {
+    path.rsplit('/').next().unwrap_or(path)
+}
+
+/// Whether `path` is `target`, lies in that folder, or has a name that its one `*` matches.
+pub(crate) fn covers(target: &str, path: &str) -> bool {
+    match target.split_once('*') {
+        Some((start, end)) => path
+            .strip_prefix(start)
+            .is_some_and(|rest| rest.split('/').next().is_some_and(|name| name.ends_with(end))),
+        None => path.strip_prefix(target).is_some_and(|it| it.is_empty() || it.starts_with('/')),
+    }
+}

@@ -1,0 +1,145 @@
+//! Replies that never come: to a request, or at the end of the run.
+
+use std::collections::BTreeMap;
+
+use loopscope_trace::{AgentMessage, Body, EndStatus, Event, USER, json};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::Rule;
+use crate::agents::Deed;
+use crate::findings::case::Case;
+use crate::findings::ranking::Lead;
+use crate::findings::{FindingKind, Severity};
+use crate::text::said;
+use crate::text::wording::quoted;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(super) struct Endings {
+    /// The requests that each agent has got since it last acted.
+    requests: BTreeMap<String, Vec<usize>>,
+    /// A person's questions since an agent last worked.
+    questions: Vec<usize>,
+    /// Requests that were answered after their timeout, with who was asked.
+    late: Vec<(usize, String)>,
+    has_braked: bool,
+    /// Whether a loop file's run ended with a last reply.
+    has_reply: bool,
+}
+
+impl Rule for Endings {
+    fn step(&mut self, case: &Case<'_>, index: usize) {
+        let event = &case.events[index];
+        if let Some((agent, requests)) =
+            case.author(index).and_then(|it| self.requests.remove_entry(it))
+        {
+            let late = requests.into_iter().filter(|&asked| is_late(case, asked, index));
+            self.late.extend(late.map(|asked| (asked, agent.clone())));
+        }
+        if case.deed(index).is_work() {
+            self.questions.clear();
+        }
+        match &event.body {
+            Body::Message(message) => {
+                match recipient(message).filter(|_| !event.is_from_user() && asks(message)) {
+                    Some(to) => self.requests.entry(to.to_owned()).or_default().push(index),
+                    None if case.deed(index) == Deed::PersonSpeaks => {
+                        let is_question =
+                            said(event).is_some_and(|it| it.trim_end().ends_with(['?', '？']));
+                        self.questions.extend(is_question.then_some(index));
+                    }
+                    None => {}
+                }
+            }
+            Body::Brake(_) => self.has_braked = true,
+            Body::End(_) => self.has_reply |= event.extra.contains_key("reply"),
+            _ => {}
+        }
+    }
+
+    fn leads(&self, case: &Case<'_>) -> Vec<Lead> {
+        let was_cut_short = self.has_braked
+            || case.outcome.as_ref().is_some_and(|it| {
+                matches!(it.status, EndStatus::Cancelled | EndStatus::BudgetExceeded)
+            });
+        // A request at the very end of a run that was stopped never had its chance.
+        let had_time = |(index, _): &(usize, String)| {
+            case.outcome.is_some()
+                && (!was_cut_short || case.analysis.round_of(*index) + 1 < case.last_round())
+        };
+        let requests = self.requests.iter().flat_map(|(to, asked)| {
+            asked.iter().map(move |&it| (it, format!("{to} never answered")))
+        });
+        let questions = self.questions.iter().map(|&index| (index, "Nobody answered".to_owned()));
+        let late = self
+            .late
+            .iter()
+            .map(|(index, to)| (*index, format!("{to} missed the timeout to answer")));
+        let unanswered =
+            requests.chain(questions).filter(had_time).chain(late).map(|(index, fate)| {
+                let words = quoted(&said(&case.events[index]).unwrap_or_default());
+                let message = format!("{fate} {}: {words}", case.name(index));
+                let severity = if case.succeeded() { Severity::Low } else { Severity::Medium };
+                Lead::new(case, FindingKind::UnansweredMessage, severity, index, [], message)
+            });
+        unanswered.chain(missing_reply(case, self.has_reply)).collect()
+    }
+}
+
+fn recipient(message: &AgentMessage) -> Option<&str> {
+    let name = message.to.as_ref().and_then(Value::as_str);
+    name.filter(|&name| name != USER && !message.is_broadcast())
+}
+
+fn asks(message: &AgentMessage) -> bool {
+    let asking = ["request", "ask", "question", "query", "delegate", "assign", "handoff", "clarif"];
+    message.timeout.is_some()
+        || message.intent.as_ref().is_some_and(|intent| asking.iter().any(|it| intent.contains(it)))
+        || message.payload.as_str().is_some_and(|text| text.trim_end().ends_with(['?', '？']))
+}
+
+/// A timeout is a duration such as `30s`, or a number: of rounds in a loop file's run, else seconds.
+fn is_late(case: &Case<'_>, asked: usize, answered: usize) -> bool {
+    let Body::Message(message) = &case.events[asked].body else { return false };
+    if case.header.extra.contains_key("loop") {
+        let waited = case.analysis.round_of(answered).saturating_sub(case.analysis.round_of(asked));
+        return message
+            .timeout
+            .as_ref()
+            .and_then(json::count)
+            .is_some_and(|it| u64::from(waited) > it);
+    }
+    let seconds = message.timeout.as_ref().and_then(|timeout| {
+        json::number(timeout)
+            .or_else(|| Some(humantime::parse_duration(timeout.as_str()?).ok()?.as_secs_f64()))
+    });
+    let times = case.events[asked].time.zip(case.events[answered].time);
+    times.zip(seconds).is_some_and(|((asked, answered), limit)| {
+        limit > 0.0 && answered.millis_since(asked) > limit * 1e3
+    })
+}
+
+/// The run ends on a model's error, or on a tool's answer that nobody reports.
+fn missing_reply(case: &Case<'_>, has_reply: bool) -> Option<Lead> {
+    let acts = |&(index, event): &(usize, &Event)| {
+        event.tool_call().is_some() || !matches!(case.deed(index), Deed::Other | Deed::PersonSpeaks)
+    };
+    let outcome = case.outcome.as_ref()?;
+    let (index, last) = case.in_order().rev().find(acts)?;
+    if let Some(error) = last.model_call().and_then(|call| call.error.as_ref()) {
+        let message = format!("{}’s last model call failed: {}", case.name(index), quoted(error));
+        let lead = Lead::new(case, FindingKind::ModelError, Severity::High, index, [], message);
+        return (!case.succeeded() && outcome.status != EndStatus::Cancelled)
+            .then(|| lead.about(error));
+    }
+    let reading = case.reading(index).filter(|it| !it.ends_work() && it.written.is_none())?;
+    let message = format!(
+        "The run ends after {}, and {} never says what came of the task.",
+        reading.name,
+        case.name(index)
+    );
+    // A trace of tool calls alone has no rounds, and would not show a reply.
+    let is_missing = case.analysis.round_of(index) > 0 && !has_reply && !case.passed_its_check();
+    is_missing
+        .then(|| Lead::new(case, FindingKind::NoFinalReply, Severity::Low, index, [], message))
+}

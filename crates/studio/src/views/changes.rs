@@ -1,0 +1,17 @@
+//! What a coding run had changed by a round.
+
+use loopscope_analysis::Changes;
+
+use super::state::snapshot;
+use crate::{Result, Studio};
+
+impl Studio {
+    /// The files, diffs and checks after round `at`, by default the last.
+    pub async fn changes_of(&self, id: &str, at: Option<u32>) -> Result<Changes> {
+        self.view(id, move |run| {
+            let at = snapshot(run, at.unwrap_or(run.analysis.rounds().len() as u32))?;
+            Ok(run.analysis.changes(run.header(), run.events(), at))
+        })
+        .await
+    }
+}
