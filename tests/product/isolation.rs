@@ -279,6 +279,24 @@ fn a_loop_and_its_fork_leave_the_workspace_folder_alone() {
 }
 
 #[test]
+fn a_path_that_gets_into_the_folder_by_a_detour_leads_to_the_copy() {
+    for mut project in on_both_systems(coder) {
+        let alias = project.app.with_file_name("alias");
+        symlink(&project.app, &alias).unwrap();
+        project.bench.set("OUTPUT", &format!("{}/out", alias.display()));
+        project.bench.sandbox.file(
+            "app/loop.toml",
+            "task = 'Wait.'\nworkspace = '.'\n[[agents]]\nname = 'a'\nmodel = 'scripted/a'\n\
+             [verifier]\ncommand = 'touch $LOOPSCOPE_LOOP_DIR/a $OUTPUT/b'\n\
+             [[scripts.a.replies]]\nsay = 'Done.'\n",
+        );
+        let (run, _) = project.safely(&["run", "../alias/loop.toml"]);
+        let copy = project.work(&run).join("workspace");
+        assert!(copy.join("a").exists() && copy.join("out/b").exists());
+    }
+}
+
+#[test]
 fn the_check_of_a_trace_runs_in_a_copy_of_the_current_folder() {
     for project in on_both_systems(|_| Say::text("Done.")) {
         let run = project.record();

@@ -46,7 +46,10 @@ impl ForkPlan {
         journal.save().await?;
         let workdir = match self.open_folder(surroundings).await {
             Ok(workdir) => workdir,
-            Err(error) => return Ok(Ending::Broke(format!("no copy could be made: {error}"))),
+            Err(error) => {
+                let cure = "to work in the folder itself, add --in-place";
+                return Ok(Ending::Broke(format!("no copy could be made: {error}; {cure}")));
+            }
         };
         if let Some(text) = workdir.description().filter(|_| self.program.is_some()) {
             journal.notice("folder", text);

@@ -157,9 +157,9 @@ impl Workdir {
             }
         };
         command.args(arguments);
-        for (name, value) in std::env::vars_os() {
-            command
-                .envs(value.to_str().and_then(|it| self.redirect.to_copy(it)).map(|it| (name, it)));
+        for (name, value) in std::env::vars_os().filter(|_| self.redirect.is_active()) {
+            let changed = value.to_str().map(|it| self.argument(it)).filter(|it| **it != value);
+            command.envs(changed.map(|value| (name, value)));
         }
         command.envs(variables.iter().map(|(name, value)| (name, self.argument(value))));
         command.env("PWD", folder);
@@ -239,11 +239,14 @@ impl Workdir {
 
     /// Paths into the original lead into the copy, and those that lead out still end where they did.
     fn argument(&self, text: &str) -> String {
-        let outside = self.original().filter(|_| self.mounted_at().is_none());
-        let text = match outside.filter(|_| text.starts_with("../")) {
-            Some(original) => links::normalised(&original.join(text)).display().to_string(),
-            None => text.into(),
+        let Some(original) = self.original().filter(|_| self.redirect.is_active()) else {
+            return text.into();
         };
+        let path = match text.starts_with("../") {
+            true => Some(links::normalised(&original.join(text))),
+            false => links::detour_into(original, text.as_ref()),
+        };
+        let text = path.map_or_else(|| text.into(), |path| path.display().to_string());
         self.redirect.to_copy(&text).unwrap_or(text)
     }
 }

@@ -57,6 +57,19 @@ pub(super) fn resolved(path: &Path) -> PathBuf {
     path.ancestors().find_map(follow).unwrap_or_else(|| path.into())
 }
 
+/// `path` as a direct one, if it gets into `folder` by way of a link or of `..`.
+pub(super) fn detour_into(folder: &Path, path: &Path) -> Option<PathBuf> {
+    let climbs = |path: &Path| path.components().any(|part| part == Component::ParentDir);
+    let is_detour = path.is_absolute() && (climbs(path) || !path.starts_with(folder));
+    let direct = |start: &Path| {
+        let rest = path.strip_prefix(start).ok().filter(|rest| !climbs(rest))?;
+        let real = start.canonicalize().ok().filter(|real| real.starts_with(folder))?;
+        Some(real.join(rest).components().collect())
+    };
+    // The shortest start is taken, so that links inside the folder stay as they are.
+    path.ancestors().filter(|_| is_detour).filter_map(direct).last()
+}
+
 #[cfg(unix)]
 pub(crate) fn create(to: &Path, path: &Path) -> io::Result<()> {
     std::os::unix::fs::symlink(to, path)
