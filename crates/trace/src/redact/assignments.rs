@@ -14,8 +14,9 @@ const LONGEST_VALUE: usize = 4096;
 const LONGEST_NAME: usize = 80;
 
 /// Part of every name that [`names::classify`] accepts.
-static HINT: LazyLock<Regex> =
-    LazyLock::new(|| pattern("(?i-u)pass|pw|secret|token|key|auth|cookie|credential|jwt|_pat"));
+static HINT: LazyLock<Regex> = LazyLock::new(|| {
+    pattern("(?i-u)pass|pw|secret|token|key|auth|cookie|credential|jwt|_pat|mnemonic")
+});
 /// What leads from a name to its value. Quotes may be escaped, as in JSON held in a string.
 static LINK: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
@@ -23,6 +24,7 @@ static LINK: LazyLock<Regex> = LazyLock::new(|| {
             \\*["']?,?(?:\s|\\+n)*\\*["']?value\\*["']?:\ *  # a name and a value as two fields
             | :\ ?&?(?:str|string|String)\ =\                # a declaration with a type
             | (?:\\*["'`]\]?|\*\*)?[\ \t]*(?::=|=>|=|:(?:\*\*)?)[\ \t]*
+            | (?:\x1b\[[0-9;]*[mK])+=                          # a name in colour
             | >
             | \ (?:is:?\ )?
         )"#,
@@ -53,6 +55,8 @@ pub(super) fn find(text: &str) -> Vec<Range<usize>> {
         done = hint.start() + after.iter().take_while(is_in_name).count();
         if text[..start].ends_with('\\') && text[start..].starts_with(['n', 'r', 't']) {
             start += 1;
+        } else if text[..start].ends_with("\x1b[") {
+            start += text[start..hint.start()].find(['m', 'K']).map_or(0, |at| at + 1);
         }
         if let Some(value) = value_of(text, start..done) {
             done = value.end;
@@ -79,69 +83,130 @@ pub(super) fn client_credentials(settings: &str) -> Vec<Range<usize>> {
         .collect()
 }
 
+/// A name with what stands around it.
+struct Assignment<'a> {
+    before: &'a str,
+    name: &'a str,
+    link: &'a str,
+    /// The text from the value on.
+    rest: &'a str,
+}
+
 fn value_of(text: &str, name: Range<usize>) -> Option<Range<usize>> {
-    let (before, after) = (&text[..name.start], &text[name.end..]);
-    let link = LINK.find(after).filter(|_| name.len() <= LONGEST_NAME)?.as_str();
-    let (start, name) = (name.end + link.len(), &text[name]);
+    let link = LINK.find(&text[name.end..]).filter(|_| name.len() <= LONGEST_NAME)?.as_str();
+    let (before, start) = (&text[..name.start], name.end + link.len());
     let rest = &text[start..text.floor_char_boundary(start + LONGEST_VALUE)];
-    let is_flag = name.starts_with("--");
-    let is_spoken = link.starts_with(" is");
-    if (link == " " && !is_flag) || (link == ">" && !before.ends_with('<')) {
-        return None;
-    }
-    let named = names::classify(name)?;
-    let is_json = link.contains('"') && link.contains(':');
-    let is_variable = link == "=" && names::is_capitals(name);
-    let quote = &rest[..rest.len() - rest.trim_start_matches('\\').len()];
-    let (value, form) = if rest[quote.len()..].starts_with(['"', '\'', '`']) {
-        let quote = &rest[..=quote.len()];
-        // In `input("Password: ")` the quote closes the string that the name is in.
-        let is_closing = !link.contains(['"', '\''])
-            && link.contains(':')
-            && line_of(before).matches(quote).count() % 2 == 1;
-        let length = closing(&rest[quote.len()..], quote).filter(|_| !is_closing)?;
-        let form = if is_json || is_variable { Form::Data } else { Form::Literal };
-        (quote.len()..quote.len() + length, form)
-    } else {
-        let is_header = link.starts_with(':') && names::is_client_credential(name);
-        let is_cookie = is_header && name.to_ascii_lowercase().ends_with("cookie");
-        let skipped = SCHEME.find(rest).filter(|_| is_header).map_or(0, |it| it.end());
-        let stops = match () {
-            () if is_cookie => "",
-            () if is_variable && !before.ends_with([';', '&', '?', '(']) => " \t",
-            () if link == ">" => "<",
-            () if starts_line(before) && link != "=" => " \t",
-            () => " \t,;&)}]",
-        };
-        let length = unquoted(&rest[skipped..], stops);
-        let tail = &rest[skipped + length..];
-        let mut value = rest[skipped..skipped + length].trim_end_matches([',', ';']);
-        if is_spoken {
-            value = value.trim_end_matches('.');
-        }
-        let is_alone = (starts_line(before) || link.contains("value"))
-            && (link == "=" || link.contains(':'))
-            && value.len() == length
-            && (tail.is_empty() || tail.starts_with(['\n', '\r', '\\', '"']));
-        let is_call = value.split_once(['(', '[']).is_some_and(|(called, _)| {
-            called.bytes().all(|it| it.is_ascii_alphanumeric() || b"_.".contains(&it))
-                && (!called.bytes().any(|it| it.is_ascii_digit()) || values::is_code(called))
-        });
-        let is_name = values::is_code(value) && (!is_variable || value.contains('.'));
-        if is_call || (is_name && skipped == 0) || value.starts_with(['=', '-', '{', ':', '>']) {
-            return None;
-        }
-        let is_number = is_json && value.bytes().all(|it| it.is_ascii_digit());
-        let is_query = link == "=" && before.ends_with([';', '&', '?']);
-        let form = match () {
-            () if is_variable || is_number || skipped > 0 => Form::Data,
-            () if is_alone || is_query || link == ">" || (is_flag && link == "=") => Form::Literal,
-            () => Form::Bare,
-        };
-        (skipped..skipped + value.len(), form)
-    };
+    let assignment = Assignment { before, name: &text[name], link, rest };
+    let named = assignment.named().filter(|_| link != ">" || before.ends_with('<'))?;
+    let (value, form) = match rest.trim_start_matches('\\').starts_with(['"', '\'', '`']) {
+        true => assignment.quoted(),
+        false => assignment.unquoted(),
+    }?;
     let secret = secret_in(&rest[value.clone()], named, form)?;
     Some(start + value.start + secret.start..start + value.start + secret.end)
+}
+
+impl Assignment<'_> {
+    /// In a sentence, `API key` is two words.
+    fn named(&self) -> Option<Named> {
+        let is_placeholder =
+            self.before.ends_with('[') && (self.name, self.link) == ("secret", ":");
+        let is_verb = self.name.eq_ignore_ascii_case("pass") && self.is_spoken();
+        if is_placeholder || is_verb {
+            return None;
+        }
+        let word_before =
+            self.before.strip_suffix(' ').and_then(|it| line_of(it).rsplit(' ').next());
+        let word_before =
+            word_before.filter(|it| names::is_in("api access secret private auth", it));
+        names::classify(format!("{} {}", word_before.unwrap_or_default(), self.name).trim_start())
+    }
+
+    fn is_json(&self) -> bool {
+        self.link.contains('"') && self.link.contains(':')
+    }
+
+    fn is_variable(&self) -> bool {
+        self.link.ends_with('=') && !self.link.contains(' ') && names::is_capitals(self.name)
+    }
+
+    fn is_flag(&self) -> bool {
+        self.name.starts_with("--")
+    }
+
+    /// Whether only words lead to the value, as in `with password hunter2`.
+    fn is_spoken(&self) -> bool {
+        (self.link == " " && !self.is_flag()) || self.link.starts_with(" is")
+    }
+
+    fn quoted(&self) -> Option<(Range<usize>, Form)> {
+        let Self { before, link, rest, .. } = *self;
+        let quote = &rest[..=rest.len() - rest.trim_start_matches('\\').len()];
+        // In `input("Password: ")` the quote closes the string that the name is in.
+        let is_closing = !link.contains(['"', '\''])
+            && (link.contains(':') || self.is_spoken())
+            && line_of(before).matches(quote).count() % 2 == 1;
+        let length = closing(&rest[quote.len()..], quote).filter(|_| !is_closing)?;
+        let form = match () {
+            () if self.is_json() || self.is_variable() => Form::Data,
+            () if self.is_spoken() => Form::Bare,
+            () => Form::Literal,
+        };
+        Some((quote.len()..quote.len() + length, form))
+    }
+
+    fn unquoted(&self) -> Option<(Range<usize>, Form)> {
+        let Self { before, name, link, rest } = *self;
+        let is_header = link.starts_with(':') && names::is_client_credential(name);
+        let is_in_list = before.ends_with([';', '&', '?']);
+        let stops = match () {
+            () if is_header && name.to_ascii_lowercase().ends_with("cookie") => "",
+            () if link == ">" => "<",
+            () if self.is_variable() && !is_in_list && !before.ends_with('(') => " \t",
+            () if starts_line(before) && link != "=" && !self.is_spoken() => " \t",
+            () => " \t,;&)}]",
+        };
+        let start = SCHEME.find(rest).filter(|_| is_header).map_or(0, |it| it.end());
+        let (whole, tail) = rest[start..].split_at(unquoted(&rest[start..], stops));
+        let value =
+            whole.trim_end_matches(|it| it == ',' || it == ';' || (it == '.' && self.is_spoken()));
+        let ends_line =
+            value == whole && (tail.is_empty() || tail.starts_with(['\n', '\r', '\\', '"']));
+        // A line of YAML, of properties or, without indentation, of an INI file.
+        let is_setting = ends_line
+            && (starts_line(before) || link.contains("value"))
+            && (link == "="
+                || link.contains(':')
+                || (link == " = " && !before.ends_with([' ', '\t'])));
+        let line = own_line_of(before).to_ascii_lowercase();
+        let follows_user =
+            (line.contains("user=") || line.contains("user:") || line.contains("username"))
+                && !line.contains(['(', '{'])
+                && matches!(link, "=" | ": ")
+                && (ends_line || tail.starts_with(' '));
+        let is_option = self.is_flag() && (link == "=" || ends_line || tail.starts_with(" -"));
+        let is_number = self.is_json() && value.bytes().all(|it| it.is_ascii_digit());
+        let form = match () {
+            () if self.is_variable() || is_number || start > 0 => Form::Data,
+            () if is_setting || follows_user || is_option => Form::Literal,
+            () if (is_in_list && link == "=") || link == ">" => Form::Literal,
+            () => Form::Bare,
+        };
+        let is_code = match () {
+            () if start > 0 => false,
+            () if self.is_variable() => values::is_attribute(value),
+            () if is_setting && link.contains(':') => {
+                values::is_attribute(value) || (values::is_code(value) && values::is_type(value))
+            }
+            () if self.is_spoken() && !values::is_random(value) => {
+                values::is_code(value) || value.contains(['_', '.', '/', '=', ':', '<', '('])
+            }
+            () => values::is_code(value),
+        };
+        let is_operator = !self.is_variable() && value.starts_with(['=', '-', '{', ':', '>']);
+        (!is_code && !is_operator && !values::is_call(value))
+            .then_some((start..start + value.len(), form))
+    }
 }
 
 /// The part of `value` that is secret, which leaves out a scheme such as `Bearer`.
@@ -151,21 +216,24 @@ fn secret_in(value: &str, named: Named, form: Form) -> Option<Range<usize>> {
     // A private key is found by its shape, with the same bounds wherever it stands.
     let is_other = values::is_stand_in(secret)
         || values::is_prose(secret)
-        || values::is_path(secret)
+        || (values::is_path(secret) && secret[1..].contains('/'))
         || ["-----BEGIN", "http://", "https://"].iter().any(|it| secret.starts_with(it));
     let is_mixed = secret.len() >= 6 && values::has_letter_and_digit(secret);
     let is_secret = match (named, form) {
         _ if is_other => false,
         (Named::Doubtful, _) => values::is_random(secret) || (is_mixed && secret.len() >= 20),
-        (_, Form::Bare) | (Named::Variable, Form::Literal) => is_mixed || values::is_random(secret),
         (Named::Password, Form::Data) => true,
         (Named::Password, Form::Literal) => secret.len() >= 4 && !values::is_stock(secret),
-        (_, _) if secret.contains(' ') && !secret.contains('=') => false,
-        (_, Form::Data) => start > 0 || values::is_distinctive(secret),
-        (Named::Credential, Form::Literal) => {
-            is_mixed
-                || (secret.len() >= 12 && !values::is_stock(secret) && !values::is_code(secret))
+        _ if secret.contains(' ') && !secret.contains('=') => {
+            named == Named::Credential && form == Form::Data
         }
+        _ if is_mixed || values::is_random(secret) => true,
+        _ if start > 0 => form == Form::Data || secret.len() >= 8,
+        (Named::Credential | Named::Variable, Form::Data) => values::is_distinctive(secret),
+        (Named::Credential, Form::Literal) => {
+            secret.len() >= 8 && !values::is_stock(secret) && !values::is_code(secret)
+        }
+        _ => false,
     };
     is_secret.then_some(start..value.len())
 }
@@ -196,9 +264,15 @@ fn line_of(before: &str) -> &str {
     line.rsplit("\\n").next().unwrap_or(line)
 }
 
+/// The same, but in JSON the first line of a string begins at its quote.
+fn own_line_of(before: &str) -> &str {
+    let starts = [r#"":""#, r#"": ""#, r#"":\""#, r#"": \""#];
+    starts.iter().fold(line_of(before), |line, start| line.rsplit(start).next().unwrap_or(line))
+}
+
 /// Whether only indentation, a line number, a diff's sign or a dotted prefix comes before.
 fn starts_line(before: &str) -> bool {
-    let line = line_of(before);
+    let line = own_line_of(before);
     let is_in_prefix = |it: char| it.is_ascii_alphanumeric() || "._".contains(it);
     let line = if line.ends_with('.') { line.trim_end_matches(is_in_prefix) } else { line };
     !line.replace("\\t", "").contains(|it: char| it.is_alphabetic() || "({".contains(it))

@@ -11,6 +11,8 @@ pub(super) enum Named {
     Credential,
     /// A `KEY` or `TOKEN` in capitals: a credential in an environment, and often a constant in code.
     Variable,
+    /// It may be a credential, or a word about one: an `authorization` may be `approved`.
+    Vague,
     /// It is one only if it looks random: a `token` may be a word, and a `key` an index.
     Doubtful,
 }
@@ -18,7 +20,7 @@ pub(super) enum Named {
 const PASSWORDS: &str = "password passwd passphrase passcode";
 const SHORT_PASSWORDS: &str = "pass pwd pw";
 const CREDENTIALS: &str = "secret apikey apitoken accesskey accesstoken authtoken secretkey \
-    privatekey authorization credential credentials cookie";
+    privatekey";
 /// The words that make a `key` or a `token` a credential.
 const GRANTING: &str = "api access secret private auth bearer refresh session security signing \
     encryption master account subscription license admin bot oauth service deploy personal app";
@@ -87,6 +89,10 @@ pub(super) fn classify(name: &str) -> Option<Named> {
         "key" | "token" if follows(HARMLESS) => None,
         "key" | "token" if follows(GRANTING) => Some(Named::Credential),
         "key" | "token" if is_variable => Some(Named::Variable),
+        "authorization" | "credential" | "credentials" | "cookie" => Some(Named::Vague),
+        "token" if is_capitals(name) => Some(Named::Variable),
+        "mnemonic" if is_capitals(name) => Some(Named::Credential),
+        _ if is_capitals(name) && last.ends_with("key") => Some(Named::Doubtful),
         "key" => before.map(|_| Named::Doubtful),
         "pat" if is_variable => Some(Named::Doubtful),
         "token" | "auth" | "jwt" => Some(Named::Doubtful),

@@ -23,7 +23,7 @@ const TOKENS: &[(&str, &str)] = &[
         r"(?:npm|rubygems)_\w{30,}|pypi-Ag[\w-]{20,}|dckr_pat_[\w-]{20,}",
     ),
     ("SendGrid", r"SG\.[\w-]{16,}\.[\w-]{16,}"),
-    ("Twilio, Databricks", r"(?:SK|dapi)[0-9a-f]{32}\b"),
+    ("Twilio, Databricks, Mailgun", r"(?:SK|dapi|key-)[0-9a-f]{32}\b"),
     (
         "Shopify, DigitalOcean, Supabase",
         r"(?:shp(?:at|ss|ca|pa)|do[opr]_v1|sbp|sb_secret)_[\w-]{24,}",
@@ -50,6 +50,7 @@ const SETTINGS: &[(&str, &str)] = &[
     ("MySQL", r#"(?:mysql|mysqldump|mysqladmin|mariadb) (?:[^\n|;&]*? )?-p["']?([^\s"'\\]+)"#),
     ("a login", r#"(?:sshpass|docker login[^\n|;&]*?) -p ?["']?([^\s"'\\]+)"#),
     ("Redis", r#"(?:redis-cli[^\n|;&]*? -a|requirepass) ["']?([^\s"'\\]+)"#),
+    ("a user and a password in Python", r#"[aA]uth=?\(\\*["'][^"'\n]*["'], ?\\*["']([^"'\\\n]+)"#),
     (".netrc", r#"machine +[^\s]+\s+login +[^\s]+\s+password +([^\s"'\\]+)"#),
     ("SQL", r"(?:IDENTIFIED BY|PASSWORD) '([^'\n]+)'"),
     (

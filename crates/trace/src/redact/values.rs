@@ -7,8 +7,9 @@ use super::names::{self, is_in};
 const STOCK: &str = "test testing admin root user guest default example sample dummy fake mock \
     changeme foo bar foobar baz abc pw pwd pass postgres mysql redis invalid wrong required \
     optional unknown value text str string bytes int bool boolean any object";
-const NOTHING: &str =
-    "none null nil undefined true false yes no empty unset redacted hidden removed";
+const NOTHING: &str = "none null nil undefined true false yes no empty unset redacted hidden removed enabled disabled";
+/// Words with digits that are said of secrets: `base64`, `sha256`.
+const TERMS: &str = "base utf sha md aes rsa oauth argon pbkdf bcrypt scrypt ascii latin bit bits";
 const SECRET_WORDS: &str = "password passwd passphrase pass pwd pw secret token key apikey";
 
 fn has(value: &str, is_wanted: impl Fn(&u8) -> bool) -> bool {
@@ -28,12 +29,15 @@ pub(super) fn is_stand_in(value: &str) -> bool {
             || names::is_capitals(name)
             || name.bytes().all(|it| it.is_ascii_lowercase() || it == b'_')
     });
+    let words = if value.len() < 16 { names::words(value) } else { Vec::new() };
+    let is_term = |word: &str| is_in(TERMS, word.trim_end_matches(|it: char| it.is_ascii_digit()));
     is_variable
         || [("{", "}"), ("<", ">"), ("[", "]"), ("%", "%"), ("%", "s")].iter().any(is_wrapped)
         || ["[secret", "[hidden", "your-", "your_", "YOUR_"].iter().any(|it| value.contains(it))
         || value.ends_with("...")
         || value.chars().all(|it| !it.is_alphanumeric() || it == 'x' || it == 'X')
         || is_in(NOTHING, value)
+        || (!words.is_empty() && words.iter().all(|word| is_term(word)))
 }
 
 /// Whether it is made of words such as `test` and `password` alone.
@@ -48,7 +52,8 @@ pub(super) fn is_stock(value: &str) -> bool {
 
 /// Whether it reads as a label or a message about a secret.
 pub(super) fn is_prose(value: &str) -> bool {
-    value.contains(' ') && (value.ends_with(['.', ':', ' ']) || mentions_secret(value))
+    value.contains(' ')
+        && (value.ends_with(['.', ':', ' ']) || value.to_lowercase().contains("password"))
 }
 
 fn mentions_secret(value: &str) -> bool {
@@ -66,6 +71,24 @@ pub(super) fn is_code(value: &str) -> bool {
         && !is_random(value)
         && digits <= 1
         && (mentions_secret(value) || value.contains('.') || (digits == 0 && value.contains('_')))
+}
+
+/// Whether it reads as a secret that is taken from an object: `settings.SECRET_KEY`.
+pub(super) fn is_attribute(value: &str) -> bool {
+    value.contains('.') && is_code(value) && mentions_secret(value)
+}
+
+/// Whether a name in code is written as a type's is: `SecretStr`, `forms.CharField`.
+pub(super) fn is_type(value: &str) -> bool {
+    has(value, u8::is_ascii_uppercase) && !has(value, u8::is_ascii_digit)
+}
+
+/// Whether it begins as a call or an index does: `make_token(user)`, `data[name]`.
+pub(super) fn is_call(value: &str) -> bool {
+    value.split_once(['(', '[']).is_some_and(|(called, _)| {
+        called.bytes().all(|it| it.is_ascii_alphanumeric() || b"_.".contains(&it))
+            && (!has(called, u8::is_ascii_digit) || is_code(called))
+    })
 }
 
 /// Whether a machine made it: a long stretch keeps changing among digits, capitals and small letters.
