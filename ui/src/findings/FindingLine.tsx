@@ -7,8 +7,7 @@ import { Button, TextButton } from "../components/controls";
 import { costText, plural } from "../lib/format";
 import { withShortPaths } from "../lib/lines";
 import { NO_TARGET, useRun } from "../run/context";
-
-const MOST_EVIDENCE = 8;
+import { StepLinks } from "../run/StepLinks";
 
 export function isSerious({ severity }: Finding): boolean {
   return severity !== "low";
@@ -18,6 +17,7 @@ export function isSerious({ severity }: Finding): boolean {
 export function FindingLine({ finding, open }: { finding: Finding; open: boolean }): ReactNode {
   const { select, change, openFork } = useRun();
   const { title, message, remedy, steps, also, occurrences } = finding;
+  const at = remedy.fork_at;
   const brakes = valuesOf(remedy.brakes);
   const tryBrakes = (): void => change({ ...NO_TARGET, round: finding.round, ...trying(brakes) });
   return (
@@ -58,25 +58,23 @@ export function FindingLine({ finding, open }: { finding: Finding; open: boolean
                 Try {brakesText(brakes)}
               </Button>
             )}
-            <Button
-              icon={GitFork}
-              look="compact"
-              onClick={() =>
-                openFork({
-                  at: remedy.fork_at ?? undefined,
-                  ...(remedy.brakes && { brakes: remedy.brakes }),
-                  ...(remedy.guard && { guards: { [remedy.guard]: remedy.guard_value } }),
-                })
-              }
-            >
-              Fork before it, at {remedy.fork_at}
-            </Button>
+            {at !== null && (
+              <Button
+                icon={GitFork}
+                look="compact"
+                onClick={() =>
+                  openFork({
+                    at,
+                    ...(remedy.brakes && { brakes: remedy.brakes }),
+                    ...(remedy.guard && { guards: { [remedy.guard]: remedy.guard_value } }),
+                  })
+                }
+              >
+                Fork before it, at {at}
+              </Button>
+            )}
             {steps.length > 0 && <span className="muted">Evidence:</span>}
-            {steps.slice(0, MOST_EVIDENCE).map((step) => (
-              <TextButton key={step} onClick={() => select({ step })}>
-                step {step}
-              </TextButton>
-            ))}
+            <StepLinks steps={steps} />
           </div>
         </div>
       )}

@@ -5,16 +5,16 @@ import "./findings.css";
 import { ChevronDown, ChevronUp, Info } from "lucide-react";
 import { type ReactNode, useState } from "react";
 import type { Diagnosis } from "../api/types";
-import { Sentence } from "../components/basics";
 import { useCommands } from "../lib/commands";
 import { useRun } from "../run/context";
 import { FindingLine, isSerious } from "./FindingLine";
+import { Known } from "./Known";
 import { Suspects } from "./Suspects";
 
 const SHOWN_AT_FIRST = 2;
 
 export function Findings({
-  diagnosis: { findings, suspects },
+  diagnosis: { findings, suspects, known },
 }: {
   diagnosis: Diagnosis;
 }): ReactNode {
@@ -23,7 +23,6 @@ export function Findings({
   const serious = findings.filter(isSerious);
   const shown = open ? findings : serious.slice(0, SHOWN_AT_FIRST);
   const leads = run.summary.status === "succeeded" ? [] : suspects.slice(0, 3);
-  const lead = run.summary.status === "failed" ? leads[0] : undefined;
   const hidden = findings.length - shown.length;
   const hasDetails = run.step_count > 0;
   const [worst] = findings;
@@ -44,26 +43,20 @@ export function Findings({
     <section className={serious.length > 0 ? "findings serious" : "findings"} aria-label="Findings">
       <div className="grow">
         {shown.map((finding) => (
-          <FindingLine key={finding.kind} finding={finding} open={open} />
+          <FindingLine
+            key={`${finding.signature} ${finding.steps[0]}`}
+            finding={finding}
+            open={open}
+          />
         ))}
-        {serious.length === 0 && lead && !open && (
-          <button type="button" className="finding" onClick={() => select({ step: lead.step })}>
-            <Info />
-            <span className="clip">
-              <b>
-                Look first at {lead.agent ?? "the run"} in round {lead.round}.
-              </b>{" "}
-              <Sentence of={lead.reasons.join(" ")} />{" "}
-              <span className="muted">A lead, not proof.</span>
-            </span>
-          </button>
-        )}
-        {shown.length === 0 && (!lead || open) && (
+        {shown.length === 0 && (
           <p className="finding muted">
             <Info />
-            No stall, repetition or other serious loop problem was found.
+            No stall, repetition or other serious problem was found. That does not show that the
+            work is right.
           </p>
         )}
+        {known && <Known known={known} />}
         {open && <Suspects leads={leads} />}
       </div>
       {hasDetails && (

@@ -17,7 +17,7 @@ export function Suspects({ leads }: { leads: Suspect[] }): ReactNode {
         <p className="finding">
           <Info />
           <span>
-            <b>Where to look first.</b> These are leads, not proof.
+            <b>Where the findings began.</b> These are leads, not proof.
           </span>
         </p>
       )}

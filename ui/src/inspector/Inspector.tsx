@@ -1,6 +1,8 @@
 import "./inspector.css";
 
 import type { ReactNode } from "react";
+import { runPath, useApi } from "../api/queries";
+import type { Changes } from "../api/types";
 import { Boundary } from "../components/Boundary";
 import { Tabs } from "../components/Tabs";
 import { useCommands } from "../lib/commands";
@@ -8,11 +10,16 @@ import { useRun } from "../run/context";
 import { TABS } from "./tabs";
 
 export function Inspector(): ReactNode {
-  const { view, change, cursor } = useRun();
-  const tab = TABS.find(({ id }) => id === view.get("tab")) ?? TABS[0];
+  const { id: run, view, change, cursor } = useRun();
+  const changes = useApi<Changes>(runPath(run, "/changes")).data;
+  const hasChanges = changes
+    ? changes.files.length + changes.checks.length + changes.unnamed_edits.length > 0
+    : view.get("tab") === "changes";
+  const tabs = TABS.filter(({ id }) => id !== "changes" || hasChanges);
+  const tab = tabs.find(({ id }) => id === view.get("tab")) ?? TABS[0];
   useCommands(
     "Inspector",
-    TABS.map(({ id, label, key }) => ({
+    tabs.map(({ id, label, key }) => ({
       title: `Inspector: ${label}`,
       keys: [key],
       run: () => change({ tab: id }),
@@ -20,7 +27,7 @@ export function Inspector(): ReactNode {
   );
   return (
     <section className="pane inspector" aria-label="Inspector">
-      <Tabs label="Inspector" tabs={TABS} selected={tab.id} onSelect={(id) => change({ tab: id })}>
+      <Tabs label="Inspector" tabs={tabs} selected={tab.id} onSelect={(id) => change({ tab: id })}>
         <Boundary resetOn={cursor?.step}>
           <tab.view />
         </Boundary>

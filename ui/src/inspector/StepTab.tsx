@@ -10,6 +10,7 @@ import { useCommands } from "../lib/commands";
 import { dateTime, duration, words } from "../lib/format";
 import { StepClaims } from "../provenance/StepClaims";
 import { useRun } from "../run/context";
+import { Effects } from "../run/Effects";
 import { StepBadges } from "../run/StepLine";
 import { EventBody } from "./EventBody";
 import { useMarkdown } from "./Message";
@@ -60,6 +61,7 @@ function Detail({ detail }: { detail: StepDetail }): ReactNode {
         </div>
       </header>
       <StepClaims step={step.step} />
+      <Effects step={step} />
       <EventBody detail={detail} />
       {event.sources && (
         <div className="row wrap small muted">

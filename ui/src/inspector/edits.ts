@@ -1,11 +1,7 @@
 // Recognises tool arguments that edit a file, so that they can be shown as a diff.
 
 import { diffLines } from "diff";
-
-export interface DiffLine {
-  change: "added" | "removed" | "same";
-  text: string;
-}
+import type { DiffLine } from "../components/LineDiff";
 
 export interface Edit {
   lines: DiffLine[];

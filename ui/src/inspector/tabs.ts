@@ -1,6 +1,7 @@
 // The inspector's tabs. Each reads the run and the cursor through `useRun`.
 
 import type { ComponentType } from "react";
+import { ChangesTab } from "../changes/ChangesTab";
 import { ClaimsTab } from "../provenance/ClaimsTab";
 import { StateTab } from "../state/StateTab";
 import { WhatIfTab } from "../whatif/WhatIfTab";
@@ -18,6 +19,7 @@ export interface InspectorTab {
 
 export const TABS: [InspectorTab, ...InspectorTab[]] = [
   { id: "step", label: "Step", key: "i", view: StepTab },
+  { id: "changes", label: "Changes", key: "E", view: ChangesTab },
   { id: "state", label: "State", key: "S", view: StateTab },
   { id: "claims", label: "Claims", key: "C", view: ClaimsTab },
   { id: "whatif", label: "What if", key: "W", view: WhatIfTab },

@@ -69,7 +69,7 @@ export function caveatOn(
   }[field];
   const texts: Record<string, string> = {
     "state_change_rate derived":
-      "This trace records no state, so tool results and the user's messages stand in for it.",
+      "This trace records no state, so its files, checks, outside acts and what it has read stand in for it. A read counts by how much of it is new.",
     "state_change_rate unknown": "This trace has no state, and no tool calls to derive any from.",
     "escalations derived":
       "Here they are inferred from hand-overs to a person, denied permissions and interruptions.",

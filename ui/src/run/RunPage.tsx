@@ -62,6 +62,10 @@ function Run({ run }: { run: RunDetail }): ReactNode {
     run,
     view,
     change,
+    inspect: (target, tab) => {
+      cursor.select(target);
+      change({ tab });
+    },
     colorOf,
     openFork,
   };

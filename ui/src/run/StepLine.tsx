@@ -22,6 +22,7 @@ import { Badge, type Tone } from "../components/basics";
 import { uncolored, words } from "../lib/format";
 import { cutTo, unpunctuated, withShortPaths } from "../lib/lines";
 import { Underlined } from "../provenance/Underlined";
+import { EffectBadges, tellsFailure } from "./Effects";
 
 const ICONS: Record<string, LucideIcon> = {
   message: MessageSquare,
@@ -54,7 +55,8 @@ export function StepBadges({ step }: { step: Step }): ReactNode {
   const [tone, meaning] = ORIGINS[step.origin];
   return (
     <>
-      {step.failed && step.kind !== "verification" && (
+      <EffectBadges effects={step.effects} />
+      {step.failed && step.kind !== "verification" && !tellsFailure(step) && (
         <Badge tone="bad">{step.kind === "state_write" ? "rejected" : "error"}</Badge>
       )}
       {step.escalation && (
@@ -76,7 +78,8 @@ export function StepBadges({ step }: { step: Step }): ReactNode {
 const [BEFORE_ANSWER, BEFORE_ERROR] = [80, 48];
 
 export function StepText({ step }: { step: Step }): ReactNode {
-  const { kind, title, answer, to, requests } = step;
+  const { kind, title, to, requests } = step;
+  const answer = (kind === "tool_call" && step.error) || step.answer;
   const isJson = kind === "tool_call" || !(kind in ICONS);
   const text = isJson ? withShortPaths(unpunctuated(step.text)) : uncolored(step.text);
   const isCall = kind === "model_call";

@@ -13,6 +13,8 @@ export interface RunView {
   /** Undefined while it is first looked up, and in a run without events. */
   cursor: Location | undefined;
   select: (target: Target) => void;
+  /** Selects, and opens a tab of the inspector: by default the step itself. */
+  inspect: (target: Target, tab?: string) => void;
   /** Whether the cursor stays on the last step as the run grows. */
   following: boolean;
   /** The address's parameters, and a way to change them. */

@@ -86,6 +86,5 @@ function chosenTarget(view: URLSearchParams, lastStep: number): Target | null {
 function openingTarget({ summary }: RunDetail, diagnosis: Diagnosis | undefined): Target {
   if (summary.parent) return { round: summary.parent.at + 1 };
   const trouble = diagnosis?.findings.find(isSerious);
-  const lead = summary.status === "failed" && !trouble && diagnosis?.suspects[0];
-  return lead ? { step: lead.step } : trouble ? { round: trouble.round } : FIRST_ROUND;
+  return trouble ? { round: trouble.round } : FIRST_ROUND;
 }

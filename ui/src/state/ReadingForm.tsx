@@ -7,6 +7,7 @@ import { Button, Field } from "../components/controls";
 import { Problem } from "../components/Loaded";
 import { splitList } from "../lib/format";
 import { useRun } from "../run/context";
+import { type NamedTool, ToolKinds } from "./ToolKinds";
 
 export function useReading(): UseMutationResult<unknown, Error, SettingsChange> {
   const { id } = useRun();
@@ -19,6 +20,11 @@ export function ReadingForm(): ReactNode {
   return <Form key={JSON.stringify([run.settings, run.ignored_keys])} />;
 }
 
+/** A derived key can be a command of several lines. */
+function onOneLine(key: string): string {
+  return key.replaceAll("\n", "↵");
+}
+
 function Form(): ReactNode {
   const { run } = useRun();
   const { settings } = run;
@@ -27,16 +33,23 @@ function Form(): ReactNode {
   const [keys, setKeys] = useState<string | null>(null);
   const [arbiters, setArbiters] = useState(settings.arbiters.join(", "));
   const [model, setModel] = useState(settings.assumed_model ?? "");
+  const [tools, setTools] = useState(Object.entries(settings.tools ?? {}) as NamedTool[]);
+  const keysOf = (text: string): string[] =>
+    text
+      .split("\n")
+      .filter((line) => line.trim())
+      .map((line) => run.ignored_keys.find((key) => onOneLine(key) === line) ?? line);
   const apply = (scope: Scope): void =>
     reading.mutate({
       scope,
       settings: {
         rounds: (rule as RoundRule) || null,
-        ignore_keys:
-          keys === null ? settings.ignore_keys : keys.split("\n").filter((key) => key.trim()),
+        ignore_keys: keys === null ? settings.ignore_keys : keysOf(keys),
         arbiters: splitList(arbiters),
-        tools: settings.tools,
         assumed_model: model.trim() || null,
+        tools: Object.fromEntries(
+          tools.flatMap(([tool, kind]) => (tool.trim() ? [[tool.trim(), kind]] : [])),
+        ),
       },
     });
   return (
@@ -56,11 +69,11 @@ function Form(): ReactNode {
           <option value="turn">By turn: until an agent has a second turn</option>
         </select>
       </Field>
-      <Field label="Keys that the state-change rate ignores, one a line">
+      <Field label="Keys and tools that the state-change rate ignores, one a line">
         <textarea
           className="mono"
           rows={2}
-          value={keys ?? run.ignored_keys.join("\n")}
+          value={keys ?? run.ignored_keys.map(onOneLine).join("\n")}
           onChange={({ target }) => setKeys(target.value)}
         />
       </Field>
@@ -78,6 +91,7 @@ function Form(): ReactNode {
           onChange={({ target }) => setModel(target.value)}
         />
       </Field>
+      <ToolKinds rows={tools} setRows={setTools} />
       <div className="row wrap">
         <Button look="compact" disabled={reading.isPending} onClick={() => apply("run")}>
           Apply to this run

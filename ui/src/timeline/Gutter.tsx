@@ -3,19 +3,29 @@ import { runPath, useApi } from "../api/queries";
 import type { Metrics } from "../api/types";
 import { Swatch } from "../components/basics";
 import { Explained } from "../components/Explained";
-import { percent } from "../lib/format";
+import { percent, UNKNOWN } from "../lib/format";
 import { caveatOn } from "../lib/metrics";
 import { useRun } from "../run/context";
-import { LANE_HEIGHT, LANES_TOP, OVERVIEW_HEIGHT, RULER_HEIGHT, TRACKS } from "./layout";
+import {
+  LANE_HEIGHT,
+  lanesTop,
+  OVERVIEW_HEIGHT,
+  RULER_HEIGHT,
+  TESTS_TRACK,
+  TRACKS,
+} from "./layout";
 
 interface Props {
   hasOwnLane: boolean;
+  hasTests: boolean;
+  /** The tests that passed in the cursor's round, of those that ran. */
+  tests: string | null;
   laneList: RefObject<HTMLDivElement | null>;
   onScroll: (top: number) => void;
 }
 
 /** The names of the rows, with their values in the cursor's round. */
-export function Gutter({ hasOwnLane, laneList, onScroll }: Props): ReactNode {
+export function Gutter({ hasOwnLane, hasTests, tests, laneList, onScroll }: Props): ReactNode {
   const { id, run, cursor, colorOf, view, change } = useRun();
   const round = cursor?.round ?? 0;
   const values = useApi<Metrics>(round > 0 ? runPath(id, "/rounds") : null, {
@@ -26,7 +36,7 @@ export function Gutter({ hasOwnLane, laneList, onScroll }: Props): ReactNode {
   const only = view.get("agent");
   return (
     <div className="gutter">
-      <div style={{ height: OVERVIEW_HEIGHT + LANES_TOP }}>
+      <div style={{ height: OVERVIEW_HEIGHT + lanesTop({ hasTests }) }}>
         <div className="row" style={{ height: OVERVIEW_HEIGHT + RULER_HEIGHT }}>
           <b className="grow number" aria-live="polite">
             {round === 0 ? "Start" : `Round ${round}`}{" "}
@@ -47,6 +57,16 @@ export function Gutter({ hasOwnLane, laneList, onScroll }: Props): ReactNode {
             </div>
           );
         })}
+        {hasTests && (
+          <div className="row" style={{ height: TESTS_TRACK.height }}>
+            <span className="grow clip">
+              <Explained text="Of the tests in a round's last test run, the share that passed, with the failed ones above it. Runs may cover different tests.">
+                Tests passed
+              </Explained>
+            </span>
+            <span className="number">{tests ?? UNKNOWN}</span>
+          </div>
+        )}
       </div>
       <div
         ref={laneList}

@@ -7,8 +7,10 @@ import { duration, plural, words } from "../lib/format";
 import { useSettled } from "../lib/hooks";
 import { METRICS } from "../lib/metrics";
 import { useRun } from "../run/context";
+import { EffectBadges } from "../run/Effects";
 import { StepText } from "../run/StepLine";
 import { roundsOf } from "./layout";
+import { testsText } from "./tests";
 
 interface Props {
   x: number;
@@ -38,7 +40,7 @@ export function Hover({ x, y, mark, pause, column }: Props): ReactNode {
     <Tooltip x={x} y={y}>
       <b>{roundsOf(column)}</b>
       {column.stalled && <span className="warn"> · stalled</span>}
-      <Facts of={values} />
+      <Facts of={{ ...values, "Tests passed": testsText(column) }} />
     </Tooltip>
   );
 }
@@ -54,12 +56,12 @@ function Mark({ mark }: { mark: TimelineMark }): ReactNode {
       <b>{mark.lane ?? "The run"}</b>
       <span className="muted">
         {" "}
-        · {words(mark.kind)} · round {mark.round}
+        · {words(mark.effect ?? mark.kind)} · round {mark.round}
         {mark.count > 1 && `, and ${plural(mark.count - 1, "more step")}`}
       </span>
       {step?.step === mark.step && (
         <div className="excerpt">
-          <StepText step={step} />
+          <EffectBadges effects={step.effects} /> <StepText step={step} />
         </div>
       )}
     </>

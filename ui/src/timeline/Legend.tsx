@@ -2,6 +2,7 @@ import type { ReactNode } from "react";
 import { Canvas, type Pen } from "../components/Canvas";
 import { drawBar, drawGlyph, type Glyph } from "./drawLanes";
 import { drawIdle } from "./drawRuler";
+import { drawTestBar } from "./tests";
 
 const bar =
   (kind: string) =>
@@ -20,8 +21,12 @@ const LEGEND: Record<string, (pen: Pen) => void> = {
   "State write": bar("state_write"),
   "Error or refusal": glyph("error"),
   Escalation: glyph("escalation"),
-  Check: glyph("passed"),
+  Edit: glyph("edit"),
+  "Test, build or lint": glyph("check"),
+  Verification: glyph("passed"),
   "Failed check": glyph("failed_check"),
+  "Tests passed": (pen) => drawTestBar(pen, [1, 0], [5, 1, 8, 14]),
+  "Tests failed": (pen) => drawTestBar(pen, [0, 1], [5, 1, 8, 14]),
   Compaction: glyph("compaction"),
   Brake: glyph("brake"),
   "Pause, shortened": (pen) => drawIdle(pen, 3, 12, 16),

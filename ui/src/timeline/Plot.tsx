@@ -16,7 +16,8 @@ import { drawLanes, drawSelected } from "./drawLanes";
 import { drawIdle, drawRoundRuler, drawTimeRuler } from "./drawRuler";
 import { drawCursor, drawFlag, drawTracks, shade, stalls } from "./drawTracks";
 import { Hover } from "./Hover";
-import { columnAt, columnOf, extent, type Frame, LANES_TOP, markAt, RULER_HEIGHT } from "./layout";
+import { columnAt, columnOf, extent, type Frame, lanesTop, markAt, RULER_HEIGHT } from "./layout";
+import { drawTests } from "./tests";
 import type { Viewport } from "./useViewport";
 import { toPosition } from "./viewport";
 
@@ -69,6 +70,7 @@ export function Plot({
       if (byTime) drawTimeRuler(pen, frame, idle);
       else drawRoundRuler(pen, frame);
       drawTracks(pen, frame, columns);
+      if (frame.hasTests) drawTests(pen, frame, columns);
       for (const gap of idle) drawIdle(pen, ...extent(frame, gap), frame.height);
       drawLanes(pen, frame, marks, colorOf);
     },
@@ -124,7 +126,7 @@ export function Plot({
     const { deltaX, deltaY, offsetX, offsetY, shiftKey, ctrlKey } = event;
     const lanes = laneList.current;
     const scrollsLanes =
-      lanes && !ctrlKey && offsetY > LANES_TOP && lanes.scrollHeight > lanes.clientHeight;
+      lanes && !ctrlKey && offsetY > lanesTop(frame) && lanes.scrollHeight > lanes.clientHeight;
     if (shiftKey || Math.abs(deltaX) > Math.abs(deltaY))
       viewport.panBy(at(deltaX || deltaY) - at(0));
     else if (scrollsLanes) lanes.scrollBy(0, deltaY);
@@ -169,7 +171,7 @@ export function Plot({
           y={hovered.clientY}
           mark={markAt(frame, marks, hovered.x, hovered.y)}
           pause={idle.find(({ start, end }) => start < at(hovered.x) && at(hovered.x) < end)}
-          column={hovered.y < LANES_TOP ? columnAt(frame, columns, hovered.x) : undefined}
+          column={hovered.y < lanesTop(frame) ? columnAt(frame, columns, hovered.x) : undefined}
         />
       )}
     </>

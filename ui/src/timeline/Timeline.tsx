@@ -11,6 +11,7 @@ import { Gutter } from "./Gutter";
 import { columnOf, nearestMark, OVERVIEW_HEIGHT } from "./layout";
 import { Overview } from "./Overview";
 import { Plot } from "./Plot";
+import { testsText } from "./tests";
 import { useViewport } from "./useViewport";
 
 const PIXELS_PER_COLUMN = 3;
@@ -54,19 +55,33 @@ function OnAxis({ byTime }: { byTime: boolean }): ReactNode {
   const forks = useApi<RunPage>("/runs", { parent: id, limit: MOST_FORK_FLAGS }).data?.rows ?? [];
 
   const hasOwnLane = whole.data?.marks.some(({ lane, kind }) => lane === null && kind !== "end");
+  const hasTests = whole.data?.has_tests === true;
   const { from, to } = span;
   const frame = useMemo(() => {
     const names = [...run.lanes.map(({ name }) => name), ...(hasOwnLane ? [null] : [])];
     const lanes = new Map(names.map((name, place) => [name, place]));
-    return { span: { from, to }, width, height: height - OVERVIEW_HEIGHT, scrollTop, lanes };
-  }, [run.lanes, hasOwnLane, from, to, width, height, scrollTop]);
+    return {
+      span: { from, to },
+      width,
+      height: height - OVERVIEW_HEIGHT,
+      scrollTop,
+      lanes,
+      hasTests,
+    };
+  }, [run.lanes, hasOwnLane, hasTests, from, to, width, height, scrollTop]);
 
   return (
     <section className="pane" aria-label="Timeline">
       <Controls byTime={byTime} viewport={viewport} position={position} />
       <Problem error={whole.error ?? part.error} />
       <div className="timeline">
-        <Gutter hasOwnLane={hasOwnLane === true} laneList={laneList} onScroll={setScrollTop} />
+        <Gutter
+          hasOwnLane={hasOwnLane === true}
+          hasTests={hasTests}
+          tests={testsText(columnOf(drawing?.columns ?? [], cursor?.round))}
+          laneList={laneList}
+          onScroll={setScrollTop}
+        />
         <div ref={area} className="plot">
           <Overview
             width={width}

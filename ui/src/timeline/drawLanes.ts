@@ -3,7 +3,7 @@
 
 import type { TimelineMark } from "../api/types";
 import type { Pen } from "../components/Canvas";
-import { extent, type Frame, LANE_HEIGHT, laneMiddle, LANES_TOP } from "./layout";
+import { extent, type Frame, LANE_HEIGHT, laneMiddle, lanesTop } from "./layout";
 
 /** Narrower than this, arrows would hide the marks. The selected message keeps its own. */
 const PIXELS_PER_ARROW = 9;
@@ -15,18 +15,31 @@ const BAR_HEIGHTS: Record<string, number> = {
 };
 
 export type Glyph =
-  "error" | "escalation" | "passed" | "failed_check" | "compaction" | "brake" | "other";
+  | "error"
+  | "edit"
+  | "check"
+  | "escalation"
+  | "passed"
+  | "failed_check"
+  | "compaction"
+  | "brake"
+  | "other";
 
-function glyphOf({ kind, failed, escalation }: TimelineMark): Glyph | null {
+function glyphOf({ kind, effect, failed, escalation }: TimelineMark): Glyph | null {
   if (escalation) return "escalation";
   if (kind === "verification") return failed ? "failed_check" : "passed";
+  // A check that has not failed may have no result, so it gets no tick.
+  if (effect === "check") return failed ? "failed_check" : "check";
   if (failed) return "error";
+  if (effect === "edit") return "edit";
   if (kind === "compaction" || kind === "brake") return kind;
   return kind in BAR_HEIGHTS ? null : "other";
 }
 
 const GLYPHS: Record<Glyph, { path: string; color: string; filled?: boolean }> = {
   error: { path: "M-3.5-3.5l7 7m0-7l-7 7", color: "--bad" },
+  edit: { path: "M-4.5 4.5l.8-3.6l5.7-5.7l2.8 2.8l-5.7 5.7z", color: "--text", filled: true },
+  check: { path: "M3.5 0a3.5 3.5 0 1 0-7 0a3.5 3.5 0 1 0 7 0", color: "--muted", filled: true },
   escalation: { path: "M0-5l5 9h-10z", color: "--escalation", filled: true },
   passed: { path: "M-4 0l3 3l5-7", color: "--good" },
   failed_check: { path: "M3.5 0a3.5 3.5 0 1 0-7 0a3.5 3.5 0 1 0 7 0", color: "--bad" },
@@ -116,7 +129,7 @@ function drawArrows(pen: Pen, frame: Frame, { mark, x, width, y }: Placed, varia
 function withinLanes({ context }: Pen, frame: Frame, draw: () => void): void {
   context.save();
   context.beginPath();
-  context.rect(0, LANES_TOP, frame.width, frame.height);
+  context.rect(0, lanesTop(frame), frame.width, frame.height);
   context.clip();
   draw();
   context.restore();
@@ -130,7 +143,7 @@ export function drawLanes(
 ): void {
   const placed = place(frame, marks);
   const shown = placed.filter(
-    ({ y }) => y > LANES_TOP - LANE_HEIGHT && y < frame.height + LANE_HEIGHT,
+    ({ y }) => y > lanesTop(frame) - LANE_HEIGHT && y < frame.height + LANE_HEIGHT,
   );
   const messages = placed.filter(({ mark }) => mark.to.length > 0);
   withinLanes(pen, frame, () => {

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { METRICS } from "../lib/metrics";
 import { drawTracks, stalls } from "./drawTracks";
-import { LANE_HEIGHT, LANES_TOP, markAt } from "./layout";
+import { LANE_HEIGHT, lanesTop, markAt } from "./layout";
 
 const frame = {
   span: { from: 0, to: 10 },
@@ -28,7 +28,7 @@ test("a short step inside a long one can be picked, in its own lane only", () =>
     { step: 1, lane: "a", start: 5, end: 5 },
   ];
   const pick = (x, y, scrollTop = 0) =>
-    markAt({ ...frame, scrollTop }, marks, x, LANES_TOP + y)?.step;
+    markAt({ ...frame, scrollTop }, marks, x, lanesTop(frame) + y)?.step;
   expect([
     pick(502, 5),
     pick(300, 5),

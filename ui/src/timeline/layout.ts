@@ -16,14 +16,19 @@ export const TRACKS = METRICS.map((metric, position) => ({
   top: RULER_HEIGHT + position * 27,
   height: 27,
 }));
-export const LANES_TOP = RULER_HEIGHT + TRACKS.length * 27 + 4;
+/** Only a run with counts of tests has this track. */
+export const TESTS_TRACK = { top: RULER_HEIGHT + TRACKS.length * 27, height: 27 };
+
+export function lanesTop({ hasTests }: Pick<Frame, "hasTests">): number {
+  return TESTS_TRACK.top + (hasTests ? TESTS_TRACK.height : 0) + 4;
+}
 
 /** The height that shows everything, with room for the lane of the run itself. */
 export function naturalHeight(lanes: number): number {
   return (
     TOOLBAR_HEIGHT +
     OVERVIEW_HEIGHT +
-    LANES_TOP +
+    lanesTop({ hasTests: false }) +
     Math.min(lanes + 1, MOST_LANES_AT_FIRST) * LANE_HEIGHT +
     4
   );
@@ -36,13 +41,14 @@ export interface Frame {
   /** Each lane's position from the top. The lane `null` is the run's own. */
   lanes: Map<string | null, number>;
   scrollTop: number;
+  hasTests: boolean;
 }
 
 export function laneMiddle(frame: Frame, lane: string | null): number | null {
   const position = frame.lanes.get(lane);
   return position === undefined
     ? null
-    : LANES_TOP + (position + 0.5) * LANE_HEIGHT - frame.scrollTop;
+    : lanesTop(frame) + (position + 0.5) * LANE_HEIGHT - frame.scrollTop;
 }
 
 /** The left edge and width of a stretch, cut to just beyond the canvas. */
@@ -78,7 +84,7 @@ export function markAt(
   x: number,
   y: number,
 ): TimelineMark | undefined {
-  if (y < LANES_TOP) return undefined;
+  if (y < lanesTop(frame)) return undefined;
   const inLane = (mark: TimelineMark): boolean =>
     Math.abs((laneMiddle(frame, mark.lane) ?? Infinity) - y) <= LANE_HEIGHT / 2;
   const near = marks.filter((mark) => inLane(mark) && distance(frame, mark, x) <= REACH);
