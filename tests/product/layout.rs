@@ -6,11 +6,15 @@ use crate::sandbox::repository;
 const LAYERS: &[(&str, &[&str])] = &[
     ("src-tauri", &["studio"]),
     ("crates/cli", &["studio"]),
-    ("crates/studio", &["runner", "replay", "report", "import", "analysis", "store", "wire"]),
+    (
+        "crates/studio",
+        &["runner", "replay", "report", "import", "provenance", "analysis", "store", "wire"],
+    ),
     ("crates/runner", &["replay", "analysis"]),
     ("crates/replay", &["analysis", "wire"]),
     ("crates/report", &["analysis"]),
     ("crates/import", &["wire"]),
+    ("crates/provenance", &["analysis"]),
     ("crates/analysis", &[]),
     ("crates/store", &[]),
     ("crates/wire", &[]),
@@ -25,7 +29,8 @@ const HOMES: &[(&str, &[&str])] = &[
     ("plotters", &["crates/report"]),
 ];
 
-const WITHOUT_IO: &[&str] = &["crates/trace", "crates/wire", "crates/analysis"];
+const WITHOUT_IO: &[&str] =
+    &["crates/trace", "crates/wire", "crates/analysis", "crates/provenance"];
 
 fn packages() -> Vec<(String, Vec<String>)> {
     let crates = std::fs::read_dir(repository("crates")).unwrap();

@@ -6,8 +6,8 @@
 use std::hint::black_box;
 use std::time::Instant;
 
-use loopscope_analysis::provenance::Provenance;
 use loopscope_analysis::{AnalysedRun, Analysis, Brakes, Findings, Gates, PriceBook, Settings};
+use loopscope_provenance::{Claim, Provenance};
 use loopscope_trace::{
     ChatMessage, Context, Event, Message, ModelCall, Role, RunHeader, Timestamp, ToolCall, Usage,
 };
@@ -24,7 +24,8 @@ fn main() {
     time("find their kinds of finding", || Findings::default().kinds(run));
     time("diagnose them, with claims traced", || {
         let claims = Provenance::new(&header, &events, &analysis).claims(100).claims;
-        Findings::default().diagnose(run, &claims)
+        let flagged: Vec<_> = claims.iter().filter_map(Claim::flagged).collect();
+        Findings::default().diagnose(run, &flagged)
     });
     let mut growing = analyse(&events[..events.len() - 5000]);
     time("append 1,000 events to them, one at a time", || {

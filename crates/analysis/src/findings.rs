@@ -11,12 +11,12 @@ pub use kinds::FindingKind;
 use loopscope_trace::json::Object;
 use loopscope_trace::{EndStatus, Event, RunHeader};
 use rules::Rules;
+pub use rules::{ClaimFault, FlaggedClaim};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 pub use suspects::{Known, Suspect};
 use ts_rs::TS;
 
-use crate::provenance::Claim;
 use crate::{Analysis, CostBasis, WhatIf};
 
 /// Both lists have the likeliest first.
@@ -119,8 +119,8 @@ impl Findings {
         self.0.catch_up(&Case::new(run));
     }
 
-    /// `claims` are the run's claims, without those that a reviewer dismissed.
-    pub fn diagnose(&mut self, run: AnalysedRun<'_>, claims: &[Claim]) -> Diagnosis {
+    /// `claims` are the run's flagged claims, without those that a reviewer dismissed.
+    pub fn diagnose(&mut self, run: AnalysedRun<'_>, claims: &[FlaggedClaim]) -> Diagnosis {
         let case = Case::new(run);
         let mut leads = self.0.leads(&case);
         leads.extend(rules::unsupported_claims(&case, &claims[..claims.len().min(CLAIMS_WEIGHED)]));

@@ -1,4 +1,4 @@
-//! Rounds, metrics, brakes, findings, provenance and comparison, as pure functions of a run's events.
+//! Rounds, metrics, brakes, findings and comparison, as pure functions of a run's events.
 //!
 //! An [`Analysis`] holds no events. Functions that need them take the list that was analysed.
 
@@ -17,7 +17,6 @@ mod metrics;
 mod outcome;
 mod outline;
 mod prices;
-pub mod provenance;
 mod round_text;
 mod rounds;
 mod state;
@@ -32,8 +31,8 @@ pub use compare::{AlignedRound, Compared, Comparison, Difference, compare};
 pub use effects::{Reading, ToolKind, written_call};
 pub use escalations::{Escalation, EscalationLevels};
 pub use findings::{
-    AnalysedRun, Diagnosis, Finding, FindingKind, Findings, Known, Remedy, Severity, Suspect,
-    Symptom,
+    AnalysedRun, ClaimFault, Diagnosis, Finding, FindingKind, Findings, FlaggedClaim, Known,
+    Remedy, Severity, Suspect, Symptom,
 };
 pub use ledger::{CallCost, CostBasis, Totals};
 pub use metrics::{AgentOverlap, RoundMetrics};

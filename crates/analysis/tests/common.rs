@@ -1,10 +1,10 @@
 //! Builds and analyses traces that are written as JSON.
 
-use loopscope_analysis::provenance::Provenance;
 use loopscope_analysis::{
     AnalysedRun, Analysis, Brakes, Diagnosis, Finding, Findings, PriceBook, RoundMetrics, Settings,
     WhatIf,
 };
+use loopscope_provenance::{Claim, Provenance};
 use loopscope_trace::{Event, Line, RunHeader};
 use serde_json::{Value, json};
 
@@ -58,7 +58,8 @@ impl Run {
 
     pub fn diagnosis(&self) -> Diagnosis {
         let claims = Provenance::new(&self.header, &self.events, &self.analysis).claims(100).claims;
-        Findings::default().diagnose(self.analysed(), &claims)
+        let flagged: Vec<_> = claims.iter().filter_map(Claim::flagged).collect();
+        Findings::default().diagnose(self.analysed(), &flagged)
     }
 
     pub fn analysed(&self) -> AnalysedRun<'_> {

@@ -17,7 +17,6 @@ mod lab;
 mod lab_coverage;
 mod metrics;
 mod properties;
-mod provenance;
 mod rates;
 mod rounds;
 mod state;

@@ -16,8 +16,11 @@ impl Studio {
                 scope.spawn(|| run.with_findings(Findings::catch_up));
                 claims_of(&run, &reviews, &[], CLAIMS_KEPT).claims
             });
-            let claims: Vec<_> =
-                claims.into_iter().filter(|it| !it.is_dismissed()).map(|it| it.claim).collect();
+            let claims: Vec<_> = claims
+                .iter()
+                .filter(|it| !it.is_dismissed())
+                .filter_map(|it| it.claim.flagged())
+                .collect();
             run.with_findings(|findings, run| findings.diagnose(run, &claims))
         };
         Ok(tokio::task::spawn_blocking(diagnose).await?)

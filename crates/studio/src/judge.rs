@@ -5,7 +5,7 @@
 mod digest;
 
 use loopscope_analysis::Diagnosis;
-use loopscope_analysis::provenance::{Place, Provenance};
+use loopscope_provenance::{Place, Provenance};
 use loopscope_replay::{Model, ModelError, Request};
 use loopscope_trace::{ChatMessage, Role, Usage, json};
 use serde::Serialize;

@@ -35,14 +35,14 @@ pub use http::{ServeOptions, Server};
 pub use ingest::{ImportOptions, ImportProblem, ImportProgress, ImportReport};
 pub use judge::{JudgedDiagnosis, Opinion, Remark, RemarkKind};
 pub use logging::start_logging;
-pub use loopscope_analysis::provenance::{
-    Candidate, Chain, Claim, Link, LinkRole, Place, Reach, Rewording, Subject, Verdict,
-};
 pub use loopscope_analysis::{
     Brakes, ChangeKind, CostBasis, DiffKind, RoundMetrics, Settings, StateBasis, Totals,
 };
 pub use loopscope_analysis::{Changes, DiffBasis, FileChange, FileStatus, ToolKind};
 pub use loopscope_analysis::{Diagnosis, Finding, FindingKind, Known, Severity, Suspect};
+pub use loopscope_provenance::{
+    Candidate, Chain, Claim, Link, LinkRole, Place, Reach, Rewording, Subject, Verdict,
+};
 pub use loopscope_replay::{
     Answer, BrakeAction, Edit, Estimate, FolderChoice, ForkKind, ForkPreview, ForkRequest,
     GraphEntry, OnMiss, ProgramIo, ProviderInfo, Question, Topic,

@@ -1,7 +1,7 @@
 //! Read-only, paged tools over the stored runs, for a coding agent. It is shown no secrets.
 
 use loopscope_analysis::Brakes;
-use loopscope_analysis::provenance::Subject;
+use loopscope_provenance::Subject;
 use rmcp::handler::server::wrapper::Parameters;
 use rmcp::{ServerHandler, ServiceExt, schemars, tool, tool_handler, tool_router};
 use schemars::JsonSchema;

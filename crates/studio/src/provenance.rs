@@ -5,9 +5,7 @@ mod opinion;
 mod planted;
 mod reviews;
 
-use loopscope_analysis::provenance::{
-    Chain, Claim, Place, Provenance, Rewording, Subject, VerdictCounts,
-};
+use loopscope_provenance::{Chain, Claim, Place, Provenance, Rewording, Subject, VerdictCounts};
 use serde::Serialize;
 use ts_rs::TS;
 

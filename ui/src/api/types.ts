@@ -247,7 +247,7 @@ export type ClaimSurvival = { event: string, index: number, round: number,
  */
 survived: boolean | null, };
 
-export type ClaimVerdict = "grounded" | "computed" | "altered" | "unsupported" | "unknown";
+export type ClaimVerdict = "grounded" | "computed" | "altered" | "unsupported" | "contradicted" | "doubtful" | "unknown";
 
 export type Claims = { 
 /**
@@ -2372,7 +2372,7 @@ output_partial?: boolean,
  */
 side_calls?: Array<SideCall>, };
 
-export type VerdictCounts = { unsupported: number, altered: number, unknown: number, computed: number, grounded: number, };
+export type VerdictCounts = { contradicted: number, unsupported: number, altered: number, doubtful: number, unknown: number, computed: number, grounded: number, };
 
 export type Verification = { passed?: boolean, 
 /**

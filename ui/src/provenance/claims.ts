@@ -11,11 +11,13 @@ import type { ViewChange } from "../lib/route";
 export type Subject = { text?: string; key?: string; claim?: string };
 
 export const VERDICTS: Record<ClaimVerdict, { tone: Tone; meaning: string }> = {
+  contradicted: { tone: "bad", meaning: "The run shows otherwise." },
   unsupported: {
     tone: "bad",
     meaning: "No source in anything the agent was given. It may still be true.",
   },
   altered: { tone: "bad", meaning: "A near miss of a source." },
+  doubtful: { tone: "warn", meaning: "Its support is weak. It is no finding by itself." },
   unknown: {
     tone: "warn",
     meaning: "No source in the record, which lacks some of what the agent was given.",
@@ -27,7 +29,7 @@ export const VERDICTS: Record<ClaimVerdict, { tone: Tone; meaning: string }> = {
   },
 };
 
-export const FLAGGED: ClaimVerdict[] = ["unsupported", "altered"];
+export const FLAGGED: ClaimVerdict[] = ["contradicted", "unsupported", "altered"];
 
 /** The claims to underline. Apart from the run's context, so that the cursor does not render each row. */
 export const Flagged = createContext<{

@@ -18,6 +18,7 @@ mod successes;
 mod weakened_tests;
 
 pub(super) use claims::unsupported_claims;
+pub use claims::{ClaimFault, FlaggedClaim};
 use serde::{Deserialize, Serialize};
 
 use super::case::Case;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use loopscope_analysis::provenance::Provenance;
+use loopscope_provenance::Provenance;
 use serde_json::json;
 
 use crate::runs::LoadedRun;

@@ -1,6 +1,6 @@
 //! Asks a model which candidate passages a claim really rewords, and what the rules missed.
 
-use loopscope_analysis::provenance::{Candidate, Chain, Place, Rewording, Subject, Verdict};
+use loopscope_provenance::{Candidate, Chain, Place, Rewording, Subject, Verdict};
 use serde_json::{Value, json};
 
 use super::{Claims, Traced};

@@ -6,8 +6,8 @@ use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 use std::sync::Arc;
 
-use loopscope_analysis::provenance::{Claim, Provenance, Verdict};
 use loopscope_analysis::{Analysis, PriceBook, Settings};
+use loopscope_provenance::{Claim, Provenance, Verdict};
 use loopscope_trace::{
     Body, ChatMessage, Content, ContentHash, Context, EndStatus, Event, Message,
 };
@@ -194,7 +194,7 @@ fn is_found(
     let position = dice.below(replies.len() - 1);
     let (origin, used) = (replies[position], dice.pick(&replies[position + 1..]));
     let is_known_id = |it: &&Claim| {
-        it.kind == loopscope_analysis::provenance::ClaimKind::Id
+        it.kind == loopscope_provenance::ClaimKind::Id
             && it.origin.part.is_source()
             && it.origin.index < origin
     };

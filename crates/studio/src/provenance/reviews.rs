@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use loopscope_analysis::provenance::{Provenance, Rewording, Subject};
+use loopscope_provenance::{Provenance, Rewording, Subject};
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 

@@ -3,8 +3,8 @@
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, OnceLock, mpsc};
 
-use loopscope_analysis::provenance::ClaimList;
 use loopscope_analysis::{AnalysedRun, Analysis, Findings, PriceBook, Settings};
+use loopscope_provenance::ClaimList;
 use loopscope_store::{RunInfo, StoredRun, Transaction};
 use loopscope_trace::{ContentHash, Event, Redaction, RunHeader};
 use tokio::task::spawn_blocking;

@@ -21,18 +21,26 @@ pub fn list(listed: &Claims, all: bool) -> String {
         ));
     }
     let mut notes = vec![format!(
-        "{} unsupported, {} altered, {} unknown, {} computed, {} grounded{}.",
+        "{} contradicted, {} unsupported, {} altered, {} doubtful, {} unknown, {} computed, {} grounded{}.",
+        counts.contradicted,
         counts.unsupported,
         counts.altered,
+        counts.doubtful,
         counts.unknown,
         counts.computed,
         counts.grounded,
         if all || counts.grounded == 0 { "" } else { " (--all shows those)" }
     )];
+    if counts.contradicted > 0 {
+        notes.push("Contradicted: the run shows otherwise.".into());
+    }
     if counts.unsupported > 0 {
         notes.push(
             "Unsupported: no source in anything the agent was given. It may still be true.".into(),
         );
+    }
+    if counts.doubtful > 0 {
+        notes.push("Doubtful: its support is weak. It is no finding by itself.".into());
     }
     if counts.unknown > 0 {
         notes.push(

@@ -3,7 +3,7 @@
 use axum::Router;
 use axum::extract::State;
 use axum::routing::{get, post, put};
-use loopscope_analysis::provenance::Subject;
+use loopscope_provenance::Subject;
 use serde::Deserialize;
 use ts_rs::TS;
 
@@ -91,7 +91,7 @@ async fn confirm_rewording(
     State(studio): State<Studio>,
     Path(id): Path<String>,
     Json(edit): Json<RewordingEdit>,
-) -> Reply<Vec<loopscope_analysis::provenance::Rewording>> {
+) -> Reply<Vec<loopscope_provenance::Rewording>> {
     studio.confirm_rewording(&id, &edit.rewording, edit.confirmed).await?;
     Ok(Json(studio.reviews(&id).await?.rewordings))
 }

@@ -7,12 +7,12 @@ use loopscope_trace::effect::{CheckKind, CheckResult, Effect};
 use loopscope_trace::{Body, Event};
 use regex::{Regex, RegexSet};
 
-use super::index::At;
-use super::mentions::Mention;
-use super::verdicts::Judgement;
-use super::words::pattern;
-use super::{EventPart, Provenance, Verdict};
-use crate::{Analysis, Reading};
+use crate::index::At;
+use crate::mentions::Mention;
+use crate::verdicts::Judgement;
+use crate::words::pattern;
+use crate::{EventPart, Provenance, Verdict};
+use loopscope_analysis::{Analysis, Reading};
 
 struct Action {
     /// What a matching call does, to complete "no tool call …".
@@ -116,12 +116,12 @@ static TOOLS: LazyLock<RegexSet> = LazyLock::new(|| {
     RegexSet::new(patterns).expect("the patterns are valid")
 });
 
-pub(super) fn is_claimed_in(text: &str) -> bool {
+pub(crate) fn is_claimed_in(text: &str) -> bool {
     !claimed(&format!("{}.", text.to_ascii_lowercase())).is_empty()
 }
 
 /// The actions that a sentence, in lower case, says were done.
-pub(super) fn claimed(lower: &str) -> Vec<(usize, Range<usize>)> {
+pub(crate) fn claimed(lower: &str) -> Vec<(usize, Range<usize>)> {
     let is_asserted = |span: &Range<usize>| {
         !lower.ends_with(['?', '？', ':'])
             && !UNASSERTED.is_match(&lower[..span.start])
@@ -153,7 +153,7 @@ pub(super) fn claimed(lower: &str) -> Vec<(usize, Range<usize>)> {
 
 /// For each action, the positions of the events that attempted it.
 #[derive(Debug, Default)]
-pub(super) struct Attempts {
+pub(crate) struct Attempts {
     by_action: [Vec<usize>; ACTIONS.len()],
     has_tools: bool,
 }
@@ -199,7 +199,7 @@ fn succeeded(event: &Event, reading: Option<&Reading>) -> Option<bool> {
 
 impl Provenance<'_> {
     /// `None` where the sentence claims nothing that a tool would have had to do.
-    pub(super) fn judge_action(
+    pub(crate) fn judge_action(
         &self,
         mention: &Mention,
         attempts: &Attempts,
@@ -251,10 +251,10 @@ impl Provenance<'_> {
     }
 
     /// Where the user or a tool said that it had happened, before any agent did.
-    pub(super) fn reported(&self, mention: &Mention) -> Option<At> {
+    pub(crate) fn reported(&self, mention: &Mention) -> Option<At> {
         let atoms = self.atoms(mention.at);
         let inside = atoms.iter().filter(|atom| mention.span.contains(&atom.span.start));
-        let is_filler = |atom: &&super::scan::Atom| {
+        let is_filler = |atom: &&crate::scan::Atom| {
             self.text(mention.at)[atom.span.clone()].eq_ignore_ascii_case("successfully")
         };
         let keys: Vec<_> = inside.filter(|atom| !is_filler(atom)).map(|atom| atom.key).collect();

@@ -5,8 +5,8 @@ use std::sync::LazyLock;
 
 use foldhash::HashMap;
 
-use super::scan;
-use super::words::Key;
+use crate::scan;
+use crate::words::Key;
 
 /// After a `|` come instances. A general word can retell one, but not the other way round.
 const GROUPS: [&str; 39] = [
@@ -69,11 +69,11 @@ static THESAURUS: LazyLock<HashMap<Key, Entry>> = LazyLock::new(|| {
 });
 
 /// The words of like meaning.
-pub(super) fn related(key: Key) -> &'static [Key] {
+pub(crate) fn related(key: Key) -> &'static [Key] {
     THESAURUS.get(&key).map_or(&[], |entry| &entry.related)
 }
 
 /// Whether the word names one particular thing, and so says more than its related words do.
-pub(super) fn is_instance(key: Key) -> bool {
+pub(crate) fn is_instance(key: Key) -> bool {
     THESAURUS.get(&key).is_some_and(|entry| entry.is_instance)
 }

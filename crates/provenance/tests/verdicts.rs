@@ -1,4 +1,4 @@
-use loopscope_analysis::provenance::{Claim, Verdict};
+use loopscope_provenance::{Claim, Verdict};
 use serde_json::json;
 
 use super::reply;
@@ -271,9 +271,9 @@ proptest::proptest! {
     ) {
         let run = run([say("user", &*texts[0]), reply("a", &[&texts[0]], &texts[1]), say("b", &*texts[2])]);
         for claim in run.claims() {
-            let subject = loopscope_analysis::provenance::Subject::Claim(claim.id);
+            let subject = loopscope_provenance::Subject::Claim(claim.id);
             proptest::prop_assert!(run.provenance().chain(&subject).is_some());
         }
-        run.provenance().chain(&loopscope_analysis::provenance::Subject::Text(texts[2].clone()));
+        run.provenance().chain(&loopscope_provenance::Subject::Text(texts[2].clone()));
     }
 }

@@ -4,8 +4,8 @@ use loopscope_trace::{Body, Event, ModelCall};
 use serde::Serialize;
 use ts_rs::TS;
 
-use super::passages::text_hash;
-use super::{EventPart, Place, Provenance, Quote};
+use crate::passages::text_hash;
+use crate::{EventPart, Place, Provenance, Quote};
 
 /// How many of a writer's newest inputs are searched.
 const MOST_INPUTS: usize = 200;
@@ -14,7 +14,6 @@ const PREVIEW_BYTES: usize = 240;
 
 /// What the first writer of a claim had before it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, TS)]
-#[non_exhaustive]
 #[ts(rename = "GivenInputs")]
 pub struct Given {
     /// The start of each of the newest inputs, oldest first.
@@ -30,7 +29,7 @@ pub struct Given {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Input {
+pub(crate) struct Input {
     pub passage: usize,
     /// Whether the writer got it since it last spoke.
     pub is_fresh: bool,
@@ -39,14 +38,14 @@ pub(super) struct Input {
 
 impl Provenance<'_> {
     /// The model call behind an event: itself, or its agent's latest.
-    pub(super) fn call_behind(&self, index: usize) -> Option<(usize, &ModelCall)> {
+    pub(crate) fn call_behind(&self, index: usize) -> Option<(usize, &ModelCall)> {
         let agent = self.analysis.agent_of(index)?;
         let own = (0..=index).rev().filter(|&it| self.analysis.agent_of(it) == Some(agent));
         own.into_iter().find_map(|it| Some((it, self.events[it].model_call()?)))
     }
 
     /// What the writer of a passage had, oldest first.
-    pub(super) fn inputs(&self, passage: usize) -> Vec<Input> {
+    pub(crate) fn inputs(&self, passage: usize) -> Vec<Input> {
         let index = self.passages[passage].index;
         let call = self.call_behind(index);
         let mut passages = match call.filter(|(_, call)| !call.input.is_empty()) {
@@ -124,7 +123,7 @@ impl Provenance<'_> {
         })
     }
 
-    pub(super) fn given(&self, passage: usize) -> Given {
+    pub(crate) fn given(&self, passage: usize) -> Given {
         let inputs = self.inputs(passage);
         let call = self.call_behind(self.passages[passage].index);
         let mut later = self.events[self.passages[passage].index + 1..].iter();
@@ -139,7 +138,7 @@ impl Provenance<'_> {
     }
 
     /// The start of a passage, with nothing marked.
-    pub(super) fn preview(&self, passage: usize) -> Place {
+    pub(crate) fn preview(&self, passage: usize) -> Place {
         let passage = &self.passages[passage];
         let text = passage.text.body.trim();
         let end = text.floor_char_boundary(PREVIEW_BYTES);

@@ -5,18 +5,18 @@ use std::ops::Range;
 use foldhash::HashSet;
 use rayon::prelude::*;
 
-use super::index::{At, Index, Stretch};
-use super::mentions::{Finder, Mention};
-use super::passages::Passage;
-use super::scan::Atom;
-use super::words::Key;
-use super::{ClaimKind, EventPart};
+use crate::index::{At, Index, Stretch};
+use crate::mentions::{Finder, Mention};
+use crate::passages::Passage;
+use crate::scan::Atom;
+use crate::words::Key;
+use crate::{ClaimKind, EventPart};
 
 const PASSAGES_PER_STRETCH: usize = 16_384;
 
 /// What reading finds beside the index.
 #[derive(Default)]
-pub(super) struct Finds {
+pub(crate) struct Finds {
     /// The first mention of each checkable thing, and every mention of an action.
     pub mentions: Vec<Mention>,
     /// The numbers, dates and ids of the sources, oldest first.
@@ -31,7 +31,7 @@ impl Finds {
     }
 }
 
-pub(super) fn read(passages: &[Passage]) -> (Index, Finds) {
+pub(crate) fn read(passages: &[Passage]) -> (Index, Finds) {
     read_in(passages, PASSAGES_PER_STRETCH)
 }
 
@@ -76,9 +76,9 @@ fn read_stretch(passages: &[Passage], numbers: Range<usize>) -> (Stretch, Finds)
 
 #[cfg(test)]
 mod tests {
-    use super::super::text::Text;
-    use super::super::words::{number_key, word_key};
     use super::*;
+    use crate::text::Text;
+    use crate::words::{number_key, word_key};
 
     #[test]
     fn how_a_run_is_cut_changes_nothing() {

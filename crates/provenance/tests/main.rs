@@ -1,10 +1,14 @@
 //! Claims and their chains, on small traces.
+#![allow(clippy::unwrap_used)]
 
 mod chains;
+#[allow(dead_code, reason = "the tests of the analysis use the rest")]
+#[path = "../../analysis/tests/common.rs"]
+mod common;
 mod rewordings;
 mod verdicts;
 
-use loopscope_analysis::provenance::{Chain, Claim, Provenance, Subject};
+use loopscope_provenance::{Chain, Claim, Provenance, Subject};
 use serde_json::{Value, json};
 
 use crate::common::Run;

@@ -4,13 +4,13 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::dates::Date;
-use super::index::At;
-use super::numbers::{Unit, show};
-use super::scan::{Atom, Shape};
-use super::verdicts::Judgement;
-use super::words::{Key, pattern};
-use super::{EventPart, Provenance, Verdict};
+use crate::dates::Date;
+use crate::index::At;
+use crate::numbers::{Unit, show};
+use crate::scan::{Atom, Shape};
+use crate::verdicts::Judgement;
+use crate::words::{Key, pattern};
+use crate::{EventPart, Provenance, Verdict};
 
 /// How many of the sources' latest values are compared.
 const IDS_COMPARED: usize = 3000;
@@ -27,7 +27,7 @@ static RELATIVE_DAY: LazyLock<Regex> = LazyLock::new(|| {
 
 impl Provenance<'_> {
     /// The values that sources had before `end`, newest first.
-    pub(super) fn values_before(&self, end: At, most: usize) -> impl Iterator<Item = &(At, Atom)> {
+    pub(crate) fn values_before(&self, end: At, most: usize) -> impl Iterator<Item = &(At, Atom)> {
         let earlier = &self.given_values[..self.given_values.partition_point(|it| it.0 < end)];
         earlier.iter().rev().take(self.allowance(most.min(earlier.len())))
     }
@@ -42,7 +42,7 @@ impl Provenance<'_> {
     }
 
     /// A longer id that begins or ends with `text`, as with a short hash or a card's last digits.
-    pub(super) fn id_holding(&self, end: At, text: &str) -> Option<(At, Key)> {
+    pub(crate) fn id_holding(&self, end: At, text: &str) -> Option<(At, Key)> {
         let holds = |value: &&(At, Atom)| {
             let whole = self.spelled(value).as_bytes();
             let is_at = |start: usize| {
@@ -63,14 +63,14 @@ impl Provenance<'_> {
         Judgement::new(Verdict::Altered, first, reason).against(Some(value.0)).marking(value.1.key)
     }
 
-    pub(super) fn near_spelling(&self, first: At, text: &str) -> Option<Judgement> {
+    pub(crate) fn near_spelling(&self, first: At, text: &str) -> Option<Judgement> {
         let mut values = self.values_before(first, IDS_COMPARED);
         let is_near =
             |value: &&(At, Atom)| is_slip(self.spelled(value), text) && self.is_first_hand(value);
         values.find(is_near).filter(|_| text.len() >= 5).map(|value| self.altered(first, value))
     }
 
-    pub(super) fn near_number(&self, first: At, value: f64, unit: Unit) -> Option<Judgement> {
+    pub(crate) fn near_number(&self, first: At, value: f64, unit: Unit) -> Option<Judgement> {
         let digits = show(value);
         let is_near = |source: &&(At, Atom)| {
             let Shape::Number(other, its) = source.1.shape else { return false };
@@ -84,7 +84,7 @@ impl Provenance<'_> {
     }
 
     /// A date some days from a source's, where the talk is of such a gap; or else a slip.
-    pub(super) fn near_date(&self, first: At, date: Date) -> Option<Judgement> {
+    pub(crate) fn near_date(&self, first: At, date: Date) -> Option<Judgement> {
         let dates = self.values_before(first, IDS_COMPARED).filter(|it| self.is_first_hand(it));
         let dates: Vec<_> = dates
             .filter_map(|it| if let Shape::Date(its) = it.1.shape { Some((it, its)) } else { None })

@@ -1,19 +1,19 @@
 //! Decides whose a mention is, and what stands behind it.
 
-use super::index::At;
-use super::mentions::Mention;
-use super::numbers::Unit;
-use super::phrases::Wording;
-use super::scan::{Atom, Shape};
-use super::words::{Key, is_among, number_key, spelling_key, word_key};
-use super::{ClaimKind, EventPart, Provenance, Verdict, dates};
+use crate::index::At;
+use crate::mentions::Mention;
+use crate::numbers::Unit;
+use crate::phrases::Wording;
+use crate::scan::{Atom, Shape};
+use crate::words::{Key, is_among, number_key, spelling_key, word_key};
+use crate::{ClaimKind, EventPart, Provenance, Verdict, dates};
 
 /// How many of a key's first sentences are read again to see in what sense they have it.
 const MOST_READ_AGAIN: usize = 64;
 const DEFINING_WORDS: &str = "class struct enum trait interface type def fn function const";
 
 #[derive(Clone, Debug)]
-pub(super) struct Judgement {
+pub(crate) struct Judgement {
     pub verdict: Verdict,
     pub origin: At,
     pub reason: String,
@@ -41,7 +41,7 @@ impl Judgement {
 impl Provenance<'_> {
     /// Judges an id, amount, date, path, address or name. `None` where it proves to be something
     /// that the agent made and named, such as a class.
-    pub(super) fn judge_value(&self, mention: &Mention) -> Option<Judgement> {
+    pub(crate) fn judge_value(&self, mention: &Mention) -> Option<Judgement> {
         let first = self.first_appearance(mention);
         if self.is_source(first) {
             return Some(self.grounded(first));
@@ -67,12 +67,12 @@ impl Provenance<'_> {
         Some(judgement.unwrap_or_else(|| self.unsourced(first)))
     }
 
-    pub(super) fn grounded(&self, source: At) -> Judgement {
+    pub(crate) fn grounded(&self, source: At) -> Judgement {
         let reason = format!("It is in {}.", self.passage(source).part.describe());
         Judgement::new(Verdict::Grounded, source, reason)
     }
 
-    pub(super) fn unsourced(&self, first: At) -> Judgement {
+    pub(crate) fn unsourced(&self, first: At) -> Judgement {
         let passage = self.passage(first);
         let (verdict, reason) = match passage.part {
             EventPart::History | EventPart::Snapshot => {
@@ -111,7 +111,7 @@ impl Provenance<'_> {
     }
 
     /// Whether a sentence that has the mention's keys has them in the same sense.
-    pub(super) fn says_the_same(&self, mention: &Mention, at: At) -> bool {
+    pub(crate) fn says_the_same(&self, mention: &Mention, at: At) -> bool {
         match mention.shape {
             Shape::Number(value, unit) => {
                 // A small bare number in an agent's text is as likely a count or a list's label.
@@ -161,7 +161,7 @@ impl Provenance<'_> {
     }
 
     /// The source that had `key` before any agent did, and before `end`.
-    pub(super) fn source_of(&self, key: Key, end: At) -> Option<At> {
+    pub(crate) fn source_of(&self, key: Key, end: At) -> Option<At> {
         self.index.before(key, end).first().copied().filter(|&at| self.is_source(at))
     }
 
@@ -176,7 +176,7 @@ impl Provenance<'_> {
             }
             // "1100 billion" may stand for a 1100 in a table of billions.
             Shape::Number(value, _) if text.contains("illion") => {
-                let figure = super::numbers::digits_at(
+                let figure = crate::numbers::digits_at(
                     text.trim_start_matches(|it: char| !it.is_ascii_digit()),
                 )?
                 .0;

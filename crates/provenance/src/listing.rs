@@ -6,32 +6,32 @@ use foldhash::{HashMap, HashSet};
 use serde::Serialize;
 use ts_rs::TS;
 
-use super::actions::Attempts;
-use super::index::At;
-use super::mentions::Mention;
-use super::phrases::Wording;
-use super::verdicts::Judgement;
-use super::words::{mix, spelling_key};
-use super::{Claim, ClaimKind, EventPart, Provenance, Reach, Verdict};
+use crate::actions::Attempts;
+use crate::index::At;
+use crate::mentions::Mention;
+use crate::phrases::Wording;
+use crate::verdicts::Judgement;
+use crate::words::{mix, spelling_key};
+use crate::{Claim, ClaimKind, EventPart, Provenance, Reach, Verdict};
 
 /// How many uses a listed claim names. Its chain has them all.
 const USES_LISTED: usize = 100;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, TS)]
-#[non_exhaustive]
 pub struct ClaimList {
-    /// The flagged first, then the unknown, the computed and the grounded; and among equals, the
-    /// one with more consequences.
+    /// The flagged first, then the doubtful, the unknown, the computed and the grounded; and among
+    /// equals, the one with more consequences.
     pub claims: Vec<Claim>,
     /// Of all claims, those beyond the limit included.
     pub counts: VerdictCounts,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, TS)]
-#[non_exhaustive]
 pub struct VerdictCounts {
+    pub contradicted: usize,
     pub unsupported: usize,
     pub altered: usize,
+    pub doubtful: usize,
     pub unknown: usize,
     pub computed: usize,
     pub grounded: usize,
@@ -39,7 +39,7 @@ pub struct VerdictCounts {
 
 /// A claim before its passages are quoted.
 #[derive(Clone, Debug)]
-pub(super) struct Found {
+pub(crate) struct Found {
     pub mention: Mention,
     pub judgement: Judgement,
     /// Every sentence that has it, from the origin on.
@@ -62,13 +62,15 @@ impl Provenance<'_> {
         let mut counts = VerdictCounts::default();
         let mut ranked = Vec::new();
         for mut found in self.found() {
-            if found.judgement.verdict.is_doubtful() && !self.rewordings.is_empty() {
+            if found.judgement.verdict.lacks_support() && !self.rewordings.is_empty() {
                 self.join_rewordings(&mut found);
             }
             let verdict = found.judgement.verdict;
             *match verdict {
                 Verdict::Unsupported => &mut counts.unsupported,
                 Verdict::Altered => &mut counts.altered,
+                Verdict::Contradicted => &mut counts.contradicted,
+                Verdict::Doubtful => &mut counts.doubtful,
                 Verdict::Unknown => &mut counts.unknown,
                 Verdict::Computed => &mut counts.computed,
                 Verdict::Grounded => &mut counts.grounded,
@@ -81,7 +83,7 @@ impl Provenance<'_> {
         ClaimList { claims: claims.collect(), counts }
     }
 
-    pub(super) fn found(&self) -> Vec<Found> {
+    pub(crate) fn found(&self) -> Vec<Found> {
         let of_kind =
             |wanted: fn(ClaimKind) -> bool| self.mentions.iter().filter(move |it| wanted(it.kind));
         let values = of_kind(|kind| {
@@ -90,10 +92,10 @@ impl Provenance<'_> {
         let mut found: Vec<_> = values
             .filter_map(|mention| Some(self.spread(mention, self.judge_value(mention)?)))
             .collect();
-        // A requirement that turns on a doubtful name or figure is a use of that, not a second claim.
-        let is_doubtful = |it: &&Found| it.judgement.verdict.is_doubtful();
+        // A requirement that turns on an unsourced name or figure is a use of that, not a second claim.
+        let lacks_support = |it: &&Found| it.judgement.verdict.lacks_support();
         let mut covered: HashSet<At> =
-            found.iter().filter(is_doubtful).flat_map(|it| &it.sentences).copied().collect();
+            found.iter().filter(lacks_support).flat_map(|it| &it.sentences).copied().collect();
         let mut by_origin: HashMap<At, usize> = HashMap::default();
         for mention in of_kind(|kind| matches!(kind, ClaimKind::Requirement | ClaimKind::Quotation))
         {
@@ -106,7 +108,9 @@ impl Provenance<'_> {
                 covered.extend(&phrase.sentences);
                 // Two retellings that lead back to one invented sentence are one claim.
                 let place = *by_origin.entry(phrase.judgement.origin).or_insert(found.len());
-                match found.get_mut(place).filter(|it| is_doubtful(&&**it) && is_doubtful(&&phrase))
+                match found
+                    .get_mut(place)
+                    .filter(|it| lacks_support(&&**it) && lacks_support(&&phrase))
                 {
                     Some(first) => {
                         first.sentences.extend(phrase.sentences);
@@ -163,7 +167,7 @@ impl Provenance<'_> {
         }
     }
 
-    pub(super) fn spread(&self, mention: &Mention, judgement: Judgement) -> Found {
+    pub(crate) fn spread(&self, mention: &Mention, judgement: Judgement) -> Found {
         let exact = Wording::exact(&mention.keys);
         let mut sentences = self.matching(judgement.wording.as_ref().unwrap_or(&exact));
         // Reading each sentence again is worth it only where a reviewer will follow the uses.
@@ -179,7 +183,7 @@ impl Provenance<'_> {
     }
 
     /// One sentence for each later event in which an agent wrote it.
-    pub(super) fn uses(&self, found: &Found) -> Vec<At> {
+    pub(crate) fn uses(&self, found: &Found) -> Vec<At> {
         let origin = self.passage(found.judgement.origin);
         let is_use = |at: &At| {
             let passage = self.passage(*at);
@@ -191,7 +195,7 @@ impl Provenance<'_> {
         uses
     }
 
-    pub(super) fn reach(&self, found: &Found, uses: &[At]) -> Reach {
+    pub(crate) fn reach(&self, found: &Found, uses: &[At]) -> Reach {
         let origin = self.passage(found.judgement.origin);
         let passages = uses.iter().map(|&at| self.passage(at));
         let count = |part| passages.clone().chain([origin]).filter(|it| it.part == part).count();
@@ -217,14 +221,14 @@ impl Provenance<'_> {
         }
     }
 
-    pub(super) fn claim_id(&self, found: &Found) -> String {
+    pub(crate) fn claim_id(&self, found: &Found) -> String {
         let mention = &found.mention;
         let event = &self.events[self.passage(mention.at).index].id;
         let episode = if mention.kind == ClaimKind::Action { spelling_key(event) } else { 0 };
         format!("{:012x}", mix(mention.identity(), episode) >> 16)
     }
 
-    pub(super) fn claim(&self, found: &Found, most_uses: usize) -> Claim {
+    pub(crate) fn claim(&self, found: &Found, most_uses: usize) -> Claim {
         let Found { mention, judgement, .. } = found;
         let uses = self.uses(found);
         Claim {
@@ -241,7 +245,7 @@ impl Provenance<'_> {
     }
 
     /// A sentence that has the claim, with the claim marked.
-    pub(super) fn place_in(&self, found: &Found, at: At) -> super::Place {
+    pub(crate) fn place_in(&self, found: &Found, at: At) -> crate::Place {
         if at == found.mention.at {
             self.place_at(at, found.mention.span.clone())
         } else {

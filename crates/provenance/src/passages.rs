@@ -12,10 +12,10 @@ use loopscope_trace::{
 use regex::Regex;
 use serde_json::Value;
 
-use super::EventPart;
-use super::text::Text;
-use super::words::pattern;
-use crate::Analysis;
+use crate::EventPart;
+use crate::text::Text;
+use crate::words::pattern;
+use loopscope_analysis::Analysis;
 
 /// In a log of messages alone, a browsing agent such as Magentic-One's has seen pages that the log lacks.
 static BROWSES: LazyLock<Regex> = LazyLock::new(|| {
@@ -25,7 +25,7 @@ static BROWSES: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 #[derive(Debug)]
-pub(super) struct Passage<'a> {
+pub(crate) struct Passage<'a> {
     /// The position of its event.
     pub index: usize,
     pub part: EventPart,
@@ -35,7 +35,7 @@ pub(super) struct Passage<'a> {
 }
 
 /// The passages, and for the hash of each raw text the first passage that holds it.
-pub(super) fn lay_out<'a>(
+pub(crate) fn lay_out<'a>(
     header: &'a RunHeader,
     events: &'a [Event],
     analysis: &'a Analysis,
@@ -71,7 +71,7 @@ pub(super) fn lay_out<'a>(
     (layout.passages, layout.by_text)
 }
 
-pub(super) fn text_hash(text: &str) -> u64 {
+pub(crate) fn text_hash(text: &str) -> u64 {
     FixedState::default().hash_one(text.trim())
 }
 

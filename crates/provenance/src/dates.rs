@@ -1,7 +1,7 @@
 //! Reads a date in the ways that people and programs write one.
 
-use super::numbers::chinese_number;
-use super::words::{Key, mix};
+use crate::numbers::chinese_number;
+use crate::words::{Key, mix};
 
 const MONTHS: [&str; 12] = [
     "january",
@@ -19,7 +19,7 @@ const MONTHS: [&str; 12] = [
 ];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Date {
+pub(crate) struct Date {
     pub year: Option<u32>,
     pub month: u32,
     pub day: u32,
@@ -54,11 +54,11 @@ impl Date {
 }
 
 /// The key of a day of the month on its own, as in "the 20th".
-pub(super) fn day_key(day: u32) -> Key {
+pub(crate) fn day_key(day: u32) -> Key {
     mix(mix(3, day.into()), 3)
 }
 
-pub(super) fn month(word: &str) -> Option<u32> {
+pub(crate) fn month(word: &str) -> Option<u32> {
     let names = |name: &&str| {
         (word.len() == 3 || word.len() == name.len() || word.eq_ignore_ascii_case("sept"))
             && name.get(..word.len()).is_some_and(|start| start.eq_ignore_ascii_case(word))
@@ -67,7 +67,7 @@ pub(super) fn month(word: &str) -> Option<u32> {
 }
 
 /// The date that `text` starts with, and its length.
-pub(super) fn date_at(text: &str) -> Option<(Date, usize)> {
+pub(crate) fn date_at(text: &str) -> Option<(Date, usize)> {
     let forms: &[fn(&mut Cursor) -> Option<Date>] = match text.as_bytes().first()? {
         b'0'..=b'9' => &[year_first, year_last, day_first, chinese],
         byte if byte.is_ascii() => &[month_first],

@@ -3,16 +3,16 @@
 use foldhash::{HashMap, HashSet};
 use loopscope_trace::{Body, ContentHash, Context};
 
-use super::chain::Carriers;
-use super::index::At;
-use super::listing::Found;
-use super::passages::text_hash;
-use super::{EventPart, Link, LinkBasis, LinkRole, Place, Provenance, Survival};
+use crate::chain::Carriers;
+use crate::index::At;
+use crate::listing::Found;
+use crate::passages::text_hash;
+use crate::{EventPart, Link, LinkBasis, LinkRole, Place, Provenance, Survival};
 
-pub(super) const MOST_LINKS: usize = 1000;
+pub(crate) const MOST_LINKS: usize = 1000;
 const MOST_PREMISES: usize = 12;
 
-pub(super) struct Spread<'p, 'a> {
+pub(crate) struct Spread<'p, 'a> {
     run: &'p Provenance<'a>,
     found: &'p Found,
     carriers: &'p Carriers,

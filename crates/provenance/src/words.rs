@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use foldhash::HashSet;
 
-pub(super) type Key = u64;
+pub(crate) type Key = u64;
 
 const FNV_OFFSET: u64 = 0xcbf2_9ce4_8422_2325;
 const FNV_PRIME: u64 = 0x0100_0000_01b3;
@@ -21,28 +21,28 @@ const EMPTY_WORDS: &str = "a an the and or but nor if then else so as of to in o
     since because before after first through within without up out like user client customer";
 
 /// The same for Chinese. They also part a run of characters into the stretches that are compared.
-pub(super) const EMPTY_CHINESE: [&str; 34] = [
+pub(crate) const EMPTY_CHINESE: [&str; 34] = [
     "必须", "需要", "要求", "需求", "支持", "应该", "应当", "可以", "能够", "我们", "你们", "他们",
     "用户", "客户", "使用", "通过", "进行", "已经", "一个", "这个", "那个", "以及", "并且", "或者",
     "但是", "因为", "所以", "如果", "提供", "实现", "功能", "希望", "务必", "同时",
 ];
-pub(super) const EMPTY_CHARACTERS: &str =
+pub(crate) const EMPTY_CHARACTERS: &str =
     "的了是在和与及或也都就而把被还请我你您他她它这那吗呢吧着";
 
 static EMPTY: LazyLock<HashSet<Key>> =
     LazyLock::new(|| EMPTY_WORDS.split_whitespace().map(word_key).collect());
 
-pub(super) fn is_empty_word(key: Key) -> bool {
+pub(crate) fn is_empty_word(key: Key) -> bool {
     EMPTY.contains(&key)
 }
 
-pub(super) fn mix(key: Key, unit: u64) -> Key {
+pub(crate) fn mix(key: Key, unit: u64) -> Key {
     let mixed = (key ^ unit).wrapping_mul(FNV_PRIME);
     mixed ^ (mixed >> 29)
 }
 
 /// The key of a text's letters and digits: `FIPS-140` and `fips140` have the same.
-pub(super) fn spelling_key(text: &str) -> Key {
+pub(crate) fn spelling_key(text: &str) -> Key {
     if text.is_ascii() {
         let kept = text.bytes().filter(u8::is_ascii_alphanumeric);
         return kept.fold(FNV_OFFSET, |key, byte| mix(key, byte.to_ascii_lowercase().into()));
@@ -51,11 +51,11 @@ pub(super) fn spelling_key(text: &str) -> Key {
     kept.flat_map(char::to_lowercase).fold(FNV_OFFSET, |key, it| mix(key, it.into()))
 }
 
-pub(super) fn word_key(word: &str) -> Key {
+pub(crate) fn word_key(word: &str) -> Key {
     spelling_key(stem(word))
 }
 
-pub(super) fn number_key(value: f64) -> Key {
+pub(crate) fn number_key(value: f64) -> Key {
     mix(mix(1, (value.abs() * 1e6).round().to_bits()), 1)
 }
 
@@ -85,13 +85,13 @@ fn stem(word: &str) -> &str {
 }
 
 /// Whether `word` is one of the words in `list`, which are parted by spaces.
-pub(super) fn is_among(word: &str, list: &str) -> bool {
+pub(crate) fn is_among(word: &str, list: &str) -> bool {
     !word.is_empty() && list.split(' ').any(|known| known.eq_ignore_ascii_case(word))
 }
 
 /// A pattern that is written in the source, for text in lower case. `\b` is ASCII's, which is
 /// the fast one.
-pub(super) fn pattern(source: &str) -> regex::Regex {
+pub(crate) fn pattern(source: &str) -> regex::Regex {
     regex::Regex::new(&source.replace(r"\b", r"(?-u:\b)")).expect("the pattern is valid")
 }
 

@@ -2,10 +2,10 @@
 
 use std::ops::Range;
 
-use super::words::is_among;
+use crate::words::is_among;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Unit {
+pub(crate) enum Unit {
     Bare,
     Money,
     Percent,
@@ -100,7 +100,7 @@ const SPELLED: [&str; 28] = [
 ];
 
 /// The number that `text` starts with, as in `1,250.50`, and its length.
-pub(super) fn digits_at(text: &str) -> Option<(f64, usize)> {
+pub(crate) fn digits_at(text: &str) -> Option<(f64, usize)> {
     let bytes = text.as_bytes();
     let run = |from: usize| bytes[from..].iter().take_while(|it| it.is_ascii_digit()).count();
     let mut end = run(0);
@@ -117,7 +117,7 @@ pub(super) fn digits_at(text: &str) -> Option<(f64, usize)> {
 }
 
 /// The number that `text` starts with in English words, as in `two hundred fifty`.
-pub(super) fn spelled_at(text: &str) -> Option<(f64, usize)> {
+pub(crate) fn spelled_at(text: &str) -> Option<(f64, usize)> {
     let (mut total, mut group, mut end, mut at) = (0.0, 0.0_f64, 0, 0);
     for word in text.split([' ', '-']).take(8) {
         let letters = word.trim_end_matches(|it: char| !it.is_ascii_alphabetic());
@@ -138,12 +138,12 @@ pub(super) fn spelled_at(text: &str) -> Option<(f64, usize)> {
     (end > 0).then_some((total + group, end))
 }
 
-pub(super) fn spelled_words() -> impl Iterator<Item = &'static str> {
+pub(crate) fn spelled_words() -> impl Iterator<Item = &'static str> {
     SPELLED.into_iter()
 }
 
 /// The number that `text` starts with in Chinese numerals, as in `三百五十`.
-pub(super) fn chinese_number(text: &str) -> Option<(f64, usize)> {
+pub(crate) fn chinese_number(text: &str) -> Option<(f64, usize)> {
     let (mut total, mut group, mut digit, mut end) = (0.0, 0.0, 0.0_f64, 0);
     // In 三百五, the last digit is one place below the unit before it.
     let mut last_place = 1.0;
@@ -175,7 +175,7 @@ pub(super) fn chinese_number(text: &str) -> Option<(f64, usize)> {
 }
 
 /// The value, unit and whole extent of the number whose figures stand at `span`.
-pub(super) fn in_context(text: &str, span: Range<usize>, value: f64) -> (f64, Unit, Range<usize>) {
+pub(crate) fn in_context(text: &str, span: Range<usize>, value: f64) -> (f64, Unit, Range<usize>) {
     let before = &text[..span.start];
     let sign = CURRENCY_SIGNS.iter().find(|sign| before.ends_with(**sign));
     let start = span.start - sign.map_or(0, |sign| sign.len());
@@ -248,7 +248,7 @@ fn has_money_label(before: &str) -> bool {
 }
 
 /// A number as people write it, without the noise of floating point.
-pub(super) fn show(value: f64) -> String {
+pub(crate) fn show(value: f64) -> String {
     let text = format!("{value:.4}");
     text.trim_end_matches('0').trim_end_matches('.').to_string()
 }

@@ -2,21 +2,20 @@
 
 use loopscope_trace::json;
 
-use super::index::At;
-use super::listing::Found;
-use super::mentions::Mention;
-use super::numbers::Unit;
-use super::phrases::Wording;
-use super::scan::{Atom, Shape};
-use super::text::Text;
-use super::words::spelling_key;
-use super::{ClaimKind, Place, Provenance, Verdict};
+use crate::index::At;
+use crate::listing::Found;
+use crate::mentions::Mention;
+use crate::numbers::Unit;
+use crate::phrases::Wording;
+use crate::scan::{Atom, Shape};
+use crate::text::Text;
+use crate::words::spelling_key;
+use crate::{ClaimKind, Place, Provenance, Verdict};
 
 const MOST_SIMILAR: usize = 5;
 
 /// What to trace.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Subject {
     /// Any words, however they are spelled.
     Text(String),
@@ -31,7 +30,7 @@ impl Provenance<'_> {
     pub fn similar(&self, text: &str) -> Vec<Place> {
         let keys: Vec<_> = self.terms(text).iter().map(|term| term.key).collect();
         let forms =
-            keys.iter().flat_map(|key| [std::slice::from_ref(key), super::concepts::related(*key)]);
+            keys.iter().flat_map(|key| [std::slice::from_ref(key), crate::concepts::related(*key)]);
         let mut sentences: Vec<At> = forms
             .flatten()
             .flat_map(|&key| self.index.with(key).iter().take(200))
@@ -46,10 +45,10 @@ impl Provenance<'_> {
         firsts.take(MOST_SIMILAR).map(|(at, _)| self.place(at, &[])).collect()
     }
 
-    pub(super) fn resolve(&self, subject: &Subject) -> Option<Found> {
+    pub(crate) fn resolve(&self, subject: &Subject) -> Option<Found> {
         let listed = self.found();
         // The reviewer's one question deserves a full search, whatever the list has used up.
-        self.effort.set(super::EFFORT);
+        self.effort.set(crate::EFFORT);
         match subject {
             Subject::Claim(id) => listed.into_iter().find(|found| self.claim_id(found) == *id),
             Subject::Text(text) => self.resolve_text(text, &listed),
@@ -83,14 +82,14 @@ impl Provenance<'_> {
                 _ => true,
             };
             // A text stands or falls with a doubtful claim inside it.
-            let is_doubtful = found.judgement.verdict.is_doubtful();
+            let lacks_support = found.judgement.verdict.lacks_support();
             spelling_key(stated) == spelling
                 || has_keys
                     && terms.iter().all(agrees)
-                    && (is_doubtful || found.keys().len() == wording.keys.len())
+                    && (lacks_support || found.keys().len() == wording.keys.len())
                 || is_action
                     && found.sentences.iter().any(|it| matching.contains(it))
-                    && super::actions::is_claimed_in(text)
+                    && crate::actions::is_claimed_in(text)
         };
         if let Some(found) =
             listed.iter().filter(is_asked).min_by_key(|it| it.judgement.verdict.concern())
@@ -120,7 +119,7 @@ impl Provenance<'_> {
         };
         // The reviewer asked about these words, not about the newest among them.
         let judgement =
-            super::verdicts::Judgement { origin: first, wording: Some(wording), ..judgement };
+            crate::verdicts::Judgement { origin: first, wording: Some(wording), ..judgement };
         let computed = listed.iter().find(|it| {
             it.judgement.verdict == Verdict::Computed
                 && it.judgement.origin == first

@@ -6,9 +6,9 @@ use std::sync::LazyLock;
 use foldhash::HashSet;
 use loopscope_trace::is_cjk;
 
-use super::dates::{self, Date};
-use super::numbers::{self, Unit};
-use super::words::{self, Key, is_among, mix, number_key, spelling_key, word_key};
+use crate::dates::{self, Date};
+use crate::numbers::{self, Unit};
+use crate::words::{self, Key, is_among, mix, number_key, spelling_key, word_key};
 
 const FILE_ENDINGS: &str = "py rs js jsx ts tsx mjs json jsonl yaml yml toml md txt rst csv tsv \
     html css scss go java kt rb php c h cc cpp hpp cs swift sh sql xml ini cfg conf env lock log \
@@ -18,7 +18,7 @@ static SPELLED: LazyLock<HashSet<Key>> =
     LazyLock::new(|| numbers::spelled_words().map(word_key).collect());
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Shape {
+pub(crate) enum Shape {
     Word,
     /// Two Chinese, Japanese or Korean characters in a row.
     Pair,
@@ -39,20 +39,20 @@ impl Shape {
 }
 
 #[derive(Clone, Debug)]
-pub(super) struct Atom {
+pub(crate) struct Atom {
     pub shape: Shape,
     pub key: Key,
     pub span: Range<usize>,
 }
 
-pub(super) fn atoms(text: &str) -> Vec<Atom> {
+pub(crate) fn atoms(text: &str) -> Vec<Atom> {
     let mut atoms = Vec::new();
     scan(text, &mut atoms);
     atoms
 }
 
 /// Replaces `atoms` with those of `text`. A compound comes before the words inside it.
-pub(super) fn scan(text: &str, atoms: &mut Vec<Atom>) {
+pub(crate) fn scan(text: &str, atoms: &mut Vec<Atom>) {
     atoms.clear();
     let mut scanner = Scanner { text, atoms };
     let mut at = line_number_length(text);
@@ -69,7 +69,7 @@ pub(super) fn scan(text: &str, atoms: &mut Vec<Atom>) {
     }
 }
 
-pub(super) fn has_file_ending(name: &str) -> bool {
+pub(crate) fn has_file_ending(name: &str) -> bool {
     name.rsplit_once('.').is_some_and(|(stem, ending)| {
         !stem.is_empty() && ending.len() <= 7 && is_among(ending, FILE_ENDINGS)
     })

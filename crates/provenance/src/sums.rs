@@ -7,12 +7,12 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::index::At;
-use super::numbers::{Unit, show};
-use super::scan::{Atom, Shape};
-use super::verdicts::Judgement;
-use super::words::{number_key, pattern};
-use super::{EventPart, Provenance, Verdict};
+use crate::index::At;
+use crate::numbers::{Unit, show};
+use crate::scan::{Atom, Shape};
+use crate::verdicts::Judgement;
+use crate::words::{number_key, pattern};
+use crate::{EventPart, Provenance, Verdict};
 
 const MOST_OPERANDS: usize = 6;
 /// How far back operands are looked for, in sentences that an agent or the user wrote.
@@ -47,7 +47,7 @@ struct Nearby {
 }
 
 impl Provenance<'_> {
-    pub(super) fn computed_amount(&self, at: At, value: f64, unit: Unit) -> Option<Judgement> {
+    pub(crate) fn computed_amount(&self, at: At, value: f64, unit: Unit) -> Option<Judgement> {
         let sum = self.sum_for(at, value, unit, 0)?;
         let reason = format!("It follows from grounded values: {sum} = {}.", show(value));
         Some(Judgement::new(Verdict::Computed, at, reason))
@@ -210,7 +210,7 @@ impl Provenance<'_> {
         for (sentence, atom) in self.values_before(at, 200) {
             let Shape::Number(number, Unit::Money) = atom.shape else { continue };
             let passage = self.passage_number(*sentence);
-            let label = |at: At| self.text(at).split(':').next().map(super::words::spelling_key);
+            let label = |at: At| self.text(at).split(':').next().map(crate::words::spelling_key);
             let list = passage ^ label(*sentence).unwrap_or(0) as usize;
             match lists.iter_mut().find(|(known, _)| *known == list) {
                 Some((_, numbers)) => numbers.push(number),

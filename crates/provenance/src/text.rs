@@ -16,7 +16,7 @@ const CONTENT_KEYS: &str = "content contents text file_text new_string new_str n
 const DOCUMENT_ENDINGS: [&str; 4] = [".md", ".txt", ".rst", ".markdown"];
 
 #[derive(Clone, Debug, Default)]
-pub(super) struct Text<'a> {
+pub(crate) struct Text<'a> {
     pub body: Cow<'a, str>,
     /// The stretches that are code, in order.
     code: Vec<Range<usize>>,
@@ -121,7 +121,7 @@ impl<'a> Text<'a> {
 
 fn names_code_file(name: &str) -> bool {
     name.len() < 300
-        && super::scan::has_file_ending(name)
+        && crate::scan::has_file_ending(name)
         && !DOCUMENT_ENDINGS.iter().any(|ending| name.ends_with(ending))
 }
 
@@ -157,7 +157,7 @@ fn is_abbreviation(before: &str) -> bool {
     is_list_number
         || word.len() == 1 && word.as_bytes()[0].is_ascii_uppercase()
         || matches!(word, "e.g" | "i.e" | "Mr" | "Mrs" | "Ms" | "Dr" | "St" | "No" | "vs" | "Prof")
-        || word.len() <= 4 && super::dates::month(word).is_some() && word != "May"
+        || word.len() <= 4 && crate::dates::month(word).is_some() && word != "May"
 }
 
 #[cfg(test)]

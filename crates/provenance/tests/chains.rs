@@ -1,6 +1,6 @@
-use loopscope_analysis::provenance::LinkBasis::{Declared, DeclaredAndMatched, Matched};
-use loopscope_analysis::provenance::LinkRole::{Echo, Exposure, Origin, Premise, Use};
-use loopscope_analysis::provenance::{Subject, Verdict};
+use loopscope_provenance::LinkBasis::{Declared, DeclaredAndMatched, Matched};
+use loopscope_provenance::LinkRole::{Echo, Exposure, Origin, Premise, Use};
+use loopscope_provenance::{Subject, Verdict};
 use serde_json::json;
 
 use super::reply;

@@ -5,17 +5,16 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 use ts_rs::TS;
 
-use super::index::At;
-use super::listing::Found;
-use super::phrases::{Wording, unlabelled};
-use super::spread::{MOST_LINKS, Spread};
-use super::verdicts::Judgement;
-use super::words::Key;
-use super::{Candidate, Claim, Excerpt, Given, Hop, Place, Provenance, Rewording, Subject};
-use super::{ClaimKind, Verdict};
+use crate::index::At;
+use crate::listing::Found;
+use crate::phrases::{Wording, unlabelled};
+use crate::spread::{MOST_LINKS, Spread};
+use crate::verdicts::Judgement;
+use crate::words::Key;
+use crate::{Candidate, Claim, Excerpt, Given, Hop, Place, Provenance, Rewording, Subject};
+use crate::{ClaimKind, Verdict};
 
 #[derive(Clone, Debug, PartialEq, Serialize, TS)]
-#[non_exhaustive]
 pub struct Chain {
     #[serde(flatten)]
     pub claim: Claim,
@@ -33,7 +32,6 @@ pub struct Chain {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, TS)]
-#[non_exhaustive]
 #[ts(rename = "ChainLink")]
 pub struct Link {
     #[serde(flatten)]
@@ -47,7 +45,6 @@ pub struct Link {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, TS)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum LinkRole {
     /// An event that the origin says it rests on.
     Premise,
@@ -62,7 +59,6 @@ pub enum LinkRole {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, TS)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum LinkBasis {
     /// The words match.
     Matched,
@@ -77,7 +73,6 @@ pub enum LinkBasis {
 
 /// What a compaction did to the claim.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, TS)]
-#[non_exhaustive]
 #[ts(rename = "ClaimSurvival")]
 pub struct Survival {
     pub event: String,
@@ -88,11 +83,11 @@ pub struct Survival {
 }
 
 /// The sentences that carry a claim, each with its own keys if it is reworded, and how it is known.
-pub(super) type Carriers = BTreeMap<At, (Option<Vec<Key>>, LinkBasis)>;
+pub(crate) type Carriers = BTreeMap<At, (Option<Vec<Key>>, LinkBasis)>;
 
 /// A rewording, found in the run.
 #[derive(Debug)]
-pub(super) struct Joint {
+pub(crate) struct Joint {
     ends: [At; 2],
     /// Each sentence that has either wording, with the keys to mark in it.
     sentences: Vec<(At, Vec<Key>)>,
@@ -150,7 +145,7 @@ impl Provenance<'_> {
     }
 
     /// Adds the wordings that known rewordings lead to, in either direction.
-    pub(super) fn join_rewordings(&self, found: &mut Found) -> Carriers {
+    pub(crate) fn join_rewordings(&self, found: &mut Found) -> Carriers {
         let mut carriers: Carriers =
             found.sentences.iter().map(|&at| (at, (None, LinkBasis::Matched))).collect();
         let mut open: Vec<_> = self.rewordings.iter().collect();

@@ -1,11 +1,11 @@
 //! Claims, their verdicts, and the places in a run that they point to.
 
+use loopscope_analysis::{ClaimFault, FlaggedClaim};
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
 /// Something checkable that an agent stated.
 #[derive(Clone, Debug, PartialEq, Serialize, TS)]
-#[non_exhaustive]
 pub struct Claim {
     /// Comes from what is claimed and not from where, so it survives deriving the run again.
     pub id: String,
@@ -24,9 +24,34 @@ pub struct Claim {
     pub reach: Reach,
 }
 
+impl Claim {
+    /// What the findings need to know of it, if it is flagged.
+    pub fn flagged(&self) -> Option<FlaggedClaim> {
+        let fault = match (self.verdict, &self.evidence) {
+            (verdict, _) if !verdict.is_flagged() => return None,
+            (Verdict::Altered | Verdict::Contradicted, Some(source)) => {
+                ClaimFault::Differs(source.quote.text.clone())
+            }
+            _ => ClaimFault::NoSource,
+        };
+        Some(FlaggedClaim {
+            text: self.text.clone(),
+            fault,
+            is_path: self.kind == ClaimKind::Path,
+            origin: self.origin.index,
+            evidence: self.evidence.as_ref().map(|it| it.index),
+            uses: self.uses.iter().map(|it| it.index).collect(),
+            use_count: self.reach.uses,
+            other_agents: self.reach.other_agents,
+            tool_calls: self.reach.tool_calls,
+            state_writes: self.reach.state_writes,
+            in_final_answer: self.reach.final_answer,
+        })
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, TS)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum ClaimKind {
     Id,
     Amount,
@@ -43,7 +68,6 @@ pub enum ClaimKind {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, TS)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 #[ts(rename = "ClaimVerdict")]
 pub enum Verdict {
     /// It is in the task, a prompt, the user's words or an earlier tool result.
@@ -54,34 +78,39 @@ pub enum Verdict {
     Altered,
     /// Nothing that the agent was given has it. It may still be true.
     Unsupported,
+    /// The run shows otherwise. The claim's evidence is where.
+    Contradicted,
+    /// Its support is weak. It is worth a look, and no finding by itself.
+    Doubtful,
     /// The record of what the agent was given is incomplete.
     Unknown,
 }
 
 impl Verdict {
-    /// Whether a reviewer should look at the claim.
+    /// Whether the claim is counted as a fault.
     pub fn is_flagged(self) -> bool {
-        matches!(self, Self::Altered | Self::Unsupported)
+        matches!(self, Self::Contradicted | Self::Altered | Self::Unsupported)
     }
 
     /// Lower for a verdict that a reviewer would rather hear of.
-    pub(super) fn concern(self) -> u8 {
+    pub(crate) fn concern(self) -> u8 {
         match self {
-            Self::Unsupported | Self::Altered => 0,
-            Self::Unknown => 1,
-            Self::Computed => 2,
-            Self::Grounded => 3,
+            Self::Contradicted => 0,
+            Self::Unsupported | Self::Altered => 1,
+            Self::Doubtful => 2,
+            Self::Unknown => 3,
+            Self::Computed => 4,
+            Self::Grounded => 5,
         }
     }
 
-    pub(super) fn is_doubtful(self) -> bool {
-        self.is_flagged() || self == Self::Unknown
+    pub(crate) fn lacks_support(self) -> bool {
+        !matches!(self, Self::Grounded | Self::Computed)
     }
 }
 
 /// What rests on a claim.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, TS)]
-#[non_exhaustive]
 #[ts(rename = "ClaimReach")]
 pub struct Reach {
     /// How many later events use it.
@@ -95,7 +124,7 @@ pub struct Reach {
 }
 
 impl Reach {
-    pub(super) fn weight(self) -> usize {
+    pub(crate) fn weight(self) -> usize {
         4 * usize::from(self.final_answer)
             + 3 * self.tool_calls.min(3)
             + 3 * self.state_writes.min(3)
@@ -106,7 +135,6 @@ impl Reach {
 
 /// A passage of a run.
 #[derive(Clone, Debug, PartialEq, Serialize, TS)]
-#[non_exhaustive]
 #[ts(rename = "RunPlace")]
 pub struct Place {
     pub event: String,
@@ -123,7 +151,6 @@ pub struct Place {
 
 /// The words in question, with the rest of their sentence.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, TS)]
-#[non_exhaustive]
 #[ts(rename = "RunQuote")]
 pub struct Quote {
     pub before: String,
@@ -134,7 +161,7 @@ pub struct Quote {
 impl Quote {
     /// Whether the sentence has these words, whatever their case and spacing.
     pub fn holds(&self, words: &str) -> bool {
-        super::phrases::find_loosely(&self.sentence(), words).is_some()
+        crate::phrases::find_loosely(&self.sentence(), words).is_some()
     }
 
     pub fn sentence(&self) -> String {
@@ -145,7 +172,6 @@ impl Quote {
 /// Which text of an event is meant.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, TS)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum EventPart {
     Task,
     /// A system prompt, or the descriptions of the tools.

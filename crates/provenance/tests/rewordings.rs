@@ -1,6 +1,6 @@
 //! A requirement goes through a file and is reworded three times on its way.
 
-use loopscope_analysis::provenance::{LinkBasis, Rewording, Subject, Verdict};
+use loopscope_provenance::{LinkBasis, Rewording, Subject, Verdict};
 use serde_json::json;
 
 use super::reply;

@@ -4,22 +4,22 @@ use std::ops::Range;
 
 use foldhash::HashMap;
 
-use super::passages::Passage;
-use super::scan::{self, Atom};
-use super::words::Key;
+use crate::passages::Passage;
+use crate::scan::{self, Atom};
+use crate::words::Key;
 
 /// A sentence's number. A lower number came to exist earlier.
-pub(super) type At = u32;
+pub(crate) type At = u32;
 
 #[derive(Clone, Debug)]
-pub(super) struct Sentence {
+pub(crate) struct Sentence {
     pub passage: u32,
     pub span: Range<u32>,
     pub is_code: bool,
 }
 
 #[derive(Debug, Default)]
-pub(super) struct Index {
+pub(crate) struct Index {
     pub sentences: Vec<Sentence>,
     /// The first sentence of each passage, and then the number of sentences.
     starts: Vec<At>,
@@ -31,7 +31,7 @@ pub(super) struct Index {
 
 /// The index of some passages in a row, whose sentences are numbered from 0.
 #[derive(Default)]
-pub(super) struct Stretch {
+pub(crate) struct Stretch {
     sentences: Vec<Sentence>,
     starts: Vec<At>,
     /// The key of each slot, and the last sentence that has it.

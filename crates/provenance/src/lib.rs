@@ -45,7 +45,7 @@ pub use self::rewording::{Candidate, Excerpt, Hop, Rewording};
 use self::scan::Atom;
 pub use self::subject::Subject;
 use self::words::Key;
-use crate::Analysis;
+use loopscope_analysis::Analysis;
 
 /// How much of a sentence is quoted on each side of the words in question, in bytes.
 const QUOTE_MARGIN: usize = 200;

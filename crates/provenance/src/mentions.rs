@@ -5,16 +5,16 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::index::At;
-use super::numbers::Unit;
-use super::passages::Passage;
-use super::phrases::unlabelled;
-use super::scan::{Atom, Shape};
-use super::words::{Key, is_among, mix, pattern, spelling_key};
-use super::{ClaimKind, EventPart, actions, dates};
+use crate::index::At;
+use crate::numbers::Unit;
+use crate::passages::Passage;
+use crate::phrases::unlabelled;
+use crate::scan::{Atom, Shape};
+use crate::words::{Key, is_among, mix, pattern, spelling_key};
+use crate::{ClaimKind, EventPart, actions, dates};
 
 #[derive(Clone, Debug)]
-pub(super) struct Mention {
+pub(crate) struct Mention {
     pub kind: ClaimKind,
     pub shape: Shape,
     /// A sentence that has all of these says the same. For an action, its place in the table.
@@ -91,7 +91,7 @@ const COMMON_NAMES: &str = "api apis json html http https url urls uuid csv pdf 
 
 /// Reads agents' sentences in order, as a heading says what the lines under it are.
 #[derive(Default)]
-pub(super) struct Finder {
+pub(crate) struct Finder {
     /// The event whose list of requirements is being read.
     listing: Option<usize>,
 }
@@ -178,7 +178,7 @@ fn requirement_in(lower: &str, is_listed: bool) -> Option<Range<usize>> {
     Some(quoted.unwrap_or(start..lower.len()))
 }
 
-pub(super) fn states_requirement(text: &str) -> bool {
+pub(crate) fn states_requirement(text: &str) -> bool {
     REQUIREMENT.is_match(&text.to_ascii_lowercase())
 }
 

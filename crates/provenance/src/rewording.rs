@@ -4,13 +4,13 @@
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
-use super::given::Input;
-use super::index::At;
-use super::mentions::states_requirement;
-use super::phrases::unlabelled;
-use super::scan::{Atom, Shape};
-use super::words::Key;
-use super::{EventPart, Place, Provenance};
+use crate::given::Input;
+use crate::index::At;
+use crate::mentions::states_requirement;
+use crate::phrases::unlabelled;
+use crate::scan::{Atom, Shape};
+use crate::words::Key;
+use crate::{EventPart, Place, Provenance};
 
 const MOST_CANDIDATES: usize = 5;
 const MOST_HOPS: usize = 8;
@@ -47,7 +47,6 @@ impl From<&Place> for Excerpt {
 
 /// One step back: a passage, and what its writer was given that it may retell.
 #[derive(Clone, Debug, PartialEq, Serialize, TS)]
-#[non_exhaustive]
 #[ts(rename = "RewordingHop")]
 pub struct Hop {
     pub passage: Place,
@@ -58,7 +57,6 @@ pub struct Hop {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, TS)]
-#[non_exhaustive]
 #[ts(rename = "RewordingCandidate")]
 pub struct Candidate {
     /// Where the passage first appeared.
@@ -82,7 +80,7 @@ struct Weighed {
 impl Provenance<'_> {
     /// Walks back from a sentence, in which `focus` are the words asked about. Also gives the
     /// sentence at which the walk ended, if it moved.
-    pub(super) fn walk_back(&self, start: At, focus: &[Key]) -> (Vec<Hop>, Option<At>) {
+    pub(crate) fn walk_back(&self, start: At, focus: &[Key]) -> (Vec<Hop>, Option<At>) {
         let (mut hops, mut at, mut focus) = (Vec::new(), start, focus.to_vec());
         while hops.len() < MOST_HOPS && self.passage(at).part.is_written() {
             let weighed = self.weigh_inputs(at, &focus);
@@ -103,7 +101,7 @@ impl Provenance<'_> {
     /// The keys that stand in `at` for those of the focus, if all of them have one.
     fn counterparts(&self, focus: &[Key], at: At) -> Vec<Key> {
         let is_like = |key: &Key| {
-            focus.iter().any(|it| it == key || super::concepts::related(*it).contains(key))
+            focus.iter().any(|it| it == key || crate::concepts::related(*it).contains(key))
         };
         let keys: Vec<_> =
             self.terms(self.text(at)).iter().map(|it| it.key).filter(is_like).collect();
@@ -117,7 +115,7 @@ impl Provenance<'_> {
         let is_specific = |term: &Atom| {
             let word = &text[term.span.clone()];
             let is_name = term.shape == Shape::Word && word.chars().skip(1).any(char::is_uppercase);
-            (is_name || term.shape.is_value() || super::concepts::is_instance(term.key))
+            (is_name || term.shape.is_value() || crate::concepts::is_instance(term.key))
                 && self.told(term.key, at).is_none()
         };
         let adds_specifics = self
@@ -232,7 +230,7 @@ impl Provenance<'_> {
     }
 
     /// Among what was written by those who had `carriers`, the sentences that may retell `at`.
-    pub(super) fn retellings(&self, at: At, focus: &[Key], writings: &[usize]) -> Vec<Candidate> {
+    pub(crate) fn retellings(&self, at: At, focus: &[Key], writings: &[usize]) -> Vec<Candidate> {
         let keys = if focus.is_empty() { self.keys_of(at) } else { focus.to_vec() };
         let sentences =
             writings.iter().flat_map(|&it| self.index.of_passage(it)).take(MOST_SENTENCES);

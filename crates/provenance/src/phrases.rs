@@ -7,12 +7,12 @@ use std::sync::LazyLock;
 use foldhash::HashSet;
 use similar::TextDiff;
 
-use super::index::At;
-use super::mentions::Mention;
-use super::scan::{self, Atom, Shape};
-use super::verdicts::Judgement;
-use super::words::Key;
-use super::{Provenance, Verdict, concepts};
+use crate::index::At;
+use crate::mentions::Mention;
+use crate::scan::{self, Atom, Shape};
+use crate::verdicts::Judgement;
+use crate::words::Key;
+use crate::{Provenance, Verdict, concepts};
 
 /// The share of a long phrase, by weight, that a sentence needs in order to say the same.
 const SAME_PHRASE: f64 = 0.75;
@@ -27,7 +27,7 @@ static FRAMING: LazyLock<HashSet<Key>> = LazyLock::new(|| {
 
 /// The words by which a phrase is known again.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub(super) struct Wording {
+pub(crate) struct Wording {
     pub keys: Vec<Key>,
     /// Those that must be there: a sentence with another figure says something else.
     pub required: Vec<Key>,
@@ -49,7 +49,7 @@ impl Wording {
 
 impl Provenance<'_> {
     /// The distinct things that a text speaks of.
-    pub(super) fn terms(&self, text: &str) -> Vec<Atom> {
+    pub(crate) fn terms(&self, text: &str) -> Vec<Atom> {
         let (mut terms, mut seen) = (self.terms_in_order(text), HashSet::default());
         terms.retain(|term| seen.insert(term.key));
         terms
@@ -98,7 +98,7 @@ impl Provenance<'_> {
     }
 
     /// The share of the keys, by weight, that the sentence has.
-    pub(super) fn coverage(&self, keys: &[Key], has: impl Fn(Key) -> f64) -> f64 {
+    pub(crate) fn coverage(&self, keys: &[Key], has: impl Fn(Key) -> f64) -> f64 {
         let weights = keys.iter().map(|&key| (self.index.weight(key), has(key)));
         let (found, all) = weights
             .fold((0.0, 0.0), |(found, all), (weight, has)| (found + weight * has, all + weight));
@@ -106,7 +106,7 @@ impl Provenance<'_> {
     }
 
     /// The sentences that say what the wording does, oldest first.
-    pub(super) fn matching(&self, wording: &Wording) -> Vec<At> {
+    pub(crate) fn matching(&self, wording: &Wording) -> Vec<At> {
         if wording.required.len() == wording.keys.len() {
             return self.index.with_all(&wording.keys).collect();
         }
@@ -139,12 +139,12 @@ impl Provenance<'_> {
         candidates
     }
 
-    pub(super) fn has_share(&self, keys: &[Key], at: At) -> f64 {
+    pub(crate) fn has_share(&self, keys: &[Key], at: At) -> f64 {
         self.coverage(keys, |key| f64::from(u8::from(self.index.has(key, at))))
     }
 
     /// A source before `end` that has the word of its own accord, and not as an agent's echo.
-    pub(super) fn told(&self, key: Key, end: At) -> Option<At> {
+    pub(crate) fn told(&self, key: Key, end: At) -> Option<At> {
         self.index.before(key, end).first()?;
         let first =
             *self.first_tellings.borrow_mut().entry(key).or_insert_with(|| self.first_telling(key));
@@ -173,7 +173,7 @@ impl Provenance<'_> {
         within(earlier, at) || within(at, earlier)
     }
 
-    pub(super) fn judge_requirement(&self, mention: &Mention) -> Option<Judgement> {
+    pub(crate) fn judge_requirement(&self, mention: &Mention) -> Option<Judgement> {
         let text = &self.text(mention.at)[mention.span.clone()];
         let mut terms = self.terms(text);
         terms.retain(|term| !FRAMING.contains(&term.key));
@@ -186,7 +186,7 @@ impl Provenance<'_> {
     }
 
     /// Judges `text`, which has these terms and first appeared at `first`.
-    pub(super) fn judge_phrase(&self, text: &str, terms: &[Atom], first: At) -> Judgement {
+    pub(crate) fn judge_phrase(&self, text: &str, terms: &[Atom], first: At) -> Judgement {
         let wording = Wording::of(terms);
         if self.is_source(first) {
             return Judgement { wording: Some(wording), ..self.grounded(first) };
@@ -250,7 +250,7 @@ impl Provenance<'_> {
     }
 
     /// 1 if the sentence has the key, less if it has a word of like meaning, else 0.
-    pub(super) fn likeness(&self, key: Key, at: At) -> f64 {
+    pub(crate) fn likeness(&self, key: Key, at: At) -> f64 {
         if self.index.has(key, at) {
             return 1.0;
         }
@@ -258,13 +258,13 @@ impl Provenance<'_> {
     }
 
     /// The sentence that `at` repeats, or `at` itself.
-    pub(super) fn first_saying(&self, at: At) -> At {
+    pub(crate) fn first_saying(&self, at: At) -> At {
         let terms = self.terms(unlabelled(self.text(at)));
         let same = if terms.len() < 2 { Vec::new() } else { self.matching(&Wording::of(&terms)) };
         same.first().map_or(at, |&first| first.min(at))
     }
 
-    pub(super) fn judge_quotation(&self, mention: &Mention) -> Option<Judgement> {
+    pub(crate) fn judge_quotation(&self, mention: &Mention) -> Option<Judgement> {
         let quoted = &self.text(mention.at)[mention.span.clone()];
         let terms = self.terms(quoted);
         if terms.len() < 2 {
@@ -293,14 +293,14 @@ impl Provenance<'_> {
     }
 
     /// The sentence of an event in which `text` starts, and the stretch of it that `text` covers.
-    pub(super) fn find_in(&self, index: usize, text: &str) -> Option<(At, Range<usize>)> {
+    pub(crate) fn find_in(&self, index: usize, text: &str) -> Option<(At, Range<usize>)> {
         self.passages_of(index)
             .iter()
             .rev()
             .find_map(|&passage| self.find_in_passage(passage, text))
     }
 
-    pub(super) fn find_in_passage(&self, passage: usize, text: &str) -> Option<(At, Range<usize>)> {
+    pub(crate) fn find_in_passage(&self, passage: usize, text: &str) -> Option<(At, Range<usize>)> {
         let found = find_loosely(&self.passages[passage].text.body, text)?;
         let span = |at: At| &self.index.sentences[at as usize].span;
         let at = self.index.of_passage(passage).find(|&at| span(at).end as usize > found.start)?;
@@ -329,7 +329,7 @@ fn new_item(text: &str, terms: &[Atom], new: &[Atom]) -> Option<Vec<Atom>> {
 }
 
 /// A label such as "content: " or a speaker's name is no part of what a sentence says.
-pub(super) fn unlabelled(text: &str) -> &str {
+pub(crate) fn unlabelled(text: &str) -> &str {
     let tagged = text.split_once("] ").filter(|(tag, _)| tag.starts_with('[') && tag.len() < 60);
     let named = || text.split_once(": ").filter(|(label, _)| !label.contains(' '));
     tagged.or_else(named).map_or(text, |(_, rest)| rest)
@@ -344,7 +344,7 @@ fn resembles(source: &str, quoted: &str) -> bool {
 }
 
 /// Where `needle` stands in `text`, going by letters and digits alone, in any case.
-pub(super) fn find_loosely(text: &str, needle: &str) -> Option<Range<usize>> {
+pub(crate) fn find_loosely(text: &str, needle: &str) -> Option<Range<usize>> {
     fn letters(text: &str) -> impl Iterator<Item = (usize, char)> + Clone {
         let kept = text.char_indices().filter(|(_, it)| it.is_alphanumeric());
         kept.map(|(at, it)| (at, it.to_lowercase().next().unwrap_or(it)))
