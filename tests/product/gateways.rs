@@ -10,7 +10,7 @@ const GATEWAY_KEY: &str = "gateway-key-0123456789";
 /// It loads `.env` as the dotenv libraries do, and asks at the address in the variable it is given.
 const PROGRAM: &str = r#"
 import json, os, sys, urllib.request
-path = os.path.join(os.path.dirname(os.path.abspath(__file__)), ".env")
+path = os.path.join(os.path.dirname(os.path.abspath(__file__)), os.environ.get("FILE", ".env"))
 for line in open(path, encoding="utf-8-sig") if os.path.exists(path) else []:
     name, _, value = line.strip().removeprefix("export ").partition("=")
     os.environ.setdefault(name or "_", value.strip('"'))
@@ -81,6 +81,22 @@ fn every_address_variable_leads_where_it_did() {
     record(&bench, &["OPENAI_BASE_URL", "OPENAI_API_BASE"]);
     let asked = [&bench.model, &gateway].map(|it| it.asked()[0].last_text());
     assert_eq!(asked, ["OPENAI_BASE_URL", "OPENAI_API_BASE"]);
+}
+
+#[test]
+fn the_key_in_a_file_that_only_the_code_names_stays_off_the_default_address() {
+    let (mut bench, gateway) = start();
+    let file = format!("OPENAI_BASE_URL={}/v1\nOPENAI_API_KEY={GATEWAY_KEY}", gateway.url());
+    bench.sandbox.file("app/config/live.env", file);
+    bench.set("FILE", "config/live.env");
+    let (run, _) = record(&bench, &["OPENAI_BASE_URL"]);
+    assert!(Value::from(bench.events(&run["id"])).to_string().contains("config/live.env"));
+    assert_eq!(bench.model.asked().len(), 0);
+    // The file is in nobody's way while its key is not used.
+    bench.set("OPENAI_API_KEY", "the-shells-own-key-0123");
+    bench.set("FILE", "none");
+    record(&bench, &["OPENAI_BASE_URL"]);
+    assert_eq!((bench.model.asked().len(), gateway.asked().len()), (1, 0));
 }
 
 #[test]

@@ -8,6 +8,7 @@ mod program;
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::sync::Arc;
 
 use loopscope_trace::Redactor;
 use loopscope_wire::Api;
@@ -65,6 +66,8 @@ pub(crate) struct Provider {
     is_moved: bool,
     /// Set where a program's own file of variables chose it.
     env_file: Option<Box<program::EnvFile>>,
+    /// The keys of a program's other files, which name another server for them.
+    stray_keys: Arc<Vec<program::StrayKey>>,
     pub patience: Patience,
 }
 
@@ -150,6 +153,7 @@ impl BuiltIn {
             needs_key: moved_to.is_none() && self.base_url.starts_with("https:"),
             is_moved: moved_to.is_some(),
             env_file: None,
+            stray_keys: Arc::default(),
             base_url: moved_to.unwrap_or_else(|| self.base_url.into()),
             patience: Patience::from_env(env),
         }
@@ -185,6 +189,7 @@ impl Providers {
             needs_key: config.key_env.is_some(),
             is_moved: true,
             env_file: None,
+            stray_keys: Arc::default(),
             patience,
         });
         Self { providers: built_in.chain(added).collect(), by_variable: Vec::new() }

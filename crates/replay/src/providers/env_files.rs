@@ -6,6 +6,9 @@ use std::path::{Path, PathBuf};
 use loopscope_trace::decode_text;
 
 const USUAL_NAMES: [&str; 2] = [".env", ".env.local"];
+/// How deep in a folder, and among how many of its entries, other files are sought.
+const DEEPEST: usize = 3;
+const MOST_ENTRIES: usize = 20_000;
 
 pub(crate) struct Variables {
     pub path: PathBuf,
@@ -20,12 +23,8 @@ pub(crate) fn of_program(folder: &Path, command: &[String]) -> Result<Vec<Variab
     let words = command.iter().flat_map(|word| word.split([' ', '=']).chain([word.as_str()]));
     let modules = command.windows(2).filter(|pair| pair[0] == "-m");
     let modules = modules.map(|pair| folder.join(pair[1].replace('.', "/")).join("__main__.py"));
-    let is_env_file = |path: &PathBuf| {
-        let name = path.file_name().unwrap_or_default().to_string_lossy();
-        name.starts_with(".env") || name.ends_with(".env")
-    };
     let files = words.map(|word| folder.join(word)).filter(|path| path.is_file());
-    let (named, others): (BTreeSet<_>, BTreeSet<_>) = files.partition(is_env_file);
+    let (named, others): (BTreeSet<_>, BTreeSet<_>) = files.partition(|path| is_env_file(path));
     let nearest = |start: &Path| {
         let here = |folder: &Path| USUAL_NAMES.map(|name| folder.join(name));
         let mut found = start.ancestors().map(here);
@@ -42,6 +41,20 @@ pub(crate) fn of_program(folder: &Path, command: &[String]) -> Result<Vec<Variab
     let paths = if named.is_empty() { starts.flat_map(|it| nearest(&it)).collect() } else { named };
     let paths = paths.into_iter().filter(|path| path.is_file());
     paths.map(read).collect()
+}
+
+/// All such files in `folder`, such as `.env.production`, any of which its code may load by name.
+pub(super) fn within(folder: &Path) -> Vec<Variables> {
+    let mut walk = ignore::WalkBuilder::new(folder);
+    walk.standard_filters(false).max_depth(Some(DEEPEST));
+    walk.filter_entry(|entry| ![".git", "node_modules"].iter().any(|it| entry.file_name() == *it));
+    let paths = walk.build().flatten().take(MOST_ENTRIES).map(ignore::DirEntry::into_path);
+    paths.filter(|path| is_env_file(path) && path.is_file()).flat_map(read).collect()
+}
+
+fn is_env_file(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    name.starts_with(".env") || name.ends_with(".env")
 }
 
 fn read(path: PathBuf) -> Result<Variables, String> {

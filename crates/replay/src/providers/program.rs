@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use super::env_files::{self, Variables};
-use super::{BUILT_IN, Provider, Providers};
+use super::{BUILT_IN, BuiltIn, Provider, Providers};
 use crate::ModelError;
 
 /// The file that gave a provider its address.
@@ -18,6 +18,13 @@ pub(super) struct EnvFile {
     variable: &'static str,
     /// Our environment's keys, where nothing says that they are meant for that address.
     doubtful_keys: Vec<String>,
+}
+
+/// A key that one of the program's files pairs with another address than the one in use.
+pub(super) struct StrayKey {
+    key: String,
+    path: PathBuf,
+    variable: &'static str,
 }
 
 impl Providers {
@@ -72,6 +79,18 @@ impl Providers {
                 *known = first;
             }
         }
+        let all_files = env_files::within(folder);
+        for provider in &mut providers.providers {
+            let built_in = BUILT_IN.iter().find(|it| it.name.eq_ignore_ascii_case(&provider.name));
+            // The environment's own variable is the user's word on where calls go.
+            let is_open = |it: &&BuiltIn| it.url_env.iter().all(|name| inherited(name).is_none());
+            let Some(built_in) = built_in.filter(is_open) else { continue };
+            let settled: Vec<_> =
+                built_in.key_env.iter().filter_map(|name| inherited(name)).collect();
+            let mut strays = stray_keys(built_in, provider, &all_files, &files);
+            strays.retain(|stray| !settled.contains(&stray.key));
+            provider.stray_keys = strays.into();
+        }
         Ok(providers)
     }
 
@@ -104,8 +123,18 @@ impl Providers {
 }
 
 impl Provider {
-    /// Why a request with this key is sent nowhere: its program may not load the file at all.
+    /// Why a request with this key is sent nowhere: its program loads other files than we took it to.
     pub fn doubt_about(&self, key: Option<&str>) -> Option<String> {
+        if let Some(StrayKey { path, variable, .. }) =
+            self.stray_keys.iter().find(|it| Some(it.key.as_str()) == key)
+        {
+            return Some(format!(
+                "Loopscope cannot tell where this call should go: it has the key in {}, where \
+                 {variable} names another server than {}. Set {variable} in the environment too.",
+                path.display(),
+                self.shown_url()
+            ));
+        }
         let EnvFile { path, variable, doubtful_keys } = self.env_file.as_deref()?;
         doubtful_keys.iter().any(|it| Some(it.as_str()) == key).then(|| {
             format!(
@@ -116,6 +145,32 @@ impl Provider {
             )
         })
     }
+}
+
+/// The keys in `files` that belong to another server. One that the `loaded` files have too does not.
+fn stray_keys(
+    built_in: &BuiltIn,
+    provider: &Provider,
+    files: &[Variables],
+    loaded: &[Variables],
+) -> Vec<StrayKey> {
+    let is_loaded = |key: &String| {
+        loaded.iter().flat_map(|it| it.values.values().flatten()).any(|it| it == key)
+    };
+    let mut strays = Vec::new();
+    for file in files {
+        let is_elsewhere = |name: &&&str| {
+            file.values.get(**name).is_some_and(|address| {
+                built_in.set_up(address.clone().or(Some(String::new())), |_| None).url("").ok()
+                    != provider.url("").ok()
+            })
+        };
+        let Some(&variable) = built_in.url_env.iter().find(is_elsewhere) else { continue };
+        let keys = built_in.key_env.iter().filter_map(|name| file.values.get(*name)?.clone());
+        let keys = keys.filter(|key| !is_loaded(key));
+        strays.extend(keys.map(|key| StrayKey { key, path: file.path.clone(), variable }));
+    }
+    strays
 }
 
 /// The address that the files give `variable`, with one of those that give it.
