@@ -46,6 +46,18 @@ fn a_store_of_version_1_opens_whole() {
 }
 
 #[test]
+fn a_store_of_version_1_knows_its_export_and_what_was_added_to_it() {
+    let sandbox = Sandbox::new();
+    sandbox.file("home/loopscope.db", fixture("loopscope.db"));
+    sandbox.json(&["import", &sandbox.file("trace.jsonl", fixture("trace.jsonl"))]);
+    assert_holds_version_1(&sandbox);
+    let noted = &sandbox.json(&["runs", "--tag", "kept"])[0]["id"];
+    let deleted = sandbox.json(&["delete", "--older-than", "0"]);
+    assert!(deleted["kept"].as_array().unwrap().contains(noted), "{deleted}");
+    assert_eq!(sandbox.json(&["doctor"])["problems"], json!([]));
+}
+
+#[test]
 fn a_trace_of_version_1_imports_whole() {
     let sandbox = Sandbox::new();
     let imported = sandbox.json(&["import", &sandbox.file("trace.jsonl", fixture("trace.jsonl"))]);

@@ -102,6 +102,7 @@ impl Store {
     /// Closes every connection. The last process to do so folds the log into the database.
     pub async fn close(&self) {
         self.readers.close().await;
+        self.reserve.give_room_to_close();
         self.writer.close().await;
         self.reserve.settle();
     }

@@ -48,6 +48,13 @@ impl Reserve {
         }
     }
 
+    /// Hands over what was set aside for the log's pages, just before they are moved.
+    pub fn give_room_to_close(&self) {
+        if len(&self.path) > self.usual_bytes() {
+            let _ = self.resize(self.usual_bytes(), 0);
+        }
+    }
+
     /// Says whether there was anything to give.
     pub fn give_room_to_open(&self) -> bool {
         let held = len(&self.path);
