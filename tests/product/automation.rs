@@ -59,7 +59,7 @@ fn an_agent_finds_the_stall_and_its_claim_and_changes_nothing() {
     assert_eq!(hello["serverInfo"]["name"], "loopscope");
     let tools = ask("tools/list", json!({}))["tools"].as_array().unwrap().clone();
     assert!(
-        tools.len() == 8 && tools.iter().all(|tool| tool["annotations"]["readOnlyHint"] == true)
+        tools.len() == 9 && tools.iter().all(|tool| tool["annotations"]["readOnlyHint"] == true)
     );
 
     let mut call = |name: &str, arguments: Value| {
@@ -97,6 +97,7 @@ fn an_agent_finds_the_stall_and_its_claim_and_changes_nothing() {
             .unwrap()
             .contains("FIPS")
     );
+    assert_eq!(call("changes", json!({"run": run, "at": 2}))["at"], 2);
     assert_eq!(call("what_if", json!({"brakes": ["max_rounds=10"]}))["stopped"], 1);
     let file = sample("checkout-converges.jsonl");
     assert!(call("findings", json!({"run": file}))["error"].as_str().unwrap().contains("no run"));

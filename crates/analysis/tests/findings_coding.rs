@@ -60,6 +60,17 @@ fn the_same_edit_is_a_loop_although_its_results_differ() {
 }
 
 #[test]
+fn a_failure_that_no_edit_moves_is_a_plateau() {
+    let tries = |reason: fn(u32) -> String| {
+        found((0..8).flat_map(|n| {
+            [edit("a.py", &format!("v{n}"), &format!("v{}", n + 1)), red(&reason(n))]
+        }))
+    };
+    assert_eq!(tries(|_| "too low".into()), "plateau");
+    assert_eq!(tries(|n| format!("off by {}", 8 - n)), "");
+}
+
+#[test]
 fn a_signature_is_the_same_in_runs_with_the_same_trouble() {
     let signature = |file: &str, line: u32| {
         let fail = sh(

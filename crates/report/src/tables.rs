@@ -154,7 +154,7 @@ fn events(rows: &[(Run<'_>, usize, &Event)]) -> PolarsResult<DataFrame> {
         "title": event.gist().title.map(String::from),
         "text": event.gist().text.into_owned(),
         "answer": event.gist().answer.map(String::from),
-        "failed": event.failed(),
+        "failed": run.analysis.failed(step, event),
         "input_tokens": used(run, step).input_tokens,
         "output_tokens": used(run, step).output_tokens,
         "cost_usd": run.analysis.call_cost(step).and_then(|cost| cost.cost_usd),

@@ -15,6 +15,7 @@ mod progress;
 mod reviews;
 mod shared_state;
 mod successes;
+mod unmoved;
 mod weakened_tests;
 
 pub(super) use claims::unsupported_claims;
@@ -88,6 +89,7 @@ rules! {
     events:
         oscillations: oscillations::Oscillations,
         loops: loops::Loops,
+        unmoved: unmoved::UnmovedFailures,
         duplicates: duplicates::DuplicateWrites,
         reviews: reviews::Reviews,
         disputes: disputes::Disputes,

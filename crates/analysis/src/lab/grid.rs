@@ -9,8 +9,8 @@ const MOST_CONFIGURATIONS: usize = 20_000;
 const QUANTILES: [f64; 9] = [0.25, 0.5, 0.65, 0.75, 0.85, 0.9, 0.95, 0.98, 1.0];
 const BUDGETS: [&str; 4] = ["max_rounds", "max_cost", "max_tool_calls", "deadline"];
 const STALLS: [(&str, &[u32]); 6] = [
-    ("no_progress", &[2, 3, 4, 6]),
-    ("no_novelty", &[2, 3, 4, 6]),
+    ("no_progress", &[2, 3, 5, 8]),
+    ("no_novelty", &[2, 3, 5, 8]),
     ("no_improvement", &[2, 3, 5]),
     ("same_call", &[2, 3, 5]),
     ("same_failure", &[2, 3, 5]),

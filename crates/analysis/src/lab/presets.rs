@@ -35,10 +35,10 @@ pub fn built_in_presets() -> Vec<Preset> {
     let presets = [
         (
             "openhands",
-            Brakes { same_call: Some(4), same_failure: Some(4), no_progress: Some(4), ..none },
-            "Approximates the OpenHands stuck detector. Failures count over the whole run, not in \
-             a row since the user spoke; no_progress stands in for its rules on alternating calls \
-             and monologues.",
+            Brakes { same_call: Some(4), no_progress: Some(7), ..none },
+            "Approximates the OpenHands stuck detector. same_call stands in for its rules on \
+             repeated results and errors, and no_progress for those on alternating calls and \
+             monologues.",
         ),
         (
             "gemini-cli",
@@ -55,10 +55,10 @@ pub fn built_in_presets() -> Vec<Preset> {
         ),
         (
             "magentic-one",
-            Brakes { no_progress: Some(3), max_rounds: Some(20), ..none },
+            Brakes { no_progress: Some(5), max_rounds: Some(20), ..none },
             "Approximates Magentic-One's stall counter. Progress is a change of state, not a \
-             model's judgement; it clears the counter instead of lowering it by one; and the run \
-             stops where Magentic-One plans again.",
+             model's judgement, so 5 rounds stand in for its 3; progress clears the counter instead \
+             of lowering it by one; and the run stops where Magentic-One plans again.",
         ),
         ("rounds-3", Brakes { max_rounds: Some(3), ..none }, "A cap of 3 rounds."),
         ("rounds-7", Brakes { max_rounds: Some(7), ..none }, "A cap of 7 rounds."),

@@ -13,6 +13,8 @@ pub fn north_star(journal: &mut Journal) -> String {
     let analysis = journal.analysis();
     let scores: Vec<(u32, f64)> =
         analysis.rounds().iter().filter_map(|it| Some((it.round, it.score?))).collect();
+    let errors: Vec<Option<String>> =
+        (0..analysis.len()).map(|index| analysis.reading(index)?.error.clone()).collect();
     let mut text = format!("[north star]\nGoal: {}", goal(journal));
     if let Some((round, best)) =
         scores.iter().copied().reduce(|best, it| if it.1 > best.1 { it } else { best })
@@ -22,7 +24,7 @@ pub fn north_star(journal: &mut Journal) -> String {
             recent.map(|(round, score)| format!("round {round}: {score}")).collect();
         text.push_str(&format!("\nScores: {}. Best: {best}, in round {round}.", recent.join(", ")));
     }
-    let failures = failures(journal.events());
+    let failures = failures(journal.events(), &errors);
     let left_out = failures.len().saturating_sub(MOST_FAILURES);
     if !failures.is_empty() {
         text.push_str("\nThese failed; do not try them again:");
@@ -46,18 +48,18 @@ pub(super) fn goal(journal: &Journal) -> String {
     journal.header().task.clone().or(opening).unwrap_or_else(|| "the task as first given".into())
 }
 
-/// Each failed tool call and each attempt that failed a check, once, oldest first.
-fn failures(events: &[Event]) -> Vec<String> {
+/// Each failed tool call and each attempt that failed a check, once, oldest first. `errors` has
+/// what each event failed with, as its effects tell.
+fn failures(events: &[Event], errors: &[Option<String>]) -> Vec<String> {
     let (mut failures, mut attempt) = (Vec::<String>::new(), String::new());
-    for event in events.iter().filter(|event| !event.is_from_user()) {
+    for (event, error) in events.iter().zip(errors).filter(|(event, _)| !event.is_from_user()) {
         let failure = match &event.body {
             Body::Message(message) => {
                 attempt = quote(&json::display(&message.payload));
                 continue;
             }
-            Body::ToolCall(call) if call.failed() => {
-                let error = call.error.as_ref().map(json::display).unwrap_or_default();
-                format!("{} {}: {}", call.tool, quote(&json::display(&call.args)), quote(&error))
+            Body::ToolCall(call) if let Some(error) = error => {
+                format!("{} {}: {}", call.tool, quote(&json::display(&call.args)), quote(error))
             }
             Body::ToolCall(call) => {
                 attempt = format!("{} {}", call.tool, quote(&json::display(&call.args)));

@@ -11,7 +11,7 @@ use crate::findings::{FindingKind, Severity};
 use crate::text::wording::{counted, listed, quoted, round_span};
 
 /// A loop that the agent left by itself is a medium finding from so many calls on.
-const COSTLY_CALLS: usize = 5;
+const COSTLY_CALLS: usize = 4;
 
 pub(super) fn lead(case: &Case<'_>, group: &[&Series]) -> Option<Lead> {
     let calls = members(case, group)?;
