@@ -152,6 +152,8 @@ fn a_missing_runner_could_not_run() {
 #[test]
 fn the_exit_status_decides_where_the_output_does_not() {
     assert_eq!(check("tsc", 0, "").summary(), "passed");
+    assert_eq!(check("tsc 2>&1 | head", 0, "").summary(), "passed");
+    assert_eq!(check("tsc | grep cart | head", 0, "").summary(), "result unknown");
     assert_eq!(check("tsc", 2, "oh dear").summary(), "failed");
     assert_eq!(check("tsc || true", 0, "oh dear").summary(), "result unknown");
     assert_eq!(

@@ -45,16 +45,16 @@ patterns! {
     CTEST = r"(?m)^\d+%\ tests\ passed,\ (\d+)\ tests?\ failed\ out\ of\ (\d+)";
     FAILING_NAME = r"(?m)^(?:(?:FAILED|ERROR)\ (\S+(?:::\S+|\.py))|(\S+::\S+)\ (?:FAILED|ERROR)
         |(?:FAIL|ERROR):\ (\w+\ \([\w.]+\))|test\ (\S+)\ \.\.\.\ FAILED|\ *FAIL\ \[.*\]\ (.+)|\ *---\ FAIL:\ (\S+)
-        |\ *●\ (.+\ ›\ .+)|\ *FAIL\ +(\S+\ >\ .+)|\ +\d+\)\ ([^\n:]+)$|(\S+\ >\ .+)\ FAILED
+        |\ \ ●\ (.+)|not\ ok\ \d+\ -\ (.+)|\ *FAIL\ +(\S+\ >\ .+)|\ +\d+\)\ ([^\n:]+)$|(\S+\ >\ .+)\ FAILED
         |\[ERROR\]\ +(\w+\.\w+):\d+|_+\ (\S+\.py:\w+)\ _+$)";
     ERROR_COUNT = r"(?m)^(?:Found\ (\d+)\ (?:errors?|diagnostics?)(?:[.\ ](?:[^(\n].*|\(checked.*)?)?$|.*\((\d+)\ (?:errors?,|fixed,\ (\d+)\ remaining)
         |(\d+)\ errors?,\ \d+\ warnings?|error:\ could\ not\ compile\ .*\ due\ to\ (\d+))";
     ERROR_LINE = r"(?m)^\S+(?::\d+:(?:\d+:)?|\(\d+,\d+\):|:\d+:\d+\ -)\ (?:(?:fatal\ )?error\b|[A-Z]{1,4}\d{3,4}\b)";
     SAYS_FAILED = r#"(?m)\b(?:FAILED|FAIL|AssertionError|BUILD\ FAILURE)\b|^error(?:\[\w+\])?:|^make.*:\ \*\*\*|^npm\ (?:ERR!|error)
-        |^Would\ reformat|Code\ style\ issues|(?i:^(?:tests?\ |build\ )?fail|exit\ ?code:?\ *[1-9]|"(?:passed|ok|success)":\ ?false|"failed":\ ?[1-9])
+        |^Would\ reformat|\b[1-9]\d*\ files?\ would\ be\ reformatted|Code\ style\ issues|(?i:^(?:tests?\ |build\ )?fail|exit\ ?code:?\ *[1-9]|"(?:passed|ok|success)":\ ?false|"failed":\ ?[1-9])
         |测试失败|未通过"#;
     SAYS_PASSED = r"(?m)^(?:All\ checks\ passed|Success:\ no\ issues|\ *Finished\ .*\ in\ |build\ succeeded)|BUILD\ SUCCESS|✓\ built\ in
-        |Compiled\ successfully|All\ matched\ files\ use";
+        |Compiled\ successfully|^\d+\ files?\ (?:already\ formatted|would\ be\ left\ unchanged)|All\ matched\ files\ use";
     NOT_STARTED = r"(?mi)command\ not\ found|:\ not\ found$|is\ not\ recognized\ as|:\ No\ module\ named\ [\w.]+$|can't\ open\ file
         |^(?:\S*sh|env|timeout):\ .*(?:No\ such\ file|Permission\ denied)|Missing\ script|no\ such\ (?:sub)?command|No\ rule\ to\ make\ target
         |Failed\ to\ spawn|file\ or\ directory\ not\ found|unrecognized\ (?:arguments|option)|^usage:\ |No\ tests?\ (?:files\ )?(?:were\ )?found";
@@ -135,7 +135,13 @@ fn from_summary(check: CheckKind, summary: Summary, output: &str) -> Check {
 fn failing(output: &str, has_failed: bool) -> Vec<String> {
     let mut names: Vec<String> = Vec::new();
     for found in FAILING_NAME.captures_iter(if has_failed { output } else { "" }) {
-        let name = found.iter().skip(1).flatten().next().map(|it| shortened(it.as_str(), 200));
+        let name = found
+            .iter()
+            .skip(1)
+            .flatten()
+            .next()
+            .filter(|it| it.as_str() != "Console")
+            .map(|it| shortened(it.as_str(), 200));
         names.extend(name.filter(|name| !names.contains(name)));
         if names.len() == MOST_NAMES {
             break;

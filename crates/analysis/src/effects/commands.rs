@@ -113,6 +113,8 @@ fn plan_nested(script: &str, folders: &mut Folders, nesting: usize) -> Vec<Opera
                 if let Some(Intent::Read(source)) = operations.last_mut().map(|it| &mut it.intent) {
                     source.narrow(filter, line.program);
                 }
+                let hides = !is_among(line.program, "cat head tail");
+                operations.last_mut().into_iter().for_each(|source| source.is_filtered |= hides);
                 continue;
             }
             operations.push(Operation {
@@ -120,6 +122,7 @@ fn plan_nested(script: &str, folders: &mut Folders, nesting: usize) -> Vec<Opera
                 program: line.program.into(),
                 sets_status,
                 is_conditional,
+                is_filtered: false,
             });
         }
     }

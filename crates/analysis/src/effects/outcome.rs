@@ -1,6 +1,6 @@
 //! What came of a plan: its effects, given the answer.
 
-use loopscope_trace::effect::{Act, Change, Check, CheckResult, Edit, Effect, Read};
+use loopscope_trace::effect::{Act, Change, Check, CheckKind, CheckResult, Edit, Effect, Read};
 
 use super::Reading;
 use super::answer::{Answer, Status};
@@ -214,6 +214,16 @@ impl Outcome<'_> {
 
     /// A tool that runs a check answers in the same way whether it passed or not.
     fn check_status(&self, at: usize) -> Option<bool> {
+        // Linters and compilers print nothing when they pass, as in `tsc | head`.
+        if let [Operation { intent: Intent::Check { kind, .. }, is_filtered: false, .. }] =
+            self.operations
+            && matches!(kind, CheckKind::Lint | CheckKind::Types | CheckKind::Build)
+            && self.is_shell
+            && self.answer.status == Status::Ok
+            && found_nothing(self.answer)
+        {
+            return Some(true);
+        }
         let says_so =
             || self.answer.exit_code == Some(0) || SAYS_OK.is_match(head(&self.answer.text, 300));
         self.succeeded(at).filter(|&succeeded| !succeeded || self.is_shell || says_so())

@@ -12,6 +12,8 @@ pub(super) struct Operation {
     pub sets_status: bool,
     /// Whether it runs only if what stands before it succeeded.
     pub is_conditional: bool,
+    /// Whether a filter such as `grep` may have removed all that it printed.
+    pub is_filtered: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -81,7 +83,13 @@ impl Shows {
 impl Intent {
     /// As all that a tool does.
     pub fn alone(self, tool: &str) -> Operation {
-        Operation { intent: self, program: tool.into(), sets_status: true, is_conditional: false }
+        Operation {
+            intent: self,
+            program: tool.into(),
+            sets_status: true,
+            is_conditional: false,
+            is_filtered: false,
+        }
     }
 
     pub fn edit(path: impl Into<String>, change: Change) -> Self {
