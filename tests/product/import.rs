@@ -28,6 +28,8 @@ fn is_excused(file: &str, fact: &str) -> bool {
         || (fact == "agents" && ["GitHubCopilot", "tempo_export", "openai-agents-2025"].iter().any(|it| file.contains(it)))
         // Only some of its calls record a cost, so the run's cost is partial.
         || (file.contains("/beeai-") && fact == "recorded_cost_usd")
+        // Its total shows thinking tokens that its recorded cost leaves out, so that is partial too.
+        || (file.contains("/vertex-ai-2025-08") && fact == "recorded_cost_usd")
         // This log has no events. Its one call is plain from the sample's messages and output.
         || (file.ends_with("/log_formats.json") && (is_usage || fact == "model_calls"))
 }
