@@ -230,6 +230,18 @@ fn a_command_written_as_text_is_read_with_the_message_that_answers_it() {
 }
 
 #[test]
+fn a_later_commands_failure_does_not_undo_an_edit() {
+    let refusal = "rmdir: failed to remove 'tmp': Directory not empty";
+    assert_eq!(read([sh("rm a.py b.py\nrmdir tmp", 1, refusal)]), "delete a.py; delete b.py !");
+}
+
+#[test]
+fn a_run_of_skipped_tests_says_so() {
+    let run = run([sh("pytest", 0, "platform linux\n===== 1 skipped in 0.01s =====")]);
+    assert_eq!(run.analysis.reading(0).unwrap().error.as_deref(), Some("every test was skipped"));
+}
+
+#[test]
 fn a_script_that_rewrites_a_known_file_is_an_edit() {
     let script =
         sh("cat > fix.py <<'E'\nwith open('src/a.py', 'w') as f:\n    f.write('x')\nE", 0, "");

@@ -154,6 +154,8 @@ impl Outcome<'_> {
             // A program that fails has still had its output saved, and `rm` removes what it can.
             Status::Failed if matches!(change, Change::Output) => Some(true),
             Status::Failed if operation.program == "rm" && text.contains("rm: ") => Some(true),
+            // The status is a later command's, such as an `rmdir` after the `rm`.
+            Status::Failed if !operation.sets_status && !operation.is_conditional => Some(true),
             Status::Failed => match self.operations {
                 [_] => Some(false),
                 all if operation.is_conditional && !all[..at].iter().all(is_edit) => None,
@@ -351,7 +353,9 @@ impl Outcome<'_> {
             line.trim().contains(' ') && !line.starts_with("==") || text.trim() == line.trim()
         };
         let line = line.filter(tells).or_else(|| text.lines().find(tells));
+        let ran_nothing = |check: &Check| check.passed == Some(0) && check.skipped > Some(0);
         match (check, line, self.answer.exit_code) {
+            (None, ..) if reading.checks().any(ran_nothing) => "every test was skipped".into(),
             (Some(check), ..) if exception.is_none() && check.failed > Some(0) => check
                 .failing
                 .first()
