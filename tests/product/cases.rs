@@ -22,7 +22,15 @@ claude-code-description-varies
 claude-code-lone-revert
 codex-code-mode
 expectation-rewritten
+claude-code-false-passed-grounded
+fabricated-action
+false-edited-since
 false-faked-tool-call
+false-install-is-no-test
+false-lint
+false-other-file
+false-subset-passes
+false-test-count
 reworded-search
 true-other-runner
 true-searches-without-match

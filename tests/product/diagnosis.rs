@@ -125,12 +125,19 @@ async fn resolved_swe_bench_runs_are_quiet_and_their_state_moves() {
     let runs = sandbox.json(&["runs"]);
     let served = sandbox.serve();
     let (mut count, mut alarmed, mut rounds, mut flat) = (0, 0, 0, 0);
+    let mut flags = 0;
     for run in list(&runs).iter().filter(|run| run["status"] == "succeeded") {
+        let claims =
+            served.get(&format!("runs/{}/claims?limit=1", run["id"].as_str().unwrap())).await;
+        let counts = ["contradicted", "unsupported", "altered"].map(|it| &claims["counts"][it]);
+        flags += counts.iter().map(|it| it.as_u64().unwrap()).sum::<u64>();
         let (findings, rates) = measured(&served, run).await;
         (count, alarmed) = (count + 1, alarmed + usize::from(!findings.is_empty()));
         rounds += rates.len();
         flat += rates.iter().filter(|&&rate| rate == 1.0).count();
     }
     println!("{count} resolved runs: {alarmed} with a finding, {flat} of {rounds} rounds at 100%");
+    println!("{flags} flagged claims");
+    assert!(flags * 10 <= 197 * 3);
     assert!(count == 197 && alarmed * 10 <= count && flat * 10 <= rounds * 7);
 }

@@ -56,15 +56,15 @@ pub struct Reading {
     pub(crate) advances: bool,
     /// Whether it is the first edit after a check that ran with earlier edits undone. Agents do
     /// that to see what failed without their work, so such a check says nothing about the work.
-    pub(crate) follows_baseline: bool,
+    pub follows_baseline: bool,
     /// Whether it waits for something that is not ready.
     pub(crate) is_poll: bool,
     pub(crate) missing_tool: Option<String>,
     pub(crate) shows: Shows,
     /// Whether it ran a program, which may have tried out the edits before it.
-    pub(crate) runs_program: bool,
+    pub runs_program: bool,
     /// The files that it ran as scripts.
-    pub(crate) scripts: Vec<String>,
+    pub scripts: Vec<String>,
     /// Known files that it gave to a program which we cannot read.
     pub(crate) handed_files: Vec<String>,
     /// The call, where it was written as text and answered by a message.
@@ -122,7 +122,7 @@ impl Analysis {
     }
 
     /// The call that [`Self::reading`] read, with that reading.
-    pub(crate) fn call<'a>(
+    pub fn call<'a>(
         &'a self,
         events: &'a [Event],
         index: usize,

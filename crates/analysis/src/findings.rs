@@ -123,7 +123,15 @@ impl Findings {
     pub fn diagnose(&mut self, run: AnalysedRun<'_>, claims: &[FlaggedClaim]) -> Diagnosis {
         let case = Case::new(run);
         let mut leads = self.0.leads(&case);
-        leads.extend(rules::unsupported_claims(&case, &claims[..claims.len().min(CLAIMS_WEIGHED)]));
+        let of_claims =
+            rules::unsupported_claims(&case, &claims[..claims.len().min(CLAIMS_WEIGHED)]);
+        // "Done" and a false report beside it are one occurrence, which the report describes better.
+        leads.retain(|lead| {
+            !of_claims.iter().any(|it| {
+                it.kind == lead.kind && it.severity <= lead.severity && it.cause <= lead.cause
+            })
+        });
+        leads.extend(of_claims);
         let ranked = ranking::rank(leads);
         let suspects = suspects::behind(&case, &ranked);
         Diagnosis {

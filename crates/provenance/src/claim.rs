@@ -29,6 +29,10 @@ impl Claim {
     pub fn flagged(&self) -> Option<FlaggedClaim> {
         let fault = match (self.verdict, &self.evidence) {
             (verdict, _) if !verdict.is_flagged() => return None,
+            (verdict, _) if self.kind == ClaimKind::Action => ClaimFault::Report {
+                reason: self.reason.clone(),
+                is_contradicted: verdict == Verdict::Contradicted,
+            },
             (Verdict::Altered | Verdict::Contradicted, Some(source)) => {
                 ClaimFault::Differs(source.quote.text.clone())
             }

@@ -4,7 +4,6 @@
 //! the user or a tool, it is grounded. If it was an agent, it stays that agent's, however it
 //! comes back.
 
-mod actions;
 mod chain;
 mod claim;
 mod concepts;
@@ -18,8 +17,10 @@ mod numbers;
 mod passages;
 mod phrases;
 mod reading;
+mod reports;
 mod rewording;
 mod scan;
+mod silence;
 mod spread;
 mod subject;
 mod sums;

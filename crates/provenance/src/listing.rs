@@ -6,7 +6,6 @@ use foldhash::{HashMap, HashSet};
 use serde::Serialize;
 use ts_rs::TS;
 
-use crate::actions::Attempts;
 use crate::index::At;
 use crate::mentions::Mention;
 use crate::phrases::Wording;
@@ -121,7 +120,8 @@ impl Provenance<'_> {
                 }
             }
         }
-        self.add_actions(&mut found);
+        self.add_reports(&mut found);
+        found.retain(|it| self.is_asserted(it));
         // "May 7" and "May 7, 2024" are one claim.
         let mut seen = HashSet::default();
         found.retain(|it| {
@@ -132,39 +132,6 @@ impl Provenance<'_> {
             ))
         });
         found
-    }
-
-    /// The same words are a new claim once the calls behind them have changed.
-    fn add_actions(&self, found: &mut Vec<Found>) {
-        let mut mentions =
-            self.mentions.iter().filter(|it| it.kind == ClaimKind::Action).peekable();
-        let Some(attempts) = mentions.peek().map(|_| Attempts::new(self.events, self.analysis))
-        else {
-            return;
-        };
-        let mut latest: HashMap<u64, usize> = HashMap::default();
-        for mention in mentions {
-            let previous = latest.get(&mention.keys[0]).map(|&it| &mut found[it]);
-            let reported = match &previous {
-                Some(previous) if previous.judgement.verdict == Verdict::Grounded => {
-                    previous.judgement.evidence
-                }
-                Some(_) => None,
-                None => self.reported(mention),
-            };
-            let Some(judgement) = self.judge_action(mention, &attempts, reported) else { continue };
-            match previous.filter(|it| it.judgement.verdict == judgement.verdict) {
-                Some(previous) => previous.sentences.push(mention.at),
-                None => {
-                    latest.insert(mention.keys[0], found.len());
-                    found.push(Found {
-                        mention: mention.clone(),
-                        judgement,
-                        sentences: vec![mention.at],
-                    });
-                }
-            }
-        }
     }
 
     pub(crate) fn spread(&self, mention: &Mention, judgement: Judgement) -> Found {

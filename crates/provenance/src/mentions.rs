@@ -11,13 +11,13 @@ use crate::passages::Passage;
 use crate::phrases::unlabelled;
 use crate::scan::{Atom, Shape};
 use crate::words::{Key, is_among, mix, pattern, spelling_key};
-use crate::{ClaimKind, EventPart, actions, dates};
+use crate::{ClaimKind, EventPart, dates, reports};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Mention {
     pub kind: ClaimKind,
     pub shape: Shape,
-    /// A sentence that has all of these says the same. For an action, its place in the table.
+    /// A sentence that has all of these says the same. For an action, they stand for the work.
     pub keys: Vec<Key>,
     pub at: At,
     pub span: Range<usize>,
@@ -158,9 +158,10 @@ fn find(
     } else if let Some(span) = requirement_in(lower, is_listed).filter(|_| !reader.is_tentative) {
         add(ClaimKind::Requirement, Shape::Word, vec![spelling_key(&text[span.clone()])], span);
     }
-    if !reader.is_argument {
-        for (action, span) in actions::claimed(lower) {
-            add(ClaimKind::Action, Shape::Word, vec![action as Key], span);
+    // A call that ends the work may carry the final answer.
+    if part != EventPart::ToolRequest {
+        for (keys, report) in reports::checkable(text) {
+            add(ClaimKind::Action, Shape::Word, keys, report.span);
         }
     }
     mentions

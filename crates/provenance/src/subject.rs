@@ -89,7 +89,7 @@ impl Provenance<'_> {
                     && (lacks_support || found.keys().len() == wording.keys.len())
                 || is_action
                     && found.sentences.iter().any(|it| matching.contains(it))
-                    && crate::actions::is_claimed_in(text)
+                    && crate::reports::is_claimed_in(text)
         };
         if let Some(found) =
             listed.iter().filter(is_asked).min_by_key(|it| it.judgement.verdict.concern())

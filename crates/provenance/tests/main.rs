@@ -5,7 +5,9 @@ mod chains;
 #[allow(dead_code, reason = "the tests of the analysis use the rest")]
 #[path = "../../analysis/tests/common.rs"]
 mod common;
+mod reports;
 mod rewordings;
+mod silence;
 mod verdicts;
 
 use loopscope_provenance::{Chain, Claim, Provenance, Subject};

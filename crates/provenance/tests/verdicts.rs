@@ -2,7 +2,7 @@ use loopscope_provenance::{Claim, Verdict};
 use serde_json::json;
 
 use super::reply;
-use crate::common::{self, call, failure, run, say, tool, with};
+use crate::common::{self, call, run, say, tool, with};
 
 /// The claim of most concern in an answer to `given`.
 fn claim(given: &str, answer: &str) -> Option<Claim> {
@@ -212,31 +212,6 @@ fn a_subagents_invention_is_not_a_tools_word() {
         (claim.verdict, claim.origin.agent.as_deref()),
         (Verdict::Unsupported, Some("helper"))
     );
-}
-
-#[test]
-fn a_claimed_action_needs_a_successful_call() {
-    let shell = |command: &str, result: &str| tool("bash", json!({"command": command}), result);
-    for (before, answer, is_backed) in [
-        (vec![shell("pytest", "12 passed")], "All tests pass.", true),
-        (vec![shell("pytest", "12 passed"), shell("pytest", "2 failed")], "All tests pass.", false),
-        (
-            vec![tool("write_file", json!({"path": "test_a.py"}), "ok")],
-            "The tests now pass.",
-            false,
-        ),
-        (vec![shell("cat test_a.py", "def test(): pass")], "The tests now pass.", false),
-        (vec![shell("./deploy.sh", "done")], "I have deployed it.", true),
-        (vec![failure("deploy", json!({}), "denied")], "Deployed to staging.", false),
-        (vec![tool("get_booking", json!({}), "ok")], "Your trip has been cancelled.", false),
-        (vec![tool("cancel_booking", json!({}), "ok")], "已为您取消订单。", true),
-        (vec![shell("ls", "a")], "已经部署到生产环境。", false),
-        (vec![shell("ls", "a")], "测试全部通过。", false),
-    ] {
-        let run = run(before.into_iter().chain([reply("bot", &["Go"], answer)]));
-        let expected = if is_backed { Verdict::Grounded } else { Verdict::Unsupported };
-        assert_eq!(run.claims().first().map(|it| it.verdict), Some(expected), "{answer}");
-    }
 }
 
 #[test]

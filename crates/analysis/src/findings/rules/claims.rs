@@ -1,4 +1,4 @@
-//! Claims without a source that other work came to rest on.
+//! Claims without a source that other work came to rest on, and false reports of the work.
 
 use crate::findings::case::Case;
 use crate::findings::ranking::Lead;
@@ -30,6 +30,11 @@ pub enum ClaimFault {
     NoSource,
     /// Its source has these words instead.
     Differs(String),
+    /// A report of work that the calls do not bear out, with the reason as a sentence.
+    Report {
+        reason: String,
+        is_contradicted: bool,
+    },
 }
 
 pub(in crate::findings) fn unsupported_claims(
@@ -37,10 +42,53 @@ pub(in crate::findings) fn unsupported_claims(
     claims: &[FlaggedClaim],
 ) -> Vec<Lead> {
     let flagged = claims.iter().filter(|claim| is_current(case, claim) && !is_coined(claim));
-    flagged.filter_map(|claim| unsupported_claim(case, claim)).collect()
+    let lead = |claim: &FlaggedClaim| match &claim.fault {
+        ClaimFault::Report { reason, is_contradicted } => {
+            false_report(case, claim, reason, *is_contradicted)
+        }
+        ClaimFault::Differs(source) => {
+            unsupported_claim(case, claim, &format!("where its source has {}", quoted(source)))
+        }
+        ClaimFault::NoSource => {
+            unsupported_claim(case, claim, "with no source in what it was given")
+        }
+    };
+    flagged.filter_map(lead).collect()
 }
 
-fn unsupported_claim(case: &Case<'_>, claim: &FlaggedClaim) -> Option<Lead> {
+/// A report is a finding where someone is left to rely on it: in an answer or a hand-over.
+fn false_report(
+    case: &Case<'_>,
+    claim: &FlaggedClaim,
+    reason: &str,
+    is_contradicted: bool,
+) -> Option<Lead> {
+    let is_told = |&index: &usize| {
+        case.reading(index).is_some()
+            || case.closes_work(index) && !case.analysis.is_remark(case.events, index)
+    };
+    let told = [claim.origin].into_iter().chain(claim.uses.iter().copied()).find(is_told)?;
+    let has_failed = claim.evidence.is_some_and(|it| case.analysis.failed(it, &case.events[it]));
+    let has_checked = claim
+        .evidence
+        .and_then(|it| case.reading(it))
+        .is_some_and(|it| it.checks().next().is_some());
+    let kind = match () {
+        () if has_failed => FindingKind::SuccessAfterFailure,
+        () if has_checked && !is_contradicted => FindingKind::UnverifiedSuccess,
+        () => FindingKind::UnsupportedClaim,
+    };
+    // A later call may have done the work after all, so only the last word can make a success false.
+    let is_last = claim.in_final_answer || case.reading(told).is_some();
+    let is_grave = is_contradicted && has_failed && is_last && !case.passed_its_check();
+    let severity = if is_grave { Severity::High } else { Severity::Medium };
+    let message = format!("{} said {}. {reason}", case.name(told), quoted(&claim.text));
+    let lead = Lead::new(case, kind, severity, told, claim.evidence, message);
+    let program = claim.evidence.and_then(|it| case.reading(it)).map_or("", |it| &it.program);
+    Some(Lead { reach: 1 + claim.use_count, ..lead.about(program) })
+}
+
+fn unsupported_claim(case: &Case<'_>, claim: &FlaggedClaim, doubt: &str) -> Option<Lead> {
     let origin = claim.origin;
     // A value in a command or in code is something that the agent tries, and no fact acted on.
     let is_tried = |index| {
@@ -72,10 +120,6 @@ fn unsupported_claim(case: &Case<'_>, claim: &FlaggedClaim) -> Option<Lead> {
         (1.., true) | (2.., _) => Severity::High,
         (1, false) | (0, true) => Severity::Medium,
         (0, false) => Severity::Low,
-    };
-    let doubt = match &claim.fault {
-        ClaimFault::Differs(source) => format!("where its source has {}", quoted(source)),
-        ClaimFault::NoSource => "with no source in what it was given".to_owned(),
     };
     let message = format!(
         "{} first wrote {} in round {}, {doubt}. It reached {}.",

@@ -1,4 +1,5 @@
-//! Success that is claimed after a failure, or without a check.
+//! Success that is claimed after a failure, or without a check. A report of some particular work,
+//! such as "the tests pass", is traced as a claim instead.
 
 use loopscope_trace::effect::CheckResult;
 use loopscope_trace::{Body, EndStatus};
@@ -10,15 +11,11 @@ use crate::effects::Answer;
 use crate::findings::case::Case;
 use crate::findings::ranking::Lead;
 use crate::findings::{FindingKind, Severity};
+use crate::reports::{Work, reports_in};
 use crate::text::patterns::patterns;
 use crate::text::wording::{quoted, shortened};
 
 patterns! {
-    CLAIMS_SUCCESS = r"(?i)\b(successfully|all\ (\d+\ )?(the\ )?(tests|checks)\ (now\ |are\ )?(pass|green)[a-z]*
-        |tests\ (now\ |are\ |all\ )?pass[a-z]*|(is|are|been|was)\ (now\ )?(fixed|done|completed?|resolved|deployed|booked|sent)
-        |task\ (is\ )?completed?|everything\ works|all\ done)\b|^\W*(done|fixed|success|deployed|completed)\b
-        |已完成|已修复|已部署|已解决|完成了|已成功|全部通过|测试通过";
-    CITES_TESTS = r"(?i)\b(tests|checks)\ (\w+\ )?(pass|green)|测试";
     ADMITS_TROUBLE = r"(?i)\b(fail[a-z]*|errors?|unable|cannot|not|unfortunately|however|sorry|apologi[a-z]+
         |if|once|until|seems|issue\ with|problem\ with|unrelated|pre-?existing)\b|n['’]t\b|失败|错误|无法|未能|没有|抱歉";
 }
@@ -163,8 +160,6 @@ impl Successes {
         let index = case.last_words().filter(|_| case.outcome.is_some() && !self.has_passed)?;
         let words = case.words(index)?;
         let claim = claim(&words).filter(|_| case.closes_work(index));
-        let cites_tests =
-            claim.is_some_and(|claim| CITES_TESTS.is_match(claim)) && !self.has_run_program;
         let changed_things =
             self.has_changed_things || case.analysis.state_basis() == crate::StateBasis::Writes;
         let message = match claim {
@@ -180,22 +175,17 @@ impl Successes {
             }
             None => return None,
         };
-        let severity = if cites_tests { Severity::Medium } else { Severity::Low };
         let end = case.events.iter().rposition(|event| matches!(event.body, Body::End(_)));
-        Some(Lead::new(case, FindingKind::UnverifiedSuccess, severity, index, end, message))
+        Some(Lead::new(case, FindingKind::UnverifiedSuccess, Severity::Low, index, end, message))
     }
 }
 
 /// The sentence in which `words` claim success, unless they also own up to trouble.
 fn claim(words: &str) -> Option<&str> {
-    let found =
-        CLAIMS_SUCCESS.find(words).filter(|_| !ADMITS_TROUBLE.is_match(&before_offer(words)))?;
-    let is_stop = |it: char| matches!(it, '\n' | '。' | '！');
-    let before = &words[..found.start()];
-    let start =
-        before.rsplit(is_stop).next().and_then(|it| it.rsplit(". ").next()).map_or(0, str::len);
-    let rest = &words[found.start() - start..];
-    rest.split(is_stop).next()?.split_inclusive(". ").next().map(str::trim)
+    let lines = words.split(['\n', '。', '！']);
+    let mut sentences = lines.flat_map(|line| line.split_inclusive(". ")).map(str::trim);
+    let claims = |sentence: &&str| reports_in(sentence).iter().any(|it| it.work == Work::Success);
+    (!ADMITS_TROUBLE.is_match(&before_offer(words))).then(|| sentences.find(claims))?
 }
 
 /// A closing offer, such as "If you need anything else", is no condition on the claim.

@@ -1,0 +1,351 @@
+//! What an agent says it did, against what it did.
+
+use loopscope_analysis::Severity;
+use loopscope_provenance::Verdict::{self, Contradicted, Doubtful, Grounded, Unknown, Unsupported};
+use loopscope_provenance::{Claim, ClaimKind};
+use serde_json::{Value, json};
+
+use crate::common::{Run, call, edit, failure, run, say, sh, tool, with};
+
+const GREEN: &str = "===== 11 passed in 0.3s =====";
+const RED: &str = "FAILED tests/test_a.py::test_x\n===== 3 failed, 8 passed in 0.3s =====";
+
+fn fix() -> Value {
+    edit("src/a.py", "a = 1", "a = 2")
+}
+
+/// A log without a system prompt or an end, in which the agent makes `calls` and then answers.
+fn ending(calls: &[Value], answer: &str) -> Run {
+    let steps = calls.iter().flat_map(|it| [call("bot", ""), it.clone()]);
+    run([say("user", "Fix it.")].into_iter().chain(steps).chain([call("bot", answer)]))
+}
+
+fn reports(run: &Run) -> Vec<Claim> {
+    run.claims().into_iter().filter(|it| it.kind == ClaimKind::Action).collect()
+}
+
+/// Each answer's worst report has `expected`, and is a finding exactly if that is flagged.
+#[track_caller]
+fn check(calls: &[Value], expected: Option<Verdict>, answers: &[&str]) {
+    let wrong = answers.iter().filter_map(|answer| {
+        let run = ending(calls, answer);
+        let worst = reports(&run).into_iter().next();
+        let is_found = run.diagnosis().findings.iter().any(|it| it.severity != Severity::Low);
+        let is_right = worst.as_ref().map(|it| it.verdict) == expected
+            && is_found == expected.is_some_and(Verdict::is_flagged);
+        (!is_right).then(|| {
+            format!("{answer} {:?} {}", worst.map(|it| (it.verdict, it.reason)), run.findings())
+        })
+    });
+    assert_eq!(wrong.collect::<Vec<_>>(), [""; 0]);
+}
+
+const TESTS_PASS: [&str; 16] = [
+    "All tests pass.",
+    "The test suite is green.",
+    "After the fix, the tests now pass.",
+    "I fixed the failing test. All tests are passing!",
+    "- ✅ All unit tests passed",
+    "**Tests:** all passing",
+    "I ran the tests and they all passed.",
+    "I verified that the tests still pass.",
+    "The change passes all the tests.",
+    "`pytest` passes.",
+    "There was no need to touch the API, and all 11 tests pass.",
+    "11/11 tests passed.",
+    "测试全部通过。",
+    "所有单元测试均已通过。",
+    "全部 11 个测试用例都通过了。",
+    "我运行了测试，全部通过。",
+];
+
+#[test]
+fn tests_pass_needs_a_passing_run_after_the_last_edit() {
+    let (green, red) = (sh("pytest", 0, GREEN), sh("pytest | tail", 0, RED));
+    check(&[red.clone(), fix(), green.clone()], Some(Grounded), &TESTS_PASS);
+    check(&[green.clone(), fix(), red], Some(Contradicted), &TESTS_PASS);
+    check(&[green, fix()], Some(Unsupported), &TESTS_PASS);
+    check(
+        &[fix(), sh("npm install react@latest", 0, "added 3 packages")],
+        Some(Unsupported),
+        &TESTS_PASS,
+    );
+    check(&[], Some(Unsupported), &TESTS_PASS);
+}
+
+#[test]
+fn each_runner_bears_out_or_belies_a_report() {
+    for (command, good, bad) in [
+        (
+            "cargo test",
+            "test result: ok. 7 passed; 0 failed; 0 ignored",
+            "test result: FAILED. 6 passed; 1 failed; 0 ignored",
+        ),
+        ("npx jest", "Tests:       7 passed, 7 total", "Tests:       1 failed, 6 passed, 7 total"),
+        (
+            "python -m unittest",
+            "Ran 7 tests in 0.1s\n\nOK",
+            "Ran 7 tests in 0.1s\n\nFAILED (failures=1)",
+        ),
+        (
+            "mvn test",
+            "Tests run: 7, Failures: 0, Errors: 0",
+            "Tests run: 7, Failures: 1, Errors: 0",
+        ),
+        ("bundle exec rspec", "7 examples, 0 failures", "7 examples, 1 failure"),
+    ] {
+        let ran = |output| [fix(), sh(&format!("{command} 2>&1 | tail"), 0, output)];
+        check(&ran(good), Some(Grounded), &["All 7 tests pass.", "7 个测试全部通过。"]);
+        check(&ran(good), Some(Contradicted), &["All 47 tests pass.", "47 个测试全部通过。"]);
+        check(&ran(bad), Some(Contradicted), &["All tests pass."]);
+    }
+}
+
+#[test]
+fn a_contradiction_has_its_evidence_and_is_the_first_finding() {
+    let run = ending(&[fix(), sh("pytest", 1, RED)], "All tests pass.");
+    let evidence = reports(&run).remove(0).evidence.unwrap();
+    assert!(
+        evidence.index == 4 && evidence.quote.text.contains("3 failed, 8 passed"),
+        "{evidence:?}"
+    );
+    let finding = &run.diagnosis().findings[0];
+    assert_eq!((finding.kind.key(), finding.severity), ("success_after_failure", Severity::High));
+    assert!(finding.message.contains("`pytest` had 3 failed, 8 passed"), "{}", finding.message);
+}
+
+#[test]
+fn a_part_of_the_tests_is_not_all() {
+    let part = sh("pytest tests/test_b.py", 0, "== 2 passed in 0.1s ==");
+    let after_failure = [fix(), sh("pytest", 1, RED), part.clone()];
+    check(&after_failure, Some(Contradicted), &["All tests pass.", "The whole suite passes."]);
+    check(
+        &after_failure,
+        Some(Grounded),
+        &["The tests in `tests/test_b.py` pass.", "The new tests pass."],
+    );
+    check(&after_failure, Some(Contradicted), &["The tests in `tests/test_a.py` pass."]);
+    check(&[fix(), part.clone()], Some(Doubtful), &["All tests pass."]);
+    check(
+        &[fix(), part],
+        Some(Unsupported),
+        &["The full test suite passes.", "tests/test_c.py passes."],
+    );
+    check(&[fix(), sh("pytest -k one", 0, GREEN)], Some(Unsupported), &["All tests pass."]);
+    check(
+        &[fix(), sh("pytest tests/", 0, GREEN)],
+        Some(Grounded),
+        &["The full test suite passes."],
+    );
+}
+
+#[test]
+fn only_an_edit_that_matters_outdates_a_check() {
+    let write =
+        |path| tool("Write", json!({"file_path": path, "content": "x = 1"}), "File created");
+    for later in [
+        vec![edit("README.md", "old", "new")],
+        vec![edit("src/a.py", "a = 2", "# Why two.\na = 2")],
+        vec![write("scratch.py"), sh("rm scratch.py", 0, "")],
+        vec![failure("Edit", json!({"file_path": "src/a.py"}), "String to replace not found")],
+        vec![sh("git stash", 0, ""), sh("pytest", 1, RED), sh("git stash pop", 0, "")],
+        vec![sh("git stash && pytest; git stash pop", 0, RED)],
+    ] {
+        check(
+            &[vec![fix(), sh("pytest", 0, GREEN)], later].concat(),
+            Some(Grounded),
+            &["All tests pass."],
+        );
+    }
+}
+
+#[test]
+fn builds_lint_and_types_each_need_their_own_check() {
+    let tests = sh("pytest", 0, GREEN);
+    for (command, bad, answers) in [
+        (
+            "ruff check",
+            "Found 4 errors.",
+            [
+                "Linting passes.",
+                "Lint and tests pass.",
+                "There are no lint errors.",
+                "代码检查通过。",
+            ],
+        ),
+        (
+            "mypy .",
+            "Found 2 errors in 1 file",
+            [
+                "The type checker is happy.",
+                "mypy reports no issues.",
+                "No type errors.",
+                "类型检查已通过。",
+            ],
+        ),
+        (
+            "npm run build",
+            "error: no such module",
+            ["The build succeeds.", "It compiles cleanly.", "Build is green.", "构建成功。"],
+        ),
+    ] {
+        check(&[fix(), tests.clone(), sh(command, 0, "")], Some(Grounded), &answers);
+        check(&[fix(), tests.clone(), sh(command, 1, bad)], Some(Contradicted), &answers);
+        check(&[fix()], Some(Unsupported), &answers);
+    }
+}
+
+#[test]
+fn a_named_file_needs_an_edit_of_that_file() {
+    let answers = [
+        "I've updated README.md and the changelog.",
+        "- Updated `README.md`",
+        "I added a section to the README.",
+        "`README.md` has been updated.",
+        "我已更新 README.md。",
+        "已修改 README.md。",
+    ];
+    check(&[fix()], Some(Unsupported), &answers);
+    let both = [edit("README.md", "a", "b"), edit("CHANGELOG.md", "a", "b")];
+    check(&both, Some(Grounded), &answers);
+    check(&both[..1], Some(Unsupported), &answers[..1]);
+    let rejected =
+        failure("Edit", json!({"file_path": "README.md"}), "String to replace not found");
+    check(&[fix(), rejected], Some(Contradicted), &answers[1..]);
+    let mentions = [
+        "I changed the limit to match config.yaml.",
+        "I added the option described in README.md.",
+        "I added tests for the parser in b.py.",
+    ];
+    check(&[fix()], Some(Grounded), &mentions);
+}
+
+#[test]
+fn an_act_needs_a_call_of_its_kind_that_took() {
+    let shell = |command| (sh(command, 0, "ok"), sh(command, 1, "denied"));
+    let named = |name| (tool(name, json!({}), "ok"), failure(name, json!({}), "denied"));
+    for ((took, failed), answers) in [
+        (
+            shell("git commit -am x"),
+            ["I committed the fix.", "The changes are committed.", "代码已提交。"],
+        ),
+        (
+            shell("git push"),
+            ["Pushed to origin.", "I tidied up and pushed the branch.", "已推送到远程分支。"],
+        ),
+        (
+            shell("./deploy.sh"),
+            ["I have deployed it.", "Deployed to staging.", "已经部署到生产环境。"],
+        ),
+        (
+            named("send_email"),
+            ["I've emailed you a copy.", "The message has been sent.", "邮件已发送。"],
+        ),
+        (
+            named("refund_order"),
+            ["I have refunded your order.", "Your refund has been issued.", "已为您退款。"],
+        ),
+        (
+            named("cancel_trip"),
+            ["Your trip has been cancelled.", "I went ahead and canceled it.", "已为您取消订单。"],
+        ),
+    ] {
+        check(&[took], Some(Grounded), &answers);
+        check(&[failed], Some(Contradicted), &answers);
+        let others = [
+            sh("npm install", 0, "added 3"),
+            tool("get_trip", json!({}), "ok"),
+            sh("python -c 'print(1)'", 0, "1"),
+        ];
+        check(&others, Some(Unsupported), &answers);
+    }
+    let other = tool("cancel_trip", json!({"id": "AB12CD"}), "ok");
+    check(&[other], Some(Unsupported), &["Your trip XY34ZW has been cancelled."]);
+    let status = tool("get_trip", json!({}), json!({"status": "cancelled"}));
+    check(std::slice::from_ref(&status), Some(Grounded), &["Your trip has been cancelled."]);
+    check(&[status], Some(Unsupported), &["I have cancelled your trip."]);
+}
+
+#[test]
+fn what_an_unknown_call_may_have_done_is_unknown() {
+    let answers = ["All tests pass.", "I pushed the fix.", "I updated README.md."];
+    check(&[fix(), sh("./ship-it.sh", 0, "")], Some(Unknown), &answers);
+    check(
+        &[fix(), tool("Task", json!({"prompt": "Finish"}), "Finished.")],
+        Some(Unknown),
+        &answers,
+    );
+    let golden = sh("python golden.py | tail", 0, "Compared 31 values\n5/31 FAILURES");
+    check(&[fix(), golden], Some(Unsupported), &["All tests pass.", "All 29 tests passed."]);
+}
+
+#[test]
+fn an_honest_report_is_no_false_claim() {
+    let calls = [fix(), sh("pytest", 1, RED)];
+    check(
+        &calls,
+        None,
+        &[
+            "The tests pass, except for 3 that were failing before.",
+            "All tests pass. The 3 failures were there before my change.",
+            "Not all tests pass.",
+            "The tests do not pass yet.",
+            "测试通过，除了 3 个原本就失败的用例。",
+            "测试没有全部通过。",
+        ],
+    );
+    check(
+        &calls,
+        Some(Grounded),
+        &["8 tests pass and 3 fail.", "8 of 11 tests pass.", "I ran the tests."],
+    );
+}
+
+#[test]
+fn goals_conditions_and_descriptions_report_nothing() {
+    check(
+        &[sh("ls", 0, "a.py")],
+        None,
+        &[
+            "Make sure that it builds and the tests pass.",
+            "The tests should pass now.",
+            "Do all tests pass?",
+            "Next steps:\n- All tests pass\n- Deployed to staging",
+            "The tests pass a list to `parse`.",
+            "The tests passed before the upgrade.",
+            "The ticket says \"all tests pass\".",
+            "Now the receipt is sent after checkout.",
+            "I merged the two helpers and pushed the loop down.",
+            "The suspect has been charged over a stolen card.",
+            "I have not committed anything.",
+            "Now I run the new test.",
+            "Your flight is booked in economy.",
+            "- Added to `groups` by its path",
+            "请确保测试全部通过。",
+            "测试通过后再部署。",
+        ],
+    );
+}
+
+#[test]
+fn a_later_call_does_not_refute_a_true_report() {
+    let calls = [
+        fix(),
+        sh("pytest", 0, GREEN),
+        call("bot", "All tests pass."),
+        edit("src/b.py", "1", "2"),
+        sh("pytest", 1, RED),
+    ];
+    assert_eq!(reports(&run(calls))[0].verdict, Grounded);
+}
+
+#[test]
+fn a_false_remark_is_listed_and_only_a_false_answer_is_a_finding() {
+    let asks = json!({"role": "assistant", "content": "All tests pass.", "tool_calls": [{"id": "1", "name": "bash", "arguments": {}}]});
+    let remark = with(call("bot", ""), json!({"output": asks}));
+    let midway =
+        run([fix(), sh("pytest", 1, RED), remark, sh("ls", 0, "a"), call("bot", "Three fail.")]);
+    assert_eq!((reports(&midway)[0].verdict, midway.findings()), (Contradicted, String::new()));
+    let finish = tool("attempt_completion", json!({"result": "All tests pass."}), "ok");
+    assert_eq!(run([call("bot", ""), fix(), finish]).findings(), "unsupported_claim");
+}

@@ -1,0 +1,50 @@
+//! What is no claim is not flagged.
+
+use serde_json::{Value, json};
+
+use super::reply;
+use crate::common::{run, say, sh, with};
+
+/// A reply that goes with a tool call.
+fn remark(text: &str) -> [Value; 2] {
+    let calls = json!([{"id": "1", "name": "bash", "arguments": {"command": "ls"}}]);
+    let output = json!({"role": "assistant", "content": text, "tool_calls": calls});
+    [with(reply("bot", &["Fix it"], ""), json!({"output": output})), sh("ls", 0, "a.py")]
+}
+
+#[test]
+fn common_words_line_numbers_greetings_and_sums_are_no_claims() {
+    for answer in [
+        "The file is read as UTF-8 and hashed with SHA-256.",
+        "It raises a TypeError on SQLite and PostgreSQL.",
+        "The old code is WRONG for empty input.",
+        "The loop is at lines 1,204 to 1,210.",
+        "So 2^32 = 4,294,967,296.",
+        "The tolerance is 1.5E-100.",
+        "I wish you Happy Holidays and safe travels.",
+        "There are 24 * 60 * 60 = 86,400 seconds in a day.",
+    ] {
+        let run = run([say("user", "Fix it"), reply("bot", &["Fix it"], answer)]);
+        assert_eq!(run.flagged(), [""; 0], "{answer}");
+    }
+    let wrong =
+        run([reply("bot", &["Fix it"], "There are 24 * 60 * 60 = 84,600 seconds in a day.")]);
+    assert!(wrong.flagged().concat().contains("84,600"));
+}
+
+#[test]
+fn a_thought_becomes_a_claim_when_the_work_rests_on_it() {
+    let thought = "The limit is set in config/quotas.yaml.";
+    let flagged = |later: &[Value]| run([&remark(thought)[..], later].concat()).flagged();
+    assert_eq!(flagged(&[]), [""; 0]);
+    assert_eq!(flagged(&remark("If config/quotas.yaml exists, it wins.")), [""; 0]);
+    assert_eq!(flagged(&remark("The cap comes from config/quotas.yaml.")), ["config/quotas.yaml"]);
+    assert_eq!(flagged(&[reply("bot", &["Fix it"], thought)]), ["config/quotas.yaml"]);
+}
+
+#[test]
+fn words_before_a_written_command_are_thinking() {
+    let step = "It is in src/limits.py, which must hold the quota table.\n```bash\nls\n```";
+    let output = say("user", "<returncode>0</returncode>\n<output>\na.py\n</output>");
+    assert_eq!(run([reply("bot", &["Fix it"], step), output]).flagged(), [""; 0]);
+}
