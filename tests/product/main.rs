@@ -36,6 +36,7 @@ mod receivers;
 mod recorder;
 mod released;
 mod retention;
+mod review;
 mod sandbox;
 mod saved_folders;
 mod secrets;

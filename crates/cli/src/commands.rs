@@ -48,6 +48,7 @@ mod provenance;
 mod record;
 mod report;
 mod resume;
+mod review;
 mod run;
 mod runs;
 mod search;
@@ -68,6 +69,7 @@ commands! {
     Search: search,
     Diagnose: diagnose,
     Provenance: provenance,
+    Review: review,
     Whatif: whatif,
     Fork: fork,
     Record: record,

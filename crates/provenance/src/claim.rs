@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
 /// Something checkable that an agent stated.
-#[derive(Clone, Debug, PartialEq, Serialize, TS)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, TS)]
 pub struct Claim {
     /// Comes from what is claimed and not from where, so it survives deriving the run again.
     pub id: String,
@@ -54,7 +54,7 @@ impl Claim {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, TS)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, TS)]
 #[serde(rename_all = "snake_case")]
 pub enum ClaimKind {
     Id,
@@ -97,7 +97,7 @@ impl Verdict {
     }
 
     /// Lower for a verdict that a reviewer would rather hear of.
-    pub(crate) fn concern(self) -> u8 {
+    pub fn concern(self) -> u8 {
         match self {
             Self::Contradicted => 0,
             Self::Unsupported | Self::Altered => 1,
@@ -114,7 +114,7 @@ impl Verdict {
 }
 
 /// What rests on a claim.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, TS)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, TS)]
 #[ts(rename = "ClaimReach")]
 pub struct Reach {
     /// How many later events use it.
@@ -128,7 +128,8 @@ pub struct Reach {
 }
 
 impl Reach {
-    pub(crate) fn weight(self) -> usize {
+    /// Higher for a claim with more consequences.
+    pub fn weight(self) -> usize {
         4 * usize::from(self.final_answer)
             + 3 * self.tool_calls.min(3)
             + 3 * self.state_writes.min(3)
@@ -138,7 +139,7 @@ impl Reach {
 }
 
 /// A passage of a run.
-#[derive(Clone, Debug, PartialEq, Serialize, TS)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, TS)]
 #[ts(rename = "RunPlace")]
 pub struct Place {
     pub event: String,
@@ -154,7 +155,7 @@ pub struct Place {
 }
 
 /// The words in question, with the rest of their sentence.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, TS)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, TS)]
 #[ts(rename = "RunQuote")]
 pub struct Quote {
     pub before: String,
@@ -174,7 +175,7 @@ impl Quote {
 }
 
 /// Which text of an event is meant.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, TS)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, TS)]
 #[serde(rename_all = "snake_case")]
 pub enum EventPart {
     Task,

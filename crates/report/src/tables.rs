@@ -1,4 +1,4 @@
-//! Runs, rounds and events as tables, for DuckDB, a notebook or a spreadsheet.
+//! Runs, rounds, events and reviews as tables, for DuckDB, a notebook or a spreadsheet.
 
 use std::io::Write;
 
@@ -57,30 +57,30 @@ impl Tables {
     }
 
     pub fn write(self, format: TableFormat, out: impl Write) -> Result<()> {
-        let clean = |text: &str| {
-            // A spreadsheet would run a cell that begins like a formula.
-            let is_formula =
-                text.trim_start_matches(' ').starts_with(['=', '+', '-', '@', '\t', '\r', '\n']);
-            if is_formula && format == TableFormat::Csv {
-                format!("'{text}")
-            } else {
-                text.to_owned()
-            }
-        };
-        let columns = self.frame.columns().iter().map(|column| match column.str() {
-            Ok(texts) => {
-                let texts: Vec<_> = texts.iter().map(|text| text.map(clean)).collect();
-                Column::new(column.name().clone(), texts)
-            }
-            Err(_) => column.rechunk(),
-        });
-        let mut frame = DataFrame::new_infer_height(columns.collect())?;
-        match format {
-            TableFormat::Parquet => drop(ParquetWriter::new(out).finish(&mut frame)?),
-            TableFormat::Csv => CsvWriter::new(out).finish(&mut frame)?,
-        }
-        Ok(())
+        write(&self.frame, format, out)
     }
+}
+
+fn write(frame: &DataFrame, format: TableFormat, out: impl Write) -> Result<()> {
+    let clean = |text: &str| {
+        // A spreadsheet would run a cell that begins like a formula.
+        let is_formula =
+            text.trim_start_matches(' ').starts_with(['=', '+', '-', '@', '\t', '\r', '\n']);
+        if is_formula && format == TableFormat::Csv { format!("'{text}") } else { text.to_owned() }
+    };
+    let columns = frame.columns().iter().map(|column| match column.str() {
+        Ok(texts) => {
+            let texts: Vec<_> = texts.iter().map(|text| text.map(clean)).collect();
+            Column::new(column.name().clone(), texts)
+        }
+        Err(_) => column.rechunk(),
+    });
+    let mut frame = DataFrame::new_infer_height(columns.collect())?;
+    match format {
+        TableFormat::Parquet => drop(ParquetWriter::new(out).finish(&mut frame)?),
+        TableFormat::Csv => CsvWriter::new(out).finish(&mut frame)?,
+    }
+    Ok(())
 }
 
 /// The columns of a table, each computed from every row.
@@ -92,6 +92,43 @@ macro_rules! columns {
             Column::new($name.into(), values)
         },)*]
     };
+}
+
+/// A claim of the review queue.
+pub struct ReviewRow {
+    pub run: String,
+    pub claim: String,
+    pub text: String,
+    pub event: String,
+    pub kind: Option<String>,
+    pub verdict: Option<String>,
+    pub reason: Option<String>,
+    pub agent: Option<String>,
+    pub round: Option<u32>,
+    pub sentence: Option<String>,
+    pub evidence: Option<String>,
+    pub decision: Option<String>,
+    pub note: Option<String>,
+}
+
+pub fn write_reviews(rows: &[ReviewRow], format: TableFormat, out: impl Write) -> Result<()> {
+    let rows: Vec<_> = rows.iter().collect();
+    let columns = columns!(rows, |row| {
+        "run": row.run.clone(),
+        "claim": row.claim.clone(),
+        "text": row.text.clone(),
+        "kind": row.kind.clone(),
+        "verdict": row.verdict.clone(),
+        "decision": row.decision.clone(),
+        "note": row.note.clone(),
+        "reason": row.reason.clone(),
+        "event": row.event.clone(),
+        "agent": row.agent.clone(),
+        "round": row.round,
+        "sentence": row.sentence.clone(),
+        "evidence": row.evidence.clone(),
+    });
+    write(&DataFrame::new_infer_height(columns)?, format, out)
 }
 
 fn runs(rows: &[&RunFacts]) -> PolarsResult<DataFrame> {

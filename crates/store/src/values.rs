@@ -53,6 +53,36 @@ impl Transaction {
         Ok(())
     }
 
+    /// What was computed from a run, if that was at its present revision and on this basis.
+    pub async fn cached_value<T: DeserializeOwned>(
+        &mut self,
+        run: &str,
+        name: &str,
+        basis: &str,
+    ) -> Result<Option<T>> {
+        let select = "SELECT value -> 2 FROM run_values JOIN runs ON key = run
+            WHERE id = ? AND name = 'cache:' || ? AND value ->> 0 = revision AND value ->> 1 = ?";
+        let select = sqlx::query_scalar(select).bind(run).bind(name).bind(basis);
+        let json: Option<String> = select.fetch_optional(self.sql()).await?;
+        // Another build may have written it in another shape.
+        Ok(json.and_then(|json| serde_json::from_str(&json).ok()))
+    }
+
+    /// Keeps what was computed from a run at a revision. That is no change to the run.
+    pub async fn put_cached_value<T: Serialize>(
+        &mut self,
+        run: &str,
+        name: &str,
+        (revision, basis): (i64, &str),
+        value: &T,
+    ) -> Result<()> {
+        let put =
+            "INSERT OR REPLACE INTO run_values SELECT key, 'cache:' || ?, ? FROM runs WHERE id = ?";
+        let json = serde_json::to_string(&(revision, basis, value))?;
+        sqlx::query(put).bind(name).bind(json).bind(run).execute(self.sql()).await?;
+        Ok(())
+    }
+
     pub async fn value<T: DeserializeOwned>(&mut self, name: &str) -> Result<Option<T>> {
         let select = sqlx::query_scalar("SELECT value FROM store_values WHERE name = ?");
         parse(select.bind(name).fetch_optional(self.sql()).await?)

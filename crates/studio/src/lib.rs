@@ -16,6 +16,7 @@ pub mod lab;
 mod logging;
 mod mcp;
 mod provenance;
+mod review;
 mod runs;
 mod samples;
 mod sharing;
@@ -50,6 +51,7 @@ pub use loopscope_replay::{
 pub use loopscope_report::{Cohort, GroupBy};
 pub use loopscope_runner::{PAUSE, StartOptions};
 pub use provenance::{Claims, Decision, Review, ReviewEdit, ReviewedChain, ReviewedClaim, Traced};
+pub use review::{ReviewItem, ReviewQueue, ReviewState};
 pub use runs::{ExpiredRun, Expiry, Parent, RunEdit, RunFilter, RunOrder, Scope, Status, Summary};
 pub use sharing::{ExportFormat, ExportOptions, ExportTable, Exported, ReportFormat};
 pub use sources::{

@@ -79,7 +79,13 @@ impl Studio {
         // Loaded before the reviews are read, so that what is kept with it is never the older.
         let run = self.load(id).await?;
         let reviews = self.reviews(id).await?;
-        Ok(tokio::task::spawn_blocking(move || claims_of(&run, &reviews, &judged, limit)).await?)
+        let list = move || {
+            let mut list = claims_of(&run, &reviews, &judged, limit);
+            reviews.add_traced(&run, &mut list.claims);
+            list.claims.truncate(limit);
+            list
+        };
+        Ok(tokio::task::spawn_blocking(list).await?)
     }
 
     async fn trace_given(
@@ -91,7 +97,10 @@ impl Studio {
         let (reviews, subject) = (self.reviews(id).await?, subject.clone());
         self.view(id, move |run| {
             let provenance = read(run, &reviews, &judged);
-            let chain = provenance.chain(&subject);
+            let chain = provenance.chain(&subject).or_else(|| match &subject {
+                Subject::Claim(id) => reviews.chain(&provenance, id),
+                _ => None,
+            });
             let similar = match (&chain, &subject) {
                 (None, Subject::Text(text)) if text.trim().is_empty() => {
                     return Err(Error::usage("there is no text to trace"));
@@ -137,7 +146,11 @@ pub(crate) fn claims_of(
     Claims { claims, counts: list.counts, judge: None }
 }
 
-fn read<'a>(run: &'a LoadedRun, reviews: &Reviews, judged: &[Rewording]) -> Provenance<'a> {
+pub(crate) fn read<'a>(
+    run: &'a LoadedRun,
+    reviews: &Reviews,
+    judged: &[Rewording],
+) -> Provenance<'a> {
     Provenance::new(run.header(), run.events(), &run.analysis)
         .with_rewordings(reviews.rewordings.iter().chain(judged))
 }

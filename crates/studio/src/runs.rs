@@ -16,7 +16,7 @@ pub(crate) use loaded::{LoadedRun, LoadedRuns};
 pub use retention::{ExpiredRun, Expiry};
 pub use status::Status;
 pub(crate) use status::{Execution, INCOMPLETE, as_lower_bounds, is_incomplete};
-pub(crate) use summary::KnownSummaries;
+pub(crate) use summary::{KnownSummaries, name_of};
 pub use summary::{Parent, Summary};
 pub(crate) use user_data::{Annotations, RUN_SETTINGS};
 pub use user_data::{RunEdit, Scope};

@@ -211,6 +211,32 @@ failed?: number, skipped?: number,
  */
 failing: Array<string>, };
 
+/**
+ * Something checkable that an agent stated.
+ */
+export type Claim = { 
+/**
+ * Comes from what is claimed and not from where, so it survives deriving the run again.
+ */
+id: string, text: string, kind: ClaimKind, verdict: ClaimVerdict, 
+/**
+ * Why it has this verdict, in a sentence. For `computed` it shows the sum.
+ */
+reason: string, 
+/**
+ * Where it first appeared: a source if it is grounded word for word, else its first writer.
+ */
+origin: RunPlace, 
+/**
+ * What it was checked against, where that is not the origin: the near miss of an `altered`
+ * claim, or the tool call behind an action.
+ */
+evidence: RunPlace | null, 
+/**
+ * The later events in which an agent wrote it, oldest first. Long lists are cut short.
+ */
+uses: Array<RunPlace>, reach: ClaimReach, };
+
 export type ClaimDecision = "confirmed" | "dismissed";
 
 export type ClaimKind = "id" | "amount" | "date" | "path" | "url" | "name" | "quotation" | "requirement" | "action" | "text";
@@ -602,7 +628,7 @@ table: ExportTable,
  */
 redact?: boolean, };
 
-export type ExportTable = "runs" | "rounds" | "events";
+export type ExportTable = "runs" | "rounds" | "events" | "reviews";
 
 /**
  * The values that the filters can take, over all runs, up to 200 of each.
@@ -1400,6 +1426,47 @@ redact?: boolean, };
  */
 export type ReviewEdit = { decision?: ClaimDecision | null, note?: string | null, };
 
+/**
+ * A claim that needs a look, or any text that has a review.
+ */
+export type ReviewItem = { run: string, run_name: string, 
+/**
+ * The claim's id.
+ */
+id: string, text: string, 
+/**
+ * The event in which it first appeared.
+ */
+event: string, 
+/**
+ * Missing where reviewed text no longer traces to that event. It has its first uses only.
+ */
+claim: Claim | null, 
+/**
+ * Whether it is here only because it has a review.
+ */
+is_traced: boolean, review: ClaimReview | null, };
+
+export type ReviewQueue = { 
+/**
+ * The most consequential first.
+ */
+items: Array<ReviewItem>, 
+/**
+ * These counts include what lies beyond the limit.
+ */
+open: number, confirmed: number, dismissed: number, 
+/**
+ * How many runs have been read for claims.
+ */
+runs_read: number, 
+/**
+ * How many are still to be read. Asking again carries on with them.
+ */
+runs_left: number, };
+
+export type ReviewState = "open" | "confirmed" | "dismissed" | "all";
+
 export type ReviewedChain = { review: ClaimReview | null, 
 /**
  * What its first writer had been given. Absent where it began in a source.
@@ -1615,6 +1682,14 @@ duration_ms: number | null, lanes: Array<Lane>, rule: RoundRule,
  * Whether the trace numbers its rounds, which then win over the rule.
  */
 rounds_recorded: boolean, state_basis: StateBasis, escalation_basis: EscalationSource, ignored_keys: Array<string>, 
+/**
+ * Whether it has edits or checks.
+ */
+has_changes: boolean, 
+/**
+ * Whether it has counts of tests.
+ */
+has_tests: boolean, 
 /**
  * What the user has set, for the run or its source.
  */
@@ -2229,11 +2304,7 @@ fork_point: number | null,
 /**
  * The pauses that the time axis shortens, in order.
  */
-idle: Array<IdleGap>, 
-/**
- * Whether the run has counts of tests, at any zoom.
- */
-has_tests: boolean, columns: Array<TimelineColumn>, marks: Array<TimelineMark>, };
+idle: Array<IdleGap>, columns: Array<TimelineColumn>, marks: Array<TimelineMark>, };
 
 /**
  * One round, or several that are too narrow to tell apart. Rates are means and amounts are sums.

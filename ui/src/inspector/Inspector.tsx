@@ -1,8 +1,6 @@
 import "./inspector.css";
 
 import type { ReactNode } from "react";
-import { runPath, useApi } from "../api/queries";
-import type { Changes } from "../api/types";
 import { Boundary } from "../components/Boundary";
 import { Tabs } from "../components/Tabs";
 import { useCommands } from "../lib/commands";
@@ -10,12 +8,8 @@ import { useRun } from "../run/context";
 import { TABS } from "./tabs";
 
 export function Inspector(): ReactNode {
-  const { id: run, view, change, cursor } = useRun();
-  const changes = useApi<Changes>(runPath(run, "/changes")).data;
-  const hasChanges = changes
-    ? changes.files.length + changes.checks.length + changes.unnamed_edits.length > 0
-    : view.get("tab") === "changes";
-  const tabs = TABS.filter(({ id }) => id !== "changes" || hasChanges);
+  const { run, view, change, cursor } = useRun();
+  const tabs = TABS.filter(({ id }) => id !== "changes" || run.has_changes);
   const tab = tabs.find(({ id }) => id === view.get("tab")) ?? TABS[0];
   useCommands(
     "Inspector",

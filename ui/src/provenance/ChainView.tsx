@@ -14,7 +14,7 @@ import { ChainGraph } from "./ChainGraph";
 import type { Subject } from "./claims";
 import { ForkAtOrigin } from "./ForkAtOrigin";
 import { Judge, useJudge } from "./Judge";
-import { Passage, reachText, VerdictBadge } from "./Passage";
+import { evidenceTitle, Passage, reachText, Uncovered, VerdictBadge } from "./Passage";
 import { Review } from "./Review";
 import { Rewordings } from "./Rewordings";
 
@@ -68,12 +68,13 @@ function Summary({ chain }: { chain: ReviewedChain }): ReactNode {
       <p>
         {chain.reason} {reach && <span className="muted">Resting on it: {reach}.</span>}
       </p>
+      <Uncovered claim={chain} />
       <div className="origin" role="group" aria-label="Where it first appeared">
         <Passage place={chain.origin} />
       </div>
       {chain.evidence && (
         <div className="origin evidence" role="group" aria-label="What it was checked against">
-          <p className="small muted reasons">Checked against</p>
+          <p className="small muted reasons">{evidenceTitle(chain.verdict)}</p>
           <Passage place={chain.evidence} />
         </div>
       )}

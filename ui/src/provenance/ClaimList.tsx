@@ -7,7 +7,7 @@ import { capitalized, count } from "../lib/format";
 import { NO_TARGET, useRun } from "../run/context";
 import { tracing, useClaims, VERDICTS } from "./claims";
 import { Judge, useJudge } from "./Judge";
-import { reachText, VerdictBadge } from "./Passage";
+import { Quoted, reachText, VerdictBadge } from "./Passage";
 
 export function ClaimList(): ReactNode {
   const { id } = useRun();
@@ -36,7 +36,7 @@ export function ClaimList(): ReactNode {
               ))}
             </div>
             {verdicts[0] && <p className="small muted">{legend(only ?? verdicts[0])}</p>}
-            {total === 0 && (
+            {claims.length === 0 && (
               <Empty>
                 The agents state no id, amount, date, name or other thing that can be checked.
                 Select any text to trace it.
@@ -93,6 +93,9 @@ function Row({ claim }: { claim: ReviewedClaim }): ReactNode {
           <VerdictBadge verdict={verdict} />
         </span>
         <span className="small muted clip">{facts.filter(Boolean).join(" · ")}</span>
+        {verdict === "contradicted" && claim.evidence && (
+          <Quoted quote={claim.evidence.quote} brief />
+        )}
       </button>
     </li>
   );

@@ -42,6 +42,28 @@ export function VerdictBadge({ verdict }: { verdict: ClaimVerdict }): ReactNode 
   );
 }
 
+export function evidenceTitle(verdict: ClaimVerdict): string {
+  if (verdict === "contradicted") return "Contradicted by";
+  return verdict === "doubtful" ? "Nearest passage" : "Checked against";
+}
+
+/** The words of a doubtful statement that none of its sources has. */
+export function Uncovered({ claim }: { claim: { text: string; uncovered?: string[] } }): ReactNode {
+  const words = [...new Set(claim.uncovered)];
+  return (
+    words.length > 0 && (
+      <p className="row wrap small uncovered">
+        <span className="muted">In no source:</span>
+        {words.map((word) => (
+          <Badge key={word} tone="warn">
+            {word}
+          </Badge>
+        ))}
+      </p>
+    )
+  );
+}
+
 export function reachText(reach: ClaimReach): string {
   const counts = {
     use: reach.uses,

@@ -12,10 +12,15 @@ export function StepClaims({ step }: { step: number }): ReactNode {
   const { claims: flagged, change } = use(Flagged);
   const claims = writtenIn(flagged, step);
   if (claims.length === 0) return null;
+  const tone = claims.every(([, { verdict }]) => verdict === "doubtful") ? "warn" : "bad";
   const whence = ({ index, agent }: RunPlace): string =>
     index === step ? "It begins here." : `It began with ${agent ?? "another step"}.`;
   return (
-    <div className="note bad row wrap small step-claims" role="group" aria-label="Flagged claims">
+    <div
+      className={`note ${tone} row wrap small step-claims`}
+      role="group"
+      aria-label="Flagged claims"
+    >
       {FLAGGED.map((verdict) => {
         const shown = claims.slice(0, MOST_SHOWN).filter(([, claim]) => claim.verdict === verdict);
         return shown.map(([words, { id, origin }], position) => (

@@ -13,7 +13,7 @@ export function Underlined({ step, text }: { step: number; text: string }): Reac
       // oxlint-disable-next-line jsx-a11y/click-events-have-key-events, jsx-a11y/no-static-element-interactions
       <span
         key={start}
-        className="flagged-claim"
+        className={`flagged-claim ${owner.verdict}`}
         title={`${owner.verdict}: ${owner.reason}`}
         onClick={() => change(tracing({ claim: owner.id }))}
       >

@@ -29,7 +29,8 @@ export const VERDICTS: Record<ClaimVerdict, { tone: Tone; meaning: string }> = {
   },
 };
 
-export const FLAGGED: ClaimVerdict[] = ["contradicted", "unsupported", "altered"];
+/** The verdicts that are underlined, worst first. */
+export const FLAGGED: ClaimVerdict[] = ["contradicted", "unsupported", "altered", "doubtful"];
 
 /** The claims to underline. Apart from the run's context, so that the cursor does not render each row. */
 export const Flagged = createContext<{

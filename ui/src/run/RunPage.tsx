@@ -96,7 +96,7 @@ function Run({ run }: { run: RunDetail }): ReactNode {
           <Split
             label="Height of the timeline"
             orientation="vertical"
-            size={naturalHeight(run.lanes.length)}
+            size={naturalHeight(run.lanes.length, run.has_tests)}
           >
             <Timeline />
             <Transcript />

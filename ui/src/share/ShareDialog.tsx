@@ -43,7 +43,7 @@ const EXPORTS: Offer[] = [
     options: { format: "otlp" },
   },
   ...(["parquet", "csv"] as const).flatMap((format) =>
-    (["runs", "rounds", "events"] as const).map((table): Offer => ({
+    (["runs", "rounds", "events", "reviews"] as const).map((table): Offer => ({
       label: `Table of ${table}, as ${format === "csv" ? "CSV" : "Parquet"}`,
       suffix: `-${table}.${format}`,
       path: "/export",

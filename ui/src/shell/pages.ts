@@ -5,6 +5,7 @@ import {
   FolderInput,
   Group,
   List,
+  ListChecks,
   type LucideIcon,
   Search,
   Settings,
@@ -13,6 +14,7 @@ import type { ComponentType } from "react";
 import { CohortsPage } from "../cohorts/CohortsPage";
 import { ComparePage } from "../compare/ComparePage";
 import { LabPage } from "../lab/LabPage";
+import { ReviewPage } from "../review/ReviewPage";
 import { RunPage } from "../run/RunPage";
 import { RunsPage } from "../runs/RunsPage";
 import { SearchPage } from "../search/SearchPage";
@@ -32,6 +34,7 @@ export const PAGES: Page[] = [
   { path: "/lab", view: LabPage, nav: { label: "Brake lab", icon: FlaskConical } },
   { path: "/cohorts", view: CohortsPage, nav: { label: "Cohorts", icon: Group } },
   { path: "/search", view: SearchPage, nav: { label: "Search", icon: Search } },
+  { path: "/review", view: ReviewPage, nav: { label: "Review", icon: ListChecks } },
   { path: "/sources", view: SourcesPage, nav: { label: "Sources", icon: FolderInput } },
   { path: "/settings", view: SettingsPage, nav: { label: "Settings", icon: Settings } },
 ];

@@ -55,7 +55,7 @@ function OnAxis({ byTime }: { byTime: boolean }): ReactNode {
   const forks = useApi<RunPage>("/runs", { parent: id, limit: MOST_FORK_FLAGS }).data?.rows ?? [];
 
   const hasOwnLane = whole.data?.marks.some(({ lane, kind }) => lane === null && kind !== "end");
-  const hasTests = whole.data?.has_tests === true;
+  const hasTests = run.has_tests;
   const { from, to } = span;
   const frame = useMemo(() => {
     const names = [...run.lanes.map(({ name }) => name), ...(hasOwnLane ? [null] : [])];

@@ -24,11 +24,11 @@ export function lanesTop({ hasTests }: Pick<Frame, "hasTests">): number {
 }
 
 /** The height that shows everything, with room for the lane of the run itself. */
-export function naturalHeight(lanes: number): number {
+export function naturalHeight(lanes: number, hasTests: boolean): number {
   return (
     TOOLBAR_HEIGHT +
     OVERVIEW_HEIGHT +
-    lanesTop({ hasTests: false }) +
+    lanesTop({ hasTests }) +
     Math.min(lanes + 1, MOST_LANES_AT_FIRST) * LANE_HEIGHT +
     4
   );

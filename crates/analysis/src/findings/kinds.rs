@@ -123,6 +123,11 @@ impl FindingKind {
         matches!(self, Self::WrongAction | Self::MissingTool)
     }
 
+    /// Whether some findings of it appear only once a run's claims have been read.
+    pub fn rests_on_claims(self) -> bool {
+        matches!(self, Self::UnsupportedClaim | Self::SuccessAfterFailure | Self::UnverifiedSuccess)
+    }
+
     /// Whether it says that the run went round without getting anywhere.
     pub fn is_loop(self) -> bool {
         (Self::RepeatedFailure..=Self::RepeatedMessage).contains(&self)

@@ -9,20 +9,24 @@ use crate::output::Output;
 use crate::redacting::Redacting;
 use crate::show;
 
-const TABLES: [(ExportTable, &str); 3] =
-    [(ExportTable::Runs, "runs"), (ExportTable::Rounds, "rounds"), (ExportTable::Events, "events")];
+const TABLES: [(ExportTable, &str); 4] = [
+    (ExportTable::Runs, "runs"),
+    (ExportTable::Rounds, "rounds"),
+    (ExportTable::Events, "events"),
+    (ExportTable::Reviews, "reviews"),
+];
 
 /// Export runs: whole with their forks and notes, as OpenTelemetry, or as tables
 #[derive(clap::Args)]
 pub struct Args {
-    /// The file to write, a folder for all three tables, or - for standard output
+    /// The file to write, a folder for several tables, or - for standard output
     #[arg(long, short, value_name = "PATH", default_value = "-")]
     out: PathBuf,
     /// [default: by the file's extension, or else native]
     #[arg(long, value_name = "native|otlp|parquet|csv", value_parser = named::<ExportFormat>)]
     format: Option<ExportFormat>,
-    /// The one table to write, for Parquet and CSV [default: runs, or all three into a folder]
-    #[arg(long, value_name = "runs|rounds|events", value_parser = named::<ExportTable>)]
+    /// The one table to write, for Parquet and CSV [default: runs, or runs, rounds and events into a folder]
+    #[arg(long, value_name = "runs|rounds|events|reviews", value_parser = named::<ExportTable>)]
     table: Option<ExportTable>,
     #[command(flatten)]
     redacting: Redacting,
@@ -79,8 +83,10 @@ impl Args {
         let Some(extension) = extension.filter(|_| is_folder) else {
             return Ok(vec![(self.table.unwrap_or_default(), self.out.clone())]);
         };
-        let wanted =
-            TABLES.iter().filter(|(table, _)| self.table.is_none_or(|only| only == *table));
+        // Reviews need every run's claims, which take long to find, so they are written on request.
+        let wanted = TABLES.iter().filter(|(table, _)| {
+            self.table.map_or(*table != ExportTable::Reviews, |only| only == *table)
+        });
         Ok(wanted
             .map(|(table, name)| (*table, self.out.join(name).with_extension(extension)))
             .collect())

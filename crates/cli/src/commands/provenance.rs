@@ -1,4 +1,4 @@
-mod text;
+pub(super) mod text;
 
 use loopscope_studio::{Decision, Error, Result, ReviewEdit, Studio};
 use loopscope_studio::{Rewording, Subject};

@@ -8,6 +8,7 @@ mod lab;
 mod loops;
 mod otlp;
 mod provenance;
+mod review;
 mod runs;
 mod sharing;
 mod sources;
@@ -30,6 +31,7 @@ pub(super) fn api() -> Router<Studio> {
         lab::routes(),
         provenance::routes(),
         loops::routes(),
+        review::routes(),
         runs::routes(),
         sharing::routes(),
         sources::routes(),
@@ -59,6 +61,7 @@ pub(super) fn declare(types: &mut super::typescript::Declarations) {
     lab::declare(types);
     provenance::declare(types);
     loops::declare(types);
+    review::declare(types);
     runs::declare(types);
     sharing::declare(types);
     sources::declare(types);

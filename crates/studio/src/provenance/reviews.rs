@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use loopscope_provenance::{Provenance, Rewording, Subject};
+use loopscope_provenance::{Chain, Provenance, Rewording, Subject};
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
-use crate::runs::find;
+use super::{ReviewedClaim, read};
+use crate::runs::{LoadedRun, find};
 use crate::{Error, Result, Studio};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -22,6 +23,29 @@ impl Reviews {
 
     pub fn of(&self, claim: &str) -> Option<Review> {
         self.claims.get(claim).cloned()
+    }
+
+    /// Traces reviewed words again. They count only if they still begin in the same event.
+    pub fn chain(&self, provenance: &Provenance<'_>, id: &str) -> Option<Chain> {
+        let review = self.claims.get(id)?;
+        let mut chain = provenance.chain(&Subject::Text(review.text.clone()))?;
+        chain.claim.id = id.to_owned();
+        (chain.claim.origin.event == review.event).then_some(chain)
+    }
+
+    /// Adds the reviewed text that is not listed, after the claims that are flagged.
+    pub fn add_traced(&self, run: &LoadedRun, listed: &mut Vec<ReviewedClaim>) {
+        let is_unlisted = |id: &&String| listed.iter().all(|it| it.claim.id != **id);
+        let unlisted: Vec<_> = self.claims.keys().filter(is_unlisted).collect();
+        if unlisted.is_empty() {
+            return;
+        }
+        let provenance = read(run, self, &[]);
+        let chains = unlisted.into_iter().filter_map(|id| self.chain(&provenance, id));
+        let traced =
+            chains.map(|it| ReviewedClaim { review: self.of(&it.claim.id), claim: it.claim });
+        let at = listed.iter().take_while(|it| it.claim.verdict.is_flagged()).count();
+        listed.splice(at..at, traced);
     }
 }
 
@@ -127,7 +151,11 @@ impl Studio {
         Ok(store.run_value(&run, Reviews::NAME).await?.unwrap_or_default())
     }
 
-    async fn change_reviews(&self, id: &str, change: impl FnOnce(&mut Reviews)) -> Result<()> {
+    pub(crate) async fn change_reviews(
+        &self,
+        id: &str,
+        change: impl FnOnce(&mut Reviews),
+    ) -> Result<()> {
         let mut store = self.store.write().await?;
         let run = find(&mut store, id).await?;
         let mut reviews = store.run_value(&run, Reviews::NAME).await?.unwrap_or_default();

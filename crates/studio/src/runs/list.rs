@@ -4,6 +4,7 @@ use std::cmp::Ordering;
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
+use loopscope_analysis::FindingKind;
 use loopscope_trace::Timestamp;
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
@@ -118,7 +119,7 @@ struct Facets {
 impl Studio {
     /// The runs that meet `filter`. Without a `sort`, they are in the order in which they were stored.
     pub async fn runs(&self, filter: &RunFilter) -> Result<Vec<Summary>> {
-        let all = self.summaries_where(|_| true).await?;
+        let all = self.summaries_for(filter).await?;
         let ascending = filter.ascending.unwrap_or(filter.sort.is_none());
         Ok(filter.apply(&all, ascending)?.into_iter().cloned().collect())
     }
@@ -129,7 +130,7 @@ impl Studio {
         window: Window,
         locate: Option<&str>,
     ) -> Result<RunPage> {
-        let all = self.summaries_where(|_| true).await?;
+        let all = self.summaries_for(filter).await?;
         let nested = nest(&filter.apply(&all, filter.ascending.unwrap_or(false))?);
         let row = |&(depth, run): &(usize, &Summary)| RunRow { summary: run.clone(), depth };
         let rows = window.of(&nested).map(row).collect();
@@ -142,6 +143,37 @@ impl Studio {
             facets: Facets::of(&all),
         })
     }
+
+    /// Every summary. If `filter` asks for findings that rest on claims, the runs that meet the rest
+    /// of it have those too.
+    async fn summaries_for(&self, filter: &RunFilter) -> Result<Vec<Arc<Summary>>> {
+        let kind = filter.finding.as_deref().map(finding_kind).transpose()?;
+        let mut all = self.summaries_where(|_| true).await?;
+        if !kind.is_some_and(FindingKind::rests_on_claims) {
+            return Ok(all);
+        }
+        let candidates = RunFilter { finding: None, ..filter.clone() }.apply(&all, true)?;
+        let ids: Vec<_> = candidates.into_iter().map(|run| run.id.as_str()).collect();
+        let (read, _) = self.claims_of_runs(&ids, None).await?;
+        let found: HashMap<_, _> = read.into_iter().map(|it| (it.run, it.findings)).collect();
+        for run in &mut all {
+            for kind in found.get(&run.id).into_iter().flatten() {
+                let kinds = Arc::make_mut(run).findings.get_or_insert_default();
+                if !kinds.iter().any(|known| known == kind.key()) {
+                    kinds.push(kind.key().to_owned());
+                }
+            }
+        }
+        Ok(all)
+    }
+}
+
+fn finding_kind(key: &str) -> Result<FindingKind> {
+    FindingKind::ALL.iter().copied().find(|kind| kind.key() == key).ok_or_else(|| {
+        let kinds: BTreeSet<_> = FindingKind::ALL.iter().map(|kind| kind.key()).collect();
+        Error::usage(format!("`{key}` is not a kind of finding"))
+            .hint(format!("The kinds are {}.", Vec::from_iter(kinds).join(", ")))
+    })
 }
 
 impl RunFilter {
@@ -270,6 +302,12 @@ impl Facets {
             let values: BTreeSet<_> = runs.iter().flat_map(|run| values(run)).collect();
             values.into_iter().take(Self::MOST).cloned().collect()
         };
+        // Claims are read only once the filter asks for them, so their kinds are always offered.
+        let mut findings: Vec<_> = distinct(|run| run.findings.as_deref().unwrap_or_default());
+        let of_claims = FindingKind::ALL.iter().filter(|kind| kind.rests_on_claims());
+        findings.extend(of_claims.map(|kind| kind.key().to_owned()));
+        findings.sort();
+        findings.dedup();
         Self {
             statuses: runs.iter().map(|run| run.status).collect(),
             models: distinct(|run| &run.models),
@@ -277,7 +315,7 @@ impl Facets {
             formats: distinct(|run| std::slice::from_ref(&run.format)),
             sources: distinct(|run| run.source.as_slice()),
             tags: distinct(|run| &run.tags),
-            findings: distinct(|run| run.findings.as_deref().unwrap_or_default()),
+            findings,
         }
     }
 }

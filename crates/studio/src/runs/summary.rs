@@ -114,7 +114,7 @@ impl Summary {
     }
 }
 
-pub(super) fn name_of(info: &RunInfo, annotations: &Annotations) -> String {
+pub(crate) fn name_of(info: &RunInfo, annotations: &Annotations) -> String {
     let from_task = || {
         let line = info.header.task.as_ref()?.lines().find(|line| !line.trim().is_empty())?;
         Some(line.trim().chars().take(LONGEST_NAME).collect())
@@ -205,7 +205,7 @@ impl Studio {
     }
 
     /// Names all that a summary depends on beside its run.
-    fn summary_basis(&self) -> Result<Arc<str>> {
+    pub(crate) fn summary_basis(&self) -> Result<Arc<str>> {
         let version = env!("CARGO_PKG_VERSION");
         let (prices, overrides) = (self.config()?.prices_hash, &self.overrides);
         Ok(match *overrides == Settings::default() {

@@ -3,11 +3,13 @@
 use std::collections::HashSet;
 use std::io::Write;
 
-use loopscope_report::{Table, TableFormat, Tables, write_native, write_otlp};
+use loopscope_report::{
+    ReviewRow, Table, TableFormat, Tables, write_native, write_otlp, write_reviews,
+};
 use serde::Deserialize;
 use ts_rs::TS;
 
-use crate::{Result, Studio};
+use crate::{Result, ReviewItem, Studio, Summary};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, TS)]
 #[serde(rename_all = "snake_case")]
@@ -29,6 +31,8 @@ pub enum ExportTable {
     Runs,
     Rounds,
     Events,
+    /// The review queue, with what has been decided.
+    Reviews,
 }
 
 #[derive(Clone, Copy, Debug, Default, Deserialize, TS)]
@@ -69,7 +73,14 @@ impl Studio {
             ExportFormat::Csv => Some(TableFormat::Csv),
             ExportFormat::Native | ExportFormat::Otlp => None,
         };
-        let mut table = Tables::new(options.table.into())?;
+        let mut table = Tables::new(match (options.table, table_format) {
+            (ExportTable::Reviews, Some(format)) => {
+                return outside.export_reviews(&summaries, format, out).await;
+            }
+            (ExportTable::Rounds, _) => Table::Rounds,
+            (ExportTable::Events, _) => Table::Events,
+            _ => Table::Runs,
+        })?;
         for summary in summaries {
             let id = summary.id.clone();
             let shared = outside.shared(summary).await?;
@@ -95,13 +106,30 @@ impl Studio {
         Ok(written)
     }
 
+    async fn export_reviews(
+        &self,
+        runs: &[Summary],
+        format: TableFormat,
+        out: &mut (impl Write + Send),
+    ) -> Result<Exported> {
+        let ids: Vec<_> = runs.iter().map(|run| run.id.as_str()).collect();
+        let (mut written, mut rows) = (Exported::default(), Vec::new());
+        for claims in self.claims_of_runs(&ids, None).await?.0 {
+            written.redacted.extend(claims.is_redacted.then(|| claims.run.clone()));
+            written.runs.push(claims.run);
+            rows.extend(claims.items.into_iter().map(review_row));
+        }
+        write_reviews(&rows, format, out)?;
+        Ok(written)
+    }
+
     /// These runs, then their forks, then the forks of those.
     async fn with_forks(&self, ids: &[String]) -> Result<Vec<String>> {
         let all = self.summaries_where(|_| true).await?;
         let mut ids: Vec<_> = self.summaries(ids).await?.into_iter().map(|run| run.id).collect();
         let mut taken: HashSet<_> = ids.iter().cloned().collect();
         loop {
-            let is_next = |run: &&std::sync::Arc<crate::Summary>| {
+            let is_next = |run: &&std::sync::Arc<Summary>| {
                 !taken.contains(&run.id)
                     && run.parent.as_ref().is_some_and(|it| taken.contains(&it.run))
             };
@@ -115,12 +143,24 @@ impl Studio {
     }
 }
 
-impl From<ExportTable> for Table {
-    fn from(table: ExportTable) -> Self {
-        match table {
-            ExportTable::Runs => Self::Runs,
-            ExportTable::Rounds => Self::Rounds,
-            ExportTable::Events => Self::Events,
-        }
+fn review_row(item: ReviewItem) -> ReviewRow {
+    fn word(value: impl serde::Serialize) -> Option<String> {
+        serde_json::to_value(value).ok()?.as_str().map(str::to_owned)
+    }
+    let (claim, review) = (item.claim.as_ref(), item.review.unwrap_or_default());
+    ReviewRow {
+        run: item.run,
+        claim: item.id,
+        text: item.text,
+        event: item.event,
+        kind: word(claim.map(|it| it.kind)),
+        verdict: word(claim.map(|it| it.verdict)),
+        reason: claim.map(|it| it.reason.clone()),
+        agent: claim.and_then(|it| it.origin.agent.clone()),
+        round: claim.map(|it| it.origin.round),
+        sentence: claim.map(|it| it.origin.quote.sentence()),
+        evidence: claim.and_then(|it| it.evidence.as_ref()).map(|it| it.quote.sentence()),
+        decision: word(review.decision),
+        note: review.note,
     }
 }

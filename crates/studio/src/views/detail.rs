@@ -28,6 +28,10 @@ pub(crate) struct RunDetail {
     state_basis: StateBasis,
     escalation_basis: EscalationSource,
     ignored_keys: Vec<String>,
+    /// Whether it has edits or checks.
+    has_changes: bool,
+    /// Whether it has counts of tests.
+    has_tests: bool,
     /// What the user has set, for the run or its source.
     settings: Settings,
     /// What is known to be missing or inferred.
@@ -70,6 +74,8 @@ impl Studio {
                 state_basis: run.analysis.state_basis(),
                 escalation_basis: run.header().escalations,
                 ignored_keys: run.analysis.ignored_keys().to_vec(),
+                has_changes: has_changes(run),
+                has_tests: super::timeline::has_tests(run),
                 settings: run.settings.clone(),
                 notices: notices(run),
                 question: run.execution.as_ref().and_then(|it| it.question.clone()),
@@ -77,6 +83,11 @@ impl Studio {
         })
         .await
     }
+}
+
+fn has_changes(run: &LoadedRun) -> bool {
+    let mut readings = (0..run.events().len()).filter_map(|step| run.analysis.reading(step));
+    readings.any(|it| it.edits().next().is_some() || it.checks().next().is_some())
 }
 
 fn lanes(run: &LoadedRun) -> Vec<Lane> {

@@ -47,8 +47,6 @@ pub(crate) struct Timeline {
     fork_point: Option<f64>,
     /// The pauses that the time axis shortens, in order.
     idle: Vec<IdleGap>,
-    /// Whether the run has counts of tests, at any zoom.
-    has_tests: bool,
     columns: Vec<TimelineColumn>,
     marks: Vec<TimelineMark>,
 }
@@ -129,7 +127,6 @@ fn draw(run: &LoadedRun, viewport: &Viewport) -> Timeline {
         end,
         fork_point,
         idle,
-        has_tests: last_tests(run, 0..run.events().len()).is_some(),
         columns: grid.columns(run, &spans),
         marks: grid.marks(run, &places),
     }
@@ -289,6 +286,10 @@ impl Grid {
         }
         marks
     }
+}
+
+pub(super) fn has_tests(run: &LoadedRun) -> bool {
+    last_tests(run, 0..run.events().len()).is_some()
 }
 
 /// How many tests passed and failed in the last of these steps that counted any.

@@ -65,7 +65,7 @@ fn row(ReviewedClaim { claim, review, .. }: &ReviewedClaim) -> Vec<String> {
     ]
 }
 
-fn reach(reach: Reach) -> String {
+pub fn reach(reach: Reach) -> String {
     let counts = [
         (reach.uses, "use"),
         (reach.other_agents, "other agent"),
@@ -80,7 +80,7 @@ fn reach(reach: Reach) -> String {
         .join(", ")
 }
 
-fn reviewed(review: &Review) -> String {
+pub fn reviewed(review: &Review) -> String {
     let parts = [review.decision.map(show::word), review.note.clone()];
     parts.into_iter().flatten().collect::<Vec<_>>().join(": ")
 }
@@ -103,7 +103,7 @@ fn quoted(place: &Place) -> String {
     show::line(&format!("{marked}{}", quote.after), marked.chars().count() + MARGIN)
 }
 
-fn passage(place: &Place) -> String {
+pub fn passage(place: &Place) -> String {
     format!("{}, in {}: {}", whereabouts(place), place.part.describe(), quoted(place))
 }
 
