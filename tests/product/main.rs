@@ -43,4 +43,5 @@ mod secrets;
 mod sessions;
 mod settings;
 mod sharing;
+mod statements;
 mod watching;

@@ -43,4 +43,4 @@ pub use prices::PriceBook;
 pub use reports::{ActKind, CheckReport, Extent, Report, Work, admits_failures, reports_in};
 pub use round_text::round_text;
 pub use state::{ChangeKind, KeyChange, KeyWrite, StateBasis};
-pub use text::{DiffKind, DiffSpan, OverlapSpan, mask_volatile, word_diff};
+pub use text::{DiffKind, DiffSpan, OverlapSpan, mask_volatile, with_stem, word_diff};

@@ -5,6 +5,7 @@ pub(crate) mod fingerprint;
 pub(crate) mod mask;
 pub(crate) mod overlap;
 pub(crate) mod patterns;
+mod stem;
 pub(crate) mod tokens;
 pub(crate) mod wording;
 
@@ -15,6 +16,7 @@ use loopscope_trace::{Body, Event, json};
 pub use mask::mask_volatile;
 pub use overlap::OverlapSpan;
 use serde_json::Value;
+pub use stem::with_stem;
 
 use crate::effects::has_content;
 

@@ -19,6 +19,8 @@ pub struct Claim {
     /// What it was checked against, where that is not the origin: the near miss of an `altered`
     /// claim, or the tool call behind an action.
     pub evidence: Option<Place>,
+    /// The words of a `doubtful` statement that are in none of its sources.
+    pub uncovered: Vec<String>,
     /// The later events in which an agent wrote it, oldest first. Long lists are cut short.
     pub uses: Vec<Place>,
     pub reach: Reach,
@@ -66,6 +68,8 @@ pub enum ClaimKind {
     Quotation,
     Requirement,
     Action,
+    /// A sentence that reports on a source.
+    Statement,
     /// Text that the reviewer asked about.
     Text,
 }

@@ -9,6 +9,7 @@ use ts_rs::TS;
 use crate::index::At;
 use crate::mentions::Mention;
 use crate::phrases::Wording;
+use crate::statements::Doubt;
 use crate::verdicts::Judgement;
 use crate::words::{mix, spelling_key};
 use crate::{Claim, ClaimKind, EventPart, Provenance, Reach, Verdict};
@@ -75,7 +76,9 @@ impl Provenance<'_> {
                 Verdict::Grounded => &mut counts.grounded,
             } += 1;
             let reach = self.reach(&found, &self.uses(&found));
-            ranked.push(((verdict.concern(), Reverse(reach.weight()), found.mention.at), found));
+            let degree = found.judgement.doubt.as_ref().map_or(0, |it| (it.degree * 100.0) as u8);
+            let rank = (verdict.concern(), Reverse((reach.weight(), degree)), found.mention.at);
+            ranked.push((rank, found));
         }
         ranked.sort_by_key(|(rank, _)| *rank);
         let claims = ranked.iter().take(limit).map(|(_, found)| self.claim(found, USES_LISTED));
@@ -122,6 +125,7 @@ impl Provenance<'_> {
         }
         self.add_reports(&mut found);
         found.retain(|it| self.is_asserted(it));
+        found.extend(self.doubtful_statements(&found));
         // "May 7" and "May 7, 2024" are one claim.
         let mut seen = HashSet::default();
         found.retain(|it| {
@@ -192,12 +196,14 @@ impl Provenance<'_> {
         let mention = &found.mention;
         let event = &self.events[self.passage(mention.at).index].id;
         let episode = if mention.kind == ClaimKind::Action { spelling_key(event) } else { 0 };
-        format!("{:012x}", mix(mention.identity(), episode) >> 16)
+        format!("{:012x}", mix(self.stored_identity(mention), episode) >> 16)
     }
 
     pub(crate) fn claim(&self, found: &Found, most_uses: usize) -> Claim {
         let Found { mention, judgement, .. } = found;
         let uses = self.uses(found);
+        let Doubt { uncovered, field, .. } =
+            judgement.doubt.as_deref().cloned().unwrap_or_default();
         Claim {
             id: self.claim_id(found),
             text: self.text(mention.at)[mention.span.clone()].to_string(),
@@ -205,7 +211,9 @@ impl Provenance<'_> {
             verdict: judgement.verdict,
             reason: judgement.reason.clone(),
             origin: self.place_in(found, judgement.origin),
-            evidence: judgement.evidence.map(|at| self.place(at, &judgement.evidence_keys)),
+            evidence: field
+                .or_else(|| judgement.evidence.map(|at| self.place(at, &judgement.evidence_keys))),
+            uncovered,
             uses: uses.iter().take(most_uses).map(|&at| self.place_in(found, at)).collect(),
             reach: self.reach(found, &uses),
         }

@@ -6,6 +6,8 @@ use std::ops::Range;
 use loopscope_trace::json;
 use serde_json::Value;
 
+use crate::markdown;
+
 /// A line with no full stop is cut near this length, so that a sentence is cheap to read again.
 const LONGEST_SENTENCE: usize = 500;
 
@@ -95,16 +97,14 @@ impl<'a> Text<'a> {
 
     /// Visits each sentence, saying whether it is code.
     pub fn for_each_sentence(&self, mut visit: impl FnMut(Range<usize>, bool)) {
-        let (mut fenced, mut start) = (false, 0);
+        let mut start = 0;
+        let mut blocks = markdown::code_blocks(&self.body).into_iter().peekable();
         let mut code = self.code.iter().peekable();
         for line in self.body.split_inclusive('\n') {
             while code.next_if(|range| range.end <= start).is_some() {}
-            let is_fence = line.trim_start().starts_with("```");
-            let is_code = fenced || is_fence || code.peek().is_some_and(|it| it.start <= start);
-            if is_fence && line.matches("```").count() == 1 {
-                let language = line.trim().trim_start_matches('`');
-                fenced = !fenced && !matches!(language, "markdown" | "md" | "text");
-            }
+            while blocks.next_if(|block| block.end <= start).is_some() {}
+            let is_code = blocks.peek().is_some_and(|it| it.start < start + line.len())
+                || code.peek().is_some_and(|it| it.start <= start);
             let mut at = 0;
             while at < line.len() {
                 let piece = &line[at..at + sentence_length(&line[at..])];
@@ -177,6 +177,13 @@ mod tests {
         let text = Text::of_str("1. Ask Dr. Wu. It costs $3.50! 好的。再见".into());
         let cut: Vec<_> = sentences(&text).into_iter().map(|(text, _)| text).collect();
         assert_eq!(cut, ["1. Ask Dr. Wu.", "It costs $3.50!", "好的。", "再见"]);
+    }
+
+    #[test]
+    fn code_is_what_markdown_fences() {
+        let text = "Run:\n~~~sh\nls\n~~~\n````\n```\nrm\n````\n- Then\n  ```\n  cd\n  ```\nDone";
+        let prose = sentences(&Text::of_str(text.into())).into_iter().filter(|(_, code)| !code);
+        assert_eq!(prose.map(|(text, _)| text).collect::<Vec<_>>(), ["Run:", "- Then", "Done"]);
     }
 
     #[test]

@@ -5,6 +5,7 @@ use crate::mentions::Mention;
 use crate::numbers::Unit;
 use crate::phrases::Wording;
 use crate::scan::{Atom, Shape};
+use crate::statements::Doubt;
 use crate::words::{Key, is_among, number_key, spelling_key, word_key};
 use crate::{ClaimKind, EventPart, Provenance, Verdict, dates};
 
@@ -22,11 +23,20 @@ pub(crate) struct Judgement {
     pub evidence_keys: Vec<Key>,
     /// How later uses are known, where that is not by the mention's own keys.
     pub wording: Option<Wording>,
+    pub doubt: Option<Box<Doubt>>,
 }
 
 impl Judgement {
     pub fn new(verdict: Verdict, origin: At, reason: String) -> Self {
-        Self { verdict, origin, reason, evidence: None, evidence_keys: Vec::new(), wording: None }
+        Self {
+            verdict,
+            origin,
+            reason,
+            evidence: None,
+            evidence_keys: Vec::new(),
+            wording: None,
+            doubt: None,
+        }
     }
 
     pub fn against(self, evidence: Option<At>) -> Self {

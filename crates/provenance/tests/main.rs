@@ -5,9 +5,11 @@ mod chains;
 #[allow(dead_code, reason = "the tests of the analysis use the rest")]
 #[path = "../../analysis/tests/common.rs"]
 mod common;
+mod ids;
 mod reports;
 mod rewordings;
 mod silence;
+mod statements;
 mod verdicts;
 
 use loopscope_provenance::{Chain, Claim, Provenance, Subject};

@@ -239,7 +239,7 @@ uses: Array<RunPlace>, reach: ClaimReach, };
 
 export type ClaimDecision = "confirmed" | "dismissed";
 
-export type ClaimKind = "id" | "amount" | "date" | "path" | "url" | "name" | "quotation" | "requirement" | "action" | "text";
+export type ClaimKind = "id" | "amount" | "date" | "path" | "url" | "name" | "quotation" | "requirement" | "action" | "statement" | "text";
 
 /**
  * What rests on a claim.
@@ -1506,6 +1506,10 @@ origin: RunPlace,
  */
 evidence: RunPlace | null, 
 /**
+ * The words of a `doubtful` statement that are in none of its sources.
+ */
+uncovered: Array<string>, 
+/**
  * The later events in which an agent wrote it, oldest first. Long lists are cut short.
  */
 uses: Array<RunPlace>, reach: ClaimReach, };
@@ -1528,6 +1532,10 @@ origin: RunPlace,
  * claim, or the tool call behind an action.
  */
 evidence: RunPlace | null, 
+/**
+ * The words of a `doubtful` statement that are in none of its sources.
+ */
+uncovered: Array<string>, 
 /**
  * The later events in which an agent wrote it, oldest first. Long lists are cut short.
  */

@@ -6,6 +6,7 @@ use loopscope_trace::json;
 use serde_json::Value;
 
 use super::mask::{is_volatile_key, mask_volatile};
+use super::stem::with_stem;
 use super::tokens::tokens;
 use super::wording::name_words;
 
@@ -38,7 +39,7 @@ pub(crate) fn gist(value: &Value) -> u64 {
 pub(crate) fn content_words(text: &str) -> impl Iterator<Item = u64> {
     let words = name_words(text).into_iter().filter(|word| !is_filler(word));
     words.flat_map(|word| match word.is_ascii() {
-        true => vec![hash(stem(&word))],
+        true => vec![with_stem(&word, |stem| hash(stem))],
         false => tokens(&word).map(|token| token.hash).collect(),
     })
 }
@@ -80,7 +81,7 @@ fn text_gist(text: &str) -> u64 {
             let negative = lower[..token.span.start].ends_with('-');
             numbers = mix(numbers, token.hash ^ u64::from(negative));
         } else if !is_filler(word) {
-            words.push(hash(stem(word)));
+            words.push(with_stem(word, |stem| hash(stem)));
         }
     }
     // One or two words are a label, such as "option a", in which every letter counts.
@@ -102,10 +103,4 @@ pub(crate) fn is_filler(word: &str) -> bool {
             | "should" | "has" | "have" | "for" | "in" | "s"
             | "的" | "了" | "请" | "是" | "把" | "吧" | "再" | "也" | "很" | "地"
     )
-}
-
-pub(crate) fn stem(word: &str) -> &str {
-    let endings = ["ing", "ed", "es", "s", "e"];
-    let mut stems = endings.iter().filter_map(|ending| word.strip_suffix(ending));
-    stems.find(|stem| stem.len() >= 3).unwrap_or(word)
 }

@@ -135,6 +135,9 @@ fn chain(chain: &Chain, review: Option<&Review>) -> Vec<String> {
         format!("First: {}", passage(&claim.origin)),
     ];
     head.extend(claim.evidence.as_ref().map(|it| format!("Compare: {}", passage(it))));
+    if !claim.uncovered.is_empty() {
+        head.push(format!("In no source: {}", show::line(&claim.uncovered.join(", "), 400)));
+    }
     head.extend(
         Some(reach(claim.reach)).filter(|it| !it.is_empty()).map(|it| format!("Rests on it: {it}")),
     );

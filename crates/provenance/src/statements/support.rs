@@ -1,0 +1,155 @@
+//! Measures how much of a statement its sources have, and weighs the measures.
+
+use std::sync::LazyLock;
+
+use foldhash::HashMap;
+use regex::Regex;
+
+use super::terms::{Statement, Tellings, Term};
+use super::{Checked, Report, times};
+use crate::index::At;
+use crate::scan::Shape;
+use crate::words::pattern;
+
+/// The measures by name. Each runs from 0 to 1, and each is higher where the support is weaker.
+pub const MEASURES: [&str; 9] = [
+    "share of its words that the nearest passage lacks",
+    "share of its words that no source has",
+    "the same share in the sentences beside it",
+    "a number, date or time that no source has",
+    "a name that no source has",
+    "an example that no source has",
+    "a number that its source has among other words",
+    "it affirms a word of a field that is not true",
+    "its sources are prose, with no yes or no fields",
+];
+const UNCOVERED: usize = 1;
+const NEIGHBOURS: usize = 2;
+
+/// A source that says otherwise counts for this much. It is set, not fitted.
+const CONFLICT: f64 = 0.9;
+/// From this degree on, a sentence is doubtful by itself.
+const DOUBTFUL: f64 = 0.35;
+/// From this chance that some sentence of a text is wrong, its weakest one is doubtful.
+const DOUBTFUL_TEXT: f64 = 0.33;
+/// Long texts reach that chance with no weak sentence at all, so the weakest must reach this.
+const WEAK: f64 = 0.1;
+/// More doubts about one text for want of support would tell a reviewer nothing new.
+const MOST_IN_A_TEXT: usize = 4;
+
+static EXAMPLES: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"\b(includ(es?|ing)|such as|like)\b|包括|例如|比如"));
+
+/// How well its sources support a sentence.
+#[derive(Clone, Copy, Debug)]
+pub struct Support {
+    /// In the order of [`MEASURES`].
+    pub measures: [f64; MEASURES.len()],
+    /// Whether a source says otherwise.
+    pub has_conflict: bool,
+}
+
+/// A logistic model of the chance that a sentence is wrong.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Weights {
+    pub bias: f64,
+    pub measures: [f64; MEASURES.len()],
+}
+
+impl Weights {
+    /// Printed by `cargo run -p loopscope-provenance --example fit_statements -- ragtruth.jsonl`.
+    /// The data is RAGTruth (Particle Media, MIT), labelled by its annotators.
+    pub const FITTED: Self =
+        Self { bias: -5.57, measures: [2.01, 2.96, 1.48, 1.95, 1.22, 1.03, 0.95, 1.10, 1.16] };
+
+    pub fn degree(&self, support: &Support) -> f64 {
+        if support.has_conflict {
+            return CONFLICT;
+        }
+        let sum: f64 = self.measures.iter().zip(support.measures).map(|(a, b)| a * b).sum();
+        1.0 / (1.0 + (-self.bias - sum).exp())
+    }
+
+    /// The doubtful ones among a text's sentences, by position, each with its degree.
+    pub fn doubted(&self, sentences: &[Support]) -> Vec<(usize, f64)> {
+        let mut ranked: Vec<_> = sentences.iter().map(|it| self.degree(it)).enumerate().collect();
+        ranked.sort_by(|a, b| b.1.total_cmp(&a.1));
+        let any_wrong = 1.0 - ranked.iter().map(|(_, degree)| 1.0 - degree).product::<f64>();
+        let is_doubtful = |&(rank, (position, degree)): &(usize, (usize, f64))| {
+            sentences[position].has_conflict
+                || rank < MOST_IN_A_TEXT && degree >= DOUBTFUL
+                || rank == 0 && degree >= WEAK && any_wrong >= DOUBTFUL_TEXT
+        };
+        ranked.into_iter().enumerate().filter(is_doubtful).map(|(_, doubt)| doubt).collect()
+    }
+}
+
+impl Report<'_> {
+    /// The given sentence that has most of the statement's words: the newest among equals.
+    pub(super) fn nearest(&self, statement: &Statement, tellings: &Tellings) -> Option<At> {
+        let mut counts: HashMap<At, usize> = HashMap::default();
+        for &at in statement.keys().iter().filter_map(|key| tellings.get(key)).flatten() {
+            *counts.entry(at).or_default() += 1;
+        }
+        counts.into_iter().max_by_key(|&(at, count)| (count, at)).map(|(at, _)| at)
+    }
+
+    pub(super) fn support(
+        &self,
+        statement: &Statement,
+        nearest: Option<At>,
+        tellings: &Tellings,
+        has_conflict: bool,
+    ) -> Support {
+        let (text, keys, terms) = (self.run.text(statement.at), statement.keys(), &statement.terms);
+        let has = |key, at| self.run.index.has(key, at);
+        let apart = keys.iter().filter(|&&key| !nearest.is_some_and(|at| has(key, at))).count();
+        let uncovered = || terms.iter().filter(|it| !it.is_covered).map(|it| &it.atom);
+        let is_name = |span: &std::ops::Range<usize>| {
+            let word = &text[span.clone()];
+            // Capitals also start a sentence or a label.
+            word.starts_with(char::is_uppercase)
+                && text[..span.start]
+                    .trim_end()
+                    .ends_with(|it: char| it.is_alphabetic() || it == ',')
+                && times::weekday(word).is_none()
+        };
+        let examples = EXAMPLES.find(&text.to_ascii_lowercase()).map_or(text.len(), |it| it.end());
+        let is_moved = |(position, term): (usize, &Term)| {
+            let beside = &terms[position.saturating_sub(2)..terms.len().min(position + 3)];
+            let has_company = |&at: &At| {
+                beside.iter().any(|it| it.atom.key != term.atom.key && has(it.atom.key, at))
+            };
+            let told = tellings.get(&term.atom.key).filter(|told| !told.is_empty());
+            matches!(term.atom.shape, Shape::Number(..))
+                && beside.len() > 1
+                && told.is_some_and(|told| !told.iter().any(has_company))
+        };
+        let one_if = |holds: bool| f64::from(u8::from(holds));
+        // The added word keeps a sentence of one or two words from looking wholly unsupported.
+        let measures = [
+            apart as f64 / (keys.len() + 1) as f64,
+            uncovered().count() as f64 / (terms.len() + 1) as f64,
+            0.0,
+            one_if(
+                uncovered().any(|it| it.shape.is_value()) || statement.times.iter().any(|it| !it.1),
+            ),
+            one_if(uncovered().any(|it| is_name(&it.span))),
+            one_if(uncovered().any(|it| it.span.start >= examples)),
+            one_if(terms.iter().enumerate().any(is_moved)),
+            one_if(self.is_disputed(statement)),
+            one_if(self.fields.current.flags.is_empty()),
+        ];
+        Support { measures, has_conflict }
+    }
+}
+
+/// Inventions come in runs, so a sentence is weaker beside weak ones.
+pub(super) fn add_neighbours(sentences: &mut [Checked]) {
+    for next in 1..sentences.len() {
+        for (one, other) in [(next - 1, next), (next, next - 1)] {
+            let uncovered = sentences[other].support.measures[UNCOVERED];
+            sentences[one].support.measures[NEIGHBOURS] += uncovered / 2.0;
+        }
+    }
+}
