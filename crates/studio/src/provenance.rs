@@ -97,10 +97,21 @@ impl Studio {
         let (reviews, subject) = (self.reviews(id).await?, subject.clone());
         self.view(id, move |run| {
             let provenance = read(run, &reviews, &judged);
-            let chain = provenance.chain(&subject).or_else(|| match &subject {
-                Subject::Claim(id) => reviews.chain(&provenance, id),
+            let renamed = match reviews.claims.is_empty() {
+                true => Vec::new(),
+                false => {
+                    let find = || read(run, &reviews, &[]).claims(CLAIMS_KEPT);
+                    reviews.renamed(&run.claims.get_or_init(find).claims)
+                }
+            };
+            let mut chain = provenance.chain(&subject).or_else(|| match &subject {
+                Subject::Claim(id) => match renamed.iter().find(|(_, stored)| stored == id) {
+                    Some((listed, _)) => provenance.chain(&Subject::Claim(listed.clone())),
+                    None => reviews.chain(&provenance, id),
+                },
                 _ => None,
             });
+            chain.iter_mut().for_each(|chain| reviews::rename(&mut chain.claim, &renamed));
             let similar = match (&chain, &subject) {
                 (None, Subject::Text(text)) if text.trim().is_empty() => {
                     return Err(Error::usage("there is no text to trace"));
@@ -139,7 +150,9 @@ pub(crate) fn claims_of(
         true => run.claims.get_or_init(|| find(CLAIMS_KEPT)).clone(),
         false => find(limit),
     };
+    let renamed = reviews.renamed(&list.claims);
     list.claims.truncate(limit);
+    list.claims.iter_mut().for_each(|claim| reviews::rename(claim, &renamed));
     let reviewed = |claim: Claim| ReviewedClaim { review: reviews.of(&claim.id), claim };
     let mut claims: Vec<_> = list.claims.into_iter().map(reviewed).collect();
     claims.sort_by_key(|it| !it.claim.verdict.is_flagged() || it.is_dismissed());

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use loopscope_provenance::{Chain, Provenance, Rewording, Subject};
+use loopscope_provenance::{Chain, Claim, ClaimKind, Provenance, Rewording, Subject};
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
@@ -23,6 +23,26 @@ impl Reviews {
 
     pub fn of(&self, claim: &str) -> Option<Review> {
         self.claims.get(claim).cloned()
+    }
+
+    /// Pairs of a listed report's id and the id under which it was reviewed, where they differ.
+    /// A report's id comes from how its words are read, which can change after a review is stored.
+    pub fn renamed(&self, listed: &[Claim]) -> Vec<(String, String)> {
+        let mut pairs: Vec<(String, String)> = Vec::new();
+        let is_unlisted = |id: &String| listed.iter().all(|it| it.id != *id);
+        for (id, review) in self.claims.iter().filter(|(id, _)| is_unlisted(id)) {
+            let is_it = |claim: &&Claim| {
+                claim.kind == ClaimKind::Action
+                    && claim.origin.event == review.event
+                    && (claim.text.contains(&review.text) || review.text.contains(&claim.text))
+                    && !self.claims.contains_key(&claim.id)
+                    && pairs.iter().all(|(taken, _)| *taken != claim.id)
+            };
+            if let Some(claim) = listed.iter().find(is_it) {
+                pairs.push((claim.id.clone(), id.clone()));
+            }
+        }
+        pairs
     }
 
     /// Traces reviewed words again. They count only if they still begin in the same event.
@@ -46,6 +66,13 @@ impl Reviews {
             chains.map(|it| ReviewedClaim { review: self.of(&it.claim.id), claim: it.claim });
         let at = listed.iter().take_while(|it| it.claim.verdict.is_flagged()).count();
         listed.splice(at..at, traced);
+    }
+}
+
+/// Gives a claim the id under which it was reviewed.
+pub(super) fn rename(claim: &mut Claim, renamed: &[(String, String)]) {
+    if let Some((_, stored)) = renamed.iter().find(|(id, _)| *id == claim.id) {
+        claim.id.clone_from(stored);
     }
 }
 
@@ -163,5 +190,37 @@ impl Studio {
         let kept = Some(&reviews).filter(|reviews| **reviews != Reviews::default());
         store.set_run_value(&run, Reviews::NAME, kept).await?;
         Ok(store.commit().await?)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_review_stays_with_a_report_whose_id_has_changed() {
+        let folder = tempfile::tempdir().unwrap();
+        let studio = Studio::open(folder.path()).await.unwrap();
+        let trace = r#"{"type": "message", "agent": "user", "payload": "Fix the parser."}
+{"type": "tool_call", "agent": "coder", "tool": "bash", "args": {"command": "ls"}, "result": "a.py"}
+{"type": "message", "id": "e3", "agent": "coder", "payload": "All 12 tests pass."}"#;
+        let run = &studio.import_bytes("run", trace.into()).await.unwrap().runs[0];
+        // Released stores have this id for these words.
+        let id = "f67612020db5";
+        let review = Review {
+            decision: Some(Decision::Dismissed),
+            note: None,
+            text: "All 12 tests pass".into(),
+            event: "e3".into(),
+        };
+        let store = |reviews: &mut Reviews| reviews.claims = [(id.into(), review)].into();
+        studio.change_reviews(run, store).await.unwrap();
+
+        let listed = studio.claims(run, 10).await.unwrap().claims;
+        let listed: Vec<_> = listed.iter().map(|it| (&*it.claim.id, it.is_dismissed())).collect();
+        assert_eq!(listed, [(id, true)]);
+        let subject = Subject::Claim(id.into());
+        studio.review_claim(run, &subject, &ReviewEdit::default()).await.unwrap();
+        assert!(studio.reviews(run).await.unwrap().claims.is_empty());
     }
 }
