@@ -138,7 +138,7 @@ fn a_judge_links_rewordings_only_with_a_true_quotation() {
     assert_eq!(
         sandbox.json(&asked)["claims"][0]["origin"]["event"],
         "code",
-        "an opinion is not stored"
+        "an opinion moves no origin for good"
     );
 }
 

@@ -12,7 +12,7 @@ use crate::spread::{MOST_LINKS, Spread};
 use crate::verdicts::Judgement;
 use crate::words::Key;
 use crate::{Candidate, Claim, Excerpt, Given, Hop, Place, Provenance, Rewording, Subject};
-use crate::{ClaimKind, Verdict};
+use crate::{ClaimKind, Quote, Verdict};
 
 #[derive(Clone, Debug, PartialEq, Serialize, TS)]
 pub struct Chain {
@@ -123,13 +123,27 @@ impl Provenance<'_> {
         let mut spread = Spread::new(self, &found, &carriers);
         spread.follow();
         let mut claim = Claim { origin: spread.quoted(origin), ..self.claim(&found, 0) };
+        if let (Subject::Selection(selection), ClaimKind::Text) = (subject, claim.kind) {
+            claim.text = selection.text.trim().into();
+            if found.mention.span.is_empty() {
+                claim.origin.quote = Quote { text: claim.text.clone(), ..Quote::default() };
+                spread.links = spread
+                    .links
+                    .into_iter()
+                    .filter(|it| it.role == LinkRole::Origin)
+                    .map(|it| Link { place: claim.origin.clone(), from: None, ..it })
+                    .collect();
+            }
+        }
         let uses = spread.links.iter().filter(|link| link.role == LinkRole::Use);
         claim.uses = uses.map(|link| link.place.clone()).collect();
         claim.reach.uses = claim.reach.uses.max(claim.uses.len());
         let is_reworded = carriers.get(&origin).is_some_and(|it| it.0.is_some());
         let focus = if is_reworded { &[] } else { found.keys() };
         // A sum or a deed is no rewording, and an exact source leaves nothing to guess.
-        let is_retold = claim.kind != ClaimKind::Action && claim.verdict != Verdict::Computed;
+        let is_retold = !found.mention.span.is_empty()
+            && claim.kind != ClaimKind::Action
+            && claim.verdict != Verdict::Computed;
         let (trail, likely_origin) =
             if is_retold { self.walk_back(origin, focus) } else { Default::default() };
         let is_written = self.passage(origin).part.is_written();

@@ -162,6 +162,7 @@ impl Scanner<'_> {
         if let Some(end) = self.date(at) {
             return end;
         }
+        self.time(at);
         let rest = &self.text[at..];
         let Some((value, length)) = numbers::digits_at(rest) else { return at + 1 };
         if length <= 2 && matches!(rest.as_bytes()[length..], [b':', b'0'..=b'9', b'0'..=b'9', ..])
@@ -199,6 +200,31 @@ impl Scanner<'_> {
         at + length
     }
 
+    /// A time of day is no claim by itself, but can be traced.
+    fn time(&mut self, at: usize) {
+        if let Some(time) = crate::times::time_at(self.text, at) {
+            self.push(Shape::Alias, time.key(), time.span.clone());
+            if time.minute_key() != time.key() {
+                self.push(Shape::Alias, time.minute_key(), time.span);
+            }
+        }
+    }
+
+    /// Adds the versions inside a compound, such as the 1.2.3 of `lib-1.2.3.js`.
+    fn versions(&mut self, span: Range<usize>) {
+        let (text, mut at) = (&self.text[span.clone()], span.start);
+        for run in text.as_bytes().split(|it| !it.is_ascii_digit() && *it != b'.') {
+            if run.len() >= 3 && run.len() < text.len() && run[0] != b'.' {
+                let version = self.text[at..at + run.len()].trim_end_matches('.');
+                let key = version.parse().map_or_else(|_| spelling_key(version), number_key);
+                if version.contains('.') {
+                    self.push(Shape::Alias, key, at..at + version.len());
+                }
+            }
+            at += run.len() + 1;
+        }
+    }
+
     fn time_end(&self, at: usize) -> usize {
         let rest = self.text[at..].bytes();
         at + rest.take_while(|it| it.is_ascii_digit() || matches!(it, b':' | b'.' | b'+')).count()
@@ -217,6 +243,9 @@ impl Scanner<'_> {
             self.push(Shape::Alias, number_key(year.into()), at..end);
         }
         let has_time = matches!(self.text.as_bytes()[end..], [b'T', b'0'..=b'9', ..]);
+        if has_time {
+            self.time(end + 1);
+        }
         Some(if has_time { self.time_end(end + 1) } else { end })
     }
 
@@ -273,6 +302,7 @@ impl Scanner<'_> {
                 at += word.len() + 1;
             }
         }
+        self.versions(span);
     }
 
     /// Reads one stretch of Chinese, up to a word that says nothing.

@@ -5,12 +5,12 @@ use loopscope_trace::json;
 use crate::index::At;
 use crate::listing::Found;
 use crate::mentions::Mention;
-use crate::numbers::Unit;
 use crate::phrases::Wording;
 use crate::scan::{Atom, Shape};
+use crate::selected::{kind_of, wording_of};
 use crate::text::Text;
 use crate::words::spelling_key;
-use crate::{ClaimKind, Place, Provenance, Verdict};
+use crate::{ClaimKind, Place, Provenance, Selection, Verdict};
 
 const MOST_SIMILAR: usize = 5;
 
@@ -19,6 +19,8 @@ const MOST_SIMILAR: usize = 5;
 pub enum Subject {
     /// Any words, however they are spelled.
     Text(String),
+    /// Words at one place in an event.
+    Selection(Selection),
     /// The latest value of a state key.
     Key(String),
     /// A listed claim, by its id.
@@ -51,9 +53,28 @@ impl Provenance<'_> {
         self.effort.set(crate::EFFORT);
         match subject {
             Subject::Claim(id) => listed.into_iter().find(|found| self.claim_id(found) == *id),
-            Subject::Text(text) => self.resolve_text(text, &listed),
+            Subject::Text(text) => self.resolve_typed(text, &listed),
+            Subject::Selection(it) => {
+                let found = self.anchor(it).and_then(|anchor| self.resolve_at(&anchor, &listed));
+                found.or_else(|| self.resolve_label(it))
+            }
             Subject::Key(key) => self.resolve_key(key, &listed),
         }
+    }
+
+    /// Words without a place are taken where they first stand, unless they name a listed claim.
+    fn resolve_typed(&self, text: &str, listed: &[Found]) -> Option<Found> {
+        let found = self.resolve_text(text, listed);
+        let is_listed = |found: &Found| {
+            let id = found.mention.identity();
+            listed.iter().any(|it| it.mention.at == found.mention.at && it.mention.identity() == id)
+        };
+        if found.as_ref().is_some_and(is_listed) {
+            return found;
+        }
+        let anchor = self.first_verbatim(text.trim(), 0..self.passages.len());
+        let anchor = anchor.or_else(|| self.first_fields(text));
+        anchor.and_then(|it| self.resolve_at(&it, listed)).or(found)
     }
 
     fn resolve_text(&self, text: &str, listed: &[Found]) -> Option<Found> {
@@ -68,8 +89,8 @@ impl Provenance<'_> {
     }
 
     fn resolve_sentence(&self, text: &str, listed: &[Found]) -> Option<Found> {
-        let terms = self.terms(text);
-        let wording = Wording::of(&terms);
+        let terms = self.asked_terms(text);
+        let wording = wording_of(&terms);
         let matching = self.matching(&wording);
         let spelling = spelling_key(text);
         let is_asked = |found: &&Found| {
@@ -100,13 +121,7 @@ impl Provenance<'_> {
         let mention = self.asked(first, &wording);
         let judgement = match terms.as_slice() {
             [term] if term.shape.is_value() => {
-                let kind = match term.shape {
-                    Shape::Number(_, unit) if unit != Unit::Bare => ClaimKind::Amount,
-                    Shape::Date(_) => ClaimKind::Date,
-                    Shape::Path => ClaimKind::Path,
-                    Shape::Url => ClaimKind::Url,
-                    _ => ClaimKind::Id,
-                };
+                let kind = kind_of(term.shape);
                 let value = Mention { kind, shape: term.shape, ..mention };
                 let at = matching.iter().copied().find(|&at| self.says_the_same(&value, at))?;
                 let value = Mention { kind, shape: term.shape, ..self.asked(at, &wording) };
@@ -147,7 +162,7 @@ impl Provenance<'_> {
         Some(found)
     }
 
-    fn as_written(&self, at: At, span: std::ops::Range<usize>) -> Found {
+    pub(crate) fn as_written(&self, at: At, span: std::ops::Range<usize>) -> Found {
         let keys = vec![spelling_key(&self.text(at)[span.clone()])];
         let mention = Mention { kind: ClaimKind::Text, shape: Shape::Word, keys, at, span };
         let judgement = if self.is_source(at) { self.grounded(at) } else { self.unsourced(at) };

@@ -8,6 +8,7 @@ mod common;
 mod ids;
 mod reports;
 mod rewordings;
+mod selections;
 mod silence;
 mod statements;
 mod verdicts;

@@ -34,7 +34,7 @@ pub use execute::{Attendance, Finished, Live, LoopCheck, RecordRequest, Running,
 pub use home::default_home;
 pub use http::{ServeOptions, Server};
 pub use ingest::{ImportOptions, ImportProblem, ImportProgress, ImportReport};
-pub use judge::{JudgedDiagnosis, Opinion, Remark, RemarkKind};
+pub use judge::{JudgeRequest, JudgedDiagnosis, Opinion, Remark, RemarkKind, Unasked};
 pub use logging::start_logging;
 pub use loopscope_analysis::{
     Brakes, ChangeKind, CostBasis, DiffKind, RoundMetrics, Settings, StateBasis, Totals,
@@ -50,6 +50,7 @@ pub use loopscope_replay::{
 };
 pub use loopscope_report::{Cohort, GroupBy};
 pub use loopscope_runner::{PAUSE, StartOptions};
+pub use provenance::{ClaimOpinion, Support};
 pub use provenance::{Claims, Decision, Review, ReviewEdit, ReviewedChain, ReviewedClaim, Traced};
 pub use review::{ReviewItem, ReviewQueue, ReviewState};
 pub use runs::{ExpiredRun, Expiry, Parent, RunEdit, RunFilter, RunOrder, Scope, Status, Summary};

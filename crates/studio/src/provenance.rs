@@ -4,6 +4,7 @@ mod opinion;
 #[cfg(test)]
 mod planted;
 mod reviews;
+mod weighing;
 
 use loopscope_provenance::{Chain, Claim, Place, Provenance, Rewording, Subject, VerdictCounts};
 use serde::Serialize;
@@ -11,6 +12,7 @@ use ts_rs::TS;
 
 pub use self::reviews::{Decision, Review, ReviewEdit};
 pub(crate) use self::reviews::{Reviews, RewordingEdit};
+pub use self::weighing::{ClaimOpinion, Support};
 use crate::runs::LoadedRun;
 use crate::{Error, Opinion, Result, Studio};
 
@@ -117,6 +119,15 @@ impl Studio {
                     return Err(Error::usage("there is no text to trace"));
                 }
                 (None, Subject::Text(text)) => provenance.similar(text),
+                (None, Subject::Selection(it)) => {
+                    if run.events().iter().all(|event| event.id != it.event) {
+                        return Err(Error::not_found(format!(
+                            "the run has no event `{}`",
+                            it.event
+                        )));
+                    }
+                    provenance.similar(&it.text)
+                }
                 (None, Subject::Key(key)) => {
                     let error = Error::not_found(format!(
                         "the run's state has no value for the key `{key}`"

@@ -242,6 +242,19 @@ export type ClaimDecision = "confirmed" | "dismissed";
 export type ClaimKind = "id" | "amount" | "date" | "path" | "url" | "name" | "quotation" | "requirement" | "action" | "statement" | "text";
 
 /**
+ * A model's opinion of one claim. It changes no verdict.
+ */
+export type ClaimOpinion = { run: string, 
+/**
+ * The claim's id.
+ */
+claim: string, text: string, origin: RunPlace, support: ClaimSupport, reason: string, 
+/**
+ * The passage that it quoted.
+ */
+passage: RunPlace | null, };
+
+/**
  * What rests on a claim.
  */
 export type ClaimReach = { 
@@ -263,6 +276,8 @@ export type ClaimReview = { decision: ClaimDecision | null, note: string | null,
  * The claim's words and the event of its origin, so that the review can be read on its own.
  */
 text: string, event: string, };
+
+export type ClaimSupport = "contradicted" | "unsupported" | "unclear" | "supported";
 
 /**
  * What a compaction did to the claim.
@@ -989,7 +1004,11 @@ export type Interval = { value: number, low: number, high: number, };
 
 export type JsonValue = number | string | boolean | Array<JsonValue> | { [key in string]: JsonValue } | null;
 
-export type JudgeRequest = { model: string, };
+export type JudgeRequest = { model: string, 
+/**
+ * Sends nothing: gives the stored answers, and the price of the rest.
+ */
+dry_run?: boolean, budget?: ExperimentBudget, };
 
 export type JudgedDiagnosis = { judge: Opinion, findings: Array<Finding>, 
 /**
@@ -1144,6 +1163,10 @@ export type Opinion = { model: string,
  */
 label: string, 
 /**
+ * What it made of the claims that the rules could not ground, the worst first.
+ */
+claims: Array<ClaimOpinion>, 
+/**
  * What it said, where its quotation is in the trace.
  */
 remarks: Array<Remark>, 
@@ -1154,7 +1177,15 @@ discarded: Array<Remark>,
 /**
  * Whether it was shown only a part of the run.
  */
-abridged: boolean, calls: number, usage: Usage, };
+abridged: boolean, calls: number, usage: Usage, 
+/**
+ * What those calls cost by the price list, if there were any and the model has a price.
+ */
+cost_usd: number | null, 
+/**
+ * How many answers were stored ones, and cost nothing.
+ */
+reused: number, unasked: Unasked, };
 
 /**
  * How an event came to be.
@@ -2409,6 +2440,19 @@ similar: Array<RunPlace>,
 rewordings: Array<Rewording>, judge?: Opinion, };
 
 export type TrialState = "pending" | "running" | "waiting" | "unfinished" | "done";
+
+/**
+ * Questions that were not sent, in a dry run or for want of budget, and their estimated price.
+ */
+export type Unasked = { questions: number, tokens: number, 
+/**
+ * Absent where the model has no price.
+ */
+usd: number | null, 
+/**
+ * If every answer were as long as it may be.
+ */
+most_usd: number | null, };
 
 /**
  * A count that was not recorded is `None`, never zero.

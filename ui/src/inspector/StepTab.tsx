@@ -41,7 +41,7 @@ function Detail({ detail }: { detail: StepDetail }): ReactNode {
   ];
 
   return (
-    <div ref={top} className="stack padded" data-step={step.step}>
+    <div ref={top} className="stack padded" data-step={step.step} data-event={step.id}>
       <header className="stack step-heading">
         <div className="row">
           {step.agent && <Swatch color={colorOf(step.agent)} />}

@@ -21,8 +21,8 @@ import { Rewordings } from "./Rewordings";
 export function ChainView({ subject }: { subject: Subject }): ReactNode {
   const { id } = useRun();
   const traced = useApi<Traced>(runPath(id, "/chain"), subject);
-  const asking = useJudge<Traced>(withParams(runPath(id, "/chain/judge"), subject));
-  const isJudged = asking.submittedAt > traced.dataUpdatedAt;
+  const asking = useJudge<Traced>(withParams(runPath(id, "/chain/judge"), subject), traced.data);
+  const isJudged = asking.context === traced.data;
   return (
     <Loaded query={traced}>
       {({ claims: [own], similar, rewordings }) => {

@@ -1,22 +1,43 @@
 // Asking a model for its opinion, and showing it as one.
 
-import { useMutation, type UseMutationResult } from "@tanstack/react-query";
+import { useMutation, type UseMutationResult, useQuery } from "@tanstack/react-query";
 import { Sparkle } from "lucide-react";
 import { type ReactNode, useState } from "react";
 import { send } from "../api/client";
-import type { Opinion } from "../api/types";
+import type { ClaimSupport, Opinion, Unasked } from "../api/types";
+import { Badge, type Tone } from "../components/basics";
 import { Button } from "../components/controls";
 import { Fold } from "../components/Fold";
 import { Problem } from "../components/Loaded";
 import { isWholeModel, ModelPicker } from "../fork/ModelPicker";
-import { plural } from "../lib/format";
+import { plural, usd } from "../lib/format";
 import { Passage } from "./Passage";
 
-type Asking<Answer> = UseMutationResult<Answer, Error, string>;
+const TONES: Record<ClaimSupport, Tone> = {
+  contradicted: "bad",
+  unsupported: "bad",
+  unclear: "neutral",
+  supported: "good",
+};
 
-/** Asks the route at `path` with a model's name. The answer is not stored. */
-export function useJudge<Answer>(path: string): Asking<Answer> {
-  return useMutation({ mutationFn: (model: string) => send<Answer>("POST", path, { model }) });
+type Asking<Answer> = UseMutationResult<Answer, Error, string> & { path: string };
+
+/** Asks the route at `path` with a model's name. `context` is then what was `shown` at the time. */
+export function useJudge<Answer>(path: string, shown?: unknown): Asking<Answer> {
+  const asking = useMutation({
+    mutationFn: (model: string) => send<Answer>("POST", path, { model }),
+    onMutate: (): unknown => shown,
+  });
+  return { ...asking, path };
+}
+
+function priceText({ questions, tokens, usd: usual, most_usd }: Unasked): string {
+  if (questions === 0) return "There is nothing new to ask, so this costs nothing.";
+  const price =
+    usual === null
+      ? "this model has no price"
+      : `about ${usd(usual)}, or ${usd(most_usd)} if every answer is as long as it may be`;
+  return `This sends parts of the run to the model. Estimate for ${plural(questions, "question")}: ${plural(tokens, "token")}; ${price}.`;
 }
 
 export function Judge({
@@ -27,6 +48,13 @@ export function Judge({
   asking: Asking<{ judge?: Opinion }>;
 }): ReactNode {
   const [model, setModel] = useState("");
+  const preview = useQuery({
+    queryKey: ["judge's price", asking.path, model, asking.isSuccess],
+    queryFn: () => send<{ judge?: Opinion }>("POST", asking.path, { model, dry_run: true }),
+    enabled: isWholeModel(model),
+    retry: false,
+  });
+  const unasked = preview.data?.judge?.unasked;
   return (
     <Fold title={title}>
       <div className="stack tight">
@@ -40,14 +68,16 @@ export function Judge({
           <Button
             icon={Sparkle}
             look="compact"
-            disabled={!isWholeModel(model) || asking.isPending}
+            disabled={!unasked || asking.isPending}
             onClick={() => asking.mutate(model)}
           >
             {asking.isPending ? "Asking…" : "Ask"}
           </Button>
-          <span className="small muted">This sends parts of the run to the model.</span>
+          <span className="small muted">
+            {unasked ? priceText(unasked) : "The price is shown before anything is sent."}
+          </span>
         </div>
-        <Problem error={asking.error} />
+        <Problem error={asking.error ?? preview.error} />
         {asking.data?.judge && <Remarks opinion={asking.data.judge} />}
       </div>
     </Fold>
@@ -55,7 +85,7 @@ export function Judge({
 }
 
 function Remarks({
-  opinion: { label, remarks, discarded, abridged },
+  opinion: { label, claims, remarks, discarded, abridged },
 }: {
   opinion: Opinion;
 }): ReactNode {
@@ -64,10 +94,19 @@ function Remarks({
       <p className="note warn small">
         {label}
         {abridged && " It was shown an abridged run."}
-        {remarks.length === 0 && " It had nothing to add."}
+        {remarks.length + claims.length === 0 && " It had nothing to add."}
         {discarded.length > 0 &&
           ` Discarded, because the trace does not have the words quoted: ${plural(discarded.length, "remark")}.`}
       </p>
+      {claims.map(({ claim, origin, support, reason, passage }) => (
+        <div key={`${claim} ${origin.index}`} className="candidate">
+          <Passage place={origin} />
+          <p className="small muted reasons">
+            <Badge tone={TONES[support]}>{support}</Badge> {reason}
+          </p>
+          {passage && <Passage place={passage} brief />}
+        </div>
+      ))}
       {remarks.map(({ place, quote, reason }) => (
         <div key={`${place?.index} ${quote} ${reason}`} className="candidate">
           {place && <Passage place={place} />}

@@ -4,16 +4,31 @@ import { Route } from "lucide-react";
 import { type ReactNode, useEffect, useState } from "react";
 import { useCommands } from "../lib/commands";
 import { useRun } from "../run/context";
-import { tracing } from "./claims";
+import { type Subject, tracing } from "./claims";
 
 /** The text travels in the address. */
 const LONGEST_TRACED = 500;
+const LONGEST_BEFORE = 40;
 const BUTTON = { width: 90, height: 32 };
 
 interface Selected {
-  text: string;
+  subject: Subject;
   left: number;
   top: number;
+}
+
+/** The event in which a range lies, and the text before it there. */
+function placeOf(range: Range): Subject {
+  const node = range.startContainer;
+  const element = node instanceof Element ? node : node.parentElement;
+  const holder = element?.closest<HTMLElement>("[data-event]");
+  // A selection that runs on into other steps belongs to none. A triple click ends at the next one's start.
+  if (!holder || (!holder.contains(range.endContainer) && range.endOffset > 0)) return {};
+  const earlier = document.createRange();
+  earlier.setStart(holder, 0);
+  earlier.setEnd(node, range.startOffset);
+  const before = Array.from(earlier.toString()).slice(-LONGEST_BEFORE).join("");
+  return { event: holder.dataset.event, before };
 }
 
 function readSelection(): Selected | null {
@@ -21,9 +36,10 @@ function readSelection(): Selected | null {
   const text = selection?.toString().trim().slice(0, LONGEST_TRACED);
   const isInRun = selection?.anchorNode?.parentElement?.closest(".pane");
   if (!selection || !text || !isInRun || selection.isCollapsed) return null;
-  const box = selection.getRangeAt(0).getBoundingClientRect();
+  const range = selection.getRangeAt(0);
+  const box = range.getBoundingClientRect();
   return {
-    text,
+    subject: { text, ...placeOf(range) },
     left: Math.max(0, Math.min(box.left, innerWidth - BUTTON.width)),
     top: Math.max(0, Math.min(box.bottom + 4, innerHeight - BUTTON.height)),
   };
@@ -41,7 +57,7 @@ export function TraceSelection(): ReactNode {
     return () => stop.abort();
   }, []);
   const trace = (): void => {
-    change(tracing({ text: selected?.text }));
+    change(tracing(selected?.subject ?? {}));
     document.getSelection()?.removeAllRanges();
   };
   useCommands("Run", [{ title: "Trace the selected text", keys: ["T"], run: trace }]);

@@ -7,8 +7,14 @@ import type { Claims, ClaimVerdict, ReviewedClaim } from "../api/types";
 import type { Tone } from "../components/basics";
 import type { ViewChange } from "../lib/route";
 
-/** One of the three is set. They are the API's parameters. */
-export type Subject = { text?: string; key?: string; claim?: string };
+/** The API's parameters: a key, a claim, or text, with where it was selected if it was. */
+export type Subject = {
+  text?: string;
+  event?: string;
+  before?: string;
+  key?: string;
+  claim?: string;
+};
 
 export const VERDICTS: Record<ClaimVerdict, { tone: Tone; meaning: string }> = {
   contradicted: { tone: "bad", meaning: "The run shows otherwise." },
@@ -57,11 +63,13 @@ export function writtenIn(claims: ReviewedClaim[], step: number): [words: string
 }
 
 /** The change of address that opens a subject's chain, or the list. */
-export function tracing({ text, key, claim }: Subject): ViewChange {
-  return { tab: "claims", trace: text, traceKey: key, claim };
+export function tracing({ text, event, before, key, claim }: Subject): ViewChange {
+  return { tab: "claims", trace: text, traceIn: event, traceAfter: before, traceKey: key, claim };
 }
 
 export function tracedIn(view: URLSearchParams): Subject | null {
   const [text, key, claim] = [view.get("trace"), view.get("traceKey"), view.get("claim")];
+  const [event, before] = [view.get("traceIn"), view.get("traceAfter") ?? ""];
+  if (text && event) return { text, event, before };
   return text ? { text } : key ? { key } : claim ? { claim } : null;
 }

@@ -126,6 +126,7 @@ function Steps({ agent, wrapped }: { agent: string; wrapped: boolean }): ReactNo
               <div
                 key={position}
                 id={`step-${step.step}`}
+                data-event={step.id}
                 role="option"
                 aria-selected={step.step === cursor?.step}
                 aria-posinset={position + 1}

@@ -24,7 +24,12 @@ impl Args {
     pub async fn run(self, studio: &Studio, output: &Output) -> Result<()> {
         let id = studio.resolve(&self.run).await?;
         if let Some(model) = &self.judge {
-            let judged = self.reading.of(studio).judge_diagnosis(&id, model).await?;
+            let request = loopscope_studio::JudgeRequest {
+                model: model.clone(),
+                dry_run: false,
+                budget: Default::default(),
+            };
+            let judged = self.reading.of(studio).judge_diagnosis(&id, &request).await?;
             let opinion = super::provenance::opinion(&judged.judge);
             return output
                 .answer(&judged, |it| format!("{}\n\n{opinion}", text(&it.diagnosis, &id)));

@@ -1,18 +1,24 @@
+mod judging;
 pub(super) mod text;
 
 use loopscope_studio::{Decision, Error, Result, ReviewEdit, Studio};
-use loopscope_studio::{Rewording, Subject};
+use loopscope_studio::{Opinion, Rewording, RunFilter, Subject};
 
+use self::judging::Judging;
 pub use self::text::opinion;
-use crate::options::Reading;
+use crate::options::{Filter, Reading};
 use crate::output::Output;
 
 /// List a run's checkable claims, or trace one to where it began
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("subject").args(["claim", "key", "id"]))]
 pub struct Args {
-    /// An id, the beginning of one, or a trace file
-    run: String,
+    /// An id, the beginning of one, or a trace file; with --judge, any number of them
+    #[arg(value_name = "RUN", required_unless_present = "judge", conflicts_with_all = ["all_runs", "Filter"])]
+    runs: Vec<String>,
+    /// Judge every stored run, or every one that meets the filters
+    #[arg(long, requires = "judge")]
+    all_runs: bool,
     /// Trace these words
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     claim: Option<String>,
@@ -22,9 +28,6 @@ pub struct Args {
     /// Trace the listed claim with this id
     #[arg(long)]
     id: Option<String>,
-    /// Also ask this model (PROVIDER/NAME), which is sent parts of the run
-    #[arg(long, value_name = "MODEL")]
-    judge: Option<String>,
     /// Show grounded claims too; --json always has them
     #[arg(long, conflicts_with = "subject")]
     all: bool,
@@ -47,21 +50,42 @@ pub struct Args {
     #[arg(long, value_name = "N", requires = "subject")]
     link: Option<usize>,
     #[command(flatten)]
+    judging: Judging,
+    #[command(flatten)]
+    filter: Filter,
+    #[command(flatten)]
     reading: Reading,
+}
+
+#[derive(serde::Serialize)]
+struct JudgedRuns {
+    runs: Vec<String>,
+    judge: Opinion,
 }
 
 impl Args {
     pub async fn run(self, studio: &Studio, output: &Output) -> Result<()> {
-        let id = studio.resolve(&self.run).await?;
         let studio = self.reading.of(studio);
         let subject = (self.claim.clone().map(Subject::Text))
             .or(self.key.clone().map(Subject::Key))
             .or(self.id.clone().map(Subject::Claim));
+        let preview = self.judging.preview();
+        if preview.is_none() && self.judging.is_dry_run() {
+            return Err(Error::usage("--dry-run shows the price of --judge, which is not given"));
+        }
+        let id = match (self.runs.as_slice(), &subject) {
+            ([run], _) => studio.resolve(run).await?,
+            (_, None) => return self.judge_runs(&studio, output).await,
+            _ => return Err(Error::usage("a claim is traced in one run")),
+        };
         let Some(subject) = subject else {
-            let claims = match &self.judge {
-                Some(model) => studio.judge_claims(&id, self.limit, model).await?,
+            let mut claims = match &preview {
+                Some(request) => studio.judge_claims(&id, self.limit, request).await?,
                 None => studio.claims(&id, self.limit).await?,
             };
+            if let Some(request) = self.judging.agree(output, claims.judge.as_ref(), false).await? {
+                claims = studio.judge_claims(&id, self.limit, &request).await?;
+            }
             return output.answer(&claims, |claims| text::list(claims, self.all));
         };
         if self.confirm || self.dismiss || self.reopen || self.note.is_some() {
@@ -70,11 +94,33 @@ impl Args {
         if let Some(number) = self.link {
             link(&studio, &id, &subject, number).await?;
         }
-        let traced = match &self.judge {
-            Some(model) => studio.judge_trace(&id, &subject, model).await?,
+        let mut traced = match &preview {
+            Some(request) => studio.judge_trace(&id, &subject, request).await?,
             None => studio.trace(&id, &subject).await?,
         };
+        if let Some(request) = self.judging.agree(output, traced.judge.as_ref(), false).await? {
+            traced = studio.judge_trace(&id, &subject, &request).await?;
+        }
         output.answer(&traced, text::traced)
+    }
+
+    async fn judge_runs(&self, studio: &Studio, output: &Output) -> Result<()> {
+        let preview = self.judging.preview();
+        let preview = preview.ok_or_else(|| Error::usage("several runs need --judge"))?;
+        let filter = self.filter.to_filter();
+        let runs = if !self.runs.is_empty() {
+            studio.resolve_all(&self.runs).await?
+        } else if self.all_runs || filter != RunFilter::default() {
+            studio.runs(&filter).await?.into_iter().map(|run| run.id).collect()
+        } else {
+            let error = Error::usage("no runs are chosen");
+            return Err(error.hint("Name some, or give --all-runs or a filter."));
+        };
+        let mut judge = studio.judge_runs(&runs, &preview).await?;
+        if let Some(request) = self.judging.agree(output, Some(&judge), true).await? {
+            judge = studio.judge_runs(&runs, &request).await?;
+        }
+        output.answer(&JudgedRuns { runs, judge }, |it| opinion(&it.judge))
     }
 
     /// What is not given stays as it was.

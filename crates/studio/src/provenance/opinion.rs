@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::{Claims, Traced};
 use crate::judge::{Judge, Remark, RemarkKind};
-use crate::{Result, Studio};
+use crate::{JudgeRequest, Result, Studio};
 
 /// Each step back is one call, so these bound what a question costs.
 const MOST_HOPS: usize = 6;
@@ -21,10 +21,16 @@ const INVENTIONS: &str = "Find statements by an agent that nothing it was given 
     first appears.";
 
 impl Studio {
-    /// Like [`Self::claims`], after `model` has weighed the doubtful ones and read the run.
-    pub async fn judge_claims(&self, id: &str, limit: usize, model: &str) -> Result<Claims> {
-        let mut judge = self.judge(model).await?;
+    /// Like [`Self::claims`], after a model has weighed the doubtful ones and read the run.
+    pub async fn judge_claims(
+        &self,
+        id: &str,
+        limit: usize,
+        request: &JudgeRequest,
+    ) -> Result<Claims> {
+        let mut judge = Judge::new(self, id, request).await?;
         let outside = self.redacted().await?;
+        outside.weigh_claims(&mut judge).await?;
         let listed = outside.claims(id, MOST_CLAIMS).await?.claims;
         let doubtful = listed.iter().map(|it| &it.claim);
         let doubtful: Vec<_> = doubtful
@@ -44,15 +50,22 @@ impl Studio {
         Ok(Claims { judge: Some(judge.opinion), ..self.claims_given(id, limit, judged).await? })
     }
 
-    /// Like [`Self::trace`], with the rewordings that `model` sees joined to the chain. They are
-    /// not stored.
-    pub async fn judge_trace(&self, id: &str, subject: &Subject, model: &str) -> Result<Traced> {
-        let (mut judge, mut judged) = (self.judge(model).await?, Vec::new());
+    /// Like [`Self::trace`], with the rewordings that a model sees joined to the chain. They
+    /// change no later answer.
+    pub async fn judge_trace(
+        &self,
+        id: &str,
+        subject: &Subject,
+        request: &JudgeRequest,
+    ) -> Result<Traced> {
+        let (mut judge, mut judged) = (Judge::new(self, id, request).await?, Vec::new());
         let (outside, mut hidden) = (self.redacted().await?, subject.clone());
-        if let (Subject::Text(text) | Subject::Key(text), Some(redaction)) =
-            (&mut hidden, &outside.load(id).await?.redaction)
-        {
-            redaction.string(text);
+        if let Some(redaction) = &outside.load(id).await?.redaction {
+            match &mut hidden {
+                Subject::Text(text) | Subject::Key(text) => redaction.string(text),
+                Subject::Selection(selection) => redaction.string(&mut selection.text),
+                Subject::Claim(_) => {}
+            }
         }
         if let Some(chain) = outside.walk_back(id, &hidden, &mut judge, &mut judged).await? {
             for retelling in &chain.retellings {
@@ -106,7 +119,7 @@ async fn pick(
         json!(passage.quote.text),
         Value::from(listed)
     );
-    let answer = judge.ask(REWORDING, &question).await?;
+    let Some(answer) = judge.ask(REWORDING, &question).await? else { return Ok(None) };
     let Some(number) = loopscope_trace::json::count(&answer["candidate"]) else { return Ok(None) };
     let chosen = candidates.get((number as usize).wrapping_sub(1));
     let remark = Remark::read(RemarkKind::Rewording, &answer);

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use loopscope_provenance::{Chain, Claim, ClaimKind, Provenance, Rewording, Subject};
+use loopscope_provenance::{Chain, Claim, ClaimKind, Provenance, Rewording, Selection, Subject};
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
@@ -48,9 +48,13 @@ impl Reviews {
     /// Traces reviewed words again. They count only if they still begin in the same event.
     pub fn chain(&self, provenance: &Provenance<'_>, id: &str) -> Option<Chain> {
         let review = self.claims.get(id)?;
-        let mut chain = provenance.chain(&Subject::Text(review.text.clone()))?;
+        let (event, text) = (review.event.clone(), review.text.clone());
+        let selection = Selection { event, text: text.clone(), before: String::new() };
+        let subjects = [Subject::Text(text), Subject::Selection(selection)];
+        let mut chains = subjects.iter().filter_map(|it| provenance.chain(it));
+        let mut chain = chains.find(|it| it.claim.origin.event == review.event)?;
         chain.claim.id = id.to_owned();
-        (chain.claim.origin.event == review.event).then_some(chain)
+        Some(chain)
     }
 
     /// Adds the reviewed text that is not listed, after the claims that are flagged.

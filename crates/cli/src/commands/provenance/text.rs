@@ -212,6 +212,12 @@ fn rewordings(chain: &Chain) -> Vec<String> {
 
 pub fn opinion(opinion: &Opinion) -> String {
     let mut lines = vec![opinion.label.clone()];
+    for it in &opinion.claims {
+        let (run, text) = (show::line(&it.run, 40), show::line(&it.text, 100));
+        lines.push(format!("  {}: \"{text}\" ({run}, claim {})", show::word(it.support), it.claim));
+        lines.push(format!("    {}", show::line(&it.reason, 400)));
+        lines.extend(it.passage.as_ref().map(|it| format!("    Compare: {}", passage(it))));
+    }
     for remark in &opinion.remarks {
         lines.extend(
             remark
@@ -221,7 +227,7 @@ pub fn opinion(opinion: &Opinion) -> String {
         );
         lines.push(format!("    {}", show::line(&remark.reason, 400)));
     }
-    if opinion.remarks.is_empty() {
+    if opinion.remarks.is_empty() && opinion.claims.is_empty() && opinion.unasked.questions == 0 {
         lines.push("  It had nothing to add.".into());
     }
     let discarded = opinion.discarded.iter();
@@ -231,8 +237,18 @@ pub fn opinion(opinion: &Opinion) -> String {
             show::line(&it.quote, 100)
         )
     }));
-    if opinion.abridged {
+    if opinion.abridged && opinion.calls + opinion.reused > 0 {
         lines.push("  It was shown an abridged run.".into());
+    }
+    let cost = opinion.cost_usd.map(|usd| format!(" for about {}", show::dollars(Some(usd))));
+    lines.push(format!(
+        "{}{}, and {}.",
+        show::count(opinion.calls as usize, "call"),
+        cost.unwrap_or_default(),
+        show::count(opinion.reused as usize, "stored answer")
+    ));
+    if opinion.unasked.questions > 0 {
+        lines.push(format!("Not asked: {}.", super::judging::price(opinion.unasked)));
     }
     lines.join("\n")
 }

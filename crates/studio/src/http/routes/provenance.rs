@@ -3,13 +3,12 @@
 use axum::Router;
 use axum::extract::State;
 use axum::routing::{get, post, put};
-use loopscope_provenance::Subject;
+use loopscope_provenance::{Selection, Subject};
 use serde::Deserialize;
-use ts_rs::TS;
 
 use crate::http::extract::{Json, Path, Query, Reply};
 use crate::provenance::RewordingEdit;
-use crate::{Claims, Error, JudgedDiagnosis, Result, ReviewEdit, Studio, Traced};
+use crate::{Claims, Error, JudgeRequest, JudgedDiagnosis, Result, ReviewEdit, Studio, Traced};
 
 const DEFAULT_LIMIT: usize = 200;
 const LARGEST_LIMIT: usize = 5000;
@@ -41,23 +40,24 @@ struct Asked {
     text: Option<String>,
     key: Option<String>,
     claim: Option<String>,
+    /// Where `text` was selected, and what stands before it there.
+    event: Option<String>,
+    #[serde(default)]
+    before: String,
 }
 
 impl Asked {
     fn subject(self) -> Result<Subject> {
         match (self.text, self.key, self.claim) {
-            (Some(text), None, None) => Ok(Subject::Text(text)),
+            (Some(text), None, None) => Ok(match self.event {
+                Some(event) => Subject::Selection(Selection { event, text, before: self.before }),
+                None => Subject::Text(text),
+            }),
             (None, Some(key), None) => Ok(Subject::Key(key)),
             (None, None, Some(claim)) => Ok(Subject::Claim(claim)),
             _ => Err(Error::usage("give one of `text`, `key` and `claim`")),
         }
     }
-}
-
-#[derive(Deserialize, TS)]
-#[serde(deny_unknown_fields)]
-struct JudgeRequest {
-    model: String,
 }
 
 async fn claims(
@@ -102,7 +102,7 @@ async fn judge_claims(
     Query(limit): Query<Limit>,
     Json(request): Json<JudgeRequest>,
 ) -> Reply<Claims> {
-    studio.judge_claims(&id, limit.get(), &request.model).await.map(Json)
+    studio.judge_claims(&id, limit.get(), &request).await.map(Json)
 }
 
 async fn judge_chain(
@@ -111,7 +111,7 @@ async fn judge_chain(
     Query(asked): Query<Asked>,
     Json(request): Json<JudgeRequest>,
 ) -> Reply<Traced> {
-    studio.judge_trace(&id, &asked.subject()?, &request.model).await.map(Json)
+    studio.judge_trace(&id, &asked.subject()?, &request).await.map(Json)
 }
 
 async fn judge_diagnosis(
@@ -119,7 +119,7 @@ async fn judge_diagnosis(
     Path(id): Path<String>,
     Json(request): Json<JudgeRequest>,
 ) -> Reply<JudgedDiagnosis> {
-    studio.judge_diagnosis(&id, &request.model).await.map(Json)
+    studio.judge_diagnosis(&id, &request).await.map(Json)
 }
 
 #[cfg(test)]

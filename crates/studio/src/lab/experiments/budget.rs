@@ -37,7 +37,7 @@ impl Spend {
 }
 
 impl Budget {
-    pub(super) fn check(self) -> Result<()> {
+    pub(crate) fn check(self) -> Result<()> {
         if self.usd.is_some_and(|usd| !usd.is_finite() || usd <= 0.0) || self.tokens == Some(0) {
             return Err(Error::usage("a budget must be more than 0"));
         }
