@@ -233,6 +233,10 @@ origin: RunPlace,
  */
 evidence: RunPlace | null, 
 /**
+ * The words of a `doubtful` statement that are in none of its sources.
+ */
+uncovered: Array<string>, 
+/**
  * The later events in which an agent wrote it, oldest first. Long lists are cut short.
  */
 uses: Array<RunPlace>, reach: ClaimReach, };
