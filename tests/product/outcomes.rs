@@ -158,6 +158,9 @@ fn a_label_wins_in_an_experiment_over_a_fork_that_was_cut_short() {
 fn a_label_wins_in_every_view_and_export() {
     let failed = json!({"type": "end", "status": "failed", "basis": "verified"});
     let sandbox = with_runs(&[("spin", failed), ("open", json!({"type": "note"}))]);
+    let offered_brakes =
+        || sandbox.json(&["diagnose", "spin"])["findings"][0]["remedy"]["brakes"].take();
+    assert_eq!(offered_brakes(), json!({"no_progress": 2}));
     sandbox.json(&["outcomes", &sandbox.file("labels", "spin,passed\nopen,passed")]);
     let both = json!(["succeeded", "succeeded"]);
     assert_eq!(statuses(&sandbox), both);
@@ -168,10 +171,7 @@ fn a_label_wins_in_every_view_and_export() {
     let table = sandbox.text(&["export", "spin", "--format=csv", "--table=runs", "-o", "-"]);
     assert!(table.contains("succeeded,labelled"), "{table}");
 
-    let findings = sandbox.json(&["diagnose", "spin"])["findings"].clone();
-    let stops = findings.as_array().unwrap().iter().map(|it| &it["remedy"]["what_if"]);
-    let lost: Vec<_> = stops.filter(|it| it.is_object()).map(|it| &it["success_lost"]).collect();
-    assert!(!lost.is_empty() && lost.iter().all(|it| **it == true), "{findings}");
+    assert_eq!(offered_brakes(), Value::Null, "a brake that ends a success is no remedy");
 
     for format in ["native", "otlp"] {
         let copy = Sandbox::new();

@@ -17,7 +17,7 @@ test("go from a cohort to its runs", async ({ page }) => {
   await openSamples(page);
   await page.getByRole("link", { name: "Cohorts" }).click();
   await button(page, "Agent").click();
-  await textOf(page.getByRole("row", { name: /^operator/ })).toMatch(/operator\s+1\s+–\s+12/);
+  await textOf(page.getByRole("row", { name: /^operator/ })).toMatch(/operator\s+1\s+–\s+1\s+12/);
   await expectAccessible(page);
   await page.getByRole("link", { name: "operator", exact: true }).click();
   await textOf(page.getByRole("row").nth(1)).toContain("report-tool-loop");
