@@ -4,7 +4,7 @@ import type { ReactNode } from "react";
 import { withParams } from "../api/client";
 import { runPath, useApi } from "../api/queries";
 import type { GivenInputs, ReviewedChain, Traced } from "../api/types";
-import { Empty, Section } from "../components/basics";
+import { Empty, Section, Sentence } from "../components/basics";
 import { TextButton } from "../components/controls";
 import { Fold } from "../components/Fold";
 import { Loaded } from "../components/Loaded";
@@ -66,7 +66,8 @@ function Summary({ chain }: { chain: ReviewedChain }): ReactNode {
         <VerdictBadge verdict={chain.verdict} />
       </div>
       <p>
-        {chain.reason} {reach && <span className="muted">Resting on it: {reach}.</span>}
+        <Sentence of={chain.reason} />{" "}
+        {reach && <span className="muted">Resting on it: {reach}.</span>}
       </p>
       <Uncovered claim={chain} />
       <div className="origin" role="group" aria-label="Where it first appeared">

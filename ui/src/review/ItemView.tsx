@@ -2,7 +2,7 @@ import { Check, ExternalLink, X } from "lucide-react";
 import { type ReactNode, useEffect, useRef, useState } from "react";
 import { Link, useLocation } from "wouter";
 import type { ClaimDecision, ReviewItem, RunPlace } from "../api/types";
-import { Badge, Section } from "../components/basics";
+import { Badge, Section, Sentence } from "../components/basics";
 import { Button } from "../components/controls";
 import { useCommands } from "../lib/commands";
 import { runAddress } from "../lib/route";
@@ -102,9 +102,11 @@ export function ItemView({ item, decide }: Props): ReactNode {
               <ItemBadges item={item} />
             </div>
             <p>
-              {claim
-                ? claim.reason
-                : "These words no longer trace to the step at which they were reviewed."}{" "}
+              {claim ? (
+                <Sentence of={claim.reason} />
+              ) : (
+                "These words no longer trace to the step at which they were reviewed."
+              )}{" "}
               {reach && <span className="muted">Resting on it: {reach}.</span>}
             </p>
             {claim && <Uncovered claim={claim} />}
