@@ -102,7 +102,11 @@ impl Studio {
             let renamed = match reviews.claims.is_empty() {
                 true => Vec::new(),
                 false => {
-                    let find = || read(run, &reviews, &[]).claims(CLAIMS_KEPT);
+                    // What is kept with the run must not rest on a judge's rewordings.
+                    let find = || match judged.is_empty() {
+                        true => provenance.claims(CLAIMS_KEPT),
+                        false => read(run, &reviews, &[]).claims(CLAIMS_KEPT),
+                    };
                     reviews.renamed(&run.claims.get_or_init(find).claims)
                 }
             };
