@@ -9,7 +9,6 @@ pub(crate) type AgentId = u32;
 
 /// One who makes model calls or writes messages.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, TS)]
-#[non_exhaustive]
 pub struct Agent {
     pub name: String,
     /// The agent that started it, if it is a subagent.

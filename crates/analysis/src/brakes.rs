@@ -22,7 +22,6 @@ pub use what_if::{Gates, WhatIf};
 
 /// A set of limits. It is written as an object of settings, such as `{"max_rounds": 20}`.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-#[non_exhaustive]
 pub struct Brakes {
     pub max_rounds: Option<u32>,
     pub max_cost: Option<f64>,
@@ -44,7 +43,6 @@ pub struct Brakes {
 
 /// One setting, as forms and help texts describe it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, TS)]
-#[non_exhaustive]
 pub struct BrakeSetting {
     pub key: &'static str,
     #[ts(type = r#""count" | "usd" | "duration" | "share" | "flag""#)]
@@ -54,7 +52,6 @@ pub struct BrakeSetting {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
 pub enum BrakeError {
     #[error("there is no brake `{key}`; the settings are {}", setting_keys())]
     Unknown { key: String },
@@ -215,7 +212,6 @@ macro_rules! brakes {
         /// A brake that can trip.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, TS)]
         #[serde(rename_all = "snake_case")]
-        #[non_exhaustive]
         pub enum Brake {
             $($variant,)*
         }

@@ -20,7 +20,6 @@ pub struct Compared<'a> {
 
 /// Each list in a comparison has one item for each run, in the order given.
 #[derive(Clone, Debug, PartialEq, Serialize, TS)]
-#[non_exhaustive]
 pub struct Comparison {
     /// The first round in which the runs did not all do the same.
     pub diverges_at: Option<u32>,
@@ -31,7 +30,6 @@ pub struct Comparison {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, TS)]
-#[non_exhaustive]
 pub struct AlignedRound {
     pub round: u32,
     /// Whether all runs said and did the same in this round.
@@ -42,7 +40,6 @@ pub struct AlignedRound {
 
 /// A part of the set-up in which the runs differ.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, TS)]
-#[non_exhaustive]
 pub struct Difference {
     #[ts(type = r#""task" | "model" | "prompt" | "param" | "brake""#)]
     pub kind: &'static str,

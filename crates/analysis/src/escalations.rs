@@ -8,7 +8,6 @@ use crate::agents::{Act, AgentId, Deed};
 
 /// An arbitration, or an event that stands for one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, TS)]
-#[non_exhaustive]
 pub struct Escalation {
     pub level: ArbitrationLevel,
     /// Whether we inferred it, because the source has no arbitration events.
@@ -17,7 +16,6 @@ pub struct Escalation {
 
 /// Arbitrations by level. Those that a rule settled are not escalations.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, TS)]
-#[non_exhaustive]
 pub struct EscalationLevels {
     pub rule: u32,
     pub arbiter: u32,

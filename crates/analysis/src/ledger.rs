@@ -27,7 +27,6 @@ pub enum CostBasis {
 
 /// What one model call used.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, TS)]
-#[non_exhaustive]
 pub struct CallCost {
     pub cost_usd: Option<f64>,
     pub cost_basis: CostBasis,
@@ -38,7 +37,6 @@ pub struct CallCost {
 
 /// What a stretch of a run used.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, TS)]
-#[non_exhaustive]
 pub struct Totals {
     pub messages: u32,
     pub model_calls: u32,

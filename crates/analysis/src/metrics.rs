@@ -7,7 +7,6 @@ use crate::{EscalationLevels, Totals};
 
 /// A figure that is not known is `None`, never zero.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, TS)]
-#[non_exhaustive]
 pub struct RoundMetrics {
     pub round: u32,
     /// Keys changed over keys touched.
@@ -42,7 +41,6 @@ impl RoundMetrics {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, TS)]
-#[non_exhaustive]
 pub struct AgentOverlap {
     pub agent: String,
     pub overlap: f64,

@@ -8,7 +8,6 @@ use crate::WhatIf;
 use crate::agents::Act;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, TS)]
-#[non_exhaustive]
 pub struct Outcome {
     pub status: EndStatus,
     pub basis: OutcomeBasis,

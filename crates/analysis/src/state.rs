@@ -20,7 +20,6 @@ use crate::text::fingerprint::{self, hash};
 /// Where a run's state comes from.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, TS)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum StateBasis {
     /// Recorded writes, with or without snapshots.
     Writes,

@@ -4,7 +4,6 @@ use std::time::Duration;
 
 /// No variant holds a key.
 #[derive(Clone, Debug, thiserror::Error)]
-#[non_exhaustive]
 pub enum ModelError {
     #[error("there is no provider named `{provider}`; the providers are {known}")]
     UnknownProvider { provider: String, known: String },

@@ -74,7 +74,6 @@ impl Ending {
 /// A reply that is still arriving.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, TS)]
 #[ts(rename = "PartialReply")]
-#[non_exhaustive]
 pub struct Partial {
     pub agent: String,
     pub model: String,

@@ -25,7 +25,6 @@ pub struct Model {
 
 /// A model's reply, and how the request had to change to get it.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Completion {
     pub reply: Reply,
     pub adaptations: BTreeSet<Adaptation>,

@@ -35,7 +35,6 @@ pub struct ProviderConfig {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, TS)]
-#[non_exhaustive]
 pub struct ProviderInfo {
     pub name: String,
     /// Without any password or query.

@@ -6,7 +6,6 @@ use ts_rs::TS;
 
 /// Something that a run cannot go on without.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, TS)]
-#[non_exhaustive]
 pub struct Question {
     /// An answer names this, so that it cannot reach a later question.
     pub id: String,
@@ -19,7 +18,6 @@ pub struct Question {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, TS)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 #[ts(rename = "QuestionTopic")]
-#[non_exhaustive]
 pub enum Topic {
     /// The recording has no result for this call. Takes `text`, `error`, `simulate` or `stop`.
     ToolResult { tool: String, args: Value },
@@ -45,7 +43,6 @@ impl Topic {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, TS)]
 #[serde(tag = "kind", rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum Answer {
     Text {
         text: String,

@@ -58,7 +58,6 @@ pub struct Surroundings {
 
 /// Where a program's input comes from and its output goes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum ProgramIo {
     /// It has no input, and the end of its output is kept if it fails.
     #[default]

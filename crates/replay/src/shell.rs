@@ -11,7 +11,6 @@ use crate::ProcessTree;
 /// Of a longer output, half of this is kept from each end.
 const LONGEST_OUTPUT_BYTES: u64 = 1 << 20;
 
-#[non_exhaustive]
 pub struct ShellOutput {
     /// `None` if it had to be stopped. A command that a signal ended has -1.
     pub code: Option<i32>,

@@ -12,7 +12,6 @@ use crate::{Result, RunFacts};
 /// A run with several models, agents or tags is in the group of each.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, TS)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum GroupBy {
     #[default]
     Model,
@@ -25,7 +24,6 @@ pub enum GroupBy {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, TS)]
-#[non_exhaustive]
 pub struct Cohort {
     /// `None` for the runs that have no such value.
     pub group: Option<String>,

@@ -50,7 +50,6 @@ pub struct Run<'a> {
 }
 
 #[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
 pub enum ReportError {
     #[error(transparent)]
     Io(#[from] std::io::Error),

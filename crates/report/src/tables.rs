@@ -12,7 +12,6 @@ use polars_io::parquet::write::ParquetWriter;
 use crate::{Result, Run, RunFacts, word};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Table {
     Runs,
     Rounds,
@@ -20,7 +19,6 @@ pub enum Table {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum TableFormat {
     Parquet,
     Csv,

@@ -12,7 +12,6 @@ use crate::events::{Fields, purpose};
 use crate::file::{Loop, Mistake, Stored};
 use crate::run::reusable_answers;
 
-#[non_exhaustive]
 pub struct LoopFork {
     pub preview: ForkPreview,
     /// It holds the changed loop.
@@ -21,7 +20,6 @@ pub struct LoopFork {
 }
 
 #[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
 pub enum LoopForkError {
     #[error(transparent)]
     Request(#[from] ForkError),

@@ -20,7 +20,6 @@ const SCRIPTED_TAG: &str = "scripted";
 
 /// What the user changes for one run of a loop file.
 #[derive(Clone, Debug, Default)]
-#[non_exhaustive]
 pub struct StartOptions {
     pub name: Option<String>,
     /// For every agent.

@@ -3,7 +3,6 @@
 use std::io;
 
 #[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
 pub enum StoreError {
     #[error("the store is busy with another writer")]
     Busy,

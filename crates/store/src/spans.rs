@@ -18,7 +18,6 @@ const LONGEST_PREFIX: usize = 1 << 20;
 const PREFIX_PER_BYTE: usize = 6;
 
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct TraceRow {
     pub key: i64,
     pub id: String,

@@ -7,7 +7,6 @@ use crate::runs::{INCOMPLETE, is_incomplete};
 use crate::{Error, Result, Studio};
 
 #[derive(Clone, Debug, Default)]
-#[non_exhaustive]
 pub struct Checks {
     pub brakes: Brakes,
     /// Findings of these kinds fail a run, whatever their severity.
@@ -17,7 +16,6 @@ pub struct Checks {
 }
 
 #[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
 pub struct CheckReport {
     pub checked: usize,
     /// How many runs were held to a budget by counts that are lower bounds.
@@ -26,7 +24,6 @@ pub struct CheckReport {
 }
 
 #[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
 pub struct CheckFailure {
     pub run: String,
     /// The brake, or the kind of finding.

@@ -5,7 +5,6 @@ use serde::Serialize;
 use crate::{Result, Studio};
 
 #[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
 pub struct Checkup {
     /// The data folder.
     pub home: String,

@@ -9,7 +9,6 @@ pub type Result<T> = std::result::Result<T, Error>;
 #[derive(Clone, Debug, Serialize, TS, thiserror::Error)]
 #[error("{message}")]
 #[ts(rename = "ApiError")]
-#[non_exhaustive]
 pub struct Error {
     pub kind: ErrorKind,
     pub message: String,
@@ -19,7 +18,6 @@ pub struct Error {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, TS)]
 #[serde(rename_all = "snake_case")]
 #[ts(rename = "ApiErrorKind")]
-#[non_exhaustive]
 pub enum ErrorKind {
     /// The request itself is wrong.
     Usage,

@@ -32,7 +32,6 @@ use crate::{Error, Result, Studio, Summary};
 
 /// How the caller takes part in a run.
 #[derive(Clone, Copy, Debug, Default)]
-#[non_exhaustive]
 pub struct Attendance {
     /// Nobody will answer questions, so a run that has one is left waiting.
     pub is_unattended: bool,
@@ -47,7 +46,6 @@ pub struct Running {
 }
 
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Finished {
     pub summary: Summary,
     /// Whether an error or a cancellation cut it short. A brake or a failed check does not.

@@ -20,7 +20,6 @@ use self::otlp_port::OtlpPort;
 use crate::{Error, Result, Studio};
 
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct ServeOptions {
     /// Beyond loopback, the receivers need the token too.
     pub host: IpAddr,

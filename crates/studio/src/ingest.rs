@@ -38,11 +38,9 @@ pub(crate) use self::walk::{Found, is_left_out, prefix_of, subagent_folder, walk
 use crate::{Result, Studio};
 
 #[derive(Clone, Debug, Default)]
-#[non_exhaustive]
 pub struct ImportOptions {}
 
 #[derive(Clone, Debug, Default)]
-#[non_exhaustive]
 pub struct ImportProgress {
     pub path: PathBuf,
     pub bytes_done: u64,
@@ -50,7 +48,6 @@ pub struct ImportProgress {
 }
 
 #[derive(Clone, Debug, Default)]
-#[non_exhaustive]
 pub struct ImportReport {
     /// The ids of the runs that the files hold, in file order, whether new or already stored.
     pub runs: Vec<String>,

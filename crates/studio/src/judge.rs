@@ -29,7 +29,6 @@ const SUSPECTS: &str = "Find the steps most likely to have made the run go wrong
     mistakes that were never put right, such as an invented fact, even a reworded one.";
 
 #[derive(Clone, Debug, Serialize, TS)]
-#[non_exhaustive]
 pub struct Opinion {
     pub model: String,
     /// To be shown with anything that the model said.
@@ -52,7 +51,6 @@ pub struct Opinion {
 }
 
 #[derive(Clone, Debug, Serialize, TS)]
-#[non_exhaustive]
 pub struct Remark {
     pub kind: RemarkKind,
     pub reason: String,
@@ -63,7 +61,6 @@ pub struct Remark {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, TS)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum RemarkKind {
     /// A step that may have caused the failure.
     Suspect,
@@ -74,7 +71,6 @@ pub enum RemarkKind {
 }
 
 #[derive(Clone, Debug, Serialize, TS)]
-#[non_exhaustive]
 pub struct JudgedDiagnosis {
     #[serde(flatten)]
     pub diagnosis: Diagnosis,

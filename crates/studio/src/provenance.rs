@@ -20,7 +20,6 @@ use crate::{Error, Opinion, Result, Studio};
 pub(crate) const CLAIMS_KEPT: usize = 200;
 
 #[derive(Clone, Debug, Serialize, TS)]
-#[non_exhaustive]
 pub struct Claims {
     /// Those that need a look first, and of these the ones with most consequences.
     pub claims: Vec<ReviewedClaim>,
@@ -31,7 +30,6 @@ pub struct Claims {
 }
 
 #[derive(Clone, Debug, Serialize, TS)]
-#[non_exhaustive]
 pub struct ReviewedClaim {
     #[serde(flatten)]
     pub claim: Claim,
@@ -45,7 +43,6 @@ impl ReviewedClaim {
 }
 
 #[derive(Clone, Debug, Serialize, TS)]
-#[non_exhaustive]
 pub struct Traced {
     /// One chain, or none where the run does not have the text.
     pub claims: Vec<ReviewedChain>,
@@ -59,7 +56,6 @@ pub struct Traced {
 }
 
 #[derive(Clone, Debug, Serialize, TS)]
-#[non_exhaustive]
 pub struct ReviewedChain {
     #[serde(flatten)]
     pub chain: Chain,

@@ -21,7 +21,6 @@ const MOST_COMPARED: usize = 6;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, TS)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum ReportFormat {
     #[default]
     Html,

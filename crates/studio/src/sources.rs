@@ -22,7 +22,6 @@ const FILES_PER_PAGE: usize = 100;
 const MOST_FILES_PER_PAGE: usize = 1000;
 
 #[derive(Clone, Debug, Serialize, TS)]
-#[non_exhaustive]
 pub struct Sources {
     /// Whether some process is watching the folders now.
     pub is_watching: bool,
@@ -40,7 +39,6 @@ pub struct Sources {
 }
 
 #[derive(Clone, Debug, Serialize, TS)]
-#[non_exhaustive]
 pub struct WatchedFolder {
     pub path: String,
     pub exists: bool,
@@ -49,14 +47,12 @@ pub struct WatchedFolder {
 }
 
 #[derive(Clone, Debug, Serialize, TS)]
-#[non_exhaustive]
 pub struct FolderOffer {
     pub name: String,
     pub path: String,
 }
 
 #[derive(Clone, Debug, Default, Serialize, TS)]
-#[non_exhaustive]
 pub struct SourceCounts {
     pub files: usize,
     pub runs: usize,
@@ -68,7 +64,6 @@ pub struct SourceCounts {
 }
 
 #[derive(Clone, Debug, Serialize, TS)]
-#[non_exhaustive]
 pub struct SourceStream {
     pub name: String,
     pub format: String,
@@ -79,7 +74,6 @@ pub struct SourceStream {
 #[derive(Clone, Debug, Default, Deserialize, TS)]
 #[serde(default)]
 #[ts(optional_fields)]
-#[non_exhaustive]
 pub struct SourceFileQuery {
     /// A watched folder. Without one, the files that are in no watched folder.
     pub folder: Option<String>,
@@ -88,7 +82,6 @@ pub struct SourceFileQuery {
 }
 
 #[derive(Clone, Debug, Serialize, TS)]
-#[non_exhaustive]
 pub struct SourceFiles {
     pub total: usize,
     /// Those with problems first and those that were skipped last, each newest first.
@@ -96,7 +89,6 @@ pub struct SourceFiles {
 }
 
 #[derive(Clone, Debug, Serialize, TS)]
-#[non_exhaustive]
 pub struct SourceFile {
     pub path: String,
     pub format: Option<String>,

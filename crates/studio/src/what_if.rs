@@ -13,7 +13,6 @@ const LOWER_BOUNDS: &str = "Some token counts are lower bounds, so the savings a
     limits on cost and tokens would trip sooner.";
 
 #[derive(Clone, Debug, Serialize, TS)]
-#[non_exhaustive]
 pub struct WhatIfReport {
     pub runs: Vec<RunWhatIf>,
     #[serde(flatten)]
@@ -23,7 +22,6 @@ pub struct WhatIfReport {
 }
 
 #[derive(Clone, Debug, Serialize, TS)]
-#[non_exhaustive]
 pub struct RunWhatIf {
     pub id: String,
     pub name: String,

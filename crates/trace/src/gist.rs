@@ -7,7 +7,6 @@ use serde_json::Value;
 
 use crate::{Body, Event, json};
 
-#[non_exhaustive]
 pub struct Gist<'a> {
     /// The model, tool, key, intent, level, brake or status, whichever the event has.
     pub title: Option<Cow<'a, str>>,

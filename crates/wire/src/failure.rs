@@ -7,7 +7,6 @@ use crate::{first, items};
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{message}")]
-#[non_exhaustive]
 pub struct Failure {
     pub kind: FailureKind,
     /// The provider's own words. They may repeat the key that was sent.
@@ -15,7 +14,6 @@ pub struct Failure {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum FailureKind {
     /// The key is wrong or lacks a permission.
     Key,

@@ -24,7 +24,6 @@ use serde_json::{Value, json};
 
 /// The protocol that a server speaks.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
 pub enum Api {
     /// OpenAI's chat completions, which most servers offer.
     #[default]

@@ -7,7 +7,6 @@ use crate::request::arguments_object;
 use crate::{Api, Failure, FailureKind, items, read_messages};
 
 #[derive(Clone, Debug, Default, PartialEq)]
-#[non_exhaustive]
 pub struct Reply {
     pub message: ChatMessage,
     pub usage: Usage,
@@ -20,7 +19,6 @@ pub struct Reply {
 
 /// Why a model stopped before it was done.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
 pub enum CutShort {
     #[error("The reply was cut off at the token limit.")]
     TokenLimit,

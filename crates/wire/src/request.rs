@@ -32,7 +32,6 @@ pub struct Request {
 
 /// A request in one provider's shape.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Encoded {
     pub body: Value,
     /// Every way in which the body departs from the request.
@@ -41,7 +40,6 @@ pub struct Encoded {
 
 /// A change that the target API forces on a request.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-#[non_exhaustive]
 pub enum Adaptation {
     ReasoningDropped,
     ParamDropped(String),

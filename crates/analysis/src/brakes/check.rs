@@ -13,7 +13,6 @@ const DEFAULT_OVERLAP_ROUNDS: u32 = 2;
 
 /// A brake that tripped.
 #[derive(Clone, Debug, PartialEq, Serialize, TS)]
-#[non_exhaustive]
 pub struct Trip {
     pub brake: Brake,
     /// The last round that ran.

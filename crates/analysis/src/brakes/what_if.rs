@@ -34,7 +34,6 @@ pub struct Gates {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, TS)]
-#[non_exhaustive]
 pub struct WhatIf {
     /// The last round that would have run, or `None` if no brake trips.
     pub stop_round: Option<u32>,

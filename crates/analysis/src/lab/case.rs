@@ -5,7 +5,6 @@ use loopscope_trace::{RoundRule, RunHeader};
 use crate::{Analysis, Gates, Standing, StateBasis, WhatIf};
 
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Case {
     pub gates: Gates,
     pub standing: Standing,

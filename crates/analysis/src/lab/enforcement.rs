@@ -11,7 +11,6 @@ use super::coverage::Coverage;
 use crate::Brakes;
 
 #[derive(Clone, Debug, PartialEq, Serialize, TS)]
-#[non_exhaustive]
 pub struct Enforcement {
     pub setting: String,
     pub value: String,
@@ -28,7 +27,6 @@ pub struct Enforcement {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, TS)]
 #[serde(rename_all = "snake_case")]
 #[ts(rename = "RecorderReach")]
-#[non_exhaustive]
 pub enum Reach {
     Yes,
     Partly,
@@ -37,7 +35,6 @@ pub enum Reach {
 
 /// A framework's own setting for the same limit.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, TS)]
-#[non_exhaustive]
 pub struct Equivalent {
     pub framework: &'static str,
     pub setting: String,

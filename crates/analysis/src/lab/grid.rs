@@ -23,7 +23,6 @@ const OVERLAPS: [f64; 4] = [0.5, 0.65, 0.8, 0.9];
 pub struct Grid(Vec<Brakes>);
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
 pub enum GridError {
     #[error(transparent)]
     Brake(#[from] BrakeError),

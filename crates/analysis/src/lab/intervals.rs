@@ -12,7 +12,6 @@ const SEED: u64 = 1;
 
 /// A figure with its 95% interval.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, TS)]
-#[non_exhaustive]
 pub struct Interval {
     pub value: f64,
     pub low: f64,

@@ -7,7 +7,6 @@ use super::RoundBasis;
 use crate::Brakes;
 
 #[derive(Clone, Debug, PartialEq, Serialize, TS)]
-#[non_exhaustive]
 pub struct Preset {
     pub name: String,
     #[ts(as = "loopscope_trace::json::Object")]

@@ -62,7 +62,6 @@ pub(super) fn single(key: &str, limit: f64) -> Option<Brakes> {
 
 /// How far a setting can usefully go on some runs.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, TS)]
-#[non_exhaustive]
 pub struct SettingRange {
     pub key: &'static str,
     /// The highest reading of any run, a deadline's in seconds. Without one, it never trips.

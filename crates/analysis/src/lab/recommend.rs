@@ -23,7 +23,6 @@ const LEAST_SUCCESSES: usize = 10;
 const LEAST_GAIN: f64 = 0.01;
 
 #[derive(Clone, Debug, PartialEq, Serialize, TS)]
-#[non_exhaustive]
 pub struct Recommendation {
     /// It always bounds rounds, time, tokens per round and cost.
     #[ts(as = "loopscope_trace::json::Object")]
@@ -46,7 +45,6 @@ pub struct Recommendation {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, TS)]
 #[serde(rename_all = "snake_case")]
 #[ts(rename = "RecommendationVerdict")]
-#[non_exhaustive]
 pub enum Verdict {
     /// On held-out runs it saved something, within the accepted loss.
     Helps,
@@ -60,7 +58,6 @@ pub enum Verdict {
 
 /// Each run under brakes that were chosen, in the same way, without any trial of its task.
 #[derive(Clone, Debug, PartialEq, Serialize, TS)]
-#[non_exhaustive]
 pub struct HeldOut {
     pub score: Score,
     pub successes: usize,

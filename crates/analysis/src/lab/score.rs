@@ -11,7 +11,6 @@ use crate::{CostBasis, WhatIf};
 /// What savings are a share of.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, TS)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum ShareOf {
     Cost,
     /// Most tokens have no price.
@@ -44,7 +43,6 @@ impl ShareOf {
 
 /// The runs as they were recorded.
 #[derive(Clone, Debug, PartialEq, Serialize, TS)]
-#[non_exhaustive]
 pub struct Population {
     pub runs: usize,
     pub tasks: usize,
@@ -102,7 +100,6 @@ impl Population {
 
 /// What one set of brakes would have done to the runs.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, TS)]
-#[non_exhaustive]
 pub struct Score {
     pub stopped: usize,
     /// Successes by a check or by the user's label, stopped before they had passed.

@@ -14,7 +14,6 @@ use super::{
 use crate::Brakes;
 
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct SweepOptions {
     pub grid: Grid,
     /// Scored beside the grid. The default grid brings the built-in ones too.
@@ -33,7 +32,6 @@ impl Default for SweepOptions {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, TS)]
-#[non_exhaustive]
 pub struct Sweep {
     pub population: Population,
     pub configs: Vec<SweptConfig>,
@@ -42,7 +40,6 @@ pub struct Sweep {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, TS)]
-#[non_exhaustive]
 pub struct SweptConfig {
     #[ts(as = "loopscope_trace::json::Object")]
     pub brakes: Brakes,
@@ -58,7 +55,6 @@ pub struct SweptConfig {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, TS)]
-#[non_exhaustive]
 pub struct TagRecommendation {
     pub tag: String,
     pub population: Population,

@@ -22,7 +22,6 @@ pub enum ChangeKind {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, TS)]
-#[non_exhaustive]
 pub struct KeyChange {
     pub key: String,
     pub kind: ChangeKind,
@@ -34,7 +33,6 @@ pub struct KeyChange {
 
 /// One write to a key, or a snapshot that shows it changed.
 #[derive(Clone, Debug, PartialEq, Serialize, TS)]
-#[non_exhaustive]
 pub struct KeyWrite {
     /// The event's position in the run.
     pub index: usize,

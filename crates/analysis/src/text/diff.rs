@@ -19,7 +19,6 @@ pub enum DiffKind {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, TS)]
-#[non_exhaustive]
 pub struct DiffSpan {
     pub kind: DiffKind,
     pub text: String,

@@ -94,7 +94,6 @@ impl Overlap {
 
 /// A piece of a text. The pieces in order make the whole text.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, TS)]
-#[non_exhaustive]
 pub struct OverlapSpan {
     pub text: String,
     /// Whether the three rounds before had these words.

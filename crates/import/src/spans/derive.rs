@@ -19,7 +19,6 @@ use super::Trace;
 use super::facts::{Call, Reported, State};
 
 #[derive(Debug)]
-#[non_exhaustive]
 pub struct SpanRun {
     pub id: String,
     /// The value of `loop.run`, by which the run is known too. A branch has none.

@@ -12,7 +12,6 @@ pub const MOST_GAP_NANOS: u64 = 60_000_000_000;
 /// What ties a trace to others. It is stored under these field names.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-#[non_exhaustive]
 pub struct Ties {
     /// Traces that share a key belong together.
     pub keys: Vec<String>,

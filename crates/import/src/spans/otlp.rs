@@ -16,7 +16,6 @@ use super::span::{self, Form, Span, SpanEvent};
 
 /// What a request holds.
 #[derive(Debug, Default)]
-#[non_exhaustive]
 pub struct Export {
     pub spans: Vec<Span>,
     /// How many spans or log records could not be used.
@@ -28,7 +27,6 @@ pub struct Export {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Signal {
     Traces,
     Logs,

@@ -30,7 +30,6 @@ pub struct Parent<'a> {
 
 /// What is wrong with a request, as opposed to the machine that it is made on.
 #[derive(Clone, Debug, thiserror::Error)]
-#[non_exhaustive]
 pub enum ForkError {
     #[error("a fork needs one point to start from: a round or an event")]
     NoPoint,

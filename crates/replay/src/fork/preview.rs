@@ -7,7 +7,6 @@ use ts_rs::TS;
 use crate::{BrakeAction, ForkRequest, GuardSwitch};
 
 #[derive(Clone, Debug, PartialEq, Serialize, TS)]
-#[non_exhaustive]
 pub struct ForkPreview {
     pub kind: ForkKind,
     /// What this kind of fork does, in a sentence.
@@ -45,7 +44,6 @@ impl ForkPreview {
 
 #[derive(Clone, Debug, PartialEq, Serialize, TS)]
 #[ts(rename = "ForkSuggestion")]
-#[non_exhaustive]
 pub struct Suggestion {
     pub title: String,
     pub request: ForkRequest,
@@ -59,7 +57,6 @@ impl Suggestion {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, TS)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum ForkKind {
     /// Models are live and the rest follows the recording.
     Trace,
@@ -95,7 +92,6 @@ impl ForkKind {
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, TS)]
 #[ts(rename = "ForkAgent")]
-#[non_exhaustive]
 pub struct AgentPreview {
     pub agent: String,
     pub recorded_model: Option<String>,
@@ -117,7 +113,6 @@ impl AgentPreview {
 /// What the fork would spend if it went as the parent did.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, TS)]
 #[ts(rename = "ForkEstimate")]
-#[non_exhaustive]
 pub struct Estimate {
     pub model_calls: u64,
     pub input_tokens: u64,
@@ -131,7 +126,6 @@ pub struct Estimate {
 /// Where a fork stops whatever happens. A brake of the same kind takes a limit's place.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, TS)]
 #[ts(rename = "ForkLimits")]
-#[non_exhaustive]
 pub struct Limits {
     /// The last round that may run.
     pub max_rounds: u32,
@@ -143,7 +137,6 @@ pub struct Limits {
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, TS)]
 #[ts(rename = "ForkCaveat")]
-#[non_exhaustive]
 pub struct Caveat {
     /// Such as `partial_context`, `does_not_fit`, `model` or `side_effects`.
     pub kind: String,

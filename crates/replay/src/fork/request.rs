@@ -12,7 +12,6 @@ use crate::BrakeAction;
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, TS)]
 #[serde(default, deny_unknown_fields)]
 #[ts(optional_fields)]
-#[non_exhaustive]
 pub struct ForkRequest {
     /// Keep rounds 1 to this one.
     pub at: Option<u32>,
@@ -105,7 +104,6 @@ pub struct Edit {
 /// What happens when the recording has no answer.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, TS)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum OnMiss {
     #[default]
     Ask,
@@ -118,7 +116,6 @@ pub enum OnMiss {
 /// Where a forked program, or the check of a trace, runs.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, TS)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum FolderChoice {
     /// In a copy of its folder as it was when the recording began.
     #[default]
@@ -133,7 +130,6 @@ pub enum FolderChoice {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, TS)]
 #[serde(default, deny_unknown_fields)]
 #[ts(optional_fields)]
-#[non_exhaustive]
 pub struct GraphEntry {
     /// `module:name`, where `name` is a graph or a function that returns one.
     pub entry: String,

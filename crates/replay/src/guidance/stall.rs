@@ -24,7 +24,6 @@ impl Counsel {
 }
 
 #[derive(Clone, Copy, Debug)]
-#[non_exhaustive]
 pub struct Stall {
     /// The last rounds that made no new change, or that did not beat the best score.
     pub rounds: u32,

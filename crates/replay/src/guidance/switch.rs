@@ -9,7 +9,6 @@ use super::USUAL_PATIENCE;
 
 /// One guard, as forms and help texts describe it.
 #[derive(Clone, Debug, PartialEq, Serialize, TS)]
-#[non_exhaustive]
 pub struct GuardSwitch {
     pub key: String,
     #[ts(type = r#""flag" | "count" | "share" | "text" | "list""#)]

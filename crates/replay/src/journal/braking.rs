@@ -18,7 +18,6 @@ const GRACE_CALLS: u32 = 12;
 /// What a tripped brake does.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, TS)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum BrakeAction {
     #[default]
     Stop,

@@ -13,7 +13,6 @@ const HEADER_FIELD: &str = "program";
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-#[non_exhaustive]
 pub struct Program {
     /// With the names of their variables in place of any keys.
     pub command: Vec<String>,
@@ -52,7 +51,6 @@ pub(crate) struct Carried {
 }
 
 #[derive(Clone, Debug, thiserror::Error)]
-#[non_exhaustive]
 pub enum ProgramError {
     #[error("there is no command to record")]
     NoCommand,

@@ -10,7 +10,6 @@ use crate::Journal;
 
 /// One OTLP request's body.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Export {
     pub content_type: String,
     pub content_encoding: String,

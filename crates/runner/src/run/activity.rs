@@ -9,7 +9,6 @@ use crate::events::{QUESTION, TOOL_STARTED};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, TS)]
 #[serde(rename_all = "snake_case")]
 #[ts(rename = "LoopActivity")]
-#[non_exhaustive]
 pub enum Activity {
     Created,
     Running,

@@ -29,7 +29,6 @@ pub(super) struct Local {
 
 /// A loop file that can be run.
 #[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
 pub struct LoopCheck {
     /// What it may run on this machine, a line each.
     pub commands: Vec<String>,

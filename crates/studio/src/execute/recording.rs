@@ -16,7 +16,6 @@ const FORMAT: &str = "recording";
 const MOST_INFLATED_BYTES: u64 = 64 << 20;
 
 #[derive(Clone, Debug, Default)]
-#[non_exhaustive]
 pub struct RecordRequest {
     pub command: Vec<String>,
     /// The folder that it runs in.

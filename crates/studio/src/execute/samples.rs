@@ -7,7 +7,6 @@ use serde::Serialize;
 use crate::Summary;
 
 #[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
 pub struct Trial {
     pub runs: Vec<Summary>,
     pub controls: Vec<Summary>,
@@ -19,7 +18,6 @@ pub struct Trial {
 }
 
 #[derive(Clone, Copy, Debug, Serialize)]
-#[non_exhaustive]
 pub struct Tally {
     pub runs: u32,
     /// How many of them a check judged.

@@ -27,7 +27,6 @@ const SIGNALS: &str = "signals";
 /// What an executing run is doing at this moment.
 #[derive(Clone, Debug, Default, Serialize, TS)]
 #[ts(rename = "LiveRun")]
-#[non_exhaustive]
 pub struct Live {
     /// Whether a process is executing it.
     pub has_owner: bool,

@@ -19,7 +19,6 @@ const EXAMPLES: usize = 4;
 const SHAPES: &str = "Give CSV lines of run,outcome, or JSON such as {\"RUN\": \"succeeded\"}.";
 
 #[derive(Clone, Debug, Serialize, TS)]
-#[non_exhaustive]
 pub struct OutcomeReport {
     /// The ids of the runs that were labelled.
     pub runs: Vec<String>,
@@ -32,7 +31,6 @@ pub struct OutcomeReport {
 }
 
 #[derive(Clone, Debug, Serialize, TS)]
-#[non_exhaustive]
 pub struct OutcomeProblem {
     /// The run as the file names it.
     pub run: String,

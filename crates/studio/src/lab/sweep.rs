@@ -9,7 +9,6 @@ use super::{LabRun, population_of};
 use crate::{Error, Result, Status, Studio};
 
 #[derive(Clone, Debug, Serialize, TS)]
-#[non_exhaustive]
 pub struct SweepReport {
     #[serde(flatten)]
     pub sweep: Sweep,

@@ -83,7 +83,6 @@ pub(super) fn rename(claim: &mut Claim, renamed: &[(String, String)]) {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, TS)]
 #[serde(default)]
 #[ts(rename = "ClaimReview")]
-#[non_exhaustive]
 pub struct Review {
     pub decision: Option<Decision>,
     pub note: Option<String>,
@@ -101,7 +100,6 @@ impl Review {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, TS)]
 #[serde(rename_all = "snake_case")]
 #[ts(rename = "ClaimDecision")]
-#[non_exhaustive]
 pub enum Decision {
     /// The claim is a real fault.
     Confirmed,
@@ -113,7 +111,6 @@ pub enum Decision {
 #[derive(Clone, Debug, Default, Deserialize, TS)]
 #[serde(default, deny_unknown_fields)]
 #[ts(optional_fields = nullable)]
-#[non_exhaustive]
 pub struct ReviewEdit {
     pub decision: Option<Decision>,
     pub note: Option<String>,

@@ -16,7 +16,6 @@ use crate::{Error, Result, Studio};
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, TS)]
 #[serde(default)]
 #[ts(optional_fields)]
-#[non_exhaustive]
 pub struct RunFilter {
     /// Words that must all be in the id, name, note, source, tags, models or agents.
     pub q: Option<String>,
@@ -40,7 +39,6 @@ pub struct RunFilter {
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, TS)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum RunOrder {
     /// The order in which runs were stored.
     #[default]

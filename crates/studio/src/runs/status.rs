@@ -12,7 +12,6 @@ use super::{Annotations, LoadedRun, Summary};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, TS)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum Status {
     Running,
     /// It has asked a question.

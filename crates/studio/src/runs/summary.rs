@@ -23,7 +23,6 @@ const RUNS_AT_ONCE: usize = 2;
 const FEWEST_EVENTS_TO_RECALL: usize = 1000;
 
 #[derive(Clone, Debug, Serialize, Deserialize, TS)]
-#[non_exhaustive]
 pub struct Summary {
     pub id: String,
     pub name: String,
@@ -60,7 +59,6 @@ pub struct Summary {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, TS)]
-#[non_exhaustive]
 pub struct Parent {
     pub run: String,
     pub at: u32,

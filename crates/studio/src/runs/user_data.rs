@@ -34,7 +34,6 @@ impl Annotations {
 #[derive(Clone, Debug, Default, Deserialize, TS)]
 #[serde(default, deny_unknown_fields)]
 #[ts(optional_fields)]
-#[non_exhaustive]
 pub struct RunEdit {
     pub name: Option<String>,
     pub tags: Option<Vec<String>>,
@@ -45,7 +44,6 @@ pub struct RunEdit {
 /// Which runs a setting is for.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, TS)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum Scope {
     #[default]
     Run,

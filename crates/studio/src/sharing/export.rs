@@ -13,7 +13,6 @@ use crate::{Result, ReviewItem, Studio, Summary};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, TS)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum ExportFormat {
     /// The trace format, with the runs' forks and all that the user added.
     #[default]
@@ -25,7 +24,6 @@ pub enum ExportFormat {
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, TS)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum ExportTable {
     #[default]
     Runs,
@@ -37,7 +35,6 @@ pub enum ExportTable {
 
 #[derive(Clone, Copy, Debug, Default, Deserialize, TS)]
 #[serde(default)]
-#[non_exhaustive]
 pub struct ExportOptions {
     pub format: ExportFormat,
     /// Which table, for Parquet and CSV.

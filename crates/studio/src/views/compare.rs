@@ -10,7 +10,6 @@ use crate::runs::LoadedRun;
 use crate::{Error, Result, Studio, Summary};
 
 #[derive(Clone, Debug, Serialize, TS)]
-#[non_exhaustive]
 pub struct RunComparison {
     pub runs: Vec<Summary>,
     #[serde(flatten)]
@@ -19,7 +18,6 @@ pub struct RunComparison {
 
 /// What one run said and did in a round.
 #[derive(Clone, Debug, Serialize, TS)]
-#[non_exhaustive]
 pub struct RoundText {
     /// `None` if the run has no such round.
     pub text: Option<String>,

@@ -9,7 +9,6 @@ use crate::runs::{LoadedRun, Window, as_lower_bounds, is_incomplete};
 use crate::{Result, Studio};
 
 #[derive(Clone, Debug, Serialize, TS)]
-#[non_exhaustive]
 pub struct Metrics {
     pub run: String,
     pub rounds: Vec<RoundMetrics>,

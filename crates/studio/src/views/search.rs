@@ -8,7 +8,6 @@ use crate::runs::{Annotations, LoadedRun, find};
 use crate::{Error, Result, Studio};
 
 #[derive(Clone, Debug, Serialize, TS)]
-#[non_exhaustive]
 pub struct SearchResults {
     /// From the newest run to the oldest, and within a run from its start.
     pub hits: Vec<SearchHit>,
@@ -17,7 +16,6 @@ pub struct SearchResults {
 }
 
 #[derive(Clone, Debug, Serialize, TS)]
-#[non_exhaustive]
 pub struct SearchHit {
     pub run: String,
     pub run_name: Option<String>,

@@ -13,7 +13,6 @@ use crate::{Error, Result, Studio};
 const MOST_REJECTED: usize = 200;
 
 #[derive(Clone, Debug, Serialize, TS)]
-#[non_exhaustive]
 pub struct StateView {
     pub at: u32,
     /// The snapshot that `diff` starts from. Before round 0 there is none.

@@ -14,7 +14,6 @@ use crate::{Error, Result, Studio};
 const LONGEST_TEXT: usize = 1200;
 
 #[derive(Clone, Debug, Serialize, TS)]
-#[non_exhaustive]
 pub struct Step {
     pub step: usize,
     pub id: String,

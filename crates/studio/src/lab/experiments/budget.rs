@@ -13,7 +13,6 @@ pub(super) const CRUMB_USD: f64 = 1e-9;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, TS)]
 #[serde(default, deny_unknown_fields)]
 #[ts(rename = "ExperimentBudget", optional_fields = nullable)]
-#[non_exhaustive]
 pub struct Budget {
     pub usd: Option<f64>,
     pub tokens: Option<u64>,

@@ -19,7 +19,6 @@ const LEAST_TOKENS: u64 = 200_000;
 const MOST_REMARKS: usize = 8;
 
 #[derive(Clone, Debug, Serialize, TS)]
-#[non_exhaustive]
 pub struct ExperimentPreview {
     pub runs: usize,
     /// The control first.

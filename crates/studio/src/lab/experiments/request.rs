@@ -20,7 +20,6 @@ const MOST_TRIALS: usize = 2000;
 #[derive(Clone, Debug, Default, Deserialize, TS)]
 #[serde(default, deny_unknown_fields)]
 #[ts(optional_fields)]
-#[non_exhaustive]
 pub struct ExperimentRequest {
     pub runs: Vec<String>,
     /// The start, unless it is set.
@@ -43,7 +42,6 @@ pub struct ExperimentRequest {
 /// The last round that is kept. A shorter run is forked at its end.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, TS)]
 #[serde(untagged, expecting = "a round, `stall` or `end`")]
-#[non_exhaustive]
 pub enum ForkPoint {
     Round(u32),
     Moment(Moment),
@@ -52,7 +50,6 @@ pub enum ForkPoint {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, TS)]
 #[serde(rename_all = "snake_case")]
 #[ts(rename = "ForkMoment")]
-#[non_exhaustive]
 pub enum Moment {
     /// The last round that made progress.
     Stall,
@@ -63,7 +60,6 @@ pub enum Moment {
 #[derive(Clone, Debug, Default, Deserialize, TS)]
 #[serde(deny_unknown_fields)]
 #[ts(rename = "ExperimentArm")]
-#[non_exhaustive]
 pub struct Arm {
     pub name: String,
     /// Fields of a fork request, laid over the shared ones. Brakes and other maps go key by key.

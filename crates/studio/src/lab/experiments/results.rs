@@ -13,7 +13,6 @@ use super::{Attempt, Budget, name_of};
 use crate::{Result, Status, Studio, Summary};
 
 #[derive(Clone, Debug, Serialize, TS)]
-#[non_exhaustive]
 pub struct Experiment {
     pub id: String,
     pub name: String,
@@ -34,7 +33,6 @@ pub struct Experiment {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, TS)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum ExperimentState {
     Running,
     /// It has trials left, and can be resumed.
@@ -43,7 +41,6 @@ pub enum ExperimentState {
 }
 
 #[derive(Clone, Debug, Serialize, TS)]
-#[non_exhaustive]
 pub struct ExperimentTrial {
     pub parent: String,
     /// A position in `arms`.
@@ -57,7 +54,6 @@ pub struct ExperimentTrial {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, TS)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum TrialState {
     Pending,
     Running,
@@ -70,7 +66,6 @@ pub enum TrialState {
 
 /// Figures over an arm's finished trials. Cost, tokens and rounds are means, beyond the fork point.
 #[derive(Clone, Debug, Serialize, TS)]
-#[non_exhaustive]
 pub struct ArmResult {
     pub name: String,
     pub done: usize,
