@@ -34,9 +34,7 @@ fn refs(cases: &[Case]) -> Vec<&Case> {
 }
 
 fn over(grid: Grid) -> SweepOptions {
-    let mut options = SweepOptions::default();
-    options.grid = grid;
-    options
+    SweepOptions { grid, ..SweepOptions::default() }
 }
 
 fn recommend(cases: &[&Case], grid: &Grid, max_loss: f64) -> Recommendation {

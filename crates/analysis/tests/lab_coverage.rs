@@ -40,8 +40,8 @@ fn a_deadline_that_few_successes_can_judge_is_not_recommended() {
 #[test]
 fn the_same_deadline_is_recommended_where_the_successes_have_times() {
     let cases = cases(39);
-    let mut options = SweepOptions::default();
-    options.grid = Grid::parse(["deadline=3m"]).unwrap();
+    let grid = Grid::parse(["deadline=3m"]).unwrap();
+    let options = SweepOptions { grid, ..SweepOptions::default() };
     let swept = sweep(&cases.iter().collect::<Vec<_>>(), &options);
     assert!(swept.configs[0].on_frontier);
     let deadline = swept.recommended.enforcement.iter().find(|it| it.setting == "deadline");

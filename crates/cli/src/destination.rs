@@ -89,7 +89,7 @@ pub async fn protect_inputs(
         Err(Error::usage(message).hint("Name another file to write."))
     };
     // By its name, since opening the database would drop this process's locks on it.
-    if studio.owns_file(&real) {
+    if studio.resolver().owns_file(&real) {
         return refusal("part of Loopscope's data folder");
     }
     let Ok(written) = Handle::from_path(&real) else { return Ok(()) };
@@ -98,7 +98,7 @@ pub async fn protect_inputs(
         // Opening a pipe could wait for ever.
         false => input.is_file() && Handle::from_path(input).is_ok_and(|it| it == written),
     };
-    if studio.input_files(names, runs).await?.iter().any(is_written) {
+    if studio.resolver().input_files(names, runs).await?.iter().any(is_written) {
         return refusal("a trace that these runs were read from");
     }
     Ok(())

@@ -44,7 +44,7 @@ pub async fn if_ours(
 ) -> Result<()> {
     match running {
         Some(running) => to_the_end(studio, output, running, true).await,
-        None => output.answer(&studio.summary(id).await?, show::summary),
+        None => output.answer(&studio.summaries().get(id).await?, show::summary),
     }
 }
 
@@ -98,7 +98,7 @@ pub async fn follow(
     loop {
         tokio::select! {
             finished = running.finished() => {
-                let mut live = studio.live(&id).await?;
+                let mut live = studio.executions().live(&id).await?;
                 live.has_owner = false;
                 let (reply, workspace) = (live.reply.take(), live.workspace.take());
                 screen.show(live);
@@ -114,13 +114,13 @@ pub async fn follow(
                 typing = None;
                 if let Some(question) = screen.question.take() {
                     let answer = line.map_or(Answer::Stop, |line| typed_answer(&question, line));
-                    if let Err(error) = studio.answer(&id, &question.id, answer, attendance(output)).await {
+                    if let Err(error) = studio.executions().answer(&id, &question.id, answer, attendance(output)).await {
                         output.note(error.message);
                     }
                 }
             }
             _ = pace.tick() => {
-                screen.show(studio.live(&id).await?);
+                screen.show(studio.executions().live(&id).await?);
                 if screen.question.is_some() && is_interactive() {
                     typing.get_or_insert_with(read_line);
                 }

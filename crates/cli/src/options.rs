@@ -42,7 +42,7 @@ impl BrakeOptions {
     async fn counting_presets(&self, studio: &Studio) -> Result<Vec<Preset>> {
         let (brakes, mut presets) = (self.brakes(studio).await?, Vec::new());
         for name in &self.presets {
-            let preset = studio.preset(name).await?;
+            let preset = studio.presets().get(name).await?;
             let is_needed = preset.rounds.and_then(|it| it.where_needed_by(&brakes)).is_some();
             presets.extend(is_needed.then_some(preset));
         }
@@ -91,7 +91,7 @@ impl BrakeOptions {
     /// For forks, where reading the runs by the presets' rule would move the fork point.
     pub async fn check_rounds(&self, studio: &Studio, runs: &[String]) -> Result<()> {
         for preset in self.counting_presets(studio).await? {
-            studio.check_rounds(&preset, runs).await?;
+            studio.lab().check_rounds(&preset, runs).await?;
         }
         Ok(())
     }
@@ -103,7 +103,7 @@ const NAME_A_RULE: &str = "Say how to count them, with `--rounds call` or `--rou
 async fn brake_settings(studio: &Studio, presets: &[String], pairs: &[String]) -> Result<Object> {
     let mut settings = Object::new();
     for name in presets {
-        settings.extend(studio.preset(name).await?.brakes.to_object());
+        settings.extend(studio.presets().get(name).await?.brakes.to_object());
     }
     for pair in pairs {
         let taken_away = pair.split_once('=').filter(|(_, it)| it.trim() == "off");
@@ -229,11 +229,11 @@ impl Selection {
         let filter = self.filter.to_filter();
         if !self.runs.is_empty() {
             let mut seen = std::collections::HashSet::new();
-            let mut ids = studio.resolve_all(&self.runs).await?;
+            let mut ids = studio.resolver().resolve_all(&self.runs).await?;
             ids.retain(|id| seen.insert(id.clone()));
             Ok(ids)
         } else if self.all || filter != RunFilter::default() {
-            Ok(studio.runs(&filter).await?.into_iter().map(|run| run.id).collect())
+            Ok(studio.list().matching(&filter).await?.into_iter().map(|run| run.id).collect())
         } else {
             Err(Error::usage("no runs are chosen").hint("Name some, or give --all or a filter."))
         }

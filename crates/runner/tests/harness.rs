@@ -102,8 +102,8 @@ impl Project {
     pub async fn run(&self, id: &str, guards: Value, person: Person) -> Ran {
         let source = Loop::read(&self.path().join("loop.toml"), &Default::default())
             .unwrap_or_else(|it| panic!("{it}: {}", it.cure()));
-        let mut options = StartOptions::default();
-        options.guards = guards.as_object().cloned().unwrap_or_default();
+        let guards = guards.as_object().cloned().unwrap_or_default();
+        let options = StartOptions { guards, ..StartOptions::default() };
         let header = source
             .begin(id, &self.path(), &options, &workspaces(self.0.path()), &Default::default())
             .unwrap();

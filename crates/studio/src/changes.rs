@@ -1,6 +1,7 @@
 //! Waiting for the store to change, whichever process changes it.
 
 use std::path::Path;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use futures_util::Stream;
@@ -10,7 +11,8 @@ use serde::Serialize;
 use tokio::sync::watch;
 use ts_rs::TS;
 
-use crate::{Result, Studio};
+use crate::Result;
+use crate::home::Home;
 
 /// A burst of commits is reported as one change, so that a busy run cannot flood the window.
 const SETTLE: Duration = Duration::from_millis(100);
@@ -25,7 +27,7 @@ pub(crate) struct Change {
 }
 
 /// Listens to the file that the store rewrites after each commit.
-pub(crate) struct Bell {
+struct Bell {
     rings: watch::Sender<()>,
     _watcher: Option<RecommendedWatcher>,
 }
@@ -60,22 +62,34 @@ async fn ring_regularly(rings: watch::Sender<()>) {
     }
 }
 
-impl Studio {
+/// Tells of commits to the store, by any process.
+#[derive(Clone)]
+pub(crate) struct StoreChanges {
+    home: Home,
+    store: Store,
+    bell: Arc<OnceLock<Bell>>,
+}
+
+impl StoreChanges {
+    pub fn new(home: Home, store: Store) -> Self {
+        Self { home, store, bell: Arc::default() }
+    }
+
     /// Rings after any process commits a change, and sometimes when none did.
-    pub(crate) fn changes(&self) -> watch::Receiver<()> {
-        self.memory.bell.get_or_init(|| Bell::listen(self.home())).rings.subscribe()
+    pub(crate) fn subscribe(&self) -> watch::Receiver<()> {
+        self.bell.get_or_init(|| Bell::listen(self.home.path())).rings.subscribe()
     }
 
     /// The store's revision now, then each change to it.
-    pub(crate) async fn change_stream(&self) -> Result<impl Stream<Item = Change> + use<>> {
-        let rings = self.changes();
+    pub(crate) async fn stream(&self) -> Result<impl Stream<Item = Change> + use<>> {
+        let rings = self.subscribe();
         let revision = self.store.read().await?.revision().await?;
         let first = futures_util::stream::iter([Change { revision, runs: Vec::new() }]);
         let start = (self.clone(), rings, revision);
-        let later = futures_util::stream::unfold(start, async |(studio, mut rings, seen)| {
-            let change = studio.next_change(&mut rings, seen).await.ok()?;
+        let later = futures_util::stream::unfold(start, async |(changes, mut rings, seen)| {
+            let change = changes.next_change(&mut rings, seen).await.ok()?;
             let revision = change.revision;
-            Some((change, (studio, rings, revision)))
+            Some((change, (changes, rings, revision)))
         });
         Ok(futures_util::StreamExt::chain(first, later))
     }

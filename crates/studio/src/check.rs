@@ -3,8 +3,9 @@
 use loopscope_analysis::{Brakes, CostBasis, Finding, FindingKind, Severity};
 use serde::Serialize;
 
+use crate::diagnosis::Diagnoser;
 use crate::runs::{INCOMPLETE, is_incomplete};
-use crate::{Error, Result, Studio};
+use crate::{Error, Result};
 
 #[derive(Clone, Debug, Default)]
 pub struct Checks {
@@ -34,7 +35,7 @@ pub struct CheckFailure {
     pub unjudged: bool,
 }
 
-impl Studio {
+impl Diagnoser {
     pub async fn check(&self, ids: &[String], checks: &Checks) -> Result<CheckReport> {
         let wants_findings = !checks.findings.is_empty() || checks.severity.is_some();
         if checks.brakes.is_empty() && !wants_findings {
@@ -48,7 +49,7 @@ impl Studio {
         let (mut failures, mut lower_bounds) = (Vec::new(), 0);
         let Brakes { max_cost, max_tokens, max_round_tokens, .. } = checks.brakes;
         for id in ids {
-            let run = self.load(id).await?;
+            let run = self.reader.load(id).await?;
             let failure = |check: &str, round, message| CheckFailure {
                 run: run.info().id.clone(),
                 check: check.into(),

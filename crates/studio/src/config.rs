@@ -4,14 +4,16 @@ mod edit;
 
 use std::io;
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use loopscope_analysis::PriceBook;
 use loopscope_trace::{ContentHash, decode_text};
 use serde::de::DeserializeOwned;
 
 pub(crate) use self::edit::{ConfigSections, ConfigView, Section};
-use crate::{Error, Result, Studio};
+use crate::home::Home;
+use crate::sync::locked;
+use crate::{Error, Result};
 
 /// Keys further apart than this are not taken for a slip of the finger.
 const LEAST_LIKENESS: f64 = 0.75;
@@ -73,15 +75,26 @@ fn invalid(path: &std::path::Path, cause: impl ToString) -> Error {
         .hint("Correct the file, or remove it to use the defaults.")
 }
 
-impl Studio {
+/// The data folder's `config.toml`.
+#[derive(Clone)]
+pub(crate) struct ConfigFile {
+    home: Home,
+    last_read: Arc<Mutex<Option<Arc<Config>>>>,
+}
+
+impl ConfigFile {
+    pub(crate) fn new(home: Home) -> Self {
+        Self { home, last_read: Arc::default() }
+    }
+
     /// The configuration as the file stands now, so that an edit needs no restart.
-    pub(crate) fn config(&self) -> Result<Arc<Config>> {
-        let path = self.home().join("config.toml");
+    pub(crate) fn read(&self) -> Result<Arc<Config>> {
+        let path = self.home.path().join("config.toml");
         let text = match std::fs::read(&path) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => String::new(),
             read => decode_text(&read.map_err(|error| invalid(&path, error))?).into_owned(),
         };
-        let mut known = crate::studio::locked(&self.memory.config);
+        let mut known = locked(&self.last_read);
         if let Some(config) = known.as_ref().filter(|config| config.text == text) {
             return Ok(config.clone());
         }

@@ -2,15 +2,28 @@
 
 use loopscope_analysis::{Diagnosis, Findings};
 
+use crate::Result;
+use crate::provenance::ClaimTracer;
 use crate::provenance::{CLAIMS_KEPT, claims_of};
-use crate::{Result, Studio};
+use crate::runs::RunReader;
 
-impl Studio {
+/// Finds what went wrong in runs, and checks them against limits.
+#[derive(Clone)]
+pub struct Diagnoser {
+    pub(crate) reader: RunReader,
+    tracer: ClaimTracer,
+}
+
+impl Diagnoser {
+    pub(crate) fn new(reader: &RunReader) -> Self {
+        Self { reader: reader.clone(), tracer: ClaimTracer::new(reader) }
+    }
+
     /// A run's findings, and the steps behind them. A claim that the
     /// reviewer dismissed counts for neither, and their label of the outcome wins.
     pub async fn diagnose(&self, id: &str) -> Result<Diagnosis> {
-        let run = self.load(id).await?;
-        let reviews = self.reviews(id).await?;
+        let run = self.reader.load(id).await?;
+        let reviews = self.tracer.reviews(id).await?;
         let diagnose = move || {
             let claims = std::thread::scope(|scope| {
                 scope.spawn(|| run.with_findings(Findings::catch_up));

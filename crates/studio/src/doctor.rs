@@ -17,7 +17,7 @@ impl Studio {
     /// Reads the whole store and changes nothing. `progress` is told the runs done and their total.
     pub async fn check_store(&self, progress: impl Fn(usize, usize)) -> Result<Checkup> {
         let mut problems = self.store.check().await?;
-        problems.extend(self.config().err().map(|error| error.message));
+        problems.extend(self.config().read().err().map(|error| error.message));
         let ids = self.store.read().await?.runs_changed_since(0).await?;
         let mut events = 0;
         for (done, id) in ids.iter().enumerate() {

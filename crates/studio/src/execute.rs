@@ -13,22 +13,29 @@ mod signals;
 
 use std::sync::Arc;
 
-use loopscope_replay::{
-    Ending, Host, HostError, Journal, ModelError, ProgramIo, ProviderInfo, Providers, Rules,
-};
+use loopscope_replay::{Ending, Host, HostError, Journal, ProgramIo, Rules, Surroundings};
 use loopscope_trace::{Event, Redactor};
 use serde::Serialize;
 use serde_json::json;
 use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 
+pub(crate) use folders::RunFolders;
 pub use loops::LoopCheck;
+use loopscope_analysis::Settings;
+use loopscope_store::Store;
 use owner::Owner;
 pub use recording::RecordRequest;
 pub use samples::{Tally, Trial};
 pub use signals::Live;
 
-use crate::{Error, Result, Studio, Summary};
+use crate::changes::StoreChanges;
+use crate::config::ConfigFile;
+use crate::home::Home;
+use crate::keys::Keys;
+use crate::runs::RunReader;
+use crate::runs::Summaries;
+use crate::{Error, Result, Summary};
 
 /// How the caller takes part in a run.
 #[derive(Clone, Copy, Debug, Default)]
@@ -74,21 +81,24 @@ impl From<HostError> for Error {
     }
 }
 
-impl Studio {
-    pub(crate) async fn providers(&self) -> Result<Providers> {
-        Ok(Providers::new(self.variables().await?, &self.config()?.section("providers")?))
-    }
+/// Starts, follows and stops forks, recordings and loops.
+#[derive(Clone)]
+pub struct Executions {
+    pub(crate) home: Home,
+    pub(crate) store: Store,
+    pub(crate) config: ConfigFile,
+    pub(crate) keys: Keys,
+    pub(crate) reader: RunReader,
+    pub(crate) summaries: Summaries,
+    pub(crate) folders: RunFolders,
+    pub(crate) changes: StoreChanges,
+}
 
-    pub async fn list_providers(&self) -> Result<Vec<ProviderInfo>> {
-        Ok(self.providers().await?.list())
-    }
-
-    /// Asks a provider which models it has.
-    pub async fn list_models(&self, provider: &str) -> Result<Vec<String>> {
-        self.providers().await?.models(provider).await.map_err(|error| match error {
-            ModelError::UnknownProvider { .. } => Error::not_found(error),
-            _ => Error::failed(error),
-        })
+impl Executions {
+    /// Executions whose parents are read with `settings` in place of the stored ones.
+    pub(crate) fn reading_with(&self, settings: Settings) -> Self {
+        let summaries = self.summaries.reading_with(settings);
+        Self { reader: summaries.reader.clone(), summaries, ..self.clone() }
     }
 
     /// Stores a run that begins with `events`, then does `work` on it in the background. `work`
@@ -103,7 +113,7 @@ impl Studio {
     where
         Work: Future<Output = (Journal, std::result::Result<Ending, HostError>)> + Send + 'static,
     {
-        let (studio, owner) = (self.clone(), Arc::new(owner));
+        let (executions, owner) = (self.clone(), Arc::new(owner));
         let mut journal = Journal::new(owner.id(), owner.clone(), rules, events);
         journal.save().await?;
         let (id, cancellation) = (owner.id().to_owned(), owner.cancellation().clone());
@@ -113,16 +123,28 @@ impl Studio {
             let ending = ending.unwrap_or_else(|error| {
                 Ending::Broke(format!("the run could not be stored: {error}"))
             });
-            studio.close_copies(owner.id()).await;
+            executions.folders.close_copies(owner.id()).await;
             journal.close(&ending).await?;
             owner.leave(&ending).await?;
             let id = owner.id().to_owned();
             // The lock goes with the last of these.
             drop((journal, owner));
             let was_cut_short = matches!(ending, Ending::Broke(_) | Ending::Cancelled);
-            Ok(Finished { summary: studio.summary(&id).await?, was_cut_short })
+            Ok(Finished { summary: executions.summaries.get(&id).await?, was_cut_short })
         });
         Ok(Running { id, cancellation, task })
+    }
+
+    async fn surroundings(&self, id: &str, attendance: Attendance) -> Result<Surroundings> {
+        let (providers, io) = (self.keys.providers().await?, attendance.program_io);
+        Ok(Surroundings {
+            providers,
+            redactor: self.keys.redactor().await?,
+            workspaces: self.folders.workspaces(),
+            scratch: self.folders.scratch(id),
+            io,
+            read_spans: recording::read_spans,
+        })
     }
 }
 

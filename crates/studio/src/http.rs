@@ -77,7 +77,7 @@ impl Studio {
         let wanted = SocketAddr::new(options.host, options.port);
         let address = self.listen(wanted, router, &guard, &stop).await?;
         otlp_port.take_at_start(self, address).await;
-        tokio::spawn(stop.clone().run_until_cancelled_owned(self.clone().keep_retention()));
+        tokio::spawn(stop.clone().run_until_cancelled_owned(self.deleter().keep_retention()));
         if options.watch {
             self.watch_until(stop.clone());
         }

@@ -1,6 +1,6 @@
 //! A model's opinion of a run. Whatever it quotes is looked up in the trace before it counts.
 //!
-//! All that a judge is shown comes from [`Studio::redacted`].
+//! All that a judge is shown comes from [`Judging::redacted`].
 
 mod asking;
 mod digest;
@@ -15,7 +15,11 @@ use ts_rs::TS;
 use self::asking::Answered;
 pub(crate) use self::asking::Judge;
 pub use self::asking::{JudgeRequest, Unasked};
-use crate::{ClaimOpinion, Error, Result, Studio};
+use crate::diagnosis::Diagnoser;
+use crate::keys::Keys;
+use crate::provenance::ClaimTracer;
+use crate::runs::RunReader;
+use crate::{ClaimOpinion, Error, Result};
 
 /// How much of a run the model is shown at first, and at least, in bytes.
 const LARGEST_DIGEST: usize = 60_000;
@@ -112,16 +116,34 @@ impl Judge {
     }
 }
 
-impl Studio {
+/// Asks a model for its opinion of a run or of its claims.
+#[derive(Clone)]
+pub struct Judging {
+    pub(crate) keys: Keys,
+    pub(crate) reader: RunReader,
+    pub(crate) tracer: ClaimTracer,
+    diagnoser: Diagnoser,
+}
+
+impl Judging {
+    pub(crate) fn new(keys: Keys, reader: RunReader) -> Self {
+        Self { keys, tracer: ClaimTracer::new(&reader), diagnoser: Diagnoser::new(&reader), reader }
+    }
+
+    /// The same without the runs' secrets. All that a judge is shown must come from this.
+    pub(crate) async fn redacted(&self) -> Result<Self> {
+        Ok(Self::new(self.keys.clone(), self.reader.redacted(&self.keys, None).await?))
+    }
+
     /// The diagnosis, with the steps that `model` suspects beside those that the rules do.
     pub async fn judge_diagnosis(
         &self,
         id: &str,
         request: &JudgeRequest,
     ) -> Result<JudgedDiagnosis> {
-        let mut judge = Judge::new(self, id, request).await?;
+        let mut judge = Judge::new(&self.keys, id, request).await?;
         let outside = self.redacted().await?;
-        let diagnosis = outside.diagnose(id).await?;
+        let diagnosis = outside.diagnoser.diagnose(id).await?;
         let findings = diagnosis
             .findings
             .iter()
@@ -129,7 +151,7 @@ impl Studio {
         let suspects = diagnosis.suspects.iter().map(|it| (it.step, it.reasons.join(" ")));
         let leads = findings.take(5).chain(suspects.take(5)).collect();
         outside.read_with(&mut judge, id, SUSPECTS, RemarkKind::Suspect, leads).await?;
-        Ok(JudgedDiagnosis { diagnosis: self.diagnose(id).await?, judge: judge.opinion })
+        Ok(JudgedDiagnosis { diagnosis: self.diagnoser.diagnose(id).await?, judge: judge.opinion })
     }
 
     /// Shows the model the run and what the rules found (`leads`, by step), and notes its remarks.
@@ -144,7 +166,8 @@ impl Studio {
         let mut budget = LARGEST_DIGEST;
         let answer = loop {
             let leads = leads.clone();
-            let digest = self.view(id, move |run| Ok(digest::write(run, &leads, budget))).await?;
+            let digest =
+                self.reader.view(id, move |run| Ok(digest::write(run, &leads, budget))).await?;
             judge.opinion.abridged = digest.is_abridged;
             budget = digest.text.len().min(budget) / 2;
             match judge.try_asking(&format!("{task} {REMARKS}"), &digest.text).await? {
@@ -156,7 +179,7 @@ impl Studio {
         };
         // An answer that broke off yields its first remark as the only whole object.
         let said = answer["remarks"].as_array().cloned().unwrap_or_else(|| vec![answer]);
-        let checked = self.view(id, move |run| {
+        let checked = self.reader.view(id, move |run| {
             let provenance = Provenance::new(run.header(), run.events(), &run.analysis);
             let check = |said: &Value| {
                 let remark = Remark::read(kind, said);

@@ -5,9 +5,13 @@ use std::io::{self, Write};
 use std::path::Path;
 
 use keyring::Entry;
+use loopscope_replay::{ModelError, ProviderInfo, Providers};
+use loopscope_store::Store;
 use loopscope_trace::Redactor;
 
-use crate::{Error, Result, Studio};
+use crate::config::ConfigFile;
+use crate::home::Home;
+use crate::{Error, Result};
 
 const SERVICE: &str = "loopscope";
 /// Which variables the keychain stands in for. Asking it for others could make it prompt the user.
@@ -44,12 +48,20 @@ fn salt(home: &Path) -> Result<[u8; 32]> {
     Ok(keep().err().and_then(|_| read()).unwrap_or(salt))
 }
 
-impl Studio {
+/// Providers and their keys, and the redactor that knows those keys.
+#[derive(Clone)]
+pub struct Keys {
+    pub(crate) home: Home,
+    pub(crate) store: Store,
+    pub(crate) config: ConfigFile,
+}
+
+impl Keys {
     /// Knows the secrets that the environment and the keychain hold now.
     pub(crate) async fn redactor(&self) -> Result<Redactor> {
         let environment = std::env::vars_os()
             .filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
-        let mut redactor = Redactor::new(environment).with_salt(salt(self.home())?);
+        let mut redactor = Redactor::new(environment).with_salt(salt(self.home.path())?);
         // A provider's variable holds a key, whatever it is called.
         let providers = self.providers().await?.list().into_iter().filter_map(|it| it.key_env);
         let variable = self.variables().await?;
@@ -102,5 +114,21 @@ impl Studio {
         names.extend(is_kept.then_some(variable));
         store.set_value(IN_KEYCHAIN, &names).await?;
         Ok(store.commit().await?)
+    }
+
+    pub(crate) async fn providers(&self) -> Result<Providers> {
+        Ok(Providers::new(self.variables().await?, &self.config.read()?.section("providers")?))
+    }
+
+    pub async fn list_providers(&self) -> Result<Vec<ProviderInfo>> {
+        Ok(self.providers().await?.list())
+    }
+
+    /// Asks a provider which models it has.
+    pub async fn list_models(&self, provider: &str) -> Result<Vec<String>> {
+        self.providers().await?.models(provider).await.map_err(|error| match error {
+            ModelError::UnknownProvider { .. } => Error::not_found(error),
+            _ => Error::failed(error),
+        })
     }
 }

@@ -7,10 +7,11 @@ mod presets;
 mod side_by_side;
 mod sweep;
 
-pub(crate) use cases::{KnownCases, LabRun, RunChoice, population_of};
+pub use cases::Lab;
+pub(crate) use cases::{LabRun, RunChoice, population_of};
 pub use experiments::{
     Arm, ArmResult, Budget, Conducting, Experiment, ExperimentPreview, ExperimentRequest,
-    ExperimentState, ExperimentTrial, ForkPoint, Moment, TrialState,
+    ExperimentState, ExperimentTrial, Experiments, ForkPoint, Moment, TrialState,
 };
 pub use loopscope_analysis::lab::{
     DEFAULT_MAX_LOSS, Enforcement, Equivalent, Grid, GridError, HeldOut, Interval, Population,
@@ -18,6 +19,7 @@ pub use loopscope_analysis::lab::{
     TagRecommendation, Verdict,
 };
 pub(crate) use outcomes::OutcomeColumn;
-pub use outcomes::{OutcomeProblem, OutcomeReport};
+pub use outcomes::{OutcomeProblem, OutcomeReport, Outcomes};
+pub use presets::Presets;
 pub(crate) use side_by_side::{SideBySide, SideBySideRequest};
 pub use sweep::SweepReport;

@@ -23,6 +23,7 @@ mod sharing;
 mod sources;
 mod spans;
 mod studio;
+mod sync;
 mod views;
 mod watching;
 mod what_if;

@@ -35,8 +35,8 @@ struct Tools {
 impl Tools {
     /// What the user wrote about a run is kept apart from it, and may quote its secrets.
     async fn without_secrets(&self, id: &str, mut answer: Value) -> crate::Result<Value> {
-        let run = self.runs.load(id).await?;
-        if let Some(redaction) = run.redaction.as_ref().or(self.runs.redaction.as_ref()) {
+        let run = self.runs.reader().load(id).await?;
+        if let Some(redaction) = run.redaction.as_ref().or(self.runs.reader().redaction.as_ref()) {
             redaction.json(&mut answer);
         }
         Ok(answer)
@@ -52,9 +52,10 @@ impl Tools {
     ) -> crate::Result<Vec<SearchHit>> {
         let mut limit = count;
         loop {
-            let (found, mut hits) = (self.lists.search(text, run, limit).await?, Vec::new());
+            let (found, mut hits) =
+                (self.lists.views().search(text, run, limit).await?, Vec::new());
             for hit in found.hits {
-                let run = self.runs.load(&hit.run).await?;
+                let run = self.runs.reader().load(&hit.run).await?;
                 hits.extend(if run.redaction.is_some() {
                     hit.again_in(&run, text)
                 } else {
@@ -187,9 +188,9 @@ impl Tools {
             ..RunFilter::default()
         };
         answer(async {
-            let mut runs = self.lists.runs(&filter).await?;
+            let mut runs = self.lists.list().matching(&filter).await?;
             for run in runs.iter_mut().take(ask.page.end()).skip(ask.page.offset) {
-                *run = self.runs.summary(&run.id).await?;
+                *run = self.runs.summaries().get(&run.id).await?;
             }
             Ok(ask.page.of(&runs))
         })
@@ -200,7 +201,11 @@ impl Tools {
     #[tool(annotations(read_only_hint = true))]
     async fn metrics(&self, Parameters(OfRun { run, page }): Parameters<OfRun>) -> Answer {
         answer(async {
-            let mut metrics = self.runs.metrics(&self.lists.resolve_stored(&run).await?).await?;
+            let mut metrics = self
+                .runs
+                .views()
+                .metrics(&self.lists.resolver().resolve_stored(&run).await?)
+                .await?;
             let rounds = page.of(&std::mem::take(&mut metrics.rounds));
             Ok(with(metrics, "rounds", rounds))
         })
@@ -211,7 +216,7 @@ impl Tools {
     #[tool(annotations(read_only_hint = true))]
     async fn findings(&self, Parameters(OfRun { run, page }): Parameters<OfRun>) -> Answer {
         answer(async {
-            let diagnosis = self.runs.diagnose(&self.lists.resolve_stored(&run).await?).await?;
+            let diagnosis = self.runs.diagnoser().diagnose(&self.lists.resolver().resolve_stored(&run).await?).await?;
             Ok(json!({"findings": page.of(&diagnosis.findings), "suspects": page.of(&diagnosis.suspects), "known": diagnosis.known}))
         })
         .await
@@ -224,8 +229,8 @@ impl Tools {
         Parameters(OfChanges { at, path, of }): Parameters<OfChanges>,
     ) -> Answer {
         answer(async {
-            let id = self.lists.resolve_stored(&of.run).await?;
-            let mut changes = self.runs.changes_of(&id, at).await?;
+            let id = self.lists.resolver().resolve_stored(&of.run).await?;
+            let mut changes = self.runs.views().changes(&id, at).await?;
             let Some(path) = path else {
                 changes.files.iter_mut().for_each(|file| (file.diff, file.content) = (None, None));
                 let (files, checks) = (of.page.of(&changes.files), of.page.of(&changes.checks));
@@ -245,7 +250,10 @@ impl Tools {
     #[tool(annotations(read_only_hint = true))]
     async fn steps(&self, Parameters(OfRun { run, page }): Parameters<OfRun>) -> Answer {
         answer(async {
-            self.runs.step_page(&self.lists.resolve_stored(&run).await?, None, page.window()).await
+            self.runs
+                .views()
+                .step_page(&self.lists.resolver().resolve_stored(&run).await?, None, page.window())
+                .await
         })
         .await
     }
@@ -257,7 +265,7 @@ impl Tools {
         Parameters(OfStep { run, step, offset }): Parameters<OfStep>,
     ) -> Answer {
         answer(async {
-            let run = self.runs.load(&self.lists.resolve_stored(&run).await?).await?;
+            let run = self.runs.reader().load(&self.lists.resolver().resolve_stored(&run).await?).await?;
             let event = run.events().get(step).ok_or_else(|| crate::views::steps::no_such_step(&run, step))?;
             let whole = serde_json::to_string(event).map_err(Error::failed)?;
             let mut rest = whole.chars().skip(offset);
@@ -271,13 +279,14 @@ impl Tools {
     #[tool(annotations(read_only_hint = true))]
     async fn provenance(&self, Parameters(OfClaim { claim, of }): Parameters<OfClaim>) -> Answer {
         answer(async {
-            let id = self.lists.resolve_stored(&of.run).await?;
+            let id = self.lists.resolver().resolve_stored(&of.run).await?;
             let Some(text) = claim else {
-                let listed = self.runs.claims(&id, of.page.end().saturating_add(1)).await?;
+                let listed =
+                    self.runs.tracer().claims(&id, of.page.end().saturating_add(1)).await?;
                 let listed = json!({"claims": of.page.of(&listed.claims), "counts": listed.counts});
                 return self.without_secrets(&id, listed).await;
             };
-            let traced = self.runs.trace(&id, &Subject::Text(text)).await?;
+            let traced = self.runs.tracer().trace(&id, &Subject::Text(text)).await?;
             let Some(found) = traced.claims.first() else {
                 return Ok(json!({"similar": of.page.of(&traced.similar)}));
             };
@@ -291,7 +300,7 @@ impl Tools {
     async fn search(&self, Parameters(Search { text, run, page }): Parameters<Search>) -> Answer {
         answer(async {
             let run = match run {
-                Some(run) => Some(self.lists.resolve_stored(&run).await?),
+                Some(run) => Some(self.lists.resolver().resolve_stored(&run).await?),
                 None => None,
             };
             Ok(page.of(&self.hits(&text, run.as_deref(), page.end().saturating_add(1)).await?))
@@ -309,18 +318,23 @@ impl Tools {
             let brakes = Brakes::parse(&brakes).map_err(Error::usage)?;
             let mut ids = Vec::new();
             for run in &runs {
-                ids.push(self.lists.resolve_stored(run).await?);
+                ids.push(self.lists.resolver().resolve_stored(run).await?);
             }
             if runs.is_empty() {
                 ids.extend(
-                    self.lists.runs(&RunFilter::default()).await?.into_iter().map(|run| run.id),
+                    self.lists
+                        .list()
+                        .matching(&RunFilter::default())
+                        .await?
+                        .into_iter()
+                        .map(|run| run.id),
                 );
             }
-            let mut report = self.lists.what_if(&ids, &brakes).await?;
+            let mut report = self.lists.lab().what_if(&ids, &brakes).await?;
             report.runs.retain(|run| run.result.stop_round.is_some());
             report.caveats.truncate(PAGE);
             for run in report.runs.iter_mut().take(page.end()).skip(page.offset) {
-                run.name = self.runs.summary(&run.id).await?.name;
+                run.name = self.runs.summaries().get(&run.id).await?.name;
             }
             let stopped = page.of(&std::mem::take(&mut report.runs));
             Ok(with(report, "runs", stopped))

@@ -7,6 +7,7 @@ mod reviews;
 mod weighing;
 
 use loopscope_provenance::{Chain, Claim, Place, Provenance, Rewording, Subject, VerdictCounts};
+use loopscope_store::Store;
 use serde::Serialize;
 use ts_rs::TS;
 
@@ -14,7 +15,8 @@ pub use self::reviews::{Decision, Review, ReviewEdit};
 pub(crate) use self::reviews::{Reviews, RewordingEdit};
 pub use self::weighing::{ClaimOpinion, Support};
 use crate::runs::LoadedRun;
-use crate::{Error, Opinion, Result, Studio};
+use crate::runs::RunReader;
+use crate::{Error, Opinion, Result};
 
 /// How many of a loaded run's claims are kept with it.
 pub(crate) const CLAIMS_KEPT: usize = 200;
@@ -62,7 +64,18 @@ pub struct ReviewedChain {
     pub review: Option<Review>,
 }
 
-impl Studio {
+/// Lists a run's claims, traces them to their source, and keeps their reviews.
+#[derive(Clone)]
+pub struct ClaimTracer {
+    store: Store,
+    reader: RunReader,
+}
+
+impl ClaimTracer {
+    pub(crate) fn new(reader: &RunReader) -> Self {
+        Self { store: reader.store.clone(), reader: reader.clone() }
+    }
+
     /// The first `limit` of a run's checkable claims, with their verdicts.
     pub async fn claims(&self, id: &str, limit: usize) -> Result<Claims> {
         self.claims_given(id, limit, Vec::new()).await
@@ -75,7 +88,7 @@ impl Studio {
 
     async fn claims_given(&self, id: &str, limit: usize, judged: Vec<Rewording>) -> Result<Claims> {
         // Loaded before the reviews are read, so that what is kept with it is never the older.
-        let run = self.load(id).await?;
+        let run = self.reader.load(id).await?;
         let reviews = self.reviews(id).await?;
         let list = move || {
             let mut list = claims_of(&run, &reviews, &judged, limit);
@@ -93,60 +106,61 @@ impl Studio {
         judged: Vec<Rewording>,
     ) -> Result<Traced> {
         let (reviews, subject) = (self.reviews(id).await?, subject.clone());
-        self.view(id, move |run| {
-            let provenance = read(run, &reviews, &judged);
-            let renamed = match reviews.claims.is_empty() {
-                true => Vec::new(),
-                false => {
-                    // What is kept with the run must not rest on a judge's rewordings.
-                    let find = || match judged.is_empty() {
-                        true => provenance.claims(CLAIMS_KEPT),
-                        false => read(run, &reviews, &[]).claims(CLAIMS_KEPT),
-                    };
-                    reviews.renamed(&run.claims.get_or_init(find).claims)
-                }
-            };
-            let mut chain = provenance.chain(&subject).or_else(|| match &subject {
-                Subject::Claim(id) => match renamed.iter().find(|(_, stored)| stored == id) {
-                    Some((listed, _)) => provenance.chain(&Subject::Claim(listed.clone())),
-                    None => reviews.chain(&provenance, id),
-                },
-                _ => None,
-            });
-            chain.iter_mut().for_each(|chain| reviews::rename(&mut chain.claim, &renamed));
-            let similar = match (&chain, &subject) {
-                (None, Subject::Text(text)) if text.trim().is_empty() => {
-                    return Err(Error::usage("there is no text to trace"));
-                }
-                (None, Subject::Text(text)) => provenance.similar(text),
-                (None, Subject::Selection(it)) => {
-                    if run.events().iter().all(|event| event.id != it.event) {
+        self.reader
+            .view(id, move |run| {
+                let provenance = read(run, &reviews, &judged);
+                let renamed = match reviews.claims.is_empty() {
+                    true => Vec::new(),
+                    false => {
+                        // What is kept with the run must not rest on a judge's rewordings.
+                        let find = || match judged.is_empty() {
+                            true => provenance.claims(CLAIMS_KEPT),
+                            false => read(run, &reviews, &[]).claims(CLAIMS_KEPT),
+                        };
+                        reviews.renamed(&run.claims.get_or_init(find).claims)
+                    }
+                };
+                let mut chain = provenance.chain(&subject).or_else(|| match &subject {
+                    Subject::Claim(id) => match renamed.iter().find(|(_, stored)| stored == id) {
+                        Some((listed, _)) => provenance.chain(&Subject::Claim(listed.clone())),
+                        None => reviews.chain(&provenance, id),
+                    },
+                    _ => None,
+                });
+                chain.iter_mut().for_each(|chain| reviews::rename(&mut chain.claim, &renamed));
+                let similar = match (&chain, &subject) {
+                    (None, Subject::Text(text)) if text.trim().is_empty() => {
+                        return Err(Error::usage("there is no text to trace"));
+                    }
+                    (None, Subject::Text(text)) => provenance.similar(text),
+                    (None, Subject::Selection(it)) => {
+                        if run.events().iter().all(|event| event.id != it.event) {
+                            return Err(Error::not_found(format!(
+                                "the run has no event `{}`",
+                                it.event
+                            )));
+                        }
+                        provenance.similar(&it.text)
+                    }
+                    (None, Subject::Key(key)) => {
+                        let error = Error::not_found(format!(
+                            "the run's state has no value for the key `{key}`"
+                        ));
+                        return Err(error.hint("`loopscope state RUN` lists the keys."));
+                    }
+                    (None, Subject::Claim(claim)) => {
                         return Err(Error::not_found(format!(
-                            "the run has no event `{}`",
-                            it.event
+                            "the run has no claim with the id `{claim}`"
                         )));
                     }
-                    provenance.similar(&it.text)
-                }
-                (None, Subject::Key(key)) => {
-                    let error = Error::not_found(format!(
-                        "the run's state has no value for the key `{key}`"
-                    ));
-                    return Err(error.hint("`loopscope state RUN` lists the keys."));
-                }
-                (None, Subject::Claim(claim)) => {
-                    return Err(Error::not_found(format!(
-                        "the run has no claim with the id `{claim}`"
-                    )));
-                }
-                _ => Vec::new(),
-            };
-            let reviewed =
-                |chain: Chain| ReviewedChain { review: reviews.of(&chain.claim.id), chain };
-            let claims = chain.into_iter().map(reviewed).collect();
-            Ok(Traced { claims, similar, rewordings: reviews.rewordings, judge: None })
-        })
-        .await
+                    _ => Vec::new(),
+                };
+                let reviewed =
+                    |chain: Chain| ReviewedChain { review: reviews.of(&chain.claim.id), chain };
+                let claims = chain.into_iter().map(reviewed).collect();
+                Ok(Traced { claims, similar, rewordings: reviews.rewordings, judge: None })
+            })
+            .await
     }
 }
 

@@ -5,10 +5,13 @@ mod claims;
 use std::cmp::Reverse;
 use std::time::Instant;
 
+use loopscope_store::Store;
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
-use crate::{Claim, Decision, Error, Result, Review, ReviewEdit, Studio, Summary};
+use crate::provenance::ClaimTracer;
+use crate::runs::RunReader;
+use crate::{Claim, Decision, Error, Result, Review, ReviewEdit, Summary};
 
 /// A claim that needs a look, or any text that has a review.
 #[derive(Clone, Debug, Serialize, Deserialize, TS)]
@@ -67,9 +70,25 @@ pub struct ReviewQueue {
     pub runs_left: usize,
 }
 
-impl Studio {
+/// The queue of claims to review, across runs.
+#[derive(Clone)]
+pub struct ClaimReview {
+    store: Store,
+    reader: RunReader,
+    tracer: ClaimTracer,
+}
+
+impl ClaimReview {
+    pub(crate) fn new(reader: &RunReader) -> Self {
+        Self {
+            store: reader.store.clone(),
+            reader: reader.clone(),
+            tracer: ClaimTracer::new(reader),
+        }
+    }
+
     /// The first `limit` items of these runs. It begins to read no further run after `deadline`.
-    pub async fn review_queue(
+    pub async fn queue(
         &self,
         runs: &[Summary],
         state: ReviewState,
@@ -91,7 +110,7 @@ impl Studio {
 
     /// Replaces the review of an item. Traced text stays in the queue without a decision or a note,
     /// as nothing else would bring it back.
-    pub async fn review_item(&self, run: &str, id: &str, edit: &ReviewEdit) -> Result<()> {
+    pub async fn decide(&self, run: &str, id: &str, edit: &ReviewEdit) -> Result<()> {
         let run = crate::runs::find(&mut self.store.read().await?, run).await?.id;
         let (read, _) = self.claims_of_runs(&[&run], None).await?;
         let item = read.into_iter().flat_map(|run| run.items).find(|item| item.id == id);
@@ -101,13 +120,14 @@ impl Studio {
         let mut review = review.unwrap_or_default();
         (review.text, review.event, review.decision) = (text, event, edit.decision);
         review.note = edit.note.clone().filter(|note| !note.trim().is_empty());
-        self.change_reviews(&run, |reviews| {
-            if is_traced || review.decision.is_some() || review.note.is_some() {
-                reviews.claims.insert(id.to_owned(), review);
-            } else {
-                reviews.claims.remove(id);
-            }
-        })
-        .await
+        self.tracer
+            .change_reviews(&run, |reviews| {
+                if is_traced || review.decision.is_some() || review.note.is_some() {
+                    reviews.claims.insert(id.to_owned(), review);
+                } else {
+                    reviews.claims.remove(id);
+                }
+            })
+            .await
     }
 }

@@ -4,22 +4,25 @@ mod delete;
 mod list;
 mod loaded;
 mod outline;
+mod redacted;
 mod resolve;
 mod retention;
 mod status;
 mod summary;
 mod user_data;
 
-pub use list::{RunFilter, RunOrder};
+pub use delete::RunDeleter;
+pub use list::{RunFilter, RunList, RunOrder};
 pub(crate) use list::{RunPage, Window};
-pub(crate) use loaded::{LoadedRun, LoadedRuns};
+pub(crate) use loaded::{LoadedRun, RunReader};
+pub use resolve::RunResolver;
 pub use retention::{ExpiredRun, Expiry};
 pub use status::Status;
 pub(crate) use status::{Execution, INCOMPLETE, as_lower_bounds, is_incomplete};
-pub(crate) use summary::{KnownSummaries, name_of};
-pub use summary::{Parent, Summary};
+pub(crate) use summary::name_of;
+pub use summary::{Parent, Summaries, Summary};
 pub(crate) use user_data::{Annotations, RUN_SETTINGS};
-pub use user_data::{RunEdit, Scope};
+pub use user_data::{RunEdit, RunEditor, Scope};
 
 use loopscope_store::{RunInfo, Transaction};
 

@@ -1,20 +1,24 @@
 //! Cohorts, reports and exports: runs in forms that leave the studio.
 
 mod export;
-mod redacted;
 mod user_data;
 
 use std::sync::Arc;
 
 use loopscope_report::{Cohort, GroupBy, Report, ReportError, Run, RunFacts, cohorts};
+use loopscope_store::Store;
 use loopscope_trace::Redactor;
 use serde::Deserialize;
 use ts_rs::TS;
 
 pub use self::export::{ExportFormat, ExportOptions, ExportTable, Exported};
+use crate::diagnosis::Diagnoser;
+use crate::keys::Keys;
 use crate::lab::SweepReport;
 use crate::runs::LoadedRun;
-use crate::{Error, Result, Studio, Summary};
+use crate::runs::RunReader;
+use crate::runs::Summaries;
+use crate::{Error, Result, Summary};
 
 /// More lines than this cannot be told apart by colour.
 const MOST_COMPARED: usize = 6;
@@ -39,9 +43,18 @@ impl ReportFormat {
     }
 }
 
-impl Studio {
+/// Writes runs out as tables, reports and traces.
+#[derive(Clone)]
+pub struct Sharing {
+    pub(crate) store: Store,
+    pub(crate) keys: Keys,
+    pub(crate) reader: RunReader,
+    pub(crate) summaries: Summaries,
+}
+
+impl Sharing {
     pub async fn cohorts(&self, ids: &[String], by: GroupBy) -> Result<Vec<Cohort>> {
-        let runs: Vec<_> = self.summaries(ids).await?.into_iter().map(facts).collect();
+        let runs: Vec<_> = self.summaries.get_many(ids).await?.into_iter().map(facts).collect();
         Ok(tokio::task::spawn_blocking(move || cohorts(&runs, by)).await??)
     }
 
@@ -56,12 +69,12 @@ impl Studio {
             let message = format!("a report is on 1 to {MOST_COMPARED} runs, not {}", ids.len());
             return Err(Error::usage(message).hint("For many runs, see `cohorts` and `sweep`."));
         }
-        let (outside, mut shared) = (self.redacted_as(redact).await?, Vec::new());
-        for summary in self.summaries(ids).await? {
+        let (outside, mut shared) = (self.redacted(redact).await?, Vec::new());
+        for summary in self.summaries.get_many(ids).await? {
             shared.push(outside.shared(summary).await?);
         }
         let findings = match ids {
-            [id] => outside.diagnose(id).await?.findings,
+            [id] => Diagnoser::new(&outside.reader).diagnose(id).await?.findings,
             _ => Vec::new(),
         };
         let draw = move || {
@@ -74,13 +87,17 @@ impl Studio {
         tokio::task::spawn_blocking(draw).await?
     }
 
+    async fn redacted(&self, redact: Option<bool>) -> Result<Self> {
+        Ok(Self { reader: self.reader.redacted(&self.keys, redact).await?, ..self.clone() })
+    }
+
     async fn shared(&self, summary: Summary) -> Result<Shared> {
-        let loaded = self.load_in_passing(&summary.id).await?;
+        let loaded = self.reader.load_uncached(&summary.id).await?;
         let Some(redaction) = loaded.redaction.clone() else {
             return Ok(Shared { loaded, facts: facts(summary) });
         };
-        let (studio, run) = (self.clone(), loaded.clone());
-        let hidden = tokio::task::spawn_blocking(move || studio.summary_of(&run)).await?;
+        let (summaries, run) = (self.summaries.clone(), loaded.clone());
+        let hidden = tokio::task::spawn_blocking(move || summaries.of_loaded(&run)).await?;
         let id = redaction.text(&hidden.id).into_owned();
         Ok(Shared { loaded, facts: facts(Summary { id, ..hidden }) })
     }

@@ -119,7 +119,7 @@ impl Studio {
             imported: self.counts(&self.files_in(None).await?).await?,
             streams: streams.into_iter().map(stream).collect(),
             traces_without_run,
-            expired: self.expired_runs().await?,
+            expired: self.deleter().expired_runs().await?,
         })
     }
 

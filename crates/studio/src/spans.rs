@@ -23,7 +23,7 @@ use tokio::time::Instant;
 use self::open_traces::OpenTraces;
 use self::runs::WrittenRuns;
 use crate::ingest::{Sender, SourceRecord};
-use crate::studio::locked;
+use crate::sync::locked;
 use crate::{Result, Studio};
 
 /// Exporters give up after ten seconds, and one that is told to retry sooner loses nothing.

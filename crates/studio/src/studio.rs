@@ -1,46 +1,46 @@
-//! The handle through which every use case is called.
+//! Opens a data folder, and puts together the services that work on it.
 
 use std::path::Path;
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use loopscope_analysis::Settings;
 use loopscope_store::Store;
-use loopscope_trace::Redaction;
 
 use crate::Result;
-use crate::changes::Bell;
-use crate::config::Config;
+use crate::changes::StoreChanges;
+use crate::config::ConfigFile;
+use crate::diagnosis::Diagnoser;
+use crate::execute::{Executions, RunFolders};
 use crate::home::Home;
-use crate::runs::{KnownSummaries, LoadedRuns};
+use crate::judge::Judging;
+use crate::keys::Keys;
+use crate::lab::{Experiments, Lab, Outcomes, Presets};
+use crate::provenance::ClaimTracer;
+use crate::review::ClaimReview;
+use crate::runs::{RunDeleter, RunEditor, RunList, RunReader, RunResolver, Summaries};
+use crate::sharing::Sharing;
+use crate::views::Views;
 
 /// One data folder, open. Cheap to clone. Other processes may have the same folder open.
+///
+/// It does no work of its own: each method gives the service for one subject. Only the command,
+/// the routes and the MCP tools hold a `Studio`.
 #[derive(Clone)]
 pub struct Studio {
     pub(crate) home: Home,
     pub(crate) store: Store,
+    changes: StoreChanges,
+    /// It holds the reader and the summaries, whose caches all services share.
+    lab: Arc<Lab>,
     pub(crate) memory: Arc<Memory>,
-    /// Settings that win over the stored ones.
-    pub(crate) overrides: Settings,
-    /// What each run is redacted with as it is read, in a handle for those outside.
-    pub(crate) redaction: Option<Arc<Redaction>>,
 }
 
 /// What one process keeps between calls. All of it can be rebuilt from the store.
 #[derive(Default)]
 pub(crate) struct Memory {
     pub posted: Mutex<crate::ingest::PostedFeeds>,
-    pub bell: OnceLock<Bell>,
-    pub config: Mutex<Option<Arc<Config>>>,
-    pub runs: LoadedRuns,
-    pub summaries: KnownSummaries,
-    pub cases: crate::lab::KnownCases,
     pub spans: crate::spans::SpanMemory,
     pub otlp_address: Mutex<Option<std::net::SocketAddr>>,
-}
-
-/// Locks a part of [`Memory`]. A panic elsewhere cannot spoil it, since it is only a cache.
-pub(crate) fn locked<T>(part: &Mutex<T>) -> MutexGuard<'_, T> {
-    part.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Studio {
@@ -48,23 +48,143 @@ impl Studio {
     pub async fn open(home: &Path) -> Result<Self> {
         let home = Home::create(home)?;
         let store = Store::open(home.path()).await?;
+        let reader = RunReader::new(store.clone(), ConfigFile::new(home.clone()));
         let studio = Self {
+            changes: StoreChanges::new(home.clone(), store.clone()),
+            lab: Lab::new(Summaries::new(home.clone(), reader)).into(),
             home,
             store,
             memory: Arc::default(),
-            overrides: Settings::default(),
-            redaction: None,
         };
         studio.catch_up_spans().await?;
         Ok(studio)
+    }
+
+    /// Closes the store. Nothing is lost without this, but its log is left to the next start.
+    pub async fn close(&self) {
+        self.store.close().await;
     }
 
     pub fn home(&self) -> &Path {
         self.home.path()
     }
 
-    /// Closes the store. Nothing is lost without this, but its log is left to the next start.
-    pub async fn close(&self) {
-        self.store.close().await;
+    /// The same studio, in which `settings` win over the stored ones without replacing them.
+    pub fn reading_with(&self, settings: Settings) -> Self {
+        Self { lab: self.lab.reading_with(settings).into(), ..self.clone() }
+    }
+
+    /// The same studio, whose runs are read without their secrets.
+    pub(crate) async fn redacted(&self) -> Result<Self> {
+        let reader = self.reader().redacted(&self.keys(), None).await?;
+        Ok(Self { lab: Lab::new(Summaries::new(self.home.clone(), reader)).into(), ..self.clone() })
+    }
+
+    pub(crate) fn changes(&self) -> &StoreChanges {
+        &self.changes
+    }
+
+    pub(crate) fn config(&self) -> &ConfigFile {
+        &self.lab.config
+    }
+
+    pub(crate) fn reader(&self) -> &RunReader {
+        &self.lab.reader
+    }
+
+    pub fn summaries(&self) -> &Summaries {
+        &self.lab.summaries
+    }
+
+    pub fn list(&self) -> &RunList {
+        &self.lab.list
+    }
+
+    pub fn lab(&self) -> &Lab {
+        &self.lab
+    }
+
+    pub fn keys(&self) -> Keys {
+        Keys { home: self.home.clone(), store: self.store.clone(), config: self.config().clone() }
+    }
+
+    pub fn resolver(&self) -> RunResolver {
+        RunResolver { home: self.home.clone(), store: self.store.clone(), studio: self.clone() }
+    }
+
+    pub fn editor(&self) -> RunEditor {
+        RunEditor { store: self.store.clone() }
+    }
+
+    pub fn deleter(&self) -> RunDeleter {
+        RunDeleter {
+            home: self.home.clone(),
+            store: self.store.clone(),
+            config: self.config().clone(),
+            reader: self.reader().clone(),
+            folders: self.folders(),
+        }
+    }
+
+    pub fn views(&self) -> Views {
+        let (reader, summaries) = (self.reader().clone(), self.summaries().clone());
+        Views { store: self.store.clone(), reader, summaries }
+    }
+
+    pub fn diagnoser(&self) -> Diagnoser {
+        Diagnoser::new(self.reader())
+    }
+
+    pub fn tracer(&self) -> ClaimTracer {
+        ClaimTracer::new(self.reader())
+    }
+
+    pub fn review(&self) -> ClaimReview {
+        ClaimReview::new(self.reader())
+    }
+
+    pub fn judging(&self) -> Judging {
+        Judging::new(self.keys(), self.reader().clone())
+    }
+
+    pub fn sharing(&self) -> Sharing {
+        let (reader, summaries) = (self.reader().clone(), self.summaries().clone());
+        Sharing { store: self.store.clone(), keys: self.keys(), reader, summaries }
+    }
+
+    pub fn presets(&self) -> Presets {
+        Presets { store: self.store.clone() }
+    }
+
+    pub fn outcomes(&self) -> Outcomes {
+        Outcomes { store: self.store.clone(), list: self.list().clone() }
+    }
+
+    pub fn executions(&self) -> Executions {
+        Executions {
+            home: self.home.clone(),
+            store: self.store.clone(),
+            config: self.config().clone(),
+            keys: self.keys(),
+            reader: self.reader().clone(),
+            summaries: self.summaries().clone(),
+            folders: self.folders(),
+            changes: self.changes.clone(),
+        }
+    }
+
+    pub fn experiments(&self) -> Experiments {
+        Experiments {
+            home: self.home.clone(),
+            store: self.store.clone(),
+            config: self.config().clone(),
+            summaries: self.summaries().clone(),
+            lab: self.lab().clone(),
+            executions: self.executions(),
+        }
+    }
+
+    fn folders(&self) -> RunFolders {
+        RunFolders { home: self.home.clone(), store: self.store.clone() }
     }
 }

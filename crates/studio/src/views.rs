@@ -1,5 +1,10 @@
 //! What is shown of a run. A *step* is an event's position in its run, from 0.
 
+use loopscope_store::Store;
+
+use crate::runs::RunReader;
+use crate::runs::Summaries;
+
 pub(crate) mod changes;
 pub(crate) mod compare;
 pub(crate) mod detail;
@@ -11,3 +16,11 @@ pub(crate) mod search;
 pub(crate) mod state;
 pub(crate) mod steps;
 pub(crate) mod timeline;
+
+/// Looks into runs: their steps, metrics, state, changes and differences.
+#[derive(Clone)]
+pub struct Views {
+    pub(crate) store: Store,
+    pub(crate) reader: RunReader,
+    pub(crate) summaries: Summaries,
+}

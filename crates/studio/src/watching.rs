@@ -67,7 +67,7 @@ impl Studio {
         std::thread::spawn(move || sender.send(home.lock(WATCHER_LOCK)));
         let _lock = turn.await.map_err(Error::failed)??;
 
-        let mut changes = self.changes();
+        let mut changes = self.changes().subscribe();
         changes.mark_changed();
         let mut notices = Notices::default();
         let mut reader = Reader::new(self.clone());

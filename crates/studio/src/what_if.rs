@@ -6,8 +6,9 @@ use loopscope_trace::OutcomeBasis;
 use serde::Serialize;
 use ts_rs::TS;
 
+use crate::lab::Lab;
 use crate::lab::{LabRun, population_of};
-use crate::{Error, Result, Status, Studio};
+use crate::{Error, Result, Status};
 
 const LOWER_BOUNDS: &str = "Some token counts are lower bounds, so the savings are too, and live \
     limits on cost and tokens would trip sooner.";
@@ -32,7 +33,7 @@ pub struct RunWhatIf {
     pub result: WhatIf,
 }
 
-impl Studio {
+impl Lab {
     pub async fn what_if(&self, ids: &[String], brakes: &Brakes) -> Result<WhatIfReport> {
         if brakes.is_empty() {
             return Err(Error::usage("a what-if needs a brake")

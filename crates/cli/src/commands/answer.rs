@@ -27,8 +27,8 @@ pub struct Args {
 
 impl Args {
     pub async fn run(self, studio: &Studio, output: &Output) -> Result<()> {
-        let id = studio.resolve(&self.run).await?;
-        let question = studio.live(&id).await?.question;
+        let id = studio.resolver().resolve(&self.run).await?;
+        let question = studio.executions().live(&id).await?.question;
         let question = question
             .ok_or_else(|| Error::failed(format!("the run `{id}` is not waiting for an answer")))?;
         let answers = [
@@ -41,7 +41,10 @@ impl Args {
         let Some(answer) = answers.into_iter().flatten().next() else {
             return output.answer(&question, |question| question.text.clone());
         };
-        let running = studio.answer(&id, &question.id, answer, follow::attendance(output)).await?;
+        let running = studio
+            .executions()
+            .answer(&id, &question.id, answer, follow::attendance(output))
+            .await?;
         follow::if_ours(studio, output, &id, running).await
     }
 }

@@ -17,12 +17,12 @@ pub struct Args {
 
 impl Args {
     pub async fn run(self, studio: &Studio, output: &Output) -> Result<()> {
-        let id = studio.resolve(&self.run).await?;
-        studio.cancel(&id).await?;
+        let id = studio.resolver().resolve(&self.run).await?;
+        studio.executions().cancel(&id).await?;
         let started = std::time::Instant::now();
-        while studio.live(&id).await?.has_owner && started.elapsed() < PATIENCE {
+        while studio.executions().live(&id).await?.has_owner && started.elapsed() < PATIENCE {
             tokio::time::sleep(Duration::from_millis(50)).await;
         }
-        output.answer(&studio.summary(&id).await?, show::summary)
+        output.answer(&studio.summaries().get(&id).await?, show::summary)
     }
 }

@@ -26,8 +26,8 @@ pub struct Args {
 
 impl Args {
     pub async fn run(self, studio: &Studio, output: &Output) -> Result<()> {
-        let id = studio.resolve(&self.run).await?;
-        let changes = self.reading.of(studio).changes_of(&id, self.at).await?;
+        let id = studio.resolver().resolve(&self.run).await?;
+        let changes = self.reading.of(studio).views().changes(&id, self.at).await?;
         if !self.patch || output.is_json() {
             return output.answer(&changes, text);
         }

@@ -27,7 +27,7 @@ impl Args {
         checks.brakes = self.brakes.brakes(studio).await?;
         (checks.findings, checks.severity) = (self.findings, self.severity);
         let studio = self.brakes.reader(studio, &self.reading).await?;
-        let report = studio.check(&self.selection.ids(&studio).await?, &checks).await?;
+        let report = studio.diagnoser().check(&self.selection.ids(&studio).await?, &checks).await?;
         if !report.failures.is_empty() {
             output.fail();
         }

@@ -19,10 +19,10 @@ pub struct Args {
 impl Args {
     pub async fn run(self, studio: &Studio, output: &Output) -> Result<()> {
         let studio = self.reading.of(studio);
-        let ids = studio.resolve_all(&self.runs).await?;
-        let compared = studio.compare(&ids).await?;
+        let ids = studio.resolver().resolve_all(&self.runs).await?;
+        let compared = studio.views().compare(&ids).await?;
         let parting = match compared.comparison.diverges_at {
-            Some(round) => studio.compare_round(&ids, round).await?,
+            Some(round) => studio.views().compare_round(&ids, round).await?,
             None => Vec::new(),
         };
         output.answer(&compared, |compared| text(compared, &parting))

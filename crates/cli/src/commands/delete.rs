@@ -19,10 +19,10 @@ pub struct Args {
 impl Args {
     pub async fn run(self, studio: &Studio, output: &Output) -> Result<()> {
         if let Some(days) = self.older_than {
-            return output.answer(&studio.delete_older_than(days).await?, describe);
+            return output.answer(&studio.deleter().delete_older_than(days).await?, describe);
         }
-        let ids = studio.resolve_as_stored(&self.runs).await?;
-        studio.delete_runs(&ids).await?;
+        let ids = studio.resolver().resolve_as_stored(&self.runs).await?;
+        studio.deleter().delete(&ids).await?;
         output.answer(&json!({"runs": ids}), |_| {
             format!("Deleted {}.", show::count(ids.len(), "run"))
         })

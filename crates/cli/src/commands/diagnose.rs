@@ -22,19 +22,19 @@ pub struct Args {
 
 impl Args {
     pub async fn run(self, studio: &Studio, output: &Output) -> Result<()> {
-        let id = studio.resolve(&self.run).await?;
+        let id = studio.resolver().resolve(&self.run).await?;
         if let Some(model) = &self.judge {
             let request = loopscope_studio::JudgeRequest {
                 model: model.clone(),
                 dry_run: false,
                 budget: Default::default(),
             };
-            let judged = self.reading.of(studio).judge_diagnosis(&id, &request).await?;
+            let judged = self.reading.of(studio).judging().judge_diagnosis(&id, &request).await?;
             let opinion = super::provenance::opinion(&judged.judge);
             return output
                 .answer(&judged, |it| format!("{}\n\n{opinion}", text(&it.diagnosis, &id)));
         }
-        let diagnosis = self.reading.of(studio).diagnose(&id).await?;
+        let diagnosis = self.reading.of(studio).diagnoser().diagnose(&id).await?;
         output.answer(&diagnosis, |diagnosis| text(diagnosis, &id))
     }
 }

@@ -32,18 +32,18 @@ pub struct Args {
 
 impl Args {
     pub async fn run(self, studio: &Studio, output: &Output) -> Result<()> {
-        let ids = studio.resolve_all(&self.runs).await?;
+        let ids = studio.resolver().resolve_all(&self.runs).await?;
         let mut edit = RunEdit::default();
         (edit.name, edit.note, edit.outcome) = (self.name, self.note, self.outcome);
         edit.tags = self.tags.map(|tags| tags.into_iter().filter(|tag| !tag.is_empty()).collect());
         for id in &ids {
-            studio.edit_run(id, &edit).await?;
+            studio.editor().edit(id, &edit).await?;
         }
         let settings = self.reading.settings();
         if settings != Settings::default() {
             let scope = if self.whole_source { Scope::Source } else { Scope::Run };
-            studio.change_settings(&ids, scope, |old| settings.clone().or(old)).await?;
+            studio.editor().change_settings(&ids, scope, |old| settings.clone().or(old)).await?;
         }
-        output.answer(&studio.summaries(&ids).await?, |runs| show::summaries(runs))
+        output.answer(&studio.summaries().get_many(&ids).await?, |runs| show::summaries(runs))
     }
 }

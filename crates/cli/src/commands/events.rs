@@ -16,7 +16,12 @@ pub struct Args {
 
 impl Args {
     pub async fn run(self, studio: &Studio, output: &Output) -> Result<()> {
-        let events = self.reading.of(studio).events(&studio.resolve(&self.run).await?).await?;
+        let events = self
+            .reading
+            .of(studio)
+            .views()
+            .events(&studio.resolver().resolve(&self.run).await?)
+            .await?;
         let headings = [">ROUND", "ID", "AGENT", "TYPE", "WHAT"];
         output.answer(&events, |events| show::table(&headings, events.steps().map(row)))
     }

@@ -57,17 +57,22 @@ impl Args {
         match self.action {
             Action::Start(start) => start.run(studio, output).await,
             Action::Resume { id, budget } => {
-                attend(studio, output, studio.resume_experiment(&id, budget.budget()).await?).await
+                attend(studio, output, studio.experiments().resume(&id, budget.budget()).await?)
+                    .await
             }
-            Action::Show { id } => output.answer(&studio.experiment(&id).await?, text::results),
-            Action::List => output.answer(&studio.experiments().await?, |all| text::list(all)),
+            Action::Show { id } => {
+                output.answer(&studio.experiments().get(&id).await?, text::results)
+            }
+            Action::List => {
+                output.answer(&studio.experiments().all().await?, |all| text::list(all))
+            }
             Action::Stop { id } => {
-                studio.stop_experiment(&id).await?;
+                studio.experiments().stop(&id).await?;
                 let answer = serde_json::json!({"stopping": id});
                 output.answer(&answer, |_| format!("Asked {id} to stop."))
             }
             Action::Delete { id } => {
-                studio.delete_experiment(&id).await?;
+                studio.experiments().delete(&id).await?;
                 output.answer(&serde_json::json!({"deleted": id}), |_| format!("Deleted {id}."))
             }
         }
@@ -78,7 +83,7 @@ impl Start {
     async fn run(self, studio: &Studio, output: &Output) -> Result<()> {
         let studio = &self.reading.of(studio);
         let request = self.request.to_request(studio).await?;
-        let preview = studio.preview_experiment(&request).await?;
+        let preview = studio.experiments().preview(&request).await?;
         if self.consent.dry_run {
             return output.answer(&preview, |it| text::preview(it) + &it.blockers.join("\n"));
         }
@@ -86,7 +91,7 @@ impl Start {
         if preview.blockers.is_empty() {
             self.consent.obtain(output, "the experiment").await?;
         }
-        attend(studio, output, studio.start_experiment(&request).await?).await
+        attend(studio, output, studio.experiments().start(&request).await?).await
     }
 }
 
@@ -97,12 +102,12 @@ async fn attend(studio: &Studio, output: &Output, mut conducting: Conducting) ->
     let attend = async {
         let (mut interruption, mut done) = (Box::pin(super::interruption()), 0);
         while tokio::time::timeout(PACE, &mut interruption).await.is_err() {
-            let now = studio.experiment(&id).await?;
+            let now = studio.experiments().get(&id).await?;
             if std::mem::replace(&mut done, now.done) != now.done {
                 output.note(text::progress(&now));
             }
         }
-        studio.stop_experiment(&id).await?;
+        studio.experiments().stop(&id).await?;
         std::future::pending::<Result<Experiment>>().await
     };
     let experiment = tokio::select! {

@@ -51,7 +51,7 @@ impl Args {
         for (table, path) in &files {
             options.table = *table;
             let mut out = Destination::open(path)?;
-            written = studio.export(&ids, options, &mut out).await?;
+            written = studio.sharing().export(&ids, options, &mut out).await?;
             out.finish()?;
         }
         if self.out == Path::new("-") {

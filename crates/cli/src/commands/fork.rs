@@ -31,9 +31,9 @@ impl Args {
     pub async fn run(self, studio: &Studio, output: &Output) -> Result<()> {
         let studio = &self.reading.of(studio);
         let request = self.request.to_request(studio).await?;
-        let id = studio.resolve(&self.run).await?;
+        let id = studio.resolver().resolve(&self.run).await?;
         self.request.brakes.check_rounds(studio, std::slice::from_ref(&id)).await?;
-        let preview = studio.preview_fork(&id, &request).await?;
+        let preview = studio.executions().preview_fork(&id, &request).await?;
         if self.consent.dry_run {
             return output
                 .answer(&preview, |preview| preview::text(preview) + &preview::blockers(preview));
@@ -71,7 +71,7 @@ impl Fork<'_> {
 
     async fn run(&self, request: &ForkRequest) -> Result<Finished> {
         let Self { studio, output, parent, preview, .. } = self;
-        let running = studio.fork(parent, request, follow::attendance(output)).await?;
+        let running = studio.executions().fork(parent, request, follow::attendance(output)).await?;
         let told: Vec<&str> = preview.caveats.iter().map(|caveat| caveat.text.as_str()).collect();
         let has_program = matches!(preview.kind, ForkKind::Program | ForkKind::Checkpoint);
         follow::follow(studio, output, running, !has_program, &told).await

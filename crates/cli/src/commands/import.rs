@@ -46,22 +46,23 @@ impl Args {
         };
         let report = match self.again.as_deref() {
             Some([]) => {
-                let all = studio.runs(&RunFilter::default()).await?;
+                let all = studio.list().matching(&RunFilter::default()).await?;
                 studio.import_again(&Vec::from_iter(all.into_iter().map(|run| run.id))).await?
             }
-            Some(runs) => studio.import_again(&studio.resolve_all(runs).await?).await?,
+            Some(runs) => studio.import_again(&studio.resolver().resolve_all(runs).await?).await?,
             None if self.samples => studio.import_samples().await?,
             None => studio.import(&self.paths, &ImportOptions::default(), progress).await?,
         };
         let settings = self.reading.settings();
         if settings != Settings::default() {
             studio
+                .editor()
                 .change_settings(&report.runs, Scope::Run, |old| settings.clone().or(old))
                 .await?;
         }
         bar.set_message("measuring");
         let answer = Answer {
-            runs: studio.summaries(&report.runs).await?,
+            runs: studio.summaries().get_many(&report.runs).await?,
             problems: report.problems,
             skipped: report.skipped.clone(),
         };

@@ -16,7 +16,12 @@ pub struct Args {
 
 impl Args {
     pub async fn run(self, studio: &Studio, output: &Output) -> Result<()> {
-        let metrics = self.reading.of(studio).metrics(&studio.resolve(&self.run).await?).await?;
+        let metrics = self
+            .reading
+            .of(studio)
+            .views()
+            .metrics(&studio.resolver().resolve(&self.run).await?)
+            .await?;
         output.answer(&metrics, text)
     }
 }

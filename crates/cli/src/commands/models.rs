@@ -13,12 +13,12 @@ pub struct Args {
 impl Args {
     pub async fn run(self, studio: &Studio, output: &Output) -> Result<()> {
         let Some(provider) = self.provider else {
-            let providers = studio.list_providers().await?;
+            let providers = studio.keys().list_providers().await?;
             return output.answer(&providers, |all| {
                 show::table(&["PROVIDER", "ADDRESS", "KEY"], all.iter().map(row))
             });
         };
-        let models = studio.list_models(&provider).await?;
+        let models = studio.keys().list_models(&provider).await?;
         output.answer(&models, |models| {
             models.iter().map(|name| format!("{provider}/{name}\n")).collect()
         })

@@ -31,7 +31,7 @@ impl Args {
         };
         let unreadable = |error| Error::failed(format!("{}: {error}", self.file.display()));
         let report =
-            studio.set_outcomes(&read.map_err(unreadable)?, self.column.as_deref()).await?;
+            studio.outcomes().set(&read.map_err(unreadable)?, self.column.as_deref()).await?;
         if report.runs.is_empty() {
             output.fail();
         }

@@ -11,9 +11,9 @@ pub struct Args {
 
 impl Args {
     pub async fn run(self, studio: &Studio, output: &Output) -> Result<()> {
-        let id = studio.resolve(&self.run).await?;
-        studio.pause(&id).await?;
-        output.answer(&studio.summary(&id).await?, |run| {
+        let id = studio.resolver().resolve(&self.run).await?;
+        studio.executions().pause(&id).await?;
+        output.answer(&studio.summaries().get(&id).await?, |run| {
             format!("It pauses before its next step. To go on: loopscope resume {}", run.id)
         })
     }

@@ -33,7 +33,7 @@ enum Change {
 impl Args {
     pub async fn run(self, studio: &Studio, output: &Output) -> Result<()> {
         match self.change {
-            None => output.answer(&studio.presets().await?, |presets| {
+            None => output.answer(&studio.presets().all().await?, |presets| {
                 presets.iter().map(text).collect::<Vec<_>>().join("\n")
             }),
             Some(Change::Save { name, brakes, rounds, note }) => {
@@ -47,7 +47,7 @@ impl Args {
                 output.answer(&preset, text)
             }
             Some(Change::Delete { name }) => {
-                studio.delete_preset(&name).await?;
+                studio.presets().delete(&name).await?;
                 output.answer(&serde_json::json!({"deleted": name}), |_| format!("Deleted {name}."))
             }
         }
@@ -56,8 +56,8 @@ impl Args {
 
 /// Saves a preset, and shows the one that it replaces so that the user can save that again.
 pub(super) async fn save(studio: &Studio, output: &Output, preset: &Preset) -> Result<()> {
-    let old = studio.presets().await?.into_iter().find(|it| it.name == preset.name);
-    studio.save_preset(preset, true).await?;
+    let old = studio.presets().all().await?.into_iter().find(|it| it.name == preset.name);
+    studio.presets().save(preset, true).await?;
     if let Some(old) = old.filter(|old| old != preset) {
         output.note(format!("This replaces {}", text(&old)));
     }

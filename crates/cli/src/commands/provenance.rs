@@ -74,17 +74,17 @@ impl Args {
             return Err(Error::usage("--dry-run shows the price of --judge, which is not given"));
         }
         let id = match (self.runs.as_slice(), &subject) {
-            ([run], _) => studio.resolve(run).await?,
+            ([run], _) => studio.resolver().resolve(run).await?,
             (_, None) => return self.judge_runs(&studio, output).await,
             _ => return Err(Error::usage("a claim is traced in one run")),
         };
         let Some(subject) = subject else {
             let mut claims = match &preview {
-                Some(request) => studio.judge_claims(&id, self.limit, request).await?,
-                None => studio.claims(&id, self.limit).await?,
+                Some(request) => studio.judging().judge_claims(&id, self.limit, request).await?,
+                None => studio.tracer().claims(&id, self.limit).await?,
             };
             if let Some(request) = self.judging.agree(output, claims.judge.as_ref(), false).await? {
-                claims = studio.judge_claims(&id, self.limit, &request).await?;
+                claims = studio.judging().judge_claims(&id, self.limit, &request).await?;
             }
             return output.answer(&claims, |claims| text::list(claims, self.all));
         };
@@ -95,11 +95,11 @@ impl Args {
             link(&studio, &id, &subject, number).await?;
         }
         let mut traced = match &preview {
-            Some(request) => studio.judge_trace(&id, &subject, request).await?,
-            None => studio.trace(&id, &subject).await?,
+            Some(request) => studio.judging().judge_trace(&id, &subject, request).await?,
+            None => studio.tracer().trace(&id, &subject).await?,
         };
         if let Some(request) = self.judging.agree(output, traced.judge.as_ref(), false).await? {
-            traced = studio.judge_trace(&id, &subject, &request).await?;
+            traced = studio.judging().judge_trace(&id, &subject, &request).await?;
         }
         output.answer(&traced, text::traced)
     }
@@ -109,35 +109,35 @@ impl Args {
         let preview = preview.ok_or_else(|| Error::usage("several runs need --judge"))?;
         let filter = self.filter.to_filter();
         let runs = if !self.runs.is_empty() {
-            studio.resolve_all(&self.runs).await?
+            studio.resolver().resolve_all(&self.runs).await?
         } else if self.all_runs || filter != RunFilter::default() {
-            studio.runs(&filter).await?.into_iter().map(|run| run.id).collect()
+            studio.list().matching(&filter).await?.into_iter().map(|run| run.id).collect()
         } else {
             let error = Error::usage("no runs are chosen");
             return Err(error.hint("Name some, or give --all-runs or a filter."));
         };
-        let mut judge = studio.judge_runs(&runs, &preview).await?;
+        let mut judge = studio.judging().judge_runs(&runs, &preview).await?;
         if let Some(request) = self.judging.agree(output, Some(&judge), true).await? {
-            judge = studio.judge_runs(&runs, &request).await?;
+            judge = studio.judging().judge_runs(&runs, &request).await?;
         }
         output.answer(&JudgedRuns { runs, judge }, |it| opinion(&it.judge))
     }
 
     /// What is not given stays as it was.
     async fn review(&self, studio: &Studio, id: &str, subject: &Subject) -> Result<()> {
-        let old = studio.trace(id, subject).await?.claims.pop().and_then(|it| it.review);
+        let old = studio.tracer().trace(id, subject).await?.claims.pop().and_then(|it| it.review);
         let old = old.filter(|_| !self.reopen).unwrap_or_default();
         let mut edit = ReviewEdit::default();
         edit.note = self.note.clone().or(old.note);
         edit.decision = (self.confirm.then_some(Decision::Confirmed))
             .or(self.dismiss.then_some(Decision::Dismissed))
             .or(old.decision);
-        studio.review_claim(id, subject, &edit).await
+        studio.tracer().review_claim(id, subject, &edit).await
     }
 }
 
 async fn link(studio: &Studio, id: &str, subject: &Subject, number: usize) -> Result<()> {
-    let traced = studio.trace(id, subject).await?;
+    let traced = studio.tracer().trace(id, subject).await?;
     let hop = traced.claims.first().and_then(|it| it.chain.trail.first());
     let chosen = hop.and_then(|hop| Some((hop, hop.candidates.get(number.checked_sub(1)?)?)));
     let (hop, candidate) = chosen.ok_or_else(|| {
@@ -145,5 +145,5 @@ async fn link(studio: &Studio, id: &str, subject: &Subject, number: usize) -> Re
             .hint("Without --link, the command numbers them.")
     })?;
     let (earlier, later) = ((&candidate.place).into(), (&hop.passage).into());
-    studio.confirm_rewording(id, &Rewording { earlier, later, judge: None }, true).await
+    studio.tracer().confirm_rewording(id, &Rewording { earlier, later, judge: None }, true).await
 }

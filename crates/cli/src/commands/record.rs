@@ -45,7 +45,7 @@ impl Args {
             (self.command, ".".into(), self.keep_env);
         request.on_brake = self.on_brake.unwrap_or_default();
         (request.verify, request.name, request.tags) = (self.verify, self.name, self.tags);
-        let running = studio.record(request, follow::attendance(output)).await?;
+        let running = studio.executions().record(request, follow::attendance(output)).await?;
         follow::to_the_end(studio, output, running, false).await
     }
 }

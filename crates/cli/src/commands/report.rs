@@ -28,12 +28,17 @@ pub struct Args {
 
 impl Args {
     pub async fn run(self, studio: &Studio, output: &Output) -> Result<()> {
-        let ids = studio.resolve_all(&self.runs).await?;
+        let ids = studio.resolver().resolve_all(&self.runs).await?;
         protect_inputs(studio, &self.out, &self.runs, &ids).await?;
         let format = self.format.or_else(|| format_of(&self.out)).unwrap_or_default();
         Destination::save(
             &self.out,
-            &self.reading.of(studio).report(&ids, format, self.redacting.choice()).await?,
+            &self
+                .reading
+                .of(studio)
+                .sharing()
+                .report(&ids, format, self.redacting.choice())
+                .await?,
         )?;
         if self.out == Path::new("-") {
             return Ok(());

@@ -28,15 +28,15 @@ impl Args {
     pub async fn run(self, studio: &Studio, output: &Output) -> Result<()> {
         let bar = output.progress("{spinner} reading claims");
         let runs = if self.runs.is_empty() {
-            studio.runs(&self.filter.to_filter()).await?
+            studio.list().matching(&self.filter.to_filter()).await?
         } else {
-            let mut ids = studio.resolve_all(&self.runs).await?;
+            let mut ids = studio.resolver().resolve_all(&self.runs).await?;
             ids.sort();
             ids.dedup();
-            studio.summaries(&ids).await?
+            studio.summaries().get_many(&ids).await?
         };
         let limit = self.limit.unwrap_or(if output.is_json() { usize::MAX } else { SHOWN });
-        let queue = studio.review_queue(&runs, self.state, limit, None).await?;
+        let queue = studio.review().queue(&runs, self.state, limit, None).await?;
         bar.finish_and_clear();
         output.answer(&queue, text)
     }

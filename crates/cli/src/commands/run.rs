@@ -42,7 +42,7 @@ impl Args {
         options.guards = self.guards.iter().map(|text| guard(text)).collect();
         let file = if self.file.is_dir() { self.file.join("loop.toml") } else { self.file };
         if let Some(rule) = self.brakes.round_basis(studio).await?.and_then(RoundBasis::rule) {
-            let own = studio.check_loop(&file, &options).await?.rounds;
+            let own = studio.executions().check_loop(&file, &options).await?.rounds;
             if own != rule {
                 let [preset, own] = [rule, own].map(RoundBasis::from);
                 let cause = format!("the preset counts rounds {preset}, and this loop {own}");
@@ -50,9 +50,10 @@ impl Args {
             }
         }
         if self.check {
-            return output.answer(&studio.check_loop(&file, &options).await?, checked);
+            return output.answer(&studio.executions().check_loop(&file, &options).await?, checked);
         }
-        let running = studio.run_loop(&file, &options, follow::attendance(output)).await?;
+        let running =
+            studio.executions().run_loop(&file, &options, follow::attendance(output)).await?;
         output.note(format!("Running {}", running.id()));
         follow::to_the_end(studio, output, running, true).await
     }

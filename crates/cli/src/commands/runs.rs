@@ -19,7 +19,7 @@ impl Args {
         let mut filter = self.filter.to_filter();
         let unfiltered = filter == RunFilter::default();
         filter.sort = self.sort;
-        output.answer(&studio.runs(&filter).await?, |runs| match runs.is_empty() {
+        output.answer(&studio.list().matching(&filter).await?, |runs| match runs.is_empty() {
             true if unfiltered => {
                 "No runs yet. Try `loopscope import PATH` or `loopscope import --samples`.".into()
             }

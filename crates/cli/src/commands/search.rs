@@ -20,10 +20,11 @@ pub struct Args {
 impl Args {
     pub async fn run(self, studio: &Studio, output: &Output) -> Result<()> {
         let run = match &self.run {
-            Some(run) => Some(studio.resolve(run).await?),
+            Some(run) => Some(studio.resolver().resolve(run).await?),
             None => None,
         };
-        let results = studio.search(&self.text.join(" "), run.as_deref(), self.limit).await?;
+        let results =
+            studio.views().search(&self.text.join(" "), run.as_deref(), self.limit).await?;
         output.answer(&results, |results| {
             if results.hits.is_empty() {
                 return "No event holds these words.".into();

@@ -22,8 +22,8 @@ pub struct Args {
 
 impl Args {
     pub async fn run(self, studio: &Studio, output: &Output) -> Result<()> {
-        let id = studio.resolve(&self.run).await?;
-        output.answer(&self.reading.of(studio).state(&id, self.at, self.from).await?, text)
+        let id = studio.resolver().resolve(&self.run).await?;
+        output.answer(&self.reading.of(studio).views().state(&id, self.at, self.from).await?, text)
     }
 }
 

@@ -52,14 +52,14 @@ impl Args {
         options.grid = Grid::parse(&self.axes).map_err(Error::usage)?;
         (options.max_loss, options.by_tag) = (self.max_loss, self.by_tag);
         for name in &self.presets {
-            options.presets.push(studio.preset(name).await?);
+            options.presets.push(studio.presets().get(name).await?);
         }
         let studio = self.reading.of(studio);
         let ids = self.selection.ids(&studio).await?;
         if let Some(path) = &self.report {
             protect_inputs(&studio, path, &self.selection.runs, &ids).await?;
         }
-        let report = studio.sweep(&ids, options).await?;
+        let report = studio.lab().sweep(&ids, options).await?;
         if let Some(name) = &self.save {
             let sweep = &report.sweep;
             save(&studio, output, name, &sweep.recommended, sweep.population.runs).await?;

@@ -20,7 +20,7 @@ impl Args {
         let brakes = self.brakes.brakes(studio).await?;
         let studio = self.brakes.reader(studio, &self.reading).await?;
         let ids = self.selection.ids(&studio).await?;
-        output.answer(&studio.what_if(&ids, &brakes).await?, text)
+        output.answer(&studio.lab().what_if(&ids, &brakes).await?, text)
     }
 }
 

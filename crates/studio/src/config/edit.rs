@@ -11,8 +11,9 @@ use toml_edit::{DocumentMut, Item, Table};
 use ts_rs::TS;
 
 use super::Config;
+use crate::config::ConfigFile;
 use crate::keys::check_variable_name;
-use crate::{Error, ErrorKind, Result, Studio};
+use crate::{Error, ErrorKind, Result};
 
 /// All that the file may hold. What is left out of a change stays as it is.
 #[derive(Serialize, Deserialize, TS)]
@@ -64,26 +65,27 @@ pub(crate) struct ConfigView {
     keychain: BTreeSet<String>,
 }
 
-impl Studio {
-    pub(crate) async fn config_view(&self) -> Result<ConfigView> {
-        let config = self.config()?;
+impl ConfigFile {
+    /// `keychain` names the variables whose keys are in the system's keychain.
+    pub(crate) fn view(&self, keychain: BTreeSet<String>) -> Result<ConfigView> {
+        let config = self.read()?;
         let sections = ConfigSections {
             prices: Some(config.prices.clone()),
             providers: Some(config.section("providers")?),
             retention_days: Some(config.section("retention_days")?),
         };
         let path = config.path.display().to_string();
-        Ok(ConfigView { path, sections, keychain: self.keychain_variables().await? })
+        Ok(ConfigView { path, sections, keychain })
     }
 
-    pub(crate) fn change_config(&self, change: &ConfigSections) -> Result<()> {
+    pub(crate) fn change(&self, change: &ConfigSections) -> Result<()> {
         change
             .providers
             .iter()
             .flatten()
             .try_for_each(|(_, provider)| check_no_secret(provider))?;
         let changed = document_of(change)?;
-        self.edit_config(|document| {
+        self.edit(|document| {
             changed.iter().for_each(|(name, it)| drop(document.insert(name, it.clone())));
             Ok(())
         })
@@ -91,7 +93,7 @@ impl Studio {
 
     /// Adds one provider or price to the file as it stands now. `replace` lets it take the place of
     /// one of that name.
-    pub(crate) fn set_config_entry(
+    pub(crate) fn set_entry(
         &self,
         section: Section,
         name: &str,
@@ -107,7 +109,7 @@ impl Studio {
         let change: ConfigSections = serde_json::from_value(change).map_err(Error::usage)?;
         change.providers.iter().flatten().try_for_each(|(_, it)| check_no_secret(it))?;
         let mut new = document_of(&change)?[section.key()][name].clone();
-        self.edit_config(|document| {
+        self.edit(|document| {
             let mut blank = Table::new();
             blank.set_implicit(true);
             let entries = document.entry(section.key()).or_insert(blank.into());
@@ -144,8 +146,8 @@ impl Studio {
         })
     }
 
-    pub(crate) fn remove_config_entry(&self, section: Section, name: &str) -> Result<()> {
-        self.edit_config(|document| {
+    pub(crate) fn remove_entry(&self, section: Section, name: &str) -> Result<()> {
+        self.edit(|document| {
             let entries = document.get_mut(section.key()).and_then(Item::as_table_like_mut);
             entries.into_iter().for_each(|entries| drop(entries.remove(name)));
             Ok(())
@@ -153,14 +155,14 @@ impl Studio {
     }
 
     /// Under a lock, so that of two changes at once neither is lost. This blocks.
-    fn edit_config(&self, edit: impl FnOnce(&mut DocumentMut) -> Result<()>) -> Result<()> {
+    fn edit(&self, edit: impl FnOnce(&mut DocumentMut) -> Result<()>) -> Result<()> {
         let _lock = self.home.lock("config")?;
-        let old = self.config()?;
+        let old = self.read()?;
         let mut document: DocumentMut = old.text.parse().map_err(Error::failed)?;
         edit(&mut document)?;
         let new = Config::parse(old.path.clone(), document.to_string())?;
         let write = || {
-            let mut file = tempfile::NamedTempFile::new_in(self.home())?;
+            let mut file = tempfile::NamedTempFile::new_in(self.home.path())?;
             file.write_all(new.text.as_bytes())?;
             file.as_file().sync_all()?;
             file.persist(&new.path).map_err(|error| error.error)

@@ -2,43 +2,34 @@
 
 use std::path::PathBuf;
 
-use loopscope_replay::{Caveat, Program, Surroundings, Workdir, Workspaces, remove_folder};
+use loopscope_replay::{Caveat, Program, Workdir, Workspaces, remove_folder};
+use loopscope_store::Store;
 use loopscope_trace::ContentHash;
 
-use super::Attendance;
 use super::loops::{LOOP, Local};
-use super::recording::read_spans;
+use crate::home::Home;
 use crate::home::Lock;
 use crate::runs::Execution;
-use crate::{Error, Result, Studio};
+use crate::{Error, Result};
 
 /// The run value that holds a program recorded here. An import cannot set one, so it is trusted.
 pub(super) const PROGRAM: &str = "program";
 
-impl Studio {
+/// Saved working folders, and the copies that runs work in.
+#[derive(Clone)]
+pub(crate) struct RunFolders {
+    pub(crate) home: Home,
+    pub(crate) store: Store,
+}
+
+impl RunFolders {
     pub(super) fn workspaces(&self) -> Workspaces {
-        Workspaces::new(self.home().join("workspaces"))
+        Workspaces::new(self.home.path().join("workspaces"))
     }
 
     /// A folder of the run's own, which goes when the run is deleted. It is not created here.
     pub(super) fn scratch(&self, id: &str) -> PathBuf {
-        self.home().join("work").join(id)
-    }
-
-    pub(super) async fn surroundings(
-        &self,
-        id: &str,
-        attendance: Attendance,
-    ) -> Result<Surroundings> {
-        let (providers, io) = (self.providers().await?, attendance.program_io);
-        Ok(Surroundings {
-            providers,
-            redactor: self.redactor().await?,
-            workspaces: self.workspaces(),
-            scratch: self.scratch(id),
-            io,
-            read_spans,
-        })
+        self.home.path().join("work").join(id)
     }
 
     /// What a fork that starts from the folder `saved` cannot get as it was.
@@ -73,7 +64,7 @@ impl Studio {
     }
 
     /// Removes the copies and the saved files that no stored run needs.
-    pub(crate) async fn tidy_folders(&self) -> Result<()> {
+    pub(crate) async fn remove_unused(&self) -> Result<()> {
         let _saving = self.lock_saved_folders().await?;
         // Locks are looked at first: a run is stored before its lock is given up.
         let mut idle = self.scratch_folders();
@@ -110,7 +101,8 @@ impl Studio {
 
     /// Each with the id of its run.
     fn scratch_folders(&self) -> Vec<(String, PathBuf)> {
-        let entries = std::fs::read_dir(self.home().join("work")).into_iter().flatten().flatten();
+        let entries =
+            std::fs::read_dir(self.home.path().join("work")).into_iter().flatten().flatten();
         let folders = entries.filter(|entry| entry.path().is_dir());
         folders.map(|it| (it.file_name().to_string_lossy().into_owned(), it.path())).collect()
     }

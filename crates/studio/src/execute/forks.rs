@@ -10,8 +10,9 @@ use serde::{Deserialize, Serialize};
 
 use super::folders::PROGRAM;
 use super::{Attendance, Owner, Running, loops, new_run_id, refuse_keys};
+use crate::execute::Executions;
 use crate::runs::LoadedRun;
-use crate::{Error, Result, Studio};
+use crate::{Error, Result};
 
 const FORMAT: &str = "fork";
 const ORDER: &str = "fork_order";
@@ -37,7 +38,7 @@ impl Planned {
     }
 }
 
-impl Studio {
+impl Executions {
     /// What forking the run `id` would do and cost. Nothing is sent or stored.
     pub async fn preview_fork(&self, id: &str, request: &ForkRequest) -> Result<ForkPreview> {
         Ok(self.plan_any_fork(id, request, |_| ()).await?.preview().clone())
@@ -66,7 +67,7 @@ impl Studio {
         refuse_if_blocked(planned.preview())?;
         let format = if matches!(planned, Planned::Loop(_)) { loops::FORMAT } else { FORMAT };
         let owner = self.own(new_id, format, attendance).await?;
-        let settings = self.load(id).await?.settings.clone();
+        let settings = self.reader.load(id).await?.settings.clone();
         if settings != Default::default() {
             owner.keep("settings", &settings);
         }
@@ -88,9 +89,9 @@ impl Studio {
 
     /// Carries on a run that was left waiting, interrupted, cancelled or broken off.
     pub async fn resume(&self, id: &str, attendance: Attendance) -> Result<Running> {
-        let info = self.load(id).await?.info().clone();
+        let info = self.reader.load(id).await?.info().clone();
         let owner = self.own(&info.id, &info.format, attendance).await?;
-        let run = self.load(id).await?;
+        let run = self.reader.load(id).await?;
         if let Some(local) = self.local(id).await?.filter(|_| is_unfinished(&run)) {
             return self.resume_loop(owner, &run, local).await;
         }
@@ -134,7 +135,7 @@ impl Studio {
 
     /// All forks that descend from a recording use the gateway that its program does.
     async fn providers_for_forks_of(&self, id: &str) -> Result<Providers> {
-        let (providers, mut store) = (self.providers().await?, self.store.read().await?);
+        let (providers, mut store) = (self.keys.providers().await?, self.store.read().await?);
         let (mut next, mut seen) = (Some(id.to_owned()), std::collections::HashSet::new());
         while let Some(id) = next.filter(|id| seen.insert(id.clone()))
             && let Some(run) = store.run(&id).await?
@@ -155,16 +156,18 @@ impl Studio {
         request: &ForkRequest,
         adjust: impl FnOnce(&mut ForkPlan) + Send + 'static,
     ) -> Result<Planned> {
-        refuse_keys(request, "the fork's request", &self.redactor().await?)?;
-        if !request.trace_only && Loop::is_in(self.load(id).await?.header()) {
+        refuse_keys(request, "the fork's request", &self.keys.redactor().await?)?;
+        if !request.trace_only && Loop::is_in(self.reader.load(id).await?.header()) {
             let mut fork = self.plan_loop_fork(id, request, adjust).await?;
-            fork.preview.caveats.extend(self.changed_files(Loop::of(&fork.header)?.saved_folder()));
+            fork.preview
+                .caveats
+                .extend(self.folders.changed_files(Loop::of(&fork.header)?.saved_folder()));
             return Ok(Planned::Loop(fork.into()));
         }
         let mut plan = self.plan_fork(id, request).await?;
         let saved = plan.program.as_ref().and_then(|program| program.workspace);
         let saved = saved.filter(|_| request.folder == FolderChoice::Saved);
-        plan.preview.caveats.extend(self.changed_files(saved));
+        plan.preview.caveats.extend(self.folders.changed_files(saved));
         Loop::remove_from(&mut plan.rules.header);
         adjust(&mut plan);
         Ok(Planned::Replay(plan.into()))
@@ -193,21 +196,22 @@ impl Studio {
         id: &str,
         work: impl FnOnce(&Parent<'_>, &Providers, &PriceBook) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let (providers, config) = (self.providers_for_forks_of(id).await?, self.config()?);
-        let (name, program) = (self.summary(id).await?.name, self.own_program(id).await?);
-        self.view(id, move |run| {
-            let parent = Parent {
-                id: &run.info().id,
-                name: &name,
-                header: run.header(),
-                events: run.events(),
-                analysis: &run.analysis,
-                settings: &run.settings,
-                own_program: program.as_ref(),
-            };
-            work(&parent, &providers, &config.prices)
-        })
-        .await
+        let (providers, config) = (self.providers_for_forks_of(id).await?, self.config.read()?);
+        let (name, program) = (self.summaries.get(id).await?.name, self.own_program(id).await?);
+        self.reader
+            .view(id, move |run| {
+                let parent = Parent {
+                    id: &run.info().id,
+                    name: &name,
+                    header: run.header(),
+                    events: run.events(),
+                    analysis: &run.analysis,
+                    settings: &run.settings,
+                    own_program: program.as_ref(),
+                };
+                work(&parent, &providers, &config.prices)
+            })
+            .await
     }
 
     async fn launch_fork(

@@ -11,8 +11,9 @@ use loopscope_trace::{ContentHash, Event, RoundRule, RunHeader};
 use serde::{Deserialize, Serialize};
 
 use super::{Attendance, Owner, Running, new_run_id};
+use crate::execute::Executions;
 use crate::runs::{LoadedRun, find};
-use crate::{Error, Result, Studio};
+use crate::{Error, Result};
 
 pub(super) const FORMAT: &str = "loop";
 /// The run value of a loop that was executed here. An import cannot set one, so it is trusted.
@@ -41,7 +42,7 @@ impl From<Mistake> for Error {
     }
 }
 
-impl Studio {
+impl Executions {
     /// Reads a loop file and makes sure that its models can be asked. Nothing runs.
     pub async fn check_loop(&self, path: &Path, options: &StartOptions) -> Result<LoopCheck> {
         let source = self.read_loop(path, options).await?;
@@ -60,18 +61,19 @@ impl Studio {
         let folder = file.parent().unwrap_or(&file).to_owned();
         let owner = self.own(&new_run_id()?, FORMAT, attendance).await?;
         let (id, from, options, workspaces) =
-            (owner.id().to_owned(), folder.clone(), options.clone(), self.workspaces());
-        let (redactor, _saving) = (self.redactor().await?, self.lock_saved_folders().await?);
+            (owner.id().to_owned(), folder.clone(), options.clone(), self.folders.workspaces());
+        let (redactor, _saving) =
+            (self.keys.redactor().await?, self.folders.lock_saved_folders().await?);
         let begin = move || source.begin(&id, &from, &options, &workspaces, &redactor);
         let header = tokio::task::spawn_blocking(begin).await??;
         self.launch_loop(owner, header, Vec::new(), Some(folder), Settings::default()).await
     }
 
     async fn read_loop(&self, path: &Path, options: &StartOptions) -> Result<Loop> {
-        let source = Loop::read(path, &self.redactor().await?)?
+        let source = Loop::read(path, &self.keys.redactor().await?)?
             .with(options)
             .map_err(|it| Error::usage(&it).hint(it.cure()))?;
-        let (providers, config) = (self.providers().await?, self.config()?);
+        let (providers, config) = (self.keys.providers().await?, self.config.read()?);
         source.check_models(&providers, &config.prices)?;
         match source.unmeasurable_cost(&source.brakes(options)?, &providers, &config.prices) {
             Some(why) => Err(Error::failed(why)),
@@ -86,7 +88,7 @@ impl Studio {
         adjust: impl FnOnce(&mut ForkPlan) + Send + 'static,
     ) -> Result<LoopFork> {
         let is_foreign = self.local(id).await?.and_then(|local| local.folder).is_none();
-        let (request, workspaces) = (request.clone(), self.workspaces());
+        let (request, workspaces) = (request.clone(), self.folders.workspaces());
         let planned = self.with_parent(id, move |parent, providers, prices| {
             plan_fork(parent, is_foreign, &request, providers, prices, &workspaces, adjust).map_err(
                 |error| match &error {
@@ -115,7 +117,8 @@ impl Studio {
         run: &LoadedRun,
         local: Local,
     ) -> Result<Running> {
-        Loop::of(run.header())?.check_models(&self.providers().await?, &self.config()?.prices)?;
+        Loop::of(run.header())?
+            .check_models(&self.keys.providers().await?, &self.config.read()?.prices)?;
         self.forget_stops(owner.id()).await?;
         let (header, events) = (run.header().clone(), resumed(run.events()));
         self.launch_loop(owner, header, events, local.folder, run.settings.clone()).await
@@ -139,7 +142,7 @@ impl Studio {
     /// The workspace of a loop that was executed here, unless it is empty.
     pub(super) fn workspace_of(&self, run: &LoadedRun) -> Option<String> {
         run.execution.as_ref().filter(|_| Loop::is_in(run.header()))?;
-        let path = self.scratch(&run.info().id).join("workspace");
+        let path = self.folders.scratch(&run.info().id).join("workspace");
         path.read_dir().ok()?.next().map(|_| path.display().to_string())
     }
 
@@ -153,9 +156,10 @@ impl Studio {
     ) -> Result<Running> {
         let source = Loop::of(&header)?;
         owner.keep(LOOP, &Local { folder: folder.clone(), saved_folder: source.saved_folder() });
-        let (providers, prices) = (self.providers().await?, self.config()?.prices.clone());
-        let (scratch, workspaces) = (self.scratch(owner.id()), self.workspaces());
-        let redactor = self.redactor().await?;
+        let (providers, prices) =
+            (self.keys.providers().await?, self.config.read()?.prices.clone());
+        let (scratch, workspaces) = (self.folders.scratch(owner.id()), self.folders.workspaces());
+        let redactor = self.keys.redactor().await?;
         let rules = Rules { settings, ..source.rules(header, prices.clone()) };
         self.launch(owner, rules, events, async move |mut journal| {
             let site = Site {

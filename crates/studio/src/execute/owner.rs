@@ -16,17 +16,18 @@ use tokio_util::sync::CancellationToken;
 
 use super::Attendance;
 use super::signals::Signals;
+use crate::execute::Executions;
 use crate::home::Lock;
 use crate::runs::{Execution, find};
-use crate::studio::locked;
-use crate::{Error, Result, Studio};
+use crate::sync::locked;
+use crate::{Error, Result};
 
 /// How often, at most, signals are read and a reply in progress is written out.
 const PACE: Duration = Duration::from_millis(50);
 const LOCK_TRIES: usize = 8;
 
 pub(super) struct Owner {
-    studio: Studio,
+    executions: Executions,
     id: String,
     format: String,
     attendance: Attendance,
@@ -38,7 +39,7 @@ pub(super) struct Owner {
     _lock: Lock,
 }
 
-impl Studio {
+impl Executions {
     /// Becomes the owner of the run `id`, which need not exist yet.
     pub(super) async fn own(
         &self,
@@ -49,7 +50,7 @@ impl Studio {
         let lock = self.take_lock(&Execution::lock_name(id)).await?;
         let taken = || Error::usage(format!("the run `{id}` is being executed already"));
         let owner = Owner {
-            studio: self.clone(),
+            executions: self.clone(),
             id: id.into(),
             format: format.into(),
             attendance,
@@ -108,7 +109,11 @@ impl Owner {
 
     async fn heed_pauses(&self) {
         while self.next_signal(|signals| signals.pause.then_some(())).await.is_ok()
-            && self.studio.change_signals(&self.id, |signals| signals.pause = false).await.is_ok()
+            && self
+                .executions
+                .change_signals(&self.id, |signals| signals.pause = false)
+                .await
+                .is_ok()
         {
             self.is_pause_due.store(true, Ordering::Relaxed);
         }
@@ -116,7 +121,8 @@ impl Owner {
 
     /// A file, because a commit for each word would be slow and would wake every reader.
     async fn publish_partials(&self) {
-        let (mut partials, path) = (self.partial.subscribe(), self.studio.partial_path(&self.id));
+        let (mut partials, path) =
+            (self.partial.subscribe(), self.executions.partial_path(&self.id));
         let draft = path.with_extension("draft");
         while partials.changed().await.is_ok() {
             let text = json!(*partials.borrow_and_update()).to_string();
@@ -126,9 +132,9 @@ impl Owner {
     }
 
     async fn next_signal<T>(&self, pick: impl Fn(Signals) -> Option<T>) -> Result<T> {
-        let mut rings = self.studio.changes();
+        let mut rings = self.executions.changes.subscribe();
         loop {
-            if let Some(picked) = pick(self.studio.signals(&self.id).await?) {
+            if let Some(picked) = pick(self.executions.signals(&self.id).await?) {
                 return Ok(picked);
             }
             rings.changed().await.map_err(Error::failed)?;
@@ -138,16 +144,18 @@ impl Owner {
 
     /// Clears away what only mattered while the run was executing.
     pub(super) async fn leave(&self, ending: &Ending) -> Result<()> {
-        let _ = std::fs::remove_file(self.studio.partial_path(&self.id));
+        let _ = std::fs::remove_file(self.executions.partial_path(&self.id));
         if *ending != Ending::Waiting {
             self.set_question(None).await?;
-            self.studio.change_signals(&self.id, |signals| *signals = Signals::default()).await?;
+            self.executions
+                .change_signals(&self.id, |signals| *signals = Signals::default())
+                .await?;
         }
         Ok(())
     }
 
     async fn set_question(&self, question: Option<&Question>) -> Result<()> {
-        let mut store = self.studio.store.write().await?;
+        let mut store = self.executions.store.write().await?;
         let run = find(&mut store, &self.id).await?;
         let execution = Execution { question: question.map(|question| json!(question)) };
         store.set_run_value(&run, Execution::NAME, Some(&execution)).await?;
@@ -155,7 +163,7 @@ impl Owner {
     }
 
     async fn write(&self, header: &RunHeader, keep: usize, events: &[Event]) -> Result<()> {
-        let mut store = self.studio.store.write().await?;
+        let mut store = self.executions.store.write().await?;
         store
             .put_run(RunWrite {
                 id: &self.id,
@@ -178,7 +186,7 @@ impl Owner {
         let answer =
             |signals: Signals| signals.answer.filter(|(id, _)| *id == question.id).map(|it| it.1);
         // A run that was left waiting finds its answer there when it is resumed.
-        let mut given = answer(self.studio.signals(&self.id).await?);
+        let mut given = answer(self.executions.signals(&self.id).await?);
         if given.is_none() {
             self.set_question(Some(&question)).await?;
             if self.attendance.is_unattended && !must_wait {
@@ -191,7 +199,7 @@ impl Owner {
                 .transpose()?;
             self.set_question(None).await?;
         }
-        self.studio.change_signals(&self.id, |signals| signals.answer = None).await?;
+        self.executions.change_signals(&self.id, |signals| signals.answer = None).await?;
         Ok(given.or(Some(Answer::Stop)))
     }
 }

@@ -10,7 +10,8 @@ use loopscope_trace::{EscalationSource, Event, RoundRule, RunHeader};
 
 use super::folders::PROGRAM;
 use super::{Attendance, Running, new_run_id};
-use crate::{Error, Result, Studio};
+use crate::execute::Executions;
+use crate::{Error, Result};
 
 const FORMAT: &str = "recording";
 const MOST_INFLATED_BYTES: u64 = 64 << 20;
@@ -32,7 +33,7 @@ pub struct RecordRequest {
     pub tags: Vec<String>,
 }
 
-impl Studio {
+impl Executions {
     /// Starts a program behind the recorder.
     pub async fn record(&self, request: RecordRequest, attendance: Attendance) -> Result<Running> {
         let RecordRequest {
@@ -49,14 +50,19 @@ impl Studio {
         let folder = folder
             .canonicalize()
             .map_err(|error| Error::usage(format!("{}: {error}", folder.display())))?;
-        let mut program =
-            Program::new(&command, folder, &keep_env, verify.as_deref(), &self.redactor().await?)
-                .map_err(Error::usage)?;
+        let mut program = Program::new(
+            &command,
+            folder,
+            &keep_env,
+            verify.as_deref(),
+            &self.keys.redactor().await?,
+        )
+        .map_err(Error::usage)?;
         let owner = self.own(&new_run_id()?, FORMAT, attendance).await?;
         let surroundings = self.surroundings(owner.id(), attendance).await?;
         let (workspaces, redactor) =
             (surroundings.workspaces.clone(), surroundings.redactor.clone());
-        let _saving = self.lock_saved_folders().await?;
+        let _saving = self.folders.lock_saved_folders().await?;
         let save = move || (program.save_folder(&workspaces, &redactor), program);
         let (saved, program) = tokio::task::spawn_blocking(save).await?;
         owner.keep(PROGRAM, &program);
@@ -76,7 +82,7 @@ impl Studio {
         Conduct { on_brake, ..Conduct::default() }.write_to(&mut header);
         let rules = Rules {
             header,
-            prices: self.config()?.prices.clone(),
+            prices: self.config.read()?.prices.clone(),
             brakes,
             on_brake,
             ..Rules::default()

@@ -9,8 +9,9 @@ use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
 use super::{Attendance, Running, refuse_keys};
+use crate::execute::Executions;
 use crate::runs::{Execution, find};
-use crate::{Error, Result, Studio};
+use crate::{Error, Result};
 
 /// The run value through which others reach a run's owner.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -43,9 +44,9 @@ pub struct Live {
     pub workspace: Option<String>,
 }
 
-impl Studio {
+impl Executions {
     pub async fn live(&self, id: &str) -> Result<Live> {
-        let run = self.load(id).await?;
+        let run = self.reader.load(id).await?;
         let id = &run.info().id;
         let has_owner = self.home.is_locked(&Execution::lock_name(id));
         let question =
@@ -82,7 +83,7 @@ impl Studio {
         answer: Answer,
         attendance: Attendance,
     ) -> Result<Option<Running>> {
-        refuse_keys(&answer, "the answer", &self.redactor().await?)?;
+        refuse_keys(&answer, "the answer", &self.keys.redactor().await?)?;
         let live = self.live(id).await?;
         let asked = live.question.filter(|asked| asked.id == question);
         let asked = asked.ok_or_else(|| {
@@ -109,7 +110,7 @@ impl Studio {
 
     /// Stops a run that is executing, waiting or interrupted. It keeps what it has done.
     pub async fn cancel(&self, id: &str) -> Result<()> {
-        let run = self.load(id).await?;
+        let run = self.reader.load(id).await?;
         let id = &run.info().id;
         if run.execution.is_none() || run.analysis.outcome().is_some() {
             return Err(Error::usage(format!("the run `{id}` is not being executed")));
@@ -119,7 +120,7 @@ impl Studio {
         }
         let owner = self.own(id, &run.info().format, Attendance::default()).await?;
         // The last owner may have written more before it went.
-        let run = self.load(id).await?;
+        let run = self.reader.load(id).await?;
         if run.analysis.outcome().is_some() {
             return Ok(());
         }
@@ -155,6 +156,6 @@ impl Studio {
     }
 
     pub(super) fn partial_path(&self, id: &str) -> PathBuf {
-        self.home().join("locks").join(format!("{}.partial", ContentHash::of(id)))
+        self.home.path().join("locks").join(format!("{}.partial", ContentHash::of(id)))
     }
 }

@@ -13,7 +13,7 @@ use ts_rs::TS;
 
 use super::guard::Guard;
 use super::routes;
-use crate::studio::locked;
+use crate::sync::locked;
 use crate::{Error, Result, Studio};
 
 const DEFAULT_PORT: u16 = 4318;

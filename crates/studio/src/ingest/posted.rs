@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::feed::{Fed, Feed, Interrupted, Origin};
 use super::input::Batch;
 use super::{FileOutcome, ImportReport, Input};
-use crate::studio::locked;
+use crate::sync::locked;
 use crate::{Error, Result, Studio};
 
 /// What posted events are stored under, before the id of their run.

@@ -23,7 +23,7 @@ pub(crate) struct SourceRecord {
 impl Studio {
     /// The record behind a step. An event that a fork made has none.
     pub(crate) async fn step_record(&self, run: &str, step: usize) -> Result<Option<SourceRecord>> {
-        let run = self.load(run).await?;
+        let run = self.reader().load(run).await?;
         let missing = || Error::not_found(format!("the run has no step {step}"));
         let event = run.events().get(step).ok_or_else(missing)?;
         let Some(place) = event.record else {

@@ -1,15 +1,18 @@
 //! Puts questions to a judge within a budget. Answers are kept, so none is paid for twice.
 
 use loopscope_replay::{Model, ModelError, Request};
+use loopscope_store::Store;
 use loopscope_trace::{ChatMessage, ContentHash, Role, Usage, estimate_tokens};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use ts_rs::TS;
 
 use super::Opinion;
+use crate::config::ConfigFile;
+use crate::keys::Keys;
 use crate::lab::Budget;
 use crate::runs::find;
-use crate::{Error, Result, Studio};
+use crate::{Error, Result};
 
 /// Enough for a model that reasons before it answers.
 const MOST_OUTPUT_TOKENS: u64 = 4096;
@@ -50,7 +53,8 @@ pub(crate) enum Answered {
 }
 
 pub(crate) struct Judge {
-    studio: Studio,
+    store: Store,
+    config: ConfigFile,
     model: Model,
     request: JudgeRequest,
     /// The run that the questions are about. Their answers are deleted with it.
@@ -63,16 +67,17 @@ pub(crate) struct Judge {
 }
 
 impl Judge {
-    pub async fn new(studio: &Studio, run: &str, request: &JudgeRequest) -> Result<Self> {
+    pub async fn new(keys: &Keys, run: &str, request: &JudgeRequest) -> Result<Self> {
         request.budget.check()?;
-        let model = studio.providers().await?.resolve(&request.model).map_err(Error::usage)?;
+        let model = keys.providers().await?.resolve(&request.model).map_err(Error::usage)?;
         model.check().map_err(Error::failed)?;
-        if request.budget.usd.is_some() && !studio.config()?.prices.has_price(&model.label()) {
+        if request.budget.usd.is_some() && !keys.config.read()?.prices.has_price(&model.label()) {
             let error = Error::usage(format!("{model} has no price, so dollars cannot limit it"));
             return Err(error.hint("Give a budget in tokens, or the model a price in config.toml."));
         }
         Ok(Self {
-            studio: studio.clone(),
+            store: keys.store.clone(),
+            config: keys.config.clone(),
             opinion: Opinion::of(model.to_string()),
             model,
             request: request.clone(),
@@ -95,7 +100,7 @@ impl Judge {
         let system = format!("{ROLE} {task}");
         let content = ContentHash::of(format!("{}\n{system}\n{question}", self.opinion.model));
         let name = format!("judge_answer:{content}");
-        let stored = self.studio.store.read().await?.run_values::<Value>(&name).await?.pop();
+        let stored = self.store.read().await?.run_values::<Value>(&name).await?.pop();
         if let Some(answer) = stored {
             self.opinion.reused += 1;
             return Ok(Answered::With(answer));
@@ -119,7 +124,7 @@ impl Judge {
         let text = reply.message.text().into_owned();
         self.count(reply.usage, input, estimate_tokens(&text))?;
         let answer = self.object_in(&text)?;
-        let mut store = self.studio.store.write().await?;
+        let mut store = self.store.write().await?;
         let run = find(&mut store, &self.run).await?;
         store.set_run_value(&run, &name, Some(&answer)).await?;
         store.commit().await?;
@@ -127,7 +132,7 @@ impl Judge {
     }
 
     fn price(&self, usage: &Usage) -> Result<Option<f64>> {
-        Ok(self.studio.config()?.prices.cost(&self.model.label(), usage, None))
+        Ok(self.config.read()?.prices.cost(&self.model.label(), usage, None))
     }
 
     /// Whether the budget holds even if the answer is as long as it may be.

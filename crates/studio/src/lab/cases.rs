@@ -4,14 +4,20 @@ use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex};
 
 use futures_util::{StreamExt, TryStreamExt, stream};
+use loopscope_analysis::Settings;
 use loopscope_analysis::lab::{Case, Population};
+use loopscope_store::Store;
 use loopscope_trace::ContentHash;
 use serde::Deserialize;
 use ts_rs::TS;
 
+use crate::config::ConfigFile;
+use crate::runs::RunList;
+use crate::runs::RunReader;
+use crate::runs::Summaries;
 use crate::runs::{LoadedRun, find};
-use crate::studio::locked;
-use crate::{Error, ErrorKind, Result, RunFilter, Studio, Summary};
+use crate::sync::locked;
+use crate::{Error, ErrorKind, Result, RunFilter, Summary};
 
 const RUNS_AT_ONCE: usize = 2;
 
@@ -37,19 +43,41 @@ pub(crate) struct RunChoice {
     forks: Option<bool>,
 }
 
-/// By run, each with the revision and the prices that it was made from.
-#[derive(Default)]
-pub(crate) struct KnownCases(Mutex<HashMap<String, Known>>);
+/// A case, with the revision and the prices that it was made from.
 type Known = (i64, ContentHash, Arc<Case>);
 
-impl Studio {
+/// Tries brakes on recorded runs.
+#[derive(Clone)]
+pub struct Lab {
+    pub(crate) store: Store,
+    pub(crate) config: ConfigFile,
+    pub(crate) reader: RunReader,
+    pub(crate) summaries: Summaries,
+    pub(crate) list: RunList,
+    known: Arc<Mutex<HashMap<String, Known>>>,
+}
+
+impl Lab {
+    pub(crate) fn new(summaries: Summaries) -> Self {
+        let (reader, list) = (summaries.reader.clone(), RunList::new(&summaries));
+        let (store, config) = (reader.store.clone(), reader.config.clone());
+        Self { store, config, reader, summaries, list, known: Arc::default() }
+    }
+
+    pub(crate) fn reading_with(&self, settings: Settings) -> Self {
+        if settings == self.reader.overrides {
+            return self.clone();
+        }
+        Self::new(self.summaries.reading_with(settings))
+    }
+
     pub(crate) async fn chosen_runs(&self, choice: &RunChoice) -> Result<Vec<LabRun>> {
         if let Some(ids) = &choice.runs {
             return self.lab_runs(ids).await;
         }
         let filter = choice.filter.clone().unwrap_or_default();
         let admits_forks = choice.forks.unwrap_or(filter.parent.is_some());
-        let mut summaries = self.runs(&filter).await?;
+        let mut summaries = self.list.matching(&filter).await?;
         summaries.retain(|run| admits_forks || run.parent.is_none());
         self.with_cases(summaries).await
     }
@@ -67,7 +95,7 @@ impl Studio {
             let next = positions.len();
             positions.entry(id).or_insert(next);
         }
-        let mut summaries = self.summaries_where(|id| positions.contains_key(id)).await?;
+        let mut summaries = self.summaries.matching(|id| positions.contains_key(id)).await?;
         summaries.sort_by_key(|summary| positions.get(&summary.id).copied());
         self.with_cases(summaries.into_iter().map(Arc::unwrap_or_clone).collect()).await
     }
@@ -79,9 +107,9 @@ impl Studio {
     }
 
     async fn with_cases(&self, summaries: Vec<Summary>) -> Result<Vec<LabRun>> {
-        let (revisions, prices) = (self.revisions().await?, self.config()?.prices_hash);
+        let (revisions, prices) = (self.revisions().await?, self.config.read()?.prices_hash);
         let mut cases: HashMap<String, Arc<Case>> = {
-            let mut known = locked(&self.memory.cases.0);
+            let mut known = locked(&self.known);
             known.retain(|id, it| revisions.get(id) == Some(&it.0) && it.1 == prices);
             let current = |run: &Summary| Some((run.id.clone(), known.get(&run.id)?.2.clone()));
             summaries.iter().filter_map(current).collect()
@@ -97,13 +125,13 @@ impl Studio {
 
     /// `None` stands for a run that was deleted meanwhile.
     async fn read_case(self, id: String) -> Result<Option<(String, Arc<Case>)>> {
-        let run = match self.load_in_passing(&id).await {
+        let run = match self.reader.load_uncached(&id).await {
             Err(Error { kind: ErrorKind::NotFound, .. }) => return Ok(None),
             run => run?,
         };
         let case = Arc::new(case_of(&run));
         let known = (run.info().revision, run.prices_hash, case.clone());
-        locked(&self.memory.cases.0).insert(id.clone(), known);
+        locked(&self.known).insert(id.clone(), known);
         Ok(Some((id, case)))
     }
 }

@@ -9,6 +9,7 @@ mod plan;
 mod request;
 mod results;
 
+use loopscope_store::Store;
 use loopscope_store::Transaction;
 use loopscope_trace::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -20,7 +21,12 @@ pub use self::plan::ExperimentPreview;
 use self::plan::Plan;
 pub use self::request::{Arm, ExperimentRequest, ForkPoint, Moment};
 pub use self::results::{ArmResult, Experiment, ExperimentState, ExperimentTrial, TrialState};
-use crate::{Error, Result, Studio};
+use crate::config::ConfigFile;
+use crate::execute::Executions;
+use crate::home::Home;
+use crate::lab::Lab;
+use crate::runs::Summaries;
+use crate::{Error, Result};
 
 /// The ids of all experiments, oldest first.
 const INDEX: &str = "experiments";
@@ -60,18 +66,26 @@ async fn read(store: &mut Transaction, id: &str) -> Result<Record> {
     })
 }
 
-impl Studio {
+/// Plans, starts and stops experiments, and gives their results.
+#[derive(Clone)]
+pub struct Experiments {
+    pub(crate) home: Home,
+    pub(crate) store: Store,
+    pub(crate) config: ConfigFile,
+    pub(crate) summaries: Summaries,
+    pub(crate) lab: Lab,
+    pub(crate) executions: Executions,
+}
+
+impl Experiments {
     /// What an experiment would do and cost. Nothing is sent or stored.
-    pub async fn preview_experiment(
-        &self,
-        request: &ExperimentRequest,
-    ) -> Result<ExperimentPreview> {
-        Ok(self.plan_experiment(request).await?.1)
+    pub async fn preview(&self, request: &ExperimentRequest) -> Result<ExperimentPreview> {
+        Ok(self.plan(request).await?.1)
     }
 
     /// Starts an experiment. The caller has shown its preview and been told to go on.
-    pub async fn start_experiment(&self, request: &ExperimentRequest) -> Result<Conducting> {
-        let (plan, preview) = self.plan_experiment(request).await?;
+    pub async fn start(&self, request: &ExperimentRequest) -> Result<Conducting> {
+        let (plan, preview) = self.plan(request).await?;
         if !preview.blockers.is_empty() {
             return Err(Error::usage(preview.blockers.join("\n")));
         }
@@ -90,9 +104,9 @@ impl Studio {
     }
 
     /// Does the trials that are left. What `budget` sets replaces the experiment's whole budget.
-    pub async fn resume_experiment(&self, id: &str, budget: Budget) -> Result<Conducting> {
+    pub async fn resume(&self, id: &str, budget: Budget) -> Result<Conducting> {
         budget.check()?;
-        let before = self.experiment(id).await?;
+        let before = self.get(id).await?;
         if before.state == ExperimentState::Finished {
             return Err(Error::usage(format!("the experiment `{id}` has no trial left")));
         }
@@ -102,17 +116,17 @@ impl Studio {
         }
         let lock = self.conductors_lock(id).await?;
         let reopen = |it: &mut Record| (it.plan.budget, it.stop, it.reason) = (budget, false, None);
-        self.change_experiment(id, reopen).await?;
+        self.change(id, reopen).await?;
         Ok(self.conduct(id.to_owned(), lock))
     }
 
     /// Cancels the trials in progress and starts no more, whichever process conducts them.
-    pub async fn stop_experiment(&self, id: &str) -> Result<()> {
-        self.change_experiment(id, |record| record.stop = true).await
+    pub async fn stop(&self, id: &str) -> Result<()> {
+        self.change(id, |record| record.stop = true).await
     }
 
     /// Forgets an experiment. Its forks stay.
-    pub async fn delete_experiment(&self, id: &str) -> Result<()> {
+    pub async fn delete(&self, id: &str) -> Result<()> {
         let _lock = self.conductors_lock(id).await?;
         let mut store = self.store.write().await?;
         read(&mut store, id).await?;
@@ -124,20 +138,20 @@ impl Studio {
     }
 
     /// Every experiment, newest first, without its list of trials.
-    pub async fn experiments(&self) -> Result<Vec<Experiment>> {
+    pub async fn all(&self) -> Result<Vec<Experiment>> {
         let ids: Vec<String> = self.store.read().await?.value(INDEX).await?.unwrap_or_default();
         let mut experiments = Vec::new();
         for id in ids.iter().rev() {
-            experiments.push(Experiment { trials: Vec::new(), ..self.experiment(id).await? });
+            experiments.push(Experiment { trials: Vec::new(), ..self.get(id).await? });
         }
         Ok(experiments)
     }
 
-    async fn experiment_record(&self, id: &str) -> Result<Record> {
+    async fn record(&self, id: &str) -> Result<Record> {
         read(&mut self.store.read().await?, id).await
     }
 
-    async fn change_experiment(&self, id: &str, change: impl FnOnce(&mut Record)) -> Result<()> {
+    async fn change(&self, id: &str, change: impl FnOnce(&mut Record)) -> Result<()> {
         let mut store = self.store.write().await?;
         let mut record = read(&mut store, id).await?;
         change(&mut record);

@@ -6,14 +6,16 @@ mod words;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
+use loopscope_store::Store;
 use loopscope_trace::{EndStatus, decode_text};
 use serde::Serialize;
 use ts_rs::TS;
 
 use self::table::Table;
 use self::words::outcome_of;
+use crate::runs::RunList;
 use crate::runs::{Annotations, find};
-use crate::{Error, Result, RunFilter, Studio, Summary};
+use crate::{Error, Result, RunFilter, Summary};
 
 const EXAMPLES: usize = 4;
 const SHAPES: &str = "Give CSV lines of run,outcome, or JSON such as {\"RUN\": \"succeeded\"}.";
@@ -45,11 +47,18 @@ pub(crate) struct OutcomeColumn {
     examples: Vec<String>,
 }
 
-impl Studio {
+/// Labels runs' outcomes from a file.
+#[derive(Clone)]
+pub struct Outcomes {
+    pub(crate) store: Store,
+    pub(crate) list: RunList,
+}
+
+impl Outcomes {
     /// Labels the runs that `file` names by id or by name, all in one transaction. Without a
     /// `column`, a file that leaves doubt about which holds the outcomes is refused.
-    pub async fn set_outcomes(&self, file: &[u8], column: Option<&str>) -> Result<OutcomeReport> {
-        let runs = self.runs(&RunFilter::default()).await?;
+    pub async fn set(&self, file: &[u8], column: Option<&str>) -> Result<OutcomeReport> {
+        let runs = self.list.matching(&RunFilter::default()).await?;
         let names = names(&runs);
         let (table, run_column) = read(file, &names)?;
         let columns = match column {
@@ -96,8 +105,8 @@ impl Studio {
     }
 
     /// The columns of `file` that the user can choose from.
-    pub(crate) async fn outcome_columns(&self, file: &[u8]) -> Result<Vec<OutcomeColumn>> {
-        let runs = self.runs(&RunFilter::default()).await?;
+    pub(crate) async fn columns(&self, file: &[u8]) -> Result<Vec<OutcomeColumn>> {
+        let runs = self.list.matching(&RunFilter::default()).await?;
         let (table, run_column) = read(file, &names(&runs))?;
         let describe = |column| OutcomeColumn {
             name: table.name(column),

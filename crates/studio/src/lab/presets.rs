@@ -4,10 +4,12 @@ use std::collections::BTreeMap;
 
 use loopscope_analysis::Brakes;
 use loopscope_analysis::lab::{Preset, RoundBasis, built_in_presets};
+use loopscope_store::Store;
 use loopscope_store::Transaction;
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Result, Studio};
+use crate::lab::Lab;
+use crate::{Error, Result};
 
 const PRESETS: &str = "brake_presets";
 const LONGEST_NAME: usize = 80;
@@ -23,9 +25,15 @@ async fn saved(store: &mut Transaction) -> Result<BTreeMap<String, Saved>> {
     Ok(store.value(PRESETS).await?.unwrap_or_default())
 }
 
-impl Studio {
+/// The saved and the built-in sets of brakes.
+#[derive(Clone)]
+pub struct Presets {
+    pub(crate) store: Store,
+}
+
+impl Presets {
     /// The user's, then the built-in ones. A name that a later release builds in stays the user's.
-    pub async fn presets(&self) -> Result<Vec<Preset>> {
+    pub async fn all(&self) -> Result<Vec<Preset>> {
         let saved = saved(&mut self.store.read().await?).await?;
         let mut built_in = built_in_presets();
         built_in.retain(|preset| !saved.contains_key(&preset.name));
@@ -35,8 +43,8 @@ impl Studio {
         Ok(own.chain(built_in).collect())
     }
 
-    pub async fn preset(&self, name: &str) -> Result<Preset> {
-        let presets = self.presets().await?;
+    pub async fn get(&self, name: &str) -> Result<Preset> {
+        let presets = self.all().await?;
         presets.iter().find(|preset| preset.name == name).cloned().ok_or_else(|| {
             let names: Vec<_> = presets.iter().map(|preset| preset.name.as_str()).collect();
             Error::usage(format!("there is no preset `{name}`"))
@@ -44,30 +52,8 @@ impl Studio {
         })
     }
 
-    /// Refuses a preset for runs that count rounds another way, unless the user chose their rule.
-    pub async fn check_rounds(&self, preset: &Preset, ids: &[String]) -> Result<()> {
-        if preset.rounds.is_none() {
-            return Ok(());
-        }
-        let runs = self.lab_runs(ids).await?;
-        self.check_rounds_of(preset, RoundBasis::of(runs.iter().map(|run| run.case.round_rule)))
-    }
-
-    pub(super) fn check_rounds_of(&self, preset: &Preset, runs: Option<RoundBasis>) -> Result<()> {
-        match preset.rounds.zip(runs).filter(|_| self.overrides.rounds.is_none()) {
-            Some((own, theirs)) if own != theirs && own != RoundBasis::Mixed => {
-                let name = &preset.name;
-                Err(Error::usage(format!(
-                    "the preset `{name}` counts rounds {own}, but here they are counted {theirs}"
-                ))
-                .hint("Say how to count them, with `--rounds call` or `--rounds turn`."))
-            }
-            _ => Ok(()),
-        }
-    }
-
     /// Saves brakes under a name. With `replace`, they take the place of any saved under it before.
-    pub async fn save_preset(&self, preset: &Preset, replace: bool) -> Result<()> {
+    pub async fn save(&self, preset: &Preset, replace: bool) -> Result<()> {
         let Preset { name, brakes, rounds, note, .. } = preset.clone();
         let is_plain = |it: char| it.is_alphanumeric() || "-_.".contains(it);
         if !name.starts_with(char::is_alphanumeric)
@@ -95,7 +81,7 @@ impl Studio {
         Ok(store.commit().await?)
     }
 
-    pub async fn delete_preset(&self, name: &str) -> Result<()> {
+    pub async fn delete(&self, name: &str) -> Result<()> {
         let mut store = self.store.write().await?;
         let mut saved = saved(&mut store).await?;
         if saved.remove(name).is_none() {
@@ -103,5 +89,29 @@ impl Studio {
         }
         store.set_value(PRESETS, &saved).await?;
         Ok(store.commit().await?)
+    }
+}
+
+impl Lab {
+    /// Refuses a preset for runs that count rounds another way, unless the user chose their rule.
+    pub async fn check_rounds(&self, preset: &Preset, ids: &[String]) -> Result<()> {
+        if preset.rounds.is_none() {
+            return Ok(());
+        }
+        let runs = self.lab_runs(ids).await?;
+        self.check_rounds_of(preset, RoundBasis::of(runs.iter().map(|run| run.case.round_rule)))
+    }
+
+    pub(super) fn check_rounds_of(&self, preset: &Preset, runs: Option<RoundBasis>) -> Result<()> {
+        match preset.rounds.zip(runs).filter(|_| self.reader.overrides.rounds.is_none()) {
+            Some((own, theirs)) if own != theirs && own != RoundBasis::Mixed => {
+                let name = &preset.name;
+                Err(Error::usage(format!(
+                    "the preset `{name}` counts rounds {own}, but here they are counted {theirs}"
+                ))
+                .hint("Say how to count them, with `--rounds call` or `--rounds turn`."))
+            }
+            _ => Ok(()),
+        }
     }
 }

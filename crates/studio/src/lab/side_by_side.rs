@@ -9,8 +9,9 @@ use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
 use super::{LabRun, RunChoice, population_of};
+use crate::lab::Lab;
 use crate::runs::Window;
-use crate::{Error, Result, Status, Studio};
+use crate::{Error, Result, Status};
 
 const MOST_CONFIGS: usize = 16;
 const MOST_TAG_KINDS: usize = 200;
@@ -68,7 +69,7 @@ struct Strip {
     cuts: Vec<WhatIf>,
 }
 
-impl Studio {
+impl Lab {
     pub(crate) async fn side_by_side(&self, request: SideBySideRequest) -> Result<SideBySide> {
         if request.configs.len() > MOST_CONFIGS {
             return Err(Error::usage(format!(

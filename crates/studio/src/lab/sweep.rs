@@ -6,7 +6,8 @@ use serde::Serialize;
 use ts_rs::TS;
 
 use super::{LabRun, population_of};
-use crate::{Error, Result, Status, Studio};
+use crate::lab::Lab;
+use crate::{Error, Result, Status};
 
 #[derive(Clone, Debug, Serialize, TS)]
 pub struct SweepReport {
@@ -16,7 +17,7 @@ pub struct SweepReport {
     pub caveats: Vec<String>,
 }
 
-impl Studio {
+impl Lab {
     /// Tries a grid of brakes on these runs, and recommends some.
     pub async fn sweep(&self, ids: &[String], options: SweepOptions) -> Result<SweepReport> {
         self.sweep_over(self.lab_runs(ids).await?, options).await

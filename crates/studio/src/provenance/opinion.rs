@@ -4,8 +4,9 @@ use loopscope_provenance::{Candidate, Chain, Place, Rewording, Subject, Verdict}
 use serde_json::{Value, json};
 
 use super::{Claims, Traced};
+use crate::judge::Judging;
 use crate::judge::{Judge, Remark, RemarkKind};
-use crate::{JudgeRequest, Result, Studio};
+use crate::{JudgeRequest, Result};
 
 /// Each step back is one call, so these bound what a question costs.
 const MOST_HOPS: usize = 6;
@@ -20,7 +21,7 @@ const INVENTIONS: &str = "Find statements by an agent that nothing it was given 
     invented facts, requirements or results, reworded ones included. Name the event in which each \
     first appears.";
 
-impl Studio {
+impl Judging {
     /// Like [`Self::claims`], after a model has weighed the doubtful ones and read the run.
     pub async fn judge_claims(
         &self,
@@ -28,10 +29,10 @@ impl Studio {
         limit: usize,
         request: &JudgeRequest,
     ) -> Result<Claims> {
-        let mut judge = Judge::new(self, id, request).await?;
+        let mut judge = Judge::new(&self.keys, id, request).await?;
         let outside = self.redacted().await?;
         outside.weigh_claims(&mut judge).await?;
-        let listed = outside.claims(id, MOST_CLAIMS).await?.claims;
+        let listed = outside.tracer.claims(id, MOST_CLAIMS).await?.claims;
         let doubtful = listed.iter().map(|it| &it.claim);
         let doubtful: Vec<_> = doubtful
             .filter(|it| it.verdict.is_flagged() || it.verdict == Verdict::Unknown)
@@ -47,7 +48,10 @@ impl Studio {
         outside
             .read_with(&mut judge, id, INVENTIONS, RemarkKind::Invention, leads.collect())
             .await?;
-        Ok(Claims { judge: Some(judge.opinion), ..self.claims_given(id, limit, judged).await? })
+        Ok(Claims {
+            judge: Some(judge.opinion),
+            ..self.tracer.claims_given(id, limit, judged).await?
+        })
     }
 
     /// Like [`Self::trace`], with the rewordings that a model sees joined to the chain. They
@@ -58,9 +62,9 @@ impl Studio {
         subject: &Subject,
         request: &JudgeRequest,
     ) -> Result<Traced> {
-        let (mut judge, mut judged) = (Judge::new(self, id, request).await?, Vec::new());
+        let (mut judge, mut judged) = (Judge::new(&self.keys, id, request).await?, Vec::new());
         let (outside, mut hidden) = (self.redacted().await?, subject.clone());
-        if let Some(redaction) = &outside.load(id).await?.redaction {
+        if let Some(redaction) = &outside.reader.load(id).await?.redaction {
             match &mut hidden {
                 Subject::Text(text) | Subject::Key(text) => redaction.string(text),
                 Subject::Selection(selection) => redaction.string(&mut selection.text),
@@ -73,7 +77,10 @@ impl Studio {
                 judged.extend(pick(&mut judge, &retelling.place, &origin).await?);
             }
         }
-        Ok(Traced { judge: Some(judge.opinion), ..self.trace_given(id, subject, judged).await? })
+        Ok(Traced {
+            judge: Some(judge.opinion),
+            ..self.tracer.trace_given(id, subject, judged).await?
+        })
     }
 
     /// Adds to `judged` each step back that the model accepts. Gives the chain as it then is.
@@ -86,7 +93,7 @@ impl Studio {
     ) -> Result<Option<Chain>> {
         let mut hops = 0;
         loop {
-            let mut traced = self.trace_given(id, subject, judged.clone()).await?;
+            let mut traced = self.tracer.trace_given(id, subject, judged.clone()).await?;
             let Some(chain) = traced.claims.pop().map(|it| it.chain) else { return Ok(None) };
             let hop =
                 chain.trail.first().filter(|it| hops < MOST_HOPS && !it.candidates.is_empty());

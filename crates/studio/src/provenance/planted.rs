@@ -261,7 +261,7 @@ async fn corpus(folders: &[&str]) -> Option<Vec<Arc<LoadedRun>>> {
     let report = studio.import(&paths, &ImportOptions::default(), |_| {}).await.unwrap();
     let mut runs = Vec::new();
     for id in &report.runs {
-        runs.push(studio.load_in_passing(id).await.unwrap());
+        runs.push(studio.reader().load_uncached(id).await.unwrap());
     }
     Some(runs)
 }

@@ -7,8 +7,9 @@ use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
 use super::{ReviewedClaim, read};
+use crate::provenance::ClaimTracer;
 use crate::runs::{LoadedRun, find};
-use crate::{Error, Result, Studio};
+use crate::{Error, Result};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -123,7 +124,7 @@ pub(crate) struct RewordingEdit {
     pub confirmed: bool,
 }
 
-impl Studio {
+impl ClaimTracer {
     pub async fn review_claim(&self, id: &str, subject: &Subject, edit: &ReviewEdit) -> Result<()> {
         let traced = self.trace(id, subject).await?;
         let claim = traced.claims.first().map(|it| &it.chain.claim);
@@ -154,17 +155,18 @@ impl Studio {
         let rewording = Rewording { judge: None, ..rewording.clone() };
         if confirmed {
             let ends = [rewording.earlier.clone(), rewording.later.clone()];
-            self.view(id, move |run| {
-                let provenance = Provenance::new(run.header(), run.events(), &run.analysis);
-                match ends.iter().find(|it| provenance.locate(&it.event, &it.text).is_none()) {
-                    Some(it) => Err(Error::usage(format!(
-                        "the event `{}` does not say \"{}\"",
-                        it.event, it.text
-                    ))),
-                    None => Ok(()),
-                }
-            })
-            .await?;
+            self.reader
+                .view(id, move |run| {
+                    let provenance = Provenance::new(run.header(), run.events(), &run.analysis);
+                    match ends.iter().find(|it| provenance.locate(&it.event, &it.text).is_none()) {
+                        Some(it) => Err(Error::usage(format!(
+                            "the event `{}` does not say \"{}\"",
+                            it.event, it.text
+                        ))),
+                        None => Ok(()),
+                    }
+                })
+                .await?;
         }
         self.change_reviews(id, |reviews| {
             reviews.rewordings.retain(|known| *known != rewording);
@@ -197,6 +199,7 @@ impl Studio {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::Studio;
 
     #[tokio::test]
     async fn a_review_stays_with_a_report_whose_id_has_changed() {
@@ -215,13 +218,13 @@ mod tests {
             event: "e3".into(),
         };
         let store = |reviews: &mut Reviews| reviews.claims = [(id.into(), review)].into();
-        studio.change_reviews(run, store).await.unwrap();
+        studio.tracer().change_reviews(run, store).await.unwrap();
 
-        let listed = studio.claims(run, 10).await.unwrap().claims;
+        let listed = studio.tracer().claims(run, 10).await.unwrap().claims;
         let listed: Vec<_> = listed.iter().map(|it| (&*it.claim.id, it.is_dismissed())).collect();
         assert_eq!(listed, [(id, true)]);
         let subject = Subject::Claim(id.into());
-        studio.review_claim(run, &subject, &ReviewEdit::default()).await.unwrap();
-        assert!(studio.reviews(run).await.unwrap().claims.is_empty());
+        studio.tracer().review_claim(run, &subject, &ReviewEdit::default()).await.unwrap();
+        assert!(studio.tracer().reviews(run).await.unwrap().claims.is_empty());
     }
 }

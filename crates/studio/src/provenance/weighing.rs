@@ -7,7 +7,8 @@ use ts_rs::TS;
 
 use super::read;
 use crate::judge::Judge;
-use crate::{JudgeRequest, Opinion, Result, Studio};
+use crate::judge::Judging;
+use crate::{JudgeRequest, Opinion, Result};
 
 /// How many of one run's claims are weighed.
 const MOST_WEIGHED: usize = 50;
@@ -44,10 +45,10 @@ pub enum Support {
     Supported,
 }
 
-impl Studio {
+impl Judging {
     /// What a model makes of the doubtful and flagged claims of these runs, under one budget.
     pub async fn judge_runs(&self, ids: &[String], request: &JudgeRequest) -> Result<Opinion> {
-        let mut judge = Judge::new(self, "", request).await?;
+        let mut judge = Judge::new(&self.keys, "", request).await?;
         let outside = self.redacted().await?;
         for id in ids {
             judge.run.clone_from(id);
@@ -58,7 +59,7 @@ impl Studio {
 
     pub(super) async fn weigh_claims(&self, judge: &mut Judge) -> Result<()> {
         let (run, reviews) =
-            (self.load_in_passing(&judge.run).await?, self.reviews(&judge.run).await?);
+            (self.reader.load_uncached(&judge.run).await?, self.tracer.reviews(&judge.run).await?);
         let id = run.info().id.clone();
         let open = tokio::task::spawn_blocking(move || {
             let provenance = read(&run, &reviews, &[]);

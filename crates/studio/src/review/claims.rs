@@ -9,8 +9,9 @@ use serde::{Deserialize, Serialize};
 
 use super::ReviewItem;
 use crate::provenance::{CLAIMS_KEPT, Reviews, claims_of, read};
+use crate::review::ClaimReview;
 use crate::runs::{LoadedRun, name_of};
-use crate::{Claim, ErrorKind, Result, Settings, Studio, Verdict};
+use crate::{Claim, ErrorKind, Result, Settings, Verdict};
 
 const CACHE: &str = "claims";
 /// Raise it when claims are found or judged differently, so that stored ones are found again.
@@ -90,15 +91,16 @@ fn claim_findings(run: &LoadedRun, claims: &[FlaggedClaim]) -> Vec<FindingKind> 
     FindingKind::ALL.iter().copied().filter(|kind| kind.rests_on_claims()).filter(has).collect()
 }
 
-impl Studio {
+impl ClaimReview {
     /// The claims of these runs in this order, and how many runs were left unread at `deadline`.
     pub(crate) async fn claims_of_runs(
         &self,
         ids: &[&str],
         mut deadline: Option<Instant>,
     ) -> Result<(Vec<RunClaims>, usize)> {
-        let basis = format!("{} {METHOD}", self.summary_basis()?);
-        let uses_cache = self.overrides == Settings::default() && self.redaction.is_none();
+        let basis = format!("{} {METHOD}", self.reader.summary_basis()?);
+        let uses_cache =
+            self.reader.overrides == Settings::default() && self.reader.redaction.is_none();
         let mut known = Vec::new();
         let mut store = self.store.read().await?;
         for id in ids {
@@ -134,13 +136,14 @@ impl Studio {
     /// With the run's revision. `None` stands for a run that was deleted meanwhile.
     async fn find_claims(&self, id: &str) -> Result<Option<(i64, RunClaims)>> {
         // Loaded before the reviews are read, so that they are never older than its revision.
-        let loaded = async { Ok((self.load_in_passing(id).await?, self.reviews(id).await?)) };
+        let loaded =
+            async { Ok((self.reader.load_uncached(id).await?, self.tracer.reviews(id).await?)) };
         let loaded: Result<_> = loaded.await;
         let (run, reviews) = match loaded {
             Err(error) if error.kind == ErrorKind::NotFound => return Ok(None),
             loaded => loaded?,
         };
-        let blank = self.redaction.clone();
+        let blank = self.reader.redaction.clone();
         let find = move || {
             let mut claims = RunClaims::of(&run, &reviews);
             if let Some(redaction) = run.redaction.as_ref().or(blank.as_ref()) {

@@ -1,13 +1,28 @@
 //! Deleting runs, and giving their space back.
 
+use loopscope_store::Store;
 use loopscope_store::{StoreError, Transaction};
 
 use super::{Execution, find};
-use crate::{Error, Result, Studio};
+use crate::config::ConfigFile;
+use crate::execute::RunFolders;
+use crate::home::Home;
+use crate::runs::RunReader;
+use crate::{Error, Result};
 
-impl Studio {
+/// Deletes runs, by id or by age.
+#[derive(Clone)]
+pub struct RunDeleter {
+    pub(crate) home: Home,
+    pub(crate) store: Store,
+    pub(crate) config: ConfigFile,
+    pub(crate) reader: RunReader,
+    pub(crate) folders: RunFolders,
+}
+
+impl RunDeleter {
     /// Deletes these runs, or none if one of them cannot be deleted. Their forks stay whole.
-    pub async fn delete_runs(&self, ids: &[String]) -> Result<()> {
+    pub async fn delete(&self, ids: &[String]) -> Result<()> {
         let mut store = self.store.write().await?;
         let mut doomed = Vec::new();
         for id in ids {
@@ -26,8 +41,8 @@ impl Studio {
             Err(StoreError::Full) => self.store.delete_on_full_disk(ids).await?,
             deleted => deleted?,
         }
-        ids.iter().for_each(|id| self.memory.runs.forget(id));
-        self.tidy_folders().await?;
+        ids.iter().for_each(|id| self.reader.forget(id));
+        self.folders.remove_unused().await?;
         Ok(self.store.shrink().await?)
     }
 }

@@ -10,7 +10,9 @@ use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
 use super::{Status, Summary};
-use crate::{Error, Result, Studio};
+use crate::review::ClaimReview;
+use crate::runs::Summaries;
+use crate::{Error, Result};
 
 /// A run must meet every condition that is set.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, TS)]
@@ -114,15 +116,26 @@ struct Facets {
     findings: Vec<String>,
 }
 
-impl Studio {
+/// Finds the runs that meet a filter.
+#[derive(Clone)]
+pub struct RunList {
+    summaries: Summaries,
+    review: ClaimReview,
+}
+
+impl RunList {
+    pub(crate) fn new(summaries: &Summaries) -> Self {
+        Self { summaries: summaries.clone(), review: ClaimReview::new(&summaries.reader) }
+    }
+
     /// The runs that meet `filter`. Without a `sort`, they are in the order in which they were stored.
-    pub async fn runs(&self, filter: &RunFilter) -> Result<Vec<Summary>> {
+    pub async fn matching(&self, filter: &RunFilter) -> Result<Vec<Summary>> {
         let all = self.summaries_for(filter).await?;
         let ascending = filter.ascending.unwrap_or(filter.sort.is_none());
         Ok(filter.apply(&all, ascending)?.into_iter().cloned().collect())
     }
 
-    pub(crate) async fn run_page(
+    pub(crate) async fn page(
         &self,
         filter: &RunFilter,
         window: Window,
@@ -146,13 +159,13 @@ impl Studio {
     /// of it have those too.
     async fn summaries_for(&self, filter: &RunFilter) -> Result<Vec<Arc<Summary>>> {
         let kind = filter.finding.as_deref().map(finding_kind).transpose()?;
-        let mut all = self.summaries_where(|_| true).await?;
+        let mut all = self.summaries.matching(|_| true).await?;
         if !kind.is_some_and(FindingKind::rests_on_claims) {
             return Ok(all);
         }
         let candidates = RunFilter { finding: None, ..filter.clone() }.apply(&all, true)?;
         let ids: Vec<_> = candidates.into_iter().map(|run| run.id.as_str()).collect();
-        let (read, _) = self.claims_of_runs(&ids, None).await?;
+        let (read, _) = self.review.claims_of_runs(&ids, None).await?;
         let found: HashMap<_, _> = read.into_iter().map(|it| (it.run, it.findings)).collect();
         for run in &mut all {
             for kind in found.get(&run.id).into_iter().flatten() {

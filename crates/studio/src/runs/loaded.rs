@@ -5,13 +5,15 @@ use std::sync::{Arc, Mutex, OnceLock, mpsc};
 
 use loopscope_analysis::{AnalysedRun, Analysis, Findings, PriceBook, Settings};
 use loopscope_provenance::ClaimList;
+use loopscope_store::Store;
 use loopscope_store::{RunInfo, StoredRun, Transaction};
 use loopscope_trace::{ContentHash, Event, Redaction, RunHeader};
 use tokio::task::spawn_blocking;
 
 use super::{Annotations, Execution, find};
-use crate::studio::locked;
-use crate::{Result, Studio};
+use crate::Result;
+use crate::config::ConfigFile;
+use crate::sync::locked;
 
 /// Enough for a comparison of six runs and the run that it was opened from.
 const MOST_RUNS: usize = 8;
@@ -96,7 +98,7 @@ type Slot = Arc<tokio::sync::Mutex<Option<Arc<LoadedRun>>>>;
 
 /// The runs last used, newest first, each with its id and its number of events.
 #[derive(Default)]
-pub(crate) struct LoadedRuns(Mutex<VecDeque<(String, usize, Slot)>>);
+struct LoadedRuns(Mutex<VecDeque<(String, usize, Slot)>>);
 
 impl LoadedRuns {
     fn slot(&self, run: &RunInfo) -> Slot {
@@ -116,18 +118,54 @@ impl LoadedRuns {
     fn holds(&self, id: &str) -> bool {
         locked(&self.0).iter().any(|(known, ..)| known == id)
     }
-
-    pub fn forget(&self, id: &str) {
-        locked(&self.0).retain(|(known, ..)| known != id);
-    }
 }
 
-impl Studio {
+/// Reads runs from the store and analyses them, keeping the last few in memory.
+#[derive(Clone)]
+pub(crate) struct RunReader {
+    pub(crate) store: Store,
+    pub(crate) config: ConfigFile,
+    /// Settings that win over the stored ones.
+    pub overrides: Settings,
+    /// What each run is redacted with as it is read, if it is to leave the studio.
+    pub redaction: Option<Arc<Redaction>>,
+    cache: Arc<LoadedRuns>,
+}
+
+impl RunReader {
+    pub fn new(store: Store, config: ConfigFile) -> Self {
+        Self {
+            store,
+            config,
+            overrides: Settings::default(),
+            redaction: None,
+            cache: Arc::default(),
+        }
+    }
+
+    /// A reader in which `overrides` win over the stored settings.
+    pub fn with_overrides(&self, overrides: Settings) -> Self {
+        Self { overrides, cache: Arc::default(), ..self.clone() }
+    }
+
+    pub fn with_redaction(&self, redaction: Redaction) -> Self {
+        Self { redaction: Some(Arc::new(redaction)), cache: Arc::default(), ..self.clone() }
+    }
+
+    /// Whether what is computed from its runs may be stored for other readers.
+    pub fn reads_as_stored(&self) -> bool {
+        self.overrides == Settings::default() && self.redaction.is_none()
+    }
+
+    pub fn forget(&self, id: &str) {
+        locked(&self.cache.0).retain(|(known, ..)| known != id);
+    }
+
     /// The run as it is stored now. Of a run that has grown, only the new events are read.
     pub(crate) async fn load(&self, id: &str) -> Result<Arc<LoadedRun>> {
         let info = find(&mut self.store.read().await?, id).await?;
-        let prices_hash = self.config()?.prices_hash;
-        let slot = self.memory.runs.slot(&info);
+        let prices_hash = self.config.read()?.prices_hash;
+        let slot = self.cache.slot(&info);
         let mut slot = slot.lock().await;
         let is_current = |run: &&Arc<LoadedRun>| {
             run.info().revision >= info.revision && run.prices_hash == prices_hash
@@ -143,9 +181,9 @@ impl Studio {
         Ok(slot.insert(Arc::new(self.read_run(&info.id, old).await?)).clone())
     }
 
-    /// Like [`Self::load`], for a pass over many runs, which must not push out those in use.
-    pub(crate) async fn load_in_passing(&self, id: &str) -> Result<Arc<LoadedRun>> {
-        if self.memory.runs.holds(id) {
+    /// Like [`Self::load`], but for a pass over many runs, which must not push out those in use.
+    pub(crate) async fn load_uncached(&self, id: &str) -> Result<Arc<LoadedRun>> {
+        if self.cache.holds(id) {
             return self.load(id).await;
         }
         Ok(Arc::new(self.read_run(id, None).await?))
@@ -169,7 +207,7 @@ impl Studio {
     }
 
     pub(crate) async fn read_stored(&self, id: &str, old: Option<LoadedRun>) -> Result<LoadedRun> {
-        let config = self.config()?;
+        let config = self.config.read()?;
         let mut store = self.store.read().await?;
         let info = find(&mut store, id).await?;
         let settings = self.settings_of(&mut store, &info).await?;
@@ -255,9 +293,9 @@ mod tests {
         let short = format!("{header}\n{}\n", call(1));
         let long = format!("{short}{}\n", call(2));
         studio.import_bytes("live", short.into()).await.unwrap();
-        let earlier = studio.load("live").await.unwrap();
+        let earlier = studio.reader().load("live").await.unwrap();
         studio.import_bytes("live", long.into()).await.unwrap();
-        let later = studio.load("live").await.unwrap();
+        let later = studio.reader().load("live").await.unwrap();
         assert_eq!((earlier.analysis.rounds().len(), later.analysis.rounds().len()), (1, 2));
         // The very same message, which reading the run again would have made anew.
         let [old, new] = [&earlier, &later].map(|run| {

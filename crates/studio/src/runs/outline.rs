@@ -7,9 +7,10 @@ use loopscope_store::Passage;
 
 use super::summary::name_of;
 use super::{Annotations, Execution, Summary, find};
-use crate::{Result, Studio};
+use crate::Result;
+use crate::runs::RunReader;
 
-impl Studio {
+impl RunReader {
     /// Whether a run is summarised by its outline. A fork's totals are split at its prefix, which
     /// an outline cannot do.
     pub(super) async fn needs_outline(&self, id: &str) -> Result<bool> {
@@ -27,7 +28,7 @@ impl Studio {
         let annotations: Annotations =
             store.run_value(&info, Annotations::NAME).await?.unwrap_or_default();
         let execution = store.run_value(&info, Execution::NAME).await?;
-        let fresh = Outline::new(&info.header, &settings, &self.config()?.prices);
+        let fresh = Outline::new(&info.header, &settings, &self.config.read()?.prices);
         let (mut outline, mut passage) = (fresh.clone(), Passage::default());
         let (mut models, mut first_time) = (BTreeSet::new(), None);
         loop {
@@ -93,8 +94,8 @@ mod tests {
             trace += &format!("{call}\n{filler}");
         }
         let id = &studio.import_bytes("large", trace.into()).await.unwrap().runs[0];
-        let (_, outline) = studio.outline(id).await.unwrap();
-        let full = studio.summary(id).await.unwrap();
+        let (_, outline) = studio.reader().outline(id).await.unwrap();
+        let full = studio.summaries().get(id).await.unwrap();
         assert_eq!((outline.rounds, outline.totals, outline.agents), (6, full.totals, full.agents));
         assert_eq!(full.rounds, 6);
         assert_eq!((outline.findings, full.findings.is_some()), (None, true));

@@ -2,12 +2,24 @@
 
 use std::path::{Path, PathBuf};
 
+use loopscope_store::Store;
+
+use crate::Studio;
+use crate::home::Home;
 use crate::ingest::{FileOutcome, prefix_of};
-use crate::{Error, ImportOptions, Result, Studio};
+use crate::{Error, ImportOptions, Result};
 
 const CANDIDATES_SHOWN: u32 = 5;
 
-impl Studio {
+/// Turns what the user typed for a run into its id.
+#[derive(Clone)]
+pub struct RunResolver {
+    pub(crate) home: Home,
+    pub(crate) store: Store,
+    pub(crate) studio: Studio,
+}
+
+impl RunResolver {
     /// The id of the one run that `name` means.
     pub async fn resolve(&self, name: &str) -> Result<String> {
         let mut ids = self.resolve_all(&[name]).await?;
@@ -76,7 +88,8 @@ impl Studio {
 
     /// Whether the file at this canonical path is one of those that the data folder is made of.
     pub fn owns_file(&self, path: &Path) -> bool {
-        path.starts_with(self.home()) && crate::ingest::is_left_out(path, self.home(), self.home())
+        path.starts_with(self.home.path())
+            && crate::ingest::is_left_out(path, self.home.path(), self.home.path())
     }
 
     /// The traces that a command read: those that `names` mean, and those that `runs` came from.
@@ -100,7 +113,8 @@ impl Studio {
     }
 
     async fn runs_of_file(&self, path: &str) -> Result<Vec<String>> {
-        let report = self.import(&[PathBuf::from(path)], &ImportOptions::default(), |_| ()).await?;
+        let report =
+            self.studio.import(&[PathBuf::from(path)], &ImportOptions::default(), |_| ()).await?;
         match report.problems.first() {
             Some(problem) if report.runs.is_empty() => {
                 return Err(Error::failed(format!("{}: {}", problem.path, problem.message)));

@@ -10,8 +10,9 @@ use serde_json::Value;
 use ts_rs::TS;
 
 use super::{Annotations, Execution, RUN_SETTINGS};
+use crate::Result;
 use crate::provenance::Reviews;
-use crate::{Result, Studio};
+use crate::runs::RunDeleter;
 
 const MILLIS_PER_DAY: f64 = 86_400_000.0;
 /// The store's value that lists what `retention_days` deleted.
@@ -39,7 +40,7 @@ pub struct ExpiredRun {
     pub deleted: Timestamp,
 }
 
-impl Studio {
+impl RunDeleter {
     /// Deletes the runs whose events have not changed for `days`, unless they are in use.
     pub async fn delete_older_than(&self, days: u32) -> Result<Expiry> {
         let limit = now().plus_millis(-f64::from(days) * MILLIS_PER_DAY);
@@ -86,7 +87,7 @@ impl Studio {
 
     /// Deletes what `retention_days` no longer keeps. Without that setting, nothing is deleted.
     async fn apply_retention(&self) -> Result<()> {
-        let days: u32 = self.config()?.section("retention_days")?;
+        let days: u32 = self.config.read()?.section("retention_days")?;
         if days == 0 {
             return Ok(());
         }

@@ -5,14 +5,17 @@ use std::sync::{Arc, Mutex};
 
 use futures_util::{StreamExt, TryStreamExt, stream};
 use loopscope_analysis::{Findings, RoundMetrics, Settings, Totals};
+use loopscope_store::Store;
 use loopscope_store::{CachedSummary, RunInfo, Transaction};
 use loopscope_trace::{OutcomeBasis, RunHeader, Timestamp, json};
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
 use super::{Annotations, Execution, LoadedRun, Status};
-use crate::studio::locked;
-use crate::{ErrorKind, Result, Studio};
+use crate::home::Home;
+use crate::runs::RunReader;
+use crate::sync::locked;
+use crate::{ErrorKind, Result};
 
 /// Raise it when summaries are computed differently, so that stored ones are computed again.
 const METHOD: u32 = 6;
@@ -148,28 +151,47 @@ fn cost_after(run: &LoadedRun, round: u32) -> Option<f64> {
     later.cost_usd.or((later.model_calls == 0 && is_none_left).then_some(0.0))
 }
 
-/// Summaries that were read before, by run, each with its revision and basis.
-#[derive(Default)]
-pub(crate) struct KnownSummaries(Mutex<HashMap<String, Known>>);
+/// A summary that was read before, with its run's revision and its basis.
 type Known = (i64, Arc<str>, Arc<Summary>);
 
-impl Studio {
-    pub async fn summary(&self, id: &str) -> Result<Summary> {
-        Ok(self.summary_of(&*self.load(id).await?))
+/// Gives runs' summaries, from memory or the store where they are current.
+#[derive(Clone)]
+pub struct Summaries {
+    pub(crate) home: Home,
+    pub(crate) store: Store,
+    pub(crate) reader: RunReader,
+    known: Arc<Mutex<HashMap<String, Known>>>,
+}
+
+impl Summaries {
+    pub(crate) fn new(home: Home, reader: RunReader) -> Self {
+        Self { home, store: reader.store.clone(), reader, known: Arc::default() }
     }
 
-    pub(crate) fn summary_of(&self, run: &LoadedRun) -> Summary {
+    /// Summaries of runs that are read with `settings` in place of the stored ones.
+    pub(crate) fn reading_with(&self, settings: Settings) -> Self {
+        if settings == self.reader.overrides {
+            return self.clone();
+        }
+        Self::new(self.home.clone(), self.reader.with_overrides(settings))
+    }
+
+    pub async fn get(&self, id: &str) -> Result<Summary> {
+        Ok(self.of_loaded(&*self.reader.load(id).await?))
+    }
+
+    pub(crate) fn of_loaded(&self, run: &LoadedRun) -> Summary {
         let summary = run.summary.get_or_init(|| Arc::new(Summary::of(run)));
         Arc::unwrap_or_clone(self.with_live_status(summary.clone()))
     }
 
     /// For a view that is read again after every append: findings look over the whole run.
-    pub(crate) fn summary_without_findings(&self, run: &LoadedRun) -> Summary {
+    pub(crate) fn without_findings(&self, run: &LoadedRun) -> Summary {
         Arc::unwrap_or_clone(self.with_live_status(Arc::new(Summary::without_findings(run))))
     }
 
     /// The summaries of these runs, in this order.
-    pub async fn summaries(&self, ids: &[String]) -> Result<Vec<Summary>> {
+    pub async fn get_many(&self, ids: &[String]) -> Result<Vec<Summary>> {
         let mut store = self.store.read().await?;
         let mut order = Vec::new();
         for id in ids {
@@ -177,17 +199,17 @@ impl Studio {
         }
         drop(store);
         let wanted: BTreeSet<_> = order.iter().map(String::as_str).collect();
-        let found = self.summaries_where(|id| wanted.contains(id)).await?;
+        let found = self.matching(|id| wanted.contains(id)).await?;
         let by_id: HashMap<_, _> = found.iter().map(|summary| (&summary.id, summary)).collect();
         Ok(order.iter().filter_map(|id| Some(Summary::clone(by_id.get(id)?))).collect())
     }
 
     /// The summaries of the runs whose ids are `wanted`, in the order in which they were stored.
-    pub(crate) async fn summaries_where(
+    pub(crate) async fn matching(
         &self,
         wanted: impl Fn(&str) -> bool,
     ) -> Result<Vec<Arc<Summary>>> {
-        let basis = self.summary_basis()?;
+        let basis = self.reader.summary_basis()?;
         let mut rows = self.store.read().await?.summaries(&basis).await?;
         rows.retain(|row| wanted(&row.id));
         let mut summaries: Vec<_> = rows.iter().map(|row| self.recall(row, &basis)).collect();
@@ -202,31 +224,8 @@ impl Studio {
         Ok(summaries.into_iter().flatten().map(|it| self.with_live_status(it)).collect())
     }
 
-    /// Names all that a summary depends on beside its run.
-    pub(crate) fn summary_basis(&self) -> Result<Arc<str>> {
-        let version = env!("CARGO_PKG_VERSION");
-        let (prices, overrides) = (self.config()?.prices_hash, &self.overrides);
-        Ok(match *overrides == Settings::default() {
-            true => format!("{version} {METHOD} {prices}").into(),
-            false => format!("{version} {METHOD} {prices} {overrides:?}").into(),
-        })
-    }
-
-    /// A long run's stored summary, which spares seeking its findings again.
-    pub(super) async fn stored_summary(
-        &self,
-        store: &mut Transaction,
-        run: &RunInfo,
-    ) -> Result<Option<Arc<Summary>>> {
-        if run.event_count < FEWEST_EVENTS_TO_RECALL || store.is_large(run).await? {
-            return Ok(None);
-        }
-        let body = store.summary(run, &self.summary_basis()?).await?;
-        Ok(body.and_then(|body| serde_json::from_str(&body).ok()))
-    }
-
     fn recall(&self, row: &CachedSummary, basis: &Arc<str>) -> Option<Arc<Summary>> {
-        let mut known = locked(&self.memory.summaries.0);
+        let mut known = locked(&self.known);
         let current = known.get(&row.id).filter(|it| (it.0, &it.1) == (row.revision, basis));
         if let Some((.., summary)) = current {
             return Some(summary.clone());
@@ -243,9 +242,9 @@ impl Studio {
         basis: &str,
     ) -> Result<Vec<Option<Arc<Summary>>>> {
         let compute = |id: String| {
-            let studio = self.clone();
+            let summaries = self.clone();
             tokio::spawn(async move {
-                match studio.compute_summary(&id).await {
+                match summaries.compute_summary(&id).await {
                     Err(error) if error.kind == ErrorKind::NotFound => Ok(None),
                     computed => computed.map(Some),
                 }
@@ -253,8 +252,7 @@ impl Studio {
         };
         let computed = stream::iter(ids).map(compute).buffered(RUNS_AT_ONCE).map(|done| done?);
         let computed: Vec<_> = computed.try_collect().await?;
-        if self.overrides == Settings::default()
-            && self.redaction.is_none()
+        if self.reader.reads_as_stored()
             && let Err(error) = self.keep_summaries(&computed, basis).await
         {
             // A full disk must not stop the user from looking at runs, and deleting some.
@@ -264,10 +262,10 @@ impl Studio {
     }
 
     async fn compute_summary(&self, id: &str) -> Result<(i64, Summary)> {
-        if self.needs_outline(id).await? {
-            return self.outline(id).await;
+        if self.reader.needs_outline(id).await? {
+            return self.reader.outline(id).await;
         }
-        let run = self.load_in_passing(id).await?;
+        let run = self.reader.load_uncached(id).await?;
         Ok((run.info().revision, Summary::of(&run)))
     }
 
@@ -291,5 +289,30 @@ impl Studio {
             Arc::make_mut(&mut summary).totals = super::as_lower_bounds(summary.totals);
         }
         summary
+    }
+}
+
+impl RunReader {
+    /// Names all that a summary depends on beside its run.
+    pub(crate) fn summary_basis(&self) -> Result<Arc<str>> {
+        let version = env!("CARGO_PKG_VERSION");
+        let (prices, overrides) = (self.config.read()?.prices_hash, &self.overrides);
+        Ok(match *overrides == Settings::default() {
+            true => format!("{version} {METHOD} {prices}").into(),
+            false => format!("{version} {METHOD} {prices} {overrides:?}").into(),
+        })
+    }
+
+    /// A long run's stored summary, which spares seeking its findings again.
+    pub(super) async fn stored_summary(
+        &self,
+        store: &mut Transaction,
+        run: &RunInfo,
+    ) -> Result<Option<Arc<Summary>>> {
+        if run.event_count < FEWEST_EVENTS_TO_RECALL || store.is_large(run).await? {
+            return Ok(None);
+        }
+        let body = store.summary(run, &self.summary_basis()?).await?;
+        Ok(body.and_then(|body| serde_json::from_str(&body).ok()))
     }
 }

@@ -1,16 +1,17 @@
 //! What the user says about a run. It is kept apart from the events, so it survives a new import.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
 use loopscope_analysis::Settings;
+use loopscope_store::Store;
 use loopscope_store::{RunInfo, Transaction};
 use loopscope_trace::EndStatus;
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
 use super::find;
-use crate::{Error, Result, Studio};
+use crate::runs::RunReader;
+use crate::{Error, Result};
 
 pub(crate) const RUN_SETTINGS: &str = "settings";
 /// A map from each source to its settings.
@@ -51,8 +52,14 @@ pub enum Scope {
     Source,
 }
 
-impl Studio {
-    pub async fn edit_run(&self, id: &str, edit: &RunEdit) -> Result<()> {
+/// Changes what the user says about runs: names, tags, notes, outcomes and settings.
+#[derive(Clone)]
+pub struct RunEditor {
+    pub(crate) store: Store,
+}
+
+impl RunEditor {
+    pub async fn edit(&self, id: &str, edit: &RunEdit) -> Result<()> {
         let mut store = self.store.write().await?;
         let run = find(&mut store, id).await?;
         let old: Annotations = store.run_value(&run, Annotations::NAME).await?.unwrap_or_default();
@@ -93,15 +100,9 @@ impl Studio {
         }
         Ok(store.commit().await?)
     }
+}
 
-    /// The same studio, in which `settings` win over the stored ones without replacing them.
-    pub fn reading_with(&self, settings: Settings) -> Self {
-        if settings == self.overrides {
-            return self.clone();
-        }
-        Self { overrides: settings, memory: Arc::default(), ..self.clone() }
-    }
-
+impl RunReader {
     pub(crate) async fn settings_of(
         &self,
         store: &mut Transaction,

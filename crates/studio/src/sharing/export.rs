@@ -9,7 +9,9 @@ use loopscope_report::{
 use serde::Deserialize;
 use ts_rs::TS;
 
-use crate::{Result, ReviewItem, Studio, Summary};
+use crate::review::ClaimReview;
+use crate::sharing::Sharing;
+use crate::{Result, ReviewItem, Summary};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, TS)]
 #[serde(rename_all = "snake_case")]
@@ -51,7 +53,7 @@ pub struct Exported {
     pub redacted: Vec<String>,
 }
 
-impl Studio {
+impl Sharing {
     /// Writes these runs to `out`.
     pub async fn export(
         &self,
@@ -59,10 +61,10 @@ impl Studio {
         options: ExportOptions,
         out: &mut (impl Write + Send),
     ) -> Result<Exported> {
-        let outside = self.redacted_as(options.redact).await?;
+        let outside = self.redacted(options.redact).await?;
         let summaries = match options.format {
-            ExportFormat::Native => self.summaries(&self.with_forks(ids).await?).await?,
-            _ => self.summaries(ids).await?,
+            ExportFormat::Native => self.summaries.get_many(&self.with_forks(ids).await?).await?,
+            _ => self.summaries.get_many(ids).await?,
         };
         let mut written = Exported::default();
         let table_format = match options.format {
@@ -87,7 +89,7 @@ impl Studio {
                 ExportFormat::Native => {
                     let mut user_data = self.user_data(&shared.loaded).await?;
                     if let Some(it) =
-                        shared.loaded.redaction.as_ref().or(outside.redaction.as_ref())
+                        shared.loaded.redaction.as_ref().or(outside.reader.redaction.as_ref())
                     {
                         it.object(&mut user_data);
                     }
@@ -111,7 +113,7 @@ impl Studio {
     ) -> Result<Exported> {
         let ids: Vec<_> = runs.iter().map(|run| run.id.as_str()).collect();
         let (mut written, mut rows) = (Exported::default(), Vec::new());
-        for claims in self.claims_of_runs(&ids, None).await?.0 {
+        for claims in ClaimReview::new(&self.reader).claims_of_runs(&ids, None).await?.0 {
             written.redacted.extend(claims.is_redacted.then(|| claims.run.clone()));
             written.runs.push(claims.run);
             rows.extend(claims.items.into_iter().map(review_row));
@@ -122,8 +124,9 @@ impl Studio {
 
     /// These runs, then their forks, then the forks of those.
     async fn with_forks(&self, ids: &[String]) -> Result<Vec<String>> {
-        let all = self.summaries_where(|_| true).await?;
-        let mut ids: Vec<_> = self.summaries(ids).await?.into_iter().map(|run| run.id).collect();
+        let all = self.summaries.matching(|_| true).await?;
+        let mut ids: Vec<_> =
+            self.summaries.get_many(ids).await?.into_iter().map(|run| run.id).collect();
         let mut taken: HashSet<_> = ids.iter().cloned().collect();
         loop {
             let is_next = |run: &&std::sync::Arc<Summary>| {

@@ -9,6 +9,7 @@ use serde_json::Value;
 
 use crate::provenance::Reviews;
 use crate::runs::{Annotations, INCOMPLETE, LoadedRun, RUN_SETTINGS, is_incomplete};
+use crate::sharing::Sharing;
 use crate::{Result, Studio};
 
 type HasShape = fn(&Value) -> bool;
@@ -29,7 +30,7 @@ fn unless_default<T: Default + PartialEq + Serialize>(value: &T) -> Option<Value
     serde_json::to_value(Some(value).filter(|value| **value != T::default())?).ok()
 }
 
-impl Studio {
+impl Sharing {
     pub(super) async fn user_data(&self, run: &LoadedRun) -> Result<Object> {
         let mut store = self.store.read().await?;
         let mut data = Object::new();
@@ -44,7 +45,9 @@ impl Studio {
         data.extend(is_incomplete(run.info()).then(|| (INCOMPLETE.into(), true.into())));
         Ok(data)
     }
+}
 
+impl Studio {
     /// Gives runs the user data that their files brought, where they have none of their own.
     pub(crate) async fn adopt_user_data(&self, ids: &[String]) -> Result<()> {
         let mut carriers = Vec::new();

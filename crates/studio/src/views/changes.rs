@@ -3,15 +3,17 @@
 use loopscope_analysis::Changes;
 
 use super::state::snapshot;
-use crate::{Result, Studio};
+use crate::Result;
+use crate::views::Views;
 
-impl Studio {
+impl Views {
     /// The files, diffs and checks after round `at`, by default the last.
-    pub async fn changes_of(&self, id: &str, at: Option<u32>) -> Result<Changes> {
-        self.view(id, move |run| {
-            let at = snapshot(run, at.unwrap_or(run.analysis.rounds().len() as u32))?;
-            Ok(run.analysis.changes(run.header(), run.events(), at))
-        })
-        .await
+    pub async fn changes(&self, id: &str, at: Option<u32>) -> Result<Changes> {
+        self.reader
+            .view(id, move |run| {
+                let at = snapshot(run, at.unwrap_or(run.analysis.rounds().len() as u32))?;
+                Ok(run.analysis.changes(run.header(), run.events(), at))
+            })
+            .await
     }
 }

@@ -7,7 +7,8 @@ use serde::Serialize;
 use ts_rs::TS;
 
 use crate::runs::LoadedRun;
-use crate::{Error, Result, Studio, Summary};
+use crate::views::Views;
+use crate::{Error, Result, Summary};
 
 #[derive(Clone, Debug, Serialize, TS)]
 pub struct RunComparison {
@@ -25,9 +26,9 @@ pub struct RoundText {
     pub diff: Vec<DiffSpan>,
 }
 
-impl Studio {
+impl Views {
     pub async fn compare(&self, ids: &[String]) -> Result<RunComparison> {
-        let (runs, studio) = (self.load_compared(ids).await?, self.clone());
+        let (runs, summaries) = (self.load_compared(ids).await?, self.summaries.clone());
         let work = move || {
             let compared = runs.iter().map(|run| Compared {
                 header: run.header(),
@@ -36,7 +37,7 @@ impl Studio {
             });
             let comparison = compare(&compared.collect::<Vec<_>>());
             RunComparison {
-                runs: runs.iter().map(|run| studio.summary_of(run)).collect(),
+                runs: runs.iter().map(|run| summaries.of_loaded(run)).collect(),
                 comparison,
             }
         };
@@ -65,6 +66,6 @@ impl Studio {
         if ids.len() < 2 {
             return Err(Error::usage("a comparison needs at least two runs"));
         }
-        futures_util::future::try_join_all(ids.iter().map(|id| self.load(id))).await
+        futures_util::future::try_join_all(ids.iter().map(|id| self.reader.load(id))).await
     }
 }

@@ -7,7 +7,8 @@ use serde_json::Value;
 use ts_rs::TS;
 
 use crate::runs::LoadedRun;
-use crate::{Result, Studio, Summary};
+use crate::views::Views;
+use crate::{Result, Summary};
 
 const MOST_NOTICES: usize = 50;
 
@@ -58,30 +59,31 @@ struct RunNotice {
     text: String,
 }
 
-impl Studio {
-    pub(crate) async fn run_detail(&self, id: &str) -> Result<RunDetail> {
-        let studio = self.clone();
-        self.view(id, move |run| {
-            Ok(RunDetail {
-                summary: studio.summary_without_findings(run),
-                header: run.header().clone(),
-                step_count: run.events().len(),
-                inherited_steps: run.inherited_events(),
-                duration_ms: super::timeline::duration_ms(run),
-                lanes: lanes(run),
-                rule: run.analysis.rule(),
-                rounds_recorded: run.analysis.rounds_recorded(),
-                state_basis: run.analysis.state_basis(),
-                escalation_basis: run.header().escalations,
-                ignored_keys: run.analysis.ignored_keys().to_vec(),
-                has_changes: has_changes(run),
-                has_tests: super::timeline::has_tests(run),
-                settings: run.settings.clone(),
-                notices: notices(run),
-                question: run.execution.as_ref().and_then(|it| it.question.clone()),
+impl Views {
+    pub(crate) async fn detail(&self, id: &str) -> Result<RunDetail> {
+        let summaries = self.summaries.clone();
+        self.reader
+            .view(id, move |run| {
+                Ok(RunDetail {
+                    summary: summaries.without_findings(run),
+                    header: run.header().clone(),
+                    step_count: run.events().len(),
+                    inherited_steps: run.inherited_events(),
+                    duration_ms: super::timeline::duration_ms(run),
+                    lanes: lanes(run),
+                    rule: run.analysis.rule(),
+                    rounds_recorded: run.analysis.rounds_recorded(),
+                    state_basis: run.analysis.state_basis(),
+                    escalation_basis: run.header().escalations,
+                    ignored_keys: run.analysis.ignored_keys().to_vec(),
+                    has_changes: has_changes(run),
+                    has_tests: super::timeline::has_tests(run),
+                    settings: run.settings.clone(),
+                    notices: notices(run),
+                    question: run.execution.as_ref().and_then(|it| it.question.clone()),
+                })
             })
-        })
-        .await
+            .await
     }
 }
 

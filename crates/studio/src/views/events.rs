@@ -6,15 +6,16 @@ use loopscope_trace::Event;
 use serde::ser::{Serialize, SerializeSeq, Serializer};
 
 use super::steps::Step;
+use crate::Result;
 use crate::runs::LoadedRun;
-use crate::{Result, Studio};
+use crate::views::Views;
 
 /// Serialises as a list: the `run` line, then each event with its round and its agent.
 pub struct Events(Arc<LoadedRun>);
 
-impl Studio {
+impl Views {
     pub async fn events(&self, id: &str) -> Result<Events> {
-        self.load(id).await.map(Events)
+        self.reader.load(id).await.map(Events)
     }
 }
 

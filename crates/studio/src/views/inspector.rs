@@ -7,7 +7,8 @@ use ts_rs::TS;
 
 use super::steps::{Step, no_such_step};
 use crate::runs::{LoadedRun, Window};
-use crate::{Error, Result, Studio};
+use crate::views::Views;
+use crate::{Error, Result};
 
 /// How many of a call's new messages come with it. The rest are fetched as a page of its context.
 const MOST_NEW_MESSAGES: usize = 20;
@@ -42,28 +43,29 @@ pub(crate) struct ContextPage {
     messages: Vec<ChatMessage>,
 }
 
-impl Studio {
+impl Views {
     pub(crate) async fn step_detail(&self, id: &str, step: usize) -> Result<StepDetail> {
-        self.view(id, move |run| {
-            let short = Step::of(run, step).ok_or_else(|| no_such_step(run, step))?;
-            let mut event = run.events()[step].clone();
-            let input = event.model_call().map(|call| input_of(run, step, call));
-            if let Body::ModelCall(call) = &mut event.body {
-                call.input = Context::default();
-            }
-            let text = run.events()[step].gist().text;
-            let previous = previous_alike(run, step);
-            let counts =
-                matches!(event.body, Body::ModelCall(_) | Body::Message(_) | Body::ToolCall(_));
-            let overlap = match counts && !event.is_from_user() {
-                true => run.analysis.overlap_spans(run.events(), short.round, &text),
-                false => Vec::new(),
-            };
-            let diff = previous.map(|it| word_diff(&run.events()[it].gist().text, &text));
-            let previous = previous.and_then(|previous| Step::of(run, previous));
-            Ok(StepDetail { step: short, event, input, previous, diff, overlap })
-        })
-        .await
+        self.reader
+            .view(id, move |run| {
+                let short = Step::of(run, step).ok_or_else(|| no_such_step(run, step))?;
+                let mut event = run.events()[step].clone();
+                let input = event.model_call().map(|call| input_of(run, step, call));
+                if let Body::ModelCall(call) = &mut event.body {
+                    call.input = Context::default();
+                }
+                let text = run.events()[step].gist().text;
+                let previous = previous_alike(run, step);
+                let counts =
+                    matches!(event.body, Body::ModelCall(_) | Body::Message(_) | Body::ToolCall(_));
+                let overlap = match counts && !event.is_from_user() {
+                    true => run.analysis.overlap_spans(run.events(), short.round, &text),
+                    false => Vec::new(),
+                };
+                let diff = previous.map(|it| word_diff(&run.events()[it].gist().text, &text));
+                let previous = previous.and_then(|previous| Step::of(run, previous));
+                Ok(StepDetail { step: short, event, input, previous, diff, overlap })
+            })
+            .await
     }
 
     pub(crate) async fn context_page(
@@ -72,19 +74,20 @@ impl Studio {
         step: usize,
         window: Window,
     ) -> Result<ContextPage> {
-        self.view(id, move |run| {
-            let event = run.events().get(step).ok_or_else(|| no_such_step(run, step))?;
-            let call = event.model_call();
-            let call =
-                call.ok_or_else(|| Error::usage(format!("step {step} is not a model call")))?;
-            let messages = window.of(call.input.messages()).map(|it| ChatMessage::clone(it));
-            Ok(ContextPage {
-                total: call.input.len(),
-                offset: window.offset,
-                messages: messages.collect(),
+        self.reader
+            .view(id, move |run| {
+                let event = run.events().get(step).ok_or_else(|| no_such_step(run, step))?;
+                let call = event.model_call();
+                let call =
+                    call.ok_or_else(|| Error::usage(format!("step {step} is not a model call")))?;
+                let messages = window.of(call.input.messages()).map(|it| ChatMessage::clone(it));
+                Ok(ContextPage {
+                    total: call.input.len(),
+                    offset: window.offset,
+                    messages: messages.collect(),
+                })
             })
-        })
-        .await
+            .await
     }
 }
 

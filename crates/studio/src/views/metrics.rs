@@ -5,8 +5,9 @@ use loopscope_trace::{EscalationSource, RoundRule};
 use serde::Serialize;
 use ts_rs::TS;
 
+use crate::Result;
 use crate::runs::{LoadedRun, Window, as_lower_bounds, is_incomplete};
-use crate::{Result, Studio};
+use crate::views::Views;
 
 #[derive(Clone, Debug, Serialize, TS)]
 pub struct Metrics {
@@ -37,15 +38,16 @@ impl Metrics {
     }
 }
 
-impl Studio {
+impl Views {
     pub async fn metrics(&self, id: &str) -> Result<Metrics> {
-        self.view(id, |run| Ok(Metrics::of(run, run.analysis.rounds().to_vec()))).await
+        self.reader.view(id, |run| Ok(Metrics::of(run, run.analysis.rounds().to_vec()))).await
     }
 
     pub(crate) async fn metrics_page(&self, id: &str, window: Window) -> Result<Metrics> {
-        self.view(id, move |run| {
-            Ok(Metrics::of(run, window.of(run.analysis.rounds()).cloned().collect()))
-        })
-        .await
+        self.reader
+            .view(id, move |run| {
+                Ok(Metrics::of(run, window.of(run.analysis.rounds()).cloned().collect()))
+            })
+            .await
     }
 }

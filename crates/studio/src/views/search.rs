@@ -5,7 +5,8 @@ use serde::Serialize;
 use ts_rs::TS;
 
 use crate::runs::{Annotations, LoadedRun, find};
-use crate::{Error, Result, Studio};
+use crate::views::Views;
+use crate::{Error, Result};
 
 #[derive(Clone, Debug, Serialize, TS)]
 pub struct SearchResults {
@@ -40,7 +41,7 @@ impl SearchHit {
     }
 }
 
-impl Studio {
+impl Views {
     /// Finds the words of `query` in a row, in one run or in all. The last word may be unfinished.
     pub async fn search(
         &self,

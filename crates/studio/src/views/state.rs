@@ -8,7 +8,8 @@ use ts_rs::TS;
 
 use super::steps::Step;
 use crate::runs::{LoadedRun, Window};
-use crate::{Error, Result, Studio};
+use crate::views::Views;
+use crate::{Error, Result};
 
 const MOST_REJECTED: usize = 200;
 
@@ -31,10 +32,10 @@ pub(crate) struct KeyHistory {
     writes: Vec<KeyWrite>,
 }
 
-impl Studio {
+impl Views {
     /// The state after round `at`, by default the last, against `from`, by default the one before.
     pub async fn state(&self, id: &str, at: Option<u32>, from: Option<u32>) -> Result<StateView> {
-        self.view(id, move |run| {
+        self.reader.view(id, move |run| {
             let analysis = &run.analysis;
             let at = snapshot(run, at.unwrap_or(analysis.rounds().len() as u32))?;
             let from = from.or(at.checked_sub(1)).map(|from| snapshot(run, from)).transpose()?;
@@ -62,11 +63,12 @@ impl Studio {
         key: String,
         window: Window,
     ) -> Result<KeyHistory> {
-        self.view(id, move |run| {
-            let writes = run.analysis.key_history(run.events(), &key);
-            Ok(KeyHistory { total: writes.len(), writes: window.of(writes).collect() })
-        })
-        .await
+        self.reader
+            .view(id, move |run| {
+                let writes = run.analysis.key_history(run.events(), &key);
+                Ok(KeyHistory { total: writes.len(), writes: window.of(writes).collect() })
+            })
+            .await
     }
 }
 

@@ -9,7 +9,8 @@ use ts_rs::TS;
 
 use super::effects::EffectLine;
 use crate::runs::{LoadedRun, Window};
-use crate::{Error, Result, Studio};
+use crate::views::Views;
+use crate::{Error, Result};
 
 const LONGEST_TEXT: usize = 1200;
 
@@ -128,19 +129,20 @@ pub(crate) fn no_such_step(run: &LoadedRun, step: usize) -> Error {
     Error::not_found(format!("there is no step {step}: the run has {}", run.events().len()))
 }
 
-impl Studio {
+impl Views {
     pub(crate) async fn step_page(
         &self,
         id: &str,
         agent: Option<String>,
         window: Window,
     ) -> Result<StepPage> {
-        self.view(id, move |run| {
-            let all = steps_of(run, agent.as_deref());
-            let steps = window.of(all.clone()).filter_map(|step| Step::of(run, step)).collect();
-            Ok(StepPage { total: all.count(), steps })
-        })
-        .await
+        self.reader
+            .view(id, move |run| {
+                let all = steps_of(run, agent.as_deref());
+                let steps = window.of(all.clone()).filter_map(|step| Step::of(run, step)).collect();
+                Ok(StepPage { total: all.count(), steps })
+            })
+            .await
     }
 
     pub(crate) async fn locate(
@@ -149,20 +151,21 @@ impl Studio {
         agent: Option<String>,
         target: Target,
     ) -> Result<Location> {
-        self.view(id, move |run| {
-            let step = target.step_in(run, agent.as_deref())?;
-            let event = run.events().get(step).ok_or_else(|| no_such_step(run, step))?;
-            let round = run.analysis.round_of(step);
-            let mut places = super::timeline::round_places(run, round);
-            Ok(Location {
-                step,
-                id: event.id.clone(),
-                round,
-                row: steps_of(run, agent.as_deref()).take_while(|&other| other < step).count(),
-                position: places.find(|it| it.step >= step).map_or(round.into(), |it| it.start),
+        self.reader
+            .view(id, move |run| {
+                let step = target.step_in(run, agent.as_deref())?;
+                let event = run.events().get(step).ok_or_else(|| no_such_step(run, step))?;
+                let round = run.analysis.round_of(step);
+                let mut places = super::timeline::round_places(run, round);
+                Ok(Location {
+                    step,
+                    id: event.id.clone(),
+                    round,
+                    row: steps_of(run, agent.as_deref()).take_while(|&other| other < step).count(),
+                    position: places.find(|it| it.step >= step).map_or(round.into(), |it| it.start),
+                })
             })
-        })
-        .await
+            .await
     }
 }
 

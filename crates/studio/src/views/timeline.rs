@@ -17,8 +17,9 @@ use ts_rs::TS;
 use self::idle::IdleGap;
 use super::effects::{EffectKind, EffectLine};
 use super::steps::receivers;
+use crate::Result;
 use crate::runs::LoadedRun;
-use crate::{Result, Studio};
+use crate::views::Views;
 
 const MOST_COLUMNS: usize = 4000;
 
@@ -96,9 +97,9 @@ pub(super) struct Place {
     end: f64,
 }
 
-impl Studio {
+impl Views {
     pub(crate) async fn timeline(&self, id: &str, viewport: Viewport) -> Result<Timeline> {
-        self.view(id, move |run| Ok(draw(run, &viewport))).await
+        self.reader.view(id, move |run| Ok(draw(run, &viewport))).await
     }
 }
 

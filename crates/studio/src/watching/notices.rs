@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 use notify::{Config, RecommendedWatcher, RecursiveMode, Watcher};
 use tokio::sync::Notify;
 
-use crate::studio::locked;
+use crate::sync::locked;
 
 #[derive(Default)]
 pub(super) struct Notices {

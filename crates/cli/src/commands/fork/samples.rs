@@ -9,7 +9,7 @@ impl Fork<'_> {
     /// Says what the controls cost, and gives their request if they can run.
     pub(super) async fn announce_control(&self, samples: u32) -> Result<Option<ForkRequest>> {
         let control = self.request.unchanged();
-        let preview = self.studio.preview_fork(self.parent, &control).await?;
+        let preview = self.studio.executions().preview_fork(self.parent, &control).await?;
         let made = format!("The fork is made {}", show::count(samples as usize, "time"));
         if self.preview.has_outside_effects() {
             let times = samples as usize * if preview.blockers.is_empty() { 2 } else { 1 };

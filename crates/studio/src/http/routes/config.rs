@@ -18,11 +18,11 @@ pub(super) fn routes() -> Router<Studio> {
 }
 
 async fn show(State(studio): State<Studio>) -> Reply<ConfigView> {
-    studio.config_view().await.map(Json)
+    studio.config().view(studio.keys().keychain_variables().await?).map(Json)
 }
 
 async fn change(studio: State<Studio>, Json(change): Json<ConfigSections>) -> Reply<ConfigView> {
-    studio.change_config(&change)?;
+    studio.config().change(&change)?;
     show(studio).await
 }
 
@@ -38,7 +38,7 @@ async fn set_entry(
     Query(Replacing { replace }): Query<Replacing>,
     Json(entry): Json<Value>,
 ) -> Reply<ConfigView> {
-    studio.set_config_entry(section, &name, entry, replace)?;
+    studio.config().set_entry(section, &name, entry, replace)?;
     show(studio).await
 }
 
@@ -46,7 +46,7 @@ async fn remove_entry(
     studio: State<Studio>,
     Path((section, name)): Path<(Section, String)>,
 ) -> Reply<ConfigView> {
-    studio.remove_config_entry(section, &name)?;
+    studio.config().remove_entry(section, &name)?;
     show(studio).await
 }
 
@@ -60,12 +60,12 @@ async fn keep_key(
     Path(variable): Path<String>,
     Json(Key { key }): Json<Key>,
 ) -> Reply<ConfigView> {
-    studio.set_key(variable, Some(key)).await?;
+    studio.keys().set_key(variable, Some(key)).await?;
     show(studio).await
 }
 
 async fn forget_key(studio: State<Studio>, Path(variable): Path<String>) -> Reply<ConfigView> {
-    studio.set_key(variable, None).await?;
+    studio.keys().set_key(variable, None).await?;
     show(studio).await
 }
 

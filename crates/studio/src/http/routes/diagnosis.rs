@@ -12,7 +12,7 @@ pub(super) fn routes() -> Router<Studio> {
 }
 
 async fn diagnosis(State(studio): State<Studio>, Path(id): Path<String>) -> Reply<Diagnosis> {
-    studio.diagnose(&id).await.map(Json)
+    studio.diagnoser().diagnose(&id).await.map(Json)
 }
 
 #[cfg(test)]

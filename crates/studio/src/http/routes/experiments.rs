@@ -18,26 +18,26 @@ pub(super) fn routes() -> Router<Studio> {
 }
 
 async fn list(State(studio): State<Studio>) -> Reply<Vec<Experiment>> {
-    studio.experiments().await.map(Json)
+    studio.experiments().all().await.map(Json)
 }
 
 async fn preview(
     State(studio): State<Studio>,
     Json(request): Json<ExperimentRequest>,
 ) -> Reply<ExperimentPreview> {
-    studio.preview_experiment(&request).await.map(Json)
+    studio.experiments().preview(&request).await.map(Json)
 }
 
 async fn start(
     State(studio): State<Studio>,
     Json(request): Json<ExperimentRequest>,
 ) -> Reply<Experiment> {
-    let conducting = studio.start_experiment(&request).await?;
-    studio.experiment(conducting.id()).await.map(Json)
+    let conducting = studio.experiments().start(&request).await?;
+    studio.experiments().get(conducting.id()).await.map(Json)
 }
 
 async fn show(State(studio): State<Studio>, Path(id): Path<String>) -> Reply<Experiment> {
-    studio.experiment(&id).await.map(Json)
+    studio.experiments().get(&id).await.map(Json)
 }
 
 async fn resume(
@@ -45,16 +45,16 @@ async fn resume(
     Path(id): Path<String>,
     Json(budget): Json<Budget>,
 ) -> Reply<Experiment> {
-    studio.resume_experiment(&id, budget).await?;
-    studio.experiment(&id).await.map(Json)
+    studio.experiments().resume(&id, budget).await?;
+    studio.experiments().get(&id).await.map(Json)
 }
 
 async fn stop(State(studio): State<Studio>, Path(id): Path<String>) -> Reply<()> {
-    studio.stop_experiment(&id).await.map(Json)
+    studio.experiments().stop(&id).await.map(Json)
 }
 
 async fn delete(State(studio): State<Studio>, Path(id): Path<String>) -> Reply<()> {
-    studio.delete_experiment(&id).await.map(Json)
+    studio.experiments().delete(&id).await.map(Json)
 }
 
 #[cfg(test)]

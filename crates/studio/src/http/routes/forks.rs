@@ -27,7 +27,7 @@ async fn preview(
     Path(id): Path<String>,
     Json(request): Json<ForkRequest>,
 ) -> Reply<ForkPreview> {
-    studio.preview_fork(&id, &request).await.map(Json)
+    studio.executions().preview_fork(&id, &request).await.map(Json)
 }
 
 async fn fork(
@@ -35,12 +35,12 @@ async fn fork(
     Path(id): Path<String>,
     Json(request): Json<ForkRequest>,
 ) -> Reply<Summary> {
-    let running = studio.fork(&id, &request, Attendance::default()).await?;
-    studio.summary(running.id()).await.map(Json)
+    let running = studio.executions().fork(&id, &request, Attendance::default()).await?;
+    studio.summaries().get(running.id()).await.map(Json)
 }
 
 async fn live(State(studio): State<Studio>, Path(id): Path<String>) -> Reply<Live> {
-    studio.live(&id).await.map(Json)
+    studio.executions().live(&id).await.map(Json)
 }
 
 #[derive(Deserialize, TS)]
@@ -55,26 +55,29 @@ async fn answer(
     Path(id): Path<String>,
     Json(request): Json<AnswerRequest>,
 ) -> Reply<Summary> {
-    studio.answer(&id, &request.question, request.answer, Attendance::default()).await?;
-    studio.summary(&id).await.map(Json)
+    studio
+        .executions()
+        .answer(&id, &request.question, request.answer, Attendance::default())
+        .await?;
+    studio.summaries().get(&id).await.map(Json)
 }
 
 async fn cancel(State(studio): State<Studio>, Path(id): Path<String>) -> Reply<Summary> {
-    studio.cancel(&id).await?;
-    studio.summary(&id).await.map(Json)
+    studio.executions().cancel(&id).await?;
+    studio.summaries().get(&id).await.map(Json)
 }
 
 async fn resume(State(studio): State<Studio>, Path(id): Path<String>) -> Reply<Summary> {
-    studio.resume(&id, Attendance::default()).await?;
-    studio.summary(&id).await.map(Json)
+    studio.executions().resume(&id, Attendance::default()).await?;
+    studio.summaries().get(&id).await.map(Json)
 }
 
 async fn providers(State(studio): State<Studio>) -> Reply<Vec<ProviderInfo>> {
-    studio.list_providers().await.map(Json)
+    studio.keys().list_providers().await.map(Json)
 }
 
 async fn models(State(studio): State<Studio>, Path(name): Path<String>) -> Reply<Vec<String>> {
-    studio.list_models(&name).await.map(Json)
+    studio.keys().list_models(&name).await.map(Json)
 }
 
 #[cfg(test)]

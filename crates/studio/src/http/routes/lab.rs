@@ -31,7 +31,7 @@ async fn side_by_side(
     State(studio): State<Studio>,
     Json(request): Json<SideBySideRequest>,
 ) -> Reply<SideBySide> {
-    studio.side_by_side(request).await.map(Json)
+    studio.lab().side_by_side(request).await.map(Json)
 }
 
 #[derive(Deserialize, TS)]
@@ -56,9 +56,13 @@ async fn sweep(
     options.max_loss = request.max_loss.unwrap_or(options.max_loss);
     options.by_tag = request.by_tag.unwrap_or_default();
     for name in request.presets.unwrap_or_default() {
-        options.presets.push(studio.preset(&name).await?);
+        options.presets.push(studio.presets().get(&name).await?);
     }
-    studio.sweep_over(studio.chosen_runs(&request.choice).await?, options).await.map(Json)
+    studio
+        .lab()
+        .sweep_over(studio.lab().chosen_runs(&request.choice).await?, options)
+        .await
+        .map(Json)
 }
 
 async fn sweep_report(
@@ -102,18 +106,18 @@ async fn set_outcomes(
     request: Request,
 ) -> Reply<OutcomeReport> {
     let (file, column) = outcome_file(request).await?;
-    studio.set_outcomes(&file, column.or(query.column).as_deref()).await.map(Json)
+    studio.outcomes().set(&file, column.or(query.column).as_deref()).await.map(Json)
 }
 
 async fn outcome_columns(
     State(studio): State<Studio>,
     request: Request,
 ) -> Reply<Vec<OutcomeColumn>> {
-    studio.outcome_columns(&outcome_file(request).await?.0).await.map(Json)
+    studio.outcomes().columns(&outcome_file(request).await?.0).await.map(Json)
 }
 
 async fn presets(State(studio): State<Studio>) -> Reply<Vec<Preset>> {
-    studio.presets().await.map(Json)
+    studio.presets().all().await.map(Json)
 }
 
 #[derive(Deserialize, TS)]
@@ -133,11 +137,11 @@ async fn save_preset(
     Json(request): Json<PresetRequest>,
 ) -> Reply<Preset> {
     let preset = Preset::new(&name, request.brakes, request.note).counting(request.rounds);
-    studio.save_preset(&preset, request.replace.unwrap_or(true)).await.map(|()| Json(preset))
+    studio.presets().save(&preset, request.replace.unwrap_or(true)).await.map(|()| Json(preset))
 }
 
 async fn delete_preset(State(studio): State<Studio>, Path(name): Path<String>) -> Reply<()> {
-    studio.delete_preset(&name).await.map(Json)
+    studio.presets().delete(&name).await.map(Json)
 }
 
 #[cfg(test)]

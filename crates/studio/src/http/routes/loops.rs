@@ -23,14 +23,16 @@ struct RunLoopRequest {
 }
 
 async fn run(State(studio): State<Studio>, Json(request): Json<RunLoopRequest>) -> Reply<Summary> {
-    let running =
-        studio.run_loop(&request.path, &StartOptions::default(), Attendance::default()).await?;
-    studio.summary(running.id()).await.map(Json)
+    let running = studio
+        .executions()
+        .run_loop(&request.path, &StartOptions::default(), Attendance::default())
+        .await?;
+    studio.summaries().get(running.id()).await.map(Json)
 }
 
 async fn pause(State(studio): State<Studio>, Path(id): Path<String>) -> Reply<Summary> {
-    studio.pause(&id).await?;
-    studio.summary(&id).await.map(Json)
+    studio.executions().pause(&id).await?;
+    studio.summaries().get(&id).await.map(Json)
 }
 
 #[cfg(test)]

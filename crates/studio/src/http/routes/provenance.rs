@@ -65,7 +65,7 @@ async fn claims(
     Path(id): Path<String>,
     Query(limit): Query<Limit>,
 ) -> Reply<Claims> {
-    studio.claims(&id, limit.get()).await.map(Json)
+    studio.tracer().claims(&id, limit.get()).await.map(Json)
 }
 
 async fn chain(
@@ -73,7 +73,7 @@ async fn chain(
     Path(id): Path<String>,
     Query(asked): Query<Asked>,
 ) -> Reply<Traced> {
-    studio.trace(&id, &asked.subject()?).await.map(Json)
+    studio.tracer().trace(&id, &asked.subject()?).await.map(Json)
 }
 
 async fn review(
@@ -83,8 +83,8 @@ async fn review(
     Json(edit): Json<ReviewEdit>,
 ) -> Reply<Traced> {
     let subject = asked.subject()?;
-    studio.review_claim(&id, &subject, &edit).await?;
-    studio.trace(&id, &subject).await.map(Json)
+    studio.tracer().review_claim(&id, &subject, &edit).await?;
+    studio.tracer().trace(&id, &subject).await.map(Json)
 }
 
 async fn confirm_rewording(
@@ -92,8 +92,8 @@ async fn confirm_rewording(
     Path(id): Path<String>,
     Json(edit): Json<RewordingEdit>,
 ) -> Reply<Vec<loopscope_provenance::Rewording>> {
-    studio.confirm_rewording(&id, &edit.rewording, edit.confirmed).await?;
-    Ok(Json(studio.reviews(&id).await?.rewordings))
+    studio.tracer().confirm_rewording(&id, &edit.rewording, edit.confirmed).await?;
+    Ok(Json(studio.tracer().reviews(&id).await?.rewordings))
 }
 
 async fn judge_claims(
@@ -102,7 +102,7 @@ async fn judge_claims(
     Query(limit): Query<Limit>,
     Json(request): Json<JudgeRequest>,
 ) -> Reply<Claims> {
-    studio.judge_claims(&id, limit.get(), &request).await.map(Json)
+    studio.judging().judge_claims(&id, limit.get(), &request).await.map(Json)
 }
 
 async fn judge_chain(
@@ -111,7 +111,7 @@ async fn judge_chain(
     Query(asked): Query<Asked>,
     Json(request): Json<JudgeRequest>,
 ) -> Reply<Traced> {
-    studio.judge_trace(&id, &asked.subject()?, &request).await.map(Json)
+    studio.judging().judge_trace(&id, &asked.subject()?, &request).await.map(Json)
 }
 
 async fn judge_diagnosis(
@@ -119,7 +119,7 @@ async fn judge_diagnosis(
     Path(id): Path<String>,
     Json(request): Json<JudgeRequest>,
 ) -> Reply<JudgedDiagnosis> {
-    studio.judge_diagnosis(&id, &request).await.map(Json)
+    studio.judging().judge_diagnosis(&id, &request).await.map(Json)
 }
 
 #[cfg(test)]

@@ -31,9 +31,9 @@ async fn queue(
     Query(Asked { state, limit }): Query<Asked>,
     Query(filter): Query<RunFilter>,
 ) -> Reply<ReviewQueue> {
-    let runs = studio.runs(&filter).await?;
+    let runs = studio.list().matching(&filter).await?;
     let limit = limit.unwrap_or(DEFAULT_LIMIT).min(LARGEST_LIMIT);
-    studio.review_queue(&runs, state, limit, Some(Instant::now() + READING_TIME)).await.map(Json)
+    studio.review().queue(&runs, state, limit, Some(Instant::now() + READING_TIME)).await.map(Json)
 }
 
 async fn decide(
@@ -41,7 +41,7 @@ async fn decide(
     Path((id, claim)): Path<(String, String)>,
     Json(edit): Json<ReviewEdit>,
 ) -> Reply<()> {
-    studio.review_item(&id, &claim, &edit).await.map(Json)
+    studio.review().decide(&id, &claim, &edit).await.map(Json)
 }
 
 #[cfg(test)]

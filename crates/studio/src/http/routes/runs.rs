@@ -41,11 +41,11 @@ async fn list(
     Query(window): Query<Window>,
     Query(Sought { locate }): Query<Sought>,
 ) -> Reply<RunPage> {
-    studio.run_page(&filter, window, locate.as_deref()).await.map(Json)
+    studio.list().page(&filter, window, locate.as_deref()).await.map(Json)
 }
 
 async fn detail(State(studio): State<Studio>, Path(id): Path<String>) -> Reply<RunDetail> {
-    studio.run_detail(&id).await.map(Json)
+    studio.views().detail(&id).await.map(Json)
 }
 
 async fn edit(
@@ -53,8 +53,8 @@ async fn edit(
     Path(id): Path<String>,
     Json(edit): Json<RunEdit>,
 ) -> Reply<RunDetail> {
-    studio.edit_run(&id, &edit).await?;
-    studio.run_detail(&id).await.map(Json)
+    studio.editor().edit(&id, &edit).await?;
+    studio.views().detail(&id).await.map(Json)
 }
 
 #[derive(Deserialize, TS)]
@@ -70,8 +70,8 @@ async fn set_settings(
     Json(change): Json<SettingsChange>,
 ) -> Reply<RunDetail> {
     let ids = [id];
-    studio.change_settings(&ids, change.scope, |_| change.settings.clone()).await?;
-    studio.run_detail(&ids[0]).await.map(Json)
+    studio.editor().change_settings(&ids, change.scope, |_| change.settings.clone()).await?;
+    studio.views().detail(&ids[0]).await.map(Json)
 }
 
 #[derive(Serialize, Deserialize, TS)]
@@ -84,7 +84,7 @@ async fn delete(studio: State<Studio>, Path(id): Path<String>) -> Reply<RunIds> 
 }
 
 async fn delete_many(State(studio): State<Studio>, Json(ids): Json<RunIds>) -> Reply<RunIds> {
-    studio.delete_runs(&ids.runs).await?;
+    studio.deleter().delete(&ids.runs).await?;
     Ok(Json(ids))
 }
 

@@ -28,8 +28,9 @@ async fn cohorts(
     Query(Grouping { by }): Query<Grouping>,
     Query(filter): Query<RunFilter>,
 ) -> Reply<Vec<Cohort>> {
-    let ids: Vec<_> = studio.runs(&filter).await?.into_iter().map(|run| run.id).collect();
-    studio.cohorts(&ids, by).await.map(Json)
+    let ids: Vec<_> =
+        studio.list().matching(&filter).await?.into_iter().map(|run| run.id).collect();
+    studio.sharing().cohorts(&ids, by).await.map(Json)
 }
 
 #[derive(Deserialize, TS)]
@@ -46,7 +47,7 @@ async fn report(
     State(studio): State<Studio>,
     Json(request): Json<ReportRequest>,
 ) -> Result<Vec<u8>> {
-    studio.report(&request.runs, request.format, request.redact).await
+    studio.sharing().report(&request.runs, request.format, request.redact).await
 }
 
 #[derive(Deserialize, TS)]
@@ -61,7 +62,7 @@ async fn export(
     Json(request): Json<ExportRequest>,
 ) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    studio.export(&request.runs, request.options, &mut bytes).await?;
+    studio.sharing().export(&request.runs, request.options, &mut bytes).await?;
     Ok(bytes)
 }
 

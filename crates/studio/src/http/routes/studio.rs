@@ -34,7 +34,7 @@ async fn info(State(studio): State<Studio>) -> Json<Info> {
 }
 
 async fn changes(State(studio): State<Studio>) -> Result<impl IntoResponse> {
-    Ok(Sse::new(studio.change_stream().await?.map(|change| Event::default().json_data(change))))
+    Ok(Sse::new(studio.changes().stream().await?.map(|change| Event::default().json_data(change))))
 }
 
 #[cfg(test)]

@@ -37,7 +37,7 @@ async fn timeline(
     Path(id): Path<String>,
     Query(viewport): Query<Viewport>,
 ) -> Reply<Timeline> {
-    studio.timeline(&id, viewport).await.map(Json)
+    studio.views().timeline(&id, viewport).await.map(Json)
 }
 
 #[derive(Deserialize)]
@@ -54,7 +54,7 @@ async fn changes(
     Path(id): Path<String>,
     Query(OfChanges { at, path, patch }): Query<OfChanges>,
 ) -> Reply<Changes> {
-    let mut changes = studio.changes_of(&id, at).await?;
+    let mut changes = studio.views().changes(&id, at).await?;
     for file in changes.files.iter_mut().filter(|file| Some(&file.path) != path.as_ref()) {
         (file.diff, file.content) = (None, None);
     }
@@ -69,7 +69,7 @@ async fn rounds(
     Path(id): Path<String>,
     Query(window): Query<Window>,
 ) -> Reply<Metrics> {
-    studio.metrics_page(&id, window).await.map(Json)
+    studio.views().metrics_page(&id, window).await.map(Json)
 }
 
 #[derive(Deserialize)]
@@ -83,7 +83,7 @@ async fn locate(
     Query(OfAgent { agent }): Query<OfAgent>,
     Query(target): Query<Target>,
 ) -> Reply<Location> {
-    studio.locate(&id, agent, target).await.map(Json)
+    studio.views().locate(&id, agent, target).await.map(Json)
 }
 
 async fn steps(
@@ -92,14 +92,14 @@ async fn steps(
     Query(OfAgent { agent }): Query<OfAgent>,
     Query(window): Query<Window>,
 ) -> Reply<StepPage> {
-    studio.step_page(&id, agent, window).await.map(Json)
+    studio.views().step_page(&id, agent, window).await.map(Json)
 }
 
 async fn step(
     State(studio): State<Studio>,
     Path((id, step)): Path<(String, usize)>,
 ) -> Reply<StepDetail> {
-    studio.step_detail(&id, step).await.map(Json)
+    studio.views().step_detail(&id, step).await.map(Json)
 }
 
 async fn context(
@@ -107,7 +107,7 @@ async fn context(
     Path((id, step)): Path<(String, usize)>,
     Query(window): Query<Window>,
 ) -> Reply<ContextPage> {
-    studio.context_page(&id, step, window).await.map(Json)
+    studio.views().context_page(&id, step, window).await.map(Json)
 }
 
 #[derive(Deserialize)]
@@ -121,7 +121,7 @@ async fn state(
     Path(id): Path<String>,
     Query(Snapshots { at, from }): Query<Snapshots>,
 ) -> Reply<StateView> {
-    studio.state(&id, at, from).await.map(Json)
+    studio.views().state(&id, at, from).await.map(Json)
 }
 
 #[derive(Deserialize)]
@@ -135,7 +135,7 @@ async fn key_history(
     Query(Key { key }): Query<Key>,
     Query(window): Query<Window>,
 ) -> Reply<KeyHistory> {
-    studio.key_history(&id, key, window).await.map(Json)
+    studio.views().key_history(&id, key, window).await.map(Json)
 }
 
 async fn compare(
@@ -143,7 +143,7 @@ async fn compare(
     Query(window): Query<Window>,
     Json(ids): Json<RunIds>,
 ) -> Reply<RunComparison> {
-    let mut page = studio.compare(&ids.runs).await?;
+    let mut page = studio.views().compare(&ids.runs).await?;
     page.comparison.rounds = window.of(page.comparison.rounds).collect();
     Ok(Json(page))
 }
@@ -153,7 +153,7 @@ async fn compare_round(
     Path(round): Path<u32>,
     Json(ids): Json<RunIds>,
 ) -> Reply<Vec<RoundText>> {
-    studio.compare_round(&ids.runs, round).await.map(Json)
+    studio.views().compare_round(&ids.runs, round).await.map(Json)
 }
 
 #[derive(Deserialize)]
@@ -168,7 +168,7 @@ async fn search(
     Query(search): Query<Search>,
 ) -> Reply<SearchResults> {
     let limit = search.limit.unwrap_or(50).min(MOST_HITS);
-    studio.search(&search.q, search.run.as_deref(), limit).await.map(Json)
+    studio.views().search(&search.q, search.run.as_deref(), limit).await.map(Json)
 }
 
 #[cfg(test)]

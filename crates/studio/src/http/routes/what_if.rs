@@ -27,7 +27,7 @@ async fn what_if(
     State(studio): State<Studio>,
     Json(request): Json<WhatIfRequest>,
 ) -> Reply<WhatIfReport> {
-    studio.what_if(&request.runs, &request.brakes).await.map(Json)
+    studio.lab().what_if(&request.runs, &request.brakes).await.map(Json)
 }
 
 #[cfg(test)]

@@ -15,9 +15,11 @@ use tokio::task::JoinHandle;
 use super::budget::{CRUMB_USD, Spend};
 use super::plan::Plan;
 use super::{Attempt, Budget, Experiment, TrialState, name_of};
+use crate::execute::Executions;
 use crate::execute::new_run_id;
 use crate::home::Lock;
-use crate::{Attendance, Error, Finished, Result, Running, Status, Studio};
+use crate::lab::Experiments;
+use crate::{Attendance, Error, Finished, Result, Running, Status};
 
 const PACE: Duration = Duration::from_millis(200);
 /// A provider that is down would otherwise break every trial in turn.
@@ -51,7 +53,8 @@ struct Active {
 }
 
 struct Conductor {
-    studio: Studio,
+    experiments: Experiments,
+    executions: Executions,
     id: String,
     plan: Plan,
     pending: VecDeque<usize>,
@@ -63,37 +66,38 @@ struct Conductor {
     halt: Option<String>,
 }
 
-impl Studio {
+impl Experiments {
     pub(super) async fn conductors_lock(&self, id: &str) -> Result<Lock> {
-        let lock = self.take_lock(&name_of(id)).await?;
+        let lock = self.executions.take_lock(&name_of(id)).await?;
         lock.ok_or_else(|| Error::usage(format!("the experiment `{id}` is running")))
     }
 
     pub(super) fn conduct(&self, id: String, lock: Lock) -> Conducting {
-        let (studio, own_id) = (self.clone(), id.clone());
+        let (experiments, own_id) = (self.clone(), id.clone());
         let task = tokio::spawn(async move {
-            let mut conductor = Conductor::new(&studio, &own_id).await?;
+            let mut conductor = Conductor::new(&experiments, &own_id).await?;
             if let Err(error) = conductor.work().await {
                 conductor.halt = Some(format!("It broke off: {error}"));
                 conductor.wind_up().await;
             }
-            studio.change_experiment(&own_id, |record| record.reason = conductor.halt).await?;
+            experiments.change(&own_id, |record| record.reason = conductor.halt).await?;
             drop(lock);
             // Views read the lock too, so they are told again now that it is free.
-            studio.change_experiment(&own_id, |_| ()).await?;
-            studio.experiment(&own_id).await
+            experiments.change(&own_id, |_| ()).await?;
+            experiments.get(&own_id).await
         });
         Conducting { id, task }
     }
 }
 
 impl Conductor {
-    async fn new(studio: &Studio, id: &str) -> Result<Self> {
-        let (record, so_far) = (studio.experiment_record(id).await?, studio.experiment(id).await?);
+    async fn new(experiments: &Experiments, id: &str) -> Result<Self> {
+        let (record, so_far) = (experiments.record(id).await?, experiments.get(id).await?);
         let is_left = |state| matches!(state, TrialState::Pending | TrialState::Unfinished);
         let trials = so_far.trials.iter().enumerate();
         Ok(Self {
-            studio: studio.reading_with(record.plan.reading.clone()),
+            experiments: experiments.clone(),
+            executions: experiments.executions.reading_with(record.plan.reading.clone()),
             id: id.to_owned(),
             plan: record.plan,
             pending: trials.filter(|(_, trial)| is_left(trial.state)).map(|(at, _)| at).collect(),
@@ -107,7 +111,7 @@ impl Conductor {
     async fn work(&mut self) -> Result<()> {
         while !(self.active.is_empty() && (self.pending.is_empty() || self.halt.is_some())) {
             let spent = self.spent_so_far().await?;
-            if self.studio.experiment_record(&self.id).await?.stop {
+            if self.experiments.record(&self.id).await?.stop {
                 self.halt.get_or_insert("It was stopped.".into());
             } else if self.plan.budget.is_used_up(spent) {
                 self.halt.get_or_insert(BUDGET_SPENT.into());
@@ -138,7 +142,7 @@ impl Conductor {
     async fn spent_so_far(&mut self) -> Result<Spend> {
         let mut spent = self.spent;
         for at in 0..self.active.len() {
-            let run = self.studio.load(self.active[at].running.id()).await?;
+            let run = self.executions.reader.load(self.active[at].running.id()).await?;
             spent = spent.and(self.measure(&run.analysis.totals(run.inherited_events()..)));
         }
         Ok(spent)
@@ -157,10 +161,10 @@ impl Conductor {
         let mut request = cell.request.clone();
         request.name = request.name.map(|name| format!("{name} #{sample}"));
         let attempt = Attempt { trial, run: run.clone(), was_cut: false, spent: None };
-        self.studio.change_experiment(&self.id, |record| record.attempts.push(attempt)).await?;
+        self.experiments.change(&self.id, |record| record.attempts.push(attempt)).await?;
         let attendance = Attendance { is_unattended: true, ..Attendance::default() };
         let within = move |plan: &mut ForkPlan| lower_limits(plan, allowance);
-        match self.studio.fork_as(&run, &cell.parent, &request, attendance, within).await {
+        match self.executions.fork_as(&run, &cell.parent, &request, attendance, within).await {
             Ok(running) => self.active.push(Active { trial, running, allowance }),
             Err(error) => self.note_break(&error.message),
         }
@@ -192,7 +196,7 @@ impl Conductor {
                 (attempt.was_cut, attempt.spent) = (was_cut, Some(spent));
             }
         };
-        self.studio.change_experiment(&self.id, close).await
+        self.experiments.change(&self.id, close).await
     }
 
     fn note_break(&mut self, cause: &str) {

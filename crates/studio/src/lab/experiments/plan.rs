@@ -10,7 +10,8 @@ use ts_rs::TS;
 
 use super::budget::{Budget, Spend};
 use super::request::{Arm, CONTROL, ExperimentRequest};
-use crate::{Error, Result, Studio};
+use crate::lab::Experiments;
+use crate::{Error, Result};
 
 /// The default budget is this many times the estimate, and no less than the floors.
 const HEADROOM: u32 = 2;
@@ -71,16 +72,16 @@ impl Plan {
     }
 }
 
-impl Studio {
-    pub(super) async fn plan_experiment(
+impl Experiments {
+    pub(super) async fn plan(
         &self,
         request: &ExperimentRequest,
     ) -> Result<(Plan, ExperimentPreview)> {
-        let runs = self.lab_runs(&request.runs).await?;
+        let runs = self.lab.lab_runs(&request.runs).await?;
         let (samples, concurrency) = request.checked_sizes(runs.len())?;
         let control = Arm { name: CONTROL.into(), changes: Object::new() };
         let arms: Vec<&Arm> = [&control].into_iter().chain(&request.arms).collect();
-        let (mut cells, prices) = (Vec::new(), self.config()?.prices.clone());
+        let (mut cells, prices) = (Vec::new(), self.config.read()?.prices.clone());
         let [mut caveats, mut blockers, mut commands] = [(); 3].map(|()| Vec::<String>::new());
         let (mut with_commands, mut unseen) = (0, Vec::new());
         for run in &runs {
@@ -89,14 +90,15 @@ impl Studio {
                 (fork.at, fork.at_event) = (Some(request.round_of(parent)), None);
                 let in_run =
                     |error: Error| Error { message: format!("{}: {error}", parent.id), ..error };
-                let kind = self.preview_fork(&parent.id, &fork).await.map_err(in_run)?.kind;
+                let kind =
+                    self.executions.preview_fork(&parent.id, &fork).await.map_err(in_run)?.kind;
                 // Nobody can answer for so many forks.
                 fork.on_miss = match (fork.on_miss, kind) {
                     (OnMiss::Ask, ForkKind::Trace) => OnMiss::Simulate,
                     (OnMiss::Ask, ForkKind::Program | ForkKind::Checkpoint) => OnMiss::Live,
                     (chosen, _) => chosen,
                 };
-                let preview = self.preview_fork(&parent.id, &fork).await?;
+                let preview = self.executions.preview_fork(&parent.id, &fork).await?;
                 with_commands += usize::from(preview.has_outside_effects());
                 let hidden_costs = preview.caveats.iter().filter(|it| it.kind == "unseen_calls");
                 unseen.extend(hidden_costs.map(|it| it.text.clone()));
@@ -162,7 +164,7 @@ impl Studio {
             blockers: distinct(blockers, MOST_REMARKS),
         };
         let name = request.name.clone().unwrap_or_else(|| arms[1..].join(" | "));
-        let reading = self.overrides.clone();
+        let reading = self.lab.reader.overrides.clone();
         Ok((Plan { name, arms, cells, samples, budget, concurrency, reading }, preview))
     }
 }

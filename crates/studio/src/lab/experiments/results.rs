@@ -10,7 +10,8 @@ use ts_rs::TS;
 
 use super::budget::Spend;
 use super::{Attempt, Budget, name_of};
-use crate::{Result, Status, Studio, Summary};
+use crate::lab::Experiments;
+use crate::{Result, Status, Summary};
 
 #[derive(Clone, Debug, Serialize, TS)]
 pub struct Experiment {
@@ -82,13 +83,13 @@ pub struct ArmResult {
     pub is_scripted: bool,
 }
 
-impl Studio {
-    pub async fn experiment(&self, id: &str) -> Result<Experiment> {
+impl Experiments {
+    pub async fn get(&self, id: &str) -> Result<Experiment> {
         // Before the record, so that one that is seen to have stopped is seen whole.
         let is_running = self.home.is_locked(&name_of(id));
-        let record = self.experiment_record(id).await?;
+        let record = self.record(id).await?;
         let wanted: HashSet<&str> = record.attempts.iter().map(|it| it.run.as_str()).collect();
-        let forks = self.summaries_where(|id| wanted.contains(id)).await?;
+        let forks = self.summaries.matching(|id| wanted.contains(id)).await?;
         let forks: HashMap<&str, &Summary> = forks.iter().map(|it| (&*it.id, &**it)).collect();
         let fork_of = |attempt: &Attempt| forks.get(attempt.run.as_str()).copied();
         let spent = record.attempts.iter().fold(Spend::default(), |sum, attempt| {

@@ -1,32 +1,29 @@
-//! The studio as those outside see it: files, MCP clients and judges.
+//! Reading runs without their secrets, for exports, MCP clients and judges.
 //!
 //! A run is redacted as it is read, before it is analysed. So nothing that is derived from it can
 //! hold a secret, not even the half of one that a shortened quotation would.
 
 use std::collections::HashSet;
-use std::sync::Arc;
 
 use loopscope_trace::Redaction;
 use serde_json::json;
 use tokio::task::spawn_blocking;
 
+use crate::keys::Keys;
 use crate::runs::LoadedRun;
-use crate::{Error, ErrorKind, Result, Studio};
+use crate::runs::RunReader;
+use crate::{Error, ErrorKind, Result};
 
-impl Studio {
-    /// A handle whose runs have no secrets. Lists of runs and search go past it, to the store.
-    pub(crate) async fn redacted(&self) -> Result<Self> {
-        self.redacted_as(None).await
-    }
-
-    /// The same by a request's `redact`: `true` hides e-mail addresses too, and `false` nothing.
-    pub(crate) async fn redacted_as(&self, redact: Option<bool>) -> Result<Self> {
+impl RunReader {
+    /// A reader whose runs have no secrets. With `redact`, `true` hides e-mail addresses too, and
+    /// `false` hides nothing.
+    pub(crate) async fn redacted(&self, keys: &Keys, redact: Option<bool>) -> Result<Self> {
         let redaction = match redact {
             Some(false) => return Ok(self.clone()),
-            Some(true) => self.redactor().await?.redaction().with_addresses(),
-            None => self.redactor().await?.redaction(),
+            Some(true) => keys.redactor().await?.redaction().with_addresses(),
+            None => keys.redactor().await?.redaction(),
         };
-        Ok(Self { redaction: Some(Arc::new(redaction)), memory: Arc::default(), ..self.clone() })
+        Ok(self.with_redaction(redaction))
     }
 
     pub(crate) async fn read_redacted(&self, id: &str, blank: &Redaction) -> Result<LoadedRun> {
@@ -46,7 +43,7 @@ impl Studio {
             };
             redaction = spawn_blocking(learn).await?;
         }
-        let config = self.config()?;
+        let config = self.config.read()?;
         let hide = move || {
             redaction.learn_run(run.header(), run.events());
             redaction.learn_json(&json!([run.info().id, run.info().source, run.annotations]));
