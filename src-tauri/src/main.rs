@@ -44,8 +44,7 @@ fn run() -> Result<i32, Box<dyn std::error::Error>> {
 
 async fn start_studio() -> loopscope_studio::Result<(Studio, Server)> {
     let studio = Studio::open(&loopscope_studio::default_home()?).await?;
-    let mut options = ServeOptions::default();
-    options.watch = true;
+    let options = ServeOptions { watch: true, ..ServeOptions::default() };
     let server = studio.serve(&options).await?;
     Ok((studio, server))
 }

@@ -17,11 +17,8 @@ const PACE: Duration = Duration::from_millis(150);
 const PARTIAL_CHARS: usize = 50;
 
 pub fn attendance(output: &Output) -> Attendance {
-    let mut attendance = Attendance::default();
-    attendance.is_unattended = !is_interactive();
-    attendance.program_io =
-        if output.is_json() { ProgramIo::OutputToStderr } else { ProgramIo::Shared };
-    attendance
+    let program_io = if output.is_json() { ProgramIo::OutputToStderr } else { ProgramIo::Shared };
+    Attendance { is_unattended: !is_interactive(), program_io }
 }
 
 /// Follows `running` to its end, and prints its summary.

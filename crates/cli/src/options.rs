@@ -1,9 +1,8 @@
 //! Options that several commands take.
 
-use loopscope_studio::lab::{Preset, RoundBasis};
-use loopscope_studio::{Brakes, Error, Result, RunFilter, Settings, Status, Studio, ToolKind};
+use loopscope_studio::lab::{BrakeChoice, BrakeList, ChosenBrakes};
+use loopscope_studio::{Error, Result, RunChoice, RunFilter, Settings, Status, Studio, ToolKind};
 use loopscope_trace::RoundRule;
-use loopscope_trace::json::Object;
 use serde::de::DeserializeOwned;
 
 /// Reads `KEY=VALUE`, or a bare `KEY`, which turns the guard on.
@@ -29,91 +28,14 @@ pub struct BrakeOptions {
 }
 
 impl BrakeOptions {
-    /// By setting, where `null` takes away a brake that a run would otherwise have.
-    pub async fn settings(&self, studio: &Studio) -> Result<Object> {
-        brake_settings(studio, &self.presets, &self.brakes).await
+    pub fn choice(&self) -> BrakeChoice {
+        let brakes = Some(BrakeList::Pairs(self.brakes.clone()));
+        BrakeChoice { brakes, presets: Some(self.presets.clone()) }
     }
 
-    pub async fn brakes(&self, studio: &Studio) -> Result<Brakes> {
-        Brakes::from_object(&self.settings(studio).await?).map_err(Error::usage)
+    pub async fn chosen(&self, studio: &Studio) -> Result<ChosenBrakes> {
+        studio.presets().choose(&self.choice()).await
     }
-
-    /// The presets that say what a round is, unless --brake took away all that counts rounds.
-    async fn counting_presets(&self, studio: &Studio) -> Result<Vec<Preset>> {
-        let (brakes, mut presets) = (self.brakes(studio).await?, Vec::new());
-        for name in &self.presets {
-            let preset = studio.presets().get(name).await?;
-            let is_needed = preset.rounds.and_then(|it| it.where_needed_by(&brakes)).is_some();
-            presets.extend(is_needed.then_some(preset));
-        }
-        Ok(presets)
-    }
-
-    /// What the presets count as a round.
-    pub async fn round_basis(&self, studio: &Studio) -> Result<Option<RoundBasis>> {
-        let presets = self.counting_presets(studio).await?;
-        let Some(first) = presets.first() else { return Ok(None) };
-        match presets.iter().find(|other| other.rounds != first.rounds) {
-            Some(other) => Err(Error::usage(format!(
-                "the presets `{}` and `{}` count rounds differently",
-                first.name, other.name
-            ))
-            .hint(NAME_A_RULE)),
-            None => Ok(first.rounds),
-        }
-    }
-
-    /// The rule for a run that is yet to start: `given`, or else the presets'.
-    pub async fn round_rule(
-        &self,
-        studio: &Studio,
-        given: Option<RoundRule>,
-    ) -> Result<Option<RoundRule>> {
-        if given.is_some() {
-            return Ok(given);
-        }
-        let unclear = |basis: RoundBasis| {
-            Error::usage(format!("the preset counts rounds {basis}")).hint(NAME_A_RULE)
-        };
-        let basis = self.round_basis(studio).await?;
-        basis.map(|basis| basis.rule().ok_or_else(|| unclear(basis))).transpose()
-    }
-
-    /// The studio, reading runs as `reading` says and counting their rounds as the presets do.
-    pub async fn reader(&self, studio: &Studio, reading: &Reading) -> Result<Studio> {
-        let mut settings = reading.settings();
-        if settings.rounds.is_none() {
-            settings.rounds = self.round_basis(studio).await?.and_then(RoundBasis::rule);
-        }
-        Ok(studio.reading_with(settings))
-    }
-
-    /// For forks, where reading the runs by the presets' rule would move the fork point.
-    pub async fn check_rounds(&self, studio: &Studio, runs: &[String]) -> Result<()> {
-        for preset in self.counting_presets(studio).await? {
-            studio.lab().check_rounds(&preset, runs).await?;
-        }
-        Ok(())
-    }
-}
-
-const NAME_A_RULE: &str = "Say how to count them, with `--rounds call` or `--rounds turn`.";
-
-/// The settings of `presets`, then of `SETTING=VALUE` pairs. A later one wins.
-async fn brake_settings(studio: &Studio, presets: &[String], pairs: &[String]) -> Result<Object> {
-    let mut settings = Object::new();
-    for name in presets {
-        settings.extend(studio.presets().get(name).await?.brakes.to_object());
-    }
-    for pair in pairs {
-        let taken_away = pair.split_once('=').filter(|(_, it)| it.trim() == "off");
-        let key = taken_away.map(|(key, _)| key.trim().replace('-', "_"));
-        match key.filter(|key| Brakes::SETTINGS.iter().any(|setting| setting.key == key)) {
-            Some(key) => drop(settings.insert(key, serde_json::Value::Null)),
-            None => settings.extend(Brakes::parse([pair]).map_err(Error::usage)?.to_object()),
-        }
-    }
-    Ok(settings)
 }
 
 #[derive(clap::Args)]
@@ -194,21 +116,22 @@ pub struct Filter {
 
 impl Filter {
     pub fn to_filter(&self) -> RunFilter {
-        let mut filter = RunFilter::default();
         let full_path = |source: &String| match std::fs::canonicalize(source) {
             Ok(path) => path.display().to_string(),
             Err(_) => source.clone(),
         };
-        filter.q.clone_from(&self.matching);
-        filter.status = self.status;
-        filter.model.clone_from(&self.with_model);
-        filter.agent.clone_from(&self.with_agent);
-        filter.finding.clone_from(&self.with_finding);
-        filter.tag.clone_from(&self.tag);
-        filter.source = self.source.as_ref().map(full_path);
-        filter.since.clone_from(&self.since);
-        filter.until.clone_from(&self.until);
-        filter
+        RunFilter {
+            q: self.matching.clone(),
+            status: self.status,
+            model: self.with_model.clone(),
+            agent: self.with_agent.clone(),
+            finding: self.with_finding.clone(),
+            tag: self.tag.clone(),
+            source: self.source.as_ref().map(full_path),
+            since: self.since.clone(),
+            until: self.until.clone(),
+            ..RunFilter::default()
+        }
     }
 }
 
@@ -225,17 +148,27 @@ pub struct Selection {
 }
 
 impl Selection {
-    pub async fn ids(&self, studio: &Studio) -> Result<Vec<String>> {
+    /// A file that is named is imported.
+    pub async fn choice(&self, studio: &Studio) -> Result<RunChoice> {
         let filter = self.filter.to_filter();
         if !self.runs.is_empty() {
             let mut seen = std::collections::HashSet::new();
             let mut ids = studio.resolver().resolve_all(&self.runs).await?;
             ids.retain(|id| seen.insert(id.clone()));
-            Ok(ids)
+            Ok(RunChoice::of(ids))
         } else if self.all || filter != RunFilter::default() {
-            Ok(studio.list().matching(&filter).await?.into_iter().map(|run| run.id).collect())
+            Ok(RunChoice::with_forks(filter))
         } else {
             Err(Error::usage("no runs are chosen").hint("Name some, or give --all or a filter."))
+        }
+    }
+
+    pub async fn ids(&self, studio: &Studio) -> Result<Vec<String>> {
+        match self.choice(studio).await? {
+            RunChoice { runs: Some(ids), .. } => Ok(ids),
+            choice => {
+                Ok(studio.list().chosen(&choice).await?.into_iter().map(|it| it.id).collect())
+            }
         }
     }
 }

@@ -1,25 +1,28 @@
 //! The brake lab: brakes tried on many runs, presets, and live experiments.
 
+mod brake_choice;
 mod cases;
 mod experiments;
 mod outcomes;
 mod presets;
 mod side_by_side;
 mod sweep;
+mod what_if;
 
+pub use brake_choice::{BrakeChoice, BrakeList, ChosenBrakes};
 pub use cases::Lab;
-pub(crate) use cases::{LabRun, RunChoice, population_of};
+pub(crate) use cases::{LabRun, population_of};
 pub use experiments::{
     Arm, ArmResult, Budget, Conducting, Experiment, ExperimentPreview, ExperimentRequest,
     ExperimentState, ExperimentTrial, Experiments, ForkPoint, Moment, TrialState,
 };
 pub use loopscope_analysis::lab::{
-    DEFAULT_MAX_LOSS, Enforcement, Equivalent, Grid, GridError, HeldOut, Interval, Population,
-    Preset, Reach, Recommendation, RoundBasis, Score, ShareOf, Sweep, SweepOptions, SweptConfig,
-    TagRecommendation, Verdict,
+    DEFAULT_MAX_LOSS, Enforcement, Equivalent, HeldOut, Interval, Population, Preset, Reach,
+    Recommendation, RoundBasis, Score, ShareOf, Sweep, SweptConfig, TagRecommendation, Verdict,
 };
 pub(crate) use outcomes::OutcomeColumn;
 pub use outcomes::{OutcomeProblem, OutcomeReport, Outcomes};
 pub use presets::Presets;
 pub(crate) use side_by_side::{SideBySide, SideBySideRequest};
-pub use sweep::SweepReport;
+pub use sweep::{SweepReport, SweepRequest};
+pub use what_if::{RunWhatIf, WhatIfReport, WhatIfRequest};

@@ -26,7 +26,6 @@ mod studio;
 mod sync;
 mod views;
 mod watching;
-mod what_if;
 
 pub use check::{CheckFailure, CheckReport, Checks};
 pub use doctor::Checkup;
@@ -54,8 +53,12 @@ pub use loopscope_runner::{PAUSE, StartOptions};
 pub use provenance::{ClaimOpinion, Support};
 pub use provenance::{Claims, Decision, Review, ReviewEdit, ReviewedChain, ReviewedClaim, Traced};
 pub use review::{ReviewItem, ReviewQueue, ReviewState};
-pub use runs::{ExpiredRun, Expiry, Parent, RunEdit, RunFilter, RunOrder, Scope, Status, Summary};
-pub use sharing::{ExportFormat, ExportOptions, ExportTable, Exported, ReportFormat};
+pub use runs::{
+    ExpiredRun, Expiry, Parent, RunChoice, RunEdit, RunFilter, RunOrder, Scope, Status, Summary,
+};
+pub use sharing::{
+    ExportFormat, ExportRequest, ExportTable, Exported, ReportFormat, ReportRequest,
+};
 pub use sources::{
     FolderOffer, SourceCounts, SourceFile, SourceFileQuery, SourceFiles, SourceStream, Sources,
     WatchedFolder,
@@ -64,7 +67,6 @@ pub use studio::Studio;
 pub use views::compare::{RoundText, RunComparison};
 pub use views::events::Events;
 pub use views::metrics::Metrics;
-pub use views::search::{SearchHit, SearchResults};
+pub use views::search::{SearchHit, SearchRequest, SearchResults};
 pub use views::state::StateView;
 pub use views::steps::Step;
-pub use what_if::{RunWhatIf, WhatIfReport};

@@ -1,6 +1,5 @@
 //! Read-only, paged tools over the stored runs, for a coding agent. It is shown no secrets.
 
-use loopscope_analysis::Brakes;
 use loopscope_provenance::Subject;
 use rmcp::handler::server::wrapper::Parameters;
 use rmcp::{ServerHandler, ServiceExt, schemars, tool, tool_handler, tool_router};
@@ -8,8 +7,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use crate::lab::{BrakeChoice, WhatIfRequest};
 use crate::runs::Window;
-use crate::{Error, RunFilter, SearchHit, Studio};
+use crate::{Error, RunChoice, RunFilter, SearchHit, SearchRequest, Studio};
 
 const PAGE: usize = 20;
 const LARGEST_PAGE: usize = 100;
@@ -52,8 +52,9 @@ impl Tools {
     ) -> crate::Result<Vec<SearchHit>> {
         let mut limit = count;
         loop {
-            let (found, mut hits) =
-                (self.lists.views().search(text, run, limit).await?, Vec::new());
+            let request =
+                SearchRequest { q: text.into(), run: run.map(Into::into), limit: Some(limit) };
+            let (found, mut hits) = (self.lists.views().search(&request).await?, Vec::new());
             for hit in found.hits {
                 let run = self.runs.reader().load(&hit.run).await?;
                 hits.extend(if run.redaction.is_some() {
@@ -167,8 +168,8 @@ struct Search {
 
 #[derive(Deserialize, JsonSchema)]
 struct WhatIf {
-    /// Brakes such as `max_rounds=20`, `no_progress=3` or `max_cost=2`.
-    brakes: Vec<String>,
+    #[serde(flatten)]
+    brakes: BrakeChoice,
     /// Ids of runs. Without any, all runs.
     #[serde(default)]
     runs: Vec<String>,
@@ -188,9 +189,16 @@ impl Tools {
             ..RunFilter::default()
         };
         answer(async {
-            let mut runs = self.lists.list().matching(&filter).await?;
-            for run in runs.iter_mut().take(ask.page.end()).skip(ask.page.offset) {
-                *run = self.runs.summaries().get(&run.id).await?;
+            let mut runs = Vec::new();
+            for listed in self.lists.list().matching(&filter).await? {
+                let is_skipped = filter.q.is_none() && runs.len() < ask.page.offset;
+                let run =
+                    if is_skipped { listed } else { self.runs.summaries().get(&listed.id).await? };
+                // The words are matched again without the secrets, so that none can be guessed.
+                runs.extend(filter.matches_words(&run).then_some(run));
+                if runs.len() > ask.page.end() {
+                    break;
+                }
             }
             Ok(ask.page.of(&runs))
         })
@@ -315,22 +323,12 @@ impl Tools {
         Parameters(WhatIf { brakes, runs, page }): Parameters<WhatIf>,
     ) -> Answer {
         answer(async {
-            let brakes = Brakes::parse(&brakes).map_err(Error::usage)?;
             let mut ids = Vec::new();
             for run in &runs {
                 ids.push(self.lists.resolver().resolve_stored(run).await?);
             }
-            if runs.is_empty() {
-                ids.extend(
-                    self.lists
-                        .list()
-                        .matching(&RunFilter::default())
-                        .await?
-                        .into_iter()
-                        .map(|run| run.id),
-                );
-            }
-            let mut report = self.lists.lab().what_if(&ids, &brakes).await?;
+            let runs = if ids.is_empty() { RunChoice::default() } else { RunChoice::of(ids) };
+            let mut report = self.lists.lab().what_if(&WhatIfRequest { runs, brakes }).await?;
             report.runs.retain(|run| run.result.stop_round.is_some());
             report.caveats.truncate(PAGE);
             for run in report.runs.iter_mut().take(page.end()).skip(page.offset) {

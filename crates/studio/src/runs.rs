@@ -1,5 +1,6 @@
 //! Stored runs: finding, loading, listing, annotating and deleting them.
 
+mod choice;
 mod delete;
 mod list;
 mod loaded;
@@ -11,6 +12,7 @@ mod status;
 mod summary;
 mod user_data;
 
+pub use choice::RunChoice;
 pub use delete::RunDeleter;
 pub use list::{RunFilter, RunList, RunOrder};
 pub(crate) use list::{RunPage, Window};

@@ -11,13 +11,14 @@ use loopscope_trace::Redactor;
 use serde::Deserialize;
 use ts_rs::TS;
 
-pub use self::export::{ExportFormat, ExportOptions, ExportTable, Exported};
+pub use self::export::{ExportFormat, ExportRequest, ExportTable, Exported};
 use crate::diagnosis::Diagnoser;
 use crate::keys::Keys;
 use crate::lab::SweepReport;
 use crate::runs::LoadedRun;
 use crate::runs::RunReader;
 use crate::runs::Summaries;
+use crate::runs::{RunChoice, RunList};
 use crate::{Error, Result, Summary};
 
 /// More lines than this cannot be told apart by colour.
@@ -31,6 +32,16 @@ pub enum ReportFormat {
     /// The report's chart alone.
     Svg,
     Png,
+}
+
+#[derive(Clone, Debug, Deserialize, TS)]
+pub struct ReportRequest {
+    pub runs: Vec<String>,
+    #[serde(default)]
+    pub format: ReportFormat,
+    /// Left out, secrets are hidden. `true` hides e-mail addresses too, and `false` hides nothing.
+    #[ts(optional)]
+    pub redact: Option<bool>,
 }
 
 impl ReportFormat {
@@ -53,23 +64,20 @@ pub struct Sharing {
 }
 
 impl Sharing {
-    pub async fn cohorts(&self, ids: &[String], by: GroupBy) -> Result<Vec<Cohort>> {
-        let runs: Vec<_> = self.summaries.get_many(ids).await?.into_iter().map(facts).collect();
+    pub async fn cohorts(&self, runs: &RunChoice, by: GroupBy) -> Result<Vec<Cohort>> {
+        let runs: Vec<_> =
+            RunList::new(&self.summaries).chosen(runs).await?.into_iter().map(facts).collect();
         Ok(tokio::task::spawn_blocking(move || cohorts(&runs, by)).await??)
     }
 
-    /// The report on one run, or the comparison of several. `redact` is as in [`ExportOptions`].
-    pub async fn report(
-        &self,
-        ids: &[String],
-        format: ReportFormat,
-        redact: Option<bool>,
-    ) -> Result<Vec<u8>> {
+    /// The report on one run, or the comparison of several.
+    pub async fn report(&self, request: &ReportRequest) -> Result<Vec<u8>> {
+        let (ids, format) = (request.runs.as_slice(), request.format);
         if !(1..=MOST_COMPARED).contains(&ids.len()) {
             let message = format!("a report is on 1 to {MOST_COMPARED} runs, not {}", ids.len());
             return Err(Error::usage(message).hint("For many runs, see `cohorts` and `sweep`."));
         }
-        let (outside, mut shared) = (self.redacted(redact).await?, Vec::new());
+        let (outside, mut shared) = (self.redacted(request.redact).await?, Vec::new());
         for summary in self.summaries.get_many(ids).await? {
             shared.push(outside.shared(summary).await?);
         }

@@ -152,8 +152,8 @@ impl Studio {
         Sharing { store: self.store.clone(), keys: self.keys(), reader, summaries }
     }
 
-    pub fn presets(&self) -> Presets {
-        Presets { store: self.store.clone() }
+    pub fn presets(&self) -> &Presets {
+        &self.lab.presets
     }
 
     pub fn outcomes(&self) -> Outcomes {

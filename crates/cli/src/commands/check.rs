@@ -23,10 +23,10 @@ pub struct Args {
 
 impl Args {
     pub async fn run(self, studio: &Studio, output: &Output) -> Result<()> {
-        let mut checks = Checks::default();
-        checks.brakes = self.brakes.brakes(studio).await?;
-        (checks.findings, checks.severity) = (self.findings, self.severity);
-        let studio = self.brakes.reader(studio, &self.reading).await?;
+        let chosen = self.brakes.chosen(studio).await?;
+        let checks =
+            Checks { brakes: chosen.brakes, findings: self.findings, severity: self.severity };
+        let studio = studio.reading_with(chosen.reading(self.reading.settings())?);
         let report = studio.diagnoser().check(&self.selection.ids(&studio).await?, &checks).await?;
         if !report.failures.is_empty() {
             output.fail();

@@ -20,7 +20,7 @@ impl Args {
     pub async fn run(self, studio: &Studio, output: &Output) -> Result<()> {
         let studio = self.reading.of(studio);
         let cohorts =
-            studio.sharing().cohorts(&self.selection.ids(&studio).await?, self.by).await?;
+            studio.sharing().cohorts(&self.selection.choice(&studio).await?, self.by).await?;
         let group = show::word(self.by).to_uppercase();
         let headings = [
             &group,

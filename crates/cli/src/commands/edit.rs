@@ -33,9 +33,8 @@ pub struct Args {
 impl Args {
     pub async fn run(self, studio: &Studio, output: &Output) -> Result<()> {
         let ids = studio.resolver().resolve_all(&self.runs).await?;
-        let mut edit = RunEdit::default();
-        (edit.name, edit.note, edit.outcome) = (self.name, self.note, self.outcome);
-        edit.tags = self.tags.map(|tags| tags.into_iter().filter(|tag| !tag.is_empty()).collect());
+        let tags = self.tags.map(|tags| tags.into_iter().filter(|tag| !tag.is_empty()).collect());
+        let edit = RunEdit { name: self.name, tags, note: self.note, outcome: self.outcome };
         for id in &ids {
             studio.editor().edit(id, &edit).await?;
         }

@@ -1,6 +1,6 @@
 use std::path::{Path, PathBuf};
 
-use loopscope_studio::{Error, ExportFormat, ExportOptions, ExportTable, Exported, Result, Studio};
+use loopscope_studio::{Error, ExportFormat, ExportRequest, ExportTable, Exported, Result, Studio};
 use serde_json::json;
 
 use crate::destination::{Destination, format_of, protect_inputs};
@@ -38,10 +38,8 @@ pub struct Args {
 
 impl Args {
     pub async fn run(self, studio: &Studio, output: &Output) -> Result<()> {
-        let mut options = ExportOptions::default();
-        options.format = self.format.or_else(|| format_of(&self.out)).unwrap_or_default();
-        options.redact = self.redacting.choice();
-        let files = self.files(options.format)?;
+        let format = self.format.or_else(|| format_of(&self.out)).unwrap_or_default();
+        let (files, redact) = (self.files(format)?, self.redacting.choice());
         let studio = self.reading.of(studio);
         let (ids, mut written) = (self.selection.ids(&studio).await?, Exported::default());
         for (_, path) in &files {
@@ -49,9 +47,9 @@ impl Args {
         }
         let _bar = output.progress("{spinner} exporting");
         for (table, path) in &files {
-            options.table = *table;
+            let request = ExportRequest { runs: ids.clone(), format, table: *table, redact };
             let mut out = Destination::open(path)?;
-            written = studio.sharing().export(&ids, options, &mut out).await?;
+            written = studio.sharing().export(&request, &mut out).await?;
             out.finish()?;
         }
         if self.out == Path::new("-") {
@@ -62,7 +60,7 @@ impl Args {
         let mut wrote =
             format!("Wrote {} to {}.", show::count(runs.len(), "run"), files.join(", "));
         if !redacted.is_empty() {
-            let hidden = if options.redact.is_some() { "Secrets or addresses" } else { "Secrets" };
+            let hidden = if redact.is_some() { "Secrets or addresses" } else { "Secrets" };
             let count = show::count(redacted.len(), "run");
             wrote += &format!(" {hidden} are hidden in {count}; --no-redact keeps them.");
         }

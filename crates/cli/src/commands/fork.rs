@@ -32,7 +32,8 @@ impl Args {
         let studio = &self.reading.of(studio);
         let request = self.request.to_request(studio).await?;
         let id = studio.resolver().resolve(&self.run).await?;
-        self.request.brakes.check_rounds(studio, std::slice::from_ref(&id)).await?;
+        let brakes = self.request.brakes.chosen(studio).await?;
+        studio.lab().check_rounds(&brakes, std::slice::from_ref(&id)).await?;
         let preview = studio.executions().preview_fork(&id, &request).await?;
         if self.consent.dry_run {
             return output

@@ -37,12 +37,12 @@ impl Args {
                 presets.iter().map(text).collect::<Vec<_>>().join("\n")
             }),
             Some(Change::Save { name, brakes, rounds, note }) => {
+                let chosen = brakes.chosen(studio).await?;
                 let rounds = match rounds {
                     Some(rule) => Some(rule.into()),
-                    None => brakes.round_basis(studio).await?,
+                    None => chosen.round_basis()?,
                 };
-                let preset =
-                    Preset::new(&name, brakes.brakes(studio).await?, note).counting(rounds);
+                let preset = Preset::new(&name, chosen.brakes, note).counting(rounds);
                 save(studio, output, &preset).await?;
                 output.answer(&preset, text)
             }

@@ -127,11 +127,10 @@ impl Args {
     async fn review(&self, studio: &Studio, id: &str, subject: &Subject) -> Result<()> {
         let old = studio.tracer().trace(id, subject).await?.claims.pop().and_then(|it| it.review);
         let old = old.filter(|_| !self.reopen).unwrap_or_default();
-        let mut edit = ReviewEdit::default();
-        edit.note = self.note.clone().or(old.note);
-        edit.decision = (self.confirm.then_some(Decision::Confirmed))
+        let decision = (self.confirm.then_some(Decision::Confirmed))
             .or(self.dismiss.then_some(Decision::Dismissed))
             .or(old.decision);
+        let edit = ReviewEdit { decision, note: self.note.clone().or(old.note) };
         studio.tracer().review_claim(id, subject, &edit).await
     }
 }

@@ -38,13 +38,18 @@ pub struct Args {
 
 impl Args {
     pub async fn run(self, studio: &Studio, output: &Output) -> Result<()> {
-        let mut request = RecordRequest::default();
-        request.brakes = self.brakes.brakes(studio).await?;
-        request.rounds = self.brakes.round_rule(studio, self.rounds).await?;
-        (request.command, request.folder, request.keep_env) =
-            (self.command, ".".into(), self.keep_env);
-        request.on_brake = self.on_brake.unwrap_or_default();
-        (request.verify, request.name, request.tags) = (self.verify, self.name, self.tags);
+        let chosen = self.brakes.chosen(studio).await?;
+        let request = RecordRequest {
+            command: self.command,
+            folder: ".".into(),
+            keep_env: self.keep_env,
+            brakes: chosen.brakes,
+            on_brake: self.on_brake.unwrap_or_default(),
+            rounds: chosen.round_rule(self.rounds)?,
+            verify: self.verify,
+            name: self.name,
+            tags: self.tags,
+        };
         let running = studio.executions().record(request, follow::attendance(output)).await?;
         follow::to_the_end(studio, output, running, false).await
     }

@@ -1,6 +1,6 @@
 use std::path::{Path, PathBuf};
 
-use loopscope_studio::{ReportFormat, Result, Studio};
+use loopscope_studio::{ReportFormat, ReportRequest, Result, Studio};
 use serde_json::json;
 
 use crate::destination::{Destination, format_of, protect_inputs};
@@ -31,19 +31,12 @@ impl Args {
         let ids = studio.resolver().resolve_all(&self.runs).await?;
         protect_inputs(studio, &self.out, &self.runs, &ids).await?;
         let format = self.format.or_else(|| format_of(&self.out)).unwrap_or_default();
-        Destination::save(
-            &self.out,
-            &self
-                .reading
-                .of(studio)
-                .sharing()
-                .report(&ids, format, self.redacting.choice())
-                .await?,
-        )?;
+        let request = ReportRequest { runs: ids, format, redact: self.redacting.choice() };
+        Destination::save(&self.out, &self.reading.of(studio).sharing().report(&request).await?)?;
         if self.out == Path::new("-") {
             return Ok(());
         }
         let file = self.out.display().to_string();
-        output.answer(&json!({"files": [file], "runs": ids}), |_| format!("Wrote {file}."))
+        output.answer(&json!({"files": [file], "runs": request.runs}), |_| format!("Wrote {file}."))
     }
 }

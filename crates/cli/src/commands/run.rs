@@ -38,10 +38,11 @@ impl Args {
     pub async fn run(self, studio: &Studio, output: &Output) -> Result<()> {
         let mut options = StartOptions::default();
         (options.name, options.model, options.on_brake) = (self.name, self.model, self.on_brake);
-        options.brakes = self.brakes.settings(studio).await?;
+        let chosen = self.brakes.chosen(studio).await?;
+        options.brakes = chosen.settings.clone();
         options.guards = self.guards.iter().map(|text| guard(text)).collect();
         let file = if self.file.is_dir() { self.file.join("loop.toml") } else { self.file };
-        if let Some(rule) = self.brakes.round_basis(studio).await?.and_then(RoundBasis::rule) {
+        if let Some(rule) = chosen.round_basis()?.and_then(RoundBasis::rule) {
             let own = studio.executions().check_loop(&file, &options).await?.rounds;
             if own != rule {
                 let [preset, own] = [rule, own].map(RoundBasis::from);

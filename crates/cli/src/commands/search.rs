@@ -1,4 +1,4 @@
-use loopscope_studio::{Result, SearchHit, Studio};
+use loopscope_studio::{Result, SearchHit, SearchRequest, Studio};
 
 use crate::output::Output;
 use crate::show;
@@ -13,7 +13,7 @@ pub struct Args {
     #[arg(long)]
     run: Option<String>,
     /// The most hits to show
-    #[arg(long, default_value_t = 50)]
+    #[arg(long, default_value_t = SearchRequest::DEFAULT_LIMIT)]
     limit: usize,
 }
 
@@ -23,8 +23,8 @@ impl Args {
             Some(run) => Some(studio.resolver().resolve(run).await?),
             None => None,
         };
-        let results =
-            studio.views().search(&self.text.join(" "), run.as_deref(), self.limit).await?;
+        let request = SearchRequest { q: self.text.join(" "), run, limit: Some(self.limit) };
+        let results = studio.views().search(&request).await?;
         output.answer(&results, |results| {
             if results.hits.is_empty() {
                 return "No event holds these words.".into();

@@ -18,12 +18,10 @@ pub struct Args {
 
 impl Args {
     pub async fn run(self, studio: &Studio, output: &Output) -> Result<()> {
-        let mut options = ServeOptions::default();
-        options.watch = true;
-        options.host = self.host;
-        options.port = self.port.unwrap_or(0);
         // Not a flag, because other users can read a process's arguments.
-        options.token = std::env::var("LOOPSCOPE_TOKEN").ok().filter(|token| !token.is_empty());
+        let token = std::env::var("LOOPSCOPE_TOKEN").ok().filter(|token| !token.is_empty());
+        let options =
+            ServeOptions { host: self.host, port: self.port.unwrap_or(0), token, watch: true };
         let server = studio.serve(&options).await?;
         let address =
             json!({"url": server.url(), "origin": server.origin(), "token": server.token()});

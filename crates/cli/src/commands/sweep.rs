@@ -1,7 +1,7 @@
 mod text;
 
-use loopscope_studio::lab::{DEFAULT_MAX_LOSS, Grid, Preset, Recommendation, SweepOptions};
-use loopscope_studio::{Error, Result, Studio};
+use loopscope_studio::lab::{DEFAULT_MAX_LOSS, Preset, Recommendation, SweepRequest};
+use loopscope_studio::{Result, RunChoice, Studio};
 
 use crate::destination::{Destination, format_of, protect_inputs};
 use crate::options::{Reading, Selection};
@@ -48,18 +48,19 @@ fn share(text: &str) -> std::result::Result<f64, &'static str> {
 
 impl Args {
     pub async fn run(self, studio: &Studio, output: &Output) -> Result<()> {
-        let mut options = SweepOptions::default();
-        options.grid = Grid::parse(&self.axes).map_err(Error::usage)?;
-        (options.max_loss, options.by_tag) = (self.max_loss, self.by_tag);
-        for name in &self.presets {
-            options.presets.push(studio.presets().get(name).await?);
-        }
         let studio = self.reading.of(studio);
         let ids = self.selection.ids(&studio).await?;
         if let Some(path) = &self.report {
             protect_inputs(&studio, path, &self.selection.runs, &ids).await?;
         }
-        let report = studio.lab().sweep(&ids, options).await?;
+        let request = SweepRequest {
+            choice: RunChoice::of(ids),
+            grid: Some(self.axes.clone()),
+            presets: Some(self.presets),
+            max_loss: Some(self.max_loss),
+            by_tag: Some(self.by_tag),
+        };
+        let report = studio.lab().sweep(request).await?;
         if let Some(name) = &self.save {
             let sweep = &report.sweep;
             save(&studio, output, name, &sweep.recommended, sweep.population.runs).await?;

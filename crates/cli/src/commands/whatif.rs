@@ -1,4 +1,5 @@
-use loopscope_studio::{Result, RunWhatIf, Studio, WhatIfReport};
+use loopscope_studio::lab::{RunWhatIf, WhatIfReport, WhatIfRequest};
+use loopscope_studio::{Result, Studio};
 
 use crate::options::{BrakeOptions, Reading, Selection};
 use crate::output::Output;
@@ -17,10 +18,10 @@ pub struct Args {
 
 impl Args {
     pub async fn run(self, studio: &Studio, output: &Output) -> Result<()> {
-        let brakes = self.brakes.brakes(studio).await?;
-        let studio = self.brakes.reader(studio, &self.reading).await?;
-        let ids = self.selection.ids(&studio).await?;
-        output.answer(&studio.lab().what_if(&ids, &brakes).await?, text)
+        let studio = self.reading.of(studio);
+        let runs = self.selection.choice(&studio).await?;
+        let request = WhatIfRequest { runs, brakes: self.brakes.choice() };
+        output.answer(&studio.lab().what_if(&request).await?, text)
     }
 }
 

@@ -6,18 +6,16 @@ use std::sync::{Arc, Mutex};
 use futures_util::{StreamExt, TryStreamExt, stream};
 use loopscope_analysis::Settings;
 use loopscope_analysis::lab::{Case, Population};
-use loopscope_store::Store;
 use loopscope_trace::ContentHash;
-use serde::Deserialize;
-use ts_rs::TS;
 
+use super::Presets;
 use crate::config::ConfigFile;
 use crate::runs::RunList;
 use crate::runs::RunReader;
 use crate::runs::Summaries;
-use crate::runs::{LoadedRun, find};
+use crate::runs::{LoadedRun, RunChoice};
 use crate::sync::locked;
-use crate::{Error, ErrorKind, Result, RunFilter, Summary};
+use crate::{Error, ErrorKind, Result, Summary};
 
 const RUNS_AT_ONCE: usize = 2;
 
@@ -32,24 +30,13 @@ pub(crate) fn population_of(runs: &[LabRun]) -> (Vec<&Case>, Population) {
     (cases, population)
 }
 
-/// These runs or, where none is named, those that meet the filter.
-#[derive(Clone, Debug, Default, Deserialize, TS)]
-#[serde(default, deny_unknown_fields)]
-#[ts(optional_fields)]
-pub(crate) struct RunChoice {
-    runs: Option<Vec<String>>,
-    filter: Option<RunFilter>,
-    /// Whether the filter admits forks, which repeat their parents' first rounds.
-    forks: Option<bool>,
-}
-
 /// A case, with the revision and the prices that it was made from.
 type Known = (i64, ContentHash, Arc<Case>);
 
 /// Tries brakes on recorded runs.
 #[derive(Clone)]
 pub struct Lab {
-    pub(crate) store: Store,
+    pub(crate) presets: Presets,
     pub(crate) config: ConfigFile,
     pub(crate) reader: RunReader,
     pub(crate) summaries: Summaries,
@@ -60,8 +47,8 @@ pub struct Lab {
 impl Lab {
     pub(crate) fn new(summaries: Summaries) -> Self {
         let (reader, list) = (summaries.reader.clone(), RunList::new(&summaries));
-        let (store, config) = (reader.store.clone(), reader.config.clone());
-        Self { store, config, reader, summaries, list, known: Arc::default() }
+        let (presets, config) = (Presets { store: reader.store.clone() }, reader.config.clone());
+        Self { presets, config, reader, summaries, list, known: Arc::default() }
     }
 
     pub(crate) fn reading_with(&self, settings: Settings) -> Self {
@@ -71,43 +58,10 @@ impl Lab {
         Self::new(self.summaries.reading_with(settings))
     }
 
-    pub(crate) async fn chosen_runs(&self, choice: &RunChoice) -> Result<Vec<LabRun>> {
-        if let Some(ids) = &choice.runs {
-            return self.lab_runs(ids).await;
-        }
-        let filter = choice.filter.clone().unwrap_or_default();
-        let admits_forks = choice.forks.unwrap_or(filter.parent.is_some());
-        let mut summaries = self.list.matching(&filter).await?;
-        summaries.retain(|run| admits_forks || run.parent.is_none());
-        self.with_cases(summaries).await
-    }
-
-    /// The runs with these ids, in this order, each once.
-    pub(crate) async fn lab_runs(&self, ids: &[String]) -> Result<Vec<LabRun>> {
-        let stored = self.revisions().await?;
-        let mut positions = HashMap::new();
-        for id in ids {
-            // Only an alias, or a wrong id, is worth a query of its own.
-            let id = match stored.contains_key(id) {
-                true => id.clone(),
-                false => find(&mut self.store.read().await?, id).await?.id,
-            };
-            let next = positions.len();
-            positions.entry(id).or_insert(next);
-        }
-        let mut summaries = self.summaries.matching(|id| positions.contains_key(id)).await?;
-        summaries.sort_by_key(|summary| positions.get(&summary.id).copied());
-        self.with_cases(summaries.into_iter().map(Arc::unwrap_or_clone).collect()).await
-    }
-
-    async fn revisions(&self) -> Result<HashMap<String, i64>> {
-        // No summary has an empty basis, so none is read.
-        let rows = self.store.read().await?.summaries("").await?;
-        Ok(rows.into_iter().map(|row| (row.id, row.revision)).collect())
-    }
-
-    async fn with_cases(&self, summaries: Vec<Summary>) -> Result<Vec<LabRun>> {
-        let (revisions, prices) = (self.revisions().await?, self.config.read()?.prices_hash);
+    pub(crate) async fn lab_runs(&self, choice: &RunChoice) -> Result<Vec<LabRun>> {
+        let summaries = self.list.chosen(choice).await?;
+        let (revisions, prices) =
+            (self.summaries.revisions().await?, self.config.read()?.prices_hash);
         let mut cases: HashMap<String, Arc<Case>> = {
             let mut known = locked(&self.known);
             known.retain(|id, it| revisions.get(id) == Some(&it.0) && it.1 == prices);

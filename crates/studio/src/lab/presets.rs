@@ -8,7 +8,6 @@ use loopscope_store::Store;
 use loopscope_store::Transaction;
 use serde::{Deserialize, Serialize};
 
-use crate::lab::Lab;
 use crate::{Error, Result};
 
 const PRESETS: &str = "brake_presets";
@@ -89,29 +88,5 @@ impl Presets {
         }
         store.set_value(PRESETS, &saved).await?;
         Ok(store.commit().await?)
-    }
-}
-
-impl Lab {
-    /// Refuses a preset for runs that count rounds another way, unless the user chose their rule.
-    pub async fn check_rounds(&self, preset: &Preset, ids: &[String]) -> Result<()> {
-        if preset.rounds.is_none() {
-            return Ok(());
-        }
-        let runs = self.lab_runs(ids).await?;
-        self.check_rounds_of(preset, RoundBasis::of(runs.iter().map(|run| run.case.round_rule)))
-    }
-
-    pub(super) fn check_rounds_of(&self, preset: &Preset, runs: Option<RoundBasis>) -> Result<()> {
-        match preset.rounds.zip(runs).filter(|_| self.reader.overrides.rounds.is_none()) {
-            Some((own, theirs)) if own != theirs && own != RoundBasis::Mixed => {
-                let name = &preset.name;
-                Err(Error::usage(format!(
-                    "the preset `{name}` counts rounds {own}, but here they are counted {theirs}"
-                ))
-                .hint("Say how to count them, with `--rounds call` or `--rounds turn`."))
-            }
-            _ => Ok(()),
-        }
     }
 }

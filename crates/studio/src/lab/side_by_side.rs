@@ -8,9 +8,9 @@ use loopscope_trace::OutcomeBasis;
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
-use super::{LabRun, RunChoice, population_of};
+use super::{LabRun, population_of};
 use crate::lab::Lab;
-use crate::runs::Window;
+use crate::runs::{RunChoice, Window};
 use crate::{Error, Result, Status};
 
 const MOST_CONFIGS: usize = 16;
@@ -77,7 +77,7 @@ impl Lab {
             ))
             .hint("A sweep takes more."));
         }
-        let runs = self.chosen_runs(&request.choice).await?;
+        let runs = self.lab_runs(&request.choice).await?;
         Ok(tokio::task::spawn_blocking(move || SideBySide::of(&runs, &request)).await?)
     }
 }

@@ -1,13 +1,28 @@
 //! Sweeping brakes over stored runs.
 
-use loopscope_analysis::lab::{Population, RoundBasis, ShareOf, Sweep, SweepOptions, sweep};
+use loopscope_analysis::lab::{
+    DEFAULT_MAX_LOSS, Grid, Population, RoundBasis, ShareOf, Sweep, SweepOptions, sweep,
+};
 use loopscope_trace::RoundRule;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
 use super::{LabRun, population_of};
 use crate::lab::Lab;
-use crate::{Error, Result, Status};
+use crate::{Error, Result, RunChoice, Status};
+
+#[derive(Clone, Debug, Deserialize, TS)]
+#[serde(deny_unknown_fields)]
+#[ts(optional_fields)]
+pub struct SweepRequest {
+    #[serde(default)]
+    pub choice: RunChoice,
+    /// Axes such as `max_rounds=10,20`. Without any, the grid suits the runs.
+    pub grid: Option<Vec<String>>,
+    pub presets: Option<Vec<String>>,
+    pub max_loss: Option<f64>,
+    pub by_tag: Option<Vec<String>>,
+}
 
 #[derive(Clone, Debug, Serialize, TS)]
 pub struct SweepReport {
@@ -19,15 +34,19 @@ pub struct SweepReport {
 
 impl Lab {
     /// Tries a grid of brakes on these runs, and recommends some.
-    pub async fn sweep(&self, ids: &[String], options: SweepOptions) -> Result<SweepReport> {
-        self.sweep_over(self.lab_runs(ids).await?, options).await
-    }
-
-    pub(crate) async fn sweep_over(
-        &self,
-        runs: Vec<LabRun>,
-        options: SweepOptions,
-    ) -> Result<SweepReport> {
+    pub async fn sweep(&self, request: SweepRequest) -> Result<SweepReport> {
+        let grid = Grid::parse(request.grid.unwrap_or_default()).map_err(Error::usage)?;
+        let mut presets = Vec::new();
+        for name in request.presets.iter().flatten() {
+            presets.push(self.presets.get(name).await?);
+        }
+        let options = SweepOptions {
+            grid,
+            presets,
+            max_loss: request.max_loss.unwrap_or(DEFAULT_MAX_LOSS),
+            by_tag: request.by_tag.unwrap_or_default(),
+        };
+        let runs = self.lab_runs(&request.choice).await?;
         if runs.is_empty() {
             return Err(Error::usage("there are no runs to sweep")
                 .hint("Import some, or loosen the filters."));
@@ -35,8 +54,7 @@ impl Lab {
         if !(0.0..=1.0).contains(&options.max_loss) {
             return Err(Error::usage("the accepted loss is a share of the successes, from 0 to 1"));
         }
-        let rounds = RoundBasis::of(runs.iter().map(|run| run.case.round_rule));
-        options.presets.iter().try_for_each(|preset| self.check_rounds_of(preset, rounds))?;
+        self.check_presets(&options.presets, &runs)?;
         let work = move || {
             let sweep = sweep(&population_of(&runs).0, &options);
             let mut caveats = caveats(&runs, &sweep.population);

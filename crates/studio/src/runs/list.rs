@@ -119,7 +119,7 @@ struct Facets {
 /// Finds the runs that meet a filter.
 #[derive(Clone)]
 pub struct RunList {
-    summaries: Summaries,
+    pub(super) summaries: Summaries,
     review: ClaimReview,
 }
 
@@ -191,14 +191,13 @@ impl RunFilter {
     fn apply<'a>(&self, all: &'a [Arc<Summary>], ascending: bool) -> Result<Vec<&'a Summary>> {
         let since = self.since.as_deref().map(|text| time(text, "T00:00:00")).transpose()?;
         let until = self.until.as_deref().map(|text| time(text, "T23:59:59.999999")).transpose()?;
-        let query = self.q.as_deref().unwrap_or_default().to_lowercase();
         let in_time = |run: &Summary| {
             since.is_none_or(|since| run.time >= since)
                 && until.is_none_or(|until| run.time <= until)
         };
         let all = all.iter().map(|run| &**run);
         let mut runs: Vec<_> =
-            all.filter(|run| self.admits(run) && in_time(run) && mentions(run, &query)).collect();
+            all.filter(|run| self.admits(run) && in_time(run) && self.matches_words(run)).collect();
         if !ascending {
             runs.reverse();
         }
@@ -212,6 +211,15 @@ impl RunFilter {
             (first, second) => second.is_some().cmp(&first.is_some()),
         });
         Ok(runs)
+    }
+
+    /// Whether the run has every word of `q`.
+    pub(crate) fn matches_words(&self, run: &Summary) -> bool {
+        self.q.as_deref().unwrap_or_default().to_lowercase().split_whitespace().all(|word| {
+            let lists = run.tags.iter().chain(&run.models).chain(&run.agents);
+            let texts = [&run.name, &run.id].into_iter().chain(&run.note).chain(&run.source);
+            texts.chain(lists).any(|text| text.to_lowercase().contains(word))
+        })
     }
 
     fn admits(&self, run: &Summary) -> bool {
@@ -237,14 +245,6 @@ fn is_within(source: &str, place: &str) -> bool {
     let rest = source.strip_prefix(place);
     rest.is_some_and(|rest| {
         rest.is_empty() || rest.starts_with(divides) || place.ends_with(divides)
-    })
-}
-
-fn mentions(run: &Summary, query: &str) -> bool {
-    query.split_whitespace().all(|word| {
-        let lists = run.tags.iter().chain(&run.models).chain(&run.agents);
-        let texts = [&run.name, &run.id].into_iter().chain(&run.note).chain(&run.source);
-        texts.chain(lists).any(|text| text.to_lowercase().contains(word))
     })
 }
 

@@ -190,18 +190,29 @@ impl Summaries {
         Arc::unwrap_or_clone(self.with_live_status(Arc::new(Summary::without_findings(run))))
     }
 
-    /// The summaries of these runs, in this order.
+    /// The summaries of these runs, in this order, each once.
     pub async fn get_many(&self, ids: &[String]) -> Result<Vec<Summary>> {
-        let mut store = self.store.read().await?;
-        let mut order = Vec::new();
+        let revisions = self.revisions().await?;
+        let mut positions = HashMap::new();
         for id in ids {
-            order.push(super::find(&mut store, id).await?.id);
+            // Only an alias, or a wrong id, is worth a query of its own.
+            let id = match revisions.contains_key(id) {
+                true => id.clone(),
+                false => super::find(&mut self.store.read().await?, id).await?.id,
+            };
+            let next = positions.len();
+            positions.entry(id).or_insert(next);
         }
-        drop(store);
-        let wanted: BTreeSet<_> = order.iter().map(String::as_str).collect();
-        let found = self.matching(|id| wanted.contains(id)).await?;
-        let by_id: HashMap<_, _> = found.iter().map(|summary| (&summary.id, summary)).collect();
-        Ok(order.iter().filter_map(|id| Some(Summary::clone(by_id.get(id)?))).collect())
+        let mut summaries = self.matching(|id| positions.contains_key(id)).await?;
+        summaries.sort_by_key(|summary| positions.get(&summary.id).copied());
+        Ok(summaries.into_iter().map(Arc::unwrap_or_clone).collect())
+    }
+
+    /// Each stored run's revision, by its id.
+    pub(crate) async fn revisions(&self) -> Result<HashMap<String, i64>> {
+        // No summary has an empty basis, so none is read.
+        let rows = self.store.read().await?.summaries("").await?;
+        Ok(rows.into_iter().map(|row| (row.id, row.revision)).collect())
     }
 
     /// The summaries of the runs whose ids are `wanted`, in the order in which they were stored.

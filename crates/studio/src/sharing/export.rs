@@ -35,11 +35,13 @@ pub enum ExportTable {
     Reviews,
 }
 
-#[derive(Clone, Copy, Debug, Default, Deserialize, TS)]
-#[serde(default)]
-pub struct ExportOptions {
+#[derive(Clone, Debug, Deserialize, TS)]
+pub struct ExportRequest {
+    pub runs: Vec<String>,
+    #[serde(default)]
     pub format: ExportFormat,
     /// Which table, for Parquet and CSV.
+    #[serde(default)]
     pub table: ExportTable,
     /// Left out, secrets are hidden. `true` hides e-mail addresses too, and `false` hides nothing.
     #[ts(optional)]
@@ -54,25 +56,25 @@ pub struct Exported {
 }
 
 impl Sharing {
-    /// Writes these runs to `out`.
+    /// Writes the runs to `out`.
     pub async fn export(
         &self,
-        ids: &[String],
-        options: ExportOptions,
+        request: &ExportRequest,
         out: &mut (impl Write + Send),
     ) -> Result<Exported> {
-        let outside = self.redacted(options.redact).await?;
-        let summaries = match options.format {
+        let ids = &request.runs;
+        let outside = self.redacted(request.redact).await?;
+        let summaries = match request.format {
             ExportFormat::Native => self.summaries.get_many(&self.with_forks(ids).await?).await?,
             _ => self.summaries.get_many(ids).await?,
         };
         let mut written = Exported::default();
-        let table_format = match options.format {
+        let table_format = match request.format {
             ExportFormat::Parquet => Some(TableFormat::Parquet),
             ExportFormat::Csv => Some(TableFormat::Csv),
             ExportFormat::Native | ExportFormat::Otlp => None,
         };
-        let mut table = Tables::new(match (options.table, table_format) {
+        let mut table = Tables::new(match (request.table, table_format) {
             (ExportTable::Reviews, Some(format)) => {
                 return outside.export_reviews(&summaries, format, out).await;
             }
@@ -85,7 +87,7 @@ impl Sharing {
             let shared = outside.shared(summary).await?;
             written.redacted.extend(shared.loaded.redaction.is_some().then(|| id.clone()));
             written.runs.push(id);
-            match options.format {
+            match request.format {
                 ExportFormat::Native => {
                     let mut user_data = self.user_data(&shared.loaded).await?;
                     if let Some(it) =

@@ -1,12 +1,25 @@
 //! Finding the events that wrote a phrase.
 
 use loopscope_store::{Match, Phrase};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
 use crate::runs::{Annotations, LoadedRun, find};
 use crate::views::Views;
 use crate::{Error, Result};
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct SearchRequest {
+    /// Words in a row. The last may be unfinished.
+    pub q: String,
+    /// The one run to look in.
+    pub run: Option<String>,
+    pub limit: Option<usize>,
+}
+
+impl SearchRequest {
+    pub const DEFAULT_LIMIT: usize = 50;
+}
 
 #[derive(Clone, Debug, Serialize, TS)]
 pub struct SearchResults {
@@ -42,18 +55,13 @@ impl SearchHit {
 }
 
 impl Views {
-    /// Finds the words of `query` in a row, in one run or in all. The last word may be unfinished.
-    pub async fn search(
-        &self,
-        query: &str,
-        run: Option<&str>,
-        limit: usize,
-    ) -> Result<SearchResults> {
-        let phrase = Phrase::new(query).ok_or_else(|| {
+    pub async fn search(&self, request: &SearchRequest) -> Result<SearchResults> {
+        let limit = request.limit.unwrap_or(SearchRequest::DEFAULT_LIMIT);
+        let phrase = Phrase::new(&request.q).ok_or_else(|| {
             Error::usage("search looks for words, so give it a letter or a digit")
         })?;
         let mut store = self.store.read().await?;
-        let within = match run {
+        let within = match &request.run {
             Some(id) => Some(find(&mut store, id).await?),
             None => None,
         };

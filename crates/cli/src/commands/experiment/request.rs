@@ -1,7 +1,7 @@
 //! The options that describe an experiment.
 
 use loopscope_studio::lab::{Arm, Budget, ExperimentRequest, ForkPoint};
-use loopscope_studio::{Error, Result, Studio};
+use loopscope_studio::{Error, ForkRequest, Result, Studio};
 use serde_json::Value;
 
 use crate::options::{BrakeOptions, Selection};
@@ -60,9 +60,7 @@ pub struct BudgetOptions {
 
 impl BudgetOptions {
     pub fn budget(&self) -> Budget {
-        let mut budget = Budget::default();
-        (budget.usd, budget.tokens) = (self.budget, self.budget_tokens);
-        budget
+        Budget { usd: self.budget, tokens: self.budget_tokens }
     }
 }
 
@@ -73,26 +71,34 @@ fn point(text: &str) -> std::result::Result<ForkPoint, String> {
 
 impl Options {
     pub async fn to_request(&self, studio: &Studio) -> Result<ExperimentRequest> {
-        let mut request = ExperimentRequest::default();
-        request.runs = self.selection.ids(studio).await?;
+        let (runs, mut arms) = (self.selection.ids(studio).await?, Vec::new());
         for words in &self.arms {
-            request.arms.push(arm(studio, words, &request.runs).await?);
+            arms.push(arm(studio, words, &runs).await?);
         }
-        self.shared.brakes.check_rounds(studio, &request.runs).await?;
-        (request.at, request.budget) = (Some(self.at), self.budget.budget());
-        (request.samples, request.concurrency) = (self.samples, self.concurrency);
-        request.name.clone_from(&self.name);
-        request.shared.model.clone_from(&self.shared.model);
-        request.shared.verify.clone_from(&self.shared.verify);
-        request.shared.trace_only = self.shared.trace_only;
-        request.shared.brakes = self.shared.brakes.settings(studio).await?;
-        Ok(request)
+        let brakes = self.shared.brakes.chosen(studio).await?;
+        studio.lab().check_rounds(&brakes, &runs).await?;
+        let shared = ForkRequest {
+            model: self.shared.model.clone(),
+            verify: self.shared.verify.clone(),
+            trace_only: self.shared.trace_only,
+            brakes: brakes.settings,
+            ..ForkRequest::default()
+        };
+        Ok(ExperimentRequest {
+            runs,
+            at: Some(self.at),
+            shared,
+            arms,
+            samples: self.samples,
+            concurrency: self.concurrency,
+            budget: self.budget.budget(),
+            name: self.name.clone(),
+        })
     }
 }
 
 async fn arm(studio: &Studio, words: &str, runs: &[String]) -> Result<Arm> {
-    let mut arm = Arm::default();
-    arm.name = words.trim().to_owned();
+    let mut arm = Arm { name: words.trim().to_owned(), ..Arm::default() };
     let (mut presets, mut brakes) = (Vec::new(), Vec::new());
     for word in words.split([' ', ',']).filter(|word| !word.is_empty()) {
         let (key, value) = word.split_once('=').ok_or_else(|| {
@@ -113,8 +119,8 @@ async fn arm(studio: &Studio, words: &str, runs: &[String]) -> Result<Arm> {
             },
         }
     }
-    let brakes = BrakeOptions { brakes, presets };
-    brakes.check_rounds(studio, runs).await?;
-    arm.changes.insert("brakes".into(), brakes.settings(studio).await?.into());
+    let brakes = BrakeOptions { brakes, presets }.chosen(studio).await?;
+    studio.lab().check_rounds(&brakes, runs).await?;
+    arm.changes.insert("brakes".into(), brakes.settings.into());
     Ok(arm)
 }

@@ -108,7 +108,7 @@ impl Options {
                 None => request.model.replace(model.clone()),
             };
         }
-        request.brakes = self.brakes.settings(studio).await?;
+        request.brakes = self.brakes.chosen(studio).await?.settings;
         for (agent, text) in &self.prompts {
             request.prompts.insert(agent.clone(), text_or_file(text)?);
         }
@@ -136,13 +136,14 @@ impl Options {
         let value = |(key, text): &Pair| {
             (key.clone(), serde_json::from_str(text).unwrap_or_else(|_| Value::from(text.as_str())))
         };
-        let mut graph = GraphEntry::default();
-        graph.entry = entry.into();
-        graph.python = self.python.as_deref().map(|it| {
-            if it.components().count() > 1 { absolute(it) } else { it.display().to_string() }
-        });
-        graph.database = self.database.as_deref().map(absolute);
-        graph.state = self.state.iter().map(value).collect();
-        graph
+        GraphEntry {
+            entry: entry.into(),
+            python: self.python.as_deref().map(|it| {
+                if it.components().count() > 1 { absolute(it) } else { it.display().to_string() }
+            }),
+            folder: None,
+            database: self.database.as_deref().map(absolute),
+            state: self.state.iter().map(value).collect(),
+        }
     }
 }

@@ -25,8 +25,7 @@ pub struct Judging {
 impl Judging {
     /// The request that sends nothing, if there is a judge.
     pub fn preview(&self) -> Option<JudgeRequest> {
-        let mut budget = Budget::default();
-        (budget.usd, budget.tokens) = (self.budget, self.budget_tokens);
+        let budget = Budget { usd: self.budget, tokens: self.budget_tokens };
         Some(JudgeRequest { model: self.judge.clone()?, dry_run: true, budget })
     }
 

@@ -6,13 +6,13 @@ use axum::extract::{FromRequest, Request, State};
 use axum::http::header::CONTENT_TYPE;
 use axum::routing::{get, post, put};
 use loopscope_analysis::Brakes;
-use loopscope_analysis::lab::{Grid, Preset, RoundBasis, SweepOptions};
+use loopscope_analysis::lab::{Preset, RoundBasis};
 use serde::Deserialize;
 use ts_rs::TS;
 
 use crate::http::extract::{Json, Path, Query, Reply};
 use crate::lab::{
-    OutcomeColumn, OutcomeReport, RunChoice, SideBySide, SideBySideRequest, SweepReport,
+    OutcomeColumn, OutcomeReport, SideBySide, SideBySideRequest, SweepReport, SweepRequest,
 };
 use crate::{Error, Studio};
 
@@ -34,35 +34,11 @@ async fn side_by_side(
     studio.lab().side_by_side(request).await.map(Json)
 }
 
-#[derive(Deserialize, TS)]
-#[serde(deny_unknown_fields)]
-#[ts(optional_fields)]
-struct SweepRequest {
-    #[serde(default)]
-    choice: RunChoice,
-    /// Axes such as `max_rounds=10,20`. Without any, the grid suits the runs.
-    grid: Option<Vec<String>>,
-    presets: Option<Vec<String>>,
-    max_loss: Option<f64>,
-    by_tag: Option<Vec<String>>,
-}
-
 async fn sweep(
     State(studio): State<Studio>,
     Json(request): Json<SweepRequest>,
 ) -> Reply<SweepReport> {
-    let mut options = SweepOptions::default();
-    options.grid = Grid::parse(request.grid.unwrap_or_default()).map_err(Error::usage)?;
-    options.max_loss = request.max_loss.unwrap_or(options.max_loss);
-    options.by_tag = request.by_tag.unwrap_or_default();
-    for name in request.presets.unwrap_or_default() {
-        options.presets.push(studio.presets().get(&name).await?);
-    }
-    studio
-        .lab()
-        .sweep_over(studio.lab().chosen_runs(&request.choice).await?, options)
-        .await
-        .map(Json)
+    studio.lab().sweep(request).await.map(Json)
 }
 
 async fn sweep_report(

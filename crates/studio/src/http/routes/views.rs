@@ -12,7 +12,9 @@ use crate::views::inspector::{ContextPage, StepDetail};
 use crate::views::state::KeyHistory;
 use crate::views::steps::{Location, StepPage, Target};
 use crate::views::timeline::{Timeline, Viewport};
-use crate::{Changes, Metrics, RoundText, RunComparison, SearchResults, StateView, Studio};
+use crate::{
+    Changes, Metrics, RoundText, RunComparison, SearchRequest, SearchResults, StateView, Studio,
+};
 
 const MOST_HITS: usize = 500;
 
@@ -156,19 +158,12 @@ async fn compare_round(
     studio.views().compare_round(&ids.runs, round).await.map(Json)
 }
 
-#[derive(Deserialize)]
-struct Search {
-    q: String,
-    run: Option<String>,
-    limit: Option<usize>,
-}
-
 async fn search(
     State(studio): State<Studio>,
-    Query(search): Query<Search>,
+    Query(search): Query<SearchRequest>,
 ) -> Reply<SearchResults> {
-    let limit = search.limit.unwrap_or(50).min(MOST_HITS);
-    studio.views().search(&search.q, search.run.as_deref(), limit).await.map(Json)
+    let limit = search.limit.map(|limit| limit.min(MOST_HITS));
+    studio.views().search(&SearchRequest { limit, ..search }).await.map(Json)
 }
 
 #[cfg(test)]

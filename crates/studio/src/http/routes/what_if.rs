@@ -4,11 +4,10 @@ use axum::Router;
 use axum::extract::State;
 use axum::routing::{get, post};
 use loopscope_analysis::{BrakeSetting, Brakes};
-use serde::Deserialize;
-use ts_rs::TS;
 
+use crate::Studio;
 use crate::http::extract::{Json, Reply};
-use crate::{Studio, WhatIfReport};
+use crate::lab::{WhatIfReport, WhatIfRequest};
 
 pub(super) fn routes() -> Router<Studio> {
     Router::new()
@@ -16,18 +15,11 @@ pub(super) fn routes() -> Router<Studio> {
         .route("/whatif", post(what_if))
 }
 
-#[derive(Deserialize, TS)]
-struct WhatIfRequest {
-    runs: Vec<String>,
-    #[ts(as = "loopscope_trace::json::Object")]
-    brakes: Brakes,
-}
-
 async fn what_if(
     State(studio): State<Studio>,
     Json(request): Json<WhatIfRequest>,
 ) -> Reply<WhatIfReport> {
-    studio.lab().what_if(&request.runs, &request.brakes).await.map(Json)
+    studio.lab().what_if(&request).await.map(Json)
 }
 
 #[cfg(test)]

@@ -77,7 +77,7 @@ impl Experiments {
         &self,
         request: &ExperimentRequest,
     ) -> Result<(Plan, ExperimentPreview)> {
-        let runs = self.lab.lab_runs(&request.runs).await?;
+        let runs = self.lab.lab_runs(&crate::RunChoice::of(request.runs.clone())).await?;
         let (samples, concurrency) = request.checked_sizes(runs.len())?;
         let control = Arm { name: CONTROL.into(), changes: Object::new() };
         let arms: Vec<&Arm> = [&control].into_iter().chain(&request.arms).collect();

@@ -1,17 +1,24 @@
 //! What brakes would have done to recorded runs.
 
 use loopscope_analysis::lab::Score;
-use loopscope_analysis::{Brake, Brakes, WhatIf};
+use loopscope_analysis::{Brake, WhatIf};
 use loopscope_trace::OutcomeBasis;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
-use crate::lab::Lab;
-use crate::lab::{LabRun, population_of};
-use crate::{Error, Result, Status};
+use super::{BrakeChoice, Lab, LabRun, population_of};
+use crate::{Error, Result, RunChoice, Status};
 
 const LOWER_BOUNDS: &str = "Some token counts are lower bounds, so the savings are too, and live \
     limits on cost and tokens would trip sooner.";
+
+#[derive(Clone, Debug, Deserialize, TS)]
+pub struct WhatIfRequest {
+    #[serde(flatten)]
+    pub runs: RunChoice,
+    #[serde(flatten)]
+    pub brakes: BrakeChoice,
+}
 
 #[derive(Clone, Debug, Serialize, TS)]
 pub struct WhatIfReport {
@@ -34,12 +41,15 @@ pub struct RunWhatIf {
 }
 
 impl Lab {
-    pub async fn what_if(&self, ids: &[String], brakes: &Brakes) -> Result<WhatIfReport> {
+    pub async fn what_if(&self, request: &WhatIfRequest) -> Result<WhatIfReport> {
+        let chosen = self.presets.choose(&request.brakes).await?;
+        let brakes = &chosen.brakes;
         if brakes.is_empty() {
             return Err(Error::usage("a what-if needs a brake")
                 .hint("Such as --brake max_rounds=20, or --preset openhands."));
         }
-        let runs = self.lab_runs(ids).await?;
+        let lab = self.reading_with(chosen.reading(self.reader.overrides.clone())?);
+        let runs = lab.lab_runs(&request.runs).await?;
         let (cases, population) = population_of(&runs);
         let results: Vec<_> = cases.iter().map(|case| case.what_if(brakes)).collect();
         let score = Score::of(&population, cases.into_iter().zip(results.iter().copied()));
