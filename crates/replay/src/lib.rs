@@ -1,14 +1,10 @@
-//! Model clients, forks and the recorder. They write to a host that the caller supplies.
+//! Forks and the recorder. They write to a host that the caller supplies.
 
-mod client;
-mod error;
 mod fork;
 pub mod guidance;
 mod host;
 mod journal;
-mod model;
 mod process;
-mod providers;
 mod question;
 mod recorder;
 mod shell;
@@ -18,8 +14,6 @@ mod workspace;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-pub use client::Progress;
-pub use error::ModelError;
 pub use fork::{
     AgentPreview, Caveat, Conduct, Edit, Estimate, FolderChoice, ForkError, ForkKind, ForkPlan,
     ForkPreview, ForkRequest, GraphEntry, Limits, OnMiss, Parent, Suggestion, plan, plan_loop,
@@ -29,10 +23,7 @@ pub use host::{Ending, Host, HostError, Partial};
 pub use journal::{
     Attempt, BrakeAction, Journal, Rules, Verdict, given_reply, lack_of_price, unmeasurable_cost,
 };
-pub use loopscope_wire::{Reply, Request, ToolSchema, read_tools};
-pub use model::{Completion, Model};
 pub use process::ProcessTree;
-pub use providers::{ProviderConfig, ProviderInfo, Providers};
 pub use question::{Answer, Question, Topic};
 pub use recorder::{Export, Program, ProgramError, ProgramIo, Surroundings, record};
 pub use shell::{ShellOutput, read_output, run_shell};

@@ -23,6 +23,7 @@ use std::path::PathBuf;
 use std::process::{ExitStatus, Stdio};
 use std::time::Duration;
 
+use loopscope_models::Providers;
 use loopscope_trace::{Event, Redactor};
 use tokio::time::{Instant, sleep_until};
 
@@ -35,9 +36,7 @@ use session::Session;
 pub use spans::Export;
 
 use crate::verify::verify;
-use crate::{
-    Ending, ForkPlan, HostError, Journal, ProcessTree, Providers, Workdir, Workspaces, read_output,
-};
+use crate::{Ending, ForkPlan, HostError, Journal, ProcessTree, Workdir, Workspaces, read_output};
 
 /// How long a program that was refused a call has to tidy up before it is ended.
 const LAST_WORDS: Duration = Duration::from_secs(2);

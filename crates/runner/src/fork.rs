@@ -3,8 +3,9 @@
 mod preview;
 
 use loopscope_analysis::PriceBook;
+use loopscope_models::Providers;
 use loopscope_replay::{
-    ForkError, ForkPlan, ForkPreview, ForkRequest, Parent, Providers, Workspaces, plan_loop,
+    ForkError, ForkPlan, ForkPreview, ForkRequest, Parent, Workspaces, plan_loop,
 };
 use loopscope_trace::{Body, Event, RunHeader};
 

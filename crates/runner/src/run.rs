@@ -17,7 +17,8 @@ pub use asking::PAUSE;
 pub(crate) use asking::reusable_answers;
 pub use ending::{final_reply, resumed};
 use loopscope_analysis::PriceBook;
-use loopscope_replay::{Ending, HostError, Journal, Providers, Workspaces};
+use loopscope_models::Providers;
+use loopscope_replay::{Ending, HostError, Journal, Workspaces};
 use loopscope_trace::{Body, Content, Event, Notice, Redactor};
 pub(crate) use models::Call;
 use serde_json::Value;
@@ -49,7 +50,7 @@ pub(crate) struct Run<'a> {
     pub workspace: Workspace,
     tools: BTreeMap<String, Arc<Tool>>,
     servers: BTreeMap<String, mcp::Server>,
-    models: BTreeMap<String, loopscope_replay::Model>,
+    models: BTreeMap<String, loopscope_models::Model>,
     /// How many of the journal's events the world has taken in.
     folded: usize,
     /// Ids are counted, so that a fork that does what its parent did gives the same ones.

@@ -4,9 +4,8 @@ use std::path::Path;
 use std::time::SystemTime;
 
 use loopscope_analysis::{Brakes, PriceBook};
-use loopscope_replay::{
-    BrakeAction, Conduct, Providers, Rules, Uses, Workspaces, unmeasurable_cost,
-};
+use loopscope_models::Providers;
+use loopscope_replay::{BrakeAction, Conduct, Rules, Uses, Workspaces, unmeasurable_cost};
 use loopscope_trace::json::Object;
 use loopscope_trace::{Redactor, RoundRule, RunHeader};
 

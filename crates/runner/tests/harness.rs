@@ -7,8 +7,9 @@ use std::sync::{Arc, Mutex};
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use loopscope_analysis::{Analysis, PriceBook, Settings};
+use loopscope_models::Providers;
 use loopscope_replay::{
-    Answer, Ending, Host, HostError, Journal, Parent, Partial, Providers, Question, Workspaces,
+    Answer, Ending, Host, HostError, Journal, Parent, Partial, Question, Workspaces,
 };
 use loopscope_runner::{Loop, LoopFork, LoopForkError, Site, StartOptions, plan_fork, resumed};
 use loopscope_trace::{Event, RunHeader};

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::path::Path;
 
 use keyring::Entry;
-use loopscope_replay::{ModelError, ProviderInfo, Providers};
+use loopscope_models::{ModelError, ProviderInfo, Providers};
 use loopscope_store::Store;
 use loopscope_trace::Redactor;
 

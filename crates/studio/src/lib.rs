@@ -41,12 +41,13 @@ pub use loopscope_analysis::{
 };
 pub use loopscope_analysis::{Changes, DiffBasis, FileChange, FileStatus, ToolKind};
 pub use loopscope_analysis::{Diagnosis, Finding, FindingKind, Known, Severity, Suspect};
+pub use loopscope_models::ProviderInfo;
 pub use loopscope_provenance::{
     Candidate, Chain, Claim, Link, LinkRole, Place, Reach, Rewording, Subject, Verdict,
 };
 pub use loopscope_replay::{
     Answer, BrakeAction, Edit, Estimate, FolderChoice, ForkKind, ForkPreview, ForkRequest,
-    GraphEntry, OnMiss, ProgramIo, ProviderInfo, Question, Topic,
+    GraphEntry, OnMiss, ProgramIo, Question, Topic,
 };
 pub use loopscope_report::{Cohort, GroupBy};
 pub use loopscope_runner::{PAUSE, StartOptions};

@@ -2,8 +2,10 @@
 
 use std::collections::BTreeSet;
 
+use loopscope_models::{Model, ModelError};
+
 use super::{AgentPreview, Caveat, FolderChoice, ForkKind, ForkPlan};
-use crate::{Model, ModelError, Workdir};
+use crate::Workdir;
 
 const NO_MODEL: &str =
     "the trace names no model, so choose one, as in `--model openai/gpt-4o-mini`";

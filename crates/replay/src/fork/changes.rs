@@ -2,13 +2,13 @@
 
 use std::collections::{BTreeMap, HashMap};
 
+use loopscope_models::{Model, ModelError, Providers};
 use loopscope_trace::{Body, ChatMessage, Context, Message, Redactor, Role};
 use loopscope_wire::Incoming;
 
 use super::context::{replace_quote, with_text};
 use super::script::said;
 use super::{ForkError, ForkRequest, Recording};
-use crate::{Model, ModelError, Providers};
 
 #[derive(Default)]
 pub(crate) struct Changes {

@@ -7,6 +7,7 @@ mod tools;
 use std::collections::{HashMap, HashSet, VecDeque};
 use std::sync::Arc;
 
+use loopscope_models::Model;
 use loopscope_trace::{
     AgentMessage, Body, ChatMessage, ContentHash, Context, End, EndStatus, Event, Message,
     ModelCall, Origin, OutcomeBasis, Redaction, Redactor, Role,
@@ -18,7 +19,7 @@ use super::context::{Taken, rebuilt, rewritten};
 use super::script::{Step, Turn, output, said};
 use super::{ForkPlan, Recording};
 use crate::journal::is_unfinished;
-use crate::{Ending, HostError, Journal, Model, Verdict, given_reply};
+use crate::{Ending, HostError, Journal, Verdict, given_reply};
 use tools::Need;
 
 /// A turn that goes on for this many calls more than its recording is stuck.

@@ -1,6 +1,7 @@
 //! Works out a fork without doing any of it.
 
 use loopscope_analysis::{Analysis, BrakeError, Brakes, PriceBook, Settings};
+use loopscope_models::{Model, ModelError, Providers};
 use loopscope_trace::json::Object;
 use loopscope_trace::{Event, ForkOrigin, RunHeader};
 
@@ -9,9 +10,9 @@ use super::{
     AgentPreview, Changes, Conduct, Estimate, ForkKind, ForkPreview, ForkRequest, Limits,
     Recording, blockers, budget, caveats, unseen,
 };
+use crate::Rules;
 use crate::guidance::Guidance;
 use crate::recorder::{Program, graph_program};
-use crate::{Model, ModelError, Providers, Rules};
 
 const LEAST_NEW_ROUNDS: u32 = 10;
 

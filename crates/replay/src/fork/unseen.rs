@@ -1,10 +1,10 @@
 //! What a forked program may pay for that is neither replayed nor in the estimate.
 
+use loopscope_models::env_files;
 use loopscope_trace::Event;
 
 use super::{Caveat, ForkKind, ForkPlan};
 use crate::Program;
-use crate::providers::env_files;
 use crate::recorder::PassedOn;
 
 const KIND: &str = "unseen_calls";

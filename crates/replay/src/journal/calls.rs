@@ -1,5 +1,6 @@
 //! A model call, from its request to its event.
 
+use loopscope_models::{Completion, Model, ModelError, Progress};
 use loopscope_trace::{
     Body, ChatMessage, Context, Event, Message, ModelCall, Role, SharedJson, Usage,
 };
@@ -7,7 +8,7 @@ use loopscope_wire::{Reply, Request, ToolSchema};
 use serde_json::Value;
 
 use super::{Journal, now};
-use crate::{Completion, Ending, HostError, Model, ModelError, Partial, Progress};
+use crate::{Ending, HostError, Partial};
 
 /// A prompt this long whose count comes back under half of our estimate was probably cut.
 const SUSPECT_PROMPT_TOKENS: u64 = 4000;

@@ -26,7 +26,8 @@ pub(super) async fn export(errands: mpsc::Sender<Errand>, received: Received) ->
     }
     drop(errands);
     if let Some(url) = collector(&received.path)
-        && let Ok(http) = crate::client::connect(&url, Some(std::time::Duration::from_secs(10)))
+        && let Ok(http) =
+            loopscope_models::http_client(&url, Some(std::time::Duration::from_secs(10)))
     {
         let request = http
             .post(url)

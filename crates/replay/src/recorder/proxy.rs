@@ -13,6 +13,7 @@ use axum::http::{HeaderMap, Method, StatusCode, Uri, header};
 use axum::response::{IntoResponse, Response};
 use axum::serve::ListenerExt;
 use axum::{Json, Router};
+use loopscope_models::{ModelError, Provider, Providers, http_client};
 use loopscope_trace::{Line, Redactor};
 use loopscope_wire::{Api, Incoming};
 use serde_json::{Value, json};
@@ -24,8 +25,7 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 use super::relay::{self, Relay};
 use super::session::Errand;
 use super::{PassedOn, collector};
-use crate::providers::Provider;
-use crate::{ModelError, Providers, Redirect, locked};
+use crate::{Redirect, locked};
 
 const LARGEST_REQUEST_BYTES: usize = 256 << 20;
 const WAITING_ERRANDS: usize = 256;
@@ -219,10 +219,8 @@ impl Shared {
         let provider = self.providers.at_route(name)?.clone();
         let mut clients = locked(&self.clients);
         // The program keeps its own timeouts.
-        let http = clients
-            .get(name)
-            .cloned()
-            .map_or_else(|| crate::client::connect(&provider.url("")?, None), Ok)?;
+        let http =
+            clients.get(name).cloned().map_or_else(|| http_client(&provider.url("")?, None), Ok)?;
         clients.insert(name.into(), http.clone());
         Ok((provider, http))
     }

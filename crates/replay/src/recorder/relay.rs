@@ -11,6 +11,7 @@ use axum::body::Body;
 use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use futures_util::StreamExt;
+use loopscope_models::{Model, ModelError, Progress, Provider};
 use loopscope_trace::Redactor;
 use loopscope_wire::{Api, Incoming, ReplyStream, Request, StreamWriter};
 use serde_json::Value;
@@ -20,9 +21,7 @@ use tokio_util::sync::CancellationToken;
 use self::outlet::Outlet;
 use super::proxy::Received;
 use super::session::{Admission, Arrival, Errand, Outcome, Ticket};
-use crate::client::unreachable;
-use crate::providers::Provider;
-use crate::{Model, ModelError, Progress, Redirect};
+use crate::Redirect;
 
 const AGENT_HEADER: &str = "x-loopscope-agent";
 const EVENT_STREAM: &str = "text/event-stream";
@@ -128,7 +127,7 @@ impl Relay {
         let url = self.provider.url_as_sent(&received.path, received.query.as_deref())?;
         let request =
             self.http.request(received.method, url).headers(end_to_end(&received.headers));
-        request.body(received.body).send().await.map_err(|error| unreachable(&self.provider, error))
+        request.body(received.body).send().await.map_err(|error| self.provider.unreachable(error))
     }
 
     /// Passes on a request that is no call to a model.

@@ -5,6 +5,7 @@ mod admission;
 use std::collections::{HashMap, HashSet};
 use std::process::ExitStatus;
 
+use loopscope_models::Completion;
 use loopscope_trace::{Body, Context, End, EndStatus, Event, Line, OutcomeBasis};
 use loopscope_wire::{Api, Failure, FailureKind, Reply};
 use serde_json::Value;
@@ -19,7 +20,7 @@ use super::keys::{Keyer, Keys};
 use super::spans::{Export, adopt_names};
 use super::tape::Tape;
 use crate::journal::{answered, failed};
-use crate::{Completion, Ending, ForkKind, ForkPlan, HostError, Journal};
+use crate::{Ending, ForkKind, ForkPlan, HostError, Journal};
 
 /// Marks an event that the program posted itself.
 const POSTED: &str = "posted";

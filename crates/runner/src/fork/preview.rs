@@ -1,9 +1,8 @@
 //! What the preview of a loop's fork says.
 
 use loopscope_analysis::PriceBook;
-use loopscope_replay::{
-    AgentPreview, Caveat, ForkPreview, ForkRequest, Providers, Workdir, Workspaces,
-};
+use loopscope_models::Providers;
+use loopscope_replay::{AgentPreview, Caveat, ForkPreview, ForkRequest, Workdir, Workspaces};
 use loopscope_trace::Event;
 
 use crate::file::{Loop, VERIFIER, suggestion};

@@ -1,9 +1,11 @@
 //! Model calls, to a server or to a script.
 
 use futures_util::future::join_all;
-use loopscope_replay::{Attempt, Ending, Journal, Model, Request, read_tools};
+use loopscope_models::Model;
+use loopscope_replay::{Attempt, Ending, Journal};
 use loopscope_trace::json::Object;
 use loopscope_trace::{Body, ChatMessage, Context, Event, Message, ModelCall, Role, SharedJson};
+use loopscope_wire::{Request, read_tools};
 use serde_json::Value;
 
 use super::{Flow, Halt, Run};

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::io::Write;
 
 use loopscope_analysis::PriceBook;
-use loopscope_replay::{ProviderConfig, Providers};
+use loopscope_models::{ProviderConfig, Providers};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use toml_edit::{DocumentMut, Item, Table};

@@ -1,8 +1,9 @@
 //! Previewing, starting and resuming forks.
 
 use loopscope_analysis::PriceBook;
+use loopscope_models::Providers;
 use loopscope_replay::{
-    FolderChoice, ForkKind, ForkPlan, ForkPreview, ForkRequest, Parent, Program, Providers, plan,
+    FolderChoice, ForkKind, ForkPlan, ForkPreview, ForkRequest, Parent, Program, plan,
 };
 use loopscope_runner::{Loop, LoopFork};
 use loopscope_trace::{Body, EndStatus, Event};

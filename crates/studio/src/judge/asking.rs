@@ -1,8 +1,9 @@
 //! Puts questions to a judge within a budget. Answers are kept, so none is paid for twice.
 
-use loopscope_replay::{Model, ModelError, Request};
+use loopscope_models::{Model, ModelError};
 use loopscope_store::Store;
 use loopscope_trace::{ChatMessage, ContentHash, Role, Usage, estimate_tokens};
+use loopscope_wire::Request;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use ts_rs::TS;

@@ -1,9 +1,9 @@
 //! A fork shows a recording's secrets to no provider that has not had them.
 
+use loopscope_models::Model;
 use loopscope_trace::{Body, Event};
 
 use super::Follower;
-use crate::Model;
 
 const NOTICE: &str = "secrets_hidden";
 

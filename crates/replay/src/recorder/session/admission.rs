@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use loopscope_models::{Completion, Model};
 use loopscope_trace::{ChatMessage, Context, Event, ModelCall, Origin, Redactor, Role};
 use loopscope_wire::{Api, Incoming, Reply, Request, read_tools};
 use serde_json::Value;
@@ -10,7 +11,7 @@ use super::{Outcome, Session, Ticket};
 use crate::journal::{asked, given_reply, now};
 use crate::recorder::keys::Difference;
 use crate::recorder::tape::{Lookup, Track};
-use crate::{Answer, Completion, Ending, HostError, Model, OnMiss, Topic, Verdict};
+use crate::{Answer, Ending, HostError, OnMiss, Topic, Verdict};
 
 pub(in crate::recorder) struct Arrival {
     /// With its keys hidden, as it is stored and matched.

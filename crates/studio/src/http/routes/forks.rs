@@ -3,7 +3,8 @@
 use axum::Router;
 use axum::extract::State;
 use axum::routing::{get, post};
-use loopscope_replay::{Answer, ForkPreview, ForkRequest, ProviderInfo};
+use loopscope_models::ProviderInfo;
+use loopscope_replay::{Answer, ForkPreview, ForkRequest};
 use serde::Deserialize;
 use ts_rs::TS;
 

@@ -95,17 +95,17 @@ impl Providers {
     }
 
     /// The name under which the recorder serves what `variable` stood for.
-    pub(crate) fn route_of<'a>(&self, variable: &'a str, provider: &'a str) -> &'a str {
+    pub fn route_of<'a>(&self, variable: &'a str, provider: &'a str) -> &'a str {
         if self.by_variable.iter().any(|(name, _)| *name == variable) { variable } else { provider }
     }
 
-    pub(crate) fn at_route(&self, route: &str) -> Result<&Provider, ModelError> {
+    pub fn at_route(&self, route: &str) -> Result<&Provider, ModelError> {
         let special = self.by_variable.iter().find(|(name, _)| *name == route);
         special.map_or_else(|| self.get(route), |(_, provider)| Ok(provider))
     }
 
     /// A sentence for each address that a file of the program's gave.
-    pub(crate) fn addresses_from_files(&self) -> impl Iterator<Item = String> {
+    pub fn addresses_from_files(&self) -> impl Iterator<Item = String> {
         let all = self.providers.iter().chain(self.by_variable.iter().map(|it| &it.1));
         all.filter_map(|provider| {
             let EnvFile { path, variable, .. } = provider.env_file.as_deref()?;

@@ -1,7 +1,7 @@
 //! Asks a model over HTTP, and asks again when a failure can pass.
 
 use std::net::IpAddr;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, SystemTime};
 
 use eventsource_stream::{EventStreamError, Eventsource};
@@ -12,7 +12,6 @@ use reqwest::{RequestBuilder, Response};
 use serde_json::Value;
 
 use crate::error::ModelError;
-use crate::locked;
 use crate::providers::{ANTHROPIC_BEARER_ENV, Provider};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -78,7 +77,7 @@ impl From<ModelError> for Setback {
 impl Client {
     pub fn new(provider: Provider) -> Result<Self, ModelError> {
         provider.check_key()?;
-        let http = connect(&provider.url("")?, Some(provider.patience.idle))?;
+        let http = http_client(&provider.url("")?, Some(provider.patience.idle))?;
         Ok(Self { provider, http, complaints: Arc::default() })
     }
 
@@ -89,7 +88,7 @@ impl Client {
         request: &mut Encoded,
         mut on_progress: impl FnMut(Progress<'_>) + Send,
     ) -> Result<Reply, ModelError> {
-        for complaint in locked(&self.complaints).iter() {
+        for complaint in self.complaints().iter() {
             request.give_way(complaint);
         }
         let mut retries = 0;
@@ -100,7 +99,7 @@ impl Client {
             };
             match remedy {
                 Remedy::GiveWay(complaint) if request.give_way(&complaint) => {
-                    locked(&self.complaints).push(complaint);
+                    self.complaints().push(complaint);
                 }
                 Remedy::Wait(Some(wait)) if wait > LONGEST_WAIT => {
                     return Err(ModelError::LongWait { last: error.into(), wait });
@@ -135,6 +134,10 @@ impl Client {
             ids.map(|id| id.trim_start_matches("models/").into()).collect();
         names.sort();
         Ok(names)
+    }
+
+    fn complaints(&self) -> MutexGuard<'_, Vec<String>> {
+        self.complaints.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     async fn attempt(
@@ -253,12 +256,12 @@ impl Client {
             let (url, idle) = (self.provider.shown_url(), self.provider.patience.idle);
             return ModelError::Silent { url, idle }.into();
         }
-        Setback { error: unreachable(&self.provider, error), remedy: Remedy::Wait(None) }
+        Setback { error: self.provider.unreachable(error), remedy: Remedy::Wait(None) }
     }
 }
 
 /// An HTTP client for the server at `url` that gives up after `idle` without a byte.
-pub(crate) fn connect(
+pub fn http_client(
     url: &reqwest::Url,
     idle: Option<Duration>,
 ) -> Result<reqwest::Client, ModelError> {
@@ -285,10 +288,9 @@ pub(crate) fn connect(
     builder.build().map_err(|error| ModelError::Unreachable { url, cause: root_cause(error) })
 }
 
-pub(crate) fn unreachable(provider: &Provider, error: reqwest::Error) -> ModelError {
-    ModelError::Unreachable {
-        url: provider.shown_url(),
-        cause: provider.scrubbed(&root_cause(error)),
+impl Provider {
+    pub fn unreachable(&self, error: reqwest::Error) -> ModelError {
+        ModelError::Unreachable { url: self.shown_url(), cause: self.scrubbed(&root_cause(error)) }
     }
 }
 

@@ -10,7 +10,7 @@ const USUAL_NAMES: [&str; 2] = [".env", ".env.local"];
 const DEEPEST: usize = 3;
 const MOST_ENTRIES: usize = 20_000;
 
-pub(crate) struct Variables {
+pub struct Variables {
     pub path: PathBuf,
     /// `None` where a line sets the variable in a way that cannot be read.
     pub values: HashMap<String, Option<String>>,
@@ -18,7 +18,7 @@ pub(crate) struct Variables {
 
 /// The files that `command` names, as `--env-file` does. Without any, the nearest ones above the
 /// folder and above each script, which is where the dotenv libraries look.
-pub(crate) fn of_program(folder: &Path, command: &[String]) -> Result<Vec<Variables>, String> {
+pub fn of_program(folder: &Path, command: &[String]) -> Result<Vec<Variables>, String> {
     // A word may be a whole command for a shell.
     let words = command.iter().flat_map(|word| word.split([' ', '=']).chain([word.as_str()]));
     let modules = command.windows(2).filter(|pair| pair[0] == "-m");

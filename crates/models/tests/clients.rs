@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use loopscope_replay::{Completion, ModelError, Progress, Providers};
+use loopscope_models::{Completion, ModelError, Progress, Providers};
 use loopscope_tests::{Say, ScriptedModel};
 use loopscope_trace::{ChatMessage, Role};
 use loopscope_wire::Request;

@@ -3,7 +3,7 @@
 //! Addresses and keys come from the environment and the user's settings, and for a program also
 //! from its `.env`. They never come from a trace.
 
-pub(crate) mod env_files;
+pub mod env_files;
 mod program;
 
 use std::collections::BTreeMap;
@@ -54,7 +54,7 @@ pub struct Providers {
 }
 
 #[derive(Clone)]
-pub(crate) struct Provider {
+pub struct Provider {
     pub name: String,
     pub api: Api,
     base_url: String,
@@ -67,7 +67,7 @@ pub(crate) struct Provider {
     env_file: Option<Box<program::EnvFile>>,
     /// The keys of a program's other files, which name another server for them.
     stray_keys: Arc<Vec<program::StrayKey>>,
-    pub patience: Patience,
+    pub(crate) patience: Patience,
 }
 
 struct BuiltIn {

@@ -14,7 +14,7 @@ use crate::providers::{Provider, has_known_maker};
 /// Cheap to clone. Clones share their connections.
 #[derive(Clone)]
 pub struct Model {
-    pub(crate) provider: Provider,
+    pub provider: Provider,
     name: String,
     /// Whether the name alone leads to this provider.
     is_evident: bool,
@@ -37,12 +37,12 @@ impl Model {
 
     /// This model, sent placeholders for secrets. Its replies get the secrets back, so a tool call
     /// that uses one still works.
-    pub(crate) fn redacted(&self, redaction: Arc<Redaction>) -> Self {
+    pub fn redacted(&self, redaction: Arc<Redaction>) -> Self {
         Self { redaction: Some(redaction), ..self.clone() }
     }
 
     /// Whether the two names surely lead to the same company or server.
-    pub(crate) fn shares_provider_with(&self, other: &Self) -> bool {
+    pub fn shares_provider_with(&self, other: &Self) -> bool {
         // A bare name of no known family only goes to the default server for want of another.
         let is_sure = |model: &Self| !model.is_evident || has_known_maker(&model.name);
         self.provider.name == other.provider.name
@@ -50,7 +50,7 @@ impl Model {
     }
 
     /// The name without the provider's.
-    pub(crate) fn name(&self) -> &str {
+    pub fn name(&self) -> &str {
         &self.name
     }
 
@@ -65,7 +65,7 @@ impl Model {
     }
 
     /// This model with the key that a program sent, if we have none of our own for it.
-    pub(crate) fn or_key(&self, key: &str) -> Self {
+    pub fn or_key(&self, key: &str) -> Self {
         if self.provider.key.is_some() {
             return self.clone();
         }
