@@ -1,10 +1,8 @@
 //! `check` for continuous integration, and `mcp` for coding agents.
 
-use std::io::{BufRead, BufReader, Write};
-use std::process::Stdio;
-
 use serde_json::{Value, json};
 
+use crate::mcp_client::McpClient;
 use crate::sandbox::{Sandbox, sample};
 
 #[test]
@@ -33,44 +31,14 @@ fn check_fails_on_a_brake_or_a_finding_and_on_nothing_to_check() {
 fn an_agent_finds_the_stall_and_its_claim_and_changes_nothing() {
     let sandbox = Sandbox::new();
     sandbox.json(&["import", &sample("checkout-spin.jsonl"), &sample("slogan-zh.jsonl")]);
-    let mut server =
-        sandbox.command(&["mcp"]).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-    let (mut input, mut lines) =
-        (server.stdin.take().unwrap(), BufReader::new(server.stdout.take().unwrap()).lines());
-    let mut ask = |method: &str, params: Value| {
-        writeln!(
-            input,
-            "{}",
-            json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params})
-        )
-        .unwrap();
-        let reply: Value = serde_json::from_str(&lines.next().unwrap().unwrap()).unwrap();
-        if method == "initialize" {
-            writeln!(input, "{}", json!({"jsonrpc": "2.0", "method": "notifications/initialized"}))
-                .unwrap();
-        }
-        reply["result"].clone()
-    };
-    let client = json!({"name": "test", "version": "1"});
-    let hello = ask(
-        "initialize",
-        json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": client}),
-    );
-    assert_eq!(hello["serverInfo"]["name"], "loopscope");
-    let tools = ask("tools/list", json!({}))["tools"].as_array().unwrap().clone();
+    let mut client = McpClient::start(sandbox.command(&["mcp"]));
+    assert_eq!(client.hello["serverInfo"]["name"], "loopscope");
+    let tools = client.ask("tools/list", json!({}))["tools"].as_array().unwrap().clone();
     assert!(
         tools.len() == 9 && tools.iter().all(|tool| tool["annotations"]["readOnlyHint"] == true)
     );
 
-    let mut call = |name: &str, arguments: Value| {
-        let result = ask("tools/call", json!({"name": name, "arguments": arguments}));
-        let text = result["content"][0]["text"].as_str().unwrap();
-        if result["isError"] == true {
-            json!({"error": text})
-        } else {
-            serde_json::from_str(text).unwrap()
-        }
-    };
+    let mut call = |name: &str, arguments: Value| client.call(name, arguments);
     let run = "sample-check";
     let page = call("list_runs", json!({"limit": 1}));
     assert_eq!(
@@ -101,7 +69,6 @@ fn an_agent_finds_the_stall_and_its_claim_and_changes_nothing() {
     assert_eq!(call("what_if", json!({"brakes": ["max_rounds=10"]}))["stopped"], 1);
     let file = sample("checkout-converges.jsonl");
     assert!(call("findings", json!({"run": file}))["error"].as_str().unwrap().contains("no run"));
-    drop(input);
-    assert!(server.wait().unwrap().success());
+    client.close();
     assert_eq!(sandbox.json(&["runs"]).as_array().unwrap().len(), 2);
 }

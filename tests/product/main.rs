@@ -27,6 +27,7 @@ mod judge;
 mod lab;
 mod layout;
 mod loops;
+mod mcp_client;
 mod money;
 mod otlp;
 mod outcomes;

@@ -5,6 +5,7 @@ use reqwest::Method;
 use serde_json::{Value, json};
 
 use crate::bench::{Bench, id};
+use crate::mcp_client::McpClient;
 use crate::sandbox::{Sandbox, sample};
 
 /// A run of six calls, by these agents in turn.
@@ -77,4 +78,26 @@ async fn a_name_that_is_taken_can_be_refused() {
     let answer = served.api(Method::PUT, "presets/mine").json(&body).send().await.unwrap();
     assert_eq!(answer.status(), 400);
     assert_eq!(preset(&sandbox, "mine")["brakes"], json!({"max_rounds": 4}));
+}
+
+#[tokio::test]
+async fn the_command_the_route_and_mcp_give_the_same_what_if() {
+    let sandbox = Sandbox::new();
+    import(&sandbox, "team", &["a", "b"]);
+    let parent = json!({"type": "run", "id": "fork", "parent": {"run": "team", "at": 0}});
+    let call = json!({"type": "model_call", "agent": "a", "output": "no"});
+    let fork = [parent].into_iter().chain(vec![call; 6]);
+    sandbox.json(&["import", &sandbox.trace("fork.jsonl", fork)]);
+    let limits = ["--brake=max_rounds=4", "--brake=max_tokens=1", "--rounds=call"];
+    sandbox.json(&[&["presets", "save", "calls"], &limits[..]].concat());
+
+    let request = json!({"presets": ["calls"], "brakes": ["max_tokens=off"]});
+    let by_command = sandbox.json(&["whatif", "--all", "--preset=calls", "--brake=max_tokens=off"]);
+    let stops: Vec<_> = by_command["runs"].as_array().unwrap().iter().collect();
+    let stops: Vec<_> = stops.iter().map(|run| json!([run["id"], run["stop_round"]])).collect();
+    assert_eq!(json!(stops), json!([["team", 4], ["fork", 4]]));
+    assert_eq!(sandbox.serve().send(Method::POST, "whatif", request.clone()).await, by_command);
+    let mut client = McpClient::start(sandbox.command(&["mcp"]));
+    assert_eq!(client.call("what_if", request)["runs"]["items"], by_command["runs"]);
+    client.close();
 }

@@ -1,13 +1,13 @@
 //! Secrets stay in: files, MCP clients, judges and other providers get placeholders.
 
-use std::io::{BufRead, BufReader, Write};
-use std::process::{Command, Stdio};
+use std::process::Command;
 
 use loopscope_tests::{Asked, Say};
 use reqwest::Method;
 use serde_json::{Value, json};
 
 use crate::bench::{Bench, of_type};
+use crate::mcp_client::McpClient;
 use crate::sandbox::{Sandbox, test_data};
 
 const KEY: &str = "q7Rw2Lx9Tb4Nc8Vd1Kf6Hs3Mj5Pz0GyA";
@@ -106,33 +106,12 @@ async fn the_api_hides_secrets_unless_told_to_keep_them() {
 #[test]
 fn an_mcp_client_can_neither_read_a_secret_nor_search_for_it() {
     let bench = bench_with(|_| Say::text(""));
-    let mut server =
-        bench.command(&["mcp"]).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-    let mut input = server.stdin.take().unwrap();
-    let mut lines = BufReader::new(server.stdout.take().unwrap()).lines();
-    let client = json!({"name": "test", "version": "1"});
-    let hello = json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": client});
-    writeln!(
-        input,
-        "{}",
-        json!({"jsonrpc": "2.0", "id": 0, "method": "initialize", "params": hello})
-    )
-    .unwrap();
-    lines.next().unwrap().unwrap();
-    writeln!(input, "{}", json!({"jsonrpc": "2.0", "method": "notifications/initialized"}))
-        .unwrap();
+    let mut client = McpClient::start(bench.command(&["mcp"]));
     let mut call = |name: &str, arguments: Value| {
-        let params = json!({"name": name, "arguments": arguments});
-        writeln!(
-            input,
-            "{}",
-            json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params})
-        )
-        .unwrap();
-        let reply: Value = serde_json::from_str(&lines.next().unwrap().unwrap()).unwrap();
-        let text = reply["result"]["content"][0]["text"].as_str().unwrap();
-        assert_clean(text);
-        serde_json::from_str::<Value>(text).unwrap()
+        let answer = client.call(name, arguments);
+        assert!(answer.get("error").is_none(), "{answer}");
+        assert_clean(&answer.to_string());
+        answer
     };
     for (name, arguments) in [
         ("list_runs", json!({})),
@@ -148,8 +127,10 @@ fn an_mcp_client_can_neither_read_a_secret_nor_search_for_it() {
     let stopped = call("what_if", json!({"brakes": ["max_rounds=2"]}));
     assert_eq!(stopped["runs"]["items"][0]["id"], "leaky");
     assert_eq!(call("search", json!({"text": "hunt"}))["items"], json!([]));
-    drop(input);
-    server.wait().unwrap();
+    // The note holds the password, and a match would confirm a guess at it.
+    assert_eq!(call("list_runs", json!({"matching": "hunt"}))["items"], json!([]));
+    assert_eq!(call("list_runs", json!({"matching": "again"}))["items"][0]["id"], "leaky");
+    client.close();
 }
 
 #[test]
