@@ -55,8 +55,11 @@ export async function openSamples(page) {
     page,
     names.map((name) => join(ROOT, "sample-traces", `${name}.jsonl`)),
   );
+  await page.getByText("Opened 4 runs").waitFor();
+  await page.getByText("Reading 4 files").waitFor({ state: "detached" });
+  // On a slow machine the report may have gone by itself.
+  await button(page, "Dismiss").evaluateAll((all) => all.forEach((it) => it.click()));
   await page.getByRole("link", { name: "checkout-spin" }).waitFor();
-  await button(page, "Dismiss").click();
 }
 
 export async function openSample(page, name) {

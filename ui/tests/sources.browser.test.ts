@@ -40,3 +40,16 @@ test("an incomplete run says so above its figures", async ({ page, sandbox }) =>
   await textOf(page.locator(".banner")).toContain("has not finished");
   await textOf(page.locator("main")).toMatch(/incomplete.*≥\$84/is);
 });
+
+test("an import that ends late leaves the user where they have gone", async ({ page, sandbox }) => {
+  let release;
+  const held = new Promise((resolve) => (release = resolve));
+  await page.route("**/api/import/upload*", (route) => held.then(() => route.continue()));
+  await openTrace(page, sandbox, [{ type: "model_call", agent: "a", output: "Yes." }]);
+  await page.getByText("Reading trace.jsonl").waitFor();
+  await page.getByRole("link", { name: "Settings" }).click();
+  release();
+  await page.getByText("Reading trace.jsonl").waitFor({ state: "detached" });
+  await page.getByText("Opened 1 run").waitFor();
+  expect(new URL(page.url()).pathname).toBe("/settings");
+});

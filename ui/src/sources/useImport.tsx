@@ -29,10 +29,13 @@ export function useImport(): Importer {
 
   async function open(what: string, read: () => Promise<Imported>, best?: string): Promise<void> {
     const waiting = toast(`Reading ${what}…`, { stay: true });
+    const startedAt = location.href;
     try {
       const report = await read();
-      toast(<Outcome report={report} />, { stay: report.problems.length > 0 });
       await queries.invalidateQueries({ queryKey: ["/runs"] });
+      toast(<Outcome report={report} />, { stay: report.problems.length > 0 });
+      // Runs are listed as they arrive, and a user who has gone on to one is not pulled away.
+      if (location.href !== startedAt) return;
       const [first, second] = report.runs;
       if (best && report.runs.includes(best)) navigate(runAddress(best));
       else if (first) navigate(second ? "/" : runAddress(first));
