@@ -7,9 +7,8 @@ use loopscope_models::Providers;
 use loopscope_replay::{
     ForkError, ForkPlan, ForkPreview, ForkRequest, Parent, Workspaces, plan_loop,
 };
-use loopscope_trace::{Body, Event, RunHeader};
+use loopscope_trace::{Body, Event, Purpose, RunHeader};
 
-use crate::events::{Fields, purpose};
 use crate::file::{Loop, Mistake, Stored};
 use crate::run::reusable_answers;
 
@@ -79,12 +78,13 @@ pub fn plan_fork(
 /// the fork finishes it.
 fn prefix(events: &[Event], at: u32, before: Option<&str>) -> Vec<Event> {
     let closes = |event: &Event| {
-        matches!(event.body, Body::Snapshot(_)) && event.round == Some(at) && !event.is("partial")
+        matches!(event.body, Body::Snapshot(_)) && event.round == Some(at) && !event.marks.partial
     };
     let is_of_the_stop = |event: &Event| {
         matches!(event.body, Body::End(_) | Body::Brake(_) | Body::Notice(_))
-            || ["partial", "unfinished"].iter().any(|mark| event.is(mark))
-            || event.text("purpose") == Some(purpose::WRAP_UP)
+            || event.marks.partial
+            || event.marks.unfinished
+            || event.marks.purpose == Some(Purpose::WrapUp)
     };
     let end = match before {
         Some(id) => events.iter().position(|event| event.id == id),

@@ -19,11 +19,11 @@ pub use ending::{final_reply, resumed};
 use loopscope_analysis::PriceBook;
 use loopscope_models::Providers;
 use loopscope_replay::{Ending, HostError, Journal, Workspaces};
-use loopscope_trace::{Body, Content, Event, Notice, Redactor};
+use loopscope_trace::{Body, Content, Event, Notice, Redactor, ReminderKind};
 pub(crate) use models::Call;
 use serde_json::Value;
 
-use crate::events::{self, Fields};
+use crate::events;
 use crate::file::{Agent, Loop, Spec, Stored};
 use crate::tools::{self, Tool, command, mcp};
 use crate::workspace::{File, Workspace};
@@ -141,7 +141,7 @@ impl Loop {
         let edits = &self.stored.changes.edits;
         for event in events {
             // A reply reaches the others as a message that rests on it.
-            let reply = event.sources.first().filter(|_| event.is("is_reply"));
+            let reply = event.sources.first().filter(|_| event.marks.is_reply);
             match edits.get(&event.id).or_else(|| edits.get(reply?)) {
                 Some(text) => world.apply(&edited(event.clone(), text)),
                 None => world.apply(event),
@@ -156,7 +156,7 @@ fn number_of(event: &Event) -> Option<u64> {
 }
 
 fn edited(mut event: Event, text: &str) -> Event {
-    event.extra.remove("shown");
+    event.marks.shown = None;
     match &mut event.body {
         Body::Message(message) => message.payload = text.into(),
         Body::ToolCall(call) => {
@@ -192,7 +192,8 @@ impl Run<'_> {
             Step::TimeOut(awaited) => {
                 let text =
                     format!("[timeout] {} has not answered in time. Go on without.", awaited.to);
-                self.record_from(&awaited.id, [events::reminder("timeout", awaited.from, text)]);
+                let reminder = events::reminder(ReminderKind::Timeout, &awaited.from, text);
+                self.record_from(&awaited.id, [reminder]);
             }
             Step::Verify => self.verify().await?,
             Step::CloseRound => self.record([self.snapshot()]),

@@ -12,7 +12,7 @@ use loopscope_replay::{CopyOf, Redirect, Uses, Workdir, Workspaces, remove_folde
 use loopscope_trace::{ContentHash, Event, Redactor};
 use serde_json::{Value, json};
 
-use crate::events::{self, Fields};
+use crate::events;
 
 pub(crate) const KEY_PREFIX: &str = "file:";
 /// Where large tool results go. It is no part of the state.
@@ -46,11 +46,16 @@ impl File {
             Value::String(text) => Self::of(text),
             other => Self {
                 hash: serde_json::from_value(other.get("hash")?.clone()).ok()?,
-                bytes: event.text("base64").and_then(|it| STANDARD.decode(it).ok()).map(Arc::from),
+                bytes: event
+                    .marks
+                    .base64
+                    .as_ref()
+                    .and_then(|it| STANDARD.decode(it).ok())
+                    .map(Arc::from),
                 is_executable: false,
             },
         };
-        Some(Self { is_executable: event.is("executable"), ..file })
+        Some(Self { is_executable: event.marks.executable, ..file })
     }
 
     pub fn text(&self) -> Option<&str> {
@@ -154,9 +159,9 @@ impl Workspace {
         let write = match bytes.and(file.text()).filter(|text| text.len() <= LARGEST_VALUE_BYTES) {
             Some(text) => events::write(key, text),
             None => events::write(key, json!({"hash": file.hash}))
-                .with("base64", bytes.map(|bytes| STANDARD.encode(bytes))),
+                .marked(|marks| marks.base64 = bytes.map(|bytes| STANDARD.encode(bytes))),
         };
-        write.with("executable", file.is_executable.then_some(true))
+        write.marked(|marks| marks.executable = file.is_executable)
     }
 
     /// The files that no ignore file excludes, in order.

@@ -13,13 +13,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 pub(crate) use calls::Finished;
-use loopscope_trace::{Arbitration, Body, Event, ModelCall, Verification, json};
+use loopscope_trace::{
+    Arbitration, Body, Event, ModelCall, Purpose, Reminder, ReminderKind, Verification, json,
+};
 pub(crate) use mail::{Awaited, Dispute, Side};
 pub(crate) use mind::{Mind, Pending};
 pub(crate) use state::{Entry, SharedState};
 pub(crate) use turns::Step;
 
-use crate::events::{self, Fields, QUESTION, REMINDER, TOOL_STARTED, purpose};
 use crate::file::{Order, Spec};
 use crate::workspace::{self, Files};
 
@@ -118,7 +119,7 @@ impl World {
         self.round.has_work |= event.round == Some(self.open_round());
         match &event.body {
             Body::Message(message) => self.deliver(event, message),
-            Body::ModelCall(call) if !event.is("unfinished") => self.take_reply(agent, event, call),
+            Body::ModelCall(call) if !event.marks.unfinished => self.take_reply(agent, event, call),
             Body::ToolCall(call) => self.take_result(agent, event, call),
             Body::StateRead(read) => self.state.note_read(agent, &read.key),
             Body::StateWrite(write) if write.rejected.is_none() => {
@@ -130,28 +131,25 @@ impl World {
                     self.calls_at_last_change = self.finished_calls.len();
                 }
             }
-            Body::Snapshot(_) if !event.is("partial") => self.close_round(),
+            Body::Snapshot(_) if !event.marks.partial => self.close_round(),
             Body::Arbitration(arbitration) => self.take_ruling(event, arbitration),
             Body::Verification(check) => self.take_check(event, check),
             Body::Compaction(compaction) => {
                 if let Some(mind) = self.minds.get_mut(agent) {
                     let summary = compaction.summary.as_deref().unwrap_or_default();
-                    mind.compact(summary, event.text("open_items").unwrap_or_default());
+                    mind.compact(summary, event.marks.open_items.as_deref().unwrap_or_default());
                 }
             }
-            Body::Unknown { r#type } => match r#type.as_str() {
-                REMINDER => self.remind(event),
-                QUESTION => self.asked.extend(event.text("question").map(str::to_owned)),
-                TOOL_STARTED => self.note_start(agent),
-                _ => {}
-            },
+            Body::Reminder(reminder) => self.remind(event, reminder),
+            Body::Question(question) => _ = self.asked.insert(question.key.clone()),
+            Body::ToolStarted(_) => self.note_start(agent),
             _ => {}
         }
     }
 
     fn take_reply(&mut self, agent: &str, event: &Event, call: &ModelCall) {
         let (Some(mind), Some(output)) = (self.minds.get_mut(agent), &call.output) else { return };
-        match event.text("purpose") {
+        match event.marks.purpose {
             None => {
                 mind.take_step(event, call.model.as_deref(), output);
                 if self.acting.is_empty() {
@@ -159,32 +157,33 @@ impl World {
                 }
                 self.settle_turn();
             }
-            Some(purpose::WEIGH_ADVICE | purpose::WRAP_UP) => {
+            Some(Purpose::WeighAdvice | Purpose::WrapUp) => {
                 mind.take_aside(call.model.as_deref(), output);
             }
             Some(_) => {}
         }
     }
 
-    fn remind(&mut self, event: &Event) {
+    fn remind(&mut self, event: &Event, reminder: &Reminder) {
         let round = self.open_round();
-        let (guard, text) = (event.text("guard").unwrap_or_default(), event.text("text"));
-        for name in events::names(event.extra.get("to")) {
+        for name in reminder.recipients() {
             let Some(mind) = self.minds.get_mut(name) else { continue };
-            mind.inbox.extend(text.map(str::to_owned));
-            match guard {
-                "north_star" => mind.oriented_in = Some(round),
-                "brake" => {
-                    mind.owed = event.text("then").zip(text).map(|(a, b)| (a.into(), b.into()))
+            mind.inbox.push(reminder.text.clone());
+            match reminder.kind {
+                ReminderKind::NorthStar => mind.oriented_in = Some(round),
+                ReminderKind::Brake => {
+                    mind.owed = reminder.then.map(|then| (then, reminder.text.clone()))
                 }
-                "escalate" => mind.owed = None,
-                "consult" | "reframe" => {
+                ReminderKind::Escalate => mind.owed = None,
+                ReminderKind::Consult | ReminderKind::Reframe => {
                     mind.owed = None;
                     mind.must_weigh_advice = true;
                     mind.cleared_tools.extend(mind.held.take().map(|held| held.name));
                     self.consulted_in = round;
                 }
-                _ => mind.is_called = true,
+                ReminderKind::Timeout | ReminderKind::Pause | ReminderKind::Arbitration => {
+                    mind.is_called = true
+                }
             }
         }
         self.awaited.retain(|awaited| !event.sources.contains(&awaited.id));
@@ -201,8 +200,7 @@ impl World {
     fn take_check(&mut self, event: &Event, check: &Verification) {
         let blocking = check.problems.iter().filter(|problem| problem.blocking != Some(false));
         self.open_points = blocking.map(|problem| problem.text.clone()).collect();
-        self.tampered =
-            events::names(event.extra.get("tampered")).into_iter().map(Into::into).collect();
+        self.tampered = event.marks.tampered.clone().unwrap_or_default();
         let passed = check.passed == Some(true);
         self.round.passed = Some(passed);
         let is_better = |score: &f64| self.best.as_ref().is_none_or(|best| *score > best.score);

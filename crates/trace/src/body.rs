@@ -3,11 +3,12 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use serde_with::skip_serializing_none;
+use strum::{Display, EnumString};
 use ts_rs::TS;
 
 use crate::effect::Effect;
 use crate::json::{self, Object};
-use crate::{ChatMessage, Context, Message, SharedJson, Usage};
+use crate::{ChatMessage, Context, Message, Question, Reminder, SharedJson, ToolStarted, Usage};
 
 #[derive(Clone, Debug, PartialEq, Serialize, TS)]
 #[serde(tag = "type", rename_all = "snake_case")]
@@ -23,6 +24,9 @@ pub enum Body {
     Compaction(Compaction),
     Brake(BrakeTrip),
     Notice(Notice),
+    Reminder(Reminder),
+    Question(Question),
+    ToolStarted(ToolStarted),
     End(End),
     /// A type that we do not know. Its fields are in the event's `extra`.
     #[serde(untagged)]
@@ -64,6 +68,9 @@ kinds! {
     Compaction(Compaction) = "compaction",
     Brake(BrakeTrip) = "brake",
     Notice(Notice) = "notice",
+    Reminder(Reminder) = "reminder",
+    Question(Question) = "question",
+    ToolStarted(ToolStarted) = "tool_started",
     End(End) = "end",
 }
 
@@ -177,8 +184,9 @@ impl ToolCall {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, TS)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display, TS)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum ErrorKind {
     Timeout,
     Invalid,
@@ -204,11 +212,24 @@ pub struct StateWrite {
     pub value: Value,
     /// The version of the key that the writer had seen.
     pub based_on: Option<u64>,
-    /// `fact`, `inference` or `decision`.
-    pub kind: Option<String>,
+    #[ts(as = "Option<String>", optional)]
+    pub kind: Option<WriteKind>,
     pub confidence: Option<f64>,
     /// Why the write was refused.
     pub rejected: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Display, EnumString)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum WriteKind {
+    Fact,
+    Inference,
+    Decision,
+    /// A trace may use a word of its own.
+    #[serde(untagged)]
+    #[strum(default)]
+    Other(String),
 }
 
 /// The whole state at this point.
@@ -227,8 +248,9 @@ pub struct Arbitration {
     pub verdict: Option<Value>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, TS)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, Display, TS)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum ArbitrationLevel {
     Rule,
     #[default]
@@ -309,8 +331,9 @@ pub struct End {
     pub cost_usd: Option<f64>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, TS)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, Display, TS)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum EndStatus {
     Succeeded,
     Failed,
@@ -322,8 +345,9 @@ pub enum EndStatus {
     Unknown,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, TS)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, Display, TS)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum OutcomeBasis {
     /// A check, or a benchmark's reward.
     Verified,

@@ -1,10 +1,11 @@
 //! The fields that every event has.
 
 use serde::{Deserialize, Serialize};
+use strum::Display;
 use ts_rs::TS;
 
 use crate::json::Object;
-use crate::{Body, ModelCall, Timestamp, ToolCall};
+use crate::{Body, LazyMarks, Marks, ModelCall, Timestamp, ToolCall};
 
 /// The outside party. It is not one of the loop's agents.
 pub const USER: &str = "user";
@@ -31,11 +32,11 @@ pub struct Event {
     /// The agent that started this one, if it is a subagent.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub parent_agent: Option<String>,
-    /// Names one stretch of work that runs beside others. An agent whose previous act had the
+    /// Names one of several concurrent lines of work. An agent whose previous event had the
     /// same branch is still in the same turn, whoever acted in between.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub branch: Option<String>,
-    /// The ids of the events that this one rests on.
+    /// The ids of the events that this one is based on.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     #[ts(as = "Option<Vec<String>>", optional)]
     pub sources: Vec<String>,
@@ -54,24 +55,29 @@ pub struct Event {
     #[serde(flatten)]
     #[ts(skip)]
     pub extra: Object,
+    /// Written last, so that a mark wins over an unknown field of the same name.
+    #[serde(flatten)]
+    #[ts(skip)]
+    pub marks: LazyMarks,
 }
 
 /// How an event came to be.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, TS)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, Display, TS)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Origin {
     /// It happened in the traced run.
     #[default]
     Recorded,
     /// A fork took it from the recording.
     Replayed,
-    /// A model made it up in place of a tool.
+    /// A model or the user made it up in a fork.
     Simulated,
     /// It happened while a fork ran.
     Live,
 }
 
-/// The place of a record among the stored sources.
+/// Which record of which stored source.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct RecordRef {
     pub source: i64,
@@ -95,6 +101,7 @@ impl Event {
             derived: false,
             record: None,
             extra: Object::new(),
+            marks: LazyMarks::default(),
         }
     }
 
@@ -105,6 +112,11 @@ impl Event {
 
     pub fn at(mut self, time: impl Into<Option<Timestamp>>) -> Self {
         self.time = time.into();
+        self
+    }
+
+    pub fn marked(mut self, set: impl FnOnce(&mut Marks)) -> Self {
+        set(&mut self.marks);
         self
     }
 

@@ -2,13 +2,12 @@
 
 use std::borrow::Cow;
 
-use serde::Serialize;
 use serde_json::Value;
 
 use crate::{Body, Event, json};
 
 pub struct Gist<'a> {
-    /// The model, tool, key, intent, level, brake or status, whichever the event has.
+    /// The model, tool, key, intent, level, brake, guard or status, whichever the event has.
     pub title: Option<Cow<'a, str>>,
     /// What was said, or a tool's arguments.
     pub text: Cow<'a, str>,
@@ -72,6 +71,9 @@ impl Event {
             Body::Notice(it) => {
                 (Some(it.kind.as_str().into()), Some(it.text.as_str().into()), None)
             }
+            Body::Reminder(it) => (name(it.kind), Some(it.text.as_str().into()), None),
+            Body::Question(it) => (None, Some(it.text.as_str().into()), None),
+            Body::ToolStarted(it) => (Some(it.tool.as_str().into()), None, None),
             Body::End(it) => (name(it.status), text(&it.reason), None),
             Body::Unknown { .. } => {
                 (None, serde_json::to_string(&self.extra).ok().map(Cow::from), None)
@@ -81,6 +83,6 @@ impl Event {
     }
 }
 
-fn name(variant: impl Serialize) -> Option<Cow<'static, str>> {
-    json::name(&serde_json::to_value(variant).ok()?).map(Cow::from)
+fn name(variant: impl ToString) -> Option<Cow<'static, str>> {
+    Some(variant.to_string().into())
 }

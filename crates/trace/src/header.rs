@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use serde_with::skip_serializing_none;
+use strum::Display;
 use ts_rs::TS;
 
 use crate::effect::ExpectedAction;
@@ -48,8 +49,9 @@ impl RunHeader {
 }
 
 /// How events fall into rounds where the source recorded none.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, TS)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display, TS)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum RoundRule {
     /// Each model call of a top-level agent starts a round.
     Call,
@@ -58,8 +60,9 @@ pub enum RoundRule {
 }
 
 /// What a run's source can show of escalations.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, TS)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, Display, TS)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum EscalationSource {
     /// The source has arbitration events.
     #[default]

@@ -11,6 +11,8 @@ mod gist;
 mod hash;
 mod header;
 pub mod json;
+mod loop_events;
+mod marks;
 mod message;
 mod parse;
 mod redact;
@@ -21,7 +23,7 @@ mod usage;
 pub use body::{
     AgentMessage, Arbitration, ArbitrationLevel, Body, BrakeTrip, Compaction, End, EndStatus,
     ErrorKind, ModelCall, Notice, OutcomeBasis, Snapshot, StateRead, StateWrite, ToolCall,
-    Verification, VerificationProblem,
+    Verification, VerificationProblem, WriteKind,
 };
 pub use context::Context;
 pub use decode::{decode_text, encoding_of};
@@ -29,10 +31,14 @@ pub use event::{Event, Origin, RecordRef, USER};
 pub use gist::Gist;
 pub use hash::{ContentHash, SharedJson};
 pub use header::{EscalationSource, ForkOrigin, RoundRule, RunHeader};
+pub use loop_events::{FollowUp, Question, Recipients, Reminder, ReminderKind, ToolStarted};
+pub use marks::{
+    AnsweredBy, GraphCheckpoint, Handling, LazyMarks, Marks, PipelineOutcome, Purpose,
+};
 pub use message::{ChatMessage, Content, Message, Part, Reasoning, Role, ToolRequest};
 pub use parse::{Line, ParseError};
 pub use redact::{Redaction, Redactor};
-pub use text::{estimate_tokens, is_cjk};
+pub use text::{estimate_tokens, first_chars, format_dollars, is_cjk, one_line, truncate};
 pub use time::Timestamp;
 pub use usage::{ReportedTokens, ServiceTier, SideCall, Usage, read_usage};
 

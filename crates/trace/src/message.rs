@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize, Serializer};
 use serde_json::Value;
+use strum::Display;
 use ts_rs::TS;
 
 use crate::json::{self, Object};
@@ -38,8 +39,9 @@ pub struct ChatMessage {
     pub extra: Object,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, TS)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, Display, TS)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Role {
     System,
     Developer,
@@ -106,7 +108,7 @@ impl Part {
 #[ts(optional_fields)]
 pub struct Reasoning {
     pub text: String,
-    /// The provider's seal on the text, which only the model that wrote it accepts.
+    /// The provider's signature on the text, which only the model that wrote it accepts.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub signature: Option<String>,
     /// Reasoning that the provider returned only in encrypted form.
@@ -210,10 +212,10 @@ impl ChatMessage {
 
 /// A [`ChatMessage`] that no longer changes. Cheap to clone and to compare.
 #[derive(Clone, Debug)]
-pub struct Message(Arc<Sealed>);
+pub struct Message(Arc<Frozen>);
 
 #[derive(Debug)]
-struct Sealed {
+struct Frozen {
     hash: ContentHash,
     estimated_tokens: u64,
     message: ChatMessage,
@@ -227,11 +229,11 @@ impl Message {
                 .unwrap_or_else(|_| String::from_utf8_lossy(json).into_owned().into());
             crate::parse::chat::message(&value, Role::User)
         });
-        Self::sealed(ContentHash::of(json), message)
+        Self::frozen(ContentHash::of(json), message)
     }
 
-    fn sealed(hash: ContentHash, message: ChatMessage) -> Self {
-        Self(Arc::new(Sealed { hash, estimated_tokens: message.estimated_tokens(), message }))
+    fn frozen(hash: ContentHash, message: ChatMessage) -> Self {
+        Self(Arc::new(Frozen { hash, estimated_tokens: message.estimated_tokens(), message }))
     }
 
     /// The hash of the message exactly as it is written.
@@ -247,7 +249,7 @@ impl Message {
 impl From<ChatMessage> for Message {
     fn from(message: ChatMessage) -> Self {
         // Every key is a string, so serialising cannot fail.
-        Self::sealed(ContentHash::of(serde_json::to_vec(&message).unwrap_or_default()), message)
+        Self::frozen(ContentHash::of(serde_json::to_vec(&message).unwrap_or_default()), message)
     }
 }
 

@@ -1,11 +1,12 @@
 //! Reads one line of the trace format.
 //!
-//! Only `type` is required. A field that cannot be read costs that field alone: it is reported,
-//! its value is kept under `unreadable`, and the rest of the event stands.
+//! Only `type` is required. A field that cannot be read is reported and kept under `unreadable`,
+//! and the rest of the event is still read.
 
 mod bodies;
 pub(crate) mod chat;
 mod fields;
+mod own;
 
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
@@ -61,12 +62,14 @@ impl Line {
         if kind == "run" {
             run = run.or_else(|| fields.name("id"));
             let mut header = header(&mut fields)?;
-            let warnings = fields.finish(&mut header.extra);
+            let warnings = fields.finish(&mut header.extra, |_, _| false);
             return Ok(Self { run, header: Some(header), event: None, warnings });
         }
         let body = bodies::read(kind, &mut fields)?;
         let mut event = event(body, &mut fields);
-        let warnings = fields.finish(&mut event.extra);
+        let Event { body, marks, extra, .. } = &mut event;
+        let warnings =
+            fields.finish(extra, |key, value| own::mark(marks, body, key, value).is_some());
         Ok(Self { run, header: None, event: Some(event), warnings })
     }
 }

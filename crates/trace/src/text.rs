@@ -1,4 +1,4 @@
-//! Token counts estimated from text, for calls whose source recorded none.
+//! Text helpers that every crate shares: token estimates, truncation and dollar amounts.
 
 /// Whether `character` is Chinese, Japanese or Korean, where one character is about one token.
 pub fn is_cjk(character: char) -> bool {
@@ -19,4 +19,37 @@ pub fn estimate_tokens(text: &str) -> u64 {
     }
     let cjk = text.chars().filter(|&character| is_cjk(character)).count() as u64;
     cjk + (text.chars().count() as u64 - cjk).div_ceil(4)
+}
+
+/// At most the first `limit` characters of `text`.
+pub fn first_chars(text: &str, limit: usize) -> &str {
+    text.char_indices().nth(limit).map_or(text, |(end, _)| &text[..end])
+}
+
+/// The first `limit` characters of `text`, and `…` if it has more.
+pub fn truncate(text: &str, limit: usize) -> String {
+    match first_chars(text, limit) {
+        start if start.len() < text.len() => format!("{start}…"),
+        whole => whole.into(),
+    }
+}
+
+/// As [`truncate`], with each run of whitespace made one space.
+pub fn one_line(text: &str, limit: usize) -> String {
+    let words = text.split_whitespace().flat_map(|word| [' '].into_iter().chain(word.chars()));
+    let line: String = words.skip(1).take(limit.saturating_add(1)).collect();
+    match first_chars(&line, limit) {
+        start if start.len() < line.len() => format!("{}…", start.trim_end()),
+        _ => line,
+    }
+}
+
+/// Such as `$1.50` or `$0.0042`. An amount above zero is never shown as zero.
+pub fn format_dollars(usd: f64) -> String {
+    match usd {
+        0.0 => "$0".into(),
+        ..0.0001 => "<$0.0001".into(),
+        ..1.0 => format!("${usd:.4}"),
+        _ => format!("${usd:.2}"),
+    }
 }

@@ -4,6 +4,7 @@ mod providers;
 
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
+use strum::Display;
 use ts_rs::TS;
 
 pub use self::providers::{ReportedTokens, read_usage};
@@ -43,8 +44,11 @@ pub struct Usage {
 }
 
 /// A way of serving a call that has its own rates.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, TS)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, Display, TS,
+)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum ServiceTier {
     Fast,
     Priority,

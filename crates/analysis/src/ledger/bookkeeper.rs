@@ -67,8 +67,7 @@ impl Bookkeeper {
                 entry.counts.derived_tool_errors = (call.failed() && call.error_derived).into();
             }
             Body::ModelCall(call) if !came_to_nothing(call) => {
-                // It names the model that a script stands in for, or that answered as a fallback.
-                let priced_as = event.extra.get("priced_as").and_then(|it| it.as_str());
+                let priced_as = event.marks.priced_as.as_deref();
                 self.enter_call(call, priced_as.or(call.model.as_deref()), &mut entry);
             }
             _ => {}

@@ -138,7 +138,7 @@ impl Analysis {
                 value: value.cloned(),
                 version,
                 based_on: write.and_then(|write| write.based_on),
-                kind: write.and_then(|write| write.kind.clone()),
+                kind: write.and_then(|write| Some(write.kind.as_ref()?.to_string())),
                 rejected,
                 changed,
             });

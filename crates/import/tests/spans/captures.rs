@@ -121,9 +121,10 @@ fn checkpoints_join_their_spans_and_count_nothing_twice() {
         assert!(runs.iter().map(calls).eq(by_spans.iter().map(calls)), "{capture:?}");
         for event in runs.iter().flat_map(|run| &run.events) {
             if let Body::Snapshot(_) = event.body {
-                let database = event.extra["checkpoint"]["database"].as_str().unwrap();
+                let checkpoint = event.marks.checkpoint.as_ref().unwrap();
+                let database = checkpoint.database.as_deref().unwrap();
                 assert_eq!(Path::new(database), capture.join("checkpoints.sqlite"));
-                assert_eq!(event.extra["checkpoint"]["checkpoint_id"], event.id);
+                assert_eq!(checkpoint.checkpoint_id, event.id);
             }
         }
     }

@@ -214,7 +214,7 @@ fn first_to_redo(kind: ForkKind, recording: &Recording, request: &ForkRequest) -
         // A graph does again all that came after its checkpoint.
         ForkKind::Checkpoint => kept
             .rev()
-            .take_while(|&index| !events[index].extra.contains_key("checkpoint"))
+            .take_while(|&index| events[index].marks.checkpoint.is_none())
             .filter(|&index| recording.is_call(index))
             .last(),
         ForkKind::Trace | ForkKind::Loop => None,

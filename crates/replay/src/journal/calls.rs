@@ -12,8 +12,6 @@ use crate::{Ending, HostError, Partial};
 
 /// A prompt this long whose count comes back under half of our estimate was probably cut.
 const SUSPECT_PROMPT_TOKENS: u64 = 4000;
-/// Marks a model call that gave no whole reply.
-const UNFINISHED: &str = "unfinished";
 
 /// A model call that is over and not yet in the journal.
 pub struct Attempt {
@@ -123,7 +121,7 @@ pub fn given_reply(input: Context, output: Option<Message>) -> ModelCall {
 }
 
 pub(crate) fn answered(mut event: Event, reply: &Reply) -> Event {
-    event.extra.extend(reply.fallback_model.clone().map(|it| ("priced_as".into(), it.into())));
+    event.marks.priced_as.clone_from(&reply.fallback_model);
     finished(event, |call| {
         call.output = Some(reply.message.clone().into());
         (call.usage, call.cost_usd) = (reply.usage.clone(), reply.cost_usd);
@@ -138,13 +136,13 @@ pub(crate) fn failed(event: Event, error: &str, partial: &str) -> Event {
         call.output = (!partial.is_empty()).then(|| said.into());
         call.error = Some(error.into());
     });
-    event.extra.insert(UNFINISHED.into(), true.into());
+    event.marks.unfinished = true;
     event
 }
 
 pub(crate) fn is_unfinished(event: &Event) -> bool {
     let gave_nothing = |call: &ModelCall| call.error.is_some() && call.output.is_none();
-    event.extra.contains_key(UNFINISHED) || event.model_call().is_some_and(gave_nothing)
+    event.marks.unfinished || event.model_call().is_some_and(gave_nothing)
 }
 
 fn finished(mut event: Event, change: impl FnOnce(&mut ModelCall)) -> Event {

@@ -44,7 +44,7 @@ impl Journal {
         let analysis = self.watch.analysis();
         // A script spends nothing.
         let is_unpriced = |(index, event): &(usize, &Event)| {
-            analysis.totals_of([*index]).unpriced_calls > 0 && !event.extra.contains_key("scripted")
+            analysis.totals_of([*index]).unpriced_calls > 0 && !event.marks.scripted
         };
         let mut own = self.events.iter().enumerate().skip(self.inherited());
         let unpriced = (analysis.totals(..).unpriced_calls > 0).then(|| own.find(is_unpriced));

@@ -12,7 +12,6 @@ use serde_json::Value;
 use super::keys::Keys;
 use crate::Journal;
 
-const FIELD: &str = "exchange";
 /// Calls that get no result, such as those that give a final answer, are forgotten after so many.
 const MOST_AWAITED: usize = 64;
 
@@ -29,15 +28,15 @@ pub(super) struct Exchange {
 
 impl Exchange {
     pub fn of(event: &Event) -> Option<Self> {
-        Self::deserialize(event.extra.get(FIELD)?).ok()
+        Self::deserialize(event.marks.exchange.as_ref()?).ok()
     }
 
     pub fn attach(&self, event: &mut Event) {
-        event.extra.insert(FIELD.into(), serde_json::json!(self));
+        event.marks.exchange = serde_json::json!(self).as_object_mut().map(std::mem::take);
     }
 
     pub fn response_id(event: &Event) -> Option<&str> {
-        event.extra.get(FIELD)?["reply"]["id"].as_str()
+        event.marks.exchange.as_ref()?.get("reply")?["id"].as_str()
     }
 }
 

@@ -26,16 +26,16 @@ pub(crate) fn graph_program(
         .kept
         .iter()
         .rev()
-        .find_map(|&index| recording.events[index].extra.get("checkpoint"));
+        .find_map(|&index| recording.events[index].marks.checkpoint.as_ref());
     let checkpoint = checkpoint.ok_or_else(|| {
         problem("this run has no LangGraph checkpoint at or before the fork point")
     })?;
-    let database = graph.database.as_deref().or(checkpoint["database"].as_str());
+    let database = graph.database.as_deref().or(checkpoint.database.as_deref());
     let order = json!({
         "entry": graph.entry,
         "database": database.ok_or_else(|| problem("the run does not say where its checkpoint database is"))?,
-        "thread_id": checkpoint["thread_id"],
-        "checkpoint_id": checkpoint["checkpoint_id"],
+        "thread_id": checkpoint.thread_id,
+        "checkpoint_id": checkpoint.checkpoint_id,
         "state": graph.state,
     });
     let python = graph

@@ -3,19 +3,15 @@
 use std::collections::BTreeMap;
 
 use loopscope_trace::{Body, Event, Notice};
-use serde::Deserialize;
-use serde_json::json;
 
 use crate::Journal;
 
 const KIND: &str = "unrecorded";
-/// The field of a run's last such notice that holds the counts.
-const COUNTS: &str = "requests";
 /// How the paths end of the requests that providers do not charge for.
 const FREE: [&str; 3] = ["count_tokens", "input_tokens", "moderations"];
 
 /// How many went to each endpoint, such as `openai/embeddings`.
-#[derive(Default, Deserialize)]
+#[derive(Default)]
 pub(crate) struct PassedOn(BTreeMap<String, u64>);
 
 impl PassedOn {
@@ -29,8 +25,8 @@ impl PassedOn {
     /// What a run with these events of its own passed on. One that was killed has no counts.
     pub fn by(events: &[Event]) -> Option<Self> {
         let is_ours = |event: &&Event| matches!(&event.body, Body::Notice(it) if it.kind == KIND);
-        let counts = events.iter().rfind(is_ours)?.extra.get(COUNTS);
-        Some(counts.and_then(|counts| Self::deserialize(counts).ok()).unwrap_or_default())
+        let counts = events.iter().rfind(is_ours)?.marks.requests.clone();
+        Some(Self(counts.unwrap_or_default()))
     }
 
     pub(super) fn add(&mut self, endpoint: String, journal: &mut Journal) {
@@ -45,7 +41,7 @@ impl PassedOn {
         if let Some(counts) = self.counts() {
             let text = format!("Requests passed on, and not in this run's cost: {counts}.");
             let mut event = journal.event(Notice::new(KIND, text));
-            event.extra.insert(COUNTS.into(), json!(self.0));
+            event.marks.requests = Some(self.0.clone());
             journal.push(event);
         }
     }

@@ -22,8 +22,6 @@ use super::tape::Tape;
 use crate::journal::{answered, failed};
 use crate::{Ending, ForkKind, ForkPlan, HostError, Journal};
 
-/// Marks an event that the program posted itself.
-const POSTED: &str = "posted";
 /// Spans only give names, so there is no need to hold more of them than this.
 const MOST_EXPORT_BYTES: usize = 128 << 20;
 
@@ -104,10 +102,7 @@ impl<'a> Session<'a> {
                 agents.learn(agent, &call.input.truncated(2));
             }
         }
-        let posted = replayed
-            .iter()
-            .flat_map(|plan| &plan.prefix)
-            .filter(|it| it.extra.contains_key(POSTED));
+        let posted = replayed.iter().flat_map(|plan| &plan.prefix).filter(|it| it.marks.posted);
         Self {
             tape: replayed.map(|plan| Tape::new(&plan.recording, &mut keyer)).unwrap_or_default(),
             posts_to_skip: posted.count(),
@@ -235,7 +230,7 @@ impl<'a> Session<'a> {
                 let now = self.journal.event(posted.body.clone());
                 let mut event =
                     Event { origin: now.origin, time: posted.time.or(now.time), ..posted };
-                event.extra.insert(POSTED.into(), true.into());
+                event.marks.posted = true;
                 self.journal.push(event);
             }
         }

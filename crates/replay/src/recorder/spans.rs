@@ -25,9 +25,9 @@ pub(super) fn adopt_names(journal: &mut Journal, spans: &[Event], self_named: &H
     for (position, event) in journal.events().to_vec().iter().enumerate() {
         if event.model_call().is_some() {
             let id = Exchange::response_id(event);
-            let by_id = spans.iter().position(|span| {
-                id.is_some() && span.extra.get("response_id").and_then(|it| it.as_str()) == id
-            });
+            let by_id = spans
+                .iter()
+                .position(|span| id.is_some() && span.marks.response_id.as_deref() == id);
             let by_reply = || {
                 spans
                     .iter()

@@ -1,10 +1,13 @@
 //! Disputes go to a rule, then to an uninvolved agent, then to a person.
 
-use loopscope_trace::{Arbitration, ArbitrationLevel, Body, Event, USER, json};
-use serde_json::{Value, json};
+use loopscope_trace::{
+    Arbitration, ArbitrationLevel, Body, Event, Purpose, ReminderKind, USER, WriteKind, json,
+    truncate,
+};
+use serde_json::Value;
 
 use super::{gate, object_in};
-use crate::events::{self, Fields, clipped, purpose};
+use crate::events;
 use crate::file::Agent;
 use crate::run::{Call, Flow, Run};
 use crate::tools::board;
@@ -58,7 +61,7 @@ impl Run<'_> {
 
     /// Puts a run that a brake has stopped before the arbiter, or else a person.
     pub(crate) async fn escalate(&mut self, agent: &Agent, cause: &str) -> Flow {
-        let said = clipped(&self.world.minds[&agent.name].last_said, LONGEST_POSITION_CHARS);
+        let said = truncate(&self.world.minds[&agent.name].last_said, LONGEST_POSITION_CHARS);
         let case = format!("{cause}\n{} last said: {said}\nHow should it go on?", agent.name);
         let (level, judge, direction) = match self.arbiter(|name| name != agent.name) {
             Some(arbiter) => {
@@ -74,8 +77,11 @@ impl Run<'_> {
             }
         };
         let team: Vec<String> = self.spec.team().map(|agent| agent.name.clone()).collect();
-        let told =
-            events::reminder("escalate", team.clone(), format!("[ruling by {judge}] {direction}"));
+        let told = events::reminder_to_all(
+            ReminderKind::Escalate,
+            team.clone(),
+            format!("[ruling by {judge}] {direction}"),
+        );
         let ruling = Arbitration {
             dispute: Some(cause.into()),
             level,
@@ -97,7 +103,7 @@ impl Run<'_> {
         let input = self.world.minds[&arbiter.name].clean().history_and(&request);
         self.pass_brakes(&arbiter.name).await?;
         let (_, reply) =
-            self.call_model(Call::by(arbiter, input).purpose(purpose::ARBITRATE)).await?;
+            self.call_model(Call::by(arbiter, input).purpose(Purpose::Arbitrate)).await?;
         Ok(reply.text().trim().into())
     }
 
@@ -162,9 +168,10 @@ impl Run<'_> {
             parties: parties.clone(),
             verdict: is_settled.then(|| verdict.as_str().into()),
         };
-        let ruling = Event { agent: judge.map(str::to_owned), ..events::draft(ruling) };
+        let mut ruling = Event { agent: judge.map(str::to_owned), ..events::draft(ruling) };
+        ruling.marks.undecided = (!is_settled).then(|| reason.into());
         let id = self.next_id();
-        self.record_from(&dispute.id, [ruling.with("undecided", (!is_settled).then_some(reason))]);
+        self.record_from(&dispute.id, [ruling]);
         if !is_settled {
             return;
         }
@@ -176,17 +183,15 @@ impl Run<'_> {
             value.as_ref().map(|value| format!("\n`{subject}` is now {}.", json::display(value))),
         );
         let decision = value.map(|value| decision(subject, value));
-        self.record_from(
-            &id,
-            decision.into_iter().chain([events::reminder("arbitration", json!(parties), told)]),
-        );
+        let told = events::reminder_to_all(ReminderKind::Arbitration, parties, told);
+        self.record_from(&id, decision.into_iter().chain([told]));
     }
 }
 
 fn decision(key: &str, value: Value) -> Event {
-    let mut event = events::write(key, value).with("checked", true);
+    let mut event = events::write(key, value).marked(|marks| marks.checked = true);
     if let Body::StateWrite(write) = &mut event.body {
-        write.kind = Some("decision".into());
+        write.kind = Some(WriteKind::Decision);
     }
     event
 }
@@ -200,6 +205,6 @@ fn summary((side, found): &Case) -> String {
         (Err(why), ..) => format!("Opinion only: {why}."),
         _ => String::new(),
     };
-    let position = clipped(&side.position, LONGEST_POSITION_CHARS);
+    let position = truncate(&side.position, LONGEST_POSITION_CHARS);
     format!("- {}{}: {position} {support}", side.agent, wants.unwrap_or_default())
 }

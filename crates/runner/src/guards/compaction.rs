@@ -1,9 +1,9 @@
 //! A context that fills its window is summarised. The task and the open items are kept whole.
 
-use loopscope_trace::{Compaction, estimate_tokens};
+use loopscope_trace::{Compaction, Purpose, estimate_tokens};
 use serde_json::Value;
 
-use crate::events::{self, Fields, purpose};
+use crate::events;
 use crate::file::Agent;
 use crate::run::{Call, Flow, Run};
 use crate::tools::board::{self, Status};
@@ -25,13 +25,15 @@ impl Run<'_> {
     pub(crate) async fn compact(&mut self, agent: &Agent) -> Flow {
         let mut mind = self.world.minds[&agent.name].clone();
         let tokens_before = Some(mind.prompt().estimated_tokens());
-        let call = Call::by(agent, mind.history_and(REQUEST)).purpose(purpose::COMPACT);
+        let call = Call::by(agent, mind.history_and(REQUEST)).purpose(Purpose::Compact);
         let (id, reply) = self.call_model(call).await?;
         let (summary, open_items) = (reply.text().trim().to_owned(), open_items(&self.world));
         mind.compact(&summary, &open_items);
         let tokens_after = Some(mind.prompt().estimated_tokens());
         let compaction = Compaction { tokens_before, tokens_after, summary: Some(summary) };
-        let event = events::draft(compaction).by(&agent.name).with("open_items", open_items);
+        let event = events::draft(compaction)
+            .by(&agent.name)
+            .marked(|marks| marks.open_items = Some(open_items));
         self.record_from(&id, [event]);
         Ok(())
     }

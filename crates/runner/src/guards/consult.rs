@@ -1,9 +1,9 @@
 //! Other models and a clean copy of the agent's own advise it, and it weighs what they say.
 
 use loopscope_replay::guidance::{self, Counsel};
-use loopscope_trace::{ChatMessage, Context, Role};
+use loopscope_trace::{ChatMessage, Context, FollowUp, Purpose, ReminderKind, Role, truncate};
 
-use crate::events::{self, clipped, purpose};
+use crate::events;
 use crate::file::Agent;
 use crate::run::{Call, Flow, Run};
 
@@ -21,7 +21,9 @@ impl Run<'_> {
             return Some((Counsel::Consult, cause));
         }
         let stall = guidance::Stall::of(self.journal.analysis(), self.world.closed?);
-        if let Some((_, cause)) = mind.owed.as_ref().filter(|(action, _)| action == "consult") {
+        if let Some((_, cause)) =
+            mind.owed.as_ref().filter(|(action, _)| *action == FollowUp::Consult)
+        {
             return Some((stall.counsel(guards.reframe), cause.clone()));
         }
         let patience = guidance::patience(guards.consult, guards.reframe)?;
@@ -51,7 +53,7 @@ impl Run<'_> {
         let advisers: Vec<_> =
             others.chain([(format!("{} (clean)", agent.name), &agent.model)]).collect();
         let call = |(name, model): &(String, &String)| {
-            Call::new(name, model, input.clone()).purpose(purpose::ADVISE).under(&agent.name)
+            Call::new(name, model, input.clone()).purpose(Purpose::Advise).under(&agent.name)
         };
         let names: Vec<String> = advisers.iter().map(|(name, _)| name.clone()).collect();
         let replies = self.call_models(advisers.iter().map(call).collect()).await?;
@@ -67,7 +69,11 @@ impl Run<'_> {
             }
         }
         text.push_str(&format!("\n\n{}", guidance::WEIGH_ADVICE));
-        let reminder = events::reminder(counsel.name(), agent.name.as_str(), text);
+        let kind = match counsel {
+            Counsel::Consult => ReminderKind::Consult,
+            Counsel::Reframe => ReminderKind::Reframe,
+        };
+        let reminder = events::reminder(kind, &agent.name, text);
         self.record([loopscope_trace::Event { sources, ..reminder }]);
         Ok(())
     }
@@ -75,7 +81,7 @@ impl Run<'_> {
     /// A call without tools, so that the advice is mapped before anything is done.
     pub(crate) async fn weigh_advice(&mut self, agent: &Agent) -> Flow {
         let input = self.world.minds[&agent.name].prompt();
-        self.call_model(Call::by(agent, input).purpose(purpose::WEIGH_ADVICE)).await.map(drop)
+        self.call_model(Call::by(agent, input).purpose(Purpose::WeighAdvice)).await.map(drop)
     }
 }
 
@@ -87,5 +93,5 @@ fn line(message: &ChatMessage) -> String {
     };
     let calls = message.tool_calls.iter().map(|call| format!(" {} {}", call.name, call.arguments));
     let text: String = std::iter::once(message.text().into_owned()).chain(calls).collect();
-    format!("{speaker}: {}", clipped(&text, LONGEST_MESSAGE_CHARS))
+    format!("{speaker}: {}", truncate(&text, LONGEST_MESSAGE_CHARS))
 }

@@ -1,10 +1,10 @@
 //! What may enter the shared state: a fact with evidence, or a decision with a second party.
 
-use loopscope_trace::{Event, StateWrite, USER, json};
+use loopscope_trace::{Event, StateWrite, USER, WriteKind, json};
 use serde_json::Value;
 
 use super::protect::matches;
-use crate::events::{self, Fields};
+use crate::events;
 use crate::tools::{self, Effect, files};
 use crate::workspace::{self, Workspace};
 use crate::world::World;
@@ -25,17 +25,18 @@ pub(crate) fn admit(
     event: &Event,
 ) -> Admission {
     let key = &write.key;
-    let set_aside = |prefix: &str, kind: &str, told: &str| {
+    let set_aside = |prefix: &str, kind: WriteKind, told: &str| {
         let key = format!("{prefix}:{key}");
         let told = format!("Kept as `{key}`: {told}");
-        let write = StateWrite { key, kind: Some(kind.into()), based_on: None, ..write.clone() };
-        let event = Event { extra: event.extra.clone(), ..events::draft(write) };
+        let write = StateWrite { key, kind: Some(kind), based_on: None, ..write.clone() };
+        let event = Event { marks: event.marks.clone(), ..events::draft(write) };
         Admission::SetAside(Effect::done(told, [event]))
     };
-    match write.kind.as_deref() {
-        Some("fact") => find(world, workspace, event.text("source"), event.text("evidence"))
+    let (source, evidence) = (event.marks.source.as_deref(), event.marks.evidence.as_deref());
+    match write.kind {
+        Some(WriteKind::Fact) => find(world, workspace, source, evidence)
             .map_or_else(|why| Admission::Refused(format!("not a fact: {why}")), Admission::Passed),
-        Some("decision") => {
+        Some(WriteKind::Decision) => {
             let may_decide = world.spec.agent(agent).is_some_and(|it| matches(&it.decides, key));
             let seconded = world.state.get(&format!("proposed:{key}")).filter(|proposal| {
                 proposal.writer.as_deref() != Some(agent)
@@ -44,13 +45,17 @@ pub(crate) fn admit(
             match seconded {
                 None if !may_decide => set_aside(
                     "proposed",
-                    "decision",
+                    WriteKind::Decision,
                     "it stands once another agent writes the same.",
                 ),
                 _ => Admission::Passed(seconded.map(|proposal| proposal.event.clone())),
             }
         }
-        _ => set_aside("draft", "inference", "an inference stays a draft, which nobody can cite."),
+        _ => set_aside(
+            "draft",
+            WriteKind::Inference,
+            "an inference stays a draft, which nobody can cite.",
+        ),
     }
 }
 

@@ -1,6 +1,7 @@
 //! The goal, the scoreboard and the failed approaches are put back in each round.
 
 use loopscope_replay::guidance;
+use loopscope_trace::ReminderKind;
 
 use crate::events;
 use crate::file::Agent;
@@ -14,7 +15,7 @@ impl Run<'_> {
             mind.oriented_in != Some(round) && (round > 1 || mind.is_fresh_from_compaction);
         if self.spec.guards.north_star && is_due && !agent.on_call {
             let text = guidance::north_star(self.journal);
-            self.record([events::reminder("north_star", agent.name.as_str(), text)]);
+            self.record([events::reminder(ReminderKind::NorthStar, &agent.name, text)]);
         }
     }
 }

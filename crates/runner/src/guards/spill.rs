@@ -1,8 +1,7 @@
 //! A large tool result goes to a file, and the model sees its beginning.
 
-use loopscope_trace::{Event, estimate_tokens, json};
+use loopscope_trace::{Event, estimate_tokens, json, truncate};
 
-use crate::events::{Fields, clipped};
 use crate::file::Spec;
 use crate::workspace::RESULTS;
 
@@ -23,7 +22,8 @@ pub(crate) fn shorten(spec: &Spec, event: Event, name: &str) -> Event {
     };
     let shown = format!(
         "{}\n[{length} characters in all. Read on in {path} with read_file, offset and limit.]",
-        clipped(&text, kept)
+        truncate(&text, kept)
     );
-    event.with("shown", shown).with("spilled_to", (!is_file).then_some(path))
+    event
+        .marked(|marks| (marks.shown, marks.spilled_to) = (Some(shown), (!is_file).then_some(path)))
 }

@@ -1,11 +1,13 @@
 //! The check that alone can end a run as succeeded, and the limit on its blocking points.
 
 use loopscope_replay::{Ending, run_shell};
-use loopscope_trace::{ChatMessage, Event, Role, Verification, VerificationProblem, json};
+use loopscope_trace::{
+    ChatMessage, Event, Purpose, Role, Verification, VerificationProblem, json, truncate,
+};
 use serde_json::{Value, json};
 
 use super::{object_in, protect};
-use crate::events::{self, Fields, clipped, purpose};
+use crate::events;
 use crate::file::{VERIFIER, Verifier};
 use crate::run::{Call, Flow, Halt, Run};
 use crate::tools::{command, files};
@@ -30,12 +32,9 @@ impl Run<'_> {
         };
         let deferred =
             self.spec.guards.max_blocking.and_then(|limit| self.defer(&mut check, limit));
-        let event = Event { sources, ..events::draft(check) }
-            .with("relies_on", Some(verifier.files).filter(|it| !it.is_empty()))
-            .with(
-                "tampered",
-                Some(tampered.into_keys().collect::<Vec<_>>()).filter(|it| !it.is_empty()),
-            );
+        let mut event = Event { sources, ..events::draft(check) };
+        event.marks.relies_on = Some(verifier.files).filter(|it| !it.is_empty());
+        event.marks.tampered = (!tampered.is_empty()).then(|| tampered.into_keys().collect());
         self.record([event].into_iter().chain(deferred).map(|event| event.by(VERIFIER)));
         Ok(())
     }
@@ -85,11 +84,11 @@ impl Run<'_> {
         }
         let input =
             [ChatMessage::new(Role::System, rubric), ChatMessage::new(Role::User, self.dossier())];
-        let call = Call::new(VERIFIER, model, input.into_iter().collect()).purpose(purpose::VERIFY);
+        let call = Call::new(VERIFIER, model, input.into_iter().collect()).purpose(Purpose::Verify);
         self.pass_brakes(VERIFIER).await?;
         let (id, reply) = self.call_model(call).await?;
         let check = object_in(&reply.text(), "passed").map(|it| read(&it)).unwrap_or_else(|| {
-            let said = clipped(reply.text().trim(), LONGEST_DETAIL_CHARS);
+            let said = truncate(reply.text().trim(), LONGEST_DETAIL_CHARS);
             Verification {
                 detail: Some(format!("The verifier gave no verdict: {said}").into()),
                 ..Verification::default()
@@ -112,8 +111,10 @@ impl Run<'_> {
         };
         for path in self.workspace.paths().into_iter().filter(is_relevant) {
             let text = files::content(&self.workspace, &path).unwrap_or_else(|fault| fault.text);
-            parts
-                .push(format!("## File: {path}\n{}", clipped(text.trim_end(), LONGEST_FILE_CHARS)));
+            parts.push(format!(
+                "## File: {path}\n{}",
+                truncate(text.trim_end(), LONGEST_FILE_CHARS)
+            ));
         }
         self.site.redactor.hide_known(&parts.join("\n\n"))
     }

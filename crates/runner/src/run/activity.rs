@@ -4,8 +4,6 @@ use loopscope_trace::{Body, Event};
 use serde::Serialize;
 use ts_rs::TS;
 
-use crate::events::{QUESTION, TOOL_STARTED};
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, TS)]
 #[serde(rename_all = "snake_case")]
 #[ts(rename = "LoopActivity")]
@@ -23,8 +21,8 @@ impl Activity {
         match last.map(|event| &event.body) {
             None => Self::Created,
             Some(Body::End(_)) => Self::Ended,
-            Some(body) if body.kind() == TOOL_STARTED => Self::WaitingForTool,
-            Some(body) if body.kind() == QUESTION => Self::WaitingForPerson,
+            Some(Body::ToolStarted(_)) => Self::WaitingForTool,
+            Some(Body::Question(_)) => Self::WaitingForPerson,
             Some(_) => Self::Running,
         }
     }

@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 
 use loopscope_replay::{Answer, Ending, Topic};
-use loopscope_trace::{Body, ContentHash, Event, Origin, USER, json};
+use loopscope_trace::{Body, ContentHash, Event, Origin, Question, ReminderKind, USER, json};
 
 use super::{Flow, Halt, Run};
-use crate::events::{self, Fields, QUESTION, intent};
+use crate::events::{self, intent};
 
 /// The name of the brake that a question gives when the user has paused the run.
 pub const PAUSE: &str = "pause";
@@ -26,9 +26,8 @@ impl Run<'_> {
             return Ok(answer.clone());
         }
         if !self.world.asked.contains(key) {
-            let question =
-                events::own(QUESTION).by(agent).with("question", key).with("text", text.as_str());
-            self.record([question.with("reusable", is_reusable.then_some(true))]);
+            let question = Question { key: key.into(), text: text.clone(), reusable: is_reusable };
+            self.record([events::draft(question).by(agent)]);
         }
         let earlier = self.stored.answers.get(&fingerprint(key, &text)).filter(|_| is_reusable);
         let (answer, origin) = match earlier {
@@ -39,9 +38,7 @@ impl Run<'_> {
                 Some(_) => return Err(Halt::Ending(Ending::Cancelled)),
             },
         };
-        let message =
-            events::message(USER, agent, intent::ANSWER, answer.as_str()).with("question", key);
-        self.record([Event { origin, ..message }]);
+        self.record([Event { origin, ..answer_message(key, agent, &answer) }]);
         self.save().await?;
         Ok(answer)
     }
@@ -50,10 +47,8 @@ impl Run<'_> {
     pub(super) async fn heed_pause(&mut self, agent: &str) -> Flow {
         if self.journal.host().take_pause() {
             let key = format!("{PAUSE}:{}", self.next_id());
-            self.record([events::own(QUESTION)
-                .by(agent)
-                .with("question", key)
-                .with("text", PAUSED)]);
+            let question = Question { key, text: PAUSED.into(), reusable: false };
+            self.record([events::draft(question).by(agent)]);
         }
         let is_open =
             |key: &&String| key.starts_with(PAUSE) && !self.world.answers.contains_key(*key);
@@ -68,16 +63,19 @@ impl Run<'_> {
             Some(Answer::Text { text }) => Some(text),
             Some(_) => return Err(Halt::Ending(Ending::Cancelled)),
         };
-        let answer =
-            events::message(USER, agent, intent::ANSWER, advice.as_deref().unwrap_or("Go on."));
-        let advice =
-            advice.map(|advice| events::reminder(PAUSE, agent, format!("[user] {advice}")));
-        self.record([answer.with("question", key)].into_iter().chain(advice));
+        let answer = answer_message(&key, agent, advice.as_deref().unwrap_or("Go on."));
+        let advice = advice
+            .map(|advice| events::reminder(ReminderKind::Pause, agent, format!("[user] {advice}")));
+        self.record([answer].into_iter().chain(advice));
         // The user may have paused in order to mend a file.
         let mended = self.workspace_changes()?.0;
         self.record(mended.into_iter().map(|write| write.by(USER)));
         self.save().await
     }
+}
+
+fn answer_message(key: &str, agent: &str, text: &str) -> Event {
+    events::message(USER, agent, intent::ANSWER, text).marked(|it| it.question = Some(key.into()))
 }
 
 fn fingerprint(key: &str, text: &str) -> String {
@@ -89,17 +87,13 @@ pub(crate) fn reusable_answers(events: &[Event]) -> Vec<(&str, String, String)> 
     let mut questions = BTreeMap::new();
     let mut answers = Vec::new();
     for event in events {
-        let Some(key) = event.text("question") else { continue };
-        match &event.body {
-            Body::Message(answer) => answers.extend(questions.get(key).map(|text: &&str| {
-                (
-                    event.id.as_str(),
-                    fingerprint(key, text),
-                    json::display(&answer.payload).into_owned(),
-                )
-            })),
-            _ if event.is("reusable") => {
-                questions.extend(event.text("text").map(|text| (key, text)))
+        match (&event.body, &event.marks.question) {
+            (Body::Question(question), _) if question.reusable => {
+                questions.insert(&question.key, fingerprint(&question.key, &question.text));
+            }
+            (Body::Message(answer), Some(key)) => {
+                let text = json::display(&answer.payload).into_owned();
+                answers.extend(questions.get(key).map(|it| (event.id.as_str(), it.clone(), text)));
             }
             _ => {}
         }

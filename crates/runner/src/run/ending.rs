@@ -1,21 +1,20 @@
 //! How a run ends, and the reply that it gives however it ends.
 
 use loopscope_replay::{Ending, HostError};
-use loopscope_trace::{Body, End, EndStatus, Event, OutcomeBasis};
+use loopscope_trace::{Body, End, EndStatus, Event, OutcomeBasis, PipelineOutcome};
 
 use super::Run;
-use crate::events::Fields;
 use crate::file::Order;
 
 /// The events from which a run that was cancelled or broke off goes on.
 pub fn resumed(events: &[Event]) -> Vec<Event> {
-    let stands = |event: &&Event| !matches!(event.body, Body::End(_)) && !event.is("partial");
+    let stands = |event: &&Event| !matches!(event.body, Body::End(_)) && !event.marks.partial;
     events.iter().filter(stands).cloned().collect()
 }
 
 /// What an ended run has to say to its user.
 pub fn final_reply(events: &[Event]) -> Option<&str> {
-    events.last().filter(|event| matches!(event.body, Body::End(_)))?.text("reply")
+    events.last().filter(|event| matches!(event.body, Body::End(_)))?.marks.reply.as_deref()
 }
 
 impl Run<'_> {
@@ -57,24 +56,25 @@ impl Run<'_> {
             return self.journal.save().await.map(|()| ending);
         };
         if self.world.round.has_work {
-            self.record([self.snapshot().with("partial", true)]);
+            self.record([self.snapshot().marked(|marks| marks.partial = true)]);
         }
-        let event = self.journal.event(end.clone());
-        let event = Event { id: self.next_id(), ..event }
-            .with("reply", self.final_reply(&end))
-            .with("best_round", self.world.best.as_ref().map(|best| best.round))
-            .with("outcome", self.pipeline_outcome(&end));
+        let mut event = Event { id: self.next_id(), ..self.journal.event(end.clone()) };
+        event.marks.reply = Some(self.final_reply(&end));
+        event.marks.best_round = self.world.best.as_ref().map(|best| best.round);
+        event.marks.outcome = self.pipeline_outcome(&end);
         self.journal.push(event);
         self.journal.save().await.map(|()| ending)
     }
 
-    fn pipeline_outcome(&self, end: &End) -> Option<&'static str> {
+    fn pipeline_outcome(&self, end: &End) -> Option<PipelineOutcome> {
         let stages = &self.world.stages;
         (self.spec.order == Order::Pipeline).then(|| match end.status {
-            EndStatus::Failed => "failure",
-            _ if !stages.contains(&true) => "failure",
-            _ if stages.len() == self.spec.team().count() && !stages.contains(&false) => "success",
-            _ => "partial",
+            EndStatus::Failed => PipelineOutcome::Failure,
+            _ if !stages.contains(&true) => PipelineOutcome::Failure,
+            _ if stages.len() == self.spec.team().count() && !stages.contains(&false) => {
+                PipelineOutcome::Success
+            }
+            _ => PipelineOutcome::Partial,
         })
     }
 

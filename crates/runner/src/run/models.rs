@@ -4,12 +4,14 @@ use futures_util::future::join_all;
 use loopscope_models::Model;
 use loopscope_replay::{Attempt, Ending, Journal};
 use loopscope_trace::json::Object;
-use loopscope_trace::{Body, ChatMessage, Context, Event, Message, ModelCall, Role, SharedJson};
+use loopscope_trace::{
+    Body, ChatMessage, Context, Event, Message, ModelCall, Purpose, Role, SharedJson,
+};
 use loopscope_wire::{Request, read_tools};
 use serde_json::Value;
 
 use super::{Flow, Halt, Run};
-use crate::events::{self, Fields};
+use crate::events;
 use crate::file::Agent;
 use crate::script::{self, Script};
 
@@ -47,8 +49,8 @@ impl Call {
         Self { params: agent.params.clone(), ..Self::new(&agent.name, &agent.model, input) }
     }
 
-    pub fn purpose(self, purpose: &str) -> Self {
-        Self { event: self.event.with("purpose", purpose), ..self }
+    pub fn purpose(self, purpose: Purpose) -> Self {
+        Self { event: self.event.marked(|marks| marks.purpose = Some(purpose)), ..self }
     }
 
     pub fn under(self, parent: &str) -> Self {
@@ -166,7 +168,7 @@ async fn reach(
                 body: Body::ModelCall(loopscope_replay::given_reply(input, Some(reply))),
                 ..event
             }
-            .with("edited", true)
+            .marked(|marks| marks.edited = true)
         }
         Answerer::Script(script) => {
             if let Some(delay) = script.delay {
@@ -182,7 +184,9 @@ async fn reach(
                 ModelCall { model: Some(model), input, output, tools, ..ModelCall::default() };
             let duration_ms = script.delay.map(|delay| delay.as_secs_f64() * 1e3);
             let event = Event { body: call.into(), duration_ms, ..event };
-            event.with("scripted", true).with("priced_as", script.priced_as.clone())
+            event.marked(|marks| {
+                (marks.scripted, marks.priced_as) = (true, script.priced_as.clone())
+            })
         }
     };
     Some(Reached::Written(Box::new(event)))

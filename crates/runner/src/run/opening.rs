@@ -4,7 +4,7 @@ use loopscope_trace::{ContentHash, Event, Snapshot, USER};
 use serde_json::json;
 
 use super::{Flow, Run};
-use crate::events::{self, Fields, intent};
+use crate::events::{self, intent};
 use crate::file::Loop;
 use crate::tools::board::Card;
 use crate::workspace::File;
@@ -16,10 +16,11 @@ impl Run<'_> {
         let mut given = vec![events::message(USER, team.clone(), intent::TASK, spec.task.trim())];
         for (name, source, text) in source.inputs() {
             let hash = ContentHash::of(text).to_string();
-            let message = events::message(USER, team.clone(), intent::INPUT, text.trim());
-            given.push(
-                message.with("name", name).with("source", source).with("hash", hash.as_str()),
-            );
+            let mut message = events::message(USER, team.clone(), intent::INPUT, text.trim());
+            message.marks.name = Some(name.into());
+            message.marks.source = Some(source.into());
+            message.marks.hash = Some(hash.clone());
+            given.push(message);
             given.push(events::write(
                 format!("input:{name}"),
                 json!({"source": source, "hash": hash}),

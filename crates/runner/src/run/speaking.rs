@@ -1,10 +1,12 @@
 //! An agent's model call, and the brakes and guards that come before it.
 
 use loopscope_replay::{BrakeAction, Ending, Verdict};
-use loopscope_trace::{End, Event, ModelCall, USER};
+use loopscope_trace::{
+    End, Event, FollowUp, ModelCall, Purpose, Recipients, Reminder, ReminderKind, USER,
+};
 
 use super::{Call, Flow, Halt, Run};
-use crate::events::{self, Fields, intent, purpose};
+use crate::events::{self, intent};
 use crate::file::Agent;
 use crate::tools::talk;
 
@@ -13,7 +15,9 @@ impl Run<'_> {
     pub(super) async fn speak(&mut self, agent: &Agent) -> Flow {
         self.pass_brakes(&agent.name).await?;
         let mind = &self.world.minds[&agent.name];
-        if let Some((_, cause)) = mind.owed.clone().filter(|(action, _)| action == "escalate") {
+        if let Some((_, cause)) =
+            mind.owed.clone().filter(|(action, _)| *action == FollowUp::Escalate)
+        {
             return self.escalate(agent, &cause).await;
         }
         if self.needs_compaction(agent) {
@@ -31,7 +35,7 @@ impl Run<'_> {
             self.call_model(Call::by(agent, input).offering(self.offered(agent))).await?;
         if reply.tool_calls.is_empty() {
             let message = talk::reply(&self.world, agent, reply.text().trim());
-            self.record_from(&id, message.map(|message| message.with("is_reply", true)));
+            self.record_from(&id, message.map(|it| it.marked(|marks| marks.is_reply = true)));
         }
         Ok(())
     }
@@ -48,14 +52,19 @@ impl Run<'_> {
             Verdict::WrapUp(text, end) => self.wrap_up(caller, text, end).await,
             Verdict::Remind(text) => {
                 let then = match self.spec.on_brake {
-                    BrakeAction::Escalate => Some("escalate"),
-                    BrakeAction::Consult => Some("consult"),
+                    BrakeAction::Escalate => Some(FollowUp::Escalate),
+                    BrakeAction::Consult => Some(FollowUp::Consult),
                     _ => None,
                 };
                 // What follows the cause is for runs that have nobody to consult.
-                let text = then.and(text.lines().next()).unwrap_or(&text);
-                let to = self.answerable(caller).map(|agent| agent.name);
-                self.record([events::reminder("brake", to, text).with("then", then)]);
+                let text = then.and(text.lines().next()).unwrap_or(&text).into();
+                let to = self.answerable(caller).map(|agent| Recipients::One(agent.name));
+                self.record([events::draft(Reminder {
+                    kind: ReminderKind::Brake,
+                    to,
+                    text,
+                    then,
+                })]);
                 Ok(())
             }
         }
@@ -75,10 +84,12 @@ impl Run<'_> {
             while mind.take_result("Error: the run was stopped.", true).is_some() {}
             mind.inbox.push(text);
             let (id, reply) =
-                self.call_model(Call::by(&agent, mind.prompt()).purpose(purpose::WRAP_UP)).await?;
+                self.call_model(Call::by(&agent, mind.prompt()).purpose(Purpose::WrapUp)).await?;
             let said = Some(reply.text().trim().to_owned()).filter(|said| !said.is_empty());
             let message = said.map(|said| events::message(&agent.name, USER, intent::RESULT, said));
-            self.record_from(&id, message.map(|message| message.with("purpose", purpose::WRAP_UP)));
+            let message =
+                message.map(|it| it.marked(|marks| marks.purpose = Some(Purpose::WrapUp)));
+            self.record_from(&id, message);
         }
         Err(Halt::Ending(Ending::Done(end)))
     }

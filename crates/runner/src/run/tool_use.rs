@@ -5,11 +5,13 @@ mod checks;
 use std::time::{Duration, Instant};
 
 use loopscope_replay::run_shell;
-use loopscope_trace::{Body, ContentHash, ErrorKind, Event, ToolCall, USER, json};
+use loopscope_trace::{
+    Body, ContentHash, ErrorKind, Event, Handling, ToolCall, ToolStarted, USER, json,
+};
 use serde_json::{Value, json};
 
 use super::{Flow, Run};
-use crate::events::{self, Fields, TOOL_STARTED, intent};
+use crate::events::{self, intent};
 use crate::file::Agent;
 use crate::guards::{protect, spill};
 use crate::tools::{Effect, Fault, Home, Tool, board, command, files, state, talk};
@@ -34,16 +36,16 @@ impl Run<'_> {
         let mut the = self.read_call(agent, call);
         let tool = match self.admit(&the) {
             Ok(tool) => tool,
-            Err(fault) => return self.answer(the.marked("refused"), fault.into()),
+            Err(fault) => return self.answer(the.handled(Handling::Refused), fault.into()),
         };
         if call.is_under_way {
             let fault =
                 Fault::new(ErrorKind::UnknownOutcome, "the run was interrupted during this call");
             let changes = self.workspace_changes()?.0;
-            return self.answer(the.marked("pending"), Effect::failed(fault, changes));
+            return self.answer(the.handled(Handling::Pending), Effect::failed(fault, changes));
         }
-        if let Some((mark, effect)) = self.hold(&the, &tool).await? {
-            return self.answer(the.marked(mark), effect);
+        if let Some((handling, effect)) = self.hold(&the, &tool).await? {
+            return self.answer(the.handled(handling), effect);
         }
         if tool.home == Home::Runner {
             return match self.built_in(&the).await? {
@@ -56,8 +58,8 @@ impl Run<'_> {
             self.unless_cancelled(tokio::time::sleep(backoff)).await?;
         }
         let key = self.idempotency_key(&the);
-        let started = events::own(TOOL_STARTED).by(&agent.name).with("tool", tool.name.as_str());
-        self.record_from(&call.asked_in, [started.with("idempotency_key", key.as_str())]);
+        let started = ToolStarted { tool: tool.name.clone(), idempotency_key: key.clone() };
+        self.record_from(&call.asked_in, [events::draft(started).by(&agent.name)]);
         self.save().await?;
         the.event.time = self.journal.event(ToolCall::default()).time;
         let began = Instant::now();
@@ -81,7 +83,7 @@ impl Run<'_> {
             is_final = fault.kind != ErrorKind::UnknownOutcome
                 && !(fault.kind == ErrorKind::Timeout && may_retry);
         }
-        self.answer(if is_final { the } else { the.marked("pending") }, effect)
+        self.answer(if is_final { the } else { the.handled(Handling::Pending) }, effect)
     }
 
     pub(super) fn return_summary(&mut self, to: &Agent, call: &Pending, from: &str) -> Flow {
@@ -210,8 +212,8 @@ impl Run<'_> {
             self.tools.get(name).is_some_and(|it| it.home != Home::Runner && !it.rules.read_only);
         let writes = leaves || caused.iter().any(|event| matches!(event.body, Body::StateWrite(_)));
         let key = writes.then(|| self.idempotency_key(&the));
-        let mut event = the.event.with("log", log.map(|log| self.shown(&log)));
-        let is_news = !event.is("held") && !event.is("declined");
+        let mut event = the.event.marked(|marks| marks.log = log.map(|log| self.shown(&log)));
+        let is_news = !matches!(event.marks.handling, Some(Handling::Held | Handling::Declined));
         if let Body::ToolCall(call) = &mut event.body {
             call.idempotency_key = key;
             match answer {
@@ -233,7 +235,7 @@ impl Run<'_> {
         }
         let event = spill::shorten(&self.spec, event, &the.call.place());
         if let Some((path, answer)) =
-            event.text("spilled_to").zip(event.tool_call().and_then(ToolCall::answer))
+            event.marks.spilled_to.as_ref().zip(event.tool_call().and_then(ToolCall::answer))
         {
             self.workspace.put(path, Some(&File::of(&*json::display(answer))))?;
         }
@@ -244,7 +246,7 @@ impl Run<'_> {
 }
 
 impl Use<'_> {
-    fn marked(self, mark: &str) -> Self {
-        Self { event: self.event.with(mark, true), ..self }
+    fn handled(self, handling: Handling) -> Self {
+        Self { event: self.event.marked(|marks| marks.handling = Some(handling)), ..self }
     }
 }

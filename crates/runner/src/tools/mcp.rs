@@ -4,14 +4,13 @@ use std::process::Stdio;
 use std::time::Duration;
 
 use loopscope_replay::{ProcessTree, read_output};
-use loopscope_trace::{ErrorKind, Redactor};
+use loopscope_trace::{ErrorKind, Redactor, truncate};
 use rmcp::service::RunningService;
 use rmcp::{RoleClient, ServiceError, ServiceExt};
 use serde_json::{Value, json};
 use tokio::process::Command;
 
 use super::{Effect, Fault, Home, SERVER_MARK, Tool};
-use crate::events::clipped;
 use crate::file::Spec;
 
 /// A package runner may have to download the server first.
@@ -45,7 +44,7 @@ impl Server {
         let (server, listed) =
             connected.unwrap_or_else(|late| Err(late.into())).map_err(|error| {
                 let said = redactor.hide_known(&read_output(log).unwrap_or_default());
-                let said = clipped(&said, LONGEST_LOG_CHARS);
+                let said = truncate(&said, LONGEST_LOG_CHARS);
                 format!("the MCP server `{name}` did not start: {error}\n{said}")
                     .trim_end()
                     .to_owned()

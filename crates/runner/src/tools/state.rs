@@ -5,7 +5,7 @@ use loopscope_trace::{Body, ErrorKind, Event, StateRead, StateWrite};
 use serde_json::{Value, json};
 
 use super::{Effect, Fault, board, is_reserved, text};
-use crate::events::{self, Fields};
+use crate::events;
 use crate::guards::{gate, versions};
 use crate::workspace::{self, Workspace};
 use crate::world::{Entry, World};
@@ -25,8 +25,8 @@ pub(crate) fn read(world: &World, args: &Value) -> Effect {
 
 fn shown(entry: &Entry) -> Value {
     let mut shown = json!({"value": entry.value, "version": entry.version});
-    for (field, value) in [("by", &entry.writer), ("kind", &entry.kind), ("source", &entry.source)]
-    {
+    let kind = entry.kind.as_ref().map(ToString::to_string);
+    for (field, value) in [("by", &entry.writer), ("kind", &kind), ("source", &entry.source)] {
         if let Some(value) = value {
             shown[field] = value.as_str().into();
         }
@@ -52,21 +52,21 @@ pub(crate) fn write(
         key: key.into(),
         value: args["value"].clone(),
         based_on: Some(args["based_on"].as_u64().unwrap_or(world.state.seen_by(agent, key))),
-        kind: args["kind"].as_str().map(str::to_owned),
+        kind: args["kind"].as_str().and_then(|kind| kind.parse().ok()),
         confidence: args["confidence"].as_f64(),
         rejected: None,
     };
-    let mut event = events::draft(write.clone())
-        .with("source", args["source"].clone())
-        .with("evidence", args["evidence"].clone());
+    let mut event = events::draft(write.clone());
+    event.marks.source = args["source"].as_str().map(str::to_owned);
+    event.marks.evidence = args["evidence"].as_str().map(str::to_owned);
     if let Err(fault) = unfrozen(world, key) {
         return Ok(rejected(event, fault));
     }
     if world.spec.guards.gate {
         match gate::admit(world, workspace, agent, &write, &event) {
             gate::Admission::Passed(rests_on) => {
-                event = Event { sources: rests_on.into_iter().collect(), ..event }
-                    .with("checked", true);
+                event.sources = rests_on.into_iter().collect();
+                event.marks.checked = true;
             }
             gate::Admission::SetAside(effect) => return Ok(effect),
             gate::Admission::Refused(why) => return Ok(rejected(event, Fault::invalid(why))),

@@ -1,10 +1,9 @@
 //! Tool calls: which are under way, and what the finished ones gave.
 
-use loopscope_trace::{ErrorKind, Event, ToolCall, json};
+use loopscope_trace::{ErrorKind, Event, Handling, ToolCall, json};
 use serde_json::Value;
 
 use super::World;
-use crate::events::Fields;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Finished {
@@ -31,7 +30,8 @@ impl World {
             self.acting.truncate(depth + 1);
         }
         let Some(mind) = self.minds.get_mut(agent) else { return };
-        if event.is("pending") {
+        let handling = event.marks.handling;
+        if handling == Some(Handling::Pending) {
             if let Some(pending) = mind.pending.front_mut() {
                 pending.attempts += 1;
                 (pending.is_under_way, pending.last_error) = (false, call.error_kind);
@@ -40,16 +40,16 @@ impl World {
         }
         let answer = call.answer().cloned().unwrap_or_default();
         let whole = json::display(&answer);
-        let shown = event.text("shown").unwrap_or(&whole);
+        let shown = event.marks.shown.as_deref().unwrap_or(&whole);
         let shown = if call.failed() { &format!("Error: {shown}") } else { shown };
         let Some(pending) = mind.take_result(shown, call.failed()) else { return };
-        if event.is("held") {
+        if handling == Some(Handling::Held) {
             mind.held = Some(pending.request);
         } else {
             mind.cleared_tools.remove(&call.tool);
         }
         mind.is_done |= call.tool == "finish" && !call.failed();
-        if let Some(path) = event.text("spilled_to") {
+        if let Some(path) = &event.marks.spilled_to {
             self.spilled.insert(path.into(), whole.to_string());
         }
         self.finished_calls.push(Finished {
@@ -58,8 +58,12 @@ impl World {
             tool: call.tool.clone(),
             args: call.args.clone(),
             answer: answer.clone(),
-            error: if event.is("held") { Some(ErrorKind::Failed) } else { call.error_kind },
-            was_made: !["refused", "repeats", "held", "declined"].iter().any(|mark| event.is(mark)),
+            error: if handling == Some(Handling::Held) {
+                Some(ErrorKind::Failed)
+            } else {
+                call.error_kind
+            },
+            was_made: matches!(handling, None | Some(Handling::Confirmed)),
         });
         self.settle_turn();
     }

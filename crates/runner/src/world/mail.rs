@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::World;
-use crate::events::{self, Fields, intent};
+use crate::events::{self, intent};
 use crate::file::Order;
 
 /// A message whose sender wants an answer by the end of a round.
@@ -51,7 +51,7 @@ impl World {
         match kind {
             intent::TASK | intent::INPUT => return self.hand_out(event, text),
             intent::ANSWER => {
-                return self.answers.extend(event.text("question").map(|it| (it.into(), text)));
+                return self.answers.extend(event.marks.question.clone().map(|key| (key, text)));
             }
             intent::DELEGATE => return self.start_subagent(&to, text),
             intent::DENIAL => return,
@@ -91,8 +91,8 @@ impl World {
     }
 
     fn hand_out(&mut self, event: &Event, text: String) {
-        let name = event.text("name").unwrap_or(intent::TASK);
-        let shown = match event.text("source") {
+        let name = event.marks.name.as_deref().unwrap_or(intent::TASK);
+        let shown = match &event.marks.source {
             Some(source) => format!("[input `{name}`, from {source}]\n{text}"),
             None => text.clone(),
         };

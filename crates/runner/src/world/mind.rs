@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet, VecDeque};
 
 use loopscope_trace::{
-    ChatMessage, ContentHash, Context, ErrorKind, Event, Message, Role, ToolRequest,
+    ChatMessage, ContentHash, Context, ErrorKind, Event, FollowUp, Message, Role, ToolRequest,
 };
 
 use crate::file::{Agent, Order, Spec};
@@ -36,8 +36,8 @@ pub(crate) struct Mind {
     /// The irreversible tools that it has been advised on.
     pub cleared_tools: BTreeSet<String>,
     pub must_weigh_advice: bool,
-    /// What a brake calls for before it goes on, `consult` or `escalate`, and why.
-    pub owed: Option<(String, String)>,
+    /// What a brake calls for before it goes on, and why.
+    pub owed: Option<(FollowUp, String)>,
 }
 
 /// A tool call that has no final result yet.

@@ -3,10 +3,8 @@
 use std::collections::BTreeMap;
 
 use loopscope_trace::json::Object;
-use loopscope_trace::{Event, StateWrite, USER};
+use loopscope_trace::{Event, StateWrite, USER, WriteKind};
 use serde_json::Value;
-
-use crate::events::Fields;
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct SharedState {
@@ -24,7 +22,7 @@ pub(crate) struct Entry {
     pub event: String,
     /// Whether the gate let it through as a fact or a decision.
     pub is_checked: bool,
-    pub kind: Option<String>,
+    pub kind: Option<WriteKind>,
     pub source: Option<String>,
     pub evidence: Option<String>,
 }
@@ -65,10 +63,10 @@ impl SharedState {
             version: self.version(&write.key) + 1,
             writer: writer.clone(),
             event: event.id.clone(),
-            is_checked: event.is("checked"),
+            is_checked: event.marks.checked,
             kind: write.kind.clone(),
-            source: event.text("source").map(str::to_owned),
-            evidence: event.text("evidence").map(str::to_owned),
+            source: event.marks.source.clone(),
+            evidence: event.marks.evidence.clone(),
         };
         self.entries.insert(write.key.clone(), entry);
         self.note_read(&writer.unwrap_or_default(), &write.key);

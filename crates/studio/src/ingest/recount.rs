@@ -29,11 +29,11 @@ impl Studio {
 
 /// It only adds, since a reply that was translated for the program says less than its event.
 fn recount_call(event: &mut Event) -> bool {
-    let (Body::ModelCall(call), Some(exchange)) = (&mut event.body, event.extra.get("exchange"))
-    else {
+    let (Body::ModelCall(call), Some(exchange)) = (&mut event.body, &event.marks.exchange) else {
         return false;
     };
-    let (before, read) = (call.usage.clone(), read_usage(&exchange["reply"]));
+    let (before, read) =
+        (call.usage.clone(), exchange.get("reply").map(read_usage).unwrap_or_default());
     if !before.is_unknown() {
         call.usage.complete_with(&read);
         call.usage.output_tokens = before.output_tokens.max(read.output_tokens);

@@ -4,7 +4,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::fields::Fields;
-use super::{ParseError, chat};
+use super::{ParseError, chat, own};
 use crate::json::{self, Object};
 use crate::{
     AgentMessage, Arbitration, Body, BrakeTrip, Compaction, End, Message, ModelCall, Notice, Role,
@@ -44,7 +44,7 @@ pub(super) fn read(kind: String, fields: &mut Fields) -> Result<Body, ParseError
             key: fields.text("key").ok_or(missing("state_write", "key"))?,
             value: fields.raw("value").unwrap_or_default(),
             based_on: fields.count("based_on"),
-            kind: fields.name("kind"),
+            kind: fields.name("kind").and_then(|kind| kind.parse().ok()),
             confidence: fields.number("confidence"),
             rejected: stated(fields.value("rejected")).map(|why| json::display(&why).into()),
         }),
@@ -78,7 +78,7 @@ pub(super) fn read(kind: String, fields: &mut Fields) -> Result<Body, ParseError
             text: fields.text("text").unwrap_or_default(),
         }),
         "end" => Body::End(end(fields)),
-        _ => Body::Unknown { r#type: kind },
+        _ => own::loop_event(&kind, fields).unwrap_or(Body::Unknown { r#type: kind }),
     })
 }
 

@@ -7,13 +7,14 @@ use serde::de::{DeserializeOwned, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
+use crate::first_chars;
 use crate::json::{self, Object};
 
 pub(super) struct Fields<'a> {
     /// A list, because hashing the names took longer than searching a dozen of them.
     rest: Vec<(Cow<'a, str>, Option<Value>)>,
-    /// The `mark` of every name, which tells most absent fields at once.
-    marks: u64,
+    /// A Bloom filter of the names, which rules out most absent fields without a search.
+    filter: u64,
     unreadable: Vec<(String, Value)>,
     warnings: Vec<String>,
 }
@@ -24,14 +25,21 @@ impl<'a> Fields<'a> {
     }
 
     fn of(rest: Vec<(Cow<'a, str>, Option<Value>)>) -> Self {
-        let marks = rest.iter().fold(0, |marks, (name, _)| marks | mark(name));
-        Self { rest, marks, unreadable: Vec::new(), warnings: Vec::new() }
+        let filter = rest.iter().fold(0, |filter, (name, _)| filter | filter_bit(name));
+        Self { rest, filter, unreadable: Vec::new(), warnings: Vec::new() }
     }
 
-    /// Moves what nobody took into `extra`, and returns the warnings.
-    pub fn finish(self, extra: &mut Object) -> Vec<String> {
+    /// Offers each remaining field to `take`, moves those that it declines into `extra`, and
+    /// returns the warnings.
+    pub fn finish(
+        self,
+        extra: &mut Object,
+        mut take: impl FnMut(&str, &mut Value) -> bool,
+    ) -> Vec<String> {
         for (name, value) in self.rest {
-            if let Some(value) = value {
+            if let Some(mut value) = value
+                && !take(&name, &mut value)
+            {
                 extra.insert(name.into_owned(), value);
             }
         }
@@ -42,7 +50,19 @@ impl<'a> Fields<'a> {
     }
 
     pub fn has(&self, key: &str) -> bool {
-        self.rest.iter().any(|(name, value)| name == key && value.is_some())
+        self.peek(key).is_some()
+    }
+
+    pub fn peek(&self, key: &str) -> Option<&Value> {
+        self.rest.iter().rfind(|(name, _)| name == key)?.1.as_ref()
+    }
+
+    /// Takes the field only if `convert` accepts it.
+    pub fn take_if<T>(&mut self, key: &str, convert: fn(&mut Value) -> Option<T>) -> Option<T> {
+        let (_, value) = self.rest.iter_mut().rfind(|(name, _)| name == key)?;
+        let converted = convert(value.as_mut()?)?;
+        self.raw(key);
+        Some(converted)
     }
 
     pub fn rename(&mut self, from: &str, to: &'a str) {
@@ -54,13 +74,13 @@ impl<'a> Fields<'a> {
     }
 
     pub fn put(&mut self, key: &'a str, value: Value) {
-        self.marks |= mark(key);
+        self.filter |= filter_bit(key);
         self.rest.push((key.into(), Some(value)));
     }
 
     /// The field as it is, where `null` is a value like any other. Of repeats, the last counts.
     pub fn raw(&mut self, key: &str) -> Option<Value> {
-        if self.marks & mark(key) == 0 {
+        if self.filter & filter_bit(key) == 0 {
             return None;
         }
         let mut found = None;
@@ -77,7 +97,8 @@ impl<'a> Fields<'a> {
     }
 
     pub fn refuse(&mut self, key: &str, expected: &str, value: Value) {
-        let found: String = value.to_string().chars().take(60).collect();
+        let found = value.to_string();
+        let found = first_chars(&found, 60);
         self.warnings.push(format!("`{key}` should be {expected}, not {found}"));
         self.unreadable.push((key.into(), value));
     }
@@ -167,7 +188,7 @@ impl<'a> Fields<'a> {
     }
 }
 
-fn mark(name: &str) -> u64 {
+fn filter_bit(name: &str) -> u64 {
     let first = name.bytes().next().unwrap_or_default();
     1 << ((usize::from(first) + 11 * name.len()) % 64)
 }

@@ -52,7 +52,7 @@ impl Rule for Endings {
                 }
             }
             Body::Brake(_) => self.has_braked = true,
-            Body::End(_) => self.has_reply |= event.extra.contains_key("reply"),
+            Body::End(_) => self.has_reply |= event.marks.reply.is_some(),
             _ => {}
         }
     }

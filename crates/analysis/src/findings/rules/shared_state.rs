@@ -1,7 +1,7 @@
 //! Shared state that is used when it is out of date, or for more than it is worth.
 
 use foldhash::HashMap;
-use loopscope_trace::{Body, StateWrite, json};
+use loopscope_trace::{Body, StateWrite, WriteKind, json};
 use serde::{Deserialize, Serialize};
 
 use super::Rule;
@@ -178,8 +178,8 @@ impl Rule for DraftsAsFacts {
                     self.by_key.get(&hash(&read.key)).map(|&draft| (hash(&event.id), draft)),
                 );
             }
-            Body::StateWrite(write) if write.rejected.is_none() => match write.kind.as_deref() {
-                Some("inference" | "draft") => {
+            Body::StateWrite(write) if write.rejected.is_none() => match &write.kind {
+                Some(kind) if is_draft(kind) => {
                     self.by_id.insert(hash(&event.id), index);
                     self.by_key.insert(hash(&write.key), index);
                     return self.by_wording.extend(wording(write).map(|gist| (gist, index)));
@@ -190,7 +190,9 @@ impl Rule for DraftsAsFacts {
                         let is_bare = event.sources.is_empty() && !self.by_wording.is_empty();
                         self.by_wording.get(&is_bare.then(|| wording(write))??).copied()
                     };
-                    (kind == Some("fact")).then(|| cited(&self.by_id).or_else(restated)).flatten()
+                    (*kind == Some(WriteKind::Fact))
+                        .then(|| cited(&self.by_id).or_else(restated))
+                        .flatten()
                 }
             },
             Body::Message(_) if states_facts(case.intent(index)) => cited(&self.by_id),
@@ -226,6 +228,10 @@ impl Rule for DraftsAsFacts {
 /// A value that is long enough not to recur by chance.
 fn wording(write: &StateWrite) -> Option<u64> {
     (json::display(&write.value).len() >= 12).then(|| fingerprint::gist(&write.value))
+}
+
+fn is_draft(kind: &WriteKind) -> bool {
+    *kind == WriteKind::Inference || matches!(kind, WriteKind::Other(word) if word == "draft")
 }
 
 fn states_facts(intent: Option<&str>) -> bool {

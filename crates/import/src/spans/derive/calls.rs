@@ -161,6 +161,8 @@ pub(super) fn entry((place, mut call): (Place, Call)) -> Entry {
     call.call.input_partial |= call.call.input.is_empty();
     let mut entry = place.entry(Rank::Act, call.call);
     entry.event.derived = place.span.is_none();
-    entry.event.extra.extend(call.response_id.map(|id| ("response_id".to_owned(), id.into())));
+    if call.response_id.is_some() {
+        entry.event.marks.response_id = call.response_id;
+    }
     entry
 }

@@ -3,8 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use foldhash::{HashMap, HashSet};
-use loopscope_trace::{Arbitration, ArbitrationLevel, End, EndStatus, Notice, Role, USER};
-use serde_json::json;
+use loopscope_trace::{
+    Arbitration, ArbitrationLevel, End, EndStatus, GraphCheckpoint, Notice, Role, USER,
+};
 
 use super::lines::Lines;
 use super::tree::Tree;
@@ -119,9 +120,12 @@ impl<'a> Reader<'_, 'a> {
         // The checkpoint that takes a graph's input is not yet a state of the graph.
         if checkpoint.namespace.is_empty() && checkpoint.source != "input" {
             let mut entry = state::snapshot(&self.place(checkpoint), &checkpoint.state.values);
-            let resume = json!({"database": checkpoint.database, "thread_id": checkpoint.thread,
-                                "checkpoint_id": checkpoint.id, "next": checkpoint.next});
-            entry.event.extra.insert("checkpoint".into(), resume);
+            entry.event.marks.checkpoint = Some(GraphCheckpoint {
+                database: checkpoint.database.clone(),
+                thread_id: checkpoint.thread.clone(),
+                checkpoint_id: checkpoint.id.clone(),
+                next: checkpoint.next.clone(),
+            });
             self.found.entries.push(entry);
         }
     }

@@ -14,7 +14,7 @@ impl Follower<'_> {
             self.notice("recorded_turn", &format!(
                 "From here on the turns of {speaker} are the recorded ones, which answered other replies and may not fit."
             ));
-            event.extra.insert("reused_after_parting".into(), true.into());
+            event.marks.reused_after_parting = true;
         }
         if let (Some(text), Body::Message(message)) =
             (self.plan.changes.edit_of(index), &mut event.body)
@@ -66,7 +66,7 @@ impl Follower<'_> {
             ..self.event(recorded.body.clone())
         };
         event.round = event.round.or(recorded.round.filter(|_| !self.has_parted));
-        event.extra.insert("replayed_from".into(), recorded.id.as_str().into());
+        event.marks.replayed_from = Some(recorded.id.clone());
         event
     }
 

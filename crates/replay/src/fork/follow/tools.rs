@@ -1,6 +1,8 @@
 //! Answers to a live model's tool calls: from the recording, the user or a stand-in model.
 
-use loopscope_trace::{Body, ChatMessage, Event, ModelCall, Origin, ToolCall, ToolRequest};
+use loopscope_trace::{
+    AnsweredBy, Body, ChatMessage, Event, ModelCall, Origin, ToolCall, ToolRequest,
+};
 use loopscope_wire::{ToolSchema, portable_name};
 use serde_json::json;
 
@@ -50,12 +52,12 @@ impl Follower<'_> {
             match found.and_then(|found| Some((&events[found], events[found].tool_call()?))) {
                 Some(_) if edit.is_some() => {
                     call.set_answer(edit.into(), None);
-                    self.made_up(call, "user")
+                    self.made_up(call, AnsweredBy::User)
                 }
                 Some((twin, recorded)) => {
                     let call = ToolCall { call_id: call.call_id, ..recorded.clone() };
                     let mut event = Event { origin: Origin::Replayed, ..self.event(call) };
-                    event.extra.insert("replayed_from".into(), twin.id.as_str().into());
+                    event.marks.replayed_from = Some(twin.id.clone());
                     event
                 }
                 None if need == Need::Nothing => return Ok((None, true)),
@@ -134,9 +136,11 @@ impl Follower<'_> {
         };
         let (text, failed, author) = match answer {
             None => return Err(Halt::Ending(Ending::Waiting)),
-            Some(Answer::Text { text }) => (text, Some(false), "user"),
-            Some(Answer::Error { text }) => (text, Some(true), "user"),
-            Some(Answer::Simulate) => (self.simulate(index, &call, schema).await?, None, "model"),
+            Some(Answer::Text { text }) => (text, Some(false), AnsweredBy::User),
+            Some(Answer::Error { text }) => (text, Some(true), AnsweredBy::User),
+            Some(Answer::Simulate) => {
+                (self.simulate(index, &call, schema).await?, None, AnsweredBy::Model)
+            }
             Some(_) => return Err(Halt::Ending(Ending::Cancelled)),
         };
         call.set_answer(text.into(), failed);
@@ -167,9 +171,9 @@ impl Follower<'_> {
         Ok(reply.message.text().into())
     }
 
-    fn made_up(&self, call: ToolCall, author: &str) -> Event {
+    fn made_up(&self, call: ToolCall, author: AnsweredBy) -> Event {
         let mut event = Event { origin: Origin::Simulated, ..self.event(call) };
-        event.extra.insert("answered_by".into(), author.into());
+        event.marks.answered_by = Some(author);
         event
     }
 }

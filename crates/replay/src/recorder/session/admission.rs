@@ -218,9 +218,7 @@ impl Session<'_> {
         let (events, inherited) = (self.journal.events(), self.journal.inherited());
         let first =
             events.iter().position(|event| unserved.contains(&event.id)).unwrap_or(inherited);
-        let posted = (0..inherited)
-            .rev()
-            .filter(|&position| events[position].extra.contains_key(super::POSTED));
+        let posted = (0..inherited).rev().filter(|&position| events[position].marks.posted);
         let unposted: HashSet<usize> =
             posted.take(std::mem::take(&mut self.posts_to_skip)).collect();
         let is_undone = |position: usize, event: &Event| {

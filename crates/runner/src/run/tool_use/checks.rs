@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use loopscope_trace::{ErrorKind, json};
+use loopscope_trace::{ErrorKind, Handling, json};
 
 use super::Use;
 use crate::file::choose;
@@ -43,7 +43,7 @@ impl Run<'_> {
         &mut self,
         the: &Use<'_>,
         tool: &Tool,
-    ) -> Flow<Option<(&'static str, Effect)>> {
+    ) -> Flow<Option<(Handling, Effect)>> {
         let (agent, place) = (the.agent.name.as_str(), the.call.place());
         let shown = format!("{} {}", tool.name, the.args);
         if the.call.last_error == Some(ErrorKind::UnknownOutcome) && !tool.is_safe_to_repeat() {
@@ -57,11 +57,11 @@ impl Run<'_> {
             return Ok(match word(&answer).as_str() {
                 "retry" => None,
                 "done" => Some((
-                    "confirmed",
+                    Handling::Confirmed,
                     Effect::done("The user confirms that this took effect.", []),
                 )),
                 _ => Some((
-                    "confirmed",
+                    Handling::Confirmed,
                     Fault::new(ErrorKind::Failed, format!("the user says: {answer}")).into(),
                 )),
             });
@@ -76,7 +76,7 @@ impl Run<'_> {
             .iter()
             .filter(|it| it.tool == tool.name && json::canonical(&it.args) == args);
         if let Some(earlier) = same.clone().find(|it| tool.rules.once && it.error.is_none()) {
-            return Ok(Some(("repeats", Effect::done(earlier.answer.clone(), []))));
+            return Ok(Some((Handling::Repeats, Effect::done(earlier.answer.clone(), []))));
         }
         let denial = same
             .clone()
@@ -87,7 +87,7 @@ impl Run<'_> {
         if tool.rules.irreversible && !self.world.minds[agent].cleared_tools.contains(&tool.name) {
             let why = "not done yet: this cannot be undone, so weigh the advice that follows, and \
                        then call again if you still want to";
-            return Ok(Some(("held", Fault::denied(why).into())));
+            return Ok(Some((Handling::Held, Fault::denied(why).into())));
         }
         if tool.rules.approval || denial.is_some() {
             let question = format!(
@@ -97,7 +97,7 @@ impl Run<'_> {
             let answer = self.ask(&format!("approve:{place}"), agent, question, false).await?;
             if !["yes", "y", "ok", "approve", "是"].contains(&word(&answer).as_str()) {
                 return Ok(Some((
-                    "declined",
+                    Handling::Declined,
                     Fault::denied(format!("the user declined: {answer}")).into(),
                 )));
             }
