@@ -71,3 +71,46 @@ fn a_loop_file_of_version_1_runs() {
     let run = sandbox.json(&["run", &sandbox.file("loop.toml", fixture("loop.toml"))]);
     assert!(run["model_calls"].as_u64().unwrap() > 0, "{run}");
 }
+
+/// The store holds three runs of `loops/loop.toml`: one waits for approval, and two were killed
+/// and cancelled while their refund was running. The traces are what that release exported before
+/// and after it resumed them.
+#[cfg(unix)]
+#[test]
+fn stopped_loops_of_version_1_resume_to_the_same_events() {
+    let sandbox = Sandbox::new();
+    sandbox.file("home/loopscope.db", fixture("loops/loopscope.db"));
+    let work = repository("tests/fixtures/v1/loops/work");
+    let copied = std::process::Command::new("cp").arg("-R").arg(work).arg(sandbox.home()).status();
+    assert!(copied.unwrap().success());
+    let assert_exports = |name: &str, varying: &[&str]| {
+        let events = |text: &[u8]| -> Vec<Value> {
+            let lines = serde_json::Deserializer::from_slice(text).into_iter().map(Result::unwrap);
+            let mut events: Vec<Value> = lines.filter(|it: &Value| it["type"] != "run").collect();
+            for event in &mut events {
+                event.as_object_mut().unwrap().retain(|key, _| !varying.contains(&key.as_str()));
+            }
+            events
+        };
+        let now = events(sandbox.text(&["export", "--all"]).as_bytes());
+        let then = events(&fixture(name));
+        now.iter().zip(&then).for_each(|(now, then)| assert_eq!(now, then));
+        assert_eq!(now.len(), then.len());
+    };
+    assert_exports("loops/stopped.jsonl", &[]);
+
+    let ledger = sandbox.file("ledger", "");
+    let run = |args: &[&str]| {
+        let output = sandbox.command(args).arg("--json").env("LEDGER", &ledger).output().unwrap();
+        let summary = serde_json::from_slice::<Value>(&output.stdout);
+        summary.unwrap_or_else(|_| panic!("{output:?}"))["status"].take()
+    };
+    for in_refund in ["0c120e8e9a87", "9f39882192e6"] {
+        assert_eq!(run(&["resume", in_refund]), "waiting");
+        assert_eq!(run(&["answer", in_refund, "done"]), "succeeded");
+    }
+    assert_eq!(std::fs::read_to_string(&ledger).unwrap(), "", "a refund was repeated");
+    assert_eq!(run(&["answer", "0face0ffd81a", "No."]), "succeeded");
+    assert_eq!(std::fs::read_to_string(&ledger).unwrap(), "refund\n");
+    assert_exports("loops/resumed.jsonl", &["time", "duration_ms"]);
+}

@@ -12,6 +12,7 @@ use loopscope_trace::effect::{Change, Check, Edit};
 use loopscope_trace::{Event, RunHeader, ToolCall};
 use serde::Serialize;
 pub(crate) use stray::StrayFiles;
+use strum::Display;
 use ts_rs::TS;
 
 use crate::Analysis;
@@ -57,8 +58,9 @@ pub struct FileChange {
     pub rejected_edits: u32,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, TS)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Display, TS)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum FileStatus {
     Added,
     Modified,

@@ -14,6 +14,7 @@ use rules::Rules;
 pub use rules::{ClaimFault, FlaggedClaim};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use strum::Display;
 pub use suspects::{Known, Suspect};
 use ts_rs::TS;
 
@@ -29,8 +30,11 @@ pub struct Diagnosis {
     pub known: Option<Known>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, TS)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, Display, TS,
+)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Severity {
     /// It can explain a failure, or make a success false.
     High,

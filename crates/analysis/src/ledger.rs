@@ -4,15 +4,17 @@ mod bookkeeper;
 
 use loopscope_trace::{End, Timestamp, ToolCall};
 use serde::{Deserialize, Serialize};
+use strum::Display;
 use ts_rs::TS;
 
 pub(crate) use self::bookkeeper::{Accounts, Bookkeeper};
 
 /// What a cost rests on, from the strongest to the weakest.
 #[derive(
-    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, TS,
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, Display, TS,
 )]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum CostBasis {
     Recorded,
     /// Recorded tokens at a listed price.

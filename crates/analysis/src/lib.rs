@@ -21,6 +21,7 @@ mod reports;
 mod round_text;
 mod rounds;
 mod state;
+mod status;
 mod text;
 
 pub use agents::Agent;
@@ -43,4 +44,7 @@ pub use prices::PriceBook;
 pub use reports::{ActKind, CheckReport, Extent, Report, Work, admits_failures, reports_in};
 pub use round_text::round_text;
 pub use state::{ChangeKind, KeyChange, KeyWrite, StateBasis};
-pub use text::{DiffKind, DiffSpan, OverlapSpan, mask_volatile, with_stem, word_diff};
+pub use status::RunStatus;
+pub use text::{
+    DiffKind, DiffSpan, OverlapSpan, mask_volatile, with_stem, word_diff, word_diff_if_similar,
+};

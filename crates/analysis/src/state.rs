@@ -11,6 +11,7 @@ use keys::{Keys, Version};
 use loopscope_trace::{Body, Event, Notice, ToolCall};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use strum::Display;
 use ts_rs::TS;
 
 use crate::agents::is_observation;
@@ -18,8 +19,9 @@ use crate::effects::Reading;
 use crate::text::fingerprint::{self, hash};
 
 /// Where a run's state comes from.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, TS)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, Display, TS)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum StateBasis {
     /// Recorded writes, with or without snapshots.
     Writes,

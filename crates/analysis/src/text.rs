@@ -11,7 +11,7 @@ pub(crate) mod wording;
 
 use std::borrow::Cow;
 
-pub use diff::{DiffKind, DiffSpan, word_diff};
+pub use diff::{DiffKind, DiffSpan, word_diff, word_diff_if_similar};
 use loopscope_trace::{Body, Event, json};
 pub use mask::mask_volatile;
 pub use overlap::OverlapSpan;

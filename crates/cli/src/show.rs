@@ -3,8 +3,7 @@
 use comfy_table::{CellAlignment, ContentArrangement, Table, presets};
 use loopscope_studio::lab::Interval;
 use loopscope_studio::{CostBasis, ImportProblem, Summary, Totals};
-use loopscope_trace::OutcomeBasis;
-use serde::Serialize;
+use loopscope_trace::{OutcomeBasis, format_dollars, truncate};
 
 use crate::output::harmless;
 
@@ -31,7 +30,7 @@ pub fn line(text: &str, width: usize) -> String {
     if words.chars().count() <= width {
         return words;
     }
-    words.chars().take(width.saturating_sub(1)).chain(['…']).collect()
+    truncate(&words, width.saturating_sub(1))
 }
 
 pub fn known<T: ToString>(value: Option<T>) -> String {
@@ -56,19 +55,14 @@ pub fn interval(interval: Option<Interval>, show: fn(Option<f64>) -> String) -> 
 }
 
 pub fn dollars(usd: Option<f64>) -> String {
-    known(usd.map(|usd| match usd {
-        0.0 => "$0".into(),
-        ..0.0001 => "<$0.0001".into(),
-        ..1.0 => format!("${usd:.4}"),
-        _ => format!("${usd:.2}"),
-    }))
+    known(usd.map(format_dollars))
 }
 
 /// A cost, with what it rests on where that is not a record.
 pub fn cost(usd: Option<f64>, basis: CostBasis) -> String {
     match (usd, basis) {
         (None, _) | (_, CostBasis::Recorded) => dollars(usd),
-        _ => format!("{} {}", dollars(usd), word(basis)),
+        _ => format!("{} {basis}", dollars(usd)),
     }
 }
 
@@ -86,8 +80,8 @@ pub fn tokens(totals: &Totals) -> String {
 
 pub fn status(run: &Summary) -> String {
     match run.outcome_basis {
-        OutcomeBasis::Unknown => word(run.status),
-        basis => format!("{} ({})", word(run.status), word(basis)),
+        OutcomeBasis::Unknown => run.status.to_string(),
+        basis => format!("{} ({basis})", run.status),
     }
 }
 
@@ -127,11 +121,6 @@ pub fn argument(id: &str) -> &str {
 pub fn problem(problem: &ImportProblem) -> String {
     let line = problem.line.map(|line| format!(":{line}")).unwrap_or_default();
     format!("{}{line}: {}", problem.path, problem.message)
-}
-
-/// The name that an enum's value has in JSON.
-pub fn word(value: impl Serialize) -> String {
-    known(serde_json::to_value(value).ok().as_ref().and_then(serde_json::Value::as_str))
 }
 
 /// "1 run", "2 runs".

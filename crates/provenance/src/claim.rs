@@ -2,6 +2,7 @@
 
 use loopscope_analysis::{ClaimFault, FlaggedClaim};
 use serde::{Deserialize, Serialize};
+use strum::Display;
 use ts_rs::TS;
 
 /// Something checkable that an agent stated.
@@ -56,8 +57,9 @@ impl Claim {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, TS)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, Display, TS)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum ClaimKind {
     Id,
     Amount,
@@ -74,8 +76,9 @@ pub enum ClaimKind {
     Text,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, TS)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display, TS)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 #[ts(rename = "ClaimVerdict")]
 pub enum Verdict {
     /// It is in the task, a prompt, the user's words or an earlier tool result.
@@ -179,8 +182,9 @@ impl Quote {
 }
 
 /// Which text of an event is meant.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, TS)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display, TS)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum EventPart {
     Task,
     /// A system prompt, or the descriptions of the tools.

@@ -5,13 +5,15 @@ use polars_core::prelude::{
     ChunkAgg, ChunkQuantile, Column, DataFrame, Float64Chunked, PolarsResult, QuantileMethod,
 };
 use serde::{Deserialize, Serialize};
+use strum::Display;
 use ts_rs::TS;
 
 use crate::{Result, RunFacts};
 
 /// A run with several models, agents or tags is in the group of each.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, TS)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, Display, TS)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum GroupBy {
     #[default]
     Model,

@@ -10,7 +10,7 @@ pub use charts::Chart;
 pub use cohorts::{Cohort, GroupBy, cohorts};
 pub use export::{USER_DATA, write_native, write_otlp};
 pub use html::Report;
-use loopscope_analysis::{Analysis, Standing, Totals};
+use loopscope_analysis::{Analysis, FindingKind, RunStatus, Standing, Totals};
 use loopscope_trace::{Event, OutcomeBasis, RunHeader, Timestamp};
 pub use tables::{ReviewRow, Table, TableFormat, Tables, write_reviews};
 
@@ -21,7 +21,7 @@ pub struct RunFacts {
     pub name: String,
     pub format: String,
     pub source: Option<String>,
-    pub status: String,
+    pub status: RunStatus,
     pub outcome_basis: OutcomeBasis,
     pub standing: Standing,
     pub reason: Option<String>,
@@ -32,7 +32,7 @@ pub struct RunFacts {
     pub tags: Vec<String>,
     /// The brakes that it ran under, as `setting=value`.
     pub brakes: Vec<String>,
-    pub findings: Option<Vec<String>>,
+    pub findings: Option<Vec<FindingKind>>,
     pub note: Option<String>,
     /// The run that it was forked from, and the round.
     pub parent: Option<(String, u32)>,
@@ -62,9 +62,3 @@ pub enum ReportError {
 }
 
 type Result<T> = std::result::Result<T, ReportError>;
-
-/// The name that an enum's value has in JSON.
-fn word(value: impl serde::Serialize) -> String {
-    let value = serde_json::to_value(value).unwrap_or_default();
-    value.as_str().unwrap_or_default().to_owned()
-}

@@ -9,7 +9,7 @@ use polars_io::SerWriter;
 use polars_io::csv::write::CsvWriter;
 use polars_io::parquet::write::ParquetWriter;
 
-use crate::{Result, Run, RunFacts, word};
+use crate::{Result, Run, RunFacts};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Table {
@@ -136,8 +136,8 @@ fn runs(rows: &[&RunFacts]) -> PolarsResult<DataFrame> {
         "format": run.format.clone(),
         "source": run.source.clone(),
         "time": run.time.to_string(),
-        "status": run.status.clone(),
-        "outcome_basis": word(run.outcome_basis),
+        "status": run.status.to_string(),
+        "outcome_basis": run.outcome_basis.to_string(),
         "parent": run.parent.as_ref().map(|(parent, _)| parent.clone()),
         "forked_at": run.parent.as_ref().map(|(_, at)| *at),
         "rounds": run.rounds,
@@ -145,7 +145,7 @@ fn runs(rows: &[&RunFacts]) -> PolarsResult<DataFrame> {
         "models": run.models.join(", "),
         "tags": run.tags.join(", "),
         "brakes": run.brakes.join(", "),
-        "findings": run.findings.as_ref().map(|kinds| kinds.join(", ")),
+        "findings": run.findings.as_ref().map(|kinds| kinds.iter().map(|kind| kind.key()).collect::<Vec<_>>().join(", ")),
         "note": run.note.clone(),
         "cost_since_progress_usd": run.cost_since_progress_usd,
     });
@@ -161,10 +161,10 @@ fn rounds(rows: &[(Run<'_>, &RoundMetrics)]) -> PolarsResult<DataFrame> {
         "state_change_rate": round.state_change_rate,
         "state_changes": round.state_changes,
         "novel_changes": round.novel_changes,
-        "state_basis": word(run.analysis.state_basis()),
+        "state_basis": run.analysis.state_basis().to_string(),
         "message_overlap": round.message_overlap,
         "escalations": round.escalations,
-        "escalation_basis": word(run.header.escalations),
+        "escalation_basis": run.header.escalations.to_string(),
         "context_tokens": round.context_tokens,
         "score": round.score,
     });
@@ -182,7 +182,7 @@ fn events(rows: &[(Run<'_>, usize, &Event)]) -> PolarsResult<DataFrame> {
         "inherited": run.header.parent.as_ref().is_some_and(|parent| step < parent.inherited_events),
         "type": event.body.kind().to_owned(),
         "agent": run.analysis.agent_of(step).or(event.agent.as_deref()).map(str::to_owned),
-        "origin": word(event.origin),
+        "origin": event.origin.to_string(),
         "derived": event.derived,
         "time": event.time.map(|time| time.to_string()),
         "duration_ms": event.duration_ms,
@@ -193,7 +193,7 @@ fn events(rows: &[(Run<'_>, usize, &Event)]) -> PolarsResult<DataFrame> {
         "input_tokens": used(run, step).input_tokens,
         "output_tokens": used(run, step).output_tokens,
         "cost_usd": run.analysis.call_cost(step).and_then(|cost| cost.cost_usd),
-        "cost_basis": run.analysis.call_cost(step).map(|cost| word(cost.cost_basis)),
+        "cost_basis": run.analysis.call_cost(step).map(|cost| cost.cost_basis.to_string()),
         "tokens_partial": used(run, step).tokens_partial,
     }))
 }
@@ -211,7 +211,7 @@ fn totals(rows: &[&Totals]) -> Vec<Column> {
         "estimated_input_tokens": totals.estimated_input_tokens,
         "estimated_output_tokens": totals.estimated_output_tokens,
         "cost_usd": totals.cost_usd,
-        "cost_basis": word(totals.cost_basis),
+        "cost_basis": totals.cost_basis.to_string(),
         "duration_ms": totals.duration_ms,
         "tokens_partial": totals.tokens_partial,
         "unpriced_calls": totals.unpriced_calls,

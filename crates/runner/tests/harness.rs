@@ -12,7 +12,7 @@ use loopscope_replay::{
     Answer, Ending, Host, HostError, Journal, Parent, Partial, Question, Workspaces,
 };
 use loopscope_runner::{Loop, LoopFork, LoopForkError, Site, StartOptions, plan_fork, resumed};
-use loopscope_trace::{Event, RunHeader};
+use loopscope_trace::{Event, Line, RunHeader};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 use tokio_util::sync::CancellationToken;
@@ -180,6 +180,11 @@ async fn execute(
     let ending = source.execute(&mut journal, &site).boxed().await.ok();
     let (events, questions) =
         (person.events.lock().unwrap().clone(), person.questions.lock().unwrap().clone());
+    for event in &events {
+        // The store keeps events as JSON, so a mark on the wrong type of event would be lost.
+        let stored = Line::parse(json!(event)).unwrap().event.unwrap();
+        assert_eq!((stored.marks, stored.extra), (event.marks.clone(), Default::default()));
+    }
     Ran { home, folder, header, events, questions, ending }
 }
 

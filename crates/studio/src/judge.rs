@@ -10,6 +10,7 @@ use loopscope_provenance::{Place, Provenance};
 use loopscope_trace::{Usage, json};
 use serde::Serialize;
 use serde_json::Value;
+use strum::Display;
 use ts_rs::TS;
 
 use self::asking::Answered;
@@ -63,8 +64,9 @@ pub struct Remark {
     pub place: Option<Place>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, TS)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Display, TS)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum RemarkKind {
     /// A step that may have caused the failure.
     Suspect,

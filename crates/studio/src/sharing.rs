@@ -134,14 +134,13 @@ impl Shared {
 }
 
 fn facts(run: Summary) -> RunFacts {
-    let status = serde_json::to_value(run.status).unwrap_or_default();
     RunFacts {
         standing: run.standing(),
         id: run.id,
         name: run.name,
         format: run.format,
         source: run.source,
-        status: status.as_str().unwrap_or_default().to_owned(),
+        status: run.status,
         outcome_basis: run.outcome_basis,
         reason: run.reason,
         time: run.time,

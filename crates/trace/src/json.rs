@@ -1,4 +1,4 @@
-//! Reading loosely typed JSON, and the one canonical spelling by which JSON is compared.
+//! Reading loosely typed JSON, and the canonical form in which JSON is compared.
 
 use std::borrow::Cow;
 

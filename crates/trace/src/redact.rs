@@ -55,7 +55,7 @@ impl Redactor {
     /// Also knows `value`, unless it is a stand-in such as `dummy`, whose hiding would garble text.
     pub fn with_key(mut self, name: &str, value: &str) -> Self {
         let value = value.trim();
-        if values::is_unmistakable(value) && self.known.iter().all(|it| it.value != value) {
+        if values::is_safe_to_replace(value) && self.known.iter().all(|it| it.value != value) {
             let known = Arc::make_mut(&mut self.known);
             let placeholder = format!("[hidden {name}]");
             known.push(Known { placeholder, value: value.into(), escaped: escaped(value) });

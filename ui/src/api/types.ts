@@ -47,6 +47,8 @@ export type AnswerRequest = {
  */
 question: string, answer: Answer, };
 
+export type AnsweredBy = "user" | "model";
+
 export type ApiError = { kind: ApiErrorKind, message: string, hint: string | null, };
 
 export type ApiErrorKind = "usage" | "not_found" | "exists" | "forbidden" | "busy" | "failed";
@@ -100,6 +102,12 @@ export type CallCost = { cost_usd: number | null, cost_basis: CostBasis,
  */
 estimated_input_tokens: number | null, estimated_output_tokens: number | null, };
 
+/**
+ * What the runner did with a tool call, other than run it to a final result.
+ * In the trace format it is a flag, such as `"pending": true`.
+ */
+export type CallHandling = "refused" | "held" | "declined" | "repeats" | "pending" | "confirmed";
+
 export type CallInput = { 
 /**
  * How many of the first messages the agent had seen, or said, by its previous call.
@@ -109,6 +117,11 @@ seen: number,
  * The last of the messages that are new.
  */
 new: ContextPage, };
+
+/**
+ * Why a loop called a model, if not for a step of an agent's turn.
+ */
+export type CallPurpose = "compact" | "advise" | "weigh_advice" | "verify" | "arbitrate" | "wrap_up";
 
 export type ChainLink = { role: LinkRole, basis: LinkBasis, 
 /**
@@ -510,12 +523,12 @@ time?: Timestamp, duration_ms?: number, agent?: string,
  */
 parent_agent?: string, 
 /**
- * Names one stretch of work that runs beside others. An agent whose previous act had the
+ * Names one of several concurrent lines of work. An agent whose previous event had the
  * same branch is still in the same turn, whoever acted in between.
  */
 branch?: string, 
 /**
- * The ids of the events that this one rests on.
+ * The ids of the events that this one is based on.
  */
 sources?: Array<string>, 
 /**
@@ -525,7 +538,7 @@ source_index?: number, origin: Origin,
 /**
  * Whether we inferred the event, because the source has no such record.
  */
-derived?: boolean, } & ({ "type": "message" } & AgentMessage | { "type": "model_call" } & ModelCall | { "type": "tool_call" } & ToolCall | { "type": "state_read" } & StateRead | { "type": "state_write" } & StateWrite | { "type": "snapshot" } & Snapshot | { "type": "arbitration" } & Arbitration | { "type": "verification" } & Verification | { "type": "compaction" } & Compaction | { "type": "brake" } & BrakeTrip | { "type": "notice" } & Notice | { "type": "end" } & End);
+derived?: boolean, } & ({ "type": "message" } & AgentMessage | { "type": "model_call" } & ModelCall | { "type": "tool_call" } & ToolCall | { "type": "state_read" } & StateRead | { "type": "state_write" } & StateWrite | { "type": "snapshot" } & Snapshot | { "type": "arbitration" } & Arbitration | { "type": "verification" } & Verification | { "type": "compaction" } & Compaction | { "type": "brake" } & BrakeTrip | { "type": "notice" } & Notice | { "type": "reminder" } & Reminder | { "type": "question" } & QuestionEvent | { "type": "tool_started" } & ToolStarted | { "type": "end" } & End);
 
 /**
  * Some words of an event.
@@ -652,7 +665,7 @@ export type ExportTable = "runs" | "rounds" | "events" | "reviews";
 /**
  * The values that the filters can take, over all runs, up to 200 of each.
  */
-export type Facets = { statuses: Array<Status>, models: Array<string>, agents: Array<string>, formats: Array<string>, sources: Array<string>, tags: Array<string>, findings: Array<string>, };
+export type Facets = { statuses: Array<Status>, models: Array<string>, agents: Array<string>, formats: Array<string>, sources: Array<string>, tags: Array<string>, findings: Array<FindingKind>, };
 
 export type FileChange = { path: string, status: FileStatus, basis: DiffBasis, 
 /**
@@ -729,6 +742,8 @@ export type FolderChoice = "saved" | "today" | "in_place";
 export type FolderOffer = { name: string, path: string, };
 
 export type FolderRequest = { path: string, };
+
+export type FollowUp = "consult" | "escalate";
 
 export type ForkAgent = { agent: string, recorded_model: string | null, 
 /**
@@ -926,6 +941,12 @@ model_call: string | null,
  */
 next_call: string | null, };
 
+export type GraphCheckpoint = { database: string | null, thread_id: string | null, checkpoint_id: string, 
+/**
+ * The nodes that run next.
+ */
+next: Array<string>, };
+
 /**
  * The user's own LangGraph graph.
  */
@@ -1122,6 +1143,139 @@ position: number, };
 
 export type LoopActivity = "created" | "running" | "waiting_for_tool" | "waiting_for_person" | "ended";
 
+/**
+ * In the trace format, marks stand beside the event's other fields.
+ */
+export type Marks = { 
+/**
+ * Message: the name of the loop's input that it carries.
+ */
+name?: string, 
+/**
+ * Message or write: where the input, or the written value, comes from.
+ */
+source?: string, 
+/**
+ * Message: the hash of the input's text.
+ */
+hash?: string, 
+/**
+ * Message: the key of the question that it answers.
+ */
+question?: string, 
+/**
+ * Message: it passes on the reply of the model call that is its first source.
+ */
+is_reply?: boolean, 
+/**
+ * Model call or message: why it was made, if not as a step of the agent's turn.
+ */
+purpose?: CallPurpose, 
+/**
+ * Model call: the user wrote the reply when forking.
+ */
+edited?: boolean, 
+/**
+ * Model call: a script in the loop file wrote the reply.
+ */
+scripted?: boolean, 
+/**
+ * Model call: the model whose prices apply, if a script or a fallback model answered.
+ */
+priced_as?: string, 
+/**
+ * Model call: the reply failed part way, so the agent never received it.
+ */
+unfinished?: boolean, 
+/**
+ * Model call: the provider's id for the reply.
+ */
+response_id?: string, 
+/**
+ * Tool call: what the tool logged. No model is shown this.
+ */
+log?: string, 
+/**
+ * Tool call: what the model was shown in place of an answer that was too large.
+ */
+shown?: string, 
+/**
+ * Tool call: the workspace file that holds that whole answer.
+ */
+spilled_to?: string, 
+/**
+ * Tool call: who made up the answer in a fork.
+ */
+answered_by?: AnsweredBy, 
+/**
+ * Write: the quotation from `source` that supports the value.
+ */
+evidence?: string, 
+/**
+ * Write: the gate or a ruling accepted it as a fact or a decision.
+ */
+checked?: boolean, 
+/**
+ * Write: the content of a file that is binary or large. The value holds only its hash.
+ */
+base64?: string, 
+/**
+ * Write: the file is executable.
+ */
+executable?: boolean, 
+/**
+ * Snapshot: the run stopped before the round was over.
+ */
+partial?: boolean, 
+/**
+ * Snapshot: where LangGraph can resume from this state.
+ */
+checkpoint?: GraphCheckpoint, 
+/**
+ * Arbitration: why the arbiter gave no verdict.
+ */
+undecided?: string, 
+/**
+ * Verification: the patterns of the files that the check relies on.
+ */
+relies_on?: Array<string>, 
+/**
+ * Verification: those of these files that had been changed.
+ */
+tampered?: Array<string>, 
+/**
+ * Compaction: the open tasks, disputes and problems, which are kept beside the summary.
+ */
+open_items?: string, 
+/**
+ * Notice: how many requests the recorder forwarded without recording them, by endpoint.
+ */
+requests?: { [key in string]: number }, 
+/**
+ * End: the loop's final reply to its user.
+ */
+reply?: string, 
+/**
+ * End: the round with the highest score.
+ */
+best_round?: number, 
+/**
+ * End: how many of a pipeline's stages succeeded.
+ */
+outcome?: PipelineOutcome, 
+/**
+ * The id of the parent's event that a fork replayed as this one.
+ */
+replayed_from?: string, 
+/**
+ * It was replayed after the fork had diverged from its parent, so it may no longer fit.
+ */
+reused_after_parting?: boolean, 
+/**
+ * A recorded program posted it to the recorder.
+ */
+posted?: boolean, };
+
 export type Metrics = { run: string, rounds: Array<RoundMetrics>, 
 /**
  * The whole run, inherited rounds included.
@@ -1255,6 +1409,8 @@ export type Part = JsonValue;
  */
 export type PartialReply = { agent: string, model: string, text: string, };
 
+export type PipelineOutcome = "success" | "partial" | "failure";
+
 /**
  * The runs as they were recorded.
  */
@@ -1320,6 +1476,19 @@ id: string, agent: string,
  */
 text: string, topic: QuestionTopic, };
 
+/**
+ * The run waits for a person's answer.
+ */
+export type QuestionEvent = { 
+/**
+ * The answering message repeats this in its `question` mark.
+ */
+question: string, text: string, 
+/**
+ * Whether a fork that asks the same question may reuse the answer.
+ */
+reusable?: boolean, };
+
 export type QuestionTopic = { "kind": "tool_result", tool: string, args: JsonValue, } | { "kind": "brake", brake: string, } | { "kind": "replay_miss", field: string, recorded: string, sent: string, } | { "kind": "person" };
 
 export type ReadEffect = { 
@@ -1345,7 +1514,7 @@ new_share?: number, };
  */
 export type Reasoning = { text: string, 
 /**
- * The provider's seal on the text, which only the model that wrote it accepts.
+ * The provider's signature on the text, which only the model that wrote it accepts.
  */
 signature?: string, 
 /**
@@ -1362,6 +1531,8 @@ port: number | null,
  * Its address, if this process holds it.
  */
 origin: string | null, };
+
+export type Recipients = string | Array<string>;
 
 export type Recommendation = { 
 /**
@@ -1441,6 +1612,17 @@ guard_value: JsonValue | null,
  * The last snapshot before the trouble, if the run can be forked.
  */
 fork_at: number | null, };
+
+/**
+ * Text that the runner adds to the context of some agents.
+ */
+export type Reminder = { guard: ReminderKind, to?: Recipients, text: string, 
+/**
+ * What a tripped brake requires before the agent continues.
+ */
+then?: FollowUp, };
+
+export type ReminderKind = "north_star" | "brake" | "escalate" | "consult" | "reframe" | "timeout" | "pause" | "arbitration";
 
 export type Replacement = { old: string, new: string, 
 /**
@@ -1874,7 +2056,7 @@ last_progress_round: number | null, cost_since_progress_usd: number | null,
 /**
  * The kinds of the run's findings. Unknown where they were not sought.
  */
-findings: Array<string> | null, messages: number, model_calls: number, tool_calls: number, tool_errors: number, 
+findings: Array<FindingKind> | null, messages: number, model_calls: number, tool_calls: number, tool_errors: number, 
 /**
  * How many of the errors were told from their wording alone.
  */
@@ -2133,11 +2315,7 @@ export type StateWrite = { key: string, value: JsonValue,
 /**
  * The version of the key that the writer had seen.
  */
-based_on?: number, 
-/**
- * `fact`, `inference` or `decision`.
- */
-kind?: string, confidence?: number, 
+based_on?: number, kind?: string, confidence?: number, 
 /**
  * Why the write was refused.
  */
@@ -2149,7 +2327,11 @@ export type Step = { step: number, id: string,
 /**
  * The event's `type`.
  */
-kind: string, round: number, agent: string | null, to: Array<string>, 
+kind: string, 
+/**
+ * Whether we do not know that type, or the event does not have its fields.
+ */
+unknown_type: boolean, round: number, agent: string | null, to: Array<string>, 
 /**
  * The model, tool, key, intent, level, brake or status, whichever the event has.
  */
@@ -2181,13 +2363,21 @@ error: string | null, escalation: Escalation | null, cost: CallCost | null, time
 /**
  * Whether it is part of a fork's prefix.
  */
-inherited: boolean, };
+inherited: boolean, 
+/**
+ * The marks that a list shows as labels.
+ */
+marks: Marks, handling: CallHandling | null, };
 
 export type StepDetail = { step: Step, 
 /**
  * The event in the trace format, without a model call's input.
  */
-event: Event, input: CallInput | null, 
+event: Event, 
+/**
+ * Those of its fields that are marks, without the bulky `exchange` and `base64`.
+ */
+marks: Marks, input: CallInput | null, 
 /**
  * The same agent's previous step of this kind that said something, or used this tool or key.
  */
@@ -2243,7 +2433,7 @@ last_progress_round: number | null, cost_since_progress_usd: number | null,
 /**
  * The kinds of the run's findings. Unknown where they were not sought.
  */
-findings: Array<string> | null, messages: number, model_calls: number, tool_calls: number, tool_errors: number, 
+findings: Array<FindingKind> | null, messages: number, model_calls: number, tool_calls: number, tool_errors: number, 
 /**
  * How many of the errors were told from their wording alone.
  */
@@ -2373,7 +2563,11 @@ effect: EffectKind | null,
 /**
  * `None` for what belongs to the run as a whole.
  */
-lane: string | null, to: Array<string>, start: number, end: number, count: number, failed: boolean, escalation: boolean, origin: Origin, };
+lane: string | null, to: Array<string>, start: number, end: number, count: number, failed: boolean, 
+/**
+ * Whether it is a check that is known to have passed. Of several, all must have.
+ */
+passed: boolean, escalation: boolean, origin: Origin, };
 
 /**
  * Microseconds since the Unix epoch. It is written as RFC 3339 in UTC.
@@ -2407,6 +2601,12 @@ file_before?: string, };
 export type ToolKind = "shell" | "code" | "read" | "edit" | "tests" | "check" | "act" | "send" | "note" | "wait" | "finish" | "hand_over" | "unknown";
 
 export type ToolRequest = { id: string, type: string, function: { name: string, arguments: string, }, };
+
+/**
+ * A tool is about to run. It is stored first, so that a resumed run knows that the call may
+ * have taken effect.
+ */
+export type ToolStarted = { tool: string, idempotency_key: string, };
 
 /**
  * What a stretch of a run used.

@@ -1,7 +1,7 @@
-import { type ReactNode, useMemo } from "react";
+import type { ReactNode } from "react";
 import { abridged, Diff } from "../components/Diff";
 import { FoldAt, Text } from "../components/Text";
-import { wordDiff } from "../lib/wordDiff";
+import { useWordDiff } from "../lib/useWordDiff";
 
 /** One side of two prompts, with the long stretches that they share left out. */
 export function ValueDiff({
@@ -13,15 +13,9 @@ export function ValueDiff({
   against: string | null | undefined;
   side: "before" | "after";
 }): ReactNode {
-  const spans = useMemo(
-    () =>
-      against == null
-        ? undefined
-        : side === "before"
-          ? wordDiff(text, against)
-          : wordDiff(against, text),
-    [text, against, side],
-  );
+  const [before, after] = side === "before" ? [text, against] : [against, text];
+  const spans = useWordDiff(before, after);
+  if (spans === undefined) return null;
   if (!spans)
     return (
       <FoldAt value={240}>

@@ -1,6 +1,6 @@
 import { createElement, type ReactNode, useState } from "react";
+import stripAnsi from "strip-ansi";
 import type { DiffSpan, OverlapSpan } from "../api/types";
-import { uncolored } from "../lib/format";
 import { ShowMore } from "./ShowMore";
 
 const FIRST_CHARACTERS = 6000;
@@ -15,7 +15,7 @@ function Spans<Span extends { text: string }>(props: {
   const shown: ReactNode[] = [];
   let length = 0;
   for (const span of props.spans) {
-    const text = uncolored(span.text.slice(0, limit - length));
+    const text = stripAnsi(span.text.slice(0, limit - length));
     if (length < limit) shown.push(createElement(props.mark(span), { key: shown.length }, text));
     length += span.text.length;
   }

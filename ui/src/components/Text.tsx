@@ -2,9 +2,9 @@
 
 import { createContext, memo, type ReactNode, use, useState } from "react";
 import Markdown, { type Components } from "react-markdown";
-import { uncolored } from "../lib/format";
 import { ShowMore } from "./ShowMore";
 import remarkGfm from "remark-gfm";
+import stripAnsi from "strip-ansi";
 
 /** How many characters of a text show before it is unfolded. */
 export const FoldAt = createContext(3000);
@@ -61,7 +61,7 @@ export function Text({
   const [limit, setLimit] = useState(foldPoint(text, use(FoldAt)));
   const shown = exact
     ? text.slice(0, limit).replaceAll("\u001b", "␛")
-    : uncolored(text.slice(0, limit));
+    : stripAnsi(text.slice(0, limit));
   return (
     <>
       {markdown && shown.length <= LONGEST_MARKDOWN ? (

@@ -39,6 +39,7 @@ export function Facts({ of }: { of: Record<string, ReactNode> }): ReactNode {
   const known = Object.entries(of).filter(
     ([, value]) => value != null && value !== false && value !== "",
   );
+  if (known.length === 0) return null;
   return (
     <dl className="facts">
       {known.map(([name, value]) => (

@@ -1,28 +1,25 @@
 // Each kind of event, laid out to be read.
 
 import type { ReactNode } from "react";
-import type { CallCost, ModelCall, StepDetail } from "../api/types";
+import type { CallCost, FollowUp, ModelCall, StepDetail } from "../api/types";
 import { Badge, Facts, Section } from "../components/basics";
 import { Cost, Surcharges } from "../components/Cost";
 import { Json } from "../components/Json";
 import { asText, count, words } from "../lib/format";
+import { REMINDERS } from "../run/marks";
 import { Arguments } from "./Arguments";
 import { Input } from "./Input";
-import { MessageBody, Value } from "./Message";
+import { MessageBody, Value, ValueSection } from "./Message";
 import { Said } from "./Said";
 
-function Part({ title, value }: { title: string; value: unknown }): ReactNode {
-  return (
-    value != null && (
-      <Section title={title}>
-        <Value value={value} prose />
-      </Section>
-    )
-  );
-}
+const FOLLOW_UPS: Record<FollowUp, string> = {
+  consult: "advice from other models",
+  escalate: "a ruling by the arbiter or a person",
+};
 
 export function EventBody({ detail }: { detail: StepDetail }): ReactNode {
   const { event, step, input } = detail;
+  if (step.unknown_type) return <Json value={event} />;
   switch (event.type) {
     case "model_call":
       return (
@@ -112,8 +109,8 @@ export function EventBody({ detail }: { detail: StepDetail }): ReactNode {
       return (
         <>
           <Facts of={{ Level: event.level, Parties: event.parties.join(", ") }} />
-          <Part title="Dispute" value={event.dispute} />
-          <Part title="Verdict" value={event.verdict} />
+          <ValueSection title="Dispute" value={event.dispute} />
+          <ValueSection title="Verdict" value={event.verdict} />
         </>
       );
     case "verification":
@@ -121,15 +118,18 @@ export function EventBody({ detail }: { detail: StepDetail }): ReactNode {
         <>
           <Facts
             of={{
-              Result: event.passed != null && (
-                <Badge tone={event.passed ? "good" : "bad"}>
-                  {event.passed ? "passed" : "failed"}
-                </Badge>
-              ),
+              Result:
+                event.passed == null ? (
+                  <Badge>unknown</Badge>
+                ) : (
+                  <Badge tone={event.passed ? "good" : "bad"}>
+                    {event.passed ? "passed" : "failed"}
+                  </Badge>
+                ),
               Score: event.score,
             }}
           />
-          <Part title="Detail" value={event.detail} />
+          <ValueSection title="Detail" value={event.detail} />
           {event.problems?.map(({ text, blocking }, position) => (
             <p key={position} className={blocking ? "note bad" : "note"}>
               {blocking && <b>Blocking: </b>}
@@ -147,25 +147,62 @@ export function EventBody({ detail }: { detail: StepDetail }): ReactNode {
               "Tokens after": count(event.tokens_after),
             }}
           />
-          <Part title="Summary" value={event.summary} />
+          <ValueSection title="Summary" value={event.summary} />
         </>
       );
     case "brake":
       return (
         <>
           <Facts of={{ Brake: <code>{event.brake}</code>, Action: event.action }} />
-          <Part title="What it saw" value={event.detail} />
+          <ValueSection title="What it saw" value={event.detail} />
         </>
       );
     case "notice":
       return <p className="note">{event.text}</p>;
+    case "reminder":
+      return (
+        <>
+          <Facts
+            of={{
+              Kind: REMINDERS[event.guard],
+              To: step.to.join(", "),
+              "Must come next": event.then && FOLLOW_UPS[event.then],
+            }}
+          />
+          <Said title="Added to the context" detail={detail}>
+            <Value value={event.text} />
+          </Said>
+        </>
+      );
+    case "question":
+      return (
+        <>
+          <ValueSection title="Asked of a person" value={event.text} />
+          <Facts
+            of={{
+              Key: <code>{event.question}</code>,
+              "In a fork": event.reusable ? "the answer is reused" : "it is asked again",
+            }}
+          />
+        </>
+      );
+    case "tool_started":
+      return (
+        <>
+          <Facts
+            of={{ Tool: <code>{event.tool}</code>, "Idempotency key": event.idempotency_key }}
+          />
+          <p className="small muted">
+            The tool was about to run. If no result follows, the call may still have taken effect.
+          </p>
+        </>
+      );
     case "end":
       return (
         <Facts of={{ Status: words(event.status), Reason: event.reason, Basis: event.basis }} />
       );
     default:
-      // A type that Loopscope does not know is kept, and shown whole.
-      return <Json value={event satisfies never} />;
+      return event satisfies never;
   }
 }
 

@@ -3,7 +3,7 @@
 import { Wrench } from "lucide-react";
 import type { ReactNode } from "react";
 import type { ChatMessage } from "../api/types";
-import { Badge, Card } from "../components/basics";
+import { Badge, Card, Section } from "../components/basics";
 import { Json, unwrapped } from "../components/Json";
 import { Text, TraceImage } from "../components/Text";
 import { useSwitch } from "../lib/preference";
@@ -118,5 +118,16 @@ export function Message({
     <Card title={title}>
       <MessageBody message={message} />
     </Card>
+  );
+}
+
+/** A value under a heading, or nothing if there is no value. */
+export function ValueSection({ title, value }: { title: string; value: unknown }): ReactNode {
+  return (
+    value != null && (
+      <Section title={title}>
+        <Value value={value} prose />
+      </Section>
+    )
   );
 }

@@ -13,6 +13,7 @@ import { useRun } from "../run/context";
 import { Effects } from "../run/Effects";
 import { StepBadges } from "../run/StepLine";
 import { EventBody } from "./EventBody";
+import { MarkDetails, MarkNotes } from "./Marks";
 import { useMarkdown } from "./Message";
 
 export function StepTab(): ReactNode {
@@ -62,7 +63,9 @@ function Detail({ detail }: { detail: StepDetail }): ReactNode {
       </header>
       <StepClaims step={step.step} />
       <Effects step={step} />
+      <MarkNotes detail={detail} />
       <EventBody detail={detail} />
+      <MarkDetails detail={detail} />
       {event.sources && (
         <div className="row wrap small muted">
           Rests on

@@ -1,5 +1,6 @@
 // Savings against successes lost. The axis of losses is stretched near 0, where choices are made.
 
+import { scaleLinear, scaleLog, scaleSqrt } from "d3-scale";
 import { type MouseEvent, type ReactNode, useRef, useState } from "react";
 import type { SweepReport, SweptConfig } from "../api/types";
 import { brakesText } from "../brakes/values";
@@ -9,7 +10,8 @@ import { useSize } from "../lib/hooks";
 const HEIGHT = 330;
 const [LEFT, RIGHT, TOP, BOTTOM] = [56, 16, 12, 38];
 const REACH_PX = 14;
-const LOSS_TICKS = [0, 1, 2, 3, 5, 10, 20, 50, 100, 200, 500, 1000, 2000, 5000];
+const SAVING_TICKS = 5;
+const LABEL_GAP_PX = 36;
 
 interface Props {
   report: SweepReport;
@@ -25,12 +27,16 @@ export function Frontier({ report, onPick }: Props): ReactNode {
   const highestLoss = Math.ceil((heldOut?.loss_share?.high ?? 0) * population.successes);
   const mostLost = Math.max(1, highestLoss, ...configs.map((it) => it.successes_lost));
   const mostSaved = Math.max(0.05, ...configs.map((it) => it.saved_share ?? 0));
-  const step = mostSaved > 0.5 ? 0.2 : mostSaved > 0.2 ? 0.1 : 0.05;
-  const steps = Math.ceil(Math.max(mostSaved, heldOut?.saved_share?.high ?? 0) / step);
-  const x = (lost: number): number =>
-    LEFT + 10 + Math.sqrt(lost / mostLost) * (width - LEFT - RIGHT - 10);
-  const y = (share: number | null): number =>
-    HEIGHT - BOTTOM - ((share ?? 0) / (steps * step)) * (HEIGHT - TOP - BOTTOM);
+  const x = scaleSqrt([0, mostLost], [LEFT + 10, width - RIGHT]);
+  const savings = scaleLinear(
+    [0, Math.max(mostSaved, heldOut?.saved_share?.high ?? 0)],
+    [HEIGHT - BOTTOM, TOP],
+  ).nice(SAVING_TICKS);
+  const y = (share: number | null): number => savings(share ?? 0);
+  // A logarithmic scale's ticks are dense near 0, as this axis needs.
+  const lossTicks = [0];
+  for (const lost of scaleLog().domain([1, mostLost]).ticks().filter(Number.isInteger))
+    if (x(lost) - x(lossTicks.at(-1) ?? 0) > LABEL_GAP_PX) lossTicks.push(lost);
   const front = configs
     .filter((it) => it.on_frontier)
     .sort((a, b) => a.successes_lost - b.successes_lost);
@@ -67,17 +73,15 @@ export function Frontier({ report, onPick }: Props): ReactNode {
         onMouseLeave={() => setPointed(null)}
         onClick={() => pointed && onPick(pointed.brakes)}
       >
-        {Array.from({ length: steps + 1 }, (_, at) => (
-          <g key={at} transform={`translate(0 ${y(at * step)})`}>
+        {savings.ticks(SAVING_TICKS).map((share) => (
+          <g key={share} transform={`translate(0 ${y(share)})`}>
             <line x1={LEFT} x2={width} />
             <text x={LEFT - 6} dy={4} textAnchor="end">
-              {percent(at * step)}
+              {percent(share)}
             </text>
           </g>
         ))}
-        {LOSS_TICKS.filter(
-          (lost, at) => lost <= mostLost && (at === 0 || x(lost) - x(LOSS_TICKS[at - 1] ?? 0) > 14),
-        ).map((lost) => (
+        {lossTicks.map((lost) => (
           <text key={lost} x={x(lost)} y={HEIGHT - BOTTOM + 16} textAnchor="middle">
             {lost}
           </text>

@@ -106,14 +106,6 @@ export function shortDate(time: string | number): string {
   return written(date, isToday ? timeOfDay : day);
 }
 
-// oxlint-disable-next-line no-control-regex
-const TERMINAL_CODE = /\u001b\[[0-9;?]*[a-zA-Z]/g;
-
-/** Tools print colour codes for a terminal, which a page would draw as boxes. */
-export function uncolored(text: string): string {
-  return text.replace(TERMINAL_CODE, "");
-}
-
 export function capitalized(text: string): string {
   return text.charAt(0).toUpperCase() + text.slice(1);
 }

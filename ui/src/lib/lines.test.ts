@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
-import { cutTo, unpunctuated, withShortPaths } from "./lines";
+import { truncate, withoutJsonSyntax, withShortPaths } from "./lines";
 
 test("arguments lose their punctuation, even when they are cut short", () => {
-  expect(unpunctuated('{"path":"a.py","line":3,"text":"one\\ntw')).toBe(
+  expect(withoutJsonSyntax('{"path":"a.py","line":3,"text":"one\\ntw')).toBe(
     "path: a.py, line: 3, text: one tw",
   );
 });
@@ -14,9 +14,9 @@ test("a deep path keeps its file's name, while addresses and short paths stay wh
 });
 
 test("a Chinese name is cut to the same width as a Latin one", () => {
-  expect(["reviewer", "senior reviewer", "后端开发工程师"].map((name) => cutTo(9, name))).toEqual([
-    "reviewer",
-    "senior r…",
-    "后端开发…",
-  ]);
+  expect(
+    ["reviewer", "senior reviewer", "后端开发工程师", "🚀🚀🚀🚀🚀"].map((name) =>
+      truncate(9, name),
+    ),
+  ).toEqual(["reviewer", "senior r…", "后端开发…", "🚀🚀🚀🚀…"]);
 });

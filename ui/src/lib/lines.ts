@@ -1,7 +1,10 @@
-// Making the most of one line.
+// Shortens text so that more of it fits on one line.
+
+import { sum } from "d3-array";
+import { eastAsianWidth } from "get-east-asian-width";
 
 /** Arguments without JSON's braces, quotes and escapes, which would fill a line. They may be cut short. */
-export function unpunctuated(json: string): string {
+export function withoutJsonSyntax(json: string): string {
   if (!json.startsWith("{")) return json;
   const bare = (text: string): string =>
     text.replace(/\\(.)/g, (_, sign) => ("nrt".includes(sign) ? " " : sign));
@@ -21,16 +24,19 @@ export function withShortPaths(text: string): string {
   return text.replace(DEEP_PATH, "…$1");
 }
 
-const WIDE = /[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Hangul}\u3000-\u303f\uff00-\uff60]/gu;
-
-/** About how many Latin letters a text is wide. */
-export function lettersWide(text: string): number {
-  return Array.from(text).length + (text.match(WIDE)?.length ?? 0);
+function characterWidth(character: string): number {
+  return eastAsianWidth(character.codePointAt(0) ?? 0);
 }
 
-export function cutTo(letters: number, text: string): string {
-  if (lettersWide(text) <= letters) return text;
-  const kept = Array.from(text).slice(0, letters);
-  while (lettersWide(kept.join("")) >= letters) kept.pop();
+/** The width of a text in Latin letters. A CJK character or an emoji counts as two. */
+export function textWidth(text: string): number {
+  return sum(text, characterWidth);
+}
+
+/** The start of `text`, in at most `width` Latin letters with its ellipsis. */
+export function truncate(width: number, text: string): string {
+  if (textWidth(text) <= width) return text;
+  let used = 0;
+  const kept = Array.from(text).filter((character) => (used += characterWidth(character)) < width);
   return `${kept.join("")}…`;
 }

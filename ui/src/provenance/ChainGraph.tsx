@@ -5,7 +5,7 @@ import type { ChainLink, LinkBasis, LinkRole } from "../api/types";
 import { Badge } from "../components/basics";
 import { TextButton } from "../components/controls";
 import { count } from "../lib/format";
-import { cutTo } from "../lib/lines";
+import { truncate } from "../lib/lines";
 import { useRun } from "../run/context";
 import { edgePath, type Graph, laneX, layOut, type Node } from "./graph";
 import { partOf, Quoted } from "./Passage";
@@ -79,7 +79,7 @@ function Lanes({ graph: { lanes, nodes, width, height } }: { graph: Graph }): Re
         <g key={agent} transform={`translate(${laneX(lane)})`}>
           <line className="lane" y2={height} stroke={color(agent)} />
           <text transform="translate(2 -4) rotate(-45)">
-            {cutTo(LONGEST_LANE_NAME, agent ?? "run")}
+            {truncate(LONGEST_LANE_NAME, agent ?? "run")}
           </text>
         </g>
       ))}

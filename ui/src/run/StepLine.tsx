@@ -2,6 +2,7 @@
 
 import {
   ArrowUpFromLine,
+  Bell,
   BookOpen,
   Camera,
   CircleDot,
@@ -9,20 +10,24 @@ import {
   FoldVertical,
   Info,
   type LucideIcon,
+  MessageCircleQuestionMark,
   MessageSquare,
   OctagonMinus,
   PenLine,
+  Play,
   ShieldCheck,
   Sparkle,
   Wrench,
 } from "lucide-react";
 import type { ReactNode } from "react";
-import type { Origin, Step } from "../api/types";
+import stripAnsi from "strip-ansi";
+import type { Origin, ReminderKind, Step } from "../api/types";
 import { Badge, type Tone } from "../components/basics";
-import { uncolored, words } from "../lib/format";
-import { cutTo, unpunctuated, withShortPaths } from "../lib/lines";
+import { words } from "../lib/format";
+import { truncate, withoutJsonSyntax, withShortPaths } from "../lib/lines";
 import { Underlined } from "../provenance/Underlined";
 import { EffectBadges, tellsFailure } from "./Effects";
+import { MarkBadges, REMINDERS } from "./marks";
 
 const ICONS: Record<string, LucideIcon> = {
   message: MessageSquare,
@@ -36,6 +41,9 @@ const ICONS: Record<string, LucideIcon> = {
   compaction: FoldVertical,
   brake: OctagonMinus,
   notice: Info,
+  reminder: Bell,
+  question: MessageCircleQuestionMark,
+  tool_started: Play,
   end: Flag,
 };
 
@@ -47,7 +55,7 @@ export function KindIcon({ kind }: { kind: string }): ReactNode {
 const ORIGINS: Record<Origin, [Tone, string]> = {
   recorded: ["neutral", "It happened in the traced run"],
   replayed: ["neutral", "The fork took this from the recording"],
-  simulated: ["warn", "A model made this up in place of a tool"],
+  simulated: ["warn", "A model or the user made this up in the fork"],
   live: ["accent", "It happened while the fork ran"],
 };
 
@@ -56,7 +64,8 @@ export function StepBadges({ step }: { step: Step }): ReactNode {
   return (
     <>
       <EffectBadges effects={step.effects} />
-      {step.failed && step.kind !== "verification" && !tellsFailure(step) && (
+      <MarkBadges step={step} />
+      {step.failed && step.kind !== "verification" && !step.handling && !tellsFailure(step) && (
         <Badge tone="bad">{step.kind === "state_write" ? "rejected" : "error"}</Badge>
       )}
       {step.escalation && (
@@ -77,28 +86,38 @@ export function StepBadges({ step }: { step: Step }): ReactNode {
 /** How many letters of a call stand before what came of it. An error says more than its call. */
 const [BEFORE_ANSWER, BEFORE_ERROR] = [80, 48];
 
+function heading({ kind, title, unknown_type }: Step): string {
+  if (unknown_type) return words(kind);
+  if (kind === "reminder") return REMINDERS[title as ReminderKind];
+  if (kind === "question") return "asks a person";
+  if (kind === "verification") return title ?? "result unknown";
+  return title ?? words(kind);
+}
+
 export function StepText({ step }: { step: Step }): ReactNode {
   const { kind, title, to, requests } = step;
+  if (kind === "tool_started" && !step.unknown_type)
+    return <span className="muted">starts {title}</span>;
   const answer = (kind === "tool_call" && step.error) || step.answer;
-  const isJson = kind === "tool_call" || !(kind in ICONS);
-  const text = isJson ? withShortPaths(unpunctuated(step.text)) : uncolored(step.text);
+  const isJson = kind === "tool_call" || step.unknown_type;
+  const text = isJson ? withShortPaths(withoutJsonSyntax(step.text)) : stripAnsi(step.text);
   const isCall = kind === "model_call";
   const isSpeech = isCall || kind === "message";
   return (
     <>
       {to.length > 0 && <span className="muted">→ {to.join(", ")} </span>}
-      {!isSpeech && <b className={step.failed ? "bad" : undefined}>{title ?? words(kind)} </b>}
+      {!isSpeech && <b className={step.failed ? "bad" : undefined}>{heading(step)} </b>}
       <span className={isSpeech ? undefined : "muted"}>
         <Underlined
           step={step.step}
-          text={answer ? cutTo(step.failed ? BEFORE_ERROR : BEFORE_ANSWER, text) : text.trim()}
+          text={answer ? truncate(step.failed ? BEFORE_ERROR : BEFORE_ANSWER, text) : text.trim()}
         />
       </span>
       {requests.length > 0 && <span className="muted"> calls {requests.join(", ")}</span>}
       {answer && (
         <span className={step.failed ? "bad" : undefined}>
           {" "}
-          → {withShortPaths(uncolored(answer).trim())}
+          → {withShortPaths(stripAnsi(answer).trim())}
         </span>
       )}
       {isCall && !text && !answer && requests.length === 0 && (

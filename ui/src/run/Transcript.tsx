@@ -7,7 +7,7 @@ import { Button, Choice } from "../components/controls";
 import { Problem } from "../components/Loaded";
 import { useCommands } from "../lib/commands";
 import { costText } from "../lib/format";
-import { lettersWide } from "../lib/lines";
+import { textWidth } from "../lib/lines";
 import { usePagedList } from "../lib/paged";
 import { useSwitch } from "../lib/preference";
 import { isLive } from "../runs/Status";
@@ -100,7 +100,7 @@ function Steps({ agent, wrapped }: { agent: string; wrapped: boolean }): ReactNo
     { title: "Last step", keys: ["G", "End"], run: () => void goTo(total) },
   ]);
   const stopFollowing = (): void => void (following && cursor && select({ step: cursor.step }));
-  const longestName = run.lanes.reduce((most, { name }) => Math.max(most, lettersWide(name)), 0);
+  const longestName = run.lanes.reduce((most, { name }) => Math.max(most, textWidth(name)), 0);
   const nameWidth = `calc(${Math.min(longestName, MOST_NAME_LETTERS) * 0.56}em + 20px)`;
   const hasCursor = list.visible.some(({ row }) => row && row.step === cursor?.step);
 

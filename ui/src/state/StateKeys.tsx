@@ -6,7 +6,7 @@ import { IconButton } from "../components/controls";
 import { Json } from "../components/Json";
 import { Problem } from "../components/Loaded";
 import { Pager } from "../components/Pager";
-import { unpunctuated, withShortPaths } from "../lib/lines";
+import { withoutJsonSyntax, withShortPaths } from "../lib/lines";
 import { tracing } from "../provenance/claims";
 import { useRun } from "../run/context";
 import { History } from "./History";
@@ -88,5 +88,5 @@ function Key({ name, value, change }: Entry): ReactNode {
 /** A derived key is a tool call, whose start alone would not tell it from the next. */
 function readable(name: string): string {
   const [, tool, args] = /^([^(]+)\((\{.*?)\)?$/s.exec(name.slice(0, 400)) ?? [];
-  return args ? `${tool} ${withShortPaths(unpunctuated(args))}` : name;
+  return args ? `${tool} ${withShortPaths(withoutJsonSyntax(args))}` : name;
 }

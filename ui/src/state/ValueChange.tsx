@@ -1,15 +1,16 @@
-import { type ReactNode, useMemo } from "react";
-import type { DiffSpan, KeyChange } from "../api/types";
+import type { ReactNode } from "react";
+import type { KeyChange } from "../api/types";
 import { Diff } from "../components/Diff";
 import { Json } from "../components/Json";
-import { wordDiff } from "../lib/wordDiff";
+import { useWordDiff } from "../lib/useWordDiff";
 
 /** A key's two values. */
 export function ValueChange({ change: { kind, before, after } }: { change: KeyChange }): ReactNode {
-  const spans = useMemo(
-    () => (kind === "changed" ? compare(before, after) : undefined),
-    [kind, before, after],
-  );
+  const areTexts = typeof before === "string" && typeof after === "string";
+  const text = (value: unknown): string | null =>
+    kind !== "changed" ? null : areTexts ? String(value) : JSON.stringify(value, null, 2);
+  const spans = useWordDiff(text(before), text(after));
+  if (spans === undefined) return null;
   if (spans)
     return (
       <div className="mono">
@@ -32,11 +33,4 @@ export function ValueChange({ change: { kind, before, after } }: { change: KeyCh
       )}
     </>
   );
-}
-
-function compare(before: unknown, after: unknown): DiffSpan[] | undefined {
-  const areTexts = typeof before === "string" && typeof after === "string";
-  const text = (value: unknown): string =>
-    areTexts ? String(value) : JSON.stringify(value, null, 2);
-  return wordDiff(text(before), text(after));
 }

@@ -22,13 +22,16 @@ const LEGEND: Record<string, (pen: Pen) => void> = {
   "Error or refusal": glyph("error"),
   Escalation: glyph("escalation"),
   Edit: glyph("edit"),
-  "Test, build or lint": glyph("check"),
-  Verification: glyph("passed"),
+  "Passed check": glyph("passed_check"),
   "Failed check": glyph("failed_check"),
+  "Check, result unknown": glyph("unknown_check"),
   "Tests passed": (pen) => drawTestBar(pen, [1, 0], [5, 1, 8, 14]),
   "Tests failed": (pen) => drawTestBar(pen, [0, 1], [5, 1, 8, 14]),
   Compaction: glyph("compaction"),
   Brake: glyph("brake"),
+  Reminder: glyph("reminder"),
+  "Question to a person": glyph("question"),
+  "Tool starts": glyph("tool_started"),
   "Pause, shortened": (pen) => drawIdle(pen, 3, 12, 16),
 };
 

@@ -17,34 +17,49 @@ const BAR_HEIGHTS: Record<string, number> = {
 export type Glyph =
   | "error"
   | "edit"
-  | "check"
+  | "unknown_check"
   | "escalation"
-  | "passed"
+  | "passed_check"
   | "failed_check"
   | "compaction"
   | "brake"
+  | "reminder"
+  | "question"
+  | "tool_started"
   | "other";
 
-function glyphOf({ kind, effect, failed, escalation }: TimelineMark): Glyph | null {
+const KINDS_WITH_GLYPH: Glyph[] = ["compaction", "brake", "reminder", "question", "tool_started"];
+
+function glyphOf({ kind, effect, failed, passed, escalation }: TimelineMark): Glyph | null {
   if (escalation) return "escalation";
-  if (kind === "verification") return failed ? "failed_check" : "passed";
-  // A check that has not failed may have no result, so it gets no tick.
-  if (effect === "check") return failed ? "failed_check" : "check";
+  if (kind === "verification" || effect === "check")
+    return failed ? "failed_check" : passed ? "passed_check" : "unknown_check";
   if (failed) return "error";
   if (effect === "edit") return "edit";
-  if (kind === "compaction" || kind === "brake") return kind;
-  return kind in BAR_HEIGHTS ? null : "other";
+  if (kind in BAR_HEIGHTS) return null;
+  return KINDS_WITH_GLYPH.find((glyph) => glyph === kind) ?? "other";
 }
 
 const GLYPHS: Record<Glyph, { path: string; color: string; filled?: boolean }> = {
   error: { path: "M-3.5-3.5l7 7m0-7l-7 7", color: "--bad" },
   edit: { path: "M-4.5 4.5l.8-3.6l5.7-5.7l2.8 2.8l-5.7 5.7z", color: "--text", filled: true },
-  check: { path: "M3.5 0a3.5 3.5 0 1 0-7 0a3.5 3.5 0 1 0 7 0", color: "--muted", filled: true },
+  unknown_check: {
+    path: "M3.5 0a3.5 3.5 0 1 0-7 0a3.5 3.5 0 1 0 7 0",
+    color: "--muted",
+    filled: true,
+  },
   escalation: { path: "M0-5l5 9h-10z", color: "--escalation", filled: true },
-  passed: { path: "M-4 0l3 3l5-7", color: "--good" },
+  passed_check: { path: "M-4 0l3 3l5-7", color: "--good" },
   failed_check: { path: "M3.5 0a3.5 3.5 0 1 0-7 0a3.5 3.5 0 1 0 7 0", color: "--bad" },
   compaction: { path: "M0-5l5 5l-5 5l-5-5z", color: "--muted", filled: true },
   brake: { path: "M-2-5h4l3 3v4l-3 3h-4l-3-3v-4z", color: "--bad", filled: true },
+  reminder: {
+    path: "M-4.5 3l1.5-2v-2a3 3.5 0 0 1 6 0v2l1.5 2zM-1.2 3.6a1.2 1.4 0 0 0 2.4 0z",
+    color: "--muted",
+    filled: true,
+  },
+  question: { path: "M-2.5-2.5a2.5 2.5 0 1 1 3.6 2.2q-1.1.6-1.1 1.8M0 4.6v.1", color: "--accent" },
+  tool_started: { path: "M-2-3.5l5 3.5l-5 3.5z", color: "--muted", filled: true },
   other: { path: "M-1-5h2v10h-2z", color: "--muted", filled: true },
 };
 

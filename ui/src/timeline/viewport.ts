@@ -1,5 +1,7 @@
 // The visible stretch of the round axis. Round N covers the positions from N to N + 1.
 
+import { range, tickStep } from "d3-array";
+
 export interface Span {
   from: number;
   to: number;
@@ -44,16 +46,8 @@ export function toPosition(x: number, span: Span, width: number): number {
 /** The rounds to label: every 1, 2, 5, 10… so that the labels do not touch. */
 export function ticks(span: Span, width: number): number[] {
   const labelWidth = 12 + 7 * String(Math.ceil(span.to)).length;
-  const least = Math.max(1, ((span.to - span.from) * labelWidth) / Math.max(width, 1));
-  const magnitude = 10 ** Math.floor(Math.log10(least));
-  const every = ([1, 2, 5].find((step) => step * magnitude >= least) ?? 10) * magnitude;
-  const rounds = [];
-  for (
-    let round = Math.ceil(Math.floor(span.from) / every) * every;
-    round < span.to;
-    round += every
-  ) {
-    rounds.push(round);
-  }
-  return rounds;
+  // d3 takes the nearest round step, which can be this much smaller than the one asked for.
+  const count = Math.max(width, 1) / (labelWidth * Math.sqrt(2.5));
+  const step = Math.max(1, tickStep(span.from, span.to, count));
+  return range(Math.ceil(Math.floor(span.from) / step) * step, span.to, step);
 }

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use loopscope_trace::json;
 use serde::Serialize;
+use strum::Display;
 use ts_rs::TS;
 
 use super::Case;
@@ -24,8 +25,9 @@ pub struct Enforcement {
     pub equivalents: Vec<Equivalent>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, TS)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Display, TS)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 #[ts(rename = "RecorderReach")]
 pub enum Reach {
     Yes,

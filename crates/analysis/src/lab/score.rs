@@ -2,6 +2,7 @@
 
 use foldhash::HashSet;
 use serde::Serialize;
+use strum::Display;
 use ts_rs::TS;
 
 use super::{Case, RoundBasis, Standing};
@@ -9,8 +10,9 @@ use crate::ledger::round_dollars;
 use crate::{CostBasis, WhatIf};
 
 /// What savings are a share of.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, TS)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Display, TS)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum ShareOf {
     Cost,
     /// Most tokens have no price.

@@ -7,14 +7,16 @@ use loopscope_trace::json::Object;
 use loopscope_trace::{Body, Event};
 use serde::Serialize;
 use serde_json::Value;
+use strum::Display;
 use ts_rs::TS;
 
 use super::derived;
 use crate::text::fingerprint;
 use crate::{Analysis, StateBasis};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, TS)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Display, TS)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum ChangeKind {
     Added,
     Changed,

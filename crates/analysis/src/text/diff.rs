@@ -48,6 +48,14 @@ pub fn word_diff(old: &str, new: &str) -> Vec<DiffSpan> {
     spans
 }
 
+/// As [`word_diff`], unless the texts share less than half of the shorter one.
+pub fn word_diff_if_similar(old: &str, new: &str) -> Option<Vec<DiffSpan>> {
+    let spans = word_diff(old, new);
+    let shared = spans.iter().filter(|span| span.kind == DiffKind::Equal);
+    let shared_bytes: usize = shared.map(|span| span.text.len()).sum();
+    (shared_bytes * 2 >= old.len().min(new.len())).then_some(spans)
+}
+
 fn flush(spans: &mut Vec<DiffSpan>, deleted: &mut String, inserted: &mut String) {
     for (kind, text) in [(DiffKind::Delete, deleted), (DiffKind::Insert, inserted)] {
         if !text.is_empty() {

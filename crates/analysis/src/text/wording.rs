@@ -12,12 +12,7 @@ pub(crate) fn tail(text: &str, bytes: usize) -> &str {
 
 /// `text` on one line, cut to `limit` characters.
 pub(crate) fn shortened(text: &str, limit: usize) -> String {
-    let words = head(text.trim_start(), limit * 8).split_whitespace();
-    let line = words.collect::<Vec<_>>().join(" ");
-    match line.char_indices().nth(limit) {
-        Some((cut, _)) => format!("{}…", line[..cut].trim_end()),
-        None => line,
-    }
+    loopscope_trace::one_line(head(text.trim_start(), limit * 8), limit)
 }
 
 pub(crate) fn quoted(text: &str) -> String {

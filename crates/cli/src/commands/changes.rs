@@ -110,7 +110,7 @@ fn row(file: &FileChange) -> Vec<String> {
         file.lines_added.zip(file.lines_removed).filter(|_| file.status != FileStatus::Unchanged);
     vec![
         show::line(&file.path, 80),
-        show::word(file.status),
+        file.status.to_string(),
         lines.map(|(added, removed)| format!("+{added} -{removed}")).unwrap_or_default(),
         notes.into_iter().flatten().collect::<Vec<_>>().join("; "),
     ]

@@ -21,7 +21,7 @@ impl Args {
         let studio = self.reading.of(studio);
         let cohorts =
             studio.sharing().cohorts(&self.selection.choice(&studio).await?, self.by).await?;
-        let group = show::word(self.by).to_uppercase();
+        let group = self.by.to_string().to_uppercase();
         let headings = [
             &group,
             ">RUNS",

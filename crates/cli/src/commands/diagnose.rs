@@ -60,7 +60,7 @@ fn finding(finding: &Finding, number: usize, run: &str) -> String {
         1 => String::new(),
         times => format!(", the worst of {times}"),
     };
-    let (severity, round) = (show::word(finding.severity), finding.round);
+    let (severity, round) = (finding.severity.to_string(), finding.round);
     let mut lines = vec![
         format!("{number}. {} ({severity}, round {round}{times})", finding.title),
         show::line(&finding.message, usize::MAX),

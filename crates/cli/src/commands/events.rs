@@ -29,7 +29,7 @@ impl Args {
 
 fn row(step: Step) -> Vec<String> {
     let labels = [
-        (step.origin != Origin::Recorded).then(|| show::word(step.origin)),
+        (step.origin != Origin::Recorded).then(|| step.origin.to_string()),
         step.derived.then(|| "derived".into()),
         step.failed.then(|| "failed".into()),
     ];

@@ -67,7 +67,7 @@ fn notes(metrics: &Metrics) -> Vec<String> {
         show::tokens(totals)
     )];
     if let Some(rule) = metrics.rule {
-        notes.push(format!("Rounds follow the `{}` rule; --rounds changes it.", show::word(rule)));
+        notes.push(format!("Rounds follow the `{rule}` rule; --rounds changes it."));
     }
     if metrics.state_basis == StateBasis::Derived {
         notes.push("State is derived from tool results and the user's messages.".into());

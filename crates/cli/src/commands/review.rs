@@ -59,7 +59,7 @@ fn text(queue: &ReviewQueue) -> String {
 }
 
 fn item(item: &ReviewItem) -> String {
-    let verdict = item.claim.as_ref().map_or("traced".into(), |claim| show::word(claim.verdict));
+    let verdict = item.claim.as_ref().map_or("traced".into(), |claim| claim.verdict.to_string());
     let mut lines = vec![
         format!("{verdict}: {}", show::line(&item.text, 100)),
         format!("Run {}, id {}", show::line(&item.run, 100), show::line(&item.id, 40)),

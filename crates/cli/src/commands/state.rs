@@ -47,7 +47,7 @@ fn text(view: &StateView) -> String {
     }
     if let Some(from) = view.from {
         let rows = view.diff.iter().map(|change| {
-            let kind = show::word(change.kind) + if change.ignored { " (ignored)" } else { "" };
+            let kind = change.kind.to_string() + if change.ignored { " (ignored)" } else { "" };
             vec![
                 show::line(&change.key, 60),
                 kind,

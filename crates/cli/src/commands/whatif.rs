@@ -48,8 +48,7 @@ fn text(report: &WhatIfReport) -> String {
             score.claimed_successes_lost, score.unknown_stopped
         ));
     }
-    let share =
-        format!("{} of the {}", show::percent(score.saved_share), show::word(score.saved_share_of));
+    let share = format!("{} of the {}", show::percent(score.saved_share), score.saved_share_of);
     lines.push(match score.saved_usd {
         Some(_) => format!("Saves {} ({share}).", show::cost(score.saved_usd, score.cost_basis)),
         None => {
@@ -64,10 +63,10 @@ fn row(run: &RunWhatIf) -> Vec<String> {
     vec![
         show::line(&run.id, usize::MAX),
         show::line(&run.name, 40),
-        show::word(run.status),
+        run.status.to_string(),
         run.rounds.to_string(),
         show::known(run.result.stop_round),
-        show::word(run.result.brake),
+        show::known(run.result.brake.map(|brake| brake.key())),
         show::cost(run.result.saved_usd, run.result.cost_basis),
         if run.result.success_lost { "lost" } else { "" }.into(),
     ]

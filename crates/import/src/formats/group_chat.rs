@@ -102,8 +102,7 @@ fn read_log(draft: &mut Draft, log: &Value, title: Option<&str>) {
     draft.header.name = match (title, &draft.header.task) {
         (Some(title), Some(task)) if title.parse::<u32>().is_ok() => {
             let opening = task.lines().next().unwrap_or_default();
-            let more = if opening.chars().count() > 60 { "…" } else { "" };
-            Some(format!("{title}: {opening:.60}{more}"))
+            Some(format!("{title}: {}", loopscope_trace::truncate(opening, 60)))
         }
         _ => title.map(str::to_owned),
     };

@@ -79,9 +79,5 @@ fn failures(events: &[Event], errors: &[Option<String>]) -> Vec<String> {
 }
 
 fn quote(text: &str) -> String {
-    let text = text.split_whitespace().collect::<Vec<_>>().join(" ");
-    match text.char_indices().nth(LONGEST_QUOTE_CHARS) {
-        Some((end, _)) => format!("{}…", &text[..end]),
-        None => text,
-    }
+    loopscope_trace::one_line(text, LONGEST_QUOTE_CHARS)
 }

@@ -6,7 +6,6 @@ use plotters::coord::Shift;
 use plotters::prelude::*;
 
 use super::{Drawn, GRID, INK, MUTED, SERIES, lettering};
-use crate::word;
 
 type Point = (f64, f64);
 
@@ -32,17 +31,13 @@ impl Frontier {
         let runs = &sweep.population;
         let basis = match runs.share_of {
             ShareOf::Cost if runs.cost_basis != CostBasis::Recorded => {
-                format!(" ({})", word(runs.cost_basis))
+                format!(" ({})", runs.cost_basis)
             }
             ShareOf::Tokens if runs.tokens_estimated => " (estimated)".into(),
             _ => String::new(),
         };
         Self {
-            title: format!(
-                "Share of the {}{basis} saved over {} runs",
-                word(runs.share_of),
-                runs.runs
-            ),
+            title: format!("Share of the {}{basis} saved over {} runs", runs.share_of, runs.runs),
             tried: points(|_| true),
             best: points(|config| config.on_frontier),
             presets: points(|config| config.preset.is_some()),

@@ -6,7 +6,7 @@ use plotters::coord::Shift;
 use plotters::prelude::*;
 
 use super::{Drawn, GRID, INK, MUTED, SERIES, letter, lettering, percent, whole_number};
-use crate::{Run, word};
+use crate::Run;
 
 /// A longer run is drawn as the means of stretches of rounds.
 const MOST_POINTS: usize = 240;
@@ -69,7 +69,7 @@ pub(super) fn panels(runs: &[Run<'_>]) -> Vec<Panel> {
         ),
         panel(
             "Cost",
-            cost_basis.map(word),
+            cost_basis.map(|basis| basis.to_string()),
             RGBColor(0x64, 0x74, 0xc9),
             0.0001,
             |usd| format!("${}", format!("{usd:.5}").trim_end_matches('0').trim_end_matches('.')),

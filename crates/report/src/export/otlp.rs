@@ -7,7 +7,7 @@ use loopscope_trace::{
 };
 use serde_json::{Value, json};
 
-use crate::{Result, Run, word};
+use crate::{Result, Run};
 
 /// Collectors refuse very large requests, so a long run is written as several.
 const SPANS_PER_REQUEST: usize = 64;
@@ -137,7 +137,7 @@ fn describe(run: Run<'_>, step: usize, event: &Event) -> (String, u8, Attributes
         ("loop.agent", agent),
         ("loop.round", run.analysis.round_of(step).into()),
         ("loopscope.event", event.id.as_str().into()),
-        ("loopscope.origin", word(event.origin).into()),
+        ("loopscope.origin", event.origin.to_string().into()),
         ("loopscope.time_derived", json!(event.time.is_none().then_some(true))),
     ]));
     (name, kind, all)

@@ -1,10 +1,10 @@
 //! The parts that reports share.
 
 use loopscope_analysis::{CostBasis, RoundMetrics};
-use loopscope_trace::OutcomeBasis;
+use loopscope_trace::{OutcomeBasis, first_chars, format_dollars};
 use maud::{Markup, html};
 
-use crate::{RunFacts, word};
+use crate::RunFacts;
 
 const UNKNOWN: &str = "–";
 const LONGEST_PASSAGE: usize = 4000;
@@ -17,28 +17,19 @@ pub(super) fn percent(share: Option<f64>) -> String {
     known(share.map(|share| format!("{:.0}%", share * 100.0)))
 }
 
-fn dollars(usd: f64) -> String {
-    match usd {
-        0.0 => "$0".into(),
-        ..0.0001 => "<$0.0001".into(),
-        ..1.0 => format!("${usd:.4}"),
-        _ => format!("${usd:.2}"),
-    }
-}
-
 pub(super) fn cost(usd: Option<f64>, basis: CostBasis) -> Markup {
     html! {
         span.amount {
-            (known(usd.map(dollars)))
-            @if usd.is_some() && basis != CostBasis::Recorded { " " small { (word(basis)) } }
+            (known(usd.map(format_dollars)))
+            @if usd.is_some() && basis != CostBasis::Recorded { " " small { (basis) } }
         }
     }
 }
 
 pub(super) fn status(run: &RunFacts) -> Markup {
     html! {
-        (run.status.replace('_', " "))
-        @if run.outcome_basis != OutcomeBasis::Unknown { " " small { (word(run.outcome_basis)) } }
+        (run.status.to_string().replace('_', " "))
+        @if run.outcome_basis != OutcomeBasis::Unknown { " " small { (run.outcome_basis) } }
     }
 }
 
@@ -50,10 +41,9 @@ pub(super) fn four_metrics(round: &RoundMetrics) -> Markup {
 }
 
 pub(super) fn passage(text: &str) -> String {
-    match text.char_indices().nth(LONGEST_PASSAGE) {
-        Some((end, _)) => {
-            format!("{}… [{} more characters]", &text[..end], text[end..].chars().count())
-        }
-        None => text.into(),
+    let start = first_chars(text, LONGEST_PASSAGE);
+    match text[start.len()..].chars().count() {
+        0 => text.into(),
+        rest => format!("{start}… [{rest} more characters]"),
     }
 }

@@ -5,7 +5,7 @@ use loopscope_trace::Origin;
 use maud::{Markup, html};
 
 use super::figures::{cost, four_metrics, passage, status};
-use crate::{Chart, Report, Run, word};
+use crate::{Chart, Report, Run};
 
 /// Of a longer run, the first and the last rounds are given.
 const MOST_ROUNDS: usize = 300;
@@ -41,8 +41,8 @@ impl Report {
 
 fn finding_card(finding: &Finding) -> Markup {
     html! {
-        div.finding.(word(finding.severity)) {
-            p { strong { (finding.title) } " " small { (word(finding.severity)) ", round " (finding.round) } }
+        div.finding.(finding.severity) {
+            p { strong { (finding.title) } " " small { (finding.severity) ", round " (finding.round) } }
             p { (passage(&finding.message)) }
             @for symptom in &finding.also { p.muted { "Also: " (passage(&symptom.message)) } }
             p.muted {
@@ -67,7 +67,7 @@ fn rounds(run: Run<'_>, opened: Option<u32>) -> Markup {
                     summary {
                         strong { (round.round) } " " span.muted { (four_metrics(round)) }
                         @for origin in [Origin::Live, Origin::Replayed, Origin::Simulated] {
-                            @if has(round.round, origin) { " · " (word(origin)) }
+                            @if has(round.round, origin) { " · " (origin) }
                         }
                     }
                     div.text { (passage(&round_text(run.analysis, run.events, round.round))) }

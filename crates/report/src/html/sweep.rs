@@ -4,7 +4,7 @@ use loopscope_analysis::lab::{Interval, Recommendation, Sweep, SweptConfig};
 use maud::{Markup, html};
 
 use super::figures::{cost, known, percent};
-use crate::{Chart, Report, word};
+use crate::{Chart, Report};
 
 impl Report {
     /// `caveats` say what these runs cannot tell.
@@ -50,7 +50,7 @@ fn recommendation(title: &str, recommended: &Recommendation) -> Markup {
             p { (recommended.message) }
             @if let Some(held_out) = &recommended.held_out {
                 p.muted {
-                    "On runs that it was not chosen on: " (word(held_out.score.saved_share_of)) " saved "
+                    "On runs that it was not chosen on: " (held_out.score.saved_share_of) " saved "
                     (range(held_out.saved_share)) ", successes lost " (range(held_out.loss_share)) "."
                 }
             }

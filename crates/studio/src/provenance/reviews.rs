@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use loopscope_provenance::{Chain, Claim, ClaimKind, Provenance, Rewording, Selection, Subject};
 use serde::{Deserialize, Serialize};
+use strum::Display;
 use ts_rs::TS;
 
 use super::{ReviewedClaim, read};
@@ -98,8 +99,9 @@ impl Review {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, TS)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display, TS)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 #[ts(rename = "ClaimDecision")]
 pub enum Decision {
     /// The claim is a real fault.

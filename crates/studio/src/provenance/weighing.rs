@@ -3,6 +3,7 @@
 use loopscope_provenance::{Claim, Place, Verdict};
 use serde::Serialize;
 use serde_json::{Value, json};
+use strum::Display;
 use ts_rs::TS;
 
 use super::read;
@@ -34,8 +35,9 @@ pub struct ClaimOpinion {
     pub passage: Option<Place>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, TS)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Display, TS)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 #[ts(rename = "ClaimSupport")]
 pub enum Support {
     Contradicted,

@@ -113,7 +113,7 @@ struct Facets {
     formats: Vec<String>,
     sources: Vec<String>,
     tags: Vec<String>,
-    findings: Vec<String>,
+    findings: Vec<FindingKind>,
 }
 
 /// Finds the runs that meet a filter.
@@ -170,8 +170,8 @@ impl RunList {
         for run in &mut all {
             for kind in found.get(&run.id).into_iter().flatten() {
                 let kinds = Arc::make_mut(run).findings.get_or_insert_default();
-                if !kinds.iter().any(|known| known == kind.key()) {
-                    kinds.push(kind.key().to_owned());
+                if !kinds.contains(kind) {
+                    kinds.push(*kind);
                 }
             }
         }
@@ -228,12 +228,14 @@ impl RunFilter {
         };
         let from = |wanted: &String| run.source.as_ref().is_some_and(|it| is_within(it, wanted));
         let forked_from = |wanted: &String| run.parent.as_ref().is_some_and(|it| it.run == *wanted);
+        let has_finding =
+            |wanted: &String| run.findings.iter().flatten().any(|it| it.key() == wanted);
         self.status.is_none_or(|status| status == run.status)
             && among(&self.model, &run.models)
             && among(&self.agent, &run.agents)
             && among(&self.format, std::slice::from_ref(&run.format))
             && among(&self.tag, &run.tags)
-            && among(&self.finding, run.findings.as_deref().unwrap_or_default())
+            && self.finding.as_ref().is_none_or(has_finding)
             && self.source.as_ref().is_none_or(from)
             && self.parent.as_ref().is_none_or(forked_from)
     }
@@ -314,11 +316,12 @@ impl Facets {
             values.into_iter().take(Self::MOST).cloned().collect()
         };
         // Claims are read only once the filter asks for them, so their kinds are always offered.
-        let mut findings: Vec<_> = distinct(|run| run.findings.as_deref().unwrap_or_default());
-        let of_claims = FindingKind::ALL.iter().filter(|kind| kind.rests_on_claims());
-        findings.extend(of_claims.map(|kind| kind.key().to_owned()));
-        findings.sort();
-        findings.dedup();
+        let is_offered = |kind: &FindingKind| {
+            kind.rests_on_claims()
+                || runs.iter().flat_map(|run| &run.findings).any(|it| it.contains(kind))
+        };
+        let mut findings: Vec<_> = FindingKind::ALL.iter().copied().filter(is_offered).collect();
+        findings.sort_by_key(|kind| kind.key());
         Self {
             statuses: runs.iter().map(|run| run.status).collect(),
             models: distinct(|run| &run.models),

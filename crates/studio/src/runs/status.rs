@@ -1,59 +1,14 @@
 //! Where a run stands: how it ended, or whether someone is still executing it.
 
+pub use loopscope_analysis::RunStatus as Status;
 use loopscope_analysis::{CostBasis, Standing, Totals};
 use loopscope_report::USER_DATA;
 use loopscope_store::RunInfo;
-use loopscope_trace::{EndStatus, OutcomeBasis};
+use loopscope_trace::OutcomeBasis;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use ts_rs::TS;
 
 use super::{Annotations, LoadedRun, Summary};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, TS)]
-#[serde(rename_all = "snake_case")]
-pub enum Status {
-    Running,
-    /// It has asked a question.
-    Waiting,
-    /// The process that executed it is gone.
-    Interrupted,
-    /// Its import has not finished, so some of it may be missing.
-    Incomplete,
-    Failed,
-    Blocked,
-    BudgetExceeded,
-    Cancelled,
-    Succeeded,
-    Unknown,
-}
-
-impl From<EndStatus> for Status {
-    fn from(status: EndStatus) -> Self {
-        match status {
-            EndStatus::Succeeded => Self::Succeeded,
-            EndStatus::Failed => Self::Failed,
-            EndStatus::Cancelled => Self::Cancelled,
-            EndStatus::BudgetExceeded => Self::BudgetExceeded,
-            EndStatus::Blocked => Self::Blocked,
-            EndStatus::Unknown => Self::Unknown,
-        }
-    }
-}
-
-impl Status {
-    fn standing(self, basis: OutcomeBasis) -> Standing {
-        let ended = match self {
-            Self::Succeeded => EndStatus::Succeeded,
-            Self::Failed => EndStatus::Failed,
-            Self::Blocked => EndStatus::Blocked,
-            Self::BudgetExceeded => EndStatus::BudgetExceeded,
-            Self::Cancelled => EndStatus::Cancelled,
-            _ => EndStatus::Unknown,
-        };
-        Standing::of(ended, basis)
-    }
-}
 
 impl Summary {
     /// Whether the run succeeded, by the user's label if it has one.

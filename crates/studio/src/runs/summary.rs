@@ -4,10 +4,10 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, Mutex};
 
 use futures_util::{StreamExt, TryStreamExt, stream};
-use loopscope_analysis::{Findings, RoundMetrics, Settings, Totals};
+use loopscope_analysis::{FindingKind, Findings, RoundMetrics, Settings, Totals};
 use loopscope_store::Store;
 use loopscope_store::{CachedSummary, RunInfo, Transaction};
-use loopscope_trace::{OutcomeBasis, RunHeader, Timestamp, json};
+use loopscope_trace::{OutcomeBasis, RunHeader, Timestamp, first_chars, json};
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
@@ -50,7 +50,6 @@ pub struct Summary {
     pub brakes: Vec<String>,
     pub note: Option<String>,
     /// When it began, or else when it was stored.
-    #[serde(deserialize_with = "stored_time")]
     pub time: Timestamp,
     /// The mean state-change rate of up to 24 stretches of rounds.
     pub sparkline: Vec<Option<f64>>,
@@ -58,7 +57,7 @@ pub struct Summary {
     pub last_progress_round: Option<u32>,
     pub cost_since_progress_usd: Option<f64>,
     /// The kinds of the run's findings. Unknown where they were not sought.
-    pub findings: Option<Vec<String>>,
+    pub findings: Option<Vec<FindingKind>>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, TS)]
@@ -67,17 +66,9 @@ pub struct Parent {
     pub at: u32,
 }
 
-fn stored_time<'de, D: serde::Deserializer<'de>>(
-    json: D,
-) -> std::result::Result<Timestamp, D::Error> {
-    Timestamp::parse(&String::deserialize(json)?).ok_or_else(|| serde::de::Error::custom("no time"))
-}
-
 impl Summary {
     fn of(run: &LoadedRun) -> Self {
-        let kinds = run.with_findings(Findings::kinds);
-        let findings = Some(kinds.iter().map(|kind| kind.key().to_owned()).collect());
-        Self { findings, ..Self::without_findings(run) }
+        Self { findings: Some(run.with_findings(Findings::kinds)), ..Self::without_findings(run) }
     }
 
     fn without_findings(run: &LoadedRun) -> Self {
@@ -118,7 +109,7 @@ impl Summary {
 pub(crate) fn name_of(info: &RunInfo, annotations: &Annotations) -> String {
     let from_task = || {
         let line = info.header.task.as_ref()?.lines().find(|line| !line.trim().is_empty())?;
-        Some(line.trim().chars().take(LONGEST_NAME).collect())
+        Some(first_chars(line.trim(), LONGEST_NAME).to_owned())
     };
     let given = annotations.name.as_ref().or(info.header.name.as_ref());
     given.cloned().or_else(from_task).unwrap_or_else(|| info.id.clone())

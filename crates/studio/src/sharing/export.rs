@@ -146,23 +146,20 @@ impl Sharing {
 }
 
 fn review_row(item: ReviewItem) -> ReviewRow {
-    fn word(value: impl serde::Serialize) -> Option<String> {
-        serde_json::to_value(value).ok()?.as_str().map(str::to_owned)
-    }
     let (claim, review) = (item.claim.as_ref(), item.review.unwrap_or_default());
     ReviewRow {
         run: item.run,
         claim: item.id,
         text: item.text,
         event: item.event,
-        kind: word(claim.map(|it| it.kind)),
-        verdict: word(claim.map(|it| it.verdict)),
+        kind: claim.map(|it| it.kind.to_string()),
+        verdict: claim.map(|it| it.verdict.to_string()),
         reason: claim.map(|it| it.reason.clone()),
         agent: claim.and_then(|it| it.origin.agent.clone()),
         round: claim.map(|it| it.origin.round),
         sentence: claim.map(|it| it.origin.quote.sentence()),
         evidence: claim.and_then(|it| it.evidence.as_ref()).map(|it| it.quote.sentence()),
-        decision: word(review.decision),
+        decision: review.decision.map(|decision| decision.to_string()),
         note: review.note,
     }
 }

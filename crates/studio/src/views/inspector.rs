@@ -1,7 +1,7 @@
 //! One step in full: exactly what its agent saw and said.
 
 use loopscope_analysis::{DiffSpan, OverlapSpan, word_diff};
-use loopscope_trace::{Body, ChatMessage, Context, Event, ModelCall};
+use loopscope_trace::{Body, ChatMessage, Context, Event, Marks, ModelCall};
 use serde::Serialize;
 use ts_rs::TS;
 
@@ -18,6 +18,8 @@ pub(crate) struct StepDetail {
     step: Step,
     /// The event in the trace format, without a model call's input.
     event: Event,
+    /// Those of its fields that are marks, without the bulky `exchange` and `base64`.
+    marks: Marks,
     input: Option<CallInput>,
     /// The same agent's previous step of this kind that said something, or used this tool or key.
     previous: Option<Step>,
@@ -63,7 +65,8 @@ impl Views {
                 };
                 let diff = previous.map(|it| word_diff(&run.events()[it].gist().text, &text));
                 let previous = previous.and_then(|previous| Step::of(run, previous));
-                Ok(StepDetail { step: short, event, input, previous, diff, overlap })
+                let marks = Marks { exchange: None, base64: None, ..Marks::clone(&event.marks) };
+                Ok(StepDetail { step: short, event, marks, input, previous, diff, overlap })
             })
             .await
     }
@@ -115,6 +118,9 @@ fn previous_alike(run: &LoadedRun, step: usize) -> Option<usize> {
     let alike = |other: &Event| match (&event.body, &other.body) {
         (Body::ToolCall(this), Body::ToolCall(other)) => this.tool == other.tool,
         (Body::StateWrite(this), Body::StateWrite(other)) => this.key == other.key,
+        (Body::Reminder(this), Body::Reminder(other)) => {
+            (this.kind, &this.to) == (other.kind, &other.to)
+        }
         (this, other) => this.kind() == other.kind(),
     };
     let found = earlier(run, step).find(|(_, other)| alike(other) && says_something(other));

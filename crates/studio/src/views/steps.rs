@@ -3,7 +3,8 @@
 use std::borrow::Cow;
 
 use loopscope_analysis::{CallCost, Escalation};
-use loopscope_trace::{Body, Event, Gist, Origin, Timestamp};
+use loopscope_runner::Loop;
+use loopscope_trace::{Body, Event, Gist, Handling, Marks, Origin, Timestamp, first_chars};
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
@@ -20,6 +21,8 @@ pub struct Step {
     pub id: String,
     /// The event's `type`.
     pub kind: String,
+    /// Whether we do not know that type, or the event does not have its fields.
+    pub unknown_type: bool,
     pub round: u32,
     pub agent: Option<String>,
     pub to: Vec<String>,
@@ -46,6 +49,9 @@ pub struct Step {
     pub derived: bool,
     /// Whether it is part of a fork's prefix.
     pub inherited: bool,
+    /// The marks that a list shows as labels.
+    pub marks: Marks,
+    pub handling: Option<Handling>,
 }
 
 impl Step {
@@ -54,17 +60,21 @@ impl Step {
         let Gist { title, text, answer, .. } = event.gist();
         let mut truncated = false;
         let mut cut = |text: Cow<'_, str>| {
-            let end = text.char_indices().nth(LONGEST_TEXT).map_or(text.len(), |(end, _)| end);
-            truncated |= end < text.len();
-            text[..end].to_owned()
+            let start = first_chars(&text, LONGEST_TEXT);
+            truncated |= start.len() < text.len();
+            start.to_owned()
         };
         let reading = run.analysis.reading(step);
         let output = event.model_call().and_then(|call| call.output.as_ref());
         let requests = output.into_iter().flat_map(|output| &output.tool_calls);
+        // In another program's trace, a field such as `partial` may mean something else.
+        let is_executed_here = Loop::is_in(run.header()) || run.header().parent.is_some();
+        let marks = is_executed_here.then(|| &*event.marks);
         Some(Self {
             step,
             id: event.id.clone(),
             kind: event.body.kind().to_owned(),
+            unknown_type: matches!(event.body, Body::Unknown { .. }),
             round: run.analysis.round_of(step),
             agent: run.actor(step).map(str::to_owned),
             to: receivers(event),
@@ -87,13 +97,33 @@ impl Step {
             origin: event.origin,
             derived: event.derived,
             inherited: step < run.inherited_events(),
+            marks: marks.map(label_marks).unwrap_or_default(),
+            handling: marks.and_then(|marks| marks.handling),
         })
     }
 }
 
+fn label_marks(marks: &Marks) -> Marks {
+    Marks {
+        purpose: marks.purpose,
+        edited: marks.edited,
+        unfinished: marks.unfinished,
+        spilled_to: marks.spilled_to.clone(),
+        answered_by: marks.answered_by,
+        checked: marks.checked,
+        partial: marks.partial,
+        tampered: marks.tampered.clone(),
+        reused_after_parting: marks.reused_after_parting,
+        ..Marks::default()
+    }
+}
+
 pub(super) fn receivers(event: &Event) -> Vec<String> {
-    let Body::Message(message) = &event.body else { return Vec::new() };
-    message.receivers()
+    match &event.body {
+        Body::Message(message) => message.receivers(),
+        Body::Reminder(reminder) => reminder.recipients().to_vec(),
+        _ => Vec::new(),
+    }
 }
 
 #[derive(Serialize, TS)]

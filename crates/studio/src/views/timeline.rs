@@ -9,7 +9,7 @@ use std::collections::HashMap;
 use std::ops::Range;
 
 use loopscope_analysis::{CostBasis, RoundMetrics};
-use loopscope_trace::effect::CheckKind;
+use loopscope_trace::effect::{CheckKind, CheckResult, Effect};
 use loopscope_trace::{Body, Origin, Timestamp};
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
@@ -86,6 +86,8 @@ struct TimelineMark {
     end: f64,
     count: u32,
     failed: bool,
+    /// Whether it is a check that is known to have passed. Of several, all must have.
+    passed: bool,
     escalation: bool,
     origin: Origin,
 }
@@ -131,6 +133,15 @@ fn draw(run: &LoadedRun, viewport: &Viewport) -> Timeline {
         columns: grid.columns(run, &spans),
         marks: grid.marks(run, &places),
     }
+}
+
+fn has_passed(run: &LoadedRun, step: usize) -> bool {
+    if let Body::Verification(check) = &run.events()[step].body {
+        return check.passed == Some(true);
+    }
+    let effects = run.analysis.reading(step).into_iter().flat_map(|it| &it.effects);
+    let mut checks = effects.filter_map(Effect::as_check).peekable();
+    checks.peek().is_some() && checks.all(|check| check.result == CheckResult::Passed)
 }
 
 /// Reads and snapshots are bookkeeping, which would crowd out the work.
@@ -256,6 +267,7 @@ impl Grid {
             };
             let (failed, escalation) =
                 (run.analysis.failed(step, event), run.analysis.escalation_of(step).is_some());
+            let passed = has_passed(run, step);
             let mark = || TimelineMark {
                 step,
                 round: run.analysis.round_of(step),
@@ -267,6 +279,7 @@ impl Grid {
                 end,
                 count: 1,
                 failed,
+                passed,
                 escalation,
                 origin: event.origin,
             };
@@ -279,6 +292,7 @@ impl Grid {
                     if (failed || escalation) && !(old.failed || old.escalation) {
                         *old = mark();
                     }
+                    old.passed &= passed;
                     (old.count, old.start, old.end) = (count, start, end);
                     (old.failed, old.escalation) =
                         (old.failed || failed, old.escalation || escalation);

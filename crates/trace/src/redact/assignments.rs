@@ -1,24 +1,24 @@
-//! Secrets that show by the name that they are given: `NAME=value`, `"name": "value"`, `--name value`.
+//! Secrets that are recognised by their name: `NAME=value`, `"name": "value"`, `--name value`.
 //!
-//! Source code has the same forms, so the less a value looks like data, the more is asked of it.
+//! Source code has the same forms, so a value that could be code must look more like a secret to count.
 
 use std::ops::Range;
 use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::names::{self, Named};
+use super::names::{self, NameKind};
 use super::{pattern, values};
 
 const LONGEST_VALUE: usize = 4096;
 const LONGEST_NAME: usize = 80;
 
 /// Part of every name that [`names::classify`] accepts.
-static HINT: LazyLock<Regex> = LazyLock::new(|| {
+static NAME_PREFILTER: LazyLock<Regex> = LazyLock::new(|| {
     pattern("(?i-u)pass|pw|secret|token|key|auth|cookie|credential|jwt|_pat|mnemonic")
 });
-/// What leads from a name to its value. Quotes may be escaped, as in JSON held in a string.
-static LINK: LazyLock<Regex> = LazyLock::new(|| {
+/// What stands between a name and its value. Quotes may be escaped, as in JSON held in a string.
+static SEPARATOR: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
         r#"(?x-u)^(?:
             \\*["']?,?(?:\s|\\+n)*\\*["']?value\\*["']?:\ *  # a name and a value as two fields
@@ -35,7 +35,7 @@ static SCHEME: LazyLock<Regex> =
 static CLIENT_SETTING: LazyLock<Regex> =
     LazyLock::new(|| pattern(r#"(?-u:([\w-]+)["']\s*:\s*["'])([^"'\\]+)"#));
 
-/// How surely a value is data.
+/// How certain it is that a value is data and not code.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Form {
     /// A field of JSON, or a variable of an environment.
@@ -49,7 +49,7 @@ enum Form {
 pub(super) fn find(text: &str) -> Vec<Range<usize>> {
     let is_in_name = |byte: &&u8| byte.is_ascii_alphanumeric() || b"_-".contains(byte);
     let (mut found, mut done) = (Vec::new(), 0);
-    while let Some(hint) = HINT.find_at(text, done) {
+    while let Some(hint) = NAME_PREFILTER.find_at(text, done) {
         let (before, after) = text.as_bytes().split_at(hint.start());
         let mut start = hint.start() - before.iter().rev().take_while(is_in_name).count();
         done = hint.start() + after.iter().take_while(is_in_name).count();
@@ -68,13 +68,13 @@ pub(super) fn find(text: &str) -> Vec<Range<usize>> {
 
 /// The secret in the value of a field called `name`.
 pub(super) fn in_field(name: &str, value: &str) -> Option<Range<usize>> {
-    let named =
-        (name.len() <= LONGEST_NAME && HINT.is_match(name)).then(|| names::classify(name))??;
+    let named = (name.len() <= LONGEST_NAME && NAME_PREFILTER.is_match(name))
+        .then(|| names::classify(name))??;
     secret_in(value, named, Form::Data)
 }
 
 pub(super) fn client_credentials(settings: &str) -> Vec<Range<usize>> {
-    if !HINT.is_match(settings) {
+    if !NAME_PREFILTER.is_match(settings) {
         return Vec::new();
     }
     let all = CLIENT_SETTING.captures_iter(settings);
@@ -93,7 +93,7 @@ struct Assignment<'a> {
 }
 
 fn value_of(text: &str, name: Range<usize>) -> Option<Range<usize>> {
-    let link = LINK.find(&text[name.end..]).filter(|_| name.len() <= LONGEST_NAME)?.as_str();
+    let link = SEPARATOR.find(&text[name.end..]).filter(|_| name.len() <= LONGEST_NAME)?.as_str();
     let (before, start) = (&text[..name.start], name.end + link.len());
     let rest = &text[start..text.floor_char_boundary(start + LONGEST_VALUE)];
     let assignment = Assignment { before, name: &text[name], link, rest };
@@ -108,10 +108,10 @@ fn value_of(text: &str, name: Range<usize>) -> Option<Range<usize>> {
 
 impl Assignment<'_> {
     /// In a sentence, `API key` is two words.
-    fn named(&self) -> Option<Named> {
+    fn named(&self) -> Option<NameKind> {
         let is_placeholder =
             self.before.ends_with('[') && (self.name, self.link) == ("secret", ":");
-        let is_verb = self.name.eq_ignore_ascii_case("pass") && self.is_spoken();
+        let is_verb = self.name.eq_ignore_ascii_case("pass") && self.is_in_sentence();
         if is_placeholder || is_verb {
             return None;
         }
@@ -134,8 +134,8 @@ impl Assignment<'_> {
         self.name.starts_with("--")
     }
 
-    /// Whether only words lead to the value, as in `with password hunter2`.
-    fn is_spoken(&self) -> bool {
+    /// Whether name and value are part of a sentence, as in `with password hunter2`.
+    fn is_in_sentence(&self) -> bool {
         (self.link == " " && !self.is_flag()) || self.link.starts_with(" is")
     }
 
@@ -144,12 +144,12 @@ impl Assignment<'_> {
         let quote = &rest[..=rest.len() - rest.trim_start_matches('\\').len()];
         // In `input("Password: ")` the quote closes the string that the name is in.
         let is_closing = !link.contains(['"', '\''])
-            && (link.contains(':') || self.is_spoken())
+            && (link.contains(':') || self.is_in_sentence())
             && line_of(before).matches(quote).count() % 2 == 1;
         let length = closing(&rest[quote.len()..], quote).filter(|_| !is_closing)?;
         let form = match () {
             () if self.is_json() || self.is_variable() => Form::Data,
-            () if self.is_spoken() => Form::Bare,
+            () if self.is_in_sentence() => Form::Bare,
             () => Form::Literal,
         };
         Some((quote.len()..quote.len() + length, form))
@@ -163,13 +163,13 @@ impl Assignment<'_> {
             () if is_header && name.to_ascii_lowercase().ends_with("cookie") => "",
             () if link == ">" => "<",
             () if self.is_variable() && !is_in_list && !before.ends_with('(') => " \t",
-            () if starts_line(before) && link != "=" && !self.is_spoken() => " \t",
+            () if starts_line(before) && link != "=" && !self.is_in_sentence() => " \t",
             () => " \t,;&)}]",
         };
         let start = SCHEME.find(rest).filter(|_| is_header).map_or(0, |it| it.end());
         let (whole, tail) = rest[start..].split_at(unquoted(&rest[start..], stops));
-        let value =
-            whole.trim_end_matches(|it| it == ',' || it == ';' || (it == '.' && self.is_spoken()));
+        let value = whole
+            .trim_end_matches(|it| it == ',' || it == ';' || (it == '.' && self.is_in_sentence()));
         let ends_line =
             value == whole && (tail.is_empty() || tail.starts_with(['\n', '\r', '\\', '"']));
         // A line of YAML, of properties or, without indentation, of an INI file.
@@ -198,7 +198,7 @@ impl Assignment<'_> {
             () if is_setting && link.contains(':') => {
                 values::is_attribute(value) || (values::is_code(value) && values::is_type(value))
             }
-            () if self.is_spoken() && !values::is_random(value) => {
+            () if self.is_in_sentence() && !values::is_random(value) => {
                 values::is_code(value) || value.contains(['_', '.', '/', '=', ':', '<', '('])
             }
             () => values::is_code(value),
@@ -210,27 +210,27 @@ impl Assignment<'_> {
 }
 
 /// The part of `value` that is secret, which leaves out a scheme such as `Bearer`.
-fn secret_in(value: &str, named: Named, form: Form) -> Option<Range<usize>> {
-    let start = SCHEME.find(value).filter(|_| named != Named::Password).map_or(0, |it| it.end());
+fn secret_in(value: &str, named: NameKind, form: Form) -> Option<Range<usize>> {
+    let start = SCHEME.find(value).filter(|_| named != NameKind::Password).map_or(0, |it| it.end());
     let secret = &value[start..];
     // A private key is found by its shape, with the same bounds wherever it stands.
-    let is_other = values::is_stand_in(secret)
+    let is_other = values::is_placeholder(secret)
         || values::is_prose(secret)
         || (values::is_path(secret) && secret[1..].contains('/'))
         || ["-----BEGIN", "http://", "https://"].iter().any(|it| secret.starts_with(it));
     let is_mixed = secret.len() >= 6 && values::has_letter_and_digit(secret);
     let is_secret = match (named, form) {
         _ if is_other => false,
-        (Named::Doubtful, _) => values::is_random(secret) || (is_mixed && secret.len() >= 20),
-        (Named::Password, Form::Data) => true,
-        (Named::Password, Form::Literal) => secret.len() >= 4 && !values::is_stock(secret),
+        (NameKind::Doubtful, _) => values::is_random(secret) || (is_mixed && secret.len() >= 20),
+        (NameKind::Password, Form::Data) => true,
+        (NameKind::Password, Form::Literal) => secret.len() >= 4 && !values::is_stock(secret),
         _ if secret.contains(' ') && !secret.contains('=') => {
-            named == Named::Credential && form == Form::Data
+            named == NameKind::Credential && form == Form::Data
         }
         _ if is_mixed || values::is_random(secret) => true,
         _ if start > 0 => form == Form::Data || secret.len() >= 8,
-        (Named::Credential | Named::Variable, Form::Data) => values::is_distinctive(secret),
-        (Named::Credential, Form::Literal) => {
+        (NameKind::Credential | NameKind::Variable, Form::Data) => values::is_distinctive(secret),
+        (NameKind::Credential, Form::Literal) => {
             secret.len() >= 8 && !values::is_stock(secret) && !values::is_code(secret)
         }
         _ => false,

@@ -4,7 +4,7 @@ use std::path::Path;
 
 /// What a name says of its value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Named {
+pub(super) enum NameKind {
     /// A person chose it, so it can be any text.
     Password,
     /// It is a credential, such as an `api_key`.
@@ -22,10 +22,10 @@ const SHORT_PASSWORDS: &str = "pass pwd pw";
 const CREDENTIALS: &str = "secret apikey apitoken accesskey accesstoken authtoken secretkey \
     privatekey";
 /// The words that make a `key` or a `token` a credential.
-const GRANTING: &str = "api access secret private auth bearer refresh session security signing \
+const CREDENTIAL_PREFIXES: &str = "api access secret private auth bearer refresh session security signing \
     encryption master account subscription license admin bot oauth service deploy personal app";
 /// The words that make a `key` or a `token` something else.
-const HARMLESS: &str = "page next prev previous continuation cursor pagination paging sync resume \
+const HARMLESS_PREFIXES: &str = "page next prev previous continuation cursor pagination paging sync resume \
     start end last idempotency cache public publishable primary foreign sort partition row object \
     dedup lookup group state csrf xsrf eos bos pad unk sep cls mask stop host";
 /// Words that may follow the name of a secret, and leave it one.
@@ -72,31 +72,31 @@ pub(super) fn is_capitals(name: &str) -> bool {
 }
 
 /// The last word decides: `password_file` and `token_count` hold no secret.
-pub(super) fn classify(name: &str) -> Option<Named> {
+pub(super) fn classify(name: &str) -> Option<NameKind> {
     let words = words(name);
     let mut words = words.iter().rev().skip_while(|word| is_in(VARIANTS, word));
     let (last, before) = (words.next()?.as_str(), words.next().map(String::as_str));
     let is_variable = is_capitals(name) && before.is_some();
     let follows = |list: &str| before.is_some_and(|word| is_in(list, word));
     match last {
-        _ if PASSWORDS.split(' ').any(|it| last.ends_with(it)) => Some(Named::Password),
+        _ if PASSWORDS.split(' ').any(|it| last.ends_with(it)) => Some(NameKind::Password),
         // The rest of `FAIL_TO_PASS`, and the shell's working folder.
         "pass" if follows("to") => None,
         "pwd" if name == "PWD" => None,
-        "pass" if !is_variable && !follows("db user admin smtp") => Some(Named::Doubtful),
-        _ if is_in(SHORT_PASSWORDS, last) => Some(Named::Password),
-        _ if is_in(CREDENTIALS, last) => Some(Named::Credential),
-        "key" | "token" if follows(HARMLESS) => None,
-        "key" | "token" if follows(GRANTING) => Some(Named::Credential),
-        "key" | "token" if is_variable => Some(Named::Variable),
-        "authorization" | "credential" | "credentials" | "cookie" => Some(Named::Vague),
-        "token" if is_capitals(name) => Some(Named::Variable),
-        "mnemonic" if is_capitals(name) => Some(Named::Credential),
-        _ if is_capitals(name) && last.ends_with("key") => Some(Named::Doubtful),
-        "key" => before.map(|_| Named::Doubtful),
-        "pat" if is_variable => Some(Named::Doubtful),
-        "token" | "auth" | "jwt" => Some(Named::Doubtful),
-        "keys" | "tokens" if follows("api") => Some(Named::Credential),
+        "pass" if !is_variable && !follows("db user admin smtp") => Some(NameKind::Doubtful),
+        _ if is_in(SHORT_PASSWORDS, last) => Some(NameKind::Password),
+        _ if is_in(CREDENTIALS, last) => Some(NameKind::Credential),
+        "key" | "token" if follows(HARMLESS_PREFIXES) => None,
+        "key" | "token" if follows(CREDENTIAL_PREFIXES) => Some(NameKind::Credential),
+        "key" | "token" if is_variable => Some(NameKind::Variable),
+        "authorization" | "credential" | "credentials" | "cookie" => Some(NameKind::Vague),
+        "token" if is_capitals(name) => Some(NameKind::Variable),
+        "mnemonic" if is_capitals(name) => Some(NameKind::Credential),
+        _ if is_capitals(name) && last.ends_with("key") => Some(NameKind::Doubtful),
+        "key" => before.map(|_| NameKind::Doubtful),
+        "pat" if is_variable => Some(NameKind::Doubtful),
+        "token" | "auth" | "jwt" => Some(NameKind::Doubtful),
+        "keys" | "tokens" if follows("api") => Some(NameKind::Credential),
         _ => None,
     }
 }

@@ -1,5 +1,5 @@
 //! Hiding the secrets of one run. It learns them from all of the run first, so that a password that
-//! is named once is also hidden where it stands bare.
+//! is named once is also hidden where it appears without its name.
 
 use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
@@ -187,8 +187,8 @@ impl Redaction {
         if self.hides_addresses { shapes::addresses(text) } else { Vec::new() }
     }
 
-    /// The analysis skips hexadecimal ids when it compares answers, and takes digits for figures.
-    /// So that it reads the copy as it does the run, only such a secret gets a hexadecimal code.
+    /// The analysis ignores hexadecimal ids and reads digits as numbers. A redacted run must give
+    /// the same findings, so only a hexadecimal secret gets a hexadecimal code. Others get letters.
     fn placeholder(&self, spelling: &str) -> String {
         let secret = unescaped(spelling);
         let Some(hash) = self.hash(&secret) else { return "[secret]".into() };
@@ -201,7 +201,7 @@ impl Redaction {
         }
     }
 
-    /// It is still an address, so that an invented one is still found.
+    /// The placeholder is an address too, so that provenance can still flag an invented one.
     fn address_placeholder(&self, address: &str) -> String {
         let code = self.hash(&address.to_lowercase()).map_or("someone".into(), |it| letters(&it));
         code + shapes::HIDDEN_DOMAIN

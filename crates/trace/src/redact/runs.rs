@@ -49,7 +49,7 @@ impl Redaction {
     }
 
     pub fn events(&self, events: &mut [Event]) {
-        let mut shared = Shared::default();
+        let mut shared = RedactedCache::default();
         for event in events {
             let mut hidden = match self.line(own_fields(event)).and_then(|line| line.event) {
                 Some(hidden) => Event { record: event.record, ..hidden },
@@ -100,7 +100,7 @@ impl Redaction {
         }
     }
 
-    /// The line without its secrets, if it has any. Going by the format, this reaches every field.
+    /// The line without its secrets, if it has any. Working on the JSON reaches every field.
     fn line(&self, line: Object) -> Option<Line> {
         let mut hidden = line.clone();
         self.object(&mut hidden);
@@ -145,13 +145,13 @@ fn to_object(value: &impl Serialize) -> Object {
 
 /// The redacted forms of what events share, by the hash of the original.
 #[derive(Default)]
-struct Shared {
+struct RedactedCache {
     contexts: HashMap<ContentHash, Context>,
     messages: HashMap<ContentHash, Message>,
     tools: HashMap<ContentHash, SharedJson>,
 }
 
-impl Shared {
+impl RedactedCache {
     fn context(&mut self, redaction: &Redaction, context: &Context) -> Context {
         let is_new = |prefix: &&Context| !self.contexts.contains_key(&prefix.hash());
         let new: Vec<_> = context.prefixes().take_while(is_new).collect();

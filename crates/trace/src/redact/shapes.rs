@@ -1,4 +1,4 @@
-//! Secrets that show by their own shape, or by the command or address around them.
+//! Secrets that are recognised by their format, or by the command or address around them.
 
 use std::ops::Range;
 use std::sync::LazyLock;
@@ -89,7 +89,7 @@ pub(super) fn find(text: &str) -> Vec<Range<usize>> {
         let is_words = secret.len() >= 16
             && found[0].get(..6).is_some_and(|it| it.eq_ignore_ascii_case("bearer"))
             && values::is_code(secret.as_str());
-        (!values::is_stand_in(secret.as_str()) && !is_words).then(|| secret.range())
+        (!values::is_placeholder(secret.as_str()) && !is_words).then(|| secret.range())
     });
     tokens(text).into_iter().chain(settings).chain(private_keys(text)).collect()
 }
@@ -113,7 +113,8 @@ fn private_keys(text: &str) -> impl Iterator<Item = Range<usize>> {
         let rest = &text[start.end()..text.floor_char_boundary(start.end() + LONGEST_KEY_BLOCK)];
         let is_key = |body: &str| {
             let is_plain = !body.contains(['(', '"', '\'']) && body.len() < 400;
-            KEY_LINE.is_match(body) || (is_plain && !values::is_stand_in(&body.replace("\\n", "")))
+            KEY_LINE.is_match(body)
+                || (is_plain && !values::is_placeholder(&body.replace("\\n", "")))
         };
         let end = KEY_END.find(rest).filter(|end| is_key(&rest[..end.start()]));
         Some(start.start()..start.end() + end.or_else(|| KEY_BODY.find(rest))?.end())

@@ -1,4 +1,4 @@
-//! What a value looks like: a stand-in, a reference to a secret, a word, or something random.
+//! What a value looks like: a placeholder, a reference to a secret, a word, or something random.
 
 use super::names::{self, is_in};
 
@@ -8,7 +8,7 @@ const STOCK: &str = "test testing admin root user guest default example sample d
     changeme foo bar foobar baz abc pw pwd pass postgres mysql redis invalid wrong required \
     optional unknown value text str string bytes int bool boolean any object";
 const NOTHING: &str = "none null nil undefined true false yes no empty unset redacted hidden removed enabled disabled";
-/// Words with digits that are said of secrets: `base64`, `sha256`.
+/// Technical terms that have digits and often appear near secrets: `base64`, `sha256`.
 const TERMS: &str = "base utf sha md aes rsa oauth argon pbkdf bcrypt scrypt ascii latin bit bits";
 const SECRET_WORDS: &str = "password passwd passphrase pass pwd pw secret token key apikey";
 
@@ -21,7 +21,7 @@ pub(super) fn has_letter_and_digit(value: &str) -> bool {
 }
 
 /// Whether it stands for a secret that is elsewhere: `$KEY`, `{{ key }}`, `<your key>`, `***`.
-pub(super) fn is_stand_in(value: &str) -> bool {
+pub(super) fn is_placeholder(value: &str) -> bool {
     let is_wrapped =
         |(open, close): &(&str, &str)| value.starts_with(open) && value.ends_with(close);
     let is_variable = value.strip_prefix('$').is_some_and(|name| {
@@ -91,7 +91,7 @@ pub(super) fn is_call(value: &str) -> bool {
     })
 }
 
-/// Whether a machine made it: a long stretch keeps changing among digits, capitals and small letters.
+/// Whether it looks generated: a long run of it keeps switching among digits, capitals and lower case.
 pub(super) fn is_random(value: &str) -> bool {
     let bytes = value.as_bytes();
     let changes = bytes.windows(2).filter(|pair| {
@@ -112,7 +112,7 @@ pub(super) fn is_path(value: &str) -> bool {
 }
 
 /// Whether it can be replaced even inside a word, with no fear of hitting ordinary text.
-pub(super) fn is_unmistakable(value: &str) -> bool {
+pub(super) fn is_safe_to_replace(value: &str) -> bool {
     value.len() >= 12 || (value.len() >= 7 && has_letter_and_digit(value))
 }
 

@@ -89,8 +89,9 @@ const THOUGHTS_BESIDE: &[&str] = &["/thoughtsTokenCount", "/thoughts_token_count
 /// Reads a usage object, or a reply that holds one, so that the input includes the cache and the
 /// output includes reasoning. Counts may be strings. A count that is absent stays unknown.
 pub fn read_usage(value: &Value) -> Usage {
-    let holders = ["usage", "usage_metadata", "usageMetadata", "token_usage", "tokenUsage"];
-    let reported = holders.iter().map(|key| &value[key]).find(|it| it.is_object()).unwrap_or(value);
+    let reply_or_usages = ["usage", "usage_metadata", "usageMetadata", "token_usage", "tokenUsage"];
+    let reported =
+        reply_or_usages.iter().map(|key| &value[key]).find(|it| it.is_object()).unwrap_or(value);
     let mut usage = counts(reported);
     if usage.is_unknown() {
         return usage;
@@ -122,7 +123,7 @@ pub struct ReportedTokens {
 }
 
 impl ReportedTokens {
-    /// The total decides what the input and the output include, and else the source's habit does.
+    /// The total shows what the input and the output include. Without one, the source's convention does.
     pub fn into_usage(self) -> Usage {
         let [input, output, read, written, reasoning] =
             [self.input, self.output, self.cache_read, self.cache_write, self.reasoning]
@@ -184,15 +185,15 @@ fn counts(reported: &Value) -> Usage {
 }
 
 /// The tier that a reply, or its usage, says that it was served in.
-fn tier(holder: &Value) -> Option<ServiceTier> {
+fn tier(reply_or_usage: &Value) -> Option<ServiceTier> {
     let names = [
-        &holder["speed"],
-        &holder["service_tier"],
-        &holder["serviceTier"],
-        &holder["serviceTier"]["type"],
-        &holder["trafficType"],
-        &holder["traffic_type"],
-        &holder["response_metadata"]["service_tier"],
+        &reply_or_usage["speed"],
+        &reply_or_usage["service_tier"],
+        &reply_or_usage["serviceTier"],
+        &reply_or_usage["serviceTier"]["type"],
+        &reply_or_usage["trafficType"],
+        &reply_or_usage["traffic_type"],
+        &reply_or_usage["response_metadata"]["service_tier"],
     ];
     names.into_iter().filter_map(Value::as_str).find_map(ServiceTier::named)
 }

@@ -50,10 +50,8 @@ pub fn progress(experiment: &Experiment) -> String {
 
 pub fn results(experiment: &Experiment) -> String {
     let row = |arm: &ArmResult| {
-        let basis = arm
-            .cost_usd
-            .filter(|cost| cost.value > 0.0)
-            .map(|_| format!(" {}", show::word(arm.cost_basis)));
+        let basis =
+            arm.cost_usd.filter(|cost| cost.value > 0.0).map(|_| format!(" {}", arm.cost_basis));
         vec![
             show::line(&arm.name, 50) + if arm.is_scripted { " (scripted)" } else { "" },
             arm.done.to_string(),
@@ -81,7 +79,7 @@ pub fn results(experiment: &Experiment) -> String {
 pub fn list(experiments: &[Experiment]) -> String {
     let row = |it: &Experiment| {
         let (done, spent) = (format!("{} of {}", it.done, it.planned), show::dollars(it.spent_usd));
-        vec![it.id.clone(), show::line(&it.name, 50), show::word(it.state), done, spent]
+        vec![it.id.clone(), show::line(&it.name, 50), it.state.to_string(), done, spent]
     };
     show::table(&["ID", "NAME", "STATE", ">DONE", ">SPENT"], experiments.iter().map(row))
 }

@@ -56,7 +56,7 @@ pub fn list(listed: &Claims, all: bool) -> String {
 
 fn row(ReviewedClaim { claim, review, .. }: &ReviewedClaim) -> Vec<String> {
     vec![
-        show::word(claim.verdict),
+        claim.verdict.to_string(),
         show::line(&claim.text, 50),
         whereabouts(&claim.origin),
         reach(claim.reach),
@@ -81,7 +81,7 @@ pub fn reach(reach: Reach) -> String {
 }
 
 pub fn reviewed(review: &Review) -> String {
-    let parts = [review.decision.map(show::word), review.note.clone()];
+    let parts = [review.decision.map(|decision| decision.to_string()), review.note.clone()];
     parts.into_iter().flatten().collect::<Vec<_>>().join(": ")
 }
 
@@ -129,7 +129,7 @@ fn chain(chain: &Chain, review: Option<&Review>) -> Vec<String> {
         format!(
             "\"{}\" is {}. {}",
             show::line(&claim.text, 160),
-            show::word(claim.verdict),
+            claim.verdict.to_string(),
             show::line(&claim.reason, 400)
         ),
         format!("First: {}", passage(&claim.origin)),
@@ -179,14 +179,14 @@ fn link(link: &Link) -> Vec<String> {
     let place = &link.place;
     let what = match link.role {
         LinkRole::Exposure => "was shown it".into(),
-        role => format!("{}: {}", show::word(role), show::word(place.part).replace('_', " ")),
+        role => format!("{role}: {}", place.part.to_string().replace('_', " ")),
     };
     vec![
         place.round.to_string(),
         show::line(&show::known(place.agent.as_ref()), 24),
         show::line(&place.event, 24),
         what + if link.is_final_answer { " (final)" } else { "" },
-        show::word(link.basis).replace('_', " ").replace("judged", "model's opinion"),
+        link.basis.to_string().replace('_', " ").replace("judged", "model's opinion"),
         if link.role == LinkRole::Exposure { String::new() } else { quoted(place) },
     ]
 }
@@ -214,17 +214,12 @@ pub fn opinion(opinion: &Opinion) -> String {
     let mut lines = vec![opinion.label.clone()];
     for it in &opinion.claims {
         let (run, text) = (show::line(&it.run, 40), show::line(&it.text, 100));
-        lines.push(format!("  {}: \"{text}\" ({run}, claim {})", show::word(it.support), it.claim));
+        lines.push(format!("  {}: \"{text}\" ({run}, claim {})", it.support, it.claim));
         lines.push(format!("    {}", show::line(&it.reason, 400)));
         lines.extend(it.passage.as_ref().map(|it| format!("    Compare: {}", passage(it))));
     }
     for remark in &opinion.remarks {
-        lines.extend(
-            remark
-                .place
-                .as_ref()
-                .map(|it| format!("  {}: {}", show::word(remark.kind), passage(it))),
-        );
+        lines.extend(remark.place.as_ref().map(|it| format!("  {}: {}", remark.kind, passage(it))));
         lines.push(format!("    {}", show::line(&remark.reason, 400)));
     }
     if opinion.remarks.is_empty() && opinion.claims.is_empty() && opinion.unasked.questions == 0 {

@@ -69,7 +69,7 @@ fn configs(configs: &[&SweptConfig], population: &Population) -> String {
         row.extend(apart.iter().filter(|_| counts_apart).map(usize::to_string));
         row
     };
-    let saved = format!(">{} SAVED", show::word(population.share_of).to_uppercase());
+    let saved = format!(">{} SAVED", population.share_of.to_string().to_uppercase());
     let mut headings = vec!["", "BRAKES", ">STOPPED", ">LOST", &saved, ">WORST RUN"];
     headings.extend([">CLAIMED LOST", ">UNKNOWN STOPPED"].into_iter().filter(|_| counts_apart));
     show::table(&headings, configs.iter().map(row))
@@ -90,7 +90,7 @@ fn recommendation(title: &str, recommended: &Recommendation) -> String {
         format!(
             "  On these runs:  saves {} of the {}, loses {}; the worst run costs {}.",
             show::fine_percent(score.saved_share),
-            show::word(score.saved_share_of),
+            score.saved_share_of,
             show::count(score.successes_lost, "success"),
             show::dollars(score.worst_run_usd),
         ),
@@ -115,7 +115,7 @@ fn enforcement(settings: &[Enforcement]) -> String {
         let own = it.equivalents.iter().map(|own| format!("{}: {}", own.framework, own.setting));
         let notes: Vec<_> =
             untested.into_iter().chain(it.note).map(String::from).chain(own).collect();
-        vec![format!("{}={}", it.setting, it.value), show::word(it.recorder), notes.join("\n")]
+        vec![format!("{}={}", it.setting, it.value), it.recorder.to_string(), notes.join("\n")]
     };
     show::table(&["BRAKE", "RECORDER ENFORCES", "NOTES AND EQUIVALENTS"], settings.iter().map(row))
 }

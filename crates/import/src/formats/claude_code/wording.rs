@@ -54,10 +54,7 @@ pub(super) fn is_denial(error: &str) -> bool {
 
 pub(super) fn headline(task: &str) -> String {
     let line = task.lines().map(str::trim).find(|line| !line.is_empty()).unwrap_or_default();
-    match line.char_indices().nth(HEADLINE_CHARS) {
-        Some((end, _)) => format!("{}…", line[..end].trim_end()),
-        None => line.to_owned(),
-    }
+    loopscope_trace::one_line(line, HEADLINE_CHARS)
 }
 
 /// What a subagent was asked, if this is the line that asks it.

@@ -1,8 +1,9 @@
 //! Routes that look into runs.
 
 use axum::Router;
-use axum::extract::State;
+use axum::extract::{DefaultBodyLimit, State};
 use axum::routing::{get, post};
+use loopscope_analysis::{DiffSpan, word_diff_if_similar};
 use serde::Deserialize;
 
 use super::runs::RunIds;
@@ -17,6 +18,7 @@ use crate::{
 };
 
 const MOST_HITS: usize = 500;
+const LARGEST_DIFF_BYTES: usize = 32 << 20;
 
 pub(super) fn routes() -> Router<Studio> {
     Router::new()
@@ -31,6 +33,7 @@ pub(super) fn routes() -> Router<Studio> {
         .route("/runs/{id}/changes", get(changes))
         .route("/compare", post(compare))
         .route("/compare/rounds/{round}", post(compare_round))
+        .route("/diff", post(diff).layer(DefaultBodyLimit::max(LARGEST_DIFF_BYTES)))
         .route("/search", get(search))
 }
 
@@ -156,6 +159,16 @@ async fn compare_round(
     Json(ids): Json<RunIds>,
 ) -> Reply<Vec<RoundText>> {
     studio.views().compare_round(&ids.runs, round).await.map(Json)
+}
+
+#[derive(Deserialize)]
+struct Texts {
+    before: String,
+    after: String,
+}
+
+async fn diff(Json(Texts { before, after }): Json<Texts>) -> Reply<Option<Vec<DiffSpan>>> {
+    Ok(Json(tokio::task::spawn_blocking(move || word_diff_if_similar(&before, &after)).await?))
 }
 
 async fn search(

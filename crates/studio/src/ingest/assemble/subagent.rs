@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use loopscope_trace::{Body, ContentHash, Event, Notice, ToolCall, USER, json};
+use loopscope_trace::{Body, ContentHash, Event, Notice, ToolCall, USER};
 use serde_json::Value;
 
 use super::Piece;
@@ -195,8 +195,7 @@ fn fit(piece: &mut Piece, parent: &str, others: &[Event]) {
             }
             // The parent's run goes on.
             Body::End(end) => {
-                let status = serde_json::to_value(end.status).unwrap_or_default();
-                let text = format!("The subagent ended. Its status: {}.", json::display(&status));
+                let text = format!("The subagent ended. Its status: {}.", end.status);
                 event.body = Notice::new(ENDED, text).into();
             }
             _ => {}

@@ -6,6 +6,7 @@ use loopscope_analysis::CostBasis;
 use loopscope_analysis::lab::{Interval, mean_interval, rate_interval};
 use loopscope_trace::{OutcomeBasis, Timestamp};
 use serde::Serialize;
+use strum::Display;
 use ts_rs::TS;
 
 use super::budget::Spend;
@@ -32,8 +33,9 @@ pub struct Experiment {
     pub trials: Vec<ExperimentTrial>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, TS)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Display, TS)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum ExperimentState {
     Running,
     /// It has trials left, and can be resumed.
