@@ -1,8 +1,8 @@
-//! The loop file: reading it, and the form in which it travels with its run.
+//! The loop file: reading it, and the form in which it is stored with its run.
 
 mod check;
+mod error;
 mod guards;
-mod mistake;
 mod spec;
 mod suggestion;
 
@@ -10,15 +10,17 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::Path;
 
+pub use error::LoopError;
+pub(crate) use error::suggest;
 pub(crate) use guards::Guards;
 use loopscope_analysis::Brakes;
 use loopscope_replay::BrakeAction;
 use loopscope_trace::json::Object;
 use loopscope_trace::{ContentHash, Redactor, RunHeader, decode_text};
-pub use mistake::Mistake;
-pub(crate) use mistake::choose;
 use serde::{Deserialize, Serialize};
-pub(crate) use spec::{Agent, Intent, Order, Spec, Task, ToolRules, VERIFIER, Verifier, duration};
+pub(crate) use spec::{
+    Agent, Intent, LoopSpec, Order, Task, ToolRules, VERIFIER, Verifier, duration,
+};
 pub(crate) use suggestion::suggestion;
 
 /// The field of the `run` line that holds the loop.
@@ -28,14 +30,14 @@ const STORED_VERSION: u32 = 1;
 /// A loop that is known to be well formed.
 #[derive(Clone, Debug)]
 pub struct Loop {
-    pub(crate) spec: Spec,
-    pub(crate) stored: Stored,
+    pub(crate) spec: LoopSpec,
+    pub(crate) stored: StoredLoop,
 }
 
 /// All that a run keeps of its loop, so that it can be forked without the file.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub(crate) struct Stored {
+pub(crate) struct StoredLoop {
     pub version: u32,
     pub file: String,
     pub text: String,
@@ -45,7 +47,7 @@ pub(crate) struct Stored {
     /// The workspace folder as it was at the start, in this machine's saved folders.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub saved_folder: Option<ContentHash>,
-    /// Sets this run's idempotency keys apart from those of another run of the same file.
+    /// Makes this run's idempotency keys differ from those of other runs of the same file.
     pub seed: String,
     pub changes: Changes,
     /// Where a fork stops whatever happens.
@@ -56,7 +58,7 @@ pub(crate) struct Stored {
     pub answers: BTreeMap<String, String>,
 }
 
-/// How a run departs from its file. A fork adds to its parent's.
+/// How a run differs from its file. A fork adds to its parent's.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Changes {
@@ -82,41 +84,42 @@ pub(crate) struct Changes {
 
 impl Loop {
     /// Reads a loop file and the inputs that it names.
-    pub fn read(path: &Path, redactor: &Redactor) -> Result<Self, Mistake> {
+    pub fn read(path: &Path, redactor: &Redactor) -> Result<Self, LoopError> {
         let shown = path.display().to_string();
         let bytes = fs::read(path).map_err(|error| {
-            let cure = "name a loop file, such as sample-traces/healthy/loop.toml";
-            Mistake::new(format!("cannot read {shown}: {error}"), cure)
+            let hint = "name a loop file, such as sample-traces/healthy/loop.toml";
+            LoopError::new(format!("cannot read {shown}: {error}"), hint)
         })?;
         let text = decode_text(&bytes).replace("\r\n", "\n");
         without_keys(&shown, &text, redactor)?;
-        let placed = |mistake: Mistake| mistake.placed(&shown, &text);
-        let spec = parse(&text).map_err(placed)?;
+        let with_location = |error: LoopError| error.with_location(&shown, &text);
+        let spec = parse(&text).map_err(with_location)?;
         let folder = path.parent().unwrap_or(Path::new(""));
         if let Some(name) = spec.workspace.as_ref().filter(|name| !folder.join(name).is_dir()) {
-            let cure = "name a folder, starting from the one that holds the loop file";
-            let mistake = Mistake::new(format!("there is no folder `{name}`"), cure);
-            return Err(placed(mistake.at(["workspace"])));
+            let hint = "name a folder, starting from the one that holds the loop file";
+            let loop_error = LoopError::new(format!("there is no folder `{name}`"), hint);
+            return Err(with_location(loop_error.at(["workspace"])));
         }
         let mut inputs = BTreeMap::new();
         for (name, input) in &spec.inputs {
             let Some(file) = &input.file else { continue };
             let bytes = fs::read(folder.join(file)).map_err(|error| {
-                let cure = "name a text file, starting from the folder that holds the loop file";
-                let mistake = Mistake::new(format!("cannot read `{file}`: {error}"), cure);
-                placed(mistake.at(["inputs", name, "file"]))
+                let hint = "name a text file, starting from the folder that holds the loop file";
+                let loop_error = LoopError::new(format!("cannot read `{file}`: {error}"), hint);
+                with_location(loop_error.at(["inputs", name, "file"]))
             })?;
             let content = decode_text(&bytes);
             if content.contains('\0') {
-                let cure = "name a text file, or put this one in the workspace";
-                let mistake = Mistake::new(format!("`{file}` is not text"), cure);
-                return Err(placed(mistake.at(["inputs", name, "file"])));
+                let hint = "name a text file, or put this one in the workspace";
+                let loop_error = LoopError::new(format!("`{file}` is not text"), hint);
+                return Err(with_location(loop_error.at(["inputs", name, "file"])));
             }
             without_keys(file, &content, redactor)?;
             inputs.insert(file.clone(), content.replace("\r\n", "\n"));
         }
         let file = path.file_name().unwrap_or_default().display().to_string();
-        let stored = Stored { version: STORED_VERSION, file, text, inputs, ..Stored::default() };
+        let stored =
+            StoredLoop { version: STORED_VERSION, file, text, inputs, ..StoredLoop::default() };
         Ok(Self { spec, stored })
     }
 
@@ -131,20 +134,24 @@ impl Loop {
     }
 
     /// The loop that a run executes, with the changes of the forks that led to it.
-    pub fn of(header: &RunHeader) -> Result<Self, Mistake> {
+    pub fn of(header: &RunHeader) -> Result<Self, LoopError> {
         let stored = header.extra.get(HEADER_FIELD).cloned().unwrap_or_default();
-        let stored: Stored = serde_json::from_value(stored).map_err(|error| {
-            Mistake::new(format!("the run's loop cannot be read: {error}"), "fork the trace alone")
+        let stored: StoredLoop = serde_json::from_value(stored).map_err(|error| {
+            LoopError::new(
+                format!("the run's loop cannot be read: {error}"),
+                "fork the trace alone",
+            )
         })?;
         if stored.version > STORED_VERSION {
             let what = "a newer release of Loopscope ran this loop";
-            return Err(Mistake::new(what, "update Loopscope, or fork the trace alone"));
+            return Err(LoopError::new(what, "update Loopscope, or fork the trace alone"));
         }
         Self::from_stored(stored)
     }
 
-    pub(crate) fn from_stored(stored: Stored) -> Result<Self, Mistake> {
-        let mut spec = parse(&stored.text).map_err(|it| it.placed(&stored.file, &stored.text))?;
+    pub(crate) fn from_stored(stored: StoredLoop) -> Result<Self, LoopError> {
+        let mut spec =
+            parse(&stored.text).map_err(|it| it.with_location(&stored.file, &stored.text))?;
         stored.changes.apply(&mut spec)?;
         check::check(&spec)?;
         Ok(Self { spec, stored })
@@ -171,24 +178,24 @@ impl Loop {
     }
 }
 
-/// The text is stored with the run. The mistake does not quote its line, which holds the key.
-fn without_keys(file: &str, text: &str, redactor: &Redactor) -> Result<(), Mistake> {
+/// The text is stored with the run. The error does not quote its line, which holds the key.
+fn without_keys(file: &str, text: &str, redactor: &Redactor) -> Result<(), LoopError> {
     let Some(index) = text.lines().position(|line| redactor.holds_known(line.as_bytes())) else {
         return Ok(());
     };
     let what =
         format!("{file}:{}: this line holds a key, and the file is stored with the run", index + 1);
-    Err(Mistake::new(what, "take it out; a command can read it from its variable, as $NAME"))
+    Err(LoopError::new(what, "take it out; a command can read it from its variable, as $NAME"))
 }
 
-fn parse(text: &str) -> Result<Spec, Mistake> {
-    let spec = toml::from_str(text).map_err(Mistake::from_toml)?;
+fn parse(text: &str) -> Result<LoopSpec, LoopError> {
+    let spec = toml::from_str(text).map_err(LoopError::from_toml)?;
     check::check(&spec)?;
     Ok(spec)
 }
 
 impl Changes {
-    fn apply(&self, spec: &mut Spec) -> Result<(), Mistake> {
+    fn apply(&self, spec: &mut LoopSpec) -> Result<(), LoopError> {
         if let Some(command) = &self.verify {
             let verifier = spec.verifier.get_or_insert_default();
             (verifier.command, verifier.model) = (Some(command.clone()), None);

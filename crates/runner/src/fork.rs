@@ -9,7 +9,7 @@ use loopscope_replay::{
 };
 use loopscope_trace::{Body, Event, Purpose, RunHeader};
 
-use crate::file::{Loop, Mistake, Stored};
+use crate::file::{Loop, LoopError, StoredLoop};
 use crate::run::reusable_answers;
 
 pub struct LoopFork {
@@ -24,7 +24,7 @@ pub enum LoopForkError {
     #[error(transparent)]
     Request(#[from] ForkError),
     #[error(transparent)]
-    Loop(#[from] Mistake),
+    Loop(#[from] LoopError),
 }
 
 /// Works out a fork of a loop's run. One that `is_foreign` was not run in this data folder, and
@@ -95,7 +95,7 @@ fn prefix(events: &[Event], at: u32, before: Option<&str>) -> Vec<Event> {
         .to_vec()
 }
 
-fn changed(source: &Loop, request: &ForkRequest) -> Stored {
+fn changed(source: &Loop, request: &ForkRequest) -> StoredLoop {
     let mut stored = source.stored.clone();
     let changes = &mut stored.changes;
     for agent in source.spec.agent_names() {
@@ -118,11 +118,11 @@ fn changed(source: &Loop, request: &ForkRequest) -> Stored {
 }
 
 fn take_edits(
-    stored: &mut Stored,
+    stored: &mut StoredLoop,
     events: &[Event],
     prefix: &[Event],
     request: &ForkRequest,
-) -> Result<(), Mistake> {
+) -> Result<(), LoopError> {
     let is_kept = |id: &str| prefix.iter().any(|event| event.id == id);
     let next_call = events[prefix.len()..].iter().find(|event| event.model_call().is_some());
     let answers = reusable_answers(events);
@@ -143,7 +143,7 @@ fn take_edits(
                 "the event `{}` comes after the fork point, and will happen anew",
                 edit.event
             );
-            return Err(Mistake::new(
+            return Err(LoopError::new(
                 what,
                 "edit an earlier event, the next reply or a person's answer",
             ));

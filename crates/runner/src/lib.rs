@@ -1,7 +1,7 @@
 //! Runs a loop from a file: the model decides, tools run, results return.
 //!
-//! The events are the only state. `world` folds them into what happens next, `run` does that and
-//! stores what came of it, and each of the `guards` is a small module around those two.
+//! The events are the only state. `state` folds them and decides the next action, and `run` takes
+//! that action and stores the new events. Each of the `guards` adds one optional check or step.
 
 mod events;
 mod file;
@@ -10,11 +10,11 @@ mod guards;
 mod run;
 mod script;
 mod start;
+mod state;
 mod tools;
 mod workspace;
-mod world;
 
-pub use file::{Loop, Mistake};
+pub use file::{Loop, LoopError};
 pub use fork::{LoopFork, LoopForkError, plan_fork};
-pub use run::{Activity, PAUSE, Site, final_reply, resumed};
+pub use run::{Activity, LoopEnvironment, PAUSE, final_reply, resumed};
 pub use start::StartOptions;

@@ -1,10 +1,10 @@
-//! Carries out the next step until there is none, storing what each step did in one piece.
+//! The main loop: takes the next action until the run ends. Each action's events are stored atomically.
 
 mod activity;
-mod asking;
 mod ending;
 mod models;
-mod opening;
+mod questions;
+mod round_zero;
 mod speaking;
 mod tool_use;
 
@@ -13,24 +13,24 @@ use std::path::Path;
 use std::sync::Arc;
 
 pub use activity::Activity;
-pub use asking::PAUSE;
-pub(crate) use asking::reusable_answers;
 pub use ending::{final_reply, resumed};
 use loopscope_analysis::PriceBook;
 use loopscope_models::Providers;
 use loopscope_replay::{Ending, HostError, Journal, Workspaces};
 use loopscope_trace::{Body, Content, Event, Notice, Redactor, ReminderKind};
-pub(crate) use models::Call;
+pub(crate) use models::PlannedCall;
+pub use questions::PAUSE;
+pub(crate) use questions::reusable_answers;
 use serde_json::Value;
 
 use crate::events;
-use crate::file::{Agent, Loop, Spec, Stored};
+use crate::file::{Agent, Loop, LoopSpec, StoredLoop};
+use crate::state::{Action, LoopState};
 use crate::tools::{self, Tool, command, mcp};
 use crate::workspace::{File, Workspace};
-use crate::world::{Step, World};
 
 /// What a loop needs from the machine that it runs on.
-pub struct Site<'a> {
+pub struct LoopEnvironment<'a> {
     /// A folder for this run alone. The workspace is its child `workspace`.
     pub folder: &'a Path,
     /// Where the loop file was, if it was run on this machine.
@@ -41,19 +41,19 @@ pub struct Site<'a> {
     pub workspaces: &'a Workspaces,
 }
 
-pub(crate) struct Run<'a> {
-    pub spec: Arc<Spec>,
-    pub stored: &'a Stored,
-    pub site: &'a Site<'a>,
+pub(crate) struct Runner<'a> {
+    pub spec: Arc<LoopSpec>,
+    pub stored: &'a StoredLoop,
+    pub env: &'a LoopEnvironment<'a>,
     pub journal: &'a mut Journal,
-    pub world: World,
+    pub state: LoopState,
     pub workspace: Workspace,
     tools: BTreeMap<String, Arc<Tool>>,
     servers: BTreeMap<String, mcp::Server>,
     models: BTreeMap<String, loopscope_models::Model>,
-    /// How many of the journal's events the world has taken in.
+    /// How many of the journal's events have been applied to the state.
     folded: usize,
-    /// Ids are counted, so that a fork that does what its parent did gives the same ones.
+    /// Ids are sequential, so a fork that repeats its parent gets the same ids.
     last_id: u64,
 }
 
@@ -78,24 +78,23 @@ impl From<std::io::Error> for Halt {
 }
 
 impl Loop {
-    /// Carries the run on from whatever `journal` holds, and writes its end if it reaches one.
+    /// Continues the run from the events in `journal`, and records its end if it reaches one.
     pub async fn execute(
         &self,
         journal: &mut Journal,
-        site: &Site<'_>,
+        env: &LoopEnvironment<'_>,
     ) -> Result<Ending, HostError> {
-        let world = self.fold(journal.events());
-        let saved = self.stored.saved_folder.map(|hash| (site.workspaces.clone(), hash));
-        let uses = self.uses(site.loop_folder);
-        let opened =
-            Workspace::open(site.folder, saved, &uses, site.redactor.clone(), &world.files)
-                .and_then(|it| {
-                    world
-                        .spilled
-                        .iter()
-                        .try_for_each(|(path, text)| it.put(path, Some(&File::of(text))))?;
-                    Ok(it)
-                });
+        let state = self.fold(journal.events());
+        let saved = self.stored.saved_folder.map(|hash| (env.workspaces.clone(), hash));
+        let uses = self.uses(env.loop_folder);
+        let opened = Workspace::open(env.folder, saved, &uses, env.redactor.clone(), &state.files)
+            .and_then(|it| {
+                state
+                    .spilled
+                    .iter()
+                    .try_for_each(|(path, text)| it.put(path, Some(&File::of(text))))?;
+                Ok(it)
+            });
         let workspace = match opened {
             Ok(workspace) => workspace,
             Err(error) => {
@@ -103,8 +102,8 @@ impl Loop {
                 return journal.close(&ending).await.map(|()| ending);
             }
         };
-        let mut run = Run {
-            spec: world.spec.clone(),
+        let mut runner = Runner {
+            spec: state.spec.clone(),
             stored: &self.stored,
             tools: tools::of(&self.spec)
                 .into_iter()
@@ -114,40 +113,40 @@ impl Loop {
             models: BTreeMap::new(),
             folded: journal.events().len(),
             last_id: journal.events().iter().filter_map(number_of).max().unwrap_or(0),
-            site,
+            env,
             journal,
-            world,
+            state,
             workspace,
         };
         let halt = loop {
-            if let Err(halt) = run.step(self).await {
+            if let Err(halt) = runner.step(self).await {
                 break halt;
             }
         };
-        for server in std::mem::take(&mut run.servers).into_values() {
+        for server in std::mem::take(&mut runner.servers).into_values() {
             server.stop().await;
         }
-        if let Some(text) = run.workspace.workdir().changes_to_original() {
-            run.record([events::draft(Notice::new("folder", text))]);
+        if let Some(text) = runner.workspace.workdir().changes_to_original() {
+            runner.record([events::draft(Notice::new("folder", text))]);
         }
         match halt {
             Halt::Host(error) => Err(error),
-            Halt::Ending(ending) => run.close(ending).await,
+            Halt::Ending(ending) => runner.close(ending).await,
         }
     }
 
-    pub(crate) fn fold(&self, events: &[Event]) -> World {
-        let mut world = World::new(Arc::new(self.spec.clone()));
+    pub(crate) fn fold(&self, events: &[Event]) -> LoopState {
+        let mut state = LoopState::new(Arc::new(self.spec.clone()));
         let edits = &self.stored.changes.edits;
         for event in events {
-            // A reply reaches the others as a message that rests on it.
+            // Editing a reply also edits the message that passed it on to other agents.
             let reply = event.sources.first().filter(|_| event.marks.is_reply);
             match edits.get(&event.id).or_else(|| edits.get(reply?)) {
-                Some(text) => world.apply(&edited(event.clone(), text)),
-                None => world.apply(event),
+                Some(text) => state.apply(&edited(event.clone(), text)),
+                None => state.apply(event),
             }
         }
-        world
+        state
     }
 }
 
@@ -172,32 +171,32 @@ fn edited(mut event: Event, text: &str) -> Event {
     event
 }
 
-impl Run<'_> {
+impl Runner<'_> {
     async fn step(&mut self, source: &Loop) -> Flow {
         self.save().await?;
         if self.journal.host().cancellation().is_cancelled() {
             return Err(Halt::Ending(Ending::Cancelled));
         }
-        let step = self.world.next_step();
-        if let Step::Speak(agent) | Step::UseTool(agent, _) = &step {
-            self.heed_pause(&agent.name).await?;
+        let step = self.state.next_action();
+        if let Action::CallModel(agent) | Action::CallTool(agent, _) = &step {
+            self.wait_if_paused(&agent.name).await?;
             self.start_servers().await?;
         }
         match step {
-            Step::Open => self.open(source)?,
-            Step::Speak(agent) => self.speak(&agent).await?,
-            Step::UseTool(agent, call) => self.use_tool(&agent, &call).await?,
-            Step::Return { to, pending, from } => self.return_summary(&to, &pending, &from)?,
-            Step::Arbitrate(dispute) => self.arbitrate(&dispute).await?,
-            Step::TimeOut(awaited) => {
+            Action::Start => self.open(source)?,
+            Action::CallModel(agent) => self.speak(&agent).await?,
+            Action::CallTool(agent, call) => self.use_tool(&agent, &call).await?,
+            Action::Return { to, pending, from } => self.return_summary(&to, &pending, &from)?,
+            Action::Arbitrate(dispute) => self.arbitrate(&dispute).await?,
+            Action::TimeOut(awaited) => {
                 let text =
                     format!("[timeout] {} has not answered in time. Go on without.", awaited.to);
                 let reminder = events::reminder(ReminderKind::Timeout, &awaited.from, text);
                 self.record_from(&awaited.id, [reminder]);
             }
-            Step::Verify => self.verify().await?,
-            Step::CloseRound => self.record([self.snapshot()]),
-            Step::Conclude => return Err(Halt::Ending(Ending::Done(self.conclusion()))),
+            Action::Verify => self.verify().await?,
+            Action::CloseRound => self.record([self.snapshot()]),
+            Action::Conclude => return Err(Halt::Ending(Ending::Done(self.conclusion()))),
         }
         Ok(())
     }
@@ -210,23 +209,23 @@ impl Run<'_> {
                     name,
                     self.command(&server.command)?,
                     &spec,
-                    self.site.redactor,
+                    self.env.redactor,
                 );
                 let started = self.unless_cancelled(starting).await?;
                 let (server, tools) = started.map_err(|why| {
-                    Halt::Ending(Ending::Broke(self.site.redactor.hide_known(&why)))
+                    Halt::Ending(Ending::Broke(self.env.redactor.hide_known(&why)))
                 })?;
                 self.tools
                     .extend(tools.into_iter().map(|tool| (tool.name.clone(), Arc::new(tool))));
                 self.servers.insert(name.clone(), server);
-                // A slip in a name would otherwise leave a tool without its rules.
+                // A misspelt name would otherwise leave a tool without its rules.
                 let named =
                     spec.tools.keys().chain(spec.agents.iter().flat_map(|agent| &agent.tools));
                 let mut served = named.filter(|tool| tools::is_from(name, tool));
                 if let Some(unknown) = served.find(|tool| !self.tools.contains_key(*tool)) {
                     let known = self.tools.keys().filter(|tool| tools::is_from(name, tool));
-                    let cure = crate::file::choose(unknown, known.map(String::as_str));
-                    let why = format!("the MCP server `{name}` has no tool `{unknown}`; {cure}");
+                    let hint = crate::file::suggest(unknown, known.map(String::as_str));
+                    let why = format!("the MCP server `{name}` has no tool `{unknown}`; {hint}");
                     return Err(Halt::Ending(Ending::Broke(why)));
                 }
             }
@@ -242,12 +241,12 @@ impl Run<'_> {
     }
 
     pub(crate) fn command(&self, line: &str) -> std::io::Result<tokio::process::Command> {
-        command::in_workspace(line, self.workspace.workdir(), self.site.loop_folder)
+        command::in_workspace(line, self.workspace.workdir(), self.env.loop_folder)
     }
 
-    /// What a command said, as it is stored and as a model gets it.
-    pub(crate) fn shown(&self, text: &str) -> String {
-        let text = self.site.redactor.hide_known(text);
+    /// A command's output with known keys hidden, and the copy's paths changed to the original's.
+    pub(crate) fn sanitize(&self, text: &str) -> String {
+        let text = self.env.redactor.hide_known(text);
         self.workspace.workdir().redirect().to_original(&text).unwrap_or(text)
     }
 
@@ -274,11 +273,12 @@ impl Run<'_> {
     fn stamped(&mut self, event: Event) -> Event {
         let (id, now) = (self.next_id(), self.journal.event(event.body.clone()));
         self.last_id += 1;
-        let depth = self.world.acting.iter().position(|name| Some(name) == event.agent.as_ref());
-        let caller = depth.and_then(|depth| self.world.acting.get(depth.checked_sub(1)?));
+        let depth =
+            self.state.active_agents.iter().position(|name| Some(name) == event.agent.as_ref());
+        let caller = depth.and_then(|depth| self.state.active_agents.get(depth.checked_sub(1)?));
         Event {
             id,
-            round: Some(self.world.open_round()),
+            round: Some(self.state.open_round()),
             time: event.time.or(now.time),
             origin: if event.origin == Default::default() { now.origin } else { event.origin },
             parent_agent: event.parent_agent.clone().or(caller.cloned()),
@@ -295,7 +295,7 @@ impl Run<'_> {
         }
     }
 
-    /// As [`Self::record`], for events that rest on the event `source`.
+    /// As [`Self::record`], with `source` added to each event's sources.
     pub(crate) fn record_from(&mut self, source: &str, events: impl IntoIterator<Item = Event>) {
         self.record(events.into_iter().map(|mut event| {
             event.sources.insert(0, source.into());
@@ -304,7 +304,7 @@ impl Run<'_> {
     }
 
     fn catch_up(&mut self) {
-        self.journal.events()[self.folded..].iter().for_each(|event| self.world.apply(event));
+        self.journal.events()[self.folded..].iter().for_each(|event| self.state.apply(event));
         self.folded = self.journal.events().len();
     }
 }

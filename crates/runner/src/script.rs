@@ -32,18 +32,18 @@ pub(crate) struct Script {
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 struct Reply {
-    /// Sought in what came after the model's last reply.
+    /// Matched against what came after the model's last reply.
     when: Patterns,
-    /// Sought in the whole conversation.
+    /// Matched against the whole conversation.
     seen: Patterns,
     unseen: Patterns,
     say: String,
-    calls: Vec<Call>,
+    calls: Vec<ScriptedCall>,
 }
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Call {
+struct ScriptedCall {
     tool: String,
     #[serde(default)]
     args: Object,
@@ -91,7 +91,7 @@ impl Script {
     pub fn reply(&self, input: &Context, has_tools: bool) -> ChatMessage {
         let messages = input.messages();
         let new = messages.iter().rposition(|it| it.role == Role::Assistant).map_or(0, |it| it + 1);
-        let texts: Vec<String> = messages.iter().map(|message| spelled_out(message)).collect();
+        let texts: Vec<String> = messages.iter().map(|message| as_text(message)).collect();
         let (all, latest) = (texts.join("\n"), texts[new..].join("\n"));
         let usable = self.replies.iter().filter(|reply| has_tools || reply.calls.is_empty());
         for reply in usable {
@@ -109,7 +109,7 @@ impl Script {
 
 impl Reply {
     fn written(&self, captures: &Captures, position: usize) -> ChatMessage {
-        let request = |(index, call): (usize, &Call)| ToolRequest {
+        let request = |(index, call): (usize, &ScriptedCall)| ToolRequest {
             id: format!("call_{position}_{index}"),
             name: call.tool.clone(),
             arguments: filled_in(&call.args.clone().into(), captures).to_string(),
@@ -124,7 +124,7 @@ impl Reply {
     }
 }
 
-fn spelled_out(message: &ChatMessage) -> String {
+fn as_text(message: &ChatMessage) -> String {
     let calls = message.tool_calls.iter().map(|call| format!("\n{} {}", call.name, call.arguments));
     std::iter::once(message.text().into_owned()).chain(calls).collect()
 }

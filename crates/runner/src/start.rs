@@ -9,7 +9,7 @@ use loopscope_replay::{BrakeAction, Conduct, Rules, Uses, Workspaces, unmeasurab
 use loopscope_trace::json::Object;
 use loopscope_trace::{Redactor, RoundRule, RunHeader};
 
-use crate::file::{Loop, Mistake, VERIFIER};
+use crate::file::{Loop, LoopError, VERIFIER};
 use crate::tools::command;
 use crate::{script, tools};
 
@@ -31,7 +31,7 @@ pub struct StartOptions {
 
 impl Loop {
     /// This loop with the model, the guards and the brake action of `options`.
-    pub fn with(&self, options: &StartOptions) -> Result<Self, Mistake> {
+    pub fn with(&self, options: &StartOptions) -> Result<Self, LoopError> {
         let mut stored = self.stored.clone();
         (stored.changes.guards, stored.changes.on_brake) =
             (options.guards.clone(), options.on_brake);
@@ -51,14 +51,14 @@ impl Loop {
         options: &StartOptions,
         workspaces: &Workspaces,
         redactor: &Redactor,
-    ) -> Result<RunHeader, Mistake> {
+    ) -> Result<RunHeader, LoopError> {
         let mut begun = self.with(options)?;
         begun.stored.seed = run_id.into();
         if let Some(name) = &self.spec.workspace {
             let unsaved = |why: String| {
-                let cure = "leave large folders out with a .gitignore or .loopscopeignore";
-                begun.placed(
-                    Mistake::new(format!("the workspace cannot be saved: {why}"), cure)
+                let hint = "leave large folders out with a .gitignore or .loopscopeignore";
+                begun.with_location(
+                    LoopError::new(format!("the workspace cannot be saved: {why}"), hint)
                         .at(["workspace"]),
                 )
             };
@@ -91,9 +91,10 @@ impl Loop {
     }
 
     /// The file's brakes, with those of `options` laid over them.
-    pub fn brakes(&self, options: &StartOptions) -> Result<Brakes, Mistake> {
+    pub fn brakes(&self, options: &StartOptions) -> Result<Brakes, LoopError> {
         let settings = self.spec.brakes.clone().into_iter().chain(options.brakes.clone()).collect();
-        Brakes::from_object(&settings).map_err(|it| Mistake::new(it.to_string(), "mend the brake"))
+        Brakes::from_object(&settings)
+            .map_err(|it| LoopError::new(it.to_string(), "correct the brake's name or value"))
     }
 
     /// Why `brakes` could not hold this loop to their cost limit. Scripts spend nothing.
@@ -119,7 +120,7 @@ impl Loop {
     }
 
     /// Fails if a model cannot be asked on this machine, before anything is spent.
-    pub fn check_models(&self, providers: &Providers, prices: &PriceBook) -> Result<(), Mistake> {
+    pub fn check_models(&self, providers: &Providers, prices: &PriceBook) -> Result<(), LoopError> {
         let spec = &self.spec;
         let place = |model: &str| match spec.agents.iter().position(|agent| agent.model == model) {
             _ if self.stored.changes.models.values().any(|chosen| chosen == model) => Vec::new(),
@@ -131,8 +132,8 @@ impl Loop {
         };
         for model in spec.models().filter(|model| script::name_in(model).is_none()) {
             providers.resolve(model).and_then(|model| model.check()).map_err(|error| {
-                let cure = "set up the provider, or choose another model with --model";
-                self.placed(Mistake::new(error.to_string(), cure).at(place(model)))
+                let hint = "set up the provider, or choose another model with --model";
+                self.with_location(LoopError::new(error.to_string(), hint).at(place(model)))
             })?;
         }
         let is_unbounded = |agent: &crate::file::Agent| {
@@ -142,8 +143,8 @@ impl Loop {
             Some(index) => {
                 let what =
                     format!("compaction needs the context window of {}", spec.agents[index].model);
-                let mistake = Mistake::new(what, "add window = TOKENS to the agent");
-                Err(self.placed(mistake.at(["agents", &index.to_string()])))
+                let loop_error = LoopError::new(what, "add window = TOKENS to the agent");
+                Err(self.with_location(loop_error.at(["agents", &index.to_string()])))
             }
             None => Ok(()),
         }
@@ -186,7 +187,7 @@ impl Loop {
         }
     }
 
-    fn placed(&self, mistake: Mistake) -> Mistake {
-        mistake.placed(&self.stored.file, &self.stored.text)
+    fn with_location(&self, loop_error: LoopError) -> LoopError {
+        loop_error.with_location(&self.stored.file, &self.stored.text)
     }
 }

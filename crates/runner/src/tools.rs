@@ -5,9 +5,9 @@ mod built_in;
 pub(crate) mod command;
 pub(crate) mod files;
 pub(crate) mod mcp;
+pub(crate) mod messaging;
 pub(crate) mod schema;
-pub(crate) mod state;
-pub(crate) mod talk;
+pub(crate) mod shared_state;
 
 use std::collections::BTreeMap;
 
@@ -16,25 +16,25 @@ use loopscope_trace::{ErrorKind, Event};
 use schema::Schema;
 use serde_json::{Value, json};
 
-use crate::file::{Agent, Order, Spec, ToolRules};
+use crate::file::{Agent, LoopSpec, Order, ToolRules};
 use crate::workspace;
 
 /// Between a server's name and its tool's.
-const SERVER_MARK: &str = "__";
+const SERVER_SEPARATOR: &str = "__";
 
 pub(crate) struct Tool {
     pub name: String,
     description: String,
     parameters: Value,
-    /// `None` if a server gave a schema that cannot be used, and so has to check for itself.
+    /// `None` if a server gave a schema that cannot be used, so that the server alone validates the arguments.
     pub schema: Option<Schema>,
     pub rules: ToolRules,
-    pub home: Home,
+    pub backend: Backend,
 }
 
-/// Where a call is carried out.
+/// What executes a tool.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) enum Home {
+pub(crate) enum Backend {
     Runner,
     /// The built-in `run`.
     Shell,
@@ -45,9 +45,9 @@ pub(crate) enum Home {
     },
 }
 
-/// What came of a call.
-pub(crate) struct Effect {
-    pub answer: Result<Value, Fault>,
+/// The result of a tool call.
+pub(crate) struct ToolOutcome {
+    pub answer: Result<Value, ToolError>,
     /// The reads, writes and messages that it caused.
     pub events: Vec<Event>,
     /// What the tool logged. It is stored, and never shown to a model.
@@ -55,12 +55,12 @@ pub(crate) struct Effect {
 }
 
 #[derive(Clone, Debug)]
-pub(crate) struct Fault {
+pub(crate) struct ToolError {
     pub kind: ErrorKind,
     pub text: String,
 }
 
-impl Fault {
+impl ToolError {
     pub fn new(kind: ErrorKind, text: impl Into<String>) -> Self {
         Self { kind, text: text.into() }
     }
@@ -74,24 +74,30 @@ impl Fault {
     }
 }
 
-impl Effect {
+impl ToolOutcome {
     pub fn done(result: impl Into<Value>, events: impl IntoIterator<Item = Event>) -> Self {
         Self { answer: Ok(result.into()), events: events.into_iter().collect(), log: None }
     }
 
-    pub fn failed(fault: Fault, events: impl IntoIterator<Item = Event>) -> Self {
-        Self { answer: Err(fault), events: events.into_iter().collect(), log: None }
+    pub fn failed(error: ToolError, events: impl IntoIterator<Item = Event>) -> Self {
+        Self { answer: Err(error), events: events.into_iter().collect(), log: None }
     }
 }
 
-impl From<Fault> for Effect {
-    fn from(fault: Fault) -> Self {
-        Self::failed(fault, [])
+impl From<ToolError> for ToolOutcome {
+    fn from(error: ToolError) -> Self {
+        Self::failed(error, [])
     }
 }
 
 impl Tool {
-    pub fn new(name: &str, description: &str, parameters: Value, home: Home, spec: &Spec) -> Self {
+    pub fn new(
+        name: &str,
+        description: &str,
+        parameters: Value,
+        backend: Backend,
+        spec: &LoopSpec,
+    ) -> Self {
         let rules = spec.tools.get(name).cloned().unwrap_or_default();
         let parameters = rules.schema.clone().unwrap_or(parameters);
         Self {
@@ -100,7 +106,7 @@ impl Tool {
             schema: Schema::new(&parameters).ok(),
             parameters,
             rules,
-            home,
+            backend,
         }
     }
 
@@ -116,20 +122,20 @@ impl Tool {
     }
 }
 
-/// The built-in and the declared tools. Those of servers join them later.
-pub(crate) fn of(spec: &Spec) -> BTreeMap<String, Tool> {
+/// The built-in and the declared tools. MCP servers' tools are added when the servers start.
+pub(crate) fn of(spec: &LoopSpec) -> BTreeMap<String, Tool> {
     let built_in = BUILT_IN.iter().map(|it| {
-        let home = if it.name == "run" { Home::Shell } else { Home::Runner };
-        Tool::new(it.name, &it.description_in(spec), it.parameters(), home, spec)
+        let backend = if it.name == "run" { Backend::Shell } else { Backend::Runner };
+        Tool::new(it.name, &it.description_in(spec), it.parameters(), backend, spec)
     });
     let declared = spec.tools.iter().filter_map(|(name, rules)| {
-        let home = Home::Command(rules.command.clone()?);
-        Some(Tool::new(name, "", json!({"type": "object", "properties": {}}), home, spec))
+        let backend = Backend::Command(rules.command.clone()?);
+        Some(Tool::new(name, "", json!({"type": "object", "properties": {}}), backend, spec))
     });
     built_in.chain(declared).map(|tool| (tool.name.clone(), tool)).collect()
 }
 
-pub(crate) fn is_offered(spec: &Spec, agent: &Agent, tool: &str) -> bool {
+pub(crate) fn is_offered(spec: &LoopSpec, agent: &Agent, tool: &str) -> bool {
     let is_listed = |agent: &Agent| {
         agent.tools.iter().any(|listed| {
             let is_in_group =
@@ -163,10 +169,10 @@ pub(crate) fn listable_names() -> impl Iterator<Item = &'static str> {
 }
 
 pub(crate) fn is_from(server: &str, tool: &str) -> bool {
-    tool.strip_prefix(server).is_some_and(|rest| rest.starts_with(SERVER_MARK))
+    tool.strip_prefix(server).is_some_and(|rest| rest.starts_with(SERVER_SEPARATOR))
 }
 
-/// Whether only the runner writes keys that begin as this one does.
+/// Whether the key has a prefix that only the runner may write.
 pub(crate) fn is_reserved(key: &str) -> bool {
     let prefixes = [workspace::KEY_PREFIX, board::KEY_PREFIX, "input:", "draft:", "proposed:"];
     prefixes.iter().any(|prefix| key.starts_with(prefix))

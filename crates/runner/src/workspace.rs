@@ -15,13 +15,13 @@ use serde_json::{Value, json};
 use crate::events;
 
 pub(crate) const KEY_PREFIX: &str = "file:";
-/// Where large tool results go. It is no part of the state.
+/// Where large tool results go. It is not part of the state.
 pub(crate) const RESULTS: &str = ".results";
 /// A longer text would be repeated in every snapshot.
 const LARGEST_VALUE_BYTES: usize = 64 << 10;
 const LARGEST_KEPT_BYTES: usize = 8 << 20;
 /// A file may change again within this time and keep its time stamp.
-const CLOCK_GRAIN: Duration = Duration::from_secs(2);
+const MTIME_RESOLUTION: Duration = Duration::from_secs(2);
 
 /// By path. `None` is a file that was removed.
 pub(crate) type Files = BTreeMap<String, Option<File>>;
@@ -40,7 +40,7 @@ impl File {
         Self { hash: ContentHash::of(bytes), bytes: Some(bytes.into()), is_executable: false }
     }
 
-    /// Reads back what [`Workspace::recorded`] wrote.
+    /// Reads back what [`Workspace::write_event`] wrote.
     pub fn read(event: &Event, value: &Value) -> Option<Self> {
         let file = match value {
             Value::String(text) => Self::of(text),
@@ -63,12 +63,12 @@ impl File {
     }
 }
 
-/// `path` in its one spelling, if it stays inside a workspace on every platform.
+/// `path` in normal form, if it stays inside a workspace on every platform.
 pub(crate) fn relative(path: &str) -> Result<String, String> {
     let parts: Vec<&str> = path.split(['/', '\\']).filter(|it| !["", "."].contains(it)).collect();
-    let leaves =
+    let escapes =
         path.starts_with(['/', '\\']) || parts.contains(&"..") || path.contains([':', '\0']);
-    match leaves || parts.is_empty() {
+    match escapes || parts.is_empty() {
         true => Err(format!("`{path}` is not a path inside the workspace")),
         false => Ok(parts.join("/")),
     }
@@ -76,7 +76,7 @@ pub(crate) fn relative(path: &str) -> Result<String, String> {
 
 pub(crate) struct Workspace {
     /// The run's folder, which holds the workspace and what is known about it.
-    home: PathBuf,
+    run_folder: PathBuf,
     workdir: Workdir,
     saved: Option<(Workspaces, ContentHash)>,
     redactor: Redactor,
@@ -88,16 +88,16 @@ pub(crate) struct Workspace {
 impl Workspace {
     /// Opens the workspace in `home`. One that is not there yet is built from `saved` and `files`.
     pub fn open(
-        home: &Path,
+        run_folder: &Path,
         saved: Option<(Workspaces, ContentHash)>,
         uses: &Uses,
         redactor: Redactor,
         files: &Files,
     ) -> io::Result<Self> {
-        let (root, index) = (home.join("workspace"), home.join("start.json"));
+        let (root, index) = (run_folder.join("workspace"), run_folder.join("start.json"));
         let known = fs::read(&index).ok().and_then(|it| serde_json::from_slice(&it).ok());
         let is_built =
-            known.is_some() && root.is_dir() && (saved.is_none() || Workdir::exists_in(home));
+            known.is_some() && root.is_dir() && (saved.is_none() || Workdir::exists_in(run_folder));
         if !is_built {
             let _ = fs::remove_file(&index);
             remove_folder(&root)?;
@@ -105,14 +105,15 @@ impl Workspace {
         }
         let workdir = match &saved {
             None => Ok(Workdir::direct(&root)),
-            Some(_) if is_built => Workdir::reopen(home, uses),
+            Some(_) if is_built => Workdir::reopen(run_folder, uses),
             Some((store, saved)) => {
-                Workdir::create(store, &CopyOf::Saved(*saved), (home, &root), uses, &redactor)
+                Workdir::create(store, &CopyOf::Saved(*saved), (run_folder, &root), uses, &redactor)
             }
         };
         let workdir = workdir.map_err(io::Error::other)?;
         let (base, hashes) = (known.unwrap_or_default(), BTreeMap::new());
-        let mut workspace = Self { home: home.into(), workdir, saved, redactor, base, hashes };
+        let mut workspace =
+            Self { run_folder: run_folder.into(), workdir, saved, redactor, base, hashes };
         if !is_built {
             let paths = workspace.paths();
             workspace.base = paths
@@ -120,7 +121,7 @@ impl Workspace {
                 .filter_map(|it| Some((it.clone(), workspace.hash(&it)?)))
                 .collect();
             files.iter().try_for_each(|(path, file)| workspace.put(path, file.as_ref()))?;
-            // Written last, as the sign that the workspace is whole.
+            // Written last, to mark the workspace as complete.
             fs::write(&index, serde_json::to_vec(&workspace.base)?)?;
         }
         Ok(workspace)
@@ -146,8 +147,8 @@ impl Workspace {
         self.workdir.borrowed_folders().iter().any(|folder| Path::new(path).starts_with(folder))
     }
 
-    /// The state write that says what `path` now holds. Of a file with keys it has only the hash.
-    pub fn recorded(&self, path: &str, file: Option<&File>) -> Event {
+    /// The state write that says what `path` now holds. For a file with secrets it holds only the hash.
+    pub fn write_event(&self, path: &str, file: Option<&File>) -> Event {
         let key = format!("{KEY_PREFIX}{path}");
         let Some(file) = file else { return events::write(key, Value::Null) };
         let is_users = self.was_there_at_start(path);
@@ -204,7 +205,7 @@ impl Workspace {
     /// The file as it was at the start.
     pub fn get_from_start(&self, path: &str) -> io::Result<Option<File>> {
         let Some(&hash) = self.base.get(path) else { return Ok(None) };
-        let start = self.home.join("start");
+        let start = self.run_folder.join("start");
         let intact = |root: &Path| self.load(root, path).filter(|file| file.hash == hash);
         // A file that was not saved is only in the user's folder.
         if let Some(file) = intact(&start).or_else(|| intact(self.workdir.original()?)) {
@@ -224,7 +225,8 @@ impl Workspace {
                 Some(file) => file.as_ref().map(|file| file.hash),
                 None => self.base.get(&path).copied(),
             };
-            let is_executable = || fs::metadata(self.root().join(&path)).is_ok_and(|it| runs(&it));
+            let is_executable =
+                || fs::metadata(self.root().join(&path)).is_ok_and(|it| has_execute_bit(&it));
             let has_new_mode = files
                 .get(&path)
                 .and_then(Option::as_ref)
@@ -238,7 +240,7 @@ impl Workspace {
 
     /// Builds a second folder, `name`, as the workspace was when it held `files`.
     pub fn copy_as(&self, name: &str, files: &Files) -> io::Result<PathBuf> {
-        let target = self.home.join(name);
+        let target = self.run_folder.join(name);
         self.restore_start(&target)?;
         files
             .iter()
@@ -254,12 +256,16 @@ impl Workspace {
     }
 
     fn load(&self, root: &Path, path: &str) -> Option<File> {
-        let place = within(root, path).ok()?;
-        let (bytes, metadata) = (fs::read(&place).ok()?, fs::metadata(&place).ok()?);
+        let full_path = within(root, path).ok()?;
+        let (bytes, metadata) = (fs::read(&full_path).ok()?, fs::metadata(&full_path).ok()?);
         let bytes = self.workdir.redirect().file_to_original(bytes);
         let is_kept = bytes.len() <= LARGEST_KEPT_BYTES;
         let hash = ContentHash::of(&bytes);
-        Some(File { hash, bytes: is_kept.then(|| bytes.into()), is_executable: runs(&metadata) })
+        Some(File {
+            hash,
+            bytes: is_kept.then(|| bytes.into()),
+            is_executable: has_execute_bit(&metadata),
+        })
     }
 
     fn hash(&mut self, path: &str) -> Option<ContentHash> {
@@ -269,35 +275,35 @@ impl Workspace {
             return Some(known.2);
         }
         let hash = ContentHash::of(self.bytes(path).ok()?);
-        if time.elapsed().is_ok_and(|age| age > CLOCK_GRAIN) {
+        if time.elapsed().is_ok_and(|age| age > MTIME_RESOLUTION) {
             self.hashes.insert(path.into(), (size, time, hash));
         }
         Some(hash)
     }
 }
 
-/// Where `path` is, unless it or a link on the way leads out of `root`.
+/// The full path, unless `path` or a symbolic link in it leads out of `root`.
 fn within(root: &Path, path: &str) -> io::Result<PathBuf> {
     let outside = |text: String| io::Error::new(io::ErrorKind::PermissionDenied, text);
-    let place = root.join(relative(path).map_err(outside)?);
-    let existing = place.ancestors().find(|it| it.symlink_metadata().is_ok()).unwrap_or(root);
+    let full_path = root.join(relative(path).map_err(outside)?);
+    let existing = full_path.ancestors().find(|it| it.symlink_metadata().is_ok()).unwrap_or(root);
     match existing.canonicalize()?.starts_with(root.canonicalize()?) {
-        true => Ok(place),
+        true => Ok(full_path),
         false => Err(outside(format!("`{path}` is a link to outside the workspace"))),
     }
 }
 
 fn put(root: &Path, path: &str, file: Option<&File>, redirect: &Redirect) -> io::Result<()> {
-    let place = within(root, path)?;
+    let full_path = within(root, path)?;
     let Some(file) = file else {
-        return if place.is_file() { fs::remove_file(place) } else { Ok(()) };
+        return if full_path.is_file() { fs::remove_file(full_path) } else { Ok(()) };
     };
     let Some(bytes) = &file.bytes else { return Ok(()) };
-    fs::create_dir_all(place.parent().unwrap_or(root))?;
-    fs::write(&place, redirect.file_to_copy(bytes))?;
+    fs::create_dir_all(full_path.parent().unwrap_or(root))?;
+    fs::write(&full_path, redirect.file_to_copy(bytes))?;
     #[cfg(unix)]
     fs::set_permissions(
-        &place,
+        &full_path,
         PermissionsExt::from_mode(if file.is_executable { 0o755 } else { 0o644 }),
     )?;
     Ok(())
@@ -307,11 +313,11 @@ fn put(root: &Path, path: &str, file: Option<&File>, redirect: &Redirect) -> io:
 use std::os::unix::fs::PermissionsExt;
 
 #[cfg(unix)]
-fn runs(metadata: &fs::Metadata) -> bool {
+fn has_execute_bit(metadata: &fs::Metadata) -> bool {
     metadata.permissions().mode() & 0o100 != 0
 }
 
 #[cfg(not(unix))]
-fn runs(_: &fs::Metadata) -> bool {
+fn has_execute_bit(_: &fs::Metadata) -> bool {
     false
 }

@@ -11,7 +11,9 @@ use loopscope_models::Providers;
 use loopscope_replay::{
     Answer, Ending, Host, HostError, Journal, Parent, Partial, Question, Workspaces,
 };
-use loopscope_runner::{Loop, LoopFork, LoopForkError, Site, StartOptions, plan_fork, resumed};
+use loopscope_runner::{
+    Loop, LoopEnvironment, LoopFork, LoopForkError, StartOptions, plan_fork, resumed,
+};
 use loopscope_trace::{Event, Line, RunHeader};
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -102,7 +104,7 @@ impl Project {
 
     pub async fn run(&self, id: &str, guards: Value, person: Person) -> Ran {
         let source = Loop::read(&self.path().join("loop.toml"), &Default::default())
-            .unwrap_or_else(|it| panic!("{it}: {}", it.cure()));
+            .unwrap_or_else(|it| panic!("{it}: {}", it.hint()));
         let guards = guards.as_object().cloned().unwrap_or_default();
         let options = StartOptions { guards, ..StartOptions::default() };
         let header = source
@@ -169,7 +171,7 @@ async fn execute(
     person.events.lock().unwrap().clone_from(&events);
     let rules = source.rules(header.clone(), PriceBook::default());
     let mut journal = Journal::new("run", person.clone(), rules, events);
-    let site = Site {
+    let env = LoopEnvironment {
         redactor: &Default::default(),
         folder: &folder,
         loop_folder: Some(&home.path().join("project")),
@@ -177,7 +179,7 @@ async fn execute(
         prices: &PriceBook::default(),
         workspaces: &workspaces(home.path()),
     };
-    let ending = source.execute(&mut journal, &site).boxed().await.ok();
+    let ending = source.execute(&mut journal, &env).boxed().await.ok();
     let (events, questions) =
         (person.events.lock().unwrap().clone(), person.questions.lock().unwrap().clone());
     for event in &events {

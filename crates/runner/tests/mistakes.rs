@@ -12,12 +12,12 @@ model = "openai/gpt-4o-mini"
 "#;
 
 #[track_caller]
-fn check(text: &str, place: &str, cure: &str) {
+fn check(text: &str, place: &str, hint: &str) {
     let project = Project::new(text);
     let mistake = Loop::read(&project.path().join("loop.toml"), &Default::default()).unwrap_err();
-    let said = format!("{mistake} / {}", mistake.cure());
+    let said = format!("{mistake} / {}", mistake.hint());
     assert!(
-        said.contains(&format!("loop.toml:{place}")) && mistake.cure().contains(cure),
+        said.contains(&format!("loop.toml:{place}")) && mistake.hint().contains(hint),
         "{said}"
     );
 }

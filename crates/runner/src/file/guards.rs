@@ -5,9 +5,9 @@ use loopscope_trace::json::{self, Object};
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
-use super::Mistake;
+use super::LoopError;
 
-const USUAL_SHARE: f64 = 0.75;
+const DEFAULT_SHARE: f64 = 0.75;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -31,12 +31,12 @@ pub(crate) struct Guards {
 
 fn share<'de, D: Deserializer<'de>>(from: D) -> Result<Option<f64>, D::Error> {
     match Value::deserialize(from)? {
-        Value::Bool(true) => Ok(Some(USUAL_SHARE)),
+        Value::Bool(true) => Ok(Some(DEFAULT_SHARE)),
         Value::Bool(false) | Value::Null => Ok(None),
         other => match other.as_f64().filter(|share| *share > 0.0 && *share <= 1.0) {
             Some(share) => Ok(Some(share)),
             None => Err(serde::de::Error::custom(format!(
-                "{other} is no share of the window, expected true or a number from 0 to 1"
+                "{other} is not a share of the context window, expected true or a number from 0 to 1"
             ))),
         },
     }
@@ -68,20 +68,20 @@ impl Guards {
     }
 
     /// These guards, with `changes` in place of their own values.
-    pub fn with(&self, changes: &Object) -> Result<Self, Mistake> {
+    pub fn with(&self, changes: &Object) -> Result<Self, LoopError> {
         let switches = self.switches(false);
         let mut values = serde_json::to_value(self).unwrap_or_default();
         for (key, value) in changes {
             let key = key.replace('-', "_");
             let known = switches.iter().map(|switch| switch.key.as_str());
             let switch = switches.iter().find(|switch| switch.key == key);
-            let switch = switch.ok_or_else(|| Mistake::unknown("guard", &key, known))?;
+            let switch = switch.ok_or_else(|| LoopError::unknown("guard", &key, known))?;
             values[&key] = switch.read(value).map_err(|expected| {
                 let what = format!("the guard `{key}` cannot be `{}`", json::display(value));
-                Mistake::new(what, format!("give it {expected}"))
+                LoopError::new(what, format!("give it {expected}"))
             })?;
         }
         serde_json::from_value(values)
-            .map_err(|error| Mistake::new(error.to_string(), "give the guard a smaller value"))
+            .map_err(|error| LoopError::new(error.to_string(), "give the guard a smaller value"))
     }
 }

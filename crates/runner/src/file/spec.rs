@@ -10,7 +10,7 @@ use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
-use super::{Guards, Mistake};
+use super::{Guards, LoopError};
 use crate::script::{self, Script};
 
 /// The name under which checks are recorded.
@@ -19,7 +19,7 @@ const STEPS_PER_TURN: u32 = 8;
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(crate) struct Spec {
+pub(crate) struct LoopSpec {
     pub name: Option<String>,
     pub task: String,
     #[serde(default)]
@@ -174,7 +174,8 @@ pub(crate) fn duration<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Dura
     let value = Value::deserialize(from)?;
     let seconds = json::number(&value).and_then(|it| Duration::try_from_secs_f64(it).ok());
     let read = seconds.or_else(|| humantime::parse_duration(value.as_str()?).ok());
-    let unreadable = || format!("{value} is no duration, expected one such as \"90s\" or \"5m\"");
+    let unreadable =
+        || format!("{value} is not a duration, expected one such as \"90s\" or \"5m\"");
     read.map(Some).ok_or_else(|| D::Error::custom(unreadable()))
 }
 
@@ -184,13 +185,13 @@ impl Agent {
     }
 }
 
-impl Spec {
+impl LoopSpec {
     pub fn agent(&self, name: &str) -> Option<&Agent> {
         self.agents.iter().find(|agent| agent.name == name)
     }
 
-    pub fn agent_mut(&mut self, name: &str) -> Result<&mut Agent, Mistake> {
-        let unknown = Mistake::unknown("agent", name, self.agent_names());
+    pub fn agent_mut(&mut self, name: &str) -> Result<&mut Agent, LoopError> {
+        let unknown = LoopError::unknown("agent", name, self.agent_names());
         self.agents.iter_mut().find(|agent| agent.name == name).ok_or(unknown)
     }
 

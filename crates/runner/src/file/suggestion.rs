@@ -3,7 +3,7 @@
 use loopscope_replay::Suggestion;
 use loopscope_trace::json::Object;
 
-/// A file may propose what to change. It may not consent, or name a command, for its reader.
+/// A file may propose what to change. It may not grant consent or name a command.
 pub(crate) fn suggestion(fields: &Object) -> Result<Suggestion, String> {
     const ALLOWED: [&str; 8] =
         ["title", "at", "model", "agent_models", "prompts", "brakes", "on_brake", "guards"];

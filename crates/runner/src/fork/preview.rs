@@ -16,12 +16,12 @@ pub(super) fn describe(
     prefix: &[Event],
     prices: &PriceBook,
 ) {
-    let (spec, world) = (&fork.spec, fork.fold(prefix));
+    let (spec, state) = (&fork.spec, fork.fold(prefix));
     let agents = spec.agents.iter().map(|agent| {
         let mut shown = AgentPreview::of(&agent.name);
         shown.recorded_model = source.spec.agent(&agent.name).map(|it| it.model.clone());
         (shown.model, shown.prompt) = (Some(agent.model.clone()), Some(agent.prompt.trim().into()));
-        shown.context_tokens = world.minds[&agent.name].prompt().estimated_tokens();
+        shown.context_tokens = state.agents[&agent.name].prompt().estimated_tokens();
         shown.context_window = agent.window_in(prices);
         shown
     });
@@ -45,7 +45,7 @@ pub(super) fn describe(
     preview.caveats = caveats(fork, !commands.is_empty());
     let is_unkept = |file: &Option<File>| file.as_ref().is_some_and(|it| it.bytes.is_none());
     let unkept: Vec<&str> =
-        world.files.iter().filter(|it| is_unkept(it.1)).map(|it| &**it.0).collect();
+        state.files.iter().filter(|it| is_unkept(it.1)).map(|it| &**it.0).collect();
     if !unkept.is_empty() {
         let text = format!(
             "These files hold keys or are very large, so the fork lacks the parent's changes to them: {}.",
@@ -86,8 +86,8 @@ pub(super) fn model_blocker(
     providers: &Providers,
     prices: &PriceBook,
 ) -> Option<Caveat> {
-    let mistake = fork.check_models(providers, prices).err()?;
-    Some(Caveat::new("model", format!("{mistake} ({})", mistake.cure())))
+    let error = fork.check_models(providers, prices).err()?;
+    Some(Caveat::new("model", format!("{error} ({})", error.hint())))
 }
 
 /// A check that the request itself names needs no consent.

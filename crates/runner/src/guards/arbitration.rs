@@ -9,37 +9,37 @@ use serde_json::Value;
 use super::{gate, object_in};
 use crate::events;
 use crate::file::Agent;
-use crate::run::{Call, Flow, Run};
+use crate::run::{Flow, PlannedCall, Runner};
+use crate::state::{Dispute, Party};
 use crate::tools::board;
-use crate::world::{Dispute, Side};
 
 const LONGEST_POSITION_CHARS: usize = 800;
 const FORM: &str = r#"An opinion without evidence weighs less than one with it. Answer with one JSON object: {"winner": the agent's name, or null if a person has to decide, "reason": "..."}"#;
 
-/// A side, and whether its evidence is really in its source.
-type Case = (Side, Result<Option<String>, String>);
+/// A party's position, and whether its evidence was found in its source.
+type Submission = (Party, Result<Option<String>, String>);
 
-impl Run<'_> {
+impl Runner<'_> {
     /// Takes the dispute one level further.
     pub(crate) async fn arbitrate(&mut self, dispute: &Dispute) -> Flow {
-        let cases = [dispute.claimant.clone(), self.respondent(dispute)].map(|side| {
-            let (source, evidence) = (side.source.as_deref(), side.evidence.as_deref());
-            let found = gate::find(&self.world, &self.workspace, source, evidence);
-            (side, found)
+        let submissions = [dispute.claimant.clone(), self.respondent(dispute)].map(|party| {
+            let (source, evidence) = (party.source.as_deref(), party.evidence.as_deref());
+            let found = gate::find(&self.state, &self.workspace, source, evidence);
+            (party, found)
         });
         let summary = format!(
             "Dispute over `{}`.\n{}\n{}",
             dispute.subject,
-            summary(&cases[0]),
-            summary(&cases[1])
+            summary(&submissions[0]),
+            summary(&submissions[1])
         );
         let named = |name: &str| {
-            cases.iter().map(|it| &it.0).find(|it| it.agent.eq_ignore_ascii_case(name))
+            submissions.iter().map(|it| &it.0).find(|it| it.agent.eq_ignore_ascii_case(name))
         };
-        if let Some((winner, reason)) = self.by_rule(dispute, &cases) {
+        if let Some((winner, reason)) = self.by_rule(dispute, &submissions) {
             self.rule(dispute, ArbitrationLevel::Rule, None, named(&winner), &reason);
         } else if let Some(arbiter) =
-            self.arbiter(|name| named(name).is_none()).filter(|_| !dispute.was_heard)
+            self.arbiter(|name| named(name).is_none()).filter(|_| !dispute.had_hearing)
         {
             let reply = self.hear(&arbiter, &format!("{summary}\n\n{FORM}")).await?;
             let verdict = object_in(&reply, "winner").unwrap_or_default();
@@ -47,7 +47,7 @@ impl Run<'_> {
             let winner = verdict["winner"].as_str().and_then(named);
             self.rule(dispute, ArbitrationLevel::Arbiter, Some(&arbiter.name), winner, reason);
         } else {
-            let (one, other) = (&cases[0].0.agent, &cases[1].0.agent);
+            let (one, other) = (&submissions[0].0.agent, &submissions[1].0.agent);
             let question = format!(
                 "{summary}\nWho is right? Begin with {one} or {other}, or give a ruling of your own."
             );
@@ -59,16 +59,16 @@ impl Run<'_> {
         Ok(())
     }
 
-    /// Puts a run that a brake has stopped before the arbiter, or else a person.
+    /// After a brake has tripped, asks the arbiter, or else a person, how to continue.
     pub(crate) async fn escalate(&mut self, agent: &Agent, cause: &str) -> Flow {
-        let said = truncate(&self.world.minds[&agent.name].last_said, LONGEST_POSITION_CHARS);
+        let said = truncate(&self.state.agents[&agent.name].last_said, LONGEST_POSITION_CHARS);
         let case = format!("{cause}\n{} last said: {said}\nHow should it go on?", agent.name);
         let (level, judge, direction) = match self.arbiter(|name| name != agent.name) {
             Some(arbiter) => {
                 (ArbitrationLevel::Arbiter, arbiter.name.clone(), self.hear(&arbiter, &case).await?)
             }
             None => {
-                let key = format!("escalate:{}:{}", self.world.open_round(), agent.name);
+                let key = format!("escalate:{}:{}", self.state.open_round(), agent.name);
                 (
                     ArbitrationLevel::Human,
                     USER.into(),
@@ -97,28 +97,30 @@ impl Run<'_> {
         self.spec.agent(name).cloned()
     }
 
-    /// The arbiter sees the task and the case, and none of the quarrel.
+    /// The arbiter sees the task and the case, and none of the parties' conversation.
     async fn hear(&mut self, arbiter: &Agent, case: &str) -> Flow<String> {
         let request = format!("The team's task: {}\n\n{case}", self.spec.task.trim());
-        let input = self.world.minds[&arbiter.name].clean().history_and(&request);
+        let input = self.state.agents[&arbiter.name].clean().history_with(&request);
         self.pass_brakes(&arbiter.name).await?;
         let (_, reply) =
-            self.call_model(Call::by(arbiter, input).purpose(Purpose::Arbitrate)).await?;
+            self.call_model(PlannedCall::by(arbiter, input).purpose(Purpose::Arbitrate)).await?;
         Ok(reply.text().trim().into())
     }
 
-    /// One who states no position is held to what it wrote and last said.
-    fn respondent(&self, dispute: &Dispute) -> Side {
+    /// If the respondent stated no position, its last write and last message stand for one.
+    fn respondent(&self, dispute: &Dispute) -> Party {
         dispute.respondent.clone().unwrap_or_else(|| {
             let written = self
-                .world
                 .state
+                .shared
                 .get(&dispute.subject)
                 .filter(|it| it.writer.as_ref() == Some(&dispute.against));
-            let mind = self.world.minds.get(&dispute.against);
-            Side {
+            let agent_state = self.state.agents.get(&dispute.against);
+            Party {
                 agent: dispute.against.clone(),
-                position: mind.map(|mind| mind.last_said.clone()).unwrap_or_default(),
+                position: agent_state
+                    .map(|agent_state| agent_state.last_said.clone())
+                    .unwrap_or_default(),
                 value: written.map(|entry| entry.value.clone()),
                 source: written.and_then(|entry| entry.source.clone()),
                 evidence: written.and_then(|entry| entry.evidence.clone()),
@@ -126,17 +128,21 @@ impl Run<'_> {
         })
     }
 
-    fn by_rule(&self, dispute: &Dispute, cases: &[Case; 2]) -> Option<(String, String)> {
+    fn by_rule(
+        &self,
+        dispute: &Dispute,
+        submissions: &[Submission; 2],
+    ) -> Option<(String, String)> {
         let (winner, reason) = match self.spec.guards.rule.as_deref()? {
             "evidence" => {
-                let supported = cases
+                let supported = submissions
                     .iter()
                     .find(|case| case.1.is_ok())
-                    .filter(|_| cases.iter().any(|it| it.1.is_err()));
+                    .filter(|_| submissions.iter().any(|it| it.1.is_err()));
                 (supported?.0.agent.clone(), "only its evidence is in its source")
             }
             "owner" => {
-                let entry = self.world.state.get(&dispute.subject)?;
+                let entry = self.state.shared.get(&dispute.subject)?;
                 let is_task = dispute.subject.starts_with(board::KEY_PREFIX);
                 let owner =
                     if is_task { entry.value["owner"].as_str() } else { entry.writer.as_deref() };
@@ -144,7 +150,7 @@ impl Run<'_> {
             }
             name => (name.to_owned(), "the loop gives it the last word"),
         };
-        cases.iter().any(|case| case.0.agent == winner).then(|| (winner, reason.into()))
+        submissions.iter().any(|case| case.0.agent == winner).then(|| (winner, reason.into()))
     }
 
     fn rule(
@@ -152,7 +158,7 @@ impl Run<'_> {
         dispute: &Dispute,
         level: ArbitrationLevel,
         judge: Option<&str>,
-        winner: Option<&Side>,
+        winner: Option<&Party>,
         reason: &str,
     ) {
         let parties = vec![dispute.claimant.agent.clone(), dispute.against.clone()];
@@ -176,7 +182,7 @@ impl Run<'_> {
             return;
         }
         let value = winner
-            .and_then(|side| side.value.clone())
+            .and_then(|party| party.value.clone())
             .filter(|_| !subject.starts_with(board::KEY_PREFIX));
         let mut told = format!("[ruling on `{subject}` by {}] {verdict}", judge.unwrap_or("rule"));
         told.extend(
@@ -196,15 +202,15 @@ fn decision(key: &str, value: Value) -> Event {
     event
 }
 
-fn summary((side, found): &Case) -> String {
-    let wants = side.value.as_ref().map(|value| format!(" wants {}", json::display(value)));
-    let support = match (found, &side.source, &side.evidence) {
+fn summary((party, found): &Submission) -> String {
+    let wants = party.value.as_ref().map(|value| format!(" wants {}", json::display(value)));
+    let support = match (found, &party.source, &party.evidence) {
         (Ok(_), Some(source), Some(evidence)) => {
             format!("Evidence, found in `{source}`: \"{evidence}\"")
         }
         (Err(why), ..) => format!("Opinion only: {why}."),
         _ => String::new(),
     };
-    let position = truncate(&side.position, LONGEST_POSITION_CHARS);
-    format!("- {}{}: {position} {support}", side.agent, wants.unwrap_or_default())
+    let position = truncate(&party.position, LONGEST_POSITION_CHARS);
+    format!("- {}{}: {position} {support}", party.agent, wants.unwrap_or_default())
 }

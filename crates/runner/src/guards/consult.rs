@@ -1,44 +1,44 @@
-//! Other models and a clean copy of the agent's own advise it, and it weighs what they say.
+//! Other models and a fresh instance of the agent's own model advise it. It then weighs the advice.
 
 use loopscope_replay::guidance::{self, Counsel};
 use loopscope_trace::{ChatMessage, Context, FollowUp, Purpose, ReminderKind, Role, truncate};
 
 use crate::events;
 use crate::file::Agent;
-use crate::run::{Call, Flow, Run};
+use crate::run::{Flow, PlannedCall, Runner};
 
 const ADVISER: &str = "You advise an agent. Say briefly and concretely what you would do, and why.";
 /// How much of the agent's conversation advisers read, from its end.
 const RECENT_MESSAGES: usize = 12;
 const LONGEST_MESSAGE_CHARS: usize = 1500;
 
-impl Run<'_> {
+impl Runner<'_> {
     /// Why the agent should take advice now, and of which kind, if it should.
-    pub(crate) fn cause_to_consult(&mut self, agent: &Agent) -> Option<(Counsel, String)> {
-        let (mind, guards) = (&self.world.minds[&agent.name], &self.spec.guards);
-        if let Some(held) = &mind.held {
+    pub(crate) fn reason_to_consult(&mut self, agent: &Agent) -> Option<(Counsel, String)> {
+        let (agent_state, guards) = (&self.state.agents[&agent.name], &self.spec.guards);
+        if let Some(held) = &agent_state.held {
             let cause = format!("The next call cannot be undone: {} {}", held.name, held.arguments);
             return Some((Counsel::Consult, cause));
         }
-        let stall = guidance::Stall::of(self.journal.analysis(), self.world.closed?);
+        let stall = guidance::Stall::of(self.journal.analysis(), self.state.closed?);
         if let Some((_, cause)) =
-            mind.owed.as_ref().filter(|(action, _)| *action == FollowUp::Consult)
+            agent_state.follow_up.as_ref().filter(|(action, _)| *action == FollowUp::Consult)
         {
             return Some((stall.counsel(guards.reframe), cause.clone()));
         }
         let patience = guidance::patience(guards.consult, guards.reframe)?;
         let is_due = stall.rounds >= patience
-            && self.world.open_round() >= self.world.consulted_in + patience
+            && self.state.open_round() >= self.state.consulted_in + patience
             && !agent.on_call
             && !agent.observer;
         is_due.then(|| (stall.counsel(guards.reframe), stall.to_string()))
     }
 
     pub(crate) async fn consult(&mut self, agent: &Agent, counsel: Counsel, cause: &str) -> Flow {
-        let mind = &self.world.minds[&agent.name];
-        let mut brief = mind.opening.join("\n\n");
+        let agent_state = &self.state.agents[&agent.name];
+        let mut brief = agent_state.instructions.join("\n\n");
         if counsel == Counsel::Consult {
-            let prompt = mind.prompt();
+            let prompt = agent_state.prompt();
             let recent = prompt.messages_from(prompt.len().saturating_sub(RECENT_MESSAGES));
             let lines = recent.into_iter().filter(|it| !it.role.is_prompt()).map(|it| line(it));
             let history = lines.collect::<Vec<_>>().join("\n");
@@ -53,7 +53,7 @@ impl Run<'_> {
         let advisers: Vec<_> =
             others.chain([(format!("{} (clean)", agent.name), &agent.model)]).collect();
         let call = |(name, model): &(String, &String)| {
-            Call::new(name, model, input.clone()).purpose(Purpose::Advise).under(&agent.name)
+            PlannedCall::new(name, model, input.clone()).purpose(Purpose::Advise).under(&agent.name)
         };
         let names: Vec<String> = advisers.iter().map(|(name, _)| name.clone()).collect();
         let replies = self.call_models(advisers.iter().map(call).collect()).await?;
@@ -78,10 +78,10 @@ impl Run<'_> {
         Ok(())
     }
 
-    /// A call without tools, so that the advice is mapped before anything is done.
+    /// A call without tools, so that the agent must respond to the advice before it acts.
     pub(crate) async fn weigh_advice(&mut self, agent: &Agent) -> Flow {
-        let input = self.world.minds[&agent.name].prompt();
-        self.call_model(Call::by(agent, input).purpose(Purpose::WeighAdvice)).await.map(drop)
+        let input = self.state.agents[&agent.name].prompt();
+        self.call_model(PlannedCall::by(agent, input).purpose(Purpose::WeighAdvice)).await.map(drop)
     }
 }
 

@@ -5,40 +5,42 @@ use serde_json::Value;
 
 use super::protect::matches;
 use crate::events;
-use crate::tools::{self, Effect, files};
+use crate::state::LoopState;
+use crate::tools::{self, ToolOutcome, files};
 use crate::workspace::{self, Workspace};
-use crate::world::World;
 
-pub(crate) enum Admission {
-    /// With the id of the event that it rests on, where there is one.
+pub(crate) enum GateDecision {
+    /// With the id of the event that supports it, if there is one.
     Passed(Option<String>),
     /// It is kept under another key, where nobody can cite it.
-    SetAside(Effect),
+    SetAside(ToolOutcome),
     Refused(String),
 }
 
 pub(crate) fn admit(
-    world: &World,
+    state: &LoopState,
     workspace: &Workspace,
     agent: &str,
     write: &StateWrite,
     event: &Event,
-) -> Admission {
+) -> GateDecision {
     let key = &write.key;
     let set_aside = |prefix: &str, kind: WriteKind, told: &str| {
         let key = format!("{prefix}:{key}");
         let told = format!("Kept as `{key}`: {told}");
         let write = StateWrite { key, kind: Some(kind), based_on: None, ..write.clone() };
         let event = Event { marks: event.marks.clone(), ..events::draft(write) };
-        Admission::SetAside(Effect::done(told, [event]))
+        GateDecision::SetAside(ToolOutcome::done(told, [event]))
     };
     let (source, evidence) = (event.marks.source.as_deref(), event.marks.evidence.as_deref());
     match write.kind {
-        Some(WriteKind::Fact) => find(world, workspace, source, evidence)
-            .map_or_else(|why| Admission::Refused(format!("not a fact: {why}")), Admission::Passed),
+        Some(WriteKind::Fact) => find(state, workspace, source, evidence).map_or_else(
+            |why| GateDecision::Refused(format!("not a fact: {why}")),
+            GateDecision::Passed,
+        ),
         Some(WriteKind::Decision) => {
-            let may_decide = world.spec.agent(agent).is_some_and(|it| matches(&it.decides, key));
-            let seconded = world.state.get(&format!("proposed:{key}")).filter(|proposal| {
+            let may_decide = state.spec.agent(agent).is_some_and(|it| matches(&it.decides, key));
+            let seconded = state.shared.get(&format!("proposed:{key}")).filter(|proposal| {
                 proposal.writer.as_deref() != Some(agent)
                     && json::canonical(&proposal.value) == json::canonical(&write.value)
             });
@@ -48,7 +50,7 @@ pub(crate) fn admit(
                     WriteKind::Decision,
                     "it stands once another agent writes the same.",
                 ),
-                _ => Admission::Passed(seconded.map(|proposal| proposal.event.clone())),
+                _ => GateDecision::Passed(seconded.map(|proposal| proposal.event.clone())),
             }
         }
         _ => set_aside(
@@ -61,31 +63,33 @@ pub(crate) fn admit(
 
 /// Looks for `evidence` in `source`, and gives the id of the event that holds it, if one does.
 pub(crate) fn find(
-    world: &World,
+    state: &LoopState,
     workspace: &Workspace,
     source: Option<&str>,
     evidence: Option<&str>,
 ) -> Result<Option<String>, String> {
     let source = source.map(str::trim).filter(|it| !it.is_empty()).ok_or("it names no source")?;
-    let quote =
-        evidence.map(squeezed).filter(|it| !it.is_empty()).ok_or("it quotes no evidence")?;
-    let texts = texts_of(world, workspace, source, &quote)?;
-    let found = texts.into_iter().find(|(_, text)| squeezed(text).contains(&quote));
+    let quote = evidence
+        .map(collapse_whitespace)
+        .filter(|it| !it.is_empty())
+        .ok_or("it quotes no evidence")?;
+    let texts = texts_of(state, workspace, source, &quote)?;
+    let found = texts.into_iter().find(|(_, text)| collapse_whitespace(text).contains(&quote));
     found.map(|(id, _)| id).ok_or_else(|| format!("the evidence is not in `{source}`"))
 }
 
-/// What `source` says. Nothing that an agent wrote unchecked is a source.
+/// The texts of `source`. A value that an agent wrote is a source only if the gate checked it.
 fn texts_of(
-    world: &World,
+    state: &LoopState,
     workspace: &Workspace,
     source: &str,
     quote: &str,
 ) -> Result<Vec<(Option<String>, String)>, String> {
-    if let Some((id, text)) = world.given.get(source.strip_prefix("input:").unwrap_or(source)) {
+    if let Some((id, text)) = state.inputs.get(source.strip_prefix("input:").unwrap_or(source)) {
         return Ok(vec![(Some(id.clone()), text.clone())]);
     }
     if source == USER {
-        return Ok(world.answers.values().map(|answer| (None, answer.clone())).collect());
+        return Ok(state.answers.values().map(|answer| (None, answer.clone())).collect());
     }
     let path =
         workspace::relative(source.strip_prefix(workspace::KEY_PREFIX).unwrap_or(source)).ok();
@@ -93,35 +97,35 @@ fn texts_of(
         [Some(source.to_owned()), path.as_ref().map(|it| format!("{}{it}", workspace::KEY_PREFIX))];
     let drafts = ["draft", "proposed"].map(|prefix| format!("{prefix}:{source}"));
     if let Some(entry) =
-        keys.into_iter().flatten().chain(drafts).find_map(|it| world.state.get(&it))
+        keys.into_iter().flatten().chain(drafts).find_map(|it| state.shared.get(&it))
     {
         return match &entry.writer {
             Some(writer) if !entry.is_checked => Err(format!("`{source}` is only {writer}'s word")),
-            _ => Ok(vec![(Some(entry.event.clone()), spelled(&entry.value))]),
+            _ => Ok(vec![(Some(entry.event.clone()), as_text(&entry.value))]),
         };
     }
     // A built-in tool returns what agents wrote, and any tool may echo its arguments.
     let is_outside = tools::built_in_names().all(|name| name != source);
-    let calls = world
+    let calls = state
         .finished_calls
         .iter()
         .filter(|it| is_outside && it.tool == source && it.error.is_none());
     let calls: Vec<_> = calls.collect();
     if !calls.is_empty() {
         let unprompted =
-            calls.into_iter().filter(|it| !squeezed(&spelled(&it.args)).contains(quote));
-        return Ok(unprompted.map(|call| (Some(call.id.clone()), spelled(&call.answer))).collect());
+            calls.into_iter().filter(|it| !collapse_whitespace(&as_text(&it.args)).contains(quote));
+        return Ok(unprompted.map(|call| (Some(call.id.clone()), as_text(&call.answer))).collect());
     }
     let saved = path.filter(|path| workspace.was_there_at_start(path));
     let text = saved.and_then(|path| files::content(workspace, &path).ok());
     text.map(|text| vec![(None, text)]).ok_or_else(|| format!("there is no source `{source}`"))
 }
 
-fn spelled(value: &Value) -> String {
+fn as_text(value: &Value) -> String {
     json::display(value).into_owned()
 }
 
 /// A quote may be wrapped differently from its source.
-fn squeezed(text: &str) -> String {
+fn collapse_whitespace(text: &str) -> String {
     text.split_whitespace().collect::<Vec<_>>().join(" ")
 }

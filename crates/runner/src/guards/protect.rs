@@ -4,8 +4,8 @@ use std::io;
 
 use globset::GlobBuilder;
 
-use crate::file::Spec;
-use crate::tools::Fault;
+use crate::file::LoopSpec;
+use crate::tools::ToolError;
 use crate::workspace::{File, Files, Workspace};
 
 /// A pattern also covers what is inside a folder that it names. Case is ignored, as some file
@@ -20,23 +20,23 @@ pub(crate) fn matches(patterns: &[String], name: &str) -> bool {
     })
 }
 
-pub(crate) fn is_relied_on(spec: &Spec, path: &str) -> bool {
+pub(crate) fn is_relied_on(spec: &LoopSpec, path: &str) -> bool {
     spec.verifier.as_ref().is_some_and(|verifier| matches(&verifier.files, path))
 }
 
-fn is_protected(spec: &Spec, path: &str) -> bool {
+fn is_protected(spec: &LoopSpec, path: &str) -> bool {
     spec.guards.protect != Some(false) && is_relied_on(spec, path)
 }
 
-pub(crate) fn check(spec: &Spec, path: &str) -> Result<(), Fault> {
+pub(crate) fn check(spec: &LoopSpec, path: &str) -> Result<(), ToolError> {
     match is_protected(spec, path) {
-        true => Err(Fault::denied(format!("{path} is protected: the verifier relies on it"))),
+        true => Err(ToolError::denied(format!("{path} is protected: the verifier relies on it"))),
         false => Ok(()),
     }
 }
 
-/// Those of `files` that the verifier relies on and that have changed, as they were at the start.
-pub(crate) fn tampered(spec: &Spec, workspace: &Workspace, files: &Files) -> io::Result<Files> {
+/// The original content of each changed file that the verifier relies on.
+pub(crate) fn tampered(spec: &LoopSpec, workspace: &Workspace, files: &Files) -> io::Result<Files> {
     let mut originals = Files::new();
     for (path, file) in files.iter().filter(|(path, _)| is_relied_on(spec, path)) {
         let original = match spec.files.get(path) {
@@ -50,8 +50,8 @@ pub(crate) fn tampered(spec: &Spec, workspace: &Workspace, files: &Files) -> io:
     Ok(originals)
 }
 
-/// Undoes on disk those of `files` that are protected, and says what they hold again.
-pub(crate) fn put_back(spec: &Spec, workspace: &Workspace, files: &Files) -> io::Result<Files> {
+/// Restores the changed files that are protected, and returns their original content.
+pub(crate) fn restore(spec: &LoopSpec, workspace: &Workspace, files: &Files) -> io::Result<Files> {
     if spec.guards.protect == Some(false) {
         return Ok(Files::new());
     }

@@ -2,11 +2,11 @@
 
 use loopscope_trace::{Event, estimate_tokens, json, truncate};
 
-use crate::file::Spec;
+use crate::file::LoopSpec;
 use crate::workspace::RESULTS;
 
 /// Notes on `event`, a tool call, what the model is shown in place of too large an answer.
-pub(crate) fn shorten(spec: &Spec, event: Event, name: &str) -> Event {
+pub(crate) fn shorten(spec: &LoopSpec, event: Event, name: &str) -> Event {
     let Some((call, limit)) = event.tool_call().zip(spec.guards.spill_over) else { return event };
     let text = call.answer().map(json::display).unwrap_or_default();
     let (tokens, length) = (estimate_tokens(&text), text.chars().count());

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::{object_in, protect};
 use crate::events;
 use crate::file::{VERIFIER, Verifier};
-use crate::run::{Call, Flow, Halt, Run};
+use crate::run::{Flow, Halt, PlannedCall, Runner};
 use crate::tools::{command, files};
 use crate::workspace::KEY_PREFIX;
 
@@ -18,14 +18,15 @@ const LONGEST_DETAIL_CHARS: usize = 4000;
 const LONGEST_FILE_CHARS: usize = 20_000;
 const FORM: &str = r#"Answer with one JSON object: {"passed": true or false, "score": a number, higher is better, "problems": [{"text": "...", "blocking": true or false}]}"#;
 
-impl Run<'_> {
+impl Runner<'_> {
     pub(crate) async fn verify(&mut self) -> Flow {
         let Some(verifier) = self.spec.verifier.clone() else { return Ok(()) };
         // A fork may have turned the protection on after the damage was done.
-        let restored = protect::put_back(&self.spec, &self.workspace, &self.world.files)?;
-        let writes = restored.iter().map(|(path, it)| self.workspace.recorded(path, it.as_ref()));
+        let restored = protect::restore(&self.spec, &self.workspace, &self.state.files)?;
+        let writes =
+            restored.iter().map(|(path, it)| self.workspace.write_event(path, it.as_ref()));
         self.record(writes.map(|event| event.by(VERIFIER)).collect::<Vec<_>>());
-        let tampered = protect::tampered(&self.spec, &self.workspace, &self.world.files)?;
+        let tampered = protect::tampered(&self.spec, &self.workspace, &self.state.files)?;
         let (sources, mut check) = match (&verifier.command, &verifier.model) {
             (Some(command), _) => (Vec::new(), self.run_check(command, &verifier).await?),
             (None, model) => self.review(model.as_deref().unwrap_or_default(), &verifier).await?,
@@ -40,13 +41,13 @@ impl Run<'_> {
     }
 
     async fn run_check(&mut self, line: &str, verifier: &Verifier) -> Flow<Verification> {
-        let mut input = json!({"result": self.world.result, "state": self.world.state.values()});
+        let mut input = json!({"result": self.state.result, "state": self.state.shared.values()});
         self.workspace.workdir().redirect().json_to_copy(&mut input);
-        let timeout = verifier.timeout.unwrap_or(command::USUAL_TIMEOUT);
+        let timeout = verifier.timeout.unwrap_or(command::DEFAULT_TIMEOUT);
         let (command, input) = (self.command(line)?, input.to_string());
         self.save().await?;
         let output = self.unless_cancelled(run_shell(command, &input, false, timeout)).await??;
-        let text = self.shown(&output.text);
+        let text = self.sanitize(&output.text);
         if output.was_not_run() {
             return Err(Halt::Ending(Ending::Broke(format!(
                 "the verifier could not be run: {text}"
@@ -82,9 +83,12 @@ impl Run<'_> {
                  backlog. What is in the backlog is no reason to fail the work."
             ));
         }
-        let input =
-            [ChatMessage::new(Role::System, rubric), ChatMessage::new(Role::User, self.dossier())];
-        let call = Call::new(VERIFIER, model, input.into_iter().collect()).purpose(Purpose::Verify);
+        let input = [
+            ChatMessage::new(Role::System, rubric),
+            ChatMessage::new(Role::User, self.review_input()),
+        ];
+        let call =
+            PlannedCall::new(VERIFIER, model, input.into_iter().collect()).purpose(Purpose::Verify);
         self.pass_brakes(VERIFIER).await?;
         let (id, reply) = self.call_model(call).await?;
         let check = object_in(&reply.text(), "passed").map(|it| read(&it)).unwrap_or_else(|| {
@@ -97,26 +101,26 @@ impl Run<'_> {
         Ok((vec![id], check))
     }
 
-    fn dossier(&self) -> String {
-        let world = &self.world;
+    fn review_input(&self) -> String {
+        let state = &self.state;
         let mut parts: Vec<String> =
-            world.given.iter().map(|(name, it)| format!("## Given: {name}\n{}", it.1)).collect();
-        parts.extend(world.result.as_ref().map(|result| format!("## Result\n{result}")));
+            state.inputs.iter().map(|(name, it)| format!("## Given: {name}\n{}", it.1)).collect();
+        parts.extend(state.result.as_ref().map(|result| format!("## Result\n{result}")));
         let is_shown = |key: &str| !key.starts_with(KEY_PREFIX) && !key.starts_with("input:");
-        let keys = world.state.entries().filter(|(key, _)| is_shown(key));
+        let keys = state.shared.entries().filter(|(key, _)| is_shown(key));
         parts
             .extend(keys.map(|(key, it)| format!("## State: {key}\n{}", json::display(&it.value))));
         let is_relevant = |path: &String| {
-            world.files.contains_key(path) || protect::is_relied_on(&self.spec, path)
+            state.files.contains_key(path) || protect::is_relied_on(&self.spec, path)
         };
         for path in self.workspace.paths().into_iter().filter(is_relevant) {
-            let text = files::content(&self.workspace, &path).unwrap_or_else(|fault| fault.text);
+            let text = files::content(&self.workspace, &path).unwrap_or_else(|error| error.text);
             parts.push(format!(
                 "## File: {path}\n{}",
                 truncate(text.trim_end(), LONGEST_FILE_CHARS)
             ));
         }
-        self.site.redactor.hide_known(&parts.join("\n\n"))
+        self.env.redactor.hide_known(&parts.join("\n\n"))
     }
 
     /// Lets only the first `limit` points block, and gives the write that keeps the others.
@@ -124,8 +128,8 @@ impl Run<'_> {
         let blocking = check.problems.iter_mut().filter(|problem| problem.blocking != Some(false));
         blocking.skip(limit as usize).for_each(|problem| problem.blocking = Some(false));
         let known = self
-            .world
             .state
+            .shared
             .get(BACKLOG)
             .and_then(|it| it.value.as_array())
             .cloned()

@@ -1,15 +1,15 @@
-//! A write that rests on an outdated version is rejected, and the writer reads the key again.
+//! A write that is based on an outdated version is rejected, and the writer reads the key again.
 
 use loopscope_trace::{Body, ErrorKind, Event, json};
 
-use crate::tools::{Effect, Fault, state};
-use crate::world::World;
+use crate::state::LoopState;
+use crate::tools::{ToolError, ToolOutcome, shared_state};
 
-/// What comes of `event` if it is a stale write.
-pub(crate) fn conflict(world: &World, event: &Event) -> Option<Effect> {
+/// The rejection of `event`, if it is a stale write.
+pub(crate) fn conflict(state: &LoopState, event: &Event) -> Option<ToolOutcome> {
     let Body::StateWrite(write) = &event.body else { return None };
-    let (entry, based_on) = (world.state.get(&write.key)?, write.based_on?);
-    if !world.spec.guards.versions || based_on == entry.version {
+    let (entry, based_on) = (state.shared.get(&write.key)?, write.based_on?);
+    if !state.spec.guards.versions || based_on == entry.version {
         return None;
     }
     let why = format!(
@@ -18,11 +18,12 @@ pub(crate) fn conflict(world: &World, event: &Event) -> Option<Effect> {
         entry.writer.as_deref().unwrap_or("the runner"),
         entry.version,
     );
-    let mut effect = state::rejected(event.clone(), Fault::new(ErrorKind::Conflict, why));
-    if let Err(fault) = &mut effect.answer {
+    let mut outcome =
+        shared_state::rejected(event.clone(), ToolError::new(ErrorKind::Conflict, why));
+    if let Err(error) = &mut outcome.answer {
         let now = json::display(&entry.value);
-        fault.text.push_str(&format!(". Make your change to what it holds now:\n{now}"));
+        error.text.push_str(&format!(". Make your change to what it holds now:\n{now}"));
     }
-    effect.events.push(state::read_of(world, &write.key));
-    Some(effect)
+    outcome.events.push(shared_state::read_of(state, &write.key));
+    Some(outcome)
 }

@@ -1,4 +1,4 @@
-//! What a run is doing, as its events tell.
+//! What a run is doing, judging by its last event.
 
 use loopscope_trace::{Body, Event};
 use serde::Serialize;

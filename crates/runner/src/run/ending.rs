@@ -1,31 +1,31 @@
-//! How a run ends, and the reply that it gives however it ends.
+//! How a run ends, and its final reply.
 
 use loopscope_replay::{Ending, HostError};
 use loopscope_trace::{Body, End, EndStatus, Event, OutcomeBasis, PipelineOutcome};
 
-use super::Run;
+use super::Runner;
 use crate::file::Order;
 
-/// The events from which a run that was cancelled or broke off goes on.
+/// The events that a cancelled or failed run resumes from.
 pub fn resumed(events: &[Event]) -> Vec<Event> {
-    let stands = |event: &&Event| !matches!(event.body, Body::End(_)) && !event.marks.partial;
-    events.iter().filter(stands).cloned().collect()
+    let is_kept = |event: &&Event| !matches!(event.body, Body::End(_)) && !event.marks.partial;
+    events.iter().filter(is_kept).cloned().collect()
 }
 
-/// What an ended run has to say to its user.
+/// An ended run's final reply to its user.
 pub fn final_reply(events: &[Event]) -> Option<&str> {
     events.last().filter(|event| matches!(event.body, Body::End(_)))?.marks.reply.as_deref()
 }
 
-impl Run<'_> {
+impl Runner<'_> {
     pub(super) fn conclusion(&self) -> End {
         use EndStatus::{Blocked, Failed, Succeeded, Unknown};
         use OutcomeBasis::{Claimed, Verified};
-        let (world, last) = (&self.world, &self.world.previous);
-        let (status, basis, reason) = match (last.passed, last.claim, world.failed_stage()) {
+        let (state, last) = (&self.state, &self.state.previous);
+        let (status, basis, reason) = match (last.passed, last.claim, state.failed_stage()) {
             (_, _, Some(stage)) => (Failed, Claimed, format!("The stage {} failed.", stage.name)),
-            (Some(true), ..) if !world.tampered.is_empty() => {
-                let files = world.tampered.join(", ");
+            (Some(true), ..) if !state.tampered.is_empty() => {
+                let files = state.tampered.join(", ");
                 (
                     Succeeded,
                     Verified,
@@ -39,7 +39,7 @@ impl Run<'_> {
                 (Failed, Claimed, "An agent gave up.".into())
             }
             (Some(false), ..) => (Failed, Verified, "The verifier did not pass the result.".into()),
-            (None, None, _) if world.is_quiet() && world.result.is_none() => {
+            (None, None, _) if state.is_quiet() && state.result.is_none() => {
                 (Blocked, OutcomeBasis::Unknown, "No agent has anything to say.".into())
             }
             (None, ..) => (
@@ -55,19 +55,19 @@ impl Run<'_> {
         let Some(end) = ending.to_end() else {
             return self.journal.save().await.map(|()| ending);
         };
-        if self.world.round.has_work {
+        if self.state.round.has_work {
             self.record([self.snapshot().marked(|marks| marks.partial = true)]);
         }
         let mut event = Event { id: self.next_id(), ..self.journal.event(end.clone()) };
         event.marks.reply = Some(self.final_reply(&end));
-        event.marks.best_round = self.world.best.as_ref().map(|best| best.round);
+        event.marks.best_round = self.state.best.as_ref().map(|best| best.round);
         event.marks.outcome = self.pipeline_outcome(&end);
         self.journal.push(event);
         self.journal.save().await.map(|()| ending)
     }
 
     fn pipeline_outcome(&self, end: &End) -> Option<PipelineOutcome> {
-        let stages = &self.world.stages;
+        let stages = &self.state.stages;
         (self.spec.order == Order::Pipeline).then(|| match end.status {
             EndStatus::Failed => PipelineOutcome::Failure,
             _ if !stages.contains(&true) => PipelineOutcome::Failure,
@@ -79,10 +79,10 @@ impl Run<'_> {
     }
 
     fn final_reply(&self, end: &End) -> String {
-        let world = &self.world;
+        let state = &self.state;
         let said =
-            self.spec.team().map(|it| &world.minds[&it.name].last_said).find(|it| !it.is_empty());
-        let latest = world.result.as_ref().filter(|it| !it.is_empty()).or(said);
+            self.spec.team().map(|it| &state.agents[&it.name].last_said).find(|it| !it.is_empty());
+        let latest = state.result.as_ref().filter(|it| !it.is_empty()).or(said);
         if matches!(end.status, EndStatus::Succeeded | EndStatus::Unknown) {
             return latest.cloned().unwrap_or_else(|| "The agents gave no result in words.".into());
         }
@@ -90,20 +90,20 @@ impl Run<'_> {
             Some(latest) => format!("The task is not done. The last word was: {latest}"),
             None => "The task is not done, and there is no result yet.".into(),
         };
-        if let Some(best) = &world.best {
+        if let Some(best) = &state.best {
             reply
                 .push_str(&format!("\nThe best score was {}, in round {}", best.score, best.round));
             match best.result.as_ref().filter(|it| Some(*it) != latest) {
                 Some(result) => reply.push_str(&format!(": {result}")),
                 None => reply.push('.'),
             }
-            if best.files != world.files && self.workspace.copy_as("best", &best.files).is_ok() {
+            if best.files != state.files && self.workspace.copy_as("best", &best.files).is_ok() {
                 reply.push_str(
                     "\nThat round's files are in the folder `best`, beside the workspace.",
                 );
             }
         }
-        reply.extend(world.open_points.iter().map(|point| format!("\nStill open: {point}")));
+        reply.extend(state.open_problems.iter().map(|point| format!("\nStill open: {point}")));
         reply
     }
 }

@@ -10,13 +10,13 @@ use loopscope_trace::{
 use loopscope_wire::{Request, read_tools};
 use serde_json::Value;
 
-use super::{Flow, Halt, Run};
+use super::{Flow, Halt, Runner};
 use crate::events;
 use crate::file::Agent;
 use crate::script::{self, Script};
 
-pub(crate) struct Call {
-    /// Who calls, and why.
+pub(crate) struct PlannedCall {
+    /// The call's event, which so far has only its agent and purpose.
     event: Event,
     model: String,
     input: Context,
@@ -25,21 +25,21 @@ pub(crate) struct Call {
 }
 
 /// A call's id and its reply.
-type Answered = (String, Message);
+type CallReply = (String, Message);
 
-enum Answerer<'a> {
+enum ReplySource<'a> {
     Server(Model),
     Script(&'a Script),
     /// The user wrote the reply when forking.
     User(&'a str),
 }
 
-enum Reached {
+enum CallOutcome {
     Attempt(Box<Attempt>),
     Written(Box<Event>),
 }
 
-impl Call {
+impl PlannedCall {
     pub fn new(agent: &str, model: &str, input: Context) -> Self {
         let event = events::draft(ModelCall::default()).by(agent);
         Self { event, model: model.into(), input, tools: Vec::new(), params: Object::new() }
@@ -62,43 +62,43 @@ impl Call {
     }
 }
 
-impl Run<'_> {
-    pub(crate) async fn call_model(&mut self, call: Call) -> Flow<Answered> {
+impl Runner<'_> {
+    pub(crate) async fn call_model(&mut self, call: PlannedCall) -> Flow<CallReply> {
         let answered = self.call_models(vec![call]).await?.pop();
         answered.unwrap_or(Err(Ending::Cancelled)).map_err(Halt::Ending)
     }
 
-    /// Makes the calls side by side, and records them in order.
+    /// Makes the calls concurrently, and records them in order.
     pub(crate) async fn call_models(
         &mut self,
-        calls: Vec<Call>,
-    ) -> Flow<Vec<Result<Answered, Ending>>> {
+        calls: Vec<PlannedCall>,
+    ) -> Flow<Vec<Result<CallReply, Ending>>> {
         self.save().await?;
         let (spec, stored) = (self.spec.clone(), self.stored);
         let mut given = stored.changes.first_reply.as_deref().filter(|_| !self.has_called());
         let mut prepared = Vec::new();
         for mut call in calls {
             let script = script::name_in(&call.model).and_then(|name| spec.scripts.get(name));
-            let answerer = match (given.take(), script) {
-                (Some(text), _) => Answerer::User(text),
-                (None, Some(script)) => Answerer::Script(script),
-                (None, None) => Answerer::Server(self.model(&call.model)?),
+            let reply_source = match (given.take(), script) {
+                (Some(text), _) => ReplySource::User(text),
+                (None, Some(script)) => ReplySource::Script(script),
+                (None, None) => ReplySource::Server(self.model(&call.model)?),
             };
             call.event = self.stamped(call.event);
-            let request = self.request(&call, &answerer);
-            prepared.push((call, answerer, request));
+            let request = self.request(&call, &reply_source);
+            prepared.push((call, reply_source, request));
         }
         let journal = &*self.journal;
-        let reached = prepared
+        let calls = prepared
             .into_iter()
-            .map(|(call, answerer, request)| reach(journal, call, answerer, request));
+            .map(|(call, reply_source, request)| make_call(journal, call, reply_source, request));
         let mut answers = Vec::new();
-        for reached in join_all(reached).await {
-            answers.push(match reached {
-                Some(Reached::Attempt(attempt)) => {
+        for outcome in join_all(calls).await {
+            answers.push(match outcome {
+                Some(CallOutcome::Attempt(attempt)) => {
                     self.journal.add_attempt(*attempt).map(|(id, reply)| (id, reply.message.into()))
                 }
-                Some(Reached::Written(event)) => {
+                Some(CallOutcome::Written(event)) => {
                     let reply = event.model_call().and_then(|call| call.output.clone());
                     reply.map(|reply| (self.journal.push(*event), reply)).ok_or(Ending::Cancelled)
                 }
@@ -115,7 +115,7 @@ impl Run<'_> {
         }
     }
 
-    /// Whether this run has made a call, beside those that it inherited.
+    /// Whether this run has made a model call of its own, not counting inherited ones.
     fn has_called(&self) -> bool {
         let mut own = self.journal.events().iter().skip(self.journal.inherited());
         own.any(|event| event.model_call().is_some())
@@ -125,17 +125,19 @@ impl Run<'_> {
         if let Some(model) = self.models.get(name) {
             return Ok(model.clone());
         }
-        let model = self.site.providers.resolve(name);
+        let model = self.env.providers.resolve(name);
         let model = model.map_err(|error| Halt::Ending(Ending::Broke(error.to_string())))?;
         self.journal.require_price(&model.label()).map_err(Halt::Ending)?;
         self.models.insert(name.into(), model.clone());
         Ok(model)
     }
 
-    fn request(&self, call: &Call, answerer: &Answerer<'_>) -> Request {
-        let mind = call.event.agent.as_ref().and_then(|agent| self.world.minds.get(agent));
-        let own_messages = match (answerer, mind) {
-            (Answerer::Server(model), Some(mind)) => mind.written_by.get(&model.label()).cloned(),
+    fn request(&self, call: &PlannedCall, reply_source: &ReplySource<'_>) -> Request {
+        let agent_state = call.event.agent.as_ref().and_then(|agent| self.state.agents.get(agent));
+        let own_messages = match (reply_source, agent_state) {
+            (ReplySource::Server(model), Some(agent_state)) => {
+                agent_state.written_by.get(&model.label()).cloned()
+            }
             _ => None,
         };
         Request {
@@ -148,21 +150,21 @@ impl Run<'_> {
     }
 }
 
-/// Gives `None` if the run is cancelled while a script takes its time.
-async fn reach(
+/// Gives `None` if the run is cancelled during a script's delay.
+async fn make_call(
     journal: &Journal,
-    call: Call,
-    answerer: Answerer<'_>,
+    call: PlannedCall,
+    reply_source: ReplySource<'_>,
     request: Request,
-) -> Option<Reached> {
-    let Call { event, model, input, tools, .. } = call;
-    let event = match answerer {
-        Answerer::Server(model) => {
-            return Some(Reached::Attempt(Box::new(
+) -> Option<CallOutcome> {
+    let PlannedCall { event, model, input, tools, .. } = call;
+    let event = match reply_source {
+        ReplySource::Server(model) => {
+            return Some(CallOutcome::Attempt(Box::new(
                 journal.attempt(event, &model, &request).await,
             )));
         }
-        Answerer::User(text) => {
+        ReplySource::User(text) => {
             let reply = ChatMessage::new(Role::Assistant, text).into();
             Event {
                 body: Body::ModelCall(loopscope_replay::given_reply(input, Some(reply))),
@@ -170,7 +172,7 @@ async fn reach(
             }
             .marked(|marks| marks.edited = true)
         }
-        Answerer::Script(script) => {
+        ReplySource::Script(script) => {
             if let Some(delay) = script.delay {
                 journal
                     .host()
@@ -189,5 +191,5 @@ async fn reach(
             })
         }
     };
-    Some(Reached::Written(Box::new(event)))
+    Some(CallOutcome::Written(Box::new(event)))
 }

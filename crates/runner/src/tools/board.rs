@@ -6,15 +6,15 @@ use loopscope_trace::{ErrorKind, Event};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{Effect, Fault, state, text};
+use super::{ToolError, ToolOutcome, shared_state, text};
 use crate::events;
-use crate::file::{Task, choose};
-use crate::world::World;
+use crate::file::{Task, suggest};
+use crate::state::LoopState;
 
 pub(crate) const KEY_PREFIX: &str = "task:";
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Card {
+pub(crate) struct BoardTask {
     #[serde(flatten)]
     pub task: Task,
     pub status: Status,
@@ -35,7 +35,7 @@ pub(crate) enum Status {
     Done,
 }
 
-impl Card {
+impl BoardTask {
     pub fn new(task: Task) -> Self {
         let status = if task.owner.is_some() { Status::Claimed } else { Status::Open };
         Self { task, status, splits: 0, result: None, clarification: None }
@@ -46,38 +46,42 @@ impl Card {
     }
 }
 
-pub(crate) fn cards(world: &World) -> BTreeMap<&str, Card> {
-    let entries = world.state.entries();
+pub(crate) fn cards(state: &LoopState) -> BTreeMap<&str, BoardTask> {
+    let entries = state.shared.entries();
     entries
         .filter_map(|(key, it)| {
-            Some((key.strip_prefix(KEY_PREFIX)?, Card::deserialize(&it.value).ok()?))
+            Some((key.strip_prefix(KEY_PREFIX)?, BoardTask::deserialize(&it.value).ok()?))
         })
         .collect()
 }
 
-/// A task that may be worked on.
-pub(crate) fn card(world: &World, id: &str) -> Result<Card, Fault> {
-    let mut cards = cards(world);
-    let unknown = format!("there is no task `{id}`; {}", choose(id, cards.keys().copied()));
-    let card = cards.remove(id).ok_or(Fault::invalid(unknown))?;
-    state::unfrozen(world, &format!("{KEY_PREFIX}{id}"))?;
+/// The task `id`, unless it is done or in dispute.
+pub(crate) fn card(state: &LoopState, id: &str) -> Result<BoardTask, ToolError> {
+    let mut cards = cards(state);
+    let unknown = format!("there is no task `{id}`; {}", suggest(id, cards.keys().copied()));
+    let card = cards.remove(id).ok_or(ToolError::invalid(unknown))?;
+    shared_state::require_unfrozen(state, &format!("{KEY_PREFIX}{id}"))?;
     match card.status {
-        Status::Done => Err(Fault::new(ErrorKind::Conflict, format!("`{id}` is already done"))),
+        Status::Done => Err(ToolError::new(ErrorKind::Conflict, format!("`{id}` is already done"))),
         _ => Ok(card),
     }
 }
 
-pub(crate) fn list(world: &World) -> Effect {
-    Effect::done(json!(cards(world)), [])
+pub(crate) fn list(state: &LoopState) -> ToolOutcome {
+    ToolOutcome::done(json!(cards(state)), [])
 }
 
-pub(crate) fn add(world: &World, args: &Value) -> Result<Effect, Fault> {
-    let (id, card) = new_card(world, args, &[])?;
-    Ok(Effect::done(format!("`{id}` is on the board."), [card.write(&id)]))
+pub(crate) fn add(state: &LoopState, args: &Value) -> Result<ToolOutcome, ToolError> {
+    let (id, card) = new_card(state, args, &[])?;
+    Ok(ToolOutcome::done(format!("`{id}` is on the board."), [card.write(&id)]))
 }
 
-fn new_card(world: &World, args: &Value, beside: &[String]) -> Result<(String, Card), Fault> {
-    let (id, cards) = (text(args, "id"), cards(world));
+fn new_card(
+    state: &LoopState,
+    args: &Value,
+    beside: &[String],
+) -> Result<(String, BoardTask), ToolError> {
+    let (id, cards) = (text(args, "id"), cards(state));
     let exists = |id: &str| cards.contains_key(id) || beside.iter().any(|it| it == id);
     let task = Task {
         title: text(args, "title").into(),
@@ -87,63 +91,75 @@ fn new_card(world: &World, args: &Value, beside: &[String]) -> Result<(String, C
         owner: None,
     };
     if id.is_empty() || exists(id) {
-        return Err(Fault::invalid(format!("the id `{id}` is taken")));
+        return Err(ToolError::invalid(format!("the id `{id}` is taken")));
     }
     if task.acceptance.trim().is_empty() {
-        return Err(Fault::invalid("say in acceptance how to tell that the task is done"));
+        return Err(ToolError::invalid("say in acceptance how to tell that the task is done"));
     }
     if let Some(unknown) = task.depends_on.iter().find(|it| !exists(it)) {
-        return Err(Fault::invalid(format!("there is no task `{unknown}` to depend on")));
+        return Err(ToolError::invalid(format!("there is no task `{unknown}` to depend on")));
     }
-    if let Some(test) = task.test.as_ref().filter(|it| !world.spec.tools.contains_key(*it)) {
-        return Err(Fault::invalid(format!("the loop declares no tool `{test}` to test with")));
+    if let Some(test) = task.test.as_ref().filter(|it| !state.spec.tools.contains_key(*it)) {
+        return Err(ToolError::invalid(format!("the loop declares no tool `{test}` to test with")));
     }
-    Ok((id.into(), Card::new(task)))
+    Ok((id.into(), BoardTask::new(task)))
 }
 
 /// One call runs at a time and its write is stored with it, so only one claim can succeed.
-pub(crate) fn claim(world: &World, agent: &str, args: &Value) -> Result<Effect, Fault> {
+pub(crate) fn claim(
+    state: &LoopState,
+    agent: &str,
+    args: &Value,
+) -> Result<ToolOutcome, ToolError> {
     let id = text(args, "id");
-    let mut card = card(world, id)?;
-    free_for(agent, id, &card)?;
-    ready(world, id, &card)?;
+    let mut card = card(state, id)?;
+    require_available(agent, id, &card)?;
+    ready(state, id, &card)?;
     (card.status, card.task.owner) = (Status::Claimed, Some(agent.into()));
     let done = format!("`{id}` is yours. It is done when: {}", card.task.acceptance);
-    Ok(Effect::done(done, [card.write(id)]))
+    Ok(ToolOutcome::done(done, [card.write(id)]))
 }
 
-pub(crate) fn complete(world: &World, agent: &str, args: &Value) -> Result<Effect, Fault> {
+pub(crate) fn complete(
+    state: &LoopState,
+    agent: &str,
+    args: &Value,
+) -> Result<ToolOutcome, ToolError> {
     let id = text(args, "id");
-    let mut card = card(world, id)?;
-    free_for(agent, id, &card)?;
-    ready(world, id, &card)?;
+    let mut card = card(state, id)?;
+    require_available(agent, id, &card)?;
+    ready(state, id, &card)?;
     if card.task.owner.is_none() {
-        return Err(Fault::invalid(format!("claim `{id}` first")));
+        return Err(ToolError::invalid(format!("claim `{id}` first")));
     }
     if let Some(test) = &card.task.test {
         // The call that made the last change may be the test itself.
-        let since_change = &world.finished_calls[world.calls_at_last_change.saturating_sub(1)..];
+        let since_change = &state.finished_calls[state.calls_at_last_change.saturating_sub(1)..];
         if since_change.iter().rfind(|call| call.tool == *test).is_none_or(|it| it.error.is_some())
         {
             let why = format!("`{id}` is accepted once {test} succeeds, after the last change");
-            return Err(Fault::new(ErrorKind::Failed, why));
+            return Err(ToolError::new(ErrorKind::Failed, why));
         }
     }
     (card.status, card.result) = (Status::Done, Some(text(args, "result").into()));
-    Ok(Effect::done(format!("`{id}` is done."), [card.write(id)]))
+    Ok(ToolOutcome::done(format!("`{id}` is done."), [card.write(id)]))
 }
 
-/// The task stays, and waits for its parts.
-pub(crate) fn split(world: &World, agent: &str, args: &Value) -> Result<Effect, Fault> {
+/// The original task stays on the board, and depends on its parts.
+pub(crate) fn split(
+    state: &LoopState,
+    agent: &str,
+    args: &Value,
+) -> Result<ToolOutcome, ToolError> {
     let id = text(args, "id");
-    let mut whole = card(world, id)?;
-    free_for(agent, id, &whole)?;
+    let mut whole = card(state, id)?;
+    require_available(agent, id, &whole)?;
     whole.splits += 1;
     let (mut ids, mut writes) = (Vec::new(), Vec::new());
     for part in args["into"].as_array().into_iter().flatten() {
-        let (part_id, mut part) = new_card(world, part, &ids)?;
-        if part.task.depends_on.iter().any(|it| !ids.contains(it) && waits_for(world, it, id)) {
-            return Err(Fault::invalid(format!(
+        let (part_id, mut part) = new_card(state, part, &ids)?;
+        if part.task.depends_on.iter().any(|it| !ids.contains(it) && waits_for(state, it, id)) {
+            return Err(ToolError::invalid(format!(
                 "`{part_id}` would wait for `{id}`, which waits for it"
             )));
         }
@@ -155,12 +171,12 @@ pub(crate) fn split(world: &World, agent: &str, args: &Value) -> Result<Effect, 
     let done = format!("`{id}` now waits for {}.", ids.join(", "));
     whole.task.depends_on.append(&mut ids);
     writes.push(whole.write(id));
-    Ok(Effect::done(done, writes))
+    Ok(ToolOutcome::done(done, writes))
 }
 
 /// Whether `task` is `other`, or depends on it through any number of tasks.
-fn waits_for(world: &World, task: &str, other: &str) -> bool {
-    let (mut cards, mut open) = (cards(world), vec![task.to_owned()]);
+fn waits_for(state: &LoopState, task: &str, other: &str) -> bool {
+    let (mut cards, mut open) = (cards(state), vec![task.to_owned()]);
     while let Some(next) = open.pop() {
         if next == other {
             return true;
@@ -170,18 +186,22 @@ fn waits_for(world: &World, task: &str, other: &str) -> bool {
     false
 }
 
-fn free_for(agent: &str, id: &str, card: &Card) -> Result<(), Fault> {
+fn require_available(agent: &str, id: &str, card: &BoardTask) -> Result<(), ToolError> {
     match card.task.owner.as_ref().filter(|owner| *owner != agent) {
-        Some(owner) => Err(Fault::new(ErrorKind::Conflict, format!("`{id}` belongs to {owner}"))),
+        Some(owner) => {
+            Err(ToolError::new(ErrorKind::Conflict, format!("`{id}` belongs to {owner}")))
+        }
         None => Ok(()),
     }
 }
 
-fn ready(world: &World, id: &str, card: &Card) -> Result<(), Fault> {
-    let cards = cards(world);
+fn ready(state: &LoopState, id: &str, card: &BoardTask) -> Result<(), ToolError> {
+    let cards = cards(state);
     let is_open = |id: &&String| cards.get(id.as_str()).is_none_or(|it| it.status != Status::Done);
     match card.task.depends_on.iter().find(is_open) {
-        Some(other) => Err(Fault::new(ErrorKind::Conflict, format!("`{id}` waits for `{other}`"))),
+        Some(other) => {
+            Err(ToolError::new(ErrorKind::Conflict, format!("`{id}` waits for `{other}`")))
+        }
         None => Ok(()),
     }
 }

@@ -3,7 +3,7 @@
 use loopscope_trace::json::Object;
 use serde_json::{Value, json};
 
-use crate::file::Spec;
+use crate::file::LoopSpec;
 
 pub(super) struct BuiltIn {
     pub name: &'static str,
@@ -112,7 +112,7 @@ impl BuiltIn {
         object(self.arguments)
     }
 
-    pub fn description_in(&self, spec: &Spec) -> String {
+    pub fn description_in(&self, spec: &LoopSpec) -> String {
         let addition = match self.name {
             "write_state" if spec.guards.gate => {
                 " A fact needs a source (task, an input, a file, a tool or another fact) and \

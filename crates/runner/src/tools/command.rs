@@ -9,9 +9,9 @@ use loopscope_trace::{ErrorKind, json};
 use serde_json::Value;
 use tokio::process::Command;
 
-use super::{Effect, Fault};
+use super::{ToolError, ToolOutcome};
 
-pub(crate) const USUAL_TIMEOUT: Duration = Duration::from_secs(120);
+pub(crate) const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
 pub(crate) const LOOP_DIR: &str = "LOOPSCOPE_LOOP_DIR";
 /// Larger arguments are only on standard input, since the environment has a limit.
 const LONGEST_VARIABLE_BYTES: usize = 16 << 10;
@@ -38,18 +38,18 @@ pub(crate) fn pass_arguments(command: &mut Command, args: &Value) {
 }
 
 /// A declared tool says how it failed by the exit statuses of `sysexits.h`.
-pub(crate) fn effect_of(output: ShellOutput, is_declared: bool) -> Effect {
+pub(crate) fn outcome_of(output: ShellOutput, is_declared: bool) -> ToolOutcome {
     let ShellOutput { code, text, log, .. } = output;
-    let fault = |kind, what: &str| Err(Fault::new(kind, format!("{what}\n{text}").trim_end()));
+    let error = |kind, what: &str| Err(ToolError::new(kind, format!("{what}\n{text}").trim_end()));
     let answer = match code {
         Some(0) => Ok(text.as_str().into()),
-        None if is_declared => fault(ErrorKind::UnknownOutcome, "it did not finish in time"),
-        None => fault(ErrorKind::Timeout, "it did not finish in time, and was stopped"),
-        Some(64 | 65) if is_declared => fault(ErrorKind::Invalid, "the arguments were refused"),
-        Some(73) if is_declared => fault(ErrorKind::Conflict, "there is a conflict; read again"),
-        Some(75) if is_declared => fault(ErrorKind::Timeout, "it is unavailable for now"),
-        Some(77) if is_declared => fault(ErrorKind::Denied, "permission was denied"),
-        Some(code) => fault(ErrorKind::Failed, &format!("exit status {code}")),
+        None if is_declared => error(ErrorKind::UnknownOutcome, "it did not finish in time"),
+        None => error(ErrorKind::Timeout, "it did not finish in time, and was stopped"),
+        Some(64 | 65) if is_declared => error(ErrorKind::Invalid, "the arguments were refused"),
+        Some(73) if is_declared => error(ErrorKind::Conflict, "there is a conflict; read again"),
+        Some(75) if is_declared => error(ErrorKind::Timeout, "it is unavailable for now"),
+        Some(77) if is_declared => error(ErrorKind::Denied, "permission was denied"),
+        Some(code) => error(ErrorKind::Failed, &format!("exit status {code}")),
     };
-    Effect { answer, events: Vec::new(), log: Some(log).filter(|log| !log.is_empty()) }
+    ToolOutcome { answer, events: Vec::new(), log: Some(log).filter(|log| !log.is_empty()) }
 }

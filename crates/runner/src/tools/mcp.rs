@@ -1,4 +1,4 @@
-//! MCP servers, each a child process that speaks on its standard streams.
+//! MCP servers, each a child process that communicates over stdin and stdout.
 
 use std::process::Stdio;
 use std::time::Duration;
@@ -10,8 +10,8 @@ use rmcp::{RoleClient, ServiceError, ServiceExt};
 use serde_json::{Value, json};
 use tokio::process::Command;
 
-use super::{Effect, Fault, Home, SERVER_MARK, Tool};
-use crate::file::Spec;
+use super::{Backend, SERVER_SEPARATOR, Tool, ToolError, ToolOutcome};
+use crate::file::LoopSpec;
 
 /// A package runner may have to download the server first.
 const LONGEST_START: Duration = Duration::from_secs(120);
@@ -28,7 +28,7 @@ impl Server {
     pub async fn start(
         name: &str,
         mut command: Command,
-        spec: &Spec,
+        spec: &LoopSpec,
         redactor: &Redactor,
     ) -> Result<(Self, Vec<Tool>), String> {
         let log = tempfile::tempfile().map_err(|error| error.to_string())?;
@@ -52,11 +52,11 @@ impl Server {
         let adopt = |listed: rmcp::model::Tool| {
             let portable =
                 listed.name.replace(|it: char| !it.is_ascii_alphanumeric() && it != '-', "_");
-            let home = Home::Server { server: name.into(), tool: listed.name.to_string() };
+            let backend = Backend::Server { server: name.into(), tool: listed.name.to_string() };
             let description = listed.description.as_deref().unwrap_or_default();
-            let full_name = format!("{name}{SERVER_MARK}{portable}");
+            let full_name = format!("{name}{SERVER_SEPARATOR}{portable}");
             let mut tool =
-                Tool::new(&full_name, description, listed.schema_as_json_value(), home, spec);
+                Tool::new(&full_name, description, listed.schema_as_json_value(), backend, spec);
             if let Some(hints) = &listed.annotations {
                 tool.rules.read_only |= hints.read_only_hint == Some(true);
                 tool.rules.idempotent |= hints.idempotent_hint == Some(true);
@@ -66,19 +66,25 @@ impl Server {
         Ok((server, listed.into_iter().map(adopt).collect()))
     }
 
-    pub async fn call(&self, tool: &str, args: &Value, key: &str, timeout: Duration) -> Effect {
+    pub async fn call(
+        &self,
+        tool: &str,
+        args: &Value,
+        key: &str,
+        timeout: Duration,
+    ) -> ToolOutcome {
         let params = json!({"name": tool, "arguments": args, "_meta": {"idempotencyKey": key}});
         let params = match serde_json::from_value(params) {
             Ok(params) => params,
-            Err(error) => return Fault::invalid(error.to_string()).into(),
+            Err(error) => return ToolError::invalid(error.to_string()).into(),
         };
-        let unknown = |why: String| Fault::new(ErrorKind::UnknownOutcome, why).into();
+        let unknown = |why: String| ToolError::new(ErrorKind::UnknownOutcome, why).into();
         match tokio::time::timeout(timeout, self.client.call_tool(params)).await {
             Ok(Ok(result)) => read(&json!(result)),
             Ok(Err(ServiceError::McpError(error))) => {
                 let is_invalid = error.code.0 == INVALID_PARAMS;
                 let kind = if is_invalid { ErrorKind::Invalid } else { ErrorKind::Failed };
-                Fault::new(kind, error.message).into()
+                ToolError::new(kind, error.message).into()
             }
             Ok(Err(error)) => unknown(format!("the server gave no answer: {error}")),
             Err(_) => unknown("it did not finish in time".into()),
@@ -91,7 +97,7 @@ impl Server {
     }
 }
 
-fn read(result: &Value) -> Effect {
+fn read(result: &Value) -> ToolOutcome {
     let spell = |block: &Value| match block["text"].as_str().or(block["resource"]["text"].as_str())
     {
         Some(text) => text.to_owned(),
@@ -104,7 +110,7 @@ fn read(result: &Value) -> Effect {
         None => blocks.join("\n"),
     };
     match result["isError"] == true {
-        true => Fault::new(ErrorKind::Failed, text).into(),
-        false => Effect::done(text, []),
+        true => ToolError::new(ErrorKind::Failed, text).into(),
+        false => ToolOutcome::done(text, []),
     }
 }

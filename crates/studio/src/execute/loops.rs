@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use loopscope_analysis::Settings;
 use loopscope_replay::{ForkPlan, ForkRequest, Rules};
 use loopscope_runner::{
-    Loop, LoopFork, LoopForkError, Mistake, Site, StartOptions, plan_fork, resumed,
+    Loop, LoopEnvironment, LoopError, LoopFork, LoopForkError, StartOptions, plan_fork, resumed,
 };
 use loopscope_trace::{ContentHash, Event, RoundRule, RunHeader};
 use serde::{Deserialize, Serialize};
@@ -36,9 +36,9 @@ pub struct LoopCheck {
     pub rounds: RoundRule,
 }
 
-impl From<Mistake> for Error {
-    fn from(mistake: Mistake) -> Self {
-        Self::failed(&mistake).hint(mistake.cure())
+impl From<LoopError> for Error {
+    fn from(error: LoopError) -> Self {
+        Self::failed(&error).hint(error.hint())
     }
 }
 
@@ -72,7 +72,7 @@ impl Executions {
     async fn read_loop(&self, path: &Path, options: &StartOptions) -> Result<Loop> {
         let source = Loop::read(path, &self.keys.redactor().await?)?
             .with(options)
-            .map_err(|it| Error::usage(&it).hint(it.cure()))?;
+            .map_err(|it| Error::usage(&it).hint(it.hint()))?;
         let (providers, config) = (self.keys.providers().await?, self.config.read()?);
         source.check_models(&providers, &config.prices)?;
         match source.unmeasurable_cost(&source.brakes(options)?, &providers, &config.prices) {
@@ -92,7 +92,7 @@ impl Executions {
         let planned = self.with_parent(id, move |parent, providers, prices| {
             plan_fork(parent, is_foreign, &request, providers, prices, &workspaces, adjust).map_err(
                 |error| match &error {
-                    LoopForkError::Loop(mistake) => Error::usage(mistake).hint(mistake.cure()),
+                    LoopForkError::Loop(error) => Error::usage(error).hint(error.hint()),
                     _ => Error::usage(error),
                 },
             )
@@ -162,7 +162,7 @@ impl Executions {
         let redactor = self.keys.redactor().await?;
         let rules = Rules { settings, ..source.rules(header, prices.clone()) };
         self.launch(owner, rules, events, async move |mut journal| {
-            let site = Site {
+            let env = LoopEnvironment {
                 folder: &scratch,
                 loop_folder: folder.as_deref(),
                 providers: &providers,
@@ -170,7 +170,7 @@ impl Executions {
                 prices: &prices,
                 workspaces: &workspaces,
             };
-            let ending = source.execute(&mut journal, &site).await;
+            let ending = source.execute(&mut journal, &env).await;
             (journal, ending)
         })
         .await

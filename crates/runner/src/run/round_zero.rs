@@ -3,13 +3,13 @@
 use loopscope_trace::{ContentHash, Event, Snapshot, USER};
 use serde_json::json;
 
-use super::{Flow, Run};
+use super::{Flow, Runner};
 use crate::events::{self, intent};
 use crate::file::Loop;
-use crate::tools::board::Card;
+use crate::tools::board::BoardTask;
 use crate::workspace::File;
 
-impl Run<'_> {
+impl Runner<'_> {
     pub(super) fn open(&mut self, source: &Loop) -> Flow {
         let spec = &source.spec;
         let team: Vec<&str> = spec.team().map(|agent| agent.name.as_str()).collect();
@@ -27,11 +27,11 @@ impl Run<'_> {
             ));
         }
         given.extend(spec.state.iter().map(|(key, value)| events::write(key, value.clone())));
-        given.extend(spec.board.iter().map(|(id, task)| Card::new(task.clone()).write(id)));
+        given.extend(spec.board.iter().map(|(id, task)| BoardTask::new(task.clone()).write(id)));
         for (path, text) in &spec.files {
             let file = File::of(text);
             self.workspace.put(path, Some(&file))?;
-            given.push(self.workspace.recorded(path, Some(&file)));
+            given.push(self.workspace.write_event(path, Some(&file)));
         }
         self.record(given.into_iter().map(|event| event.by(USER)));
         self.record([self.snapshot()]);
@@ -39,6 +39,6 @@ impl Run<'_> {
     }
 
     pub(super) fn snapshot(&self) -> Event {
-        events::draft(Snapshot { state: self.world.state.values() })
+        events::draft(Snapshot { state: self.state.shared.values() })
     }
 }

@@ -1,29 +1,29 @@
-//! A mistake in a loop file, with its line and its cure.
+//! An error in a loop file, with its line and a hint on how to fix it.
 
 use std::fmt;
 
 use toml::de::{DeTable, DeValue};
 
-/// Names further apart than this are not taken for a slip of the finger.
-const LEAST_LIKENESS: f64 = 0.75;
+/// A name that is less similar than this to every known one is not treated as a typo.
+const LEAST_SIMILARITY: f64 = 0.75;
 
 #[derive(Clone, Debug, thiserror::Error)]
-pub struct Mistake(Box<Parts>);
+pub struct LoopError(Box<Parts>);
 
 #[derive(Clone, Debug, Default)]
 struct Parts {
     what: String,
-    cure: String,
+    hint: String,
     /// The keys and positions that lead to the value at fault.
     path: Vec<String>,
     offset: Option<usize>,
     /// The file, the line's number and its text.
-    place: Option<(String, usize, String)>,
+    location: Option<(String, usize, String)>,
 }
 
-impl Mistake {
-    pub(crate) fn new(what: impl Into<String>, cure: impl Into<String>) -> Self {
-        Self(Box::new(Parts { what: what.into(), cure: cure.into(), ..Parts::default() }))
+impl LoopError {
+    pub(crate) fn new(what: impl Into<String>, hint: impl Into<String>) -> Self {
+        Self(Box::new(Parts { what: what.into(), hint: hint.into(), ..Parts::default() }))
     }
 
     pub(crate) fn unknown<'a>(
@@ -31,7 +31,7 @@ impl Mistake {
         name: &str,
         known: impl IntoIterator<Item = &'a str>,
     ) -> Self {
-        Self::new(format!("there is no {noun} `{name}`"), choose(name, known))
+        Self::new(format!("there is no {noun} `{name}`"), suggest(name, known))
     }
 
     pub(crate) fn at(mut self, path: impl IntoIterator<Item = impl ToString>) -> Self {
@@ -42,10 +42,10 @@ impl Mistake {
     pub(super) fn from_toml(error: toml::de::Error) -> Self {
         let message = error.message().trim();
         let quoted: Vec<&str> = message.split('`').skip(1).step_by(2).collect();
-        let mut mistake = match (quoted.split_first(), message.split_once(", expected ")) {
+        let mut loop_error = match (quoted.split_first(), message.split_once(", expected ")) {
             (Some((name, known)), _) if message.starts_with("unknown field") => Self::new(
                 format!("there is no setting `{name}` here"),
-                choose(name, known.to_vec()),
+                suggest(name, known.to_vec()),
             ),
             (Some((name, known)), _) if message.starts_with("unknown variant") => {
                 Self::unknown("choice", name, known.to_vec())
@@ -59,18 +59,16 @@ impl Mistake {
             _ if message.starts_with("duplicate key") => {
                 Self::new("this key is set twice", "keep one; each agent needs its own [[agents]]")
             }
-            _ => {
-                Self::new(message, "mend the TOML here; text goes in quotes, as in key = \"text\"")
-            }
+            _ => Self::new(message, "fix the TOML here; text goes in quotes, as in key = \"text\""),
         };
-        mistake.0.offset = Some(error.span().map_or(0, |span| span.start));
-        mistake
+        loop_error.0.offset = Some(error.span().map_or(0, |span| span.start));
+        loop_error
     }
 
     /// Finds the line in `text`, the content of `file`.
-    pub(crate) fn placed(mut self, file: &str, text: &str) -> Self {
+    pub(crate) fn with_location(mut self, file: &str, text: &str) -> Self {
         let offset = self.0.offset.or_else(|| offset_of(&self.0.path, text));
-        self.0.place = offset.and_then(|offset| text.get(..offset)).map(|before| {
+        self.0.location = offset.and_then(|offset| text.get(..offset)).map(|before| {
             let index = before.matches('\n').count();
             (file.into(), index + 1, text.lines().nth(index).unwrap_or_default().trim().into())
         });
@@ -78,15 +76,15 @@ impl Mistake {
     }
 
     /// What to do about it.
-    pub fn cure(&self) -> &str {
-        &self.0.cure
+    pub fn hint(&self) -> &str {
+        &self.0.hint
     }
 }
 
-impl fmt::Display for Mistake {
+impl fmt::Display for LoopError {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Parts { what, place, .. } = &*self.0;
-        match place {
+        let Parts { what, location, .. } = &*self.0;
+        match location {
             Some((file, line, text)) => write!(formatter, "{file}:{line}: {what}\n    {text}"),
             None => formatter.write_str(what),
         }
@@ -105,11 +103,12 @@ fn offset_of(path: &[String], text: &str) -> Option<usize> {
     offset
 }
 
-pub(crate) fn choose<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> String {
+/// A hint for an unknown name: the nearest known one, or else all of them.
+pub(crate) fn suggest<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> String {
     let known: Vec<&str> = known.into_iter().collect();
     let scored = known.iter().map(|known| (strsim::jaro(name, known), known));
     match scored.max_by(|one, other| one.0.total_cmp(&other.0)) {
-        Some((likeness, nearest)) if likeness >= LEAST_LIKENESS => {
+        Some((similarity, nearest)) if similarity >= LEAST_SIMILARITY => {
             format!("did you mean `{nearest}`?")
         }
         Some(_) => format!("use one of {}", known.join(", ")),

@@ -1,20 +1,20 @@
-//! Questions to a person. An answer is an event, so a step that is taken again finds it.
+//! Questions to a person. An answer is an event, so a resumed run does not ask again.
 
 use std::collections::BTreeMap;
 
 use loopscope_replay::{Answer, Ending, Topic};
 use loopscope_trace::{Body, ContentHash, Event, Origin, Question, ReminderKind, USER, json};
 
-use super::{Flow, Halt, Run};
+use super::{Flow, Halt, Runner};
 use crate::events::{self, intent};
 
 /// The name of the brake that a question gives when the user has paused the run.
 pub const PAUSE: &str = "pause";
 const PAUSED: &str = "The run is paused.";
 
-impl Run<'_> {
-    /// The answer to the question `key`. A fork that comes to the same question takes its parent's
-    /// answer if that `is_reusable`, which consent to an action never is.
+impl Runner<'_> {
+    /// The answer to the question `key`. If it `is_reusable`, a fork that asks the same question
+    /// gets its parent's answer. Approval of an action is never reusable.
     pub(crate) async fn ask(
         &mut self,
         key: &str,
@@ -22,10 +22,10 @@ impl Run<'_> {
         text: String,
         is_reusable: bool,
     ) -> Flow<String> {
-        if let Some(answer) = self.world.answers.get(key) {
+        if let Some(answer) = self.state.answers.get(key) {
             return Ok(answer.clone());
         }
-        if !self.world.asked.contains(key) {
+        if !self.state.asked.contains(key) {
             let question = Question { key: key.into(), text: text.clone(), reusable: is_reusable };
             self.record([events::draft(question).by(agent)]);
         }
@@ -44,15 +44,15 @@ impl Run<'_> {
     }
 
     /// Waits if the user has paused the run, now or before it was resumed.
-    pub(super) async fn heed_pause(&mut self, agent: &str) -> Flow {
+    pub(super) async fn wait_if_paused(&mut self, agent: &str) -> Flow {
         if self.journal.host().take_pause() {
             let key = format!("{PAUSE}:{}", self.next_id());
             let question = Question { key, text: PAUSED.into(), reusable: false };
             self.record([events::draft(question).by(agent)]);
         }
         let is_open =
-            |key: &&String| key.starts_with(PAUSE) && !self.world.answers.contains_key(*key);
-        let Some(key) = self.world.asked.iter().find(is_open).cloned() else { return Ok(()) };
+            |key: &&String| key.starts_with(PAUSE) && !self.state.answers.contains_key(*key);
+        let Some(key) = self.state.asked.iter().find(is_open).cloned() else { return Ok(()) };
         let advice = match self
             .journal
             .ask(agent, PAUSED.into(), Topic::Brake { brake: PAUSE.into() }, false)
@@ -67,9 +67,9 @@ impl Run<'_> {
         let advice = advice
             .map(|advice| events::reminder(ReminderKind::Pause, agent, format!("[user] {advice}")));
         self.record([answer].into_iter().chain(advice));
-        // The user may have paused in order to mend a file.
-        let mended = self.workspace_changes()?.0;
-        self.record(mended.into_iter().map(|write| write.by(USER)));
+        // The user may have paused in order to edit a file.
+        let edits = self.workspace_changes()?.0;
+        self.record(edits.into_iter().map(|write| write.by(USER)));
         self.save().await
     }
 }

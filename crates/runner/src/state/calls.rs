@@ -1,12 +1,12 @@
-//! Tool calls: which are under way, and what the finished ones gave.
+//! Tool calls: which are in flight, and what the finished ones returned.
 
 use loopscope_trace::{ErrorKind, Event, Handling, ToolCall, json};
 use serde_json::Value;
 
-use super::World;
+use super::LoopState;
 
 #[derive(Clone, Debug)]
-pub(crate) struct Finished {
+pub(crate) struct FinishedCall {
     pub id: String,
     pub agent: String,
     pub tool: String,
@@ -17,24 +17,24 @@ pub(crate) struct Finished {
     pub was_made: bool,
 }
 
-impl World {
+impl LoopState {
     pub(super) fn note_start(&mut self, agent: &str) {
-        if let Some(pending) = self.minds.get_mut(agent).and_then(|it| it.pending.front_mut()) {
-            pending.is_under_way = true;
+        if let Some(pending) = self.agents.get_mut(agent).and_then(|it| it.pending.front_mut()) {
+            pending.is_in_flight = true;
         }
     }
 
-    pub(super) fn take_result(&mut self, agent: &str, event: &Event, call: &ToolCall) {
-        // Only a subagent's summary answers the call of the agent that started it.
-        if let Some(depth) = self.acting.iter().position(|name| name == agent) {
-            self.acting.truncate(depth + 1);
+    pub(super) fn apply_result(&mut self, agent: &str, event: &Event, call: &ToolCall) {
+        // If this agent was waiting for a subagent, the result is its summary and it is done.
+        if let Some(depth) = self.active_agents.iter().position(|name| name == agent) {
+            self.active_agents.truncate(depth + 1);
         }
-        let Some(mind) = self.minds.get_mut(agent) else { return };
+        let Some(agent_state) = self.agents.get_mut(agent) else { return };
         let handling = event.marks.handling;
         if handling == Some(Handling::Pending) {
-            if let Some(pending) = mind.pending.front_mut() {
+            if let Some(pending) = agent_state.pending.front_mut() {
                 pending.attempts += 1;
-                (pending.is_under_way, pending.last_error) = (false, call.error_kind);
+                (pending.is_in_flight, pending.last_error) = (false, call.error_kind);
             }
             return;
         }
@@ -42,17 +42,17 @@ impl World {
         let whole = json::display(&answer);
         let shown = event.marks.shown.as_deref().unwrap_or(&whole);
         let shown = if call.failed() { &format!("Error: {shown}") } else { shown };
-        let Some(pending) = mind.take_result(shown, call.failed()) else { return };
+        let Some(pending) = agent_state.apply_result(shown, call.failed()) else { return };
         if handling == Some(Handling::Held) {
-            mind.held = Some(pending.request);
+            agent_state.held = Some(pending.request);
         } else {
-            mind.cleared_tools.remove(&call.tool);
+            agent_state.advised_tools.remove(&call.tool);
         }
-        mind.is_done |= call.tool == "finish" && !call.failed();
+        agent_state.is_done |= call.tool == "finish" && !call.failed();
         if let Some(path) = &event.marks.spilled_to {
             self.spilled.insert(path.into(), whole.to_string());
         }
-        self.finished_calls.push(Finished {
+        self.finished_calls.push(FinishedCall {
             id: event.id.clone(),
             agent: agent.into(),
             tool: call.tool.clone(),

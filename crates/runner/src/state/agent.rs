@@ -6,62 +6,62 @@ use loopscope_trace::{
     ChatMessage, ContentHash, Context, ErrorKind, Event, FollowUp, Message, Role, ToolRequest,
 };
 
-use crate::file::{Agent, Order, Spec};
+use crate::file::{Agent, LoopSpec, Order};
 
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Mind {
+pub(crate) struct AgentState {
     system: Context,
     context: Context,
     /// What it was asked to do. Compaction keeps this.
-    pub opening: Vec<String>,
-    /// What it has not been shown yet.
+    pub instructions: Vec<String>,
+    /// Messages that it has not been shown yet.
     pub inbox: Vec<String>,
-    pub pending: VecDeque<Pending>,
-    /// Its replies, by the model that wrote them.
+    pub pending: VecDeque<PendingCall>,
+    /// Its replies, by the model that wrote them. Only that model accepts their signed reasoning.
     pub written_by: BTreeMap<String, HashSet<ContentHash>>,
     /// The model calls of this turn.
     pub steps: u32,
     /// It has answered in words, or called `finish`.
     pub is_done: bool,
     /// Something has arrived that it should act on.
-    pub is_called: bool,
+    pub needs_turn: bool,
     /// Who waits for its reply.
-    pub askers: BTreeSet<String>,
+    pub awaited_by: BTreeSet<String>,
     pub last_said: String,
     /// The round in which it was last shown the north star.
-    pub oriented_in: Option<u32>,
+    pub north_star_round: Option<u32>,
     pub is_fresh_from_compaction: bool,
     /// An irreversible call that waits for advice.
     pub held: Option<ToolRequest>,
     /// The irreversible tools that it has been advised on.
-    pub cleared_tools: BTreeSet<String>,
+    pub advised_tools: BTreeSet<String>,
     pub must_weigh_advice: bool,
-    /// What a brake calls for before it goes on, and why.
-    pub owed: Option<(FollowUp, String)>,
+    /// What a tripped brake requires before it continues, and the brake's message.
+    pub follow_up: Option<(FollowUp, String)>,
 }
 
 /// A tool call that has no final result yet.
 #[derive(Clone, Debug)]
-pub(crate) struct Pending {
+pub(crate) struct PendingCall {
     pub request: ToolRequest,
     /// The id of the model call that asked for it.
-    pub asked_in: String,
+    pub model_call_id: String,
     pub position: usize,
     pub attempts: u32,
-    /// It has left the runner and nothing has come back.
-    pub is_under_way: bool,
+    /// The tool was started, and no result has been recorded.
+    pub is_in_flight: bool,
     pub last_error: Option<ErrorKind>,
 }
 
-impl Pending {
-    /// Names the call within its run.
-    pub fn place(&self) -> String {
-        format!("{}.{}", self.asked_in, self.position)
+impl PendingCall {
+    /// Unique within the run, unlike the id that the model gave the request.
+    pub fn id(&self) -> String {
+        format!("{}.{}", self.model_call_id, self.position)
     }
 }
 
-impl Mind {
-    pub fn new(spec: &Spec, agent: &Agent) -> Self {
+impl AgentState {
+    pub fn new(spec: &LoopSpec, agent: &Agent) -> Self {
         let text = format!("{}\n\n{}", agent.prompt.trim(), briefing(spec, agent));
         let prompt = Some(text.trim()).filter(|text| !text.is_empty());
         let system: Context =
@@ -69,12 +69,12 @@ impl Mind {
         Self { context: system.clone(), system, ..Self::default() }
     }
 
-    /// The same agent with nothing but its prompt.
+    /// The same agent with only its system prompt.
     pub fn clean(&self) -> Self {
         Self { context: self.system.clone(), system: self.system.clone(), ..Self::default() }
     }
 
-    /// What its next model call is sent.
+    /// The input of its next model call.
     pub fn prompt(&self) -> Context {
         let mut context = self.context.clone();
         if !self.inbox.is_empty() {
@@ -85,8 +85,8 @@ impl Mind {
         context
     }
 
-    /// What it has been shown and has said, and then `request`.
-    pub fn history_and(&self, request: &str) -> Context {
+    /// Its conversation so far, followed by `request`.
+    pub fn history_with(&self, request: &str) -> Context {
         let mut context = self.context.clone();
         context.push(ChatMessage::new(Role::User, request));
         context
@@ -96,24 +96,24 @@ impl Mind {
         self.context.last().is_some_and(|last| matches!(last.role, Role::Assistant | Role::Tool))
     }
 
-    pub fn take_step(&mut self, event: &Event, model: Option<&str>, reply: &Message) {
-        self.take_aside(model, reply);
-        let pending = |(position, request): (usize, &ToolRequest)| Pending {
+    pub fn add_step(&mut self, event: &Event, model: Option<&str>, reply: &Message) {
+        self.add_reply(model, reply);
+        let pending = |(position, request): (usize, &ToolRequest)| PendingCall {
             request: request.clone(),
-            asked_in: event.id.clone(),
+            model_call_id: event.id.clone(),
             position,
             attempts: 0,
-            is_under_way: false,
+            is_in_flight: false,
             last_error: None,
         };
         self.pending = reply.tool_calls.iter().enumerate().map(pending).collect();
         self.steps += 1;
         self.is_done = self.pending.is_empty();
-        self.is_called = false;
+        self.needs_turn = false;
     }
 
-    /// Takes in a reply that is no step of its turn.
-    pub fn take_aside(&mut self, model: Option<&str>, reply: &Message) {
+    /// Adds a reply to the context, without counting it as a step of the turn.
+    pub fn add_reply(&mut self, model: Option<&str>, reply: &Message) {
         self.context = self.prompt();
         self.context.push(reply.clone());
         self.inbox.clear();
@@ -125,7 +125,7 @@ impl Mind {
     }
 
     /// Answers the first pending call.
-    pub fn take_result(&mut self, text: &str, failed: bool) -> Option<Pending> {
+    pub fn apply_result(&mut self, text: &str, failed: bool) -> Option<PendingCall> {
         let pending = self.pending.pop_front()?;
         let result = ChatMessage::tool_result(&pending.request.id, text);
         self.context.push(ChatMessage { is_error: failed.then_some(true), ..result });
@@ -133,19 +133,19 @@ impl Mind {
     }
 
     pub fn compact(&mut self, summary: &str, open_items: &str) {
-        let mut parts = self.opening.clone();
+        let mut parts = self.instructions.clone();
         parts.push(format!("[summary of your work so far] {summary}"));
         if !open_items.is_empty() {
             parts.push(format!("[open items]\n{open_items}"));
         }
         parts.append(&mut self.inbox);
         (self.context, self.inbox) = (self.system.clone(), parts);
-        (self.oriented_in, self.is_fresh_from_compaction) = (None, true);
+        (self.north_star_round, self.is_fresh_from_compaction) = (None, true);
     }
 }
 
-/// What an agent has to know about its place in the team.
-fn briefing(spec: &Spec, agent: &Agent) -> String {
+/// What an agent has to know about its role in the team.
+fn briefing(spec: &LoopSpec, agent: &Agent) -> String {
     if spec.is_solo() || agent.on_call {
         return String::new();
     }

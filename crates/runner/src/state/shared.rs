@@ -8,12 +8,12 @@ use serde_json::Value;
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct SharedState {
-    entries: BTreeMap<String, Entry>,
+    entries: BTreeMap<String, SharedEntry>,
     seen: BTreeMap<(String, String), u64>,
 }
 
 #[derive(Clone, Debug)]
-pub(crate) struct Entry {
+pub(crate) struct SharedEntry {
     pub value: Value,
     pub version: u64,
     /// `None` for what the loop file, a person or the runner set.
@@ -28,11 +28,11 @@ pub(crate) struct Entry {
 }
 
 impl SharedState {
-    pub fn get(&self, key: &str) -> Option<&Entry> {
+    pub fn get(&self, key: &str) -> Option<&SharedEntry> {
         self.entries.get(key)
     }
 
-    pub fn entries(&self) -> impl Iterator<Item = (&str, &Entry)> {
+    pub fn entries(&self) -> impl Iterator<Item = (&str, &SharedEntry)> {
         self.entries.iter().map(|(key, entry)| (key.as_str(), entry))
     }
 
@@ -58,7 +58,7 @@ impl SharedState {
 
     pub(super) fn put(&mut self, event: &Event, write: &StateWrite) {
         let writer = event.agent.clone().filter(|agent| agent != USER);
-        let entry = Entry {
+        let entry = SharedEntry {
             value: write.value.clone(),
             version: self.version(&write.key) + 1,
             writer: writer.clone(),
