@@ -6,7 +6,9 @@
 use std::hint::black_box;
 use std::time::Instant;
 
-use loopscope_analysis::{AnalysedRun, Analysis, Brakes, Findings, Gates, PriceBook, Settings};
+use loopscope_analysis::{
+    AnalysedRun, Analysis, BrakeHistory, Brakes, Findings, PriceBook, Settings,
+};
 use loopscope_provenance::{Claim, Provenance};
 use loopscope_trace::{
     ChatMessage, Context, Event, Message, ModelCall, Role, RunHeader, Timestamp, ToolCall, Usage,
@@ -32,8 +34,8 @@ fn main() {
         (0..1000).for_each(|_| _ = growing.extend(&events[..=growing.len()]));
     });
 
-    let runs: Vec<Gates> =
-        (0..1000).map(|seed| analyse(&made_up_run(20, seed)).gates().clone()).collect();
+    let runs: Vec<BrakeHistory> =
+        (0..1000).map(|seed| analyse(&made_up_run(20, seed)).brake_history().clone()).collect();
     // Limits that are never reached are the slowest, as every gate is checked.
     let configurations: Vec<Brakes> = (100..1100)
         .flat_map(|limit| {

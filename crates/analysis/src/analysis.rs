@@ -4,19 +4,20 @@ use std::collections::BTreeMap;
 use std::ops::{Bound, RangeBounds};
 use std::sync::Arc;
 
-use loopscope_trace::{ArbitrationLevel, Event, RoundRule, RunHeader};
+use loopscope_trace::{ArbitrationLevel, Event, RoundRule, RunHeader, ToolCall};
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
-use crate::agents::{Act, Roster};
-use crate::effects::{EffectReader, Reading, ToolKind};
+use crate::agents::Roster;
+use crate::effects::{CallReading, EffectReader, ToolKind};
 use crate::escalations::EscalationReader;
 use crate::ledger::{Bookkeeper, Tally};
-use crate::meter::Meter;
+use crate::meter::{EventFacts, Meter};
 use crate::outcome::Ending;
 use crate::rounds::{Numberer, Survey};
 use crate::{
-    Agent, CallCost, Escalation, Gate, Gates, Outcome, PriceBook, RoundMetrics, StateBasis, Totals,
+    Agent, BrakeHistory, BrakePoint, CallCost, Escalation, Outcome, PriceBook, RoundMetrics,
+    StateBasis, Totals,
 };
 
 /// What the user can set about how a run is read.
@@ -48,18 +49,6 @@ impl Settings {
     }
 }
 
-/// What is known of one event.
-#[derive(Clone, Debug)]
-pub(crate) struct Step {
-    pub act: Act,
-    pub entry: Tally,
-    pub escalation: Option<Escalation>,
-    pub reading: Option<Arc<Reading>>,
-    pub round: u32,
-    /// Where brakes are asked before the event: the round that it was about to work in.
-    pub gate_round: Option<u32>,
-}
-
 /// A run's rounds, agents and figures. An `index` is a position in the events that it was given.
 #[derive(Clone, Debug)]
 pub struct Analysis {
@@ -74,7 +63,7 @@ pub struct Analysis {
     ending: Ending,
     numberer: Numberer,
     meter: Meter,
-    steps: Vec<Step>,
+    steps: Vec<EventFacts>,
     /// Positions by round, and within a round as in the trace.
     order: Vec<usize>,
     /// How often late events have made the analysis start over.
@@ -134,22 +123,23 @@ impl Analysis {
             if let Some(reading) = &reading {
                 entry.count_tool_call(reading.failed, event.tool_call());
             }
-            self.steps.push(Step {
+            self.steps.push(EventFacts {
                 act,
                 entry,
                 escalation: self.escalations.read(event, act),
                 reading: reading.map(Arc::new),
                 round: 0,
-                gate_round: None,
+                brake_round: None,
             });
         }
         let numbered = if self.survey.plan() == self.numberer.plan { known } else { 0 };
         self.number(events, numbered);
         let measured = self.measure(events, numbered);
-        let end =
-            events.last().map(|it| self.meter.gate(events.len(), it, self.meter.open_round()));
+        let end = events
+            .last()
+            .map(|it| self.meter.brake_point(events.len(), it, self.meter.open_round()));
         let accounts = self.bookkeeper.accounts(self.meter.run.totals(), self.ending.end.as_ref());
-        self.meter.gates.finish(accounts, end, self.ending.outcome());
+        self.meter.history.finish(accounts, end, self.ending.outcome());
         self.restarts += u32::from(measured < known);
         measured < known
     }
@@ -159,15 +149,15 @@ impl Analysis {
             self.numberer = Numberer::new(self.survey.plan());
         }
         for (index, (step, event)) in self.steps.iter_mut().zip(events).enumerate().skip(from) {
-            let is_gate = self.numberer.plan.is_gate(index, step.act);
-            step.gate_round = is_gate.then(|| self.numberer.peek(index, event, step.act));
+            let is_brake_point = self.numberer.plan.is_brake_point(index, step.act);
+            step.brake_round = is_brake_point.then(|| self.numberer.peek(index, event, step.act));
             step.round = self.numberer.assign(index, event, step.act);
         }
     }
 
     /// Returns the position that it had to start from.
     fn measure(&mut self, events: &[Event], from: usize) -> usize {
-        let is_late = |step: &Step| step.round < self.meter.open_round();
+        let is_late = |step: &EventFacts| step.round < self.meter.open_round();
         let from = if self.steps[from..].iter().any(is_late) { 0 } else { from };
         if from == 0 {
             self.meter = Meter::new(&self.header, &self.ignored_keys);
@@ -183,13 +173,13 @@ impl Analysis {
     }
 
     /// The gate before `next`, where it changes nothing about how the events fall into rounds.
-    pub(crate) fn gate_before(&self, next: &Event) -> Option<Gate> {
+    pub(crate) fn brake_point_before(&self, next: &Event) -> Option<BrakePoint> {
         let (index, act) = (self.steps.len(), self.roster.identify(next));
         let mut survey = self.survey.clone();
         survey.add(index, next, act);
         let round = self.numberer.peek(index, next, act);
         (survey.plan() == self.numberer.plan && round >= self.meter.open_round())
-            .then(|| self.meter.gate(index, next, round))
+            .then(|| self.meter.brake_point(index, next, round))
     }
 
     /// How many events have been analysed.
@@ -291,17 +281,37 @@ impl Analysis {
         self.steps.get(index)?.escalation.filter(|it| it.level != ArbitrationLevel::Rule)
     }
 
+    /// What the event did, if it is a tool call or the answer to a command written as text.
+    pub fn reading(&self, index: usize) -> Option<&CallReading> {
+        self.steps.get(index)?.reading.as_deref()
+    }
+
+    /// Whether the event is a call that failed, a write that was refused or a check that did not pass.
+    pub fn failed(&self, index: usize, event: &Event) -> bool {
+        self.reading(index).map_or_else(|| event.failed(), |reading| reading.failed)
+    }
+
+    /// The call that [`Self::reading`] read, with that reading.
+    pub fn call<'a>(
+        &'a self,
+        events: &'a [Event],
+        index: usize,
+    ) -> Option<(&'a ToolCall, &'a CallReading)> {
+        let reading = self.reading(index)?;
+        Some((reading.written.as_ref().or(events.get(index)?.tool_call())?, reading))
+    }
+
     /// How the run ended, or `None` if it has not.
     pub fn outcome(&self) -> Option<Outcome> {
         self.ending.outcome()
     }
 
     /// What brakes would have seen, for any number of what-ifs.
-    pub fn gates(&self) -> &Gates {
-        &self.meter.gates
+    pub fn brake_history(&self) -> &BrakeHistory {
+        &self.meter.history
     }
 
-    pub(crate) fn step(&self, index: usize) -> &Step {
+    pub(crate) fn step(&self, index: usize) -> &EventFacts {
         &self.steps[index]
     }
 

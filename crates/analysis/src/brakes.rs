@@ -2,23 +2,24 @@
 
 mod audit;
 mod check;
-mod gauges;
-mod watch;
+mod inputs;
+mod live;
+mod point;
 mod what_if;
 
 use std::fmt;
 
 pub use audit::Unjudged;
 pub use check::Trip;
-pub(crate) use gauges::{Clock, Gauges, Repeats, Streaks};
+pub(crate) use inputs::{BrakeInputs, Clock, Repeats, Streaks};
+pub use live::LiveBrakes;
 use loopscope_trace::EndStatus;
 use loopscope_trace::json::{self, Object};
+pub(crate) use point::BrakePoint;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::Value;
 use ts_rs::TS;
-pub use watch::Watch;
-pub(crate) use what_if::Gate;
-pub use what_if::{Gates, WhatIf};
+pub use what_if::{BrakeHistory, WhatIf};
 
 /// A set of limits. It is written as an object of settings, such as `{"max_rounds": 20}`.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]

@@ -18,7 +18,7 @@ use ts_rs::TS;
 use crate::Analysis;
 use crate::effects::patches::file_diffs;
 use crate::effects::paths::{covers, is_absolute, is_pattern, is_temporary};
-use crate::effects::{Answer, Reading, Shows};
+use crate::effects::{Answer, CallReading, Shows};
 
 #[derive(Clone, Debug, PartialEq, Serialize, TS)]
 pub struct Changes {
@@ -97,7 +97,7 @@ impl Analysis {
     /// The run's checks, in order.
     pub fn checks(&self) -> impl DoubleEndedIterator<Item = CheckRun> {
         self.order().0.iter().flat_map(move |&step| {
-            let checks = self.reading(step).into_iter().flat_map(Reading::checks);
+            let checks = self.reading(step).into_iter().flat_map(CallReading::checks);
             let round = self.round_of(step);
             checks.map(move |it| CheckRun { step, round, summary: it.summary(), check: it.clone() })
         })
@@ -133,7 +133,7 @@ struct Folder {
 }
 
 impl Folder {
-    fn step(&mut self, index: usize, call: Option<(&ToolCall, &Reading)>) {
+    fn step(&mut self, index: usize, call: Option<(&ToolCall, &CallReading)>) {
         let Some((call, reading)) = call else { return };
         let edited = reading.edits().find_map(|edit| edit.path.clone());
         if let Some((path, content)) = edited.zip(call.file_before.as_deref()) {

@@ -22,8 +22,8 @@ mod written;
 
 pub(crate) use answer::{Answer, is_framed};
 pub(crate) use check_output::tests_in_report;
+use loopscope_trace::ToolCall;
 use loopscope_trace::effect::{Act, Check, Edit, Effect};
-use loopscope_trace::{Event, ToolCall};
 pub(crate) use novelty::{Gain, numbered};
 pub(crate) use plan::Shows;
 pub(crate) use reader::{EffectReader, effects_of_request, subject};
@@ -31,11 +31,9 @@ use serde::{Deserialize, Serialize};
 pub use tools::ToolKind;
 pub use written::written_call;
 
-use crate::Analysis;
-
 /// What one tool call did.
 #[derive(Clone, Debug, Default)]
-pub struct Reading {
+pub struct CallReading {
     /// The call in a few words, such as `read_file(a.py)` or a command line in backticks.
     pub name: String,
     pub effects: Vec<Effect>,
@@ -78,7 +76,7 @@ pub(crate) struct Exchange {
     pub answer: u64,
 }
 
-impl Reading {
+impl CallReading {
     pub fn edits(&self) -> impl Iterator<Item = &Edit> {
         self.effects.iter().filter_map(Effect::as_edit)
     }
@@ -107,28 +105,6 @@ impl Reading {
 
     pub(crate) fn adds_up(&self) -> bool {
         self.acts().any(|act| act.adds_up)
-    }
-}
-
-impl Analysis {
-    /// What the event did, if it is a tool call or the answer to a command written as text.
-    pub fn reading(&self, index: usize) -> Option<&Reading> {
-        (index < self.len()).then(|| self.step(index).reading.as_deref())?
-    }
-
-    /// Whether the event is a call that failed, a write that was refused or a check that did not pass.
-    pub fn failed(&self, index: usize, event: &Event) -> bool {
-        self.reading(index).map_or_else(|| event.failed(), |reading| reading.failed)
-    }
-
-    /// The call that [`Self::reading`] read, with that reading.
-    pub fn call<'a>(
-        &'a self,
-        events: &'a [Event],
-        index: usize,
-    ) -> Option<(&'a ToolCall, &'a Reading)> {
-        let reading = self.reading(index)?;
-        Some((reading.written.as_ref().or(events.get(index)?.tool_call())?, reading))
     }
 }
 

@@ -15,7 +15,7 @@ pub use rules::{ClaimFault, FlaggedClaim};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use strum::Display;
-pub use suspects::{Known, Suspect};
+pub use suspects::{EndState, Suspect};
 use ts_rs::TS;
 
 use crate::{Analysis, CostBasis, WhatIf};
@@ -27,7 +27,7 @@ pub struct Diagnosis {
     /// The steps at which the high and medium findings began.
     pub suspects: Vec<Suspect>,
     /// How the run left things, where no finding gives a suspect.
-    pub known: Option<Known>,
+    pub known: Option<EndState>,
 }
 
 #[derive(
@@ -140,7 +140,7 @@ impl Findings {
         let suspects = suspects::behind(&case, &ranked);
         Diagnosis {
             findings: ranked.into_iter().map(|it| it.into_finding(&case)).collect(),
-            known: suspects.is_empty().then(|| Known::of(&case)),
+            known: suspects.is_empty().then(|| EndState::of(&case)),
             suspects,
         }
     }

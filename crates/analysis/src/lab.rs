@@ -15,12 +15,12 @@ mod stops;
 mod sweep;
 
 pub use case::Case;
-pub use enforcement::{Enforcement, Equivalent, Reach};
+pub use enforcement::{Enforcement, Equivalent, RecorderReach};
 pub use grid::{Grid, GridError};
 pub use intervals::{Interval, mean_interval, rate_interval};
 pub use presets::{Preset, built_in_presets};
 pub use readings::{SettingRange, setting_ranges};
-pub use recommend::{DEFAULT_MAX_LOSS, HeldOut, Recommendation, Verdict};
+pub use recommend::{DEFAULT_MAX_LOSS, HeldOut, Recommendation, RecommendationVerdict};
 pub use round_basis::RoundBasis;
 pub use score::{Population, Score, ShareOf};
 pub use sweep::{Sweep, SweepOptions, SweptConfig, TagRecommendation, sweep};

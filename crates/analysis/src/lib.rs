@@ -26,14 +26,16 @@ mod text;
 
 pub use agents::Agent;
 pub use analysis::{Analysis, Settings};
-pub use brakes::{Brake, BrakeError, BrakeSetting, Brakes, Gates, Trip, Unjudged, Watch, WhatIf};
-use brakes::{Gate, Gauges};
+pub use brakes::{
+    Brake, BrakeError, BrakeHistory, BrakeSetting, Brakes, LiveBrakes, Trip, Unjudged, WhatIf,
+};
+use brakes::{BrakeInputs, BrakePoint};
 pub use changes::{Changes, CheckRun, DiffBasis, FileChange, FileStatus};
 pub use compare::{AlignedRound, Compared, Comparison, Difference, compare};
-pub use effects::{Reading, ToolKind, written_call};
+pub use effects::{CallReading, ToolKind, written_call};
 pub use escalations::{Escalation, EscalationLevels};
 pub use findings::{
-    AnalysedRun, ClaimFault, Diagnosis, Finding, FindingKind, Findings, FlaggedClaim, Known,
+    AnalysedRun, ClaimFault, Diagnosis, EndState, Finding, FindingKind, Findings, FlaggedClaim,
     Remedy, Severity, Suspect, Symptom,
 };
 pub use ledger::{CallCost, CostBasis, Totals};

@@ -1,16 +1,31 @@
 //! Reads events round by round, and keeps the figures and the gauges up to date.
 
+use std::sync::Arc;
+
 use loopscope_trace::{Body, Event, RunHeader};
 
-use crate::agents::Roster;
-use crate::analysis::Step;
+use crate::agents::{Act, Roster};
 use crate::brakes::{Clock, Repeats, Streaks};
+use crate::effects::CallReading;
 use crate::ledger::Tally;
 use crate::state::{RoundChanges, StateTracker};
 use crate::text::overlap::Overlap;
 use crate::{
-    AgentOverlap, CostBasis, EscalationLevels, Gate, Gates, Gauges, RoundMetrics, StateBasis,
+    AgentOverlap, BrakeHistory, BrakeInputs, BrakePoint, CostBasis, Escalation, EscalationLevels,
+    RoundMetrics, StateBasis,
 };
+
+/// What is known of one event.
+#[derive(Clone, Debug)]
+pub(crate) struct EventFacts {
+    pub act: Act,
+    pub entry: Tally,
+    pub escalation: Option<Escalation>,
+    pub reading: Option<Arc<CallReading>>,
+    pub round: u32,
+    /// Where brakes are asked before the event: the round that it was about to work in.
+    pub brake_round: Option<u32>,
+}
 
 /// What decides between a figure and `None`. A later event can change it for all rounds.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -56,7 +71,7 @@ struct OpenRound {
 pub(crate) struct Meter {
     /// From round 0 on. The last is the open round, as it stood at the last `publish`.
     pub rounds: Vec<RoundMetrics>,
-    pub gates: Gates,
+    pub history: BrakeHistory,
     pub run: Tally,
     /// One for each closed round.
     readings: Vec<Readings>,
@@ -69,7 +84,7 @@ pub(crate) struct Meter {
     clock: Clock,
     escalations: u32,
     ever_passed: bool,
-    passing: bool,
+    last_check_passed: bool,
     /// The round of the latest act that passed a gate, and that round's tokens.
     last_worked: (u32, Option<u64>),
 }
@@ -78,7 +93,7 @@ impl Meter {
     pub fn new(header: &RunHeader, ignored_keys: &[String]) -> Self {
         Self {
             rounds: vec![RoundMetrics::default()],
-            gates: Gates::default(),
+            history: BrakeHistory::default(),
             run: Tally::default(),
             readings: Vec::new(),
             visibility: Visibility::default(),
@@ -90,7 +105,7 @@ impl Meter {
             clock: Clock::new(header),
             escalations: 0,
             ever_passed: false,
-            passing: false,
+            last_check_passed: false,
             last_worked: (0, None),
         }
     }
@@ -104,10 +119,10 @@ impl Meter {
     }
 
     /// Takes in one event, whose round is the open one or a later one.
-    pub fn add(&mut self, index: usize, event: &Event, step: &Step, roster: &Roster) {
-        if let Some(round) = step.gate_round {
-            let gate = self.gate(index, event, round);
-            self.gates.gates.push(gate);
+    pub fn add(&mut self, index: usize, event: &Event, step: &EventFacts, roster: &Roster) {
+        if let Some(round) = step.brake_round {
+            let point = self.brake_point(index, event, round);
+            self.history.points.push(point);
         }
         if step.round > self.open.number {
             self.advance(step.round, roster);
@@ -116,9 +131,9 @@ impl Meter {
         self.run.add(&step.entry);
         self.open.tally.add(&step.entry);
         self.open.context_tokens = self.open.context_tokens.max(step.entry.input_tokens());
-        if step.gate_round.is_some() && step.act.deed.is_work() {
+        if step.brake_round.is_some() && step.act.deed.is_work() {
             self.last_worked = (step.round, self.open.tally.totals().tokens());
-            self.repeats.pass_gate();
+            self.repeats.reset_at_brake_point();
         }
         if let Some(escalation) = step.escalation {
             let before = self.open.levels.escalations();
@@ -128,8 +143,8 @@ impl Meter {
         if let Body::Verification(check) = &event.body {
             self.open.score = check.score.or(self.open.score);
             self.open.passed = check.passed.or(self.open.passed);
-            self.passing = check.passed.unwrap_or(self.passing);
-            self.ever_passed |= self.passing;
+            self.last_check_passed = check.passed.unwrap_or(self.last_check_passed);
+            self.ever_passed |= self.last_check_passed;
         }
         if let Some(reading) = &step.reading {
             self.repeats.add(step.act.agent, reading.exchange, reading.failed);
@@ -144,7 +159,7 @@ impl Meter {
     }
 
     /// What the brakes see before `event`, which would belong to `round`.
-    pub fn gate(&self, index: usize, event: &Event, round: u32) -> Gate {
+    pub fn brake_point(&self, index: usize, event: &Event, round: u32) -> BrakePoint {
         let completed = round.max(self.open.number).saturating_sub(1);
         let mut streaks = self.streaks;
         if round > self.open.number {
@@ -162,7 +177,7 @@ impl Meter {
             streaks.close(&RoundMetrics { round: completed, ..RoundMetrics::default() });
         }
         let spent = self.run.totals();
-        let gauges = Gauges {
+        let inputs = BrakeInputs {
             rounds: completed,
             cost_usd: spent.cost_usd,
             cost_basis: spent.cost_basis,
@@ -180,14 +195,19 @@ impl Meter {
             escalations: self.escalations,
             verified: self.ever_passed,
         };
-        Gate { index, last_round: completed.max(self.last_worked.0), passing: self.passing, gauges }
+        BrakePoint {
+            index,
+            last_round: completed.max(self.last_worked.0),
+            last_check_passed: self.last_check_passed,
+            inputs,
+        }
     }
 
     /// Brings the open round's figures up to date.
     pub fn publish(&mut self, roster: &Roster, escalations_observable: bool) {
         self.reveal(Visibility { escalations: escalations_observable, ..self.visibility });
         self.measure_open_round(roster);
-        self.gates.elapsed_ms = self.clock.elapsed_ms();
+        self.history.elapsed_ms = self.clock.elapsed_ms();
     }
 
     fn measure_open_round(&mut self, roster: &Roster) -> Readings {
@@ -229,7 +249,7 @@ impl Meter {
     fn close(&mut self, readings: Readings) {
         let metrics = &self.rounds[self.readings.len()];
         self.streaks.close(metrics);
-        self.gates.overlaps.push(metrics.message_overlap);
+        self.history.overlaps.push(metrics.message_overlap);
         self.readings.push(readings);
     }
 

@@ -22,7 +22,7 @@ pub(crate) struct Plan {
 
 impl Plan {
     /// Whether brakes are asked before this act.
-    pub fn is_gate(&self, index: usize, act: Act) -> bool {
+    pub fn is_brake_point(&self, index: usize, act: Act) -> bool {
         match act.deed {
             Deed::Call | Deed::FailedCall => true,
             Deed::Message => index < self.messages_until,
@@ -155,7 +155,7 @@ impl Numberer {
             self.round == 0 || self.closed_by_snapshot
         } else {
             match self.plan.rule {
-                RoundRule::Call => self.plan.is_gate(index, act),
+                RoundRule::Call => self.plan.is_brake_point(index, act),
                 RoundRule::Turn => self.turns.ends_round(agent, event, self.round),
             }
         };

@@ -15,7 +15,7 @@ use strum::Display;
 use ts_rs::TS;
 
 use crate::agents::is_observation;
-use crate::effects::Reading;
+use crate::effects::CallReading;
 use crate::text::fingerprint::{self, hash};
 
 /// Where a run's state comes from.
@@ -85,7 +85,7 @@ impl StateTracker {
         Self { ignored: ignored.iter().map(hash).collect(), ..Self::default() }
     }
 
-    pub fn add(&mut self, event: &Event, reading: Option<&Reading>) {
+    pub fn add(&mut self, event: &Event, reading: Option<&CallReading>) {
         let derives = matches!(self.basis, StateBasis::Unknown | StateBasis::Derived);
         let call = reading.and_then(|it| it.written.as_ref()).or(event.tool_call());
         if let Some(call) = call {
@@ -159,7 +159,7 @@ impl StateTracker {
         }
     }
 
-    fn add_call(&mut self, call: &ToolCall, reading: Option<&Reading>) {
+    fn add_call(&mut self, call: &ToolCall, reading: Option<&CallReading>) {
         let Some(reading) = reading else { return self.round_has_blank_call = true };
         for write in derived::writes(call, reading) {
             if !self.ignored.contains(&hash(&write.key)) {

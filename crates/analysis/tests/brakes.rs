@@ -1,6 +1,6 @@
 //! Each brake, just below and at its limit.
 
-use loopscope_analysis::{Brakes, PriceBook, Settings, Watch};
+use loopscope_analysis::{Brakes, LiveBrakes, PriceBook, Settings};
 use loopscope_trace::{EndStatus, RunHeader};
 use serde_json::{Value, json};
 
@@ -119,7 +119,7 @@ fn the_wait_before_a_fork_is_not_part_of_its_time() {
 fn a_live_stop_says_why() {
     let brakes = Brakes::parse(["max_rounds=2"]).unwrap();
     let mut watch =
-        Watch::new(&RunHeader::default(), &Settings::default(), &PriceBook::default(), brakes);
+        LiveBrakes::new(&RunHeader::default(), &Settings::default(), &PriceBook::default(), brakes);
     let events = run([call("a", "x"), call("b", "y"), call("a", "z")]).events;
     for rounds in 0..2 {
         let next = &events[rounds];
@@ -164,6 +164,6 @@ fn a_bad_setting_names_its_cause() {
 fn a_stop_says_that_its_cost_is_estimated() {
     let guessed = with(call("a", "x"), json!({"model": "gpt-4o", "input": "Say x."}));
     let brakes: Brakes = serde_json::from_value(json!({"max_cost": 1e-6})).unwrap();
-    let trip = run([guessed.clone(), guessed]).analysis.gates().trip(&brakes).unwrap();
+    let trip = run([guessed.clone(), guessed]).analysis.brake_history().trip(&brakes).unwrap();
     assert!(trip.detail.starts_with("the run spent an estimated $"), "{}", trip.detail);
 }

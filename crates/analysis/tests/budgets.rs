@@ -11,9 +11,10 @@ fn costing(usd: f64, tokens: u64) -> Value {
 }
 
 fn verdict(run: &Run, brakes: &str) -> (Option<Brake>, Vec<Brake>) {
-    let (gates, brakes) = (run.analysis.gates(), Brakes::parse(brakes.split(' ')).unwrap());
-    let unjudged = gates.unjudged(&brakes).into_iter().map(|it| it.brake);
-    (gates.breach(&brakes).map(|trip| trip.brake), unjudged.collect())
+    let (history, brakes) =
+        (run.analysis.brake_history(), Brakes::parse(brakes.split(' ')).unwrap());
+    let unjudged = history.unjudged(&brakes).into_iter().map(|it| it.brake);
+    (history.first_violation(&brakes).map(|trip| trip.brake), unjudged.collect())
 }
 
 #[test]

@@ -53,7 +53,7 @@ impl Run {
     }
 
     pub fn what_if(&self, brakes: &str) -> WhatIf {
-        self.analysis.gates().what_if(&Brakes::parse(brakes.split(' ')).unwrap())
+        self.analysis.brake_history().what_if(&Brakes::parse(brakes.split(' ')).unwrap())
     }
 
     pub fn diagnosis(&self) -> Diagnosis {

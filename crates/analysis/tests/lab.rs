@@ -2,8 +2,8 @@
 
 use loopscope_analysis::Brakes;
 use loopscope_analysis::lab::{
-    Case, Grid, GridError, Population, Preset, Reach, Recommendation, Score, ShareOf, Standing,
-    SweepOptions, Verdict, mean_interval, rate_interval, sweep,
+    Case, Grid, GridError, Population, Preset, Recommendation, RecommendationVerdict,
+    RecorderReach, Score, ShareOf, Standing, SweepOptions, mean_interval, rate_interval, sweep,
 };
 use proptest::prelude::*;
 use proptest::sample::select;
@@ -66,7 +66,7 @@ proptest! {
         let swept = sweep(&refs(&cases), &options);
         prop_assert_eq!(swept.configs.len(), tried.len() + 1);
         for config in &swept.configs {
-            let singles: Vec<_> = cases.iter().map(|it| it.gates.what_if(&config.brakes)).collect();
+            let singles: Vec<_> = cases.iter().map(|it| it.history.what_if(&config.brakes)).collect();
             let score = config.score;
             let stopped = singles.iter().filter(|it| it.stop_round.is_some()).count();
             let lost = singles.iter().filter(|it| it.success_lost).count();
@@ -134,7 +134,7 @@ fn a_stall_brake_is_recommended_where_only_failures_stall() {
     let trials = (0..12).flat_map(|task| [trial(task, 8, 0, true), trial(task, 2, 10, false)]);
     let cases: Vec<_> = trials.collect();
     let advice = recommend(&refs(&cases), &Grid::default(), 0.0);
-    assert_eq!(advice.verdict, Verdict::Helps);
+    assert_eq!(advice.verdict, RecommendationVerdict::Helps);
     assert_eq!(
         advice.brakes.to_string(),
         "max_rounds=11 max_cost=1.1 max_round_tokens=20000 deadline=30m no_progress=2"
@@ -146,7 +146,7 @@ fn a_stall_brake_is_recommended_where_only_failures_stall() {
     let untested = advice.enforcement.iter().filter(|it| !it.tested).map(|it| &it.setting);
     assert!(untested.into_iter().any(|setting| setting == "deadline"));
     let stall = advice.enforcement.iter().find(|it| it.setting == "no_progress").unwrap();
-    assert_eq!(stall.recorder, Reach::Partly);
+    assert_eq!(stall.recorder, RecorderReach::Partly);
 }
 
 #[test]
@@ -155,7 +155,7 @@ fn no_trial_of_a_task_informs_the_brakes_that_score_it() {
     let usual = (0..12).flat_map(|task| [trial(task, 4, 0, true), trial(task, 30, 0, false)]);
     let cases: Vec<_> = usual.chain((0..6).map(|_| trial(99, 12, 0, true))).collect();
     let advice = recommend(&refs(&cases), &Grid::default(), 0.0);
-    assert_eq!((advice.score.successes_lost, advice.verdict), (0, Verdict::Risky));
+    assert_eq!((advice.score.successes_lost, advice.verdict), (0, RecommendationVerdict::Risky));
     assert_eq!(advice.held_out.unwrap().score.successes_lost, 6);
 }
 
@@ -173,11 +173,11 @@ fn a_loss_is_accepted_only_if_the_top_of_its_interval_is() {
 fn it_says_when_nothing_helps_or_runs_are_too_few() {
     let alike: Vec<_> = (0..30).map(|task| trial(task, 5, 0, task % 2 == 0)).collect();
     let advice = recommend(&refs(&alike), &Grid::default(), 0.05);
-    assert_eq!((advice.verdict, advice.score.stopped), (Verdict::NothingHelps, 0));
+    assert_eq!((advice.verdict, advice.score.stopped), (RecommendationVerdict::NothingHelps, 0));
 
     let one_task: Vec<_> = (0..30).map(|_| trial(0, 5, 0, true)).collect();
     let advice = recommend(&refs(&one_task), &Grid::default(), 0.05);
-    assert_eq!((advice.verdict, &advice.held_out), (Verdict::TooFewRuns, &None));
+    assert_eq!((advice.verdict, &advice.held_out), (RecommendationVerdict::TooFewRuns, &None));
     assert!(advice.message.contains("have 30 in 1"), "{}", advice.message);
     let Brakes { max_rounds, max_cost, max_round_tokens, deadline, .. } = advice.brakes;
     assert!(max_rounds.and(max_cost).and(max_round_tokens).and(deadline).is_some());

@@ -1,6 +1,6 @@
 //! What must hold for any trace.
 
-use loopscope_analysis::{Analysis, Brakes, PriceBook, Settings, Watch};
+use loopscope_analysis::{Analysis, Brakes, LiveBrakes, PriceBook, Settings};
 use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::RngSeed;
@@ -76,14 +76,14 @@ proptest! {
     ) {
         let header = json!({"type": "run", "rounds": rule, "ignore_keys": ["tick"]});
         let run = run([header].into_iter().chain(lines).chain([call("a", "last")]));
-        let mut watch = Watch::new(&run.header, &Settings::default(), &PriceBook::default(), brakes);
+        let mut watch = LiveBrakes::new(&run.header, &Settings::default(), &PriceBook::default(), brakes);
         let live = run.events.iter().enumerate().find_map(|(index, event)| {
             let trip = event.model_call().and_then(|_| watch.check_before(event));
             watch.extend(std::slice::from_ref(event));
             trip.map(|trip| (index, trip))
         });
-        let gates = run.analysis.gates();
-        prop_assert_eq!(live, gates.what_if(&brakes).stop_index.zip(gates.trip(&brakes)));
+        let history = run.analysis.brake_history();
+        prop_assert_eq!(live, history.what_if(&brakes).stop_index.zip(history.trip(&brakes)));
     }
 
     #[test]
@@ -97,7 +97,7 @@ proptest! {
             grown.extend(&run.events[..end]);
         }
         prop_assert_eq!(grown.rounds(), run.analysis.rounds());
-        prop_assert_eq!(grown.gates(), run.analysis.gates());
+        prop_assert_eq!(grown.brake_history(), run.analysis.brake_history());
         let rounds: Vec<_> = (0..run.events.len()).map(|index| grown.round_of(index)).collect();
         prop_assert_eq!(rounds, run.round_numbers());
     }

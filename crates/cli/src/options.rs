@@ -40,7 +40,7 @@ impl BrakeOptions {
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "How runs are read")]
-pub struct Reading {
+pub struct ReadingOptions {
     /// How events fall into rounds where the trace numbers none
     #[arg(long, value_name = "call|turn", value_parser = named::<RoundRule>)]
     rounds: Option<RoundRule>,
@@ -64,7 +64,7 @@ fn tool_kind(text: &str) -> std::result::Result<(String, ToolKind), String> {
     Ok((tool.to_owned(), named(kind)?))
 }
 
-impl Reading {
+impl ReadingOptions {
     pub fn settings(&self) -> Settings {
         let named = |keys: &Vec<String>| keys.iter().filter(|it| !it.is_empty()).cloned().collect();
         Settings {

@@ -8,7 +8,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use loopscope_analysis::{Analysis, Brakes, PriceBook, Settings, Watch};
+use loopscope_analysis::{Analysis, Brakes, LiveBrakes, PriceBook, Settings};
 use loopscope_trace::{Body, Event, Notice, Origin, RunHeader, Timestamp};
 
 pub use self::braking::{BrakeAction, Verdict};
@@ -40,7 +40,7 @@ pub struct Journal {
     /// How many of `events` the host has as they are. `None` until it has the header.
     saved: Option<usize>,
     /// It is fed only when it is asked, since a tool's result may arrive after its call.
-    watch: Watch,
+    watch: LiveBrakes,
     ids: HashSet<String>,
     /// The notices that this run has given, so that each is given once.
     told: HashSet<String>,
@@ -62,7 +62,7 @@ impl Journal {
             run_id: run_id.into(),
             host,
             saved: None,
-            watch: Watch::new(&rules.header, &rules.settings, &rules.prices, rules.brakes),
+            watch: LiveBrakes::new(&rules.header, &rules.settings, &rules.prices, rules.brakes),
             ids: events.iter().map(|event| event.id.clone()).collect(),
             told: told.collect(),
             rules,
@@ -157,7 +157,7 @@ impl Journal {
 
     fn forget_analysis(&mut self) {
         let Rules { header, settings, prices, brakes, .. } = &self.rules;
-        self.watch = Watch::new(header, settings, prices, *brakes);
+        self.watch = LiveBrakes::new(header, settings, prices, *brakes);
     }
 
     /// Hands the host what it does not have yet.

@@ -31,7 +31,7 @@ async fn each_brake_stops_where_the_what_if_said() {
     for pair in brakes {
         let brakes = Brakes::parse([pair]).unwrap();
         let fork = parent.fork(json!({"at": 0, "brakes": brakes})).await;
-        let predicted = parent.analysis().gates().what_if(&brakes).stop_round;
+        let predicted = parent.analysis().brake_history().what_if(&brakes).stop_round;
         assert_eq!(predicted.unwrap_or(14) as usize, fork.rounds(), "{pair}");
         stops += usize::from(predicted.is_some());
         // Some of these stop in the middle of a round.

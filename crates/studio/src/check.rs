@@ -63,10 +63,10 @@ impl Diagnoser {
                 failures
                     .push(CheckFailure { unjudged: true, ..failure(INCOMPLETE, round, message) });
             }
-            let (gates, totals) = (run.analysis.gates(), run.analysis.totals(..));
-            let breach = gates.breach(&checks.brakes);
-            let mut unjudged = gates.unjudged(&checks.brakes);
-            if let Some(trip) = breach {
+            let (history, totals) = (run.analysis.brake_history(), run.analysis.totals(..));
+            let first_violation = history.first_violation(&checks.brakes);
+            let mut unjudged = history.unjudged(&checks.brakes);
+            if let Some(trip) = first_violation {
                 unjudged.retain(|it| it.brake != trip.brake);
                 failures.push(failure(trip.brake.key(), trip.round, trip.detail));
             }

@@ -5,7 +5,7 @@ use serde::Serialize;
 use crate::{Result, Studio};
 
 #[derive(Clone, Debug, Serialize)]
-pub struct Checkup {
+pub struct StoreCheck {
     /// The data folder.
     pub home: String,
     pub runs: usize,
@@ -15,7 +15,7 @@ pub struct Checkup {
 
 impl Studio {
     /// Reads the whole store and changes nothing. `progress` is told the runs done and their total.
-    pub async fn check_store(&self, progress: impl Fn(usize, usize)) -> Result<Checkup> {
+    pub async fn check_store(&self, progress: impl Fn(usize, usize)) -> Result<StoreCheck> {
         let mut problems = self.store.check().await?;
         problems.extend(self.config().read().err().map(|error| error.message));
         let ids = self.store.read().await?.runs_changed_since(0).await?;
@@ -27,6 +27,11 @@ impl Studio {
                 Err(error) => problems.push(format!("the run `{id}` cannot be read: {error}")),
             }
         }
-        Ok(Checkup { home: self.home().display().to_string(), runs: ids.len(), events, problems })
+        Ok(StoreCheck {
+            home: self.home().display().to_string(),
+            runs: ids.len(),
+            events,
+            problems,
+        })
     }
 }

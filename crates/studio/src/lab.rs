@@ -17,8 +17,9 @@ pub use experiments::{
     ExperimentState, ExperimentTrial, Experiments, ForkPoint, Moment, TrialState,
 };
 pub use loopscope_analysis::lab::{
-    DEFAULT_MAX_LOSS, Enforcement, Equivalent, HeldOut, Interval, Population, Preset, Reach,
-    Recommendation, RoundBasis, Score, ShareOf, Sweep, SweptConfig, TagRecommendation, Verdict,
+    DEFAULT_MAX_LOSS, Enforcement, Equivalent, HeldOut, Interval, Population, Preset,
+    Recommendation, RecommendationVerdict, RecorderReach, RoundBasis, Score, ShareOf, Sweep,
+    SweptConfig, TagRecommendation,
 };
 pub(crate) use outcomes::OutcomeColumn;
 pub use outcomes::{OutcomeProblem, OutcomeReport, Outcomes};

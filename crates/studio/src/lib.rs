@@ -28,7 +28,7 @@ mod views;
 mod watching;
 
 pub use check::{CheckFailure, CheckReport, Checks};
-pub use doctor::Checkup;
+pub use doctor::StoreCheck;
 pub use error::{Error, ErrorKind, Result};
 pub use execute::{Attendance, Finished, Live, LoopCheck, RecordRequest, Running, Tally, Trial};
 pub use home::default_home;
@@ -40,7 +40,7 @@ pub use loopscope_analysis::{
     Brakes, ChangeKind, CostBasis, DiffKind, RoundMetrics, Settings, StateBasis, Totals,
 };
 pub use loopscope_analysis::{Changes, DiffBasis, FileChange, FileStatus, ToolKind};
-pub use loopscope_analysis::{Diagnosis, Finding, FindingKind, Known, Severity, Suspect};
+pub use loopscope_analysis::{Diagnosis, EndState, Finding, FindingKind, Severity, Suspect};
 pub use loopscope_models::ProviderInfo;
 pub use loopscope_provenance::{
     Candidate, Chain, Claim, Link, LinkRole, Place, Reach, Rewording, Subject, Verdict,

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::lab::{BrakeChoice, WhatIfRequest};
-use crate::runs::Window;
+use crate::runs::Paging;
 use crate::{Error, RunChoice, RunFilter, SearchHit, SearchRequest, Studio};
 
 const PAGE: usize = 20;
@@ -94,8 +94,8 @@ impl Page {
         self.limit.unwrap_or(PAGE).clamp(1, LARGEST_PAGE)
     }
 
-    fn window(self) -> Window {
-        Window::new(self.offset, self.size())
+    fn paging(self) -> Paging {
+        Paging::new(self.offset, self.size())
     }
 
     fn end(self) -> usize {
@@ -105,7 +105,7 @@ impl Page {
     /// `items` must reach one past this page's end wherever there are more.
     fn of<T: Serialize>(self, items: &[T]) -> Value {
         let next_offset = Some(self.end()).filter(|&end| end < items.len());
-        json!({"items": self.window().of(items).collect::<Vec<_>>(), "next_offset": next_offset})
+        json!({"items": self.paging().of(items).collect::<Vec<_>>(), "next_offset": next_offset})
     }
 }
 
@@ -260,7 +260,7 @@ impl Tools {
         answer(async {
             self.runs
                 .views()
-                .step_page(&self.lists.resolver().resolve_stored(&run).await?, None, page.window())
+                .step_page(&self.lists.resolver().resolve_stored(&run).await?, None, page.paging())
                 .await
         })
         .await

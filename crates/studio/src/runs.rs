@@ -14,8 +14,8 @@ mod user_data;
 
 pub use choice::RunChoice;
 pub use delete::RunDeleter;
+pub(crate) use list::{Paging, RunPage};
 pub use list::{RunFilter, RunList, RunOrder};
-pub(crate) use list::{RunPage, Window};
 pub(crate) use loaded::{LoadedRun, RunReader};
 pub use resolve::RunResolver;
 pub use retention::{ExpiredRun, Expiry};

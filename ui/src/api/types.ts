@@ -388,7 +388,7 @@ suspects: Array<Suspect>,
 /**
  * How the run left things, where no finding gives a suspect.
  */
-known: Known | null, };
+known: EndState | null, };
 
 /**
  * Where a file's diff comes from.
@@ -1043,7 +1043,7 @@ suspects: Array<Suspect>,
 /**
  * How the run left things, where no finding gives a suspect.
  */
-known: Known | null, };
+known: EndState | null, };
 
 export type KeyChange = { key: string, kind: ChangeKind, before: JsonValue | null, after: JsonValue | null, 
 /**
@@ -1081,7 +1081,7 @@ changed: boolean, };
 /**
  * What is known of a run's end, without a guess at its cause.
  */
-export type Known = { last_check: CheckRun | null, 
+export type EndState = { last_check: CheckRun | null, 
 /**
  * The files that differ at the end.
  */

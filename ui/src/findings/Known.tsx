@@ -1,12 +1,12 @@
 import { FileDiff, MessageSquare, ShieldCheck } from "lucide-react";
 import type { ReactNode } from "react";
-import type { Known as Facts } from "../api/types";
+import type { EndState } from "../api/types";
 import { CheckBadge } from "../changes/Checks";
 import { plural } from "../lib/format";
 import { useRun } from "../run/context";
 
 /** How the run left things, in one line. It is no guess at a cause. */
-export function Known({ known }: { known: Facts }): ReactNode {
+export function Known({ known }: { known: EndState }): ReactNode {
   const { run, inspect } = useRun();
   const { last_check: check, changed_files: files, last_words: words } = known;
   if (!check && files.length === 0 && !words) return null;

@@ -1,6 +1,6 @@
 //! Holding a recorded run to its limits, and saying where its record cannot tell.
 
-use super::{Brake, Brakes, Gate, Gates, Gauges, Trip};
+use super::{Brake, BrakeHistory, BrakeInputs, BrakePoint, Brakes, Trip};
 use crate::Totals;
 
 /// A limit that a run's record is too poor to be held to.
@@ -14,25 +14,25 @@ pub struct Unjudged {
 const NO_PRICE: &str = "Add the model's price under [prices] in config.toml, or name the model \
     with --assume-model";
 
-impl Gates {
+impl BrakeHistory {
     /// The first limit that the run broke. A live brake is asked only before a call, so this also
     /// looks at how the run stood at its end.
-    pub fn breach(&self, brakes: &Brakes) -> Option<Trip> {
+    pub fn first_violation(&self, brakes: &Brakes) -> Option<Trip> {
         self.trip(brakes).or_else(|| {
             let end = self.at_end()?;
-            let (gauges, seconds) = (&end.gauges, |millis: f64| millis / 1e3);
+            let (inputs, seconds) = (&end.inputs, |millis: f64| millis / 1e3);
             // A run that ends on a budget has kept to it.
             let broken = [
-                (Brake::MaxRounds, is_over(brakes.max_rounds, Some(gauges.rounds))),
-                (Brake::MaxCost, is_over(brakes.max_cost, gauges.cost_usd)),
-                (Brake::MaxTokens, is_over(brakes.max_tokens, gauges.tokens)),
-                (Brake::MaxToolCalls, is_over(brakes.max_tool_calls, Some(gauges.tool_calls))),
-                (Brake::MaxRoundTokens, is_over(brakes.max_round_tokens, gauges.round_tokens)),
+                (Brake::MaxRounds, is_over(brakes.max_rounds, Some(inputs.rounds))),
+                (Brake::MaxCost, is_over(brakes.max_cost, inputs.cost_usd)),
+                (Brake::MaxTokens, is_over(brakes.max_tokens, inputs.tokens)),
+                (Brake::MaxToolCalls, is_over(brakes.max_tool_calls, Some(inputs.tool_calls))),
+                (Brake::MaxRoundTokens, is_over(brakes.max_round_tokens, inputs.round_tokens)),
                 (
                     Brake::Deadline,
                     is_over(
                         brakes.deadline.map(|it| it.as_secs_f64()),
-                        gauges.elapsed_ms.map(seconds),
+                        inputs.elapsed_ms.map(seconds),
                     ),
                 ),
             ];
@@ -43,7 +43,7 @@ impl Gates {
                 ..Brakes::default()
             };
             let budget = broken.into_iter().find(|it| it.1).map(|it| it.0);
-            Some(brakes.explain(budget.or_else(|| counts.check(gauges, &[]))?, &end))
+            Some(brakes.explain(budget.or_else(|| counts.check(inputs, &[]))?, &end))
         })
     }
 
@@ -87,10 +87,14 @@ impl Gates {
 
     /// A budget that might have stopped the run before the gate `stop`, or at all if there is
     /// none, for all that the record shows.
-    pub(super) fn unjudged_before(&self, brakes: &Brakes, stop: Option<&Gate>) -> Option<Brake> {
+    pub(super) fn unjudged_before(
+        &self,
+        brakes: &Brakes,
+        stop: Option<&BrakePoint>,
+    ) -> Option<Brake> {
         let (accounts, whole, summed) =
             (&self.accounts, &self.accounts.whole, &self.accounts.summed);
-        let unpriced = stop.map_or(summed.unpriced_calls, |gate| gate.gauges.unpriced_calls);
+        let unpriced = stop.map_or(summed.unpriced_calls, |point| point.inputs.unpriced_calls);
         // Counts that were never written, or only on the run's `end`, reach no gate.
         let likely_usd = whole.cost_usd.map(|usd| usd + accounts.uncounted_usd);
         let likely_tokens = whole.tokens().map(|it| it.saturating_add(accounts.uncounted_tokens));
@@ -117,22 +121,22 @@ impl Gates {
     /// Whether only the user has spoken, as in a session that was opened and left.
     fn is_unanswered(&self) -> bool {
         let Totals { messages, model_calls, tool_calls, .. } = self.accounts.whole;
-        self.gates.is_empty() && messages > 0 && model_calls + tool_calls == 0
+        self.points.is_empty() && messages > 0 && model_calls + tool_calls == 0
     }
 
     /// The last gate, with the readings of the finished run.
-    fn at_end(&self) -> Option<Gate> {
-        let (gate, whole) = (self.end?, &self.accounts.whole);
+    fn at_end(&self) -> Option<BrakePoint> {
+        let (point, whole) = (self.end?, &self.accounts.whole);
         let rounds = self.overlaps.len() as u32;
-        let gauges = Gauges {
+        let inputs = BrakeInputs {
             rounds,
             cost_usd: whole.cost_usd,
             cost_basis: whole.cost_basis,
             tokens: whole.tokens(),
             elapsed_ms: self.elapsed_ms,
-            ..gate.gauges
+            ..point.inputs
         };
-        Some(Gate { last_round: rounds, gauges, ..gate })
+        Some(BrakePoint { last_round: rounds, inputs, ..point })
     }
 }
 

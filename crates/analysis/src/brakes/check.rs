@@ -6,7 +6,7 @@ use loopscope_trace::{BrakeTrip, End, EndStatus, OutcomeBasis};
 use serde::Serialize;
 use ts_rs::TS;
 
-use super::{Brake, Brakes, Gate, Gauges};
+use super::{Brake, BrakeInputs, BrakePoint, Brakes};
 use crate::CostBasis;
 
 const DEFAULT_OVERLAP_ROUNDS: u32 = 2;
@@ -53,35 +53,35 @@ fn reached<N: PartialOrd>(limit: Option<N>, reading: impl Into<Option<N>>) -> bo
 impl Brakes {
     /// The first brake that trips. `overlaps` holds each round's overlap, from round 0.
     #[inline]
-    pub(super) fn check(&self, gauges: &Gauges, overlaps: &[Option<f64>]) -> Option<Brake> {
+    pub(super) fn check(&self, inputs: &BrakeInputs, overlaps: &[Option<f64>]) -> Option<Brake> {
         // A run that has passed its check is a success, whichever limit it reached as well.
-        Some(if self.stop_when_verified == Some(true) && gauges.verified {
+        Some(if self.stop_when_verified == Some(true) && inputs.verified {
             Brake::StopWhenVerified
-        } else if reached(self.max_rounds, gauges.rounds) {
+        } else if reached(self.max_rounds, inputs.rounds) {
             Brake::MaxRounds
-        } else if reached(self.max_cost, gauges.cost_usd) {
+        } else if reached(self.max_cost, inputs.cost_usd) {
             Brake::MaxCost
-        } else if reached(self.max_tokens, gauges.tokens) {
+        } else if reached(self.max_tokens, inputs.tokens) {
             Brake::MaxTokens
-        } else if reached(self.max_tool_calls, gauges.tool_calls) {
+        } else if reached(self.max_tool_calls, inputs.tool_calls) {
             Brake::MaxToolCalls
-        } else if reached(self.max_round_tokens, gauges.round_tokens) {
+        } else if reached(self.max_round_tokens, inputs.round_tokens) {
             Brake::MaxRoundTokens
-        } else if reached(self.deadline.map(|it| it.as_secs_f64() * 1e3), gauges.elapsed_ms) {
+        } else if reached(self.deadline.map(|it| it.as_secs_f64() * 1e3), inputs.elapsed_ms) {
             Brake::Deadline
-        } else if reached(self.no_progress, gauges.rounds_without_progress) {
+        } else if reached(self.no_progress, inputs.rounds_without_progress) {
             Brake::NoProgress
-        } else if reached(self.no_novelty, gauges.rounds_without_novelty) {
+        } else if reached(self.no_novelty, inputs.rounds_without_novelty) {
             Brake::NoNovelty
-        } else if reached(self.no_improvement, gauges.rounds_without_improvement) {
+        } else if reached(self.no_improvement, inputs.rounds_without_improvement) {
             Brake::NoImprovement
-        } else if reached(self.max_overlap, gauges.overlap) && self.overlap_held(gauges, overlaps) {
+        } else if reached(self.max_overlap, inputs.overlap) && self.overlap_held(inputs, overlaps) {
             Brake::MaxOverlap
-        } else if reached(self.same_call, gauges.same_call) {
+        } else if reached(self.same_call, inputs.same_call) {
             Brake::SameCall
-        } else if reached(self.same_failure, gauges.same_failure) {
+        } else if reached(self.same_failure, inputs.same_failure) {
             Brake::SameFailure
-        } else if reached(self.max_escalations, gauges.escalations) {
+        } else if reached(self.max_escalations, inputs.escalations) {
             Brake::MaxEscalations
         } else {
             return None;
@@ -89,52 +89,52 @@ impl Brakes {
     }
 
     /// Whether the overlap was as high in enough rounds before the last completed one.
-    fn overlap_held(&self, gauges: &Gauges, overlaps: &[Option<f64>]) -> bool {
+    fn overlap_held(&self, inputs: &BrakeInputs, overlaps: &[Option<f64>]) -> bool {
         let needed = self.overlap_rounds.unwrap_or(DEFAULT_OVERLAP_ROUNDS);
-        let Some(before_row) = gauges.rounds.checked_sub(needed) else { return false };
-        (before_row + 1..gauges.rounds)
+        let Some(before_row) = inputs.rounds.checked_sub(needed) else { return false };
+        (before_row + 1..inputs.rounds)
             .all(|round| reached(self.max_overlap, overlaps.get(round as usize).copied().flatten()))
     }
 
-    pub(super) fn explain(&self, brake: Brake, gate: &Gate) -> Trip {
-        let gauges = &gate.gauges;
+    pub(super) fn explain(&self, brake: Brake, point: &BrakePoint) -> Trip {
+        let inputs = &point.inputs;
         let rounds = |count: u32| counted(count.into(), "round");
         let detail = match brake {
             Brake::StopWhenVerified => "a verification passed".to_owned(),
-            Brake::MaxRounds => format!("the run completed {}", rounds(gauges.rounds)),
+            Brake::MaxRounds => format!("the run completed {}", rounds(inputs.rounds)),
             Brake::MaxCost => format!(
                 "the run spent {}${:.4}, and its limit is ${}",
-                match gauges.cost_basis {
+                match inputs.cost_basis {
                     CostBasis::Estimated => "an estimated ",
                     CostBasis::Partial => "at least ",
                     _ => "",
                 },
-                gauges.cost_usd.unwrap_or_default(),
+                inputs.cost_usd.unwrap_or_default(),
                 self.max_cost.unwrap_or_default()
             ),
             Brake::MaxTokens => {
-                format!("the run used {}", counted(gauges.tokens.unwrap_or_default(), "token"))
+                format!("the run used {}", counted(inputs.tokens.unwrap_or_default(), "token"))
             }
             Brake::MaxToolCalls => {
-                format!("the run made {}", counted(gauges.tool_calls.into(), "tool call"))
+                format!("the run made {}", counted(inputs.tool_calls.into(), "tool call"))
             }
             Brake::MaxRoundTokens => {
-                format!("one round used {}", counted(gauges.round_tokens.unwrap_or(0), "token"))
+                format!("one round used {}", counted(inputs.round_tokens.unwrap_or(0), "token"))
             }
             Brake::Deadline => {
-                let millis = gauges.elapsed_ms.unwrap_or_default() as u64;
+                let millis = inputs.elapsed_ms.unwrap_or_default() as u64;
                 let shown = if millis < 10_000 { millis } else { millis / 1000 * 1000 };
                 format!("the run took {}", humantime::format_duration(Duration::from_millis(shown)))
             }
             Brake::NoProgress => {
-                format!("no state changed for {}", rounds(gauges.rounds_without_progress))
+                format!("no state changed for {}", rounds(inputs.rounds_without_progress))
             }
             Brake::NoNovelty => {
-                format!("no change was new for {}", rounds(gauges.rounds_without_novelty))
+                format!("no change was new for {}", rounds(inputs.rounds_without_novelty))
             }
             Brake::NoImprovement => format!(
                 "the best score stood for {}",
-                counted(gauges.rounds_without_improvement.into(), "scored round")
+                counted(inputs.rounds_without_improvement.into(), "scored round")
             ),
             Brake::MaxOverlap => format!(
                 "message overlap was at least {} for {}",
@@ -143,16 +143,16 @@ impl Brakes {
             ),
             Brake::SameCall => format!(
                 "one tool call gave the same result {} in a row",
-                counted(gauges.same_call.into(), "time")
+                counted(inputs.same_call.into(), "time")
             ),
             Brake::SameFailure => {
-                format!("one tool call failed {}", counted(gauges.same_failure.into(), "time"))
+                format!("one tool call failed {}", counted(inputs.same_failure.into(), "time"))
             }
             Brake::MaxEscalations => {
-                format!("the run had {}", counted(gauges.escalations.into(), "escalation"))
+                format!("the run had {}", counted(inputs.escalations.into(), "escalation"))
             }
         };
-        Trip { brake, round: gate.last_round, detail }
+        Trip { brake, round: point.last_round, detail }
     }
 }
 

@@ -4,32 +4,20 @@ use loopscope_trace::EndStatus;
 use serde::Serialize;
 use ts_rs::TS;
 
-use super::{Brake, Brakes, Gauges, Trip};
+use super::{Brake, BrakePoint, Brakes, Trip};
 use crate::ledger::{Accounts, round_dollars};
 use crate::{CostBasis, Outcome, Totals};
 
-/// A moment at which brakes are asked: before a model call, or a message where there are none.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) struct Gate {
-    /// The position of the event that follows the gate.
-    pub index: usize,
-    /// The last round that ran before it.
-    pub last_round: u32,
-    /// Whether the latest check had passed.
-    pub passing: bool,
-    pub gauges: Gauges,
-}
-
 /// All that what-ifs need of a run. It is small, so it can be kept for many runs.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Gates {
-    pub(crate) gates: Vec<Gate>,
+pub struct BrakeHistory {
+    pub(crate) points: Vec<BrakePoint>,
     /// The message overlap of each closed round, from round 0.
     pub(crate) overlaps: Vec<Option<f64>>,
     pub(crate) elapsed_ms: Option<f64>,
     pub(super) accounts: Accounts,
     /// What the brakes would see after the last event, in its round.
-    pub(super) end: Option<Gate>,
+    pub(super) end: Option<BrakePoint>,
     outcome: Option<Outcome>,
 }
 
@@ -54,7 +42,7 @@ pub struct WhatIf {
     pub success_lost: bool,
 }
 
-impl Gates {
+impl BrakeHistory {
     /// What the run itself used, without what a fork inherits.
     pub fn totals(&self) -> &Totals {
         &self.accounts.own
@@ -71,8 +59,8 @@ impl Gates {
     /// What follows from a stop by one of `brakes` at the gate with this position.
     pub(crate) fn stopped_at(&self, brakes: &Brakes, stop: Option<(usize, Brake)>) -> WhatIf {
         let Accounts { whole, summed, own, .. } = &self.accounts;
-        let unjudged = self.unjudged_before(brakes, stop.map(|(at, _)| &self.gates[at]));
-        let Some((gate, brake)) = stop.map(|(at, brake)| (&self.gates[at], brake)) else {
+        let unjudged = self.unjudged_before(brakes, stop.map(|(at, _)| &self.points[at]));
+        let Some((point, brake)) = stop.map(|(at, brake)| (&self.points[at], brake)) else {
             return WhatIf {
                 stop_round: None,
                 brake: None,
@@ -86,11 +74,11 @@ impl Gates {
                 success_lost: false,
             };
         };
-        let gauges = &gate.gauges;
+        let inputs = &point.inputs;
         let as_float = |tokens: Option<u64>| tokens.map(|tokens| tokens as f64);
-        let tokens = [whole.tokens(), summed.tokens(), gauges.tokens].map(as_float);
+        let tokens = [whole.tokens(), summed.tokens(), inputs.tokens].map(as_float);
         // A cost known only for the whole run is shared out by the calls' costs, or their tokens.
-        let saved_usd = remainder(whole.cost_usd, summed.cost_usd, gauges.cost_usd)
+        let saved_usd = remainder(whole.cost_usd, summed.cost_usd, inputs.cost_usd)
             .or_else(|| remainder(whole.cost_usd, tokens[1], tokens[2]));
         let is_fork = own != whole;
         let of_own = |saved: Option<f64>, own: Option<f64>| {
@@ -99,12 +87,12 @@ impl Gates {
         let saved_usd = of_own(saved_usd, own.cost_usd);
         let saved_tokens = remainder(tokens[0], tokens[1], tokens[2]);
         let own_tokens = as_float(own.tokens().or((own.model_calls == 0).then_some(0)));
-        let saved_ms = self.elapsed_ms.zip(gauges.elapsed_ms).map(|(all, so_far)| all - so_far);
+        let saved_ms = self.elapsed_ms.zip(inputs.elapsed_ms).map(|(all, so_far)| all - so_far);
         let succeeded = self.outcome.as_ref().is_some_and(|it| it.status == EndStatus::Succeeded);
         WhatIf {
-            stop_round: Some(gate.last_round),
+            stop_round: Some(point.last_round),
             brake: Some(brake),
-            stop_index: Some(gate.index),
+            stop_index: Some(point.index),
             unjudged,
             saved_usd: saved_usd.map(round_dollars),
             saved_tokens: of_own(saved_tokens, own_tokens).map(|it| it.round() as u64),
@@ -114,25 +102,25 @@ impl Gates {
                 Some(_) if whole.cost_usd == summed.cost_usd => summed.cost_basis,
                 Some(_) => CostBasis::Estimated,
             },
-            already_passed: gate.passing,
-            success_lost: succeeded && !gate.passing,
+            already_passed: point.last_check_passed,
+            success_lost: succeeded && !point.last_check_passed,
         }
     }
 
     /// The stop as a live run would have recorded it.
     pub fn trip(&self, brakes: &Brakes) -> Option<Trip> {
-        self.first_trip(brakes).map(|(at, brake)| brakes.explain(brake, &self.gates[at]))
+        self.first_trip(brakes).map(|(at, brake)| brakes.explain(brake, &self.points[at]))
     }
 
     pub(crate) fn first_trip(&self, brakes: &Brakes) -> Option<(usize, Brake)> {
-        let mut gates = self.gates.iter().enumerate();
-        gates.find_map(|(at, gate)| Some((at, brakes.check(&gate.gauges, &self.overlaps)?)))
+        let mut points = self.points.iter().enumerate();
+        points.find_map(|(at, point)| Some((at, brakes.check(&point.inputs, &self.overlaps)?)))
     }
 
     pub(crate) fn finish(
         &mut self,
         accounts: Accounts,
-        end: Option<Gate>,
+        end: Option<BrakePoint>,
         outcome: Option<Outcome>,
     ) {
         (self.accounts, self.end, self.outcome) = (accounts, end, outcome);

@@ -5,7 +5,7 @@ use loopscope_trace::effect::{Change, Edit, Effect, Read, Replacement};
 use serde_json::Value;
 
 use super::answer::{Answer, Status};
-use super::{Reading, Shows};
+use super::{CallReading, Shows};
 use crate::text::fingerprint::{self, hash, mix};
 use crate::text::mask::{is_volatile_key, mask_volatile};
 
@@ -56,7 +56,7 @@ pub(super) struct Novelty {
 impl Novelty {
     /// Completes `reading`, which has its effects and the hash of its call. `code` is the hash of
     /// the scripts that it ran.
-    pub fn grade(&mut self, reading: &mut Reading, answer: &Answer<'_>, code: u64) {
+    pub fn grade(&mut self, reading: &mut CallReading, answer: &Answer<'_>, code: u64) {
         let is_file = matches!(reading.shows, Shows::Lines { .. });
         let (new_share, content) = self.take_in(answer, is_file);
         reading.exchange.answer = mix(reading.failed.into(), content);

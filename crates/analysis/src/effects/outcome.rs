@@ -2,7 +2,7 @@
 
 use loopscope_trace::effect::{Act, Change, Check, CheckKind, CheckResult, Edit, Effect, Read};
 
-use super::Reading;
+use super::CallReading;
 use super::answer::{Answer, Status};
 use super::check_output::{self, CRASH};
 use super::paths::file_name;
@@ -44,7 +44,7 @@ pub(super) struct Outcome<'a> {
 }
 
 impl Outcome<'_> {
-    pub fn add_to(&self, reading: &mut Reading) {
+    pub fn add_to(&self, reading: &mut CallReading) {
         let (first_effect, mut lookups) = (reading.effects.len(), Vec::new());
         for (at, operation) in self.operations.iter().enumerate() {
             let effect = match &operation.intent {
@@ -111,7 +111,7 @@ impl Outcome<'_> {
     }
 
     /// Reads become one effect, as the answer does not say which lines are whose.
-    fn add_read(&self, lookups: &[&Lookup], failed: bool, reading: &mut Reading) {
+    fn add_read(&self, lookups: &[&Lookup], failed: bool, reading: &mut CallReading) {
         if lookups.iter().any(|it| it.shows == Shows::Diff) && lookups.len() == 1
             || reading.ends_work()
         {
@@ -237,7 +237,7 @@ impl Outcome<'_> {
         script: Option<&str>,
         code: Option<&str>,
         operands: &[String],
-        reading: &mut Reading,
+        reading: &mut CallReading,
     ) -> Effect {
         let workspace = self.workspace;
         let code = code.or_else(|| workspace.script(script?));
@@ -335,7 +335,7 @@ impl Outcome<'_> {
         names.map(|name| name.as_str()).find(|name| is_run(name)).map(str::to_owned)
     }
 
-    fn error(&self, reading: &Reading) -> String {
+    fn error(&self, reading: &CallReading) -> String {
         let text = &*self.answer.text;
         let check = reading.checks().rfind(|check| check.result == CheckResult::Failed);
         let is_edit = reading.edits().any(|edit| edit.took == Some(false));

@@ -14,7 +14,7 @@ use super::paths::file_name;
 use super::plan::{Intent, Operation};
 use super::tools::{self, ASIDES, ToolKind};
 use super::workspace::Workspace;
-use super::{Reading, code_mode, commands, has_content, written};
+use super::{CallReading, code_mode, commands, has_content, written};
 use crate::text::fingerprint::{self, hash, mix};
 use crate::text::patterns::patterns;
 use crate::text::said;
@@ -67,7 +67,7 @@ impl EffectReader {
     }
 
     /// `previous` is the event before `event`, which may have written a command as text.
-    pub fn read(&mut self, previous: Option<&Event>, event: &Event) -> Option<Reading> {
+    pub fn read(&mut self, previous: Option<&Event>, event: &Event) -> Option<CallReading> {
         let call = match &event.body {
             Body::ToolCall(call) => return has_content(call).then(|| self.read_call(call)),
             Body::Message(message) => {
@@ -82,10 +82,10 @@ impl EffectReader {
             _ => return None,
         };
         let reading = self.read_call(&call);
-        Some(Reading { written: Some(call), ..reading })
+        Some(CallReading { written: Some(call), ..reading })
     }
 
-    fn read_call(&mut self, call: &ToolCall) -> Reading {
+    fn read_call(&mut self, call: &ToolCall) -> CallReading {
         let (args, answer) = (json::unwrapped(&call.args), Answer::of(call));
         let script = args.as_str().or(args["input"].as_str()).filter(|_| call.tool == "exec");
         let inner =
@@ -95,10 +95,10 @@ impl EffectReader {
             calls => calls.iter().map(|(tool, args)| self.request(tool, args)).collect(),
         };
         let names: Vec<&str> = requests.iter().take(3).map(|it| it.name.as_str()).collect();
-        let mut reading = Reading {
+        let mut reading = CallReading {
             name: names.join(", "),
             is_shell: requests.iter().any(|it| it.is_shell),
-            ..Reading::default()
+            ..CallReading::default()
         };
         reading.exchange.call = requests.iter().fold(0, |sum, request| mix(sum, request.hash));
         let answer = if inner.is_empty() {
@@ -208,7 +208,12 @@ impl EffectReader {
         }
     }
 
-    fn add_outcome(&mut self, request: &mut Request, answer: &Answer<'_>, reading: &mut Reading) {
+    fn add_outcome(
+        &mut self,
+        request: &mut Request,
+        answer: &Answer<'_>,
+        reading: &mut CallReading,
+    ) {
         let workspace = &mut self.workspace;
         if let [Operation { intent: Intent::Follow(job), .. }] = request.operations.as_slice() {
             // A check that was started in the background has its result here.
@@ -248,7 +253,7 @@ impl EffectReader {
         &mut self,
         requests: &mut [Request],
         whole: Answer<'a>,
-        reading: &mut Reading,
+        reading: &mut CallReading,
     ) -> Answer<'a> {
         let results = whole.commands();
         let has_result = |it: &Request| {
@@ -286,7 +291,7 @@ pub(crate) fn subject(tool: &str, args: &Value) -> String {
 }
 
 /// Declared effects replace ours, and the call fails only if it or they say so.
-fn declare(call: &ToolCall, reading: &mut Reading) {
+fn declare(call: &ToolCall, reading: &mut CallReading) {
     let failed = call.failed()
         || call.effects.iter().any(|effect| match effect {
             Effect::Edit(edit) => edit.took == Some(false),
@@ -310,7 +315,8 @@ fn declare(call: &ToolCall, reading: &mut Reading) {
             .for_each(|name| name.push_str(&reading.name));
         took.into_iter().for_each(|took| *took = took.or(call.answer().map(|_| !call.failed())));
     }
-    let Reading { name, program, exchange, error, .. } = std::mem::take(reading);
+    let CallReading { name, program, exchange, error, .. } = std::mem::take(reading);
     let error = error.filter(|_| failed);
-    *reading = Reading { name, program, exchange, effects, failed, error, ..Reading::default() };
+    *reading =
+        CallReading { name, program, exchange, effects, failed, error, ..CallReading::default() };
 }

@@ -7,7 +7,7 @@ use loopscope_trace::{Body, EndStatus, Event, OutcomeBasis, RunHeader, ToolCall}
 
 use super::{AnalysedRun, Severity};
 use crate::agents::{AgentId, Deed};
-use crate::effects::Reading;
+use crate::effects::CallReading;
 use crate::text::said;
 use crate::{Analysis, Outcome, RoundMetrics};
 
@@ -38,11 +38,11 @@ impl<'a> Case<'a> {
         }
     }
 
-    pub fn reading(&self, index: usize) -> Option<&'a Reading> {
+    pub fn reading(&self, index: usize) -> Option<&'a CallReading> {
         self.analysis.reading(index)
     }
 
-    pub fn call(&self, index: usize) -> Option<(&'a ToolCall, &'a Reading)> {
+    pub fn call(&self, index: usize) -> Option<(&'a ToolCall, &'a CallReading)> {
         self.analysis.call(self.events, index)
     }
 
@@ -122,7 +122,7 @@ impl<'a> Case<'a> {
         indices.filter(|&index| index < self.events.len())
     }
 
-    pub fn readings_of(&self, first: u32, last: u32) -> impl Iterator<Item = &'a Reading> {
+    pub fn readings_of(&self, first: u32, last: u32) -> impl Iterator<Item = &'a CallReading> {
         self.events_of(first, last).filter_map(|index| self.reading(index))
     }
 

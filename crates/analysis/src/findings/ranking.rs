@@ -132,7 +132,7 @@ impl Lead {
             self.brakes.iter().filter_map(|pairs| Brakes::parse(pairs.split(' ')).ok());
         // A brake that trips before the trouble or after it, or that ends a success, is no remedy.
         let stop = brakes.find_map(|brakes| {
-            let mut what_if = case.analysis.gates().what_if(&brakes);
+            let mut what_if = case.analysis.brake_history().what_if(&brakes);
             // The outcome may be a person's label, which the gates do not know.
             let standing = case.outcome.as_ref().map(|it| Standing::of(it.status, it.basis));
             what_if.success_lost = standing.is_some_and(|standing| standing.is_lost_by(&what_if));

@@ -59,7 +59,7 @@ pub(super) fn behind(case: &Case<'_>, leads: &[Lead]) -> Vec<Suspect> {
 
 /// What is known of a run's end, without a guess at its cause.
 #[derive(Clone, Debug, PartialEq, Serialize, TS)]
-pub struct Known {
+pub struct EndState {
     pub last_check: Option<CheckRun>,
     /// The files that differ at the end.
     pub changed_files: Vec<String>,
@@ -75,7 +75,7 @@ pub struct LastWords {
     pub text: String,
 }
 
-impl Known {
+impl EndState {
     pub(super) fn of(case: &Case<'_>) -> Self {
         let edits = |index| {
             case.reading(index).is_some_and(|it| it.edits().next().is_some() || it.ends_work())

@@ -33,7 +33,7 @@ pub(super) fn bounds(cases: &[&Case], must_fit: fn(Standing) -> bool) -> Brakes 
         let highest = sizes.into_iter().reduce(f64::max);
         single(key, highest.map_or(floor, |it| limit_above(key, it * HEADROOM).max(floor)))
     };
-    let needs_tokens = cases.iter().any(|case| case.gates.totals().cost_usd.is_none())
+    let needs_tokens = cases.iter().any(|case| case.history.totals().cost_usd.is_none())
         && cases.iter().any(|case| size(TOKEN_BOUND.0, case).is_some());
     let bounds = BOUNDS.into_iter().chain(needs_tokens.then_some(TOKEN_BOUND));
     bounds.filter_map(bound).fold(Brakes::default(), |all, bound| all.or(&bound))
@@ -41,7 +41,7 @@ pub(super) fn bounds(cases: &[&Case], must_fit: fn(Standing) -> bool) -> Brakes 
 
 /// A run's highest reading or, where a run states only its totals, what a live brake would read.
 fn size(key: &str, case: &Case) -> Option<f64> {
-    let totals = case.gates.totals();
+    let totals = case.history.totals();
     let total = match key {
         "max_cost" => totals.cost_usd,
         "max_rounds" => Some(case.rounds.into()),

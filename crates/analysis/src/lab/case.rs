@@ -2,11 +2,11 @@
 
 use loopscope_trace::{RoundRule, RunHeader};
 
-use crate::{Analysis, Gates, Standing, StateBasis, WhatIf};
+use crate::{Analysis, BrakeHistory, Standing, StateBasis, WhatIf};
 
 #[derive(Clone, Debug)]
 pub struct Case {
-    pub gates: Gates,
+    pub history: BrakeHistory,
     pub standing: Standing,
     pub rounds: u32,
     pub round_rule: RoundRule,
@@ -25,7 +25,7 @@ impl Case {
         let outcome = analysis.outcome();
         let task = task_tag(&header.tags).or(header.task.as_deref());
         Self {
-            gates: analysis.gates().clone(),
+            history: analysis.brake_history().clone(),
             standing: outcome.map_or(Standing::Unknown, |it| Standing::of(it.status, it.basis)),
             rounds: analysis.rounds().len() as u32,
             round_rule: analysis.rule(),
@@ -47,7 +47,7 @@ impl Case {
     }
 
     pub fn what_if(&self, brakes: &crate::Brakes) -> WhatIf {
-        self.judge(self.gates.what_if(brakes))
+        self.judge(self.history.what_if(brakes))
     }
 
     /// The user's label wins over the outcome in the trace.

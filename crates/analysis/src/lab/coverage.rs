@@ -50,7 +50,7 @@ impl Case {
     /// Whether the run records what the setting `key` looks at.
     fn can_judge(&self, key: &str) -> bool {
         // Brakes are asked between calls, so a run of one call has totals but no readings.
-        let (is_one_call, totals) = (self.gates.gates.len() <= 1, self.gates.totals());
+        let (is_one_call, totals) = (self.history.points.len() <= 1, self.history.totals());
         match key {
             "max_rounds" | "max_tool_calls" | "same_call" | "same_failure" | "max_escalations" => {
                 true
@@ -63,7 +63,7 @@ impl Case {
             "max_overlap" if self.rounds <= 2 => true,
             "max_cost" if is_one_call => totals.cost_usd.is_some(),
             "max_tokens" | "max_round_tokens" if is_one_call => totals.tokens().is_some(),
-            "deadline" if is_one_call => self.gates.elapsed_ms.is_some_and(|it| it > 0.0),
+            "deadline" if is_one_call => self.history.elapsed_ms.is_some_and(|it| it > 0.0),
             _ => has_reading(key, self),
         }
     }

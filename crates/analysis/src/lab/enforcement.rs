@@ -20,7 +20,7 @@ pub struct Enforcement {
     /// The successes that do.
     pub judged_successes: usize,
     /// Whether `record` can enforce it on the program that made these runs.
-    pub recorder: Reach,
+    pub recorder: RecorderReach,
     pub note: Option<&'static str>,
     pub equivalents: Vec<Equivalent>,
 }
@@ -28,8 +28,7 @@ pub struct Enforcement {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Display, TS)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
-#[ts(rename = "RecorderReach")]
-pub enum Reach {
+pub enum RecorderReach {
     Yes,
     Partly,
     No,
@@ -98,31 +97,33 @@ pub(super) fn enforcement(
 }
 
 /// The recorder sees a program's model calls, and tool results as the next call restates them.
-fn reach(key: &str, tested: bool, cases: &[&Case]) -> (Reach, Option<&'static str>) {
+fn reach(key: &str, tested: bool, cases: &[&Case]) -> (RecorderReach, Option<&'static str>) {
     let has_state = cases.iter().any(|case| case.has_recorded_state);
     let calls_in_text =
         cases.iter().any(|case| matches!(&*case.format, "swe-agent" | "mini-swe-agent"));
     let (reach, note) = match key {
         "no_improvement" | "stop_when_verified" => {
-            (Reach::No, "The recorder sees no check while the program runs.")
+            (RecorderReach::No, "The recorder sees no check while the program runs.")
         }
-        "max_escalations" => {
-            (Reach::Partly, "The recorder sees only escalations that are tool calls or agents.")
-        }
+        "max_escalations" => (
+            RecorderReach::Partly,
+            "The recorder sees only escalations that are tool calls or agents.",
+        ),
         "max_tool_calls" | "same_call" | "same_failure" | "no_progress" | "no_novelty"
             if calls_in_text =>
         {
-            (Reach::No, "This program writes its commands as text, not as tool calls.")
+            (RecorderReach::No, "This program writes its commands as text, not as tool calls.")
         }
         "no_progress" | "no_novelty" if has_state => (
-            Reach::Partly,
+            RecorderReach::Partly,
             "These runs record their state; the recorder derives it from tool results.",
         ),
-        "same_failure" => {
-            (Reach::Partly, "The recorder sees a failure only where the tool's result says so.")
-        }
-        "max_cost" if !tested => (Reach::Partly, "It needs a price for the model."),
-        _ => return (Reach::Yes, None),
+        "same_failure" => (
+            RecorderReach::Partly,
+            "The recorder sees a failure only where the tool's result says so.",
+        ),
+        "max_cost" if !tested => (RecorderReach::Partly, "It needs a price for the model."),
+        _ => return (RecorderReach::Yes, None),
     };
     (reach, Some(note))
 }

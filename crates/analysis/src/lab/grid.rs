@@ -116,7 +116,8 @@ fn suited_to(cases: &[&Case]) -> Vec<Brakes> {
     let verified = Brakes { stop_when_verified: Some(true), ..Brakes::default() };
     let stalls: Vec<Brakes> = counts.chain(overlaps).chain([verified]).collect();
     // A brake that never trips is worth a row of its own, and adds nothing to another.
-    let trips = |brakes: &&Brakes| cases.iter().any(|case| case.gates.first_trip(brakes).is_some());
+    let trips =
+        |brakes: &&Brakes| cases.iter().any(|case| case.history.first_trip(brakes).is_some());
     let active: Vec<Brakes> = stalls.iter().filter(trips).copied().collect();
     let paired: Vec<Brakes> = rounds.iter().chain(&spend).filter(trips).copied().collect();
     let singles = [&rounds, &spend, &tool_calls, &time, &stalls].into_iter().flatten().copied();

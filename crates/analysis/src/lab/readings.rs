@@ -4,39 +4,39 @@ use serde::Serialize;
 use ts_rs::TS;
 
 use super::Case;
-use crate::{Brakes, Gauges};
+use crate::{BrakeInputs, Brakes};
 
 /// The reading that the setting `key` limits. A deadline's is in seconds.
-fn reading(key: &str, gauges: &Gauges) -> Option<f64> {
+fn reading(key: &str, inputs: &BrakeInputs) -> Option<f64> {
     match key {
-        "max_rounds" => Some(gauges.rounds.into()),
-        "max_cost" => gauges.cost_usd,
-        "max_tokens" => gauges.tokens.map(|tokens| tokens as f64),
-        "max_tool_calls" => Some(gauges.tool_calls.into()),
-        "max_round_tokens" => gauges.round_tokens.map(|tokens| tokens as f64),
-        "deadline" => gauges.elapsed_ms.map(|millis| millis / 1e3),
-        "no_progress" => Some(gauges.rounds_without_progress.into()),
-        "no_novelty" => Some(gauges.rounds_without_novelty.into()),
-        "no_improvement" => Some(gauges.rounds_without_improvement.into()),
-        "max_overlap" => gauges.overlap,
-        "same_call" => Some(gauges.same_call.into()),
-        "same_failure" => Some(gauges.same_failure.into()),
-        "max_escalations" => Some(gauges.escalations.into()),
-        "stop_when_verified" => Some(u8::from(gauges.verified).into()),
+        "max_rounds" => Some(inputs.rounds.into()),
+        "max_cost" => inputs.cost_usd,
+        "max_tokens" => inputs.tokens.map(|tokens| tokens as f64),
+        "max_tool_calls" => Some(inputs.tool_calls.into()),
+        "max_round_tokens" => inputs.round_tokens.map(|tokens| tokens as f64),
+        "deadline" => inputs.elapsed_ms.map(|millis| millis / 1e3),
+        "no_progress" => Some(inputs.rounds_without_progress.into()),
+        "no_novelty" => Some(inputs.rounds_without_novelty.into()),
+        "no_improvement" => Some(inputs.rounds_without_improvement.into()),
+        "max_overlap" => inputs.overlap,
+        "same_call" => Some(inputs.same_call.into()),
+        "same_failure" => Some(inputs.same_failure.into()),
+        "max_escalations" => Some(inputs.escalations.into()),
+        "stop_when_verified" => Some(u8::from(inputs.verified).into()),
         _ => None,
     }
 }
 
 /// Whether the run has the reading that the setting `key` limits. A clock that never moves is none.
 pub(super) fn has_reading(key: &str, case: &Case) -> bool {
-    let mut readings = case.gates.gates.iter().filter_map(|gate| reading(key, &gate.gauges));
+    let mut readings = case.history.points.iter().filter_map(|point| reading(key, &point.inputs));
     readings.any(|reading| reading > 0.0 || key != "deadline")
 }
 
 /// The highest reading of each run that has one above 0, in rising order.
 pub(super) fn peaks<'a>(key: &str, cases: impl IntoIterator<Item = &'a Case>) -> Vec<f64> {
     let peak = |case: &Case| {
-        case.gates.gates.iter().filter_map(|gate| reading(key, &gate.gauges)).reduce(f64::max)
+        case.history.points.iter().filter_map(|point| reading(key, &point.inputs)).reduce(f64::max)
     };
     let mut peaks: Vec<f64> = cases.into_iter().filter_map(peak).filter(|&it| it > 0.0).collect();
     peaks.sort_by(f64::total_cmp);

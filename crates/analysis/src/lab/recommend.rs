@@ -29,7 +29,7 @@ pub struct Recommendation {
     pub brakes: Brakes,
     /// What its brakes count as a round.
     pub rounds: Option<RoundBasis>,
-    pub verdict: Verdict,
+    pub verdict: RecommendationVerdict,
     /// The verdict as a sentence or two.
     pub message: String,
     /// The share of successes that the user accepts losing.
@@ -44,8 +44,7 @@ pub struct Recommendation {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, TS)]
 #[serde(rename_all = "snake_case")]
-#[ts(rename = "RecommendationVerdict")]
-pub enum Verdict {
+pub enum RecommendationVerdict {
     /// On held-out runs it saved something, within the accepted loss.
     Helps,
     /// On held-out runs it lost more than is accepted.
@@ -80,29 +79,31 @@ pub(super) fn recommend(stops: &mut Stops<'_>, grid: &Grid, max_loss: f64) -> Re
     let saves = |it: &HeldOut| it.saved_share.is_some_and(|it| it.value >= LEAST_GAIN);
     let loses = |it: &HeldOut| it.loss_share.is_some_and(|it| it.value > max_loss);
     let (verdict, brakes) = match &held_out {
-        None => (Verdict::TooFewRuns, bounds(cases, |it| it != Standing::Failure)),
-        Some(held_out) if !saves(held_out) => (Verdict::NothingHelps, bounds_of_successes(cases)),
-        Some(held_out) if loses(held_out) => {
-            (Verdict::Risky, choose(stops, |_| true, grid, max_loss))
+        None => (RecommendationVerdict::TooFewRuns, bounds(cases, |it| it != Standing::Failure)),
+        Some(held_out) if !saves(held_out) => {
+            (RecommendationVerdict::NothingHelps, bounds_of_successes(cases))
         }
-        Some(_) => (Verdict::Helps, choose(stops, |_| true, grid, max_loss)),
+        Some(held_out) if loses(held_out) => {
+            (RecommendationVerdict::Risky, choose(stops, |_| true, grid, max_loss))
+        }
+        Some(_) => (RecommendationVerdict::Helps, choose(stops, |_| true, grid, max_loss)),
     };
     let accepted = format!("{}%", (max_loss * 1e4).round() / 100.0);
     let mut message = match verdict {
-        Verdict::Helps => {
+        RecommendationVerdict::Helps => {
             format!(
                 "On held-out runs this choice stayed within the {accepted} loss that you accept."
             )
         }
-        Verdict::Risky => format!(
+        RecommendationVerdict::Risky => format!(
             "On held-out runs this choice lost more than the {accepted} of successes that you \
              accept. Loosen it, or add runs."
         ),
-        Verdict::NothingHelps => format!(
+        RecommendationVerdict::NothingHelps => format!(
             "No brake that was tried saves 1% on held-out runs within a loss of {accepted}. These \
              are only bounds against a runaway."
         ),
-        Verdict::TooFewRuns => format!(
+        RecommendationVerdict::TooFewRuns => format!(
             "Too few runs to choose from: it takes {LEAST_SUCCESSES} checked or labelled successes \
              in {FOLDS} tasks, and these runs have {} in {solved}. These are only bounds against \
              a runaway.",

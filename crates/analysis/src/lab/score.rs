@@ -24,9 +24,11 @@ pub enum ShareOf {
 impl ShareOf {
     pub(super) fn whole(self, case: &Case) -> Option<f64> {
         match self {
-            Self::Cost => case.gates.totals().cost_usd,
-            Self::Tokens => case.gates.totals().tokens().map(|tokens| tokens as f64),
-            Self::Rounds => Some(case.rounds.saturating_sub(case.gates.inherited_rounds()).into()),
+            Self::Cost => case.history.totals().cost_usd,
+            Self::Tokens => case.history.totals().tokens().map(|tokens| tokens as f64),
+            Self::Rounds => {
+                Some(case.rounds.saturating_sub(case.history.inherited_rounds()).into())
+            }
         }
     }
 
@@ -36,7 +38,7 @@ impl ShareOf {
             Self::Cost => result.saved_usd,
             Self::Tokens => result.saved_tokens.map(|tokens| tokens as f64),
             Self::Rounds => {
-                let last = result.stop_round.map(|last| last.max(case.gates.inherited_rounds()));
+                let last = result.stop_round.map(|last| last.max(case.history.inherited_rounds()));
                 Some(last.map_or(0, |last| case.rounds.saturating_sub(last)).into())
             }
         }
@@ -69,7 +71,7 @@ pub struct Population {
 impl Population {
     pub fn of(cases: &[&Case]) -> Self {
         let count = |standing| cases.iter().filter(|case| case.standing == standing).count();
-        let totals = || cases.iter().map(|case| case.gates.totals());
+        let totals = || cases.iter().map(|case| case.history.totals());
         let cost_usd = known_sum(totals().map(|it| it.cost_usd)).map(round_dollars);
         let tokens = totals().filter_map(|it| it.tokens()).reduce(u64::saturating_add);
         let priced = totals().filter(|it| it.cost_usd.is_some()).filter_map(|it| it.tokens());
@@ -146,7 +148,7 @@ impl Score {
         let mut saved = None;
         for (case, result) in results {
             score.cost_basis = score.cost_basis.max(result.cost_basis);
-            if let Some(cost) = case.gates.totals().cost_usd {
+            if let Some(cost) = case.history.totals().cost_usd {
                 let left = cost - result.saved_usd.unwrap_or(0.0);
                 score.worst_run_usd = Some(score.worst_run_usd.map_or(left, |it| it.max(left)));
             }

@@ -41,7 +41,7 @@ impl<'a> Stops<'a> {
         let what_if = |position: usize| {
             let (case, stop) = (cases[position], first[position]);
             let stop = stop.map(|(at, brake)| (at as usize, brake));
-            (case, case.judge(case.gates.stopped_at(brakes, stop)))
+            (case, case.judge(case.history.stopped_at(brakes, stop)))
         };
         Score::of(population, positions.into_iter().map(what_if))
     }
@@ -50,7 +50,7 @@ impl<'a> Stops<'a> {
         let mut first: Vec<Stop> = vec![None; self.cases.len()];
         for single in singles(brakes) {
             let stops = self.known.entry(single.to_string()).or_insert_with(|| {
-                let trips = self.cases.iter().map(|case| case.gates.first_trip(&single));
+                let trips = self.cases.iter().map(|case| case.history.first_trip(&single));
                 trips.map(|trip| trip.map(|(at, brake)| (at as u32, brake))).collect()
             });
             for (first, stop) in first.iter_mut().zip(stops.iter()) {

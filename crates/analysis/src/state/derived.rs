@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::KeyCounts;
 use crate::agents::is_observation;
-use crate::effects::{Answer, Gain, Reading, subject};
+use crate::effects::{Answer, CallReading, Gain, subject};
 use crate::text::fingerprint::hash;
 use crate::text::wording::shortened;
 
@@ -20,7 +20,7 @@ pub(super) struct Write<'a> {
 
 pub(super) fn writes<'a>(
     call: &'a ToolCall,
-    reading: &'a Reading,
+    reading: &'a CallReading,
 ) -> impl Iterator<Item = Write<'a>> {
     let whole_call = || match call.args["command"].as_str() {
         Some(command) => shortened(command, 300),

@@ -1,6 +1,6 @@
 use loopscope_studio::{Changes, DiffBasis, Error, FileChange, FileStatus, Result, Studio};
 
-use crate::options::Reading;
+use crate::options::ReadingOptions;
 use crate::output::Output;
 use crate::show;
 
@@ -21,7 +21,7 @@ pub struct Args {
     #[arg(long, requires = "patch")]
     partial: bool,
     #[command(flatten)]
-    reading: Reading,
+    reading: ReadingOptions,
 }
 
 impl Args {

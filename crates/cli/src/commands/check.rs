@@ -1,6 +1,6 @@
 use loopscope_studio::{CheckFailure, Checks, FindingKind, Result, Severity, Studio};
 
-use crate::options::{BrakeOptions, Reading, Selection, named};
+use crate::options::{BrakeOptions, ReadingOptions, Selection, named};
 use crate::output::Output;
 use crate::show;
 
@@ -18,7 +18,7 @@ pub struct Args {
     #[command(flatten)]
     selection: Selection,
     #[command(flatten)]
-    reading: Reading,
+    reading: ReadingOptions,
 }
 
 impl Args {

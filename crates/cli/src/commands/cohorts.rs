@@ -1,6 +1,6 @@
 use loopscope_studio::{Cohort, GroupBy, Result, Studio};
 
-use crate::options::{Reading, Selection, named};
+use crate::options::{ReadingOptions, Selection, named};
 use crate::output::Output;
 use crate::show;
 
@@ -13,7 +13,7 @@ pub struct Args {
     #[command(flatten)]
     selection: Selection,
     #[command(flatten)]
-    reading: Reading,
+    reading: ReadingOptions,
 }
 
 impl Args {

@@ -1,6 +1,6 @@
 use loopscope_studio::{DiffKind, Result, RoundMetrics, RoundText, RunComparison, Studio};
 
-use crate::options::Reading;
+use crate::options::ReadingOptions;
 use crate::output::Output;
 use crate::show;
 
@@ -13,7 +13,7 @@ pub struct Args {
     #[arg(value_name = "RUN", required = true)]
     runs: Vec<String>,
     #[command(flatten)]
-    reading: Reading,
+    reading: ReadingOptions,
 }
 
 impl Args {

@@ -1,7 +1,7 @@
-use loopscope_studio::{Diagnosis, Finding, Known, Result, Studio, Suspect};
+use loopscope_studio::{Diagnosis, EndState, Finding, Result, Studio, Suspect};
 use loopscope_trace::json;
 
-use crate::options::Reading;
+use crate::options::ReadingOptions;
 use crate::output::Output;
 use crate::show;
 
@@ -17,7 +17,7 @@ pub struct Args {
     #[arg(long, value_name = "MODEL")]
     judge: Option<String>,
     #[command(flatten)]
-    reading: Reading,
+    reading: ReadingOptions,
 }
 
 impl Args {
@@ -94,7 +94,7 @@ fn finding(finding: &Finding, number: usize, run: &str) -> String {
     lines.join("\n   ")
 }
 
-fn known(known: &Known, run: &str) -> String {
+fn known(known: &EndState, run: &str) -> String {
     let check = known.last_check.as_ref().map(|it| {
         format!(
             "Last check:  {} in round {}: {}",

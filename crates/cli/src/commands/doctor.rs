@@ -14,20 +14,16 @@ impl Args {
             bar.set_length(total as u64);
             bar.set_position(done as u64);
         };
-        let checkup = studio.check_store(progress).await?;
+        let check = studio.check_store(progress).await?;
         bar.finish_and_clear();
-        if !checkup.problems.is_empty() {
+        if !check.problems.is_empty() {
             output.fail();
         }
-        output.answer(&checkup, |checkup| {
+        output.answer(&check, |check| {
             let (runs, events) =
-                (show::count(checkup.runs, "run"), show::count(checkup.events, "event"));
-            let problems = show::count(checkup.problems.len(), "problem");
-            format!(
-                "{}: {runs}, {events}, {problems}.\n{}",
-                checkup.home,
-                checkup.problems.join("\n")
-            )
+                (show::count(check.runs, "run"), show::count(check.events, "event"));
+            let problems = show::count(check.problems.len(), "problem");
+            format!("{}: {runs}, {events}, {problems}.\n{}", check.home, check.problems.join("\n"))
         })
     }
 }

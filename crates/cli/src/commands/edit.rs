@@ -1,7 +1,7 @@
 use loopscope_studio::{Result, RunEdit, Scope, Settings, Studio};
 use loopscope_trace::EndStatus;
 
-use crate::options::{Reading, named};
+use crate::options::{ReadingOptions, named};
 use crate::output::Output;
 use crate::show;
 
@@ -24,10 +24,10 @@ pub struct Args {
     #[arg(long, value_name = "succeeded|failed|unknown", value_parser = named::<EndStatus>)]
     outcome: Option<EndStatus>,
     /// Read every run from the same file or service this way, later ones too
-    #[arg(long, requires = "Reading")]
+    #[arg(long, requires = "ReadingOptions")]
     whole_source: bool,
     #[command(flatten)]
-    reading: Reading,
+    reading: ReadingOptions,
 }
 
 impl Args {

@@ -1,7 +1,7 @@
 use loopscope_studio::{Result, Step, Studio};
 use loopscope_trace::Origin;
 
-use crate::options::Reading;
+use crate::options::ReadingOptions;
 use crate::output::Output;
 use crate::show;
 
@@ -11,7 +11,7 @@ pub struct Args {
     /// An id, the beginning of one, or a trace file
     run: String,
     #[command(flatten)]
-    reading: Reading,
+    reading: ReadingOptions,
 }
 
 impl Args {

@@ -8,7 +8,7 @@ use loopscope_studio::{Result, Studio};
 
 use self::request::{BudgetOptions, Options};
 use crate::ask::Consent;
-use crate::options::Reading;
+use crate::options::ReadingOptions;
 use crate::output::Output;
 
 const PACE: Duration = Duration::from_secs(1);
@@ -49,7 +49,7 @@ struct Start {
     #[command(flatten)]
     request: Options,
     #[command(flatten)]
-    reading: Reading,
+    reading: ReadingOptions,
 }
 
 impl Args {

@@ -4,7 +4,7 @@ use loopscope_studio::{Error, ExportFormat, ExportRequest, ExportTable, Exported
 use serde_json::json;
 
 use crate::destination::{Destination, format_of, protect_inputs};
-use crate::options::{Reading, Selection, named};
+use crate::options::{ReadingOptions, Selection, named};
 use crate::output::Output;
 use crate::redacting::Redacting;
 use crate::show;
@@ -33,7 +33,7 @@ pub struct Args {
     #[command(flatten)]
     selection: Selection,
     #[command(flatten)]
-    reading: Reading,
+    reading: ReadingOptions,
 }
 
 impl Args {

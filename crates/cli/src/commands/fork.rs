@@ -6,7 +6,7 @@ use loopscope_studio::{Finished, ForkKind, ForkPreview, ForkRequest, Result, Stu
 
 use crate::ask::Consent;
 use crate::follow;
-use crate::options::Reading;
+use crate::options::ReadingOptions;
 use crate::output::Output;
 
 /// Run a run again from one of its rounds, with another model, prompt or brake
@@ -24,7 +24,7 @@ pub struct Args {
     #[command(flatten)]
     request: request::Options,
     #[command(flatten)]
-    reading: Reading,
+    reading: ReadingOptions,
 }
 
 impl Args {

@@ -5,7 +5,7 @@ use loopscope_studio::{
 };
 use serde::Serialize;
 
-use crate::options::Reading;
+use crate::options::ReadingOptions;
 use crate::output::Output;
 use crate::show;
 
@@ -25,7 +25,7 @@ pub struct Args {
     #[arg(long, value_name = "RUN", num_args = 0.., conflicts_with_all = ["paths", "samples"])]
     again: Option<Vec<String>>,
     #[command(flatten)]
-    reading: Reading,
+    reading: ReadingOptions,
 }
 
 #[derive(Serialize)]

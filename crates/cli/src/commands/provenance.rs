@@ -6,7 +6,7 @@ use loopscope_studio::{Opinion, Rewording, RunFilter, Subject};
 
 use self::judging::Judging;
 pub use self::text::opinion;
-use crate::options::{Filter, Reading};
+use crate::options::{Filter, ReadingOptions};
 use crate::output::Output;
 
 /// List a run's checkable claims, or trace one to where it began
@@ -54,7 +54,7 @@ pub struct Args {
     #[command(flatten)]
     filter: Filter,
     #[command(flatten)]
-    reading: Reading,
+    reading: ReadingOptions,
 }
 
 #[derive(serde::Serialize)]

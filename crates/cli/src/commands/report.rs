@@ -4,7 +4,7 @@ use loopscope_studio::{ReportFormat, ReportRequest, Result, Studio};
 use serde_json::json;
 
 use crate::destination::{Destination, format_of, protect_inputs};
-use crate::options::{Reading, named};
+use crate::options::{ReadingOptions, named};
 use crate::output::Output;
 use crate::redacting::Redacting;
 
@@ -23,7 +23,7 @@ pub struct Args {
     #[command(flatten)]
     redacting: Redacting,
     #[command(flatten)]
-    reading: Reading,
+    reading: ReadingOptions,
 }
 
 impl Args {

@@ -1,7 +1,7 @@
 use loopscope_studio::{Result, StateBasis, StateView, Studio};
 use loopscope_trace::json;
 
-use crate::options::Reading;
+use crate::options::ReadingOptions;
 use crate::output::Output;
 use crate::show;
 
@@ -17,7 +17,7 @@ pub struct Args {
     #[arg(long, value_name = "N")]
     from: Option<u32>,
     #[command(flatten)]
-    reading: Reading,
+    reading: ReadingOptions,
 }
 
 impl Args {

@@ -4,7 +4,7 @@ use loopscope_studio::lab::{DEFAULT_MAX_LOSS, Preset, Recommendation, SweepReque
 use loopscope_studio::{Result, RunChoice, Studio};
 
 use crate::destination::{Destination, format_of, protect_inputs};
-use crate::options::{Reading, Selection};
+use crate::options::{ReadingOptions, Selection};
 use crate::output::Output;
 
 /// Try many brakes on recorded runs, and recommend some for the loss that you accept
@@ -37,7 +37,7 @@ pub struct Args {
     #[command(flatten)]
     selection: Selection,
     #[command(flatten)]
-    reading: Reading,
+    reading: ReadingOptions,
 }
 
 fn share(text: &str) -> std::result::Result<f64, &'static str> {

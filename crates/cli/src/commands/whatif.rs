@@ -1,7 +1,7 @@
 use loopscope_studio::lab::{RunWhatIf, WhatIfReport, WhatIfRequest};
 use loopscope_studio::{Result, Studio};
 
-use crate::options::{BrakeOptions, Reading, Selection};
+use crate::options::{BrakeOptions, ReadingOptions, Selection};
 use crate::output::Output;
 use crate::show;
 
@@ -13,7 +13,7 @@ pub struct Args {
     #[command(flatten)]
     selection: Selection,
     #[command(flatten)]
-    reading: Reading,
+    reading: ReadingOptions,
 }
 
 impl Args {

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::sync::LazyLock;
 
 use foldhash::{HashMap, HashSet};
-use loopscope_analysis::{Analysis, Reading};
+use loopscope_analysis::{Analysis, CallReading};
 use loopscope_trace::effect::{Act, Change, Check, CheckResult, Edit, Effect};
 use loopscope_trace::{Body, Event, ToolCall, json};
 use regex::Regex;
@@ -36,7 +36,7 @@ pub(super) struct Done<T> {
 /// A call whose effects we cannot read.
 pub(super) struct Unread<'a> {
     pub call: &'a ToolCall,
-    pub reading: &'a Reading,
+    pub reading: &'a CallReading,
     /// The script that it ran, where the run wrote that.
     script: Option<&'a str>,
 }
@@ -142,7 +142,7 @@ impl<'a> Record<'a> {
         Done { index, order: self.order, what }
     }
 
-    fn add_call(&mut self, index: usize, call: &'a ToolCall, reading: &'a Reading) {
+    fn add_call(&mut self, index: usize, call: &'a ToolCall, reading: &'a CallReading) {
         let mut ends_baseline = reading.follows_baseline;
         for effect in &reading.effects {
             self.order += 1;

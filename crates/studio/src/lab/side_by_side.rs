@@ -10,7 +10,7 @@ use ts_rs::TS;
 
 use super::{LabRun, population_of};
 use crate::lab::Lab;
-use crate::runs::{RunChoice, Window};
+use crate::runs::{Paging, RunChoice};
 use crate::{Error, Result, Status};
 
 const MOST_CONFIGS: usize = 16;
@@ -27,7 +27,7 @@ pub(crate) struct SideBySideRequest {
     order: StripOrder,
     #[serde(default)]
     #[ts(type = "{ offset?: number, limit?: number }")]
-    window: Window,
+    window: Paging,
 }
 
 #[derive(Clone, Copy, Default, Deserialize, TS)]
@@ -121,7 +121,7 @@ impl SideBySide {
 
 impl Strip {
     fn of((run, cuts): (&LabRun, Vec<WhatIf>)) -> Self {
-        let (summary, totals) = (&run.summary, run.case.gates.totals());
+        let (summary, totals) = (&run.summary, run.case.history.totals());
         Self {
             id: summary.id.clone(),
             name: summary.name.clone(),

@@ -71,7 +71,7 @@ pub(super) fn caveats(runs: &[LabRun], population: &Population) -> Vec<String> {
     let count = |test: fn(&LabRun) -> bool| runs.iter().filter(|run| test(run)).count();
     let braked =
         count(|run| matches!(run.summary.status, Status::BudgetExceeded | Status::Blocked));
-    let unpriced = count(|run| run.case.gates.totals().cost_usd.is_none());
+    let unpriced = count(|run| run.case.history.totals().cost_usd.is_none());
     let priced_apart = match population.share_of {
         ShareOf::Cost => "no known cost, and no part in the savings",
         _ => "no known cost. Give a price or assume a model to see savings in dollars",
@@ -102,15 +102,15 @@ pub(super) fn caveats(runs: &[LabRun], population: &Population) -> Vec<String> {
         ),
         (unpriced, priced_apart),
         (
-            count(|run| run.case.gates.totals().unpriced_calls > 0),
+            count(|run| run.case.history.totals().unpriced_calls > 0),
             "calls without a price, on which max_cost could not be judged",
         ),
         (
-            count(|run| run.case.gates.totals().tokens_partial),
+            count(|run| run.case.history.totals().tokens_partial),
             "counts that are lower bounds. Live, limits on cost and tokens trip sooner",
         ),
         (
-            count(|run| run.case.gates.totals().estimated_input_tokens.is_some()),
+            count(|run| run.case.history.totals().estimated_input_tokens.is_some()),
             "tokens counted from the text. A provider may count more, and then limits on cost and \
              tokens trip sooner",
         ),

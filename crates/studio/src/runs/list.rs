@@ -61,18 +61,18 @@ pub enum RunOrder {
 /// Which part of a long list is wanted.
 #[derive(Clone, Copy, Debug, Deserialize)]
 #[serde(default)]
-pub(crate) struct Window {
+pub(crate) struct Paging {
     pub offset: usize,
     limit: usize,
 }
 
-impl Default for Window {
+impl Default for Paging {
     fn default() -> Self {
         Self { offset: 0, limit: 200 }
     }
 }
 
-impl Window {
+impl Paging {
     const LARGEST: usize = 2000;
 
     pub fn new(offset: usize, limit: usize) -> Self {
@@ -138,13 +138,13 @@ impl RunList {
     pub(crate) async fn page(
         &self,
         filter: &RunFilter,
-        window: Window,
+        paging: Paging,
         locate: Option<&str>,
     ) -> Result<RunPage> {
         let all = self.summaries_for(filter).await?;
         let nested = nest(&filter.apply(&all, filter.ascending.unwrap_or(false))?);
         let row = |&(depth, run): &(usize, &Summary)| RunRow { summary: run.clone(), depth };
-        let rows = window.of(&nested).map(row).collect();
+        let rows = paging.of(&nested).map(row).collect();
         let position = locate.and_then(|id| nested.iter().position(|(_, run)| run.id == id));
         Ok(RunPage {
             total: nested.len(),

@@ -6,7 +6,7 @@ use serde::Serialize;
 use ts_rs::TS;
 
 use super::steps::{Step, no_such_step};
-use crate::runs::{LoadedRun, Window};
+use crate::runs::{LoadedRun, Paging};
 use crate::views::Views;
 use crate::{Error, Result};
 
@@ -75,7 +75,7 @@ impl Views {
         &self,
         id: &str,
         step: usize,
-        window: Window,
+        paging: Paging,
     ) -> Result<ContextPage> {
         self.reader
             .view(id, move |run| {
@@ -83,10 +83,10 @@ impl Views {
                 let call = event.model_call();
                 let call =
                     call.ok_or_else(|| Error::usage(format!("step {step} is not a model call")))?;
-                let messages = window.of(call.input.messages()).map(|it| ChatMessage::clone(it));
+                let messages = paging.of(call.input.messages()).map(|it| ChatMessage::clone(it));
                 Ok(ContextPage {
                     total: call.input.len(),
-                    offset: window.offset,
+                    offset: paging.offset,
                     messages: messages.collect(),
                 })
             })

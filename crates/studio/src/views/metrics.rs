@@ -6,7 +6,7 @@ use serde::Serialize;
 use ts_rs::TS;
 
 use crate::Result;
-use crate::runs::{LoadedRun, Window, as_lower_bounds, is_incomplete};
+use crate::runs::{LoadedRun, Paging, as_lower_bounds, is_incomplete};
 use crate::views::Views;
 
 #[derive(Clone, Debug, Serialize, TS)]
@@ -43,10 +43,10 @@ impl Views {
         self.reader.view(id, |run| Ok(Metrics::of(run, run.analysis.rounds().to_vec()))).await
     }
 
-    pub(crate) async fn metrics_page(&self, id: &str, window: Window) -> Result<Metrics> {
+    pub(crate) async fn metrics_page(&self, id: &str, paging: Paging) -> Result<Metrics> {
         self.reader
             .view(id, move |run| {
-                Ok(Metrics::of(run, window.of(run.analysis.rounds()).cloned().collect()))
+                Ok(Metrics::of(run, paging.of(run.analysis.rounds()).cloned().collect()))
             })
             .await
     }

@@ -7,7 +7,7 @@ use serde::Serialize;
 use ts_rs::TS;
 
 use super::steps::Step;
-use crate::runs::{LoadedRun, Window};
+use crate::runs::{LoadedRun, Paging};
 use crate::views::Views;
 use crate::{Error, Result};
 
@@ -61,12 +61,12 @@ impl Views {
         &self,
         id: &str,
         key: String,
-        window: Window,
+        paging: Paging,
     ) -> Result<KeyHistory> {
         self.reader
             .view(id, move |run| {
                 let writes = run.analysis.key_history(run.events(), &key);
-                Ok(KeyHistory { total: writes.len(), writes: window.of(writes).collect() })
+                Ok(KeyHistory { total: writes.len(), writes: paging.of(writes).collect() })
             })
             .await
     }

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
 use super::effects::EffectLine;
-use crate::runs::{LoadedRun, Window};
+use crate::runs::{LoadedRun, Paging};
 use crate::views::Views;
 use crate::{Error, Result};
 
@@ -164,12 +164,12 @@ impl Views {
         &self,
         id: &str,
         agent: Option<String>,
-        window: Window,
+        paging: Paging,
     ) -> Result<StepPage> {
         self.reader
             .view(id, move |run| {
                 let all = steps_of(run, agent.as_deref());
-                let steps = window.of(all.clone()).filter_map(|step| Step::of(run, step)).collect();
+                let steps = paging.of(all.clone()).filter_map(|step| Step::of(run, step)).collect();
                 Ok(StepPage { total: all.count(), steps })
             })
             .await

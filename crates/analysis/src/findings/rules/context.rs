@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Rule;
 use crate::agents::Deed;
-use crate::effects::Reading;
+use crate::effects::CallReading;
 use crate::findings::case::Case;
 use crate::findings::ranking::Lead;
 use crate::findings::{FindingKind, Severity};
@@ -166,7 +166,7 @@ impl Rule for Compactions {
 
     fn leads(&self, case: &Case<'_>) -> Vec<Lead> {
         let lead = |(compaction, again): &(usize, Vec<(usize, usize)>)| {
-            let is_costly = |it: &Reading| {
+            let is_costly = |it: &CallReading| {
                 it.failed || it.acts().next().is_some() || it.edits().next().is_some()
             };
             let worst = again.iter().find(|(_, call)| case.reading(*call).is_some_and(is_costly));

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Rule;
 use crate::agents::Deed;
-use crate::effects::Reading;
+use crate::effects::CallReading;
 use crate::findings::case::Case;
 use crate::findings::ranking::Lead;
 use crate::findings::{FindingKind, Severity};
@@ -64,7 +64,7 @@ impl Rule for DuplicateWrites {
     }
 }
 
-fn may_have_taken_effect(call: &ToolCall, reading: &Reading) -> bool {
+fn may_have_taken_effect(call: &ToolCall, reading: &CallReading) -> bool {
     let timed_out = || {
         reading
             .error

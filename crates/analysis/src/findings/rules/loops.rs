@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Rule;
 use crate::agents::{AgentId, Deed};
-use crate::effects::Reading;
+use crate::effects::CallReading;
 use crate::findings::case::Case;
 use crate::findings::ranking::Lead;
 use crate::text::fingerprint::{self, hash};
@@ -97,7 +97,7 @@ impl Series {
 }
 
 /// The series that a call belongs to.
-fn keys(reading: &Reading) -> Vec<(Pattern, u64)> {
+fn keys(reading: &CallReading) -> Vec<(Pattern, u64)> {
     let mut keys = Vec::new();
     if reading.failed {
         let error = reading.error.as_deref().map(mask_volatile);

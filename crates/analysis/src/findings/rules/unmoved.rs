@@ -28,7 +28,7 @@ impl Rule for UnmovedFailures {
         if case.deed(index) == Deed::PersonSpeaks {
             self.closed.extend(self.open.drain().map(|(_, (_, tries))| tries).filter(is_long));
         }
-        let tests = |it: &&crate::Reading| it.runs_program || it.checks().next().is_some();
+        let tests = |it: &&crate::CallReading| it.runs_program || it.checks().next().is_some();
         let Some(reading) = case.reading(index).filter(tests) else { return };
         let manner = hash((
             reading.error.as_deref().map(mask_volatile),

@@ -13,7 +13,7 @@ use ts_rs::TS;
 
 use crate::home::with_home;
 use crate::http::extract::{Json, Path, Query, Reply};
-use crate::runs::{RunPage, Window};
+use crate::runs::{Paging, RunPage};
 use crate::views::detail::RunDetail;
 use crate::{Error, ImportOptions, ImportProblem, ImportReport, RunEdit, RunFilter, Scope, Studio};
 
@@ -38,10 +38,10 @@ struct Sought {
 async fn list(
     State(studio): State<Studio>,
     Query(filter): Query<RunFilter>,
-    Query(window): Query<Window>,
+    Query(paging): Query<Paging>,
     Query(Sought { locate }): Query<Sought>,
 ) -> Reply<RunPage> {
-    studio.list().page(&filter, window, locate.as_deref()).await.map(Json)
+    studio.list().page(&filter, paging, locate.as_deref()).await.map(Json)
 }
 
 async fn detail(State(studio): State<Studio>, Path(id): Path<String>) -> Reply<RunDetail> {

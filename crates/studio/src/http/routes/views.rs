@@ -8,7 +8,7 @@ use serde::Deserialize;
 
 use super::runs::RunIds;
 use crate::http::extract::{Json, Path, Query, Reply};
-use crate::runs::Window;
+use crate::runs::Paging;
 use crate::views::inspector::{ContextPage, StepDetail};
 use crate::views::state::KeyHistory;
 use crate::views::steps::{Location, StepPage, Target};
@@ -72,9 +72,9 @@ async fn changes(
 async fn rounds(
     State(studio): State<Studio>,
     Path(id): Path<String>,
-    Query(window): Query<Window>,
+    Query(paging): Query<Paging>,
 ) -> Reply<Metrics> {
-    studio.views().metrics_page(&id, window).await.map(Json)
+    studio.views().metrics_page(&id, paging).await.map(Json)
 }
 
 #[derive(Deserialize)]
@@ -95,9 +95,9 @@ async fn steps(
     State(studio): State<Studio>,
     Path(id): Path<String>,
     Query(OfAgent { agent }): Query<OfAgent>,
-    Query(window): Query<Window>,
+    Query(paging): Query<Paging>,
 ) -> Reply<StepPage> {
-    studio.views().step_page(&id, agent, window).await.map(Json)
+    studio.views().step_page(&id, agent, paging).await.map(Json)
 }
 
 async fn step(
@@ -110,9 +110,9 @@ async fn step(
 async fn context(
     State(studio): State<Studio>,
     Path((id, step)): Path<(String, usize)>,
-    Query(window): Query<Window>,
+    Query(paging): Query<Paging>,
 ) -> Reply<ContextPage> {
-    studio.views().context_page(&id, step, window).await.map(Json)
+    studio.views().context_page(&id, step, paging).await.map(Json)
 }
 
 #[derive(Deserialize)]
@@ -138,18 +138,18 @@ async fn key_history(
     State(studio): State<Studio>,
     Path(id): Path<String>,
     Query(Key { key }): Query<Key>,
-    Query(window): Query<Window>,
+    Query(paging): Query<Paging>,
 ) -> Reply<KeyHistory> {
-    studio.views().key_history(&id, key, window).await.map(Json)
+    studio.views().key_history(&id, key, paging).await.map(Json)
 }
 
 async fn compare(
     State(studio): State<Studio>,
-    Query(window): Query<Window>,
+    Query(paging): Query<Paging>,
     Json(ids): Json<RunIds>,
 ) -> Reply<RunComparison> {
     let mut page = studio.views().compare(&ids.runs).await?;
-    page.comparison.rounds = window.of(page.comparison.rounds).collect();
+    page.comparison.rounds = paging.of(page.comparison.rounds).collect();
     Ok(Json(page))
 }
 

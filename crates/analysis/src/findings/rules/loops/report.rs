@@ -4,7 +4,7 @@ use foldhash::HashSet;
 
 use super::{Pattern, Series};
 use crate::agents::Deed;
-use crate::effects::{Answer, Reading};
+use crate::effects::{Answer, CallReading};
 use crate::findings::case::{Case, POLLS_IN_VAIN};
 use crate::findings::ranking::Lead;
 use crate::findings::{FindingKind, Severity};
@@ -17,9 +17,9 @@ pub(super) fn lead(case: &Case<'_>, group: &[&Series]) -> Option<Lead> {
     let calls = members(case, group)?;
     let (&(first, _), &(last, _)) = (calls.first()?, calls.last()?);
     let mut seen = HashSet::default();
-    let distinct: Vec<(usize, &Reading)> =
+    let distinct: Vec<(usize, &CallReading)> =
         calls.iter().copied().filter(|it| seen.insert(it.1.exchange.call)).collect();
-    let tries_of = |call: &Reading| {
+    let tries_of = |call: &CallReading| {
         let call = call.exchange.call;
         calls.iter().filter(move |it| it.1.exchange.call == call)
     };
@@ -121,11 +121,11 @@ pub(super) fn lead(case: &Case<'_>, group: &[&Series]) -> Option<Lead> {
 }
 
 /// The loop's calls, with their first lap: no series has that, as its calls were still new.
-fn members<'a>(case: &Case<'a>, group: &[&Series]) -> Option<Vec<(usize, &'a Reading)>> {
+fn members<'a>(case: &Case<'a>, group: &[&Series]) -> Option<Vec<(usize, &'a CallReading)>> {
     let mut indices: Vec<usize> =
         group.iter().flat_map(|series| series.calls.iter().copied()).collect();
     indices.sort_unstable();
-    let identity = |reading: &Reading| match reading.edits().next() {
+    let identity = |reading: &CallReading| match reading.edits().next() {
         Some(_) => (reading.exchange.call, 0),
         None => (reading.exchange.call, reading.exchange.answer),
     };

@@ -9,7 +9,7 @@ use crate::{CostBasis, RoundMetrics};
 
 /// A run's readings just before a model call. They depend on no brake's setting.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub(crate) struct Gauges {
+pub(crate) struct BrakeInputs {
     /// Completed rounds.
     pub rounds: u32,
     pub cost_usd: Option<f64>,
@@ -82,7 +82,7 @@ impl Repeats {
     }
 
     /// A row that was broken before this gate must not stop a fork that starts after it.
-    pub fn pass_gate(&mut self) {
+    pub fn reset_at_brake_point(&mut self) {
         self.same_call = self.latest_row;
     }
 }

@@ -2,20 +2,20 @@
 
 use loopscope_trace::{Event, RunHeader};
 
-use super::{Brakes, Gate, Trip};
+use super::{BrakePoint, Brakes, Trip};
 use crate::{Analysis, PriceBook, Settings};
 
 /// Follows a live run, and answers before each model call whether it may be made.
 ///
 /// The round rule is fixed at the start: the settings', else the header's, else `call`.
 #[derive(Clone, Debug)]
-pub struct Watch {
+pub struct LiveBrakes {
     brakes: Brakes,
     events: Vec<Event>,
     analysis: Analysis,
 }
 
-impl Watch {
+impl LiveBrakes {
     pub fn new(
         header: &RunHeader,
         settings: &Settings,
@@ -35,14 +35,16 @@ impl Watch {
 
     /// The brake that forbids the model call that `call` stands for, if one does.
     pub fn check_before(&self, call: &Event) -> Option<Trip> {
-        self.look(call, |gate, overlaps| {
-            self.brakes.check(&gate.gauges, overlaps).map(|brake| self.brakes.explain(brake, gate))
+        self.look(call, |point, overlaps| {
+            self.brakes
+                .check(&point.inputs, overlaps)
+                .map(|brake| self.brakes.explain(brake, point))
         })?
     }
 
     /// How many rounds are complete if `call` comes next.
     pub fn rounds_before(&self, call: &Event) -> u32 {
-        self.look(call, |gate, _| gate.gauges.rounds).unwrap_or_default()
+        self.look(call, |point, _| point.inputs.rounds).unwrap_or_default()
     }
 
     pub fn set_brakes(&mut self, brakes: Brakes) {
@@ -57,15 +59,15 @@ impl Watch {
         &self.analysis
     }
 
-    fn look<T>(&self, call: &Event, read: impl Fn(&Gate, &[Option<f64>]) -> T) -> Option<T> {
-        if let Some(gate) = self.analysis.gate_before(call) {
-            return Some(read(&gate, &self.analysis.gates().overlaps));
+    fn look<T>(&self, call: &Event, read: impl Fn(&BrakePoint, &[Option<f64>]) -> T) -> Option<T> {
+        if let Some(point) = self.analysis.brake_point_before(call) {
+            return Some(read(&point, &self.analysis.brake_history().overlaps));
         }
         // The call changes how the run falls into rounds, as a first call does. That is rare.
         let mut ahead = self.clone();
         ahead.extend(std::slice::from_ref(call));
-        let gates = ahead.analysis.gates();
-        let gate = gates.gates.iter().rfind(|gate| gate.index == self.events.len())?;
-        Some(read(gate, &gates.overlaps))
+        let history = ahead.analysis.brake_history();
+        let point = history.points.iter().rfind(|point| point.index == self.events.len())?;
+        Some(read(point, &history.overlaps))
     }
 }
