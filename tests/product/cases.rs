@@ -34,6 +34,9 @@ false-test-count
 reworded-search
 true-other-runner
 true-searches-without-match
+openai-agents-export
+pydantic-ai-messages
+smolagents-steps
 ";
 
 const LOOPS: [&str; 9] = [

@@ -5,7 +5,9 @@ mod chat;
 mod claude_code;
 mod codex;
 mod gemini_cli;
+mod google_adk;
 mod group_chat;
+mod history_reader;
 mod inspect;
 mod jaeger;
 mod langfuse;
@@ -15,11 +17,15 @@ mod log_reader;
 mod mini_swe_agent;
 mod mlflow;
 mod native;
+mod openai_agents;
 mod openhands;
 mod otlp;
+mod pydantic_ai;
+mod smolagents;
 mod span_list;
 mod span_reader;
 mod swe_agent;
+mod tau2_bench;
 mod tau_bench;
 
 use std::path::Path;
@@ -37,6 +43,7 @@ const SPAN_FORMATS: &[&Format] = &[
     &langfuse::FORMAT,
     &langsmith::FORMAT,
     &langgraph::FORMAT,
+    &openai_agents::FORMAT,
     &span_list::FORMAT,
 ];
 
@@ -53,6 +60,10 @@ const EVENT_FORMATS: &[&Format] = &[
     &swe_agent::FORMAT,
     &mini_swe_agent::FORMAT,
     &openhands::FORMAT,
+    &tau2_bench::FORMAT,
+    &pydantic_ai::FORMAT,
+    &smolagents::FORMAT,
+    &google_adk::FORMAT,
     &group_chat::FORMAT,
 
     // Formats that ask little of a file.

@@ -11,6 +11,7 @@ mod repeats;
 mod snapshots;
 mod source;
 pub mod spans;
+mod typed;
 
 pub use draft::{Draft, SubagentLink};
 pub use formats::Format;

@@ -3,12 +3,14 @@
 mod atif;
 mod codex;
 mod corpus;
+mod frameworks;
 mod gemini_cli;
 mod group_chat;
 mod inspect;
 mod openhands;
 mod properties;
 mod swe_agents;
+mod tau2_bench;
 
 use loopscope_trace::{Body, Event, json};
 

@@ -156,10 +156,9 @@ fn meaning<'a>(messages: impl IntoIterator<Item = &'a Value>) -> ContentHash {
 fn begin(draft: &mut Draft, record: &Value) -> Transcript {
     let request = record.get("request").unwrap_or(record);
     draft.header.name = ["name", "title", "id"].iter().find_map(|key| json::name(&record[key]));
-    let settings = SETTINGS.iter().filter_map(|&key| Some((key.into(), request.get(key)?.clone())));
     let call = ModelCall {
         model: json::name(&request["model"]),
-        params: Some(settings.collect::<json::Object>()).filter(|params| !params.is_empty()),
+        params: settings(request),
         tools: request.get("tools").filter(|tools| tools.is_array()).cloned().map(SharedJson::new),
         ..ModelCall::default()
     };
@@ -171,6 +170,12 @@ fn begin(draft: &mut Draft, record: &Value) -> Transcript {
         }
     }
     transcript
+}
+
+/// The sampling settings among a request's fields, whose others may hold credentials.
+pub(super) fn settings(request: &Value) -> Option<json::Object> {
+    let given = SETTINGS.iter().filter_map(|&key| Some((key.into(), request.get(key)?.clone())));
+    Some(given.collect::<json::Object>()).filter(|settings| !settings.is_empty())
 }
 
 /// Usage and cost beside a list of messages are those of the whole conversation.

@@ -37,8 +37,7 @@ impl Reader for TauBench {
     }
 }
 
-fn describe(draft: &mut Draft, record: &Value) {
-    let (task, trial) = (json::name(&record["task_id"]), json::name(&record["trial"]));
+pub(super) fn name_trial(draft: &mut Draft, task: Option<String>, trial: Option<String>) {
     let header = &mut draft.header;
     header.escalations = EscalationSource::Derived;
     header.name = task.as_ref().map(|task| match &trial {
@@ -47,6 +46,11 @@ fn describe(draft: &mut Draft, record: &Value) {
     });
     header.tags.extend(task.map(|task| format!("task={task}")));
     header.tags.extend(trial.map(|trial| format!("trial={trial}")));
+}
+
+fn describe(draft: &mut Draft, record: &Value) {
+    name_trial(draft, json::name(&record["task_id"]), json::name(&record["trial"]));
+    let header = &mut draft.header;
     let expected = |action: &Value| {
         Some(ExpectedAction { tool: json::name(&action["name"])?, args: action["kwargs"].clone() })
     };
@@ -58,13 +62,19 @@ fn describe(draft: &mut Draft, record: &Value) {
     }
 }
 
-fn add_outcome(draft: &mut Draft, record: &Value) {
-    let Some(reward) = json::number(&record["reward"]) else { return };
-    let passed = reward >= FULL_REWARD;
-    let detail = record["info"].get("reward_info").filter(|detail| !detail.is_null()).cloned();
+/// Returns whether the run passed, if it has a reward.
+pub(super) fn add_reward(draft: &mut Draft, reward: &Value, detail: &Value) -> Option<bool> {
+    let reward = json::number(reward)?;
+    let (passed, detail) = (Some(reward >= FULL_REWARD), Some(detail).filter(|it| !it.is_null()));
     let check =
-        Verification { passed: Some(passed), score: Some(reward), detail, problems: vec![] };
+        Verification { passed, score: Some(reward), detail: detail.cloned(), problems: vec![] };
     draft.push(Event::new("reward", check));
+    passed
+}
+
+fn add_outcome(draft: &mut Draft, record: &Value) {
+    let passed = add_reward(draft, &record["reward"], &record["info"]["reward_info"]);
+    let Some((passed, reward)) = passed.zip(json::number(&record["reward"])) else { return };
     let end = End {
         status: if passed { EndStatus::Succeeded } else { EndStatus::Failed },
         reason: json::name(&record["info"]["error"]).or(Some(format!("reward {reward}"))),

@@ -176,7 +176,12 @@ fn add_ends(tree: &Tree, lines: &Lines, found: &mut Findings) {
         if found.entries.iter().any(has_end) {
             continue;
         }
-        let mut end = End { reason: root.facts.error().map(str::to_owned), ..End::default() };
+        // The OpenAI Agents SDK marks the agent that failed, and not the task around it.
+        let is_inside = |it: &&tree::Node| it.facts.parent.as_ref() == Some(&root.facts.id);
+        let agent = (root.facts.scope == super::Span::OPENAI_AGENTS && root.facts.name == "task")
+            .then(|| tree.nodes.iter().rfind(is_inside));
+        let error = root.facts.error().or_else(|| agent??.facts.error());
+        let mut end = End { reason: error.map(str::to_owned), ..End::default() };
         end.status = if end.reason.is_some() { EndStatus::Failed } else { EndStatus::Unknown };
         if found.calls.iter().all(|(_, it)| it.call.usage.is_unknown()) {
             for invocation in tree.outermost_totals(line) {

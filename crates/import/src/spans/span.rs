@@ -81,6 +81,9 @@ fn is_default<T: Default + PartialEq>(value: &T) -> bool {
 }
 
 impl Span {
+    /// The scope of the spans that the OpenAI Agents SDK exports itself.
+    pub(crate) const OPENAI_AGENTS: &str = "openai-agents export";
+
     pub fn trace(&self) -> &str {
         &self.trace
     }

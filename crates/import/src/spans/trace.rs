@@ -130,7 +130,7 @@ impl Trace {
 
     /// When its first record began and its last one ended.
     pub(super) fn extent(&self) -> (u64, u64) {
-        let spans = self.spans.values().map(|span| (span.start, span.end));
+        let spans = self.spans.values().filter(|it| it.end > 0).map(|it| (it.start, it.end));
         let logs = self.logged.values().flat_map(|logged| &logged.native).map(|(time, _)| *time);
         let points = self.checkpoints.values().map(|it| it.time).chain(logs).map(|it| (it, it));
         spans.chain(points).reduce(|a, b| (a.0.min(b.0), a.1.max(b.1))).unwrap_or_default()

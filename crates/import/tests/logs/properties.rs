@@ -9,17 +9,21 @@ use serde_json::{Value, json};
 use super::sample;
 use crate::common::{check_mutations, read, read_bytes, seeded};
 
-const SAMPLES: [&str; 10] = [
+const SAMPLES: [&str; 14] = [
     "atif.json",
     "autogen.json",
     "codex.jsonl",
     "gemini-cli.jsonl",
+    "google-adk.json",
     "group-chat.json",
     "inspect.json",
     "mini-swe-agent.json",
     "openhands-sdk.jsonl",
     "openhands.jsonl",
+    "pydantic-ai.jsonl",
+    "smolagents-code.json",
     "swe-agent.traj",
+    "tau2-bench.json",
 ];
 
 fn records(name: &str) -> Vec<Value> {

@@ -123,11 +123,17 @@ fn matching(call: &ToolCall, requests: &[Request]) -> Option<usize> {
     let has_name = |request: &ToolRequest| request.name == call.tool;
     // The OpenAI Agents SDK names a handoff's span after its target, and its tool otherwise.
     let is_handoff = call.tool.starts_with("handoff") || call.tool.ends_with(".handoff");
+    // A program may give that tool any name, but its answer always names the target.
+    let has_same_answer = |it: &Request| {
+        let answer = || serde_json::from_str(&it.answer?.text()).ok();
+        call.tool == "handoff" && !it.has_span && call.result.is_some() && call.result == answer()
+    };
     let by_id = call.call_id.as_ref().and_then(|id| open(&|request| request.id == *id));
     by_id
         .or_else(|| open(&|request| has_name(request) && request.args() == call.args))
         .or_else(|| open(&has_name))
         .or_else(|| open(&|request| is_handoff && request.name.starts_with("transfer_to")))
+        .or_else(|| first_of_newest_reply(requests, has_same_answer))
 }
 
 /// The request has the exact name and arguments, and the answer is what the model was given.
