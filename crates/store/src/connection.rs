@@ -1,16 +1,19 @@
 //! Opening the store, and its transactions.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
+use std::sync::Arc;
 use std::time::Duration;
 
 use sqlx::sqlite::{SqliteConnectOptions, SqlitePoolOptions, SqliteSynchronous};
 use sqlx::{ConnectOptions, Sqlite, SqliteConnection, SqlitePool};
+use tokio::sync::watch;
 
+use crate::changes::ChangeNotifier;
 use crate::reserve::Reserve;
 use crate::{Result, StoreError, schema};
 
 /// How long a writer waits for its turn before it is told that the store is busy.
-const PATIENCE: Duration = Duration::from_secs(30);
+const BUSY_TIMEOUT: Duration = Duration::from_secs(30);
 const READERS: u32 = 4;
 
 /// One database, which several processes may have open at once. Cheap to clone.
@@ -18,14 +21,14 @@ const READERS: u32 = 4;
 pub struct Store {
     pub(crate) writer: SqlitePool,
     readers: SqlitePool,
-    bell: PathBuf,
+    notifier: Arc<ChangeNotifier>,
     pub(crate) reserve: Reserve,
 }
 
 /// A consistent view of the store. Dropping it undoes whatever it wrote.
 pub struct Transaction {
     inner: sqlx::Transaction<'static, Sqlite>,
-    bell: PathBuf,
+    notifier: Arc<ChangeNotifier>,
     reserve: Reserve,
     /// The revision that this transaction's changes carry, once it has made one.
     revision: Option<i64>,
@@ -34,9 +37,6 @@ pub struct Transaction {
 impl Store {
     /// The database's name within the data folder.
     pub const FILE_NAME: &str = "loopscope.db";
-    /// A file in the data folder that is rewritten after each change, so that other processes
-    /// can wait for changes without polling.
-    pub const BELL_NAME: &str = "changed";
 
     /// Opens the store in `folder`, creating or migrating it as needed.
     pub async fn open(folder: &Path) -> Result<Self> {
@@ -54,7 +54,7 @@ impl Store {
         create_private(&path)?;
         let options = SqliteConnectOptions::new()
             .filename(&path)
-            .busy_timeout(PATIENCE)
+            .busy_timeout(BUSY_TIMEOUT)
             .foreign_keys(true)
             .synchronous(SqliteSynchronous::Full)
             .pragma("fullfsync", "ON")
@@ -62,7 +62,7 @@ impl Store {
             .disable_statement_logging();
         // Without timeouts the pools start no timers, so an idle process stays asleep.
         let pool = SqlitePoolOptions::new()
-            .acquire_timeout(PATIENCE)
+            .acquire_timeout(BUSY_TIMEOUT)
             .idle_timeout(None)
             .max_lifetime(None)
             .test_before_acquire(false);
@@ -70,7 +70,7 @@ impl Store {
         schema::prepare(&writer, &path, schema::MIGRATIONS).await?;
         let readers =
             pool.max_connections(READERS).connect_lazy_with(options.pragma("query_only", "ON"));
-        Ok(Self { writer, readers, bell: folder.join(Self::BELL_NAME), reserve })
+        Ok(Self { writer, readers, notifier: Arc::new(ChangeNotifier::new(folder)), reserve })
     }
 
     /// Begins reading. Keep it short: an open reader stops the write-ahead log from shrinking.
@@ -83,10 +83,15 @@ impl Store {
         Ok(self.transaction(self.writer.begin_with("BEGIN IMMEDIATE").await?))
     }
 
+    /// Wakes after any process commits a change, and sometimes when none did.
+    pub fn subscribe(&self) -> watch::Receiver<()> {
+        self.notifier.subscribe()
+    }
+
     fn transaction(&self, inner: sqlx::Transaction<'static, Sqlite>) -> Transaction {
         Transaction {
             inner,
-            bell: self.bell.clone(),
+            notifier: self.notifier.clone(),
             reserve: self.reserve.clone(),
             revision: None,
         }
@@ -130,8 +135,7 @@ impl Transaction {
         self.reserve.cover(bytes as u64)?;
         self.inner.commit().await?;
         if let Some(revision) = self.revision {
-            // The change is safe by now, and a missed ring only delays another window's update.
-            let _ = std::fs::write(&self.bell, revision.to_string());
+            self.notifier.notify(revision);
         }
         Ok(())
     }

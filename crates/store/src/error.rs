@@ -1,6 +1,7 @@
 //! Why the store could not do something.
 
 use std::io;
+use std::path::PathBuf;
 
 #[derive(Debug, thiserror::Error)]
 pub enum StoreError {
@@ -20,13 +21,17 @@ pub enum StoreError {
     Gap { from: usize, len: usize },
     #[error("the data folder cannot be used: {0}")]
     Io(io::Error),
+    #[error("the data folder {} cannot be used: {cause}", path.display())]
+    Home { path: PathBuf, cause: io::Error },
+    #[error("a lock in the data folder cannot be taken: {0}")]
+    Lock(io::Error),
     #[error("the store failed: {0}")]
     Sql(sqlx::Error),
 }
 
 impl StoreError {
     /// Whether the same write may succeed later.
-    pub fn can_pass(&self) -> bool {
+    pub fn is_retryable(&self) -> bool {
         matches!(self, Self::Busy | Self::Full)
     }
 }

@@ -4,16 +4,18 @@
 //! segments of events, which forks share, and each chat message is stored once by its hash.
 
 mod blobs;
+mod changes;
 mod compression;
 mod connection;
+mod cursor;
 mod error;
 mod events;
 mod files;
 mod garbage;
+mod home;
 mod incomplete;
 mod packed;
 mod parts;
-mod passing;
 mod reserve;
 mod runs;
 mod schema;
@@ -24,11 +26,12 @@ mod spans;
 mod values;
 
 pub use connection::{Store, Transaction};
+pub use cursor::EventCursor;
 pub use error::StoreError;
 pub use events::StoredRun;
 pub use files::SourceContent;
+pub use home::{Home, Lock};
 pub use parts::RunPart;
-pub use passing::Passage;
 pub use runs::{CachedSummary, RunInfo, RunWrite};
 pub use search::{Match, Phrase};
 pub use sources::{RecordChunks, StoredRecord};

@@ -89,19 +89,12 @@ impl Transaction {
         Ok(sqlx::query(insert).bind(id).bind(now).execute(self.sql()).await?.last_insert_rowid())
     }
 
-    /// Adds events to the end of a run, and says whether the run exists.
-    pub async fn append_events(&mut self, id: &str, events: &[Event]) -> Result<bool> {
-        let Some(run) = self.run(id).await? else { return Ok(false) };
-        self.put_run(RunWrite {
-            id: &run.id,
-            format: &run.format,
-            source: run.source.as_deref(),
-            header: &run.header,
-            keep: run.event_count,
-            events,
-        })
-        .await?;
-        Ok(true)
+    /// Whether the run is derived from records or spans. If not, it was executed here.
+    pub async fn is_imported(&mut self, id: &str) -> Result<bool> {
+        let select = "WITH own AS (SELECT key FROM runs WHERE id = ?1)
+                      SELECT EXISTS (SELECT 1 FROM run_parts WHERE run IN own)
+                          OR EXISTS (SELECT 1 FROM traces WHERE family = ?1 OR run IN own)";
+        Ok(sqlx::query_scalar(select).bind(id).fetch_one(self.sql()).await?)
     }
 
     /// The run with this id or alias.

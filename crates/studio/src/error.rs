@@ -1,5 +1,6 @@
 //! Errors as users see them: a kind, a cause and what to do next.
 
+use loopscope_ingest::IngestError;
 use loopscope_store::StoreError;
 use serde::Serialize;
 use ts_rs::TS;
@@ -55,7 +56,7 @@ impl Error {
 
 impl From<StoreError> for Error {
     fn from(error: StoreError) -> Self {
-        let kind = if error.can_pass() { ErrorKind::Busy } else { ErrorKind::Failed };
+        let kind = if error.is_retryable() { ErrorKind::Busy } else { ErrorKind::Failed };
         let elsewhere = "Set LOOPSCOPE_HOME to use another data folder.";
         let hint = match error {
             StoreError::Busy => "Nothing was changed. Try again in a moment.",
@@ -64,10 +65,33 @@ impl From<StoreError> for Error {
             StoreError::Damaged(_) => {
                 "Restore the data folder from a backup, or set LOOPSCOPE_HOME to a new one."
             }
+            StoreError::Home { .. } => "Set LOOPSCOPE_HOME to a folder that you can write to.",
             StoreError::Foreign | StoreError::NoWriteAheadLog | StoreError::Io(_) => elsewhere,
             _ => return Self::new(kind, error),
         };
         Self::new(kind, error).hint(hint)
+    }
+}
+
+impl From<IngestError> for Error {
+    fn from(error: IngestError) -> Self {
+        match error {
+            IngestError::Store(error) => error.into(),
+            IngestError::CannotWatch { .. } | IngestError::UnreadablePost(_) => Self::usage(error),
+            IngestError::NotAFolder(_) => {
+                Self::usage(error).hint("Watch the folder that holds it.")
+            }
+            IngestError::NotWatched(_) => Self::not_found(error),
+            IngestError::NeedsToken(_) => Self::new(ErrorKind::Forbidden, error)
+                .hint("Send the token to add to it, or name another run."),
+            IngestError::Conflict(_) => {
+                Self::new(ErrorKind::Busy, error).hint("Try again in a moment.")
+            }
+            IngestError::PostTooLarge { .. } => {
+                Self::usage(error).hint("Send them in several requests.")
+            }
+            IngestError::Internal(_) => Self::failed(error),
+        }
     }
 }
 

@@ -29,7 +29,6 @@ pub use recording::RecordRequest;
 pub use samples::{Tally, Trial};
 pub use signals::Live;
 
-use crate::changes::StoreChanges;
 use crate::config::ConfigFile;
 use crate::home::Home;
 use crate::keys::Keys;
@@ -91,7 +90,6 @@ pub struct Executions {
     pub(crate) reader: RunReader,
     pub(crate) summaries: Summaries,
     pub(crate) folders: RunFolders,
-    pub(crate) changes: StoreChanges,
 }
 
 impl Executions {

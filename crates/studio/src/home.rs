@@ -1,10 +1,8 @@
-//! The data folder, and the locks in it by which processes divide their work.
+//! Where the data folder is.
 
-use std::fs::{DirBuilder, File, TryLockError};
-use std::io;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use loopscope_trace::ContentHash;
+pub(crate) use loopscope_store::{Home, Lock};
 
 use crate::{Error, Result};
 
@@ -18,82 +16,4 @@ pub fn default_home() -> Result<PathBuf> {
             Error::failed("this account has no folder for application data")
                 .hint("Set LOOPSCOPE_HOME to the folder that Loopscope should use.")
         })
-}
-
-/// No shell expands `~` in a path that is typed into the window.
-pub(crate) fn with_home(path: &Path) -> PathBuf {
-    let within = path.strip_prefix("~").ok().zip(dirs::home_dir());
-    within.map_or_else(|| path.to_owned(), |(within, home)| home.join(within))
-}
-
-#[derive(Clone, Debug)]
-pub(crate) struct Home(PathBuf);
-
-/// Held until it is dropped or its process dies, however that happens.
-#[derive(Debug)]
-pub(crate) struct Lock {
-    _file: File,
-}
-
-impl Home {
-    pub fn create(path: &Path) -> Result<Self> {
-        let create = || {
-            create_private_folder(&path.join("locks"))?;
-            path.canonicalize()
-        };
-        create().map(Self).map_err(|error| {
-            Error::failed(format!("the data folder {} cannot be used: {error}", path.display()))
-                .hint("Set LOOPSCOPE_HOME to a folder that you can write to.")
-        })
-    }
-
-    pub fn path(&self) -> &Path {
-        &self.0
-    }
-
-    /// Takes the lock of this name, unless someone holds it.
-    pub fn try_lock(&self, name: &str) -> Result<Option<Lock>> {
-        let file = self.lock_file(name)?;
-        match file.try_lock() {
-            Ok(()) => Ok(Some(Lock { _file: file })),
-            Err(TryLockError::WouldBlock) => Ok(None),
-            Err(TryLockError::Error(error)) => Err(lock_failed(error)),
-        }
-    }
-
-    /// Waits for the lock of this name. It blocks the thread.
-    pub fn lock(&self, name: &str) -> Result<Lock> {
-        let file = self.lock_file(name)?;
-        file.lock().map_err(lock_failed)?;
-        Ok(Lock { _file: file })
-    }
-
-    /// Whether someone holds the lock. Looking makes a `try_lock` at the same instant fail.
-    pub fn is_locked(&self, name: &str) -> bool {
-        File::open(self.lock_path(name))
-            .is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
-    }
-
-    fn lock_file(&self, name: &str) -> Result<File> {
-        let mut options = File::options();
-        options.create(true).write(true).truncate(false);
-        options.open(self.lock_path(name)).map_err(lock_failed)
-    }
-
-    /// Names are hashed because a run's id comes from a trace and could be a path.
-    fn lock_path(&self, name: &str) -> PathBuf {
-        self.0.join("locks").join(ContentHash::of(name).to_string())
-    }
-}
-
-fn lock_failed(error: io::Error) -> Error {
-    Error::failed(format!("a lock in the data folder cannot be taken: {error}"))
-}
-
-/// Traces hold prompts and customers' data, so only the owner may look in.
-pub(crate) fn create_private_folder(path: &Path) -> io::Result<()> {
-    let mut builder = DirBuilder::new();
-    #[cfg(unix)]
-    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-    builder.recursive(true).create(path)
 }

@@ -79,7 +79,12 @@ impl Studio {
         otlp_port.take_at_start(self, address).await;
         tokio::spawn(stop.clone().run_until_cancelled_owned(self.deleter().keep_retention()));
         if options.watch {
-            self.watch_until(stop.clone());
+            let watcher = self.watcher();
+            tokio::spawn(stop.clone().run_until_cancelled_owned(async move {
+                if let Err(error) = watcher.watch(|_| {}).await {
+                    tracing::warn!("folders are not being watched: {error}");
+                }
+            }));
         }
         Ok(Server { address, guard, _stop: stop.drop_guard() })
     }

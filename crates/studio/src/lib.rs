@@ -9,7 +9,7 @@ mod error;
 mod execute;
 mod home;
 mod http;
-mod ingest;
+mod imports;
 mod judge;
 mod keys;
 pub mod lab;
@@ -18,14 +18,11 @@ mod mcp;
 mod provenance;
 mod review;
 mod runs;
-mod samples;
 mod sharing;
 mod sources;
-mod spans;
 mod studio;
 mod sync;
 mod views;
-mod watching;
 
 pub use check::{CheckFailure, CheckReport, Checks};
 pub use doctor::StoreCheck;
@@ -33,7 +30,7 @@ pub use error::{Error, ErrorKind, Result};
 pub use execute::{Attendance, Finished, Live, LoopCheck, RecordRequest, Running, Tally, Trial};
 pub use home::default_home;
 pub use http::{ServeOptions, Server};
-pub use ingest::{ImportOptions, ImportProblem, ImportProgress, ImportReport};
+pub use imports::Imports;
 pub use judge::{JudgeRequest, JudgedDiagnosis, Opinion, Remark, RemarkKind, Unasked};
 pub use logging::start_logging;
 pub use loopscope_analysis::{
@@ -41,6 +38,7 @@ pub use loopscope_analysis::{
 };
 pub use loopscope_analysis::{Changes, DiffBasis, FileChange, FileStatus, ToolKind};
 pub use loopscope_analysis::{Diagnosis, EndState, Finding, FindingKind, Severity, Suspect};
+pub use loopscope_ingest::{FolderWatcher, ImportProblem, ImportProgress, ImportReport};
 pub use loopscope_models::ProviderInfo;
 pub use loopscope_provenance::{
     Candidate, Chain, Claim, Link, LinkRole, Place, Reach, Rewording, Subject, Verdict,
@@ -61,8 +59,8 @@ pub use sharing::{
     ExportFormat, ExportRequest, ExportTable, Exported, ReportFormat, ReportRequest,
 };
 pub use sources::{
-    FolderOffer, SourceCounts, SourceFile, SourceFileQuery, SourceFiles, SourceStream, Sources,
-    WatchedFolder,
+    FolderOffer, SourceCounts, SourceFile, SourceFileQuery, SourceFiles, SourceStream, SourceViews,
+    Sources, WatchedFolder,
 };
 pub use studio::Studio;
 pub use views::compare::{RoundText, RunComparison};

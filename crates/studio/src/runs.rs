@@ -18,6 +18,7 @@ pub(crate) use list::{Paging, RunPage};
 pub use list::{RunFilter, RunList, RunOrder};
 pub(crate) use loaded::{LoadedRun, RunReader};
 pub use resolve::RunResolver;
+pub(crate) use retention::expired_runs;
 pub use retention::{ExpiredRun, Expiry};
 pub use status::Status;
 pub(crate) use status::{Execution, INCOMPLETE, as_lower_bounds, is_incomplete};

@@ -12,6 +12,7 @@ use serde::Deserialize;
 use ts_rs::TS;
 
 pub use self::export::{ExportFormat, ExportRequest, ExportTable, Exported};
+pub(crate) use self::user_data::adopt_user_data;
 use crate::diagnosis::Diagnoser;
 use crate::keys::Keys;
 use crate::lab::SweepReport;

@@ -3,13 +3,14 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
+use loopscope_ingest::{FileOutcome, FolderWatcher, SourceRecord, folder_prefix, source_record};
+use loopscope_store::Store;
 use loopscope_trace::Timestamp;
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
-use crate::ingest::{FileOutcome, prefix_of};
-use crate::watching::WATCHER_LOCK;
-use crate::{ExpiredRun, ImportProblem, Result, Studio};
+use crate::runs::{LoadedRun, expired_runs};
+use crate::{Error, ExpiredRun, ImportProblem, Result};
 
 /// Agents that keep logs: a name, the variable that moves their folder, that folder's usual place
 /// in the home folder, and the logs' place in it.
@@ -19,7 +20,7 @@ const AGENTS: [(&str, &str, &str, &str); 3] = [
     ("Gemini CLI", "GEMINI_CLI_HOME", "", ".gemini/tmp"),
 ];
 const FILES_PER_PAGE: usize = 100;
-const MOST_FILES_PER_PAGE: usize = 1000;
+const MAX_FILES_PER_PAGE: usize = 1000;
 
 #[derive(Clone, Debug, Serialize, TS)]
 pub struct Sources {
@@ -100,9 +101,29 @@ pub struct SourceFile {
     pub is_skipped: bool,
 }
 
-impl Studio {
-    pub async fn sources(&self) -> Result<Sources> {
-        let watched = self.watched_folders().await?;
+pub struct SourceViews {
+    store: Store,
+    watcher: FolderWatcher,
+}
+
+impl SourceViews {
+    pub(crate) fn new(store: Store, watcher: FolderWatcher) -> Self {
+        Self { store, watcher }
+    }
+
+    /// The record behind a step. An event that a fork made has none.
+    pub(crate) async fn record(
+        &self,
+        run: &LoadedRun,
+        step: usize,
+    ) -> Result<Option<SourceRecord>> {
+        let missing = || Error::not_found(format!("the run has no step {step}"));
+        let event = run.events().get(step).ok_or_else(missing)?;
+        Ok(source_record(&self.store, &run.info().id, event).await?)
+    }
+
+    pub async fn overview(&self) -> Result<Sources> {
+        let watched = self.watcher.folders().await?;
         let mut folders = Vec::new();
         for folder in &watched {
             let counts = self.counts(&self.files_in(Some(folder)).await?).await?;
@@ -113,23 +134,23 @@ impl Studio {
         let traces_without_run = self.store.read().await?.count_traces_without_run().await?;
         let stream = |(name, format, runs, updated)| SourceStream { name, format, runs, updated };
         Ok(Sources {
-            is_watching: self.home.is_locked(WATCHER_LOCK),
+            is_watching: self.watcher.is_watching(),
             folders,
             offers: offers(&watched),
             imported: self.counts(&self.files_in(None).await?).await?,
             streams: streams.into_iter().map(stream).collect(),
             traces_without_run,
-            expired: self.deleter().expired_runs().await?,
+            expired: expired_runs(&self.store).await?,
         })
     }
 
-    pub async fn source_files(&self, query: &SourceFileQuery) -> Result<SourceFiles> {
+    pub(crate) async fn files(&self, query: &SourceFileQuery) -> Result<SourceFiles> {
         let mut files = self.files_in(query.folder.as_deref().map(Path::new)).await?;
         files.sort_by_key(|(_, it)| {
             (it.problem_count() == 0, it.is_skipped, std::cmp::Reverse(it.stamp.modified))
         });
         let total = files.len();
-        let limit = query.limit.unwrap_or(FILES_PER_PAGE).min(MOST_FILES_PER_PAGE);
+        let limit = query.limit.unwrap_or(FILES_PER_PAGE).min(MAX_FILES_PER_PAGE);
         let page = files.into_iter().skip(query.offset.unwrap_or(0)).take(limit);
         let file = |(path, outcome): (String, FileOutcome)| SourceFile {
             path,
@@ -144,8 +165,8 @@ impl Studio {
     }
 
     async fn files_in(&self, folder: Option<&Path>) -> Result<Vec<(String, FileOutcome)>> {
-        let elsewhere = if folder.is_none() { self.watched_folders().await? } else { Vec::new() };
-        let prefix = folder.map(prefix_of).unwrap_or_default();
+        let elsewhere = if folder.is_none() { self.watcher.folders().await? } else { Vec::new() };
+        let prefix = folder.map(folder_prefix).unwrap_or_default();
         let mut files = self.store.read().await?.files(&prefix).await?;
         files.retain(|(path, _)| !elsewhere.iter().any(|it| Path::new(path).starts_with(it)));
         Ok(files)

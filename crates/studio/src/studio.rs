@@ -4,14 +4,15 @@ use std::path::Path;
 use std::sync::{Arc, Mutex};
 
 use loopscope_analysis::Settings;
+use loopscope_ingest::{EventReceiver, FileImporter, FolderWatcher, SpanIngester};
 use loopscope_store::Store;
 
 use crate::Result;
-use crate::changes::StoreChanges;
 use crate::config::ConfigFile;
 use crate::diagnosis::Diagnoser;
 use crate::execute::{Executions, RunFolders};
 use crate::home::Home;
+use crate::imports::Imports;
 use crate::judge::Judging;
 use crate::keys::Keys;
 use crate::lab::{Experiments, Lab, Outcomes, Presets};
@@ -19,6 +20,7 @@ use crate::provenance::ClaimTracer;
 use crate::review::ClaimReview;
 use crate::runs::{RunDeleter, RunEditor, RunList, RunReader, RunResolver, Summaries};
 use crate::sharing::Sharing;
+use crate::sources::SourceViews;
 use crate::views::Views;
 
 /// One data folder, open. Cheap to clone. Other processes may have the same folder open.
@@ -29,17 +31,17 @@ use crate::views::Views;
 pub struct Studio {
     pub(crate) home: Home,
     pub(crate) store: Store,
-    changes: StoreChanges,
     /// It holds the reader and the summaries, whose caches all services share.
     lab: Arc<Lab>,
+    spans: SpanIngester,
+    files: FileImporter,
+    posted_events: EventReceiver,
     pub(crate) memory: Arc<Memory>,
 }
 
 /// What one process keeps between calls. All of it can be rebuilt from the store.
 #[derive(Default)]
 pub(crate) struct Memory {
-    pub posted: Mutex<crate::ingest::PostedFeeds>,
-    pub spans: crate::spans::SpanMemory,
     pub otlp_address: Mutex<Option<std::net::SocketAddr>>,
 }
 
@@ -49,15 +51,18 @@ impl Studio {
         let home = Home::create(home)?;
         let store = Store::open(home.path()).await?;
         let reader = RunReader::new(store.clone(), ConfigFile::new(home.clone()));
-        let studio = Self {
-            changes: StoreChanges::new(home.clone(), store.clone()),
+        let spans = SpanIngester::new(store.clone());
+        spans.catch_up().await?;
+        let files = FileImporter::new(home.clone(), store.clone(), spans.clone());
+        Ok(Self {
+            posted_events: EventReceiver::new(files.clone()),
+            spans,
+            files,
             lab: Lab::new(Summaries::new(home.clone(), reader)).into(),
             home,
             store,
             memory: Arc::default(),
-        };
-        studio.catch_up_spans().await?;
-        Ok(studio)
+        })
     }
 
     /// Closes the store. Nothing is lost without this, but its log is left to the next start.
@@ -80,8 +85,24 @@ impl Studio {
         Ok(Self { lab: Lab::new(Summaries::new(self.home.clone(), reader)).into(), ..self.clone() })
     }
 
-    pub(crate) fn changes(&self) -> &StoreChanges {
-        &self.changes
+    pub fn importer(&self) -> Imports {
+        Imports::new(self.files.clone(), self.home.clone(), self.store.clone())
+    }
+
+    pub(crate) fn spans(&self) -> &SpanIngester {
+        &self.spans
+    }
+
+    pub(crate) fn posted_events(&self) -> &EventReceiver {
+        &self.posted_events
+    }
+
+    pub fn watcher(&self) -> FolderWatcher {
+        FolderWatcher::new(self.files.clone())
+    }
+
+    pub fn sources(&self) -> SourceViews {
+        SourceViews::new(self.store.clone(), self.watcher())
     }
 
     pub(crate) fn config(&self) -> &ConfigFile {
@@ -109,7 +130,7 @@ impl Studio {
     }
 
     pub fn resolver(&self) -> RunResolver {
-        RunResolver { home: self.home.clone(), store: self.store.clone(), studio: self.clone() }
+        RunResolver { home: self.home.clone(), store: self.store.clone(), imports: self.importer() }
     }
 
     pub fn editor(&self) -> RunEditor {
@@ -169,7 +190,6 @@ impl Studio {
             reader: self.reader().clone(),
             summaries: self.summaries().clone(),
             folders: self.folders(),
-            changes: self.changes.clone(),
         }
     }
 

@@ -1,8 +1,6 @@
 use std::path::PathBuf;
 
-use loopscope_studio::{
-    ImportOptions, ImportProblem, Result, RunFilter, Scope, Settings, Studio, Summary,
-};
+use loopscope_studio::{ImportProblem, Result, RunFilter, Scope, Settings, Studio, Summary};
 use serde::Serialize;
 
 use crate::options::ReadingOptions;
@@ -47,11 +45,16 @@ impl Args {
         let report = match self.again.as_deref() {
             Some([]) => {
                 let all = studio.list().matching(&RunFilter::default()).await?;
-                studio.import_again(&Vec::from_iter(all.into_iter().map(|run| run.id))).await?
+                studio
+                    .importer()
+                    .import_again(&Vec::from_iter(all.into_iter().map(|run| run.id)))
+                    .await?
             }
-            Some(runs) => studio.import_again(&studio.resolver().resolve_all(runs).await?).await?,
-            None if self.samples => studio.import_samples().await?,
-            None => studio.import(&self.paths, &ImportOptions::default(), progress).await?,
+            Some(runs) => {
+                studio.importer().import_again(&studio.resolver().resolve_all(runs).await?).await?
+            }
+            None if self.samples => studio.importer().import_samples().await?,
+            None => studio.importer().import(&self.paths, progress).await?,
         };
         let settings = self.reading.settings();
         if settings != Settings::default() {

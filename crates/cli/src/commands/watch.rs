@@ -27,14 +27,15 @@ pub struct Args {
 
 impl Args {
     pub async fn run(self, studio: &Studio, output: &Output) -> Result<()> {
-        let found = if self.agents { studio.sources().await?.offers } else { Vec::new() };
+        let found =
+            if self.agents { studio.sources().overview().await?.offers } else { Vec::new() };
         for folder in self.folders.into_iter().chain(found.into_iter().map(|it| it.path.into())) {
-            studio.add_watched_folder(&folder).await?;
+            studio.watcher().add(&folder).await?;
         }
         for folder in &self.remove {
-            studio.remove_watched_folder(folder).await?;
+            studio.watcher().remove(folder).await?;
         }
-        let sources = studio.sources().await?;
+        let sources = studio.sources().overview().await?;
         if self.list || !self.remove.is_empty() {
             return output.answer(&sources, describe);
         }
@@ -52,8 +53,9 @@ impl Args {
             let Ok(mut told) = told.lock() else { return };
             news(report).filter(|line| told.insert(line.clone())).for_each(|it| output.note(it));
         };
+        let watcher = studio.watcher();
         tokio::select! {
-            ended = studio.watch(tell) => ended,
+            ended = watcher.watch(tell) => Ok(ended?),
             () = super::interruption() => Ok(()),
         }
     }

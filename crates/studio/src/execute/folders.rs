@@ -41,7 +41,7 @@ impl RunFolders {
     /// so that the files of a run that is starting never look unused.
     pub(super) async fn lock_saved_folders(&self) -> Result<Lock> {
         let home = self.home.clone();
-        tokio::task::spawn_blocking(move || home.lock("saved folders")).await?
+        Ok(tokio::task::spawn_blocking(move || home.lock("saved folders")).await??)
     }
 
     /// Takes the borrowed files out of the copy of the run `id`, whose lock the caller holds, and

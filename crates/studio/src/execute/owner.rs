@@ -132,12 +132,12 @@ impl Owner {
     }
 
     async fn next_signal<T>(&self, pick: impl Fn(Signals) -> Option<T>) -> Result<T> {
-        let mut rings = self.executions.changes.subscribe();
+        let mut commits = self.executions.store.subscribe();
         loop {
             if let Some(picked) = pick(self.executions.signals(&self.id).await?) {
                 return Ok(picked);
             }
-            rings.changed().await.map_err(Error::failed)?;
+            commits.changed().await.map_err(Error::failed)?;
             tokio::time::sleep(PACE).await;
         }
     }

@@ -8,10 +8,10 @@ use axum::http::uri::Authority;
 use axum::http::{HeaderMap, HeaderName, HeaderValue, Method, header};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
+use loopscope_ingest::Sender;
 use subtle::ConstantTimeEq;
 
 use super::page;
-use crate::ingest::Sender;
 use crate::{Error, ErrorKind, Result};
 
 const SHORTEST_TOKEN: usize = 16;

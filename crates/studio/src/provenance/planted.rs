@@ -13,8 +13,8 @@ use loopscope_trace::{
 };
 use serde_json::Value;
 
+use crate::Studio;
 use crate::runs::LoadedRun;
-use crate::{ImportOptions, Studio};
 
 /// Each kind's sentences. `{}` is the invention; one is planted, and another is its later use.
 const KINDS: [(&str, [&str; 3]); 11] = [
@@ -258,7 +258,7 @@ async fn corpus(folders: &[&str]) -> Option<Vec<Arc<LoadedRun>>> {
     let home = tempfile::tempdir().unwrap();
     let studio = Studio::open(home.path()).await.unwrap();
     let paths: Vec<_> = folders.iter().map(|it| Path::new(&data).join("corpus").join(it)).collect();
-    let report = studio.import(&paths, &ImportOptions::default(), |_| {}).await.unwrap();
+    let report = studio.importer().import(&paths, |_| {}).await.unwrap();
     let mut runs = Vec::new();
     for id in &report.runs {
         runs.push(studio.reader().load_uncached(id).await.unwrap());

@@ -210,7 +210,7 @@ mod tests {
         let trace = r#"{"type": "message", "agent": "user", "payload": "Fix the parser."}
 {"type": "tool_call", "agent": "coder", "tool": "bash", "args": {"command": "ls"}, "result": "a.py"}
 {"type": "message", "id": "e3", "agent": "coder", "payload": "All 12 tests pass."}"#;
-        let run = &studio.import_bytes("run", trace.into()).await.unwrap().runs[0];
+        let run = &studio.importer().import_bytes("run", trace.into()).await.unwrap().runs[0];
         // Released stores have this id for these words.
         let id = "f67612020db5";
         let review = Review {

@@ -292,9 +292,9 @@ mod tests {
         let header = r#"{"type": "run", "id": "live"}"#;
         let short = format!("{header}\n{}\n", call(1));
         let long = format!("{short}{}\n", call(2));
-        studio.import_bytes("live", short.into()).await.unwrap();
+        studio.importer().import_bytes("live", short.into()).await.unwrap();
         let earlier = studio.reader().load("live").await.unwrap();
-        studio.import_bytes("live", long.into()).await.unwrap();
+        studio.importer().import_bytes("live", long.into()).await.unwrap();
         let later = studio.reader().load("live").await.unwrap();
         assert_eq!((earlier.analysis.rounds().len(), later.analysis.rounds().len()), (1, 2));
         // The very same message, which reading the run again would have made anew.

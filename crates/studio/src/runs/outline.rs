@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use loopscope_analysis::Outline;
-use loopscope_store::Passage;
+use loopscope_store::EventCursor;
 
 use super::summary::name_of;
 use super::{Annotations, Execution, Summary, find};
@@ -29,13 +29,13 @@ impl RunReader {
             store.run_value(&info, Annotations::NAME).await?.unwrap_or_default();
         let execution = store.run_value(&info, Execution::NAME).await?;
         let fresh = Outline::new(&info.header, &settings, &self.config.read()?.prices);
-        let (mut outline, mut passage) = (fresh.clone(), Passage::default());
+        let (mut outline, mut cursor) = (fresh.clone(), EventCursor::default());
         let (mut models, mut first_time) = (BTreeSet::new(), None);
         loop {
-            let events = store.next_events(&info, &mut passage).await?;
+            let events = store.next_events(&info, &mut cursor).await?;
             if events.is_empty() {
                 let Some(again) = outline.second_pass(fresh.clone()) else { break };
-                (outline, passage) = (again, Passage::default());
+                (outline, cursor) = (again, EventCursor::default());
                 continue;
             }
             outline.add(&events);
@@ -93,7 +93,7 @@ mod tests {
             let call = json!({"type": "model_call", "agent": agent, "model": "gpt-4o", "input": input, "output": "x"});
             trace += &format!("{call}\n{filler}");
         }
-        let id = &studio.import_bytes("large", trace.into()).await.unwrap().runs[0];
+        let id = &studio.importer().import_bytes("large", trace.into()).await.unwrap().runs[0];
         let (_, outline) = studio.reader().outline(id).await.unwrap();
         let full = studio.summaries().get(id).await.unwrap();
         assert_eq!((outline.rounds, outline.totals, outline.agents), (6, full.totals, full.agents));

@@ -2,12 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
+use loopscope_ingest::{FileOutcome, folder_prefix, is_ignored};
 use loopscope_store::Store;
 
-use crate::Studio;
 use crate::home::Home;
-use crate::ingest::{FileOutcome, prefix_of};
-use crate::{Error, ImportOptions, Result};
+use crate::{Error, Imports, Result};
 
 const CANDIDATES_SHOWN: u32 = 5;
 
@@ -16,7 +15,7 @@ const CANDIDATES_SHOWN: u32 = 5;
 pub struct RunResolver {
     pub(crate) home: Home,
     pub(crate) store: Store,
-    pub(crate) studio: Studio,
+    pub(crate) imports: Imports,
 }
 
 impl RunResolver {
@@ -80,7 +79,8 @@ impl RunResolver {
     /// The files at or under `path` that were read.
     async fn files_read_at(&self, path: &Path) -> Result<Vec<(String, FileOutcome)>> {
         let Ok(path) = path.canonicalize() else { return Ok(Vec::new()) };
-        let prefix = if path.is_dir() { prefix_of(&path) } else { path.to_string_lossy().into() };
+        let prefix =
+            if path.is_dir() { folder_prefix(&path) } else { path.to_string_lossy().into() };
         let mut files = self.store.read().await?.files(&prefix).await?;
         files.retain(|(file, _)| Path::new(file).starts_with(&path));
         Ok(files)
@@ -88,8 +88,7 @@ impl RunResolver {
 
     /// Whether the file at this canonical path is one of those that the data folder is made of.
     pub fn owns_file(&self, path: &Path) -> bool {
-        path.starts_with(self.home.path())
-            && crate::ingest::is_left_out(path, self.home.path(), self.home.path())
+        path.starts_with(self.home.path()) && is_ignored(path, self.home.path(), self.home.path())
     }
 
     /// The traces that a command read: those that `names` mean, and those that `runs` came from.
@@ -113,8 +112,7 @@ impl RunResolver {
     }
 
     async fn runs_of_file(&self, path: &str) -> Result<Vec<String>> {
-        let report =
-            self.studio.import(&[PathBuf::from(path)], &ImportOptions::default(), |_| ()).await?;
+        let report = self.imports.import(&[PathBuf::from(path)], |_| ()).await?;
         match report.problems.first() {
             Some(problem) if report.runs.is_empty() => {
                 return Err(Error::failed(format!("{}: {}", problem.path, problem.message)));

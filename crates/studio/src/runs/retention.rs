@@ -80,11 +80,6 @@ impl RunDeleter {
         Ok(expiry)
     }
 
-    /// The last runs that `retention_days` deleted, newest first.
-    pub(crate) async fn expired_runs(&self) -> Result<Vec<ExpiredRun>> {
-        Ok(self.store.read().await?.value(LOG).await?.unwrap_or_default())
-    }
-
     /// Deletes what `retention_days` no longer keeps. Without that setting, nothing is deleted.
     async fn apply_retention(&self) -> Result<()> {
         let days: u32 = self.config.read()?.section("retention_days")?;
@@ -144,4 +139,9 @@ fn spare_parents(doomed: &mut HashSet<String>, forks: &[(String, String)]) {
             return;
         }
     }
+}
+
+/// The last runs that `retention_days` deleted, newest first.
+pub(crate) async fn expired_runs(store: &loopscope_store::Store) -> Result<Vec<ExpiredRun>> {
+    Ok(store.read().await?.value(LOG).await?.unwrap_or_default())
 }

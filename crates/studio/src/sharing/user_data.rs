@@ -2,15 +2,16 @@
 
 use loopscope_analysis::Settings;
 use loopscope_report::USER_DATA;
+use loopscope_store::Store;
 use loopscope_trace::json::Object;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use crate::Result;
 use crate::provenance::Reviews;
 use crate::runs::{Annotations, INCOMPLETE, LoadedRun, RUN_SETTINGS, is_incomplete};
 use crate::sharing::Sharing;
-use crate::{Result, Studio};
 
 type HasShape = fn(&Value) -> bool;
 
@@ -47,27 +48,24 @@ impl Sharing {
     }
 }
 
-impl Studio {
-    /// Gives runs the user data that their files brought, where they have none of their own.
-    pub(crate) async fn adopt_user_data(&self, ids: &[String]) -> Result<()> {
-        let mut carriers = Vec::new();
-        let mut store = self.store.read().await?;
-        for id in ids {
-            carriers.extend(
-                store.run(id).await?.filter(|run| run.header.extra.contains_key(USER_DATA)),
-            );
-        }
-        drop(store);
-        for run in carriers {
-            let mut store = self.store.write().await?;
-            for (name, has_shape) in CARRIED {
-                let brought = run.header.extra[USER_DATA].get(name).filter(|it| has_shape(it));
-                if store.run_value::<Value>(&run, name).await?.is_none() {
-                    store.set_run_value(&run, name, brought).await?;
-                }
-            }
-            store.commit().await?;
-        }
-        Ok(())
+/// Gives runs the user data that their files brought, where they have none of their own.
+pub(crate) async fn adopt_user_data(database: &Store, ids: &[String]) -> Result<()> {
+    let mut carriers = Vec::new();
+    let mut store = database.read().await?;
+    for id in ids {
+        carriers
+            .extend(store.run(id).await?.filter(|run| run.header.extra.contains_key(USER_DATA)));
     }
+    drop(store);
+    for run in carriers {
+        let mut store = database.write().await?;
+        for (name, has_shape) in CARRIED {
+            let brought = run.header.extra[USER_DATA].get(name).filter(|it| has_shape(it));
+            if store.run_value::<Value>(&run, name).await?.is_none() {
+                store.set_run_value(&run, name, brought).await?;
+            }
+        }
+        store.commit().await?;
+    }
+    Ok(())
 }

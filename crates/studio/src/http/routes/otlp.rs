@@ -11,13 +11,12 @@ use axum::routing::{any, post};
 use axum::{Extension, Router};
 use futures_util::StreamExt;
 use loopscope_import::spans::otlp::{self, Export, Signal};
+use loopscope_ingest::{Sender, StoredSpans};
 use prost::Message;
 use serde_json::json;
 use tokio::sync::Semaphore;
 
-use crate::ingest::Sender;
-use crate::spans::{SpanOrigin, StoredSpans};
-use crate::{ErrorKind, Studio};
+use crate::{Error, ErrorKind, Studio};
 
 const MOST_BODY_BYTES: usize = 64 << 20;
 /// A sender that stalls must not hold its place in the queue.
@@ -97,7 +96,7 @@ async fn store(
         Ok(mut export) => (std::mem::take(&mut export.spans), Ok(export)),
         Err(refusal) => (Vec::new(), Err(refusal)),
     };
-    match studio.ingest_spans(SpanOrigin::from_network(sender), decode).await {
+    match studio.spans().receive(sender, decode).await.map_err(Error::from) {
         Ok((stored, Ok(mut export))) if stored.refused > 0 => {
             export.rejected += stored.refused as u64;
             export.reason = Some(StoredSpans::REFUSAL);

@@ -8,14 +8,14 @@ use axum::extract::rejection::BytesRejection;
 use axum::extract::{DefaultBodyLimit, State};
 use axum::routing::{get, post, put};
 use loopscope_analysis::Settings;
+use loopscope_ingest::expand_tilde;
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
-use crate::home::with_home;
 use crate::http::extract::{Json, Path, Query, Reply};
 use crate::runs::{Paging, RunPage};
 use crate::views::detail::RunDetail;
-use crate::{Error, ImportOptions, ImportProblem, ImportReport, RunEdit, RunFilter, Scope, Studio};
+use crate::{Error, ImportProblem, ImportReport, RunEdit, RunFilter, Scope, Studio};
 
 /// An upload is held in memory. A larger file is imported by its path.
 const LARGEST_UPLOAD: usize = 512 << 20;
@@ -108,12 +108,12 @@ async fn import(
     State(studio): State<Studio>,
     Json(Paths { paths }): Json<Paths>,
 ) -> Reply<Imported> {
-    let paths: Vec<_> = paths.iter().map(|path| with_home(path)).collect();
+    let paths: Vec<_> = paths.iter().map(|path| expand_tilde(path)).collect();
     // The server's own folder and standard input mean nothing to the caller.
     if let Some(relative) = paths.iter().find(|path| !path.is_absolute()) {
         return Err(Error::usage(format!("{} is not a full path", relative.display())));
     }
-    studio.import(&paths, &ImportOptions::default(), |_| ()).await.map(imported)
+    studio.importer().import(&paths, |_| ()).await.map(imported)
 }
 
 #[derive(Deserialize)]
@@ -129,11 +129,11 @@ async fn upload(
     let bytes = bytes.map_err(|error| {
         Error::usage(error.body_text()).hint("Import a file of over 512 MiB by its path.")
     })?;
-    studio.import_bytes(&name, bytes.into()).await.map(imported)
+    studio.importer().import_bytes(&name, bytes.into()).await.map(imported)
 }
 
 async fn samples(State(studio): State<Studio>) -> Reply<Imported> {
-    studio.import_samples().await.map(imported)
+    studio.importer().import_samples().await.map(imported)
 }
 
 #[cfg(test)]

@@ -7,12 +7,12 @@ use axum::body::Body;
 use axum::extract::State;
 use axum::routing::{get, post};
 use axum::{Extension, Router};
+use loopscope_ingest::{MAX_POSTED_BYTES, Sender, SourceRecord};
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
 use crate::http::extract::{Json, Path, Query, Reply};
 use crate::http::otlp_port::{OtlpPort, Receiver};
-use crate::ingest::{MOST_POSTED_BYTES, Sender, SourceRecord};
 use crate::{Error, ImportProblem, SourceFileQuery, SourceFiles, Sources, Studio};
 
 pub(super) fn routes() -> Router<Studio> {
@@ -34,37 +34,38 @@ struct FolderRequest {
 }
 
 async fn sources(State(studio): State<Studio>) -> Reply<Sources> {
-    studio.sources().await.map(Json)
+    studio.sources().overview().await.map(Json)
 }
 
 async fn files(
     State(studio): State<Studio>,
     Query(query): Query<SourceFileQuery>,
 ) -> Reply<SourceFiles> {
-    studio.source_files(&query).await.map(Json)
+    studio.sources().files(&query).await.map(Json)
 }
 
 async fn record(
     State(studio): State<Studio>,
     Path((id, step)): Path<(String, usize)>,
 ) -> Reply<Option<SourceRecord>> {
-    studio.step_record(&id, step).await.map(Json)
+    let run = studio.reader().load(&id).await?;
+    studio.sources().record(&run, step).await.map(Json)
 }
 
 async fn add_folder(
     State(studio): State<Studio>,
     Json(folder): Json<FolderRequest>,
 ) -> Reply<Sources> {
-    studio.add_watched_folder(&folder.path).await?;
-    studio.sources().await.map(Json)
+    studio.watcher().add(&folder.path).await?;
+    studio.sources().overview().await.map(Json)
 }
 
 async fn remove_folder(
     State(studio): State<Studio>,
     Query(folder): Query<FolderRequest>,
 ) -> Reply<Sources> {
-    studio.remove_watched_folder(&folder.path).await?;
-    studio.sources().await.map(Json)
+    studio.watcher().remove(&folder.path).await?;
+    studio.sources().overview().await.map(Json)
 }
 
 async fn receiver(
@@ -99,12 +100,12 @@ async fn events(
     Query(query): Query<EventsQuery>,
     body: Body,
 ) -> Reply<Received> {
-    let body = axum::body::to_bytes(body, MOST_POSTED_BYTES).await.map_err(|error| {
-        let limit = MOST_POSTED_BYTES >> 20;
+    let body = axum::body::to_bytes(body, MAX_POSTED_BYTES).await.map_err(|error| {
+        let limit = MAX_POSTED_BYTES >> 20;
         Error::usage(format!("the events cannot be read: {error} (the limit is {limit} MiB)"))
     })?;
     let run = query.run.filter(|run| !run.is_empty());
-    let report = studio.post_events(run.as_deref(), body.into(), sender).await?;
+    let report = studio.posted_events().receive(run.as_deref(), body.into(), sender).await?;
     match report.problems.first().filter(|_| report.runs.is_empty()) {
         Some(ImportProblem { line: Some(line), message, .. }) => {
             Err(Error::usage(format!("line {line}: {message}")))

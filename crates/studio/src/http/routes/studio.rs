@@ -34,7 +34,8 @@ async fn info(State(studio): State<Studio>) -> Json<Info> {
 }
 
 async fn changes(State(studio): State<Studio>) -> Result<impl IntoResponse> {
-    Ok(Sse::new(studio.changes().stream().await?.map(|change| Event::default().json_data(change))))
+    let changes = crate::changes::change_stream(studio.store).await?;
+    Ok(Sse::new(changes.map(|change| Event::default().json_data(change))))
 }
 
 #[cfg(test)]

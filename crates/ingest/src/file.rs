@@ -1,0 +1,246 @@
+//! Reading one file, or one stream, into the store.
+
+use loopscope_import::{OpenError, Problem, Source};
+use loopscope_store::Lock;
+use loopscope_trace::ContentHash;
+use tokio::task::spawn_blocking;
+
+use crate::error::{WriteError, WriteResult};
+use crate::input::{Batch, Input, Origin};
+use crate::recognise::recognise;
+use crate::source_writer::SourceWriter;
+use crate::spans::SpanOrigin;
+use crate::tail::Tail;
+use crate::walk::is_named_like_a_trace;
+use crate::{FileImporter, FileOutcome, FileStamp, ImportProblem, Result, Sender};
+
+/// How often a file that is rewritten while it is read is tried.
+const ATTEMPTS: usize = 3;
+/// Until a live file has this many bytes, its next lines may still show it to be in another format.
+const BYTES_FOR_A_TAIL: u64 = 16 << 10;
+
+#[derive(Clone, Copy)]
+pub(crate) struct ReadOptions<'a> {
+    /// Whether the file was found in a folder, where not every file need be a trace.
+    pub is_in_folder: bool,
+    /// Is told how many bytes have been read.
+    pub progress: &'a (dyn Fn(u64) + Sync),
+}
+
+impl ReadOptions<'_> {
+    pub const ALONE: ReadOptions<'static> = ReadOptions { is_in_folder: false, progress: &|_| {} };
+    pub const IN_FOLDER: ReadOptions<'static> = ReadOptions { is_in_folder: true, ..Self::ALONE };
+}
+
+/// A file that has been read to its end and stored.
+struct StoredFile {
+    outcome: FileOutcome,
+    writer: Option<SourceWriter>,
+    last: Option<Batch>,
+}
+
+impl FileImporter {
+    pub(crate) async fn read(&self, input: &Input, how: ReadOptions<'_>) -> Result<FileOutcome> {
+        Ok(self.read_whole(input, how).await?.outcome)
+    }
+
+    /// Reads a live file: only what is new if `tail` still holds, and else all of it.
+    pub(crate) async fn follow(
+        &self,
+        input: &Input,
+        tail: Option<Tail>,
+    ) -> Result<(FileOutcome, Option<Tail>)> {
+        let resumed = match tail {
+            Some(tail) => self.read_appended(input, tail).await,
+            None => Err(WriteError::Outdated),
+        };
+        let StoredFile { outcome, writer, last } = match resumed {
+            Ok(done) => done,
+            Err(WriteError::Outdated | WriteError::Panicked(_)) => {
+                self.read_whole(input, ReadOptions::IN_FOLDER).await?
+            }
+            Err(WriteError::Failed(error)) => return Err(error),
+        };
+        let tail = last.zip(input.path()).and_then(|(last, path)| {
+            let position = last.position.filter(|it| it.offset >= BYTES_FOR_A_TAIL)?;
+            Tail::new(path, last.format, position, writer, outcome.clone())
+        });
+        Ok((outcome, tail))
+    }
+
+    async fn read_appended(&self, input: &Input, tail: Tail) -> WriteResult<StoredFile> {
+        let path = input.path().ok_or(WriteError::Outdated)?;
+        let stamp = FileStamp::of(path).unwrap_or_default();
+        let source = tail.resume(path).ok_or(WriteError::Outdated)?;
+        let _lock = match &tail.writer {
+            Some(writer) => Some(self.lock_content(writer.head()).await?),
+            None => None,
+        };
+        let outcome = FileOutcome { stamp, unfinished: None, ..tail.outcome };
+        self.store_batches(input, source, tail.writer, outcome, ReadOptions::IN_FOLDER).await
+    }
+
+    async fn read_whole(&self, input: &Input, how: ReadOptions<'_>) -> Result<StoredFile> {
+        let mut outcome = FileOutcome { name: input.name.clone(), ..FileOutcome::default() };
+        let mut message = "the file kept changing while it was read; import it again".into();
+        for attempt in 0..ATTEMPTS {
+            outcome.stamp = input.path().and_then(FileStamp::of).unwrap_or_default();
+            match self.try_whole(input, outcome.clone(), how, attempt > 0).await {
+                Ok(done) => return Ok(done),
+                Err(WriteError::Outdated) => {}
+                Err(WriteError::Panicked(cause)) => message = cause,
+                Err(WriteError::Failed(error)) => return Err(error),
+            }
+        }
+        outcome.report(vec![Problem { line: None, message }]);
+        self.store_unread(input, outcome).await
+    }
+
+    async fn try_whole(
+        &self,
+        input: &Input,
+        mut outcome: FileOutcome,
+        how: ReadOptions<'_>,
+        is_retry: bool,
+    ) -> WriteResult<StoredFile> {
+        let (mut source, head) = match open(input).await? {
+            Ok(Some(opened)) => opened,
+            Ok(None) => return Ok(self.store_unread(input, outcome).await?),
+            Err(error) => {
+                outcome.is_skipped = how.is_in_folder
+                    && !matches!(error, OpenError::Io(_))
+                    && !input.path().is_some_and(is_named_like_a_trace);
+                outcome.report(Vec::from_iter((!outcome.is_skipped).then(|| error.to_problem())));
+                return Ok(self.store_unread(input, outcome).await?);
+            }
+        };
+        let format = source.format();
+        outcome.format = Some(format.name.into());
+        if format.holds_spans() {
+            return self.store_batches(input, source, None, outcome, how).await;
+        }
+        let _lock = self.lock_content(head).await?;
+        let mut known = self.store.read().await?.contents_beginning(head).await?;
+        known.retain(|content| content.format == format.name);
+        let mut content = None;
+        if !known.is_empty() {
+            let again = input.clone();
+            content = spawn_blocking(move || recognise(&again, known)).await?;
+            source = open(input).await?.ok().flatten().ok_or(WriteError::Outdated)?.0;
+        }
+        let mut writer =
+            SourceWriter::begin(&self.store, format, &input.name, head, content, input.origin())
+                .await?;
+        // A run that an earlier version derived differently shows as an outdated writer.
+        writer.trusts_stored_runs = !is_retry;
+        self.store_batches(input, source, Some(writer), outcome, how).await
+    }
+
+    async fn store_unread(&self, input: &Input, outcome: FileOutcome) -> Result<StoredFile> {
+        if input.path().is_some() {
+            let mut store = self.store.write().await?;
+            store.put_file(&input.name, None, &outcome).await?;
+            store.commit().await?;
+        }
+        Ok(StoredFile { outcome, writer: None, last: None })
+    }
+
+    /// Each batch is read while the one before it is stored. Spans have no writer.
+    async fn store_batches(
+        &self,
+        input: &Input,
+        source: Source,
+        mut writer: Option<SourceWriter>,
+        mut outcome: FileOutcome,
+        how: ReadOptions<'_>,
+    ) -> WriteResult<StoredFile> {
+        let read = |mut source: Source| spawn_blocking(move || (Batch::read(&mut source), source));
+        let head = head_of(&source);
+        let mut reading = read(source);
+        loop {
+            let (mut batch, source) = reading.await?;
+            let next = (!batch.is_last).then(|| read(source));
+            let mut problems = std::mem::take(&mut batch.problems);
+            let unfinished = batch.unfinished.take().map(|it| ImportProblem::new(&input.name, it));
+            outcome.unfinished = unfinished.or(outcome.unfinished);
+            let mut store = match writer.take() {
+                Some(mut taken) => {
+                    (taken, batch) = taken.derive(batch).await?;
+                    let mut store = self.store.write().await?;
+                    problems.extend(taken.store(&mut store, &batch).await?);
+                    if batch.is_last {
+                        (outcome.runs, outcome.parent) =
+                            (taken.finish(&mut store).await?, taken.parent());
+                    }
+                    writer = Some(taken);
+                    store
+                }
+                None => {
+                    problems.extend(self.store_spans(input, head, &mut batch, &mut outcome).await?);
+                    let mut store = self.store.write().await?;
+                    if batch.is_last {
+                        store.mark_complete(&head.to_string(), &outcome.runs).await?;
+                    }
+                    store
+                }
+            };
+            outcome.report(problems);
+            if batch.is_last && input.path().is_some() {
+                store
+                    .put_file(&input.name, writer.as_ref().map(SourceWriter::source), &outcome)
+                    .await?;
+            }
+            store.commit().await?;
+            batch.position.inspect(|position| (how.progress)(position.offset));
+            match next {
+                Some(next) => reading = next,
+                None => return Ok(StoredFile { outcome, writer, last: Some(batch) }),
+            }
+        }
+    }
+
+    async fn store_spans(
+        &self,
+        input: &Input,
+        head: ContentHash,
+        batch: &mut Batch,
+        outcome: &mut FileOutcome,
+    ) -> Result<Vec<Problem>> {
+        let records = std::mem::take(&mut batch.records);
+        let origin = match input.origin() {
+            Origin::Anonymous => SpanOrigin::from_network(Sender::Anonymous),
+            Origin::File | Origin::Stream => SpanOrigin::File {
+                format: batch.format.name,
+                name: input.name.clone(),
+                unfinished_import: (!batch.is_last).then(|| head.to_string()),
+            },
+        };
+        let (runs, problems) =
+            self.spans.import_records(batch.format, &input.name, records, origin).await?;
+        outcome.runs.extend(runs);
+        outcome.runs = self.store.read().await?.current_ids(&outcome.runs).await?;
+        Ok(problems)
+    }
+
+    /// Waits until nobody else, in any process, is storing content that begins with this record.
+    pub(crate) async fn lock_content(&self, head: ContentHash) -> Result<Lock> {
+        let home = self.home.clone();
+        Ok(spawn_blocking(move || home.lock(&format!("import:{}", head.0[0] % 64))).await??)
+    }
+}
+
+fn head_of(source: &Source) -> ContentHash {
+    source.first_record().map(|record| ContentHash::of(&record.text)).unwrap_or_default()
+}
+
+/// The source and the hash of its first record. `None` if it is empty.
+async fn open(
+    input: &Input,
+) -> WriteResult<std::result::Result<Option<(Source, ContentHash)>, OpenError>> {
+    let input = input.clone();
+    let with_head = |source: Source| {
+        let head = head_of(&source);
+        (source, head)
+    };
+    Ok(spawn_blocking(move || Ok(input.open()?.map(with_head))).await?)
+}

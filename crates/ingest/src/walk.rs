@@ -1,0 +1,116 @@
+//! Finding the files under a path.
+
+use std::path::{MAIN_SEPARATOR, Path, PathBuf};
+
+use loopscope_import::{Problem, snapshot_round};
+use walkdir::WalkDir;
+
+use crate::{FileStamp, ImportProblem};
+
+/// Folders that hold a great many files and never a trace.
+const IGNORED: [&str; 6] = [".git", ".hg", ".venv", "node_modules", "__pycache__", "__MACOSX"];
+
+#[derive(Debug, Default)]
+pub(crate) struct Listing {
+    /// The folder that was named, if it was not a file.
+    pub folder: Option<PathBuf>,
+    /// Where the subagents of the file that was named are. They are among `files`.
+    pub subagent_folder: Option<PathBuf>,
+    pub files: Vec<(PathBuf, FileStamp)>,
+    pub snapshot_folders: Vec<PathBuf>,
+    pub problems: Vec<ImportProblem>,
+}
+
+/// Links inside a folder are not followed, so nothing outside the folder is read.
+pub(crate) fn walk(path: &Path, home: &Path) -> Listing {
+    let folder = path.canonicalize().ok().filter(|it| it.is_dir() && path != Path::new("-"));
+    let Some(folder) = folder else {
+        let subagent_folder = path.canonicalize().ok().and_then(|file| subagent_folder(&file));
+        let Listing { mut files, problems, .. } =
+            subagent_folder.as_ref().map(|folder| walk(folder, home)).unwrap_or_default();
+        // The session comes last, so that an import that is cut short never shows it without them.
+        files.push((path.to_owned(), FileStamp::of(path).unwrap_or_default()));
+        return Listing { subagent_folder, files, problems, ..Listing::default() };
+    };
+    let mut found = Listing { folder: Some(folder.clone()), ..Listing::default() };
+    let entries = WalkDir::new(&folder).sort_by_file_name().into_iter();
+    for entry in entries.filter_entry(|entry| !is_ignored(entry.path(), &folder, home)) {
+        match entry {
+            Ok(entry) if entry.file_type().is_file() => found.add(entry.into_path()),
+            Ok(entry) if entry.path_is_symlink() && leads_outside(entry.path(), &folder) => {
+                let message = "this link leads outside the folder, so it was not followed";
+                found.report(entry.path(), message.into());
+            }
+            Ok(_) => {}
+            Err(error) => {
+                let cause = error.io_error().map_or(error.to_string(), ToString::to_string);
+                found.report(error.path().unwrap_or(&folder), cause);
+            }
+        }
+    }
+    found
+}
+
+/// The folder in which Claude Code keeps the subagents of the session in `file`, if it is there
+/// and no link leads to it.
+pub(crate) fn subagent_folder(file: &Path) -> Option<PathBuf> {
+    let (session, _) = file.file_name()?.to_str()?.rsplit_once(".jsonl")?;
+    let folder = file.with_file_name(session).join("subagents");
+    folder.canonicalize().ok().filter(|real| *real == folder && real.is_dir())
+}
+
+impl Listing {
+    pub fn add(&mut self, path: PathBuf) {
+        match path.parent().filter(|_| snapshot_round(&path).is_some()) {
+            Some(folder) if self.snapshot_folders.iter().any(|known| known == folder) => {}
+            Some(folder) => self.snapshot_folders.push(folder.to_owned()),
+            None => {
+                let stamp = FileStamp::of(&path).unwrap_or_default();
+                self.files.push((path, stamp));
+            }
+        }
+    }
+
+    fn report(&mut self, path: &Path, message: String) {
+        self.problems.push(ImportProblem::new(path, Problem { line: None, message }));
+    }
+}
+
+fn leads_outside(link: &Path, folder: &Path) -> bool {
+    link.canonicalize().is_ok_and(|target| !target.starts_with(folder))
+}
+
+/// Whether `path`, which is under `folder`, is in our own data folder or in a tool's.
+pub fn is_ignored(path: &Path, folder: &Path, home: &Path) -> bool {
+    let within = path.strip_prefix(folder).unwrap_or(path);
+    let is_ours = match path.strip_prefix(home) {
+        Ok(_) if !folder.starts_with(home) => true,
+        // A user may keep traces in the data folder, beside our own files.
+        Ok(name) => name.iter().next().and_then(|name| name.to_str()).is_some_and(|name| {
+            name.starts_with("loopscope.") || matches!(name, "locks" | "changed" | "config.toml")
+        }),
+        Err(_) => false,
+    };
+    is_ours || within.iter().any(|name| IGNORED.iter().any(|ignored| name == *ignored))
+}
+
+/// No shell expands `~` in a path that is typed into the window.
+pub fn expand_tilde(path: &Path) -> PathBuf {
+    let within = path.strip_prefix("~").ok().zip(dirs::home_dir());
+    within.map_or_else(|| path.to_owned(), |(within, home)| home.join(within))
+}
+
+/// What the stored paths of the files under `folder` begin with.
+pub fn folder_prefix(folder: &Path) -> String {
+    format!("{}{MAIN_SEPARATOR}", folder.to_string_lossy().trim_end_matches(MAIN_SEPARATOR))
+}
+
+/// Whether a file that we could not read is one that its owner would take for a trace.
+pub(crate) fn is_named_like_a_trace(path: &Path) -> bool {
+    const ENDINGS: [&str; 12] = [
+        "json", "jsonl", "ndjson", "traj", "eval", "log", "gz", "zst", "zip", "sqlite", "db", "pb",
+    ];
+    let name = path.file_name().unwrap_or_default().to_string_lossy().to_ascii_lowercase();
+    let ending = name.rsplit('.').find(|piece| piece.parse::<u32>().is_err());
+    !name.starts_with('.') && name.contains('.') && ending.is_some_and(|it| ENDINGS.contains(&it))
+}

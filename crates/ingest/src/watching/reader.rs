@@ -1,0 +1,180 @@
+//! Reading the watched files that changed: live ones at once, and the backlog in between.
+
+use std::collections::{BTreeSet, HashMap};
+use std::path::{Path, PathBuf};
+
+use quick_cache::unsync::Cache;
+
+use super::notifications::Changes;
+use crate::input::Input;
+use crate::join::{deleted_subagents, join_subagents};
+use crate::resumed::link_resumed_sessions;
+use crate::snapshots::{attach_snapshots, runs_beside};
+use crate::tail::Tail;
+use crate::walk::{Listing, folder_prefix, is_ignored, walk};
+use crate::{FileImporter, FileOutcome, FileStamp, ImportReport, Result};
+
+/// How many files can grow in turn without any being read again from its start.
+const OPEN_TAILS: usize = 32;
+
+pub(super) struct Reader {
+    importer: FileImporter,
+    /// Each file as it was when it was last read.
+    stamps: HashMap<PathBuf, FileStamp>,
+    tails: Cache<PathBuf, Tail>,
+    /// Paths that were reported and have not been dealt with.
+    reported: BTreeSet<PathBuf>,
+    /// Files that were found by looking through a folder, the newest last.
+    backlog: Vec<PathBuf>,
+    /// Files that are to be read although they have not changed.
+    wanted_again: BTreeSet<PathBuf>,
+    snapshot_folders: BTreeSet<PathBuf>,
+    has_unjoined: bool,
+}
+
+impl Reader {
+    pub fn new(importer: FileImporter) -> Self {
+        let (stamps, reported, backlog) = Default::default();
+        let (wanted_again, snapshot_folders, has_unjoined) = Default::default();
+        Self {
+            importer,
+            stamps,
+            tails: Cache::new(OPEN_TAILS),
+            reported,
+            backlog,
+            wanted_again,
+            snapshot_folders,
+            has_unjoined,
+        }
+    }
+
+    pub fn has_backlog(&self) -> bool {
+        !(self.reported.is_empty() && self.backlog.is_empty() && self.snapshot_folders.is_empty())
+            || self.has_unjoined
+    }
+
+    /// Deals with the changes, and with one file of the backlog. After an error, what is not done
+    /// is left for the next step.
+    pub async fn step(
+        &mut self,
+        changes: &Changes,
+        on_read: &(impl Fn(&ImportReport) + Sync),
+    ) -> Result<()> {
+        self.reported.extend(changes.paths.iter().cloned());
+        let is_live = !self.reported.is_empty();
+        while let Some(path) = self.reported.first().cloned() {
+            if self.is_watched(&path, changes) {
+                self.look_at(&path, on_read).await?;
+            }
+            self.reported.remove(&path);
+        }
+        if let Some(path) = self.backlog.last().cloned() {
+            if self.is_watched(&path, changes) {
+                self.read(&path, on_read).await?;
+            }
+            self.backlog.pop();
+        }
+        if is_live || self.backlog.is_empty() {
+            self.connect(changes).await?;
+        }
+        Ok(())
+    }
+
+    /// A path with a link in it could lead anywhere.
+    fn is_watched(&self, path: &Path, changes: &Changes) -> bool {
+        let holds_it =
+            |it: &PathBuf| path.starts_with(it) && !is_ignored(path, it, self.importer.home.path());
+        changes.folders.iter().any(holds_it) && path.canonicalize().is_ok_and(|real| real == path)
+    }
+
+    async fn look_at(
+        &mut self,
+        path: &Path,
+        on_read: &(impl Fn(&ImportReport) + Sync),
+    ) -> Result<()> {
+        let mut found = Listing::default();
+        if path.is_dir() {
+            let (folder, home) = (path.to_owned(), self.importer.home.path().to_owned());
+            found = tokio::task::spawn_blocking(move || walk(&folder, &home)).await?;
+            let known = self
+                .importer
+                .store
+                .read()
+                .await?
+                .files::<FileOutcome>(&folder_prefix(path))
+                .await?;
+            self.stamps.extend(known.into_iter().map(|(path, it)| (path.into(), it.stamp)));
+            found.files.retain(|(path, stamp)| self.stamps.get(path) != Some(stamp));
+            found.files.sort_by_key(|(_, stamp)| stamp.modified);
+            self.backlog.extend(found.files.into_iter().map(|(path, _)| path));
+        } else {
+            // A database's changes go to its write-ahead log first.
+            let database = path.to_str().and_then(|name| name.strip_suffix("-wal"));
+            let database = database.map(PathBuf::from).filter(|it| !it.is_symlink());
+            found.add(database.unwrap_or_else(|| path.to_owned()));
+            for (path, _) in &found.files {
+                self.read(path, on_read).await?;
+            }
+        }
+        self.snapshot_folders.extend(found.snapshot_folders);
+        self.has_unjoined = true;
+        Ok(())
+    }
+
+    async fn read(&mut self, path: &Path, on_read: &(impl Fn(&ImportReport) + Sync)) -> Result<()> {
+        // Opening anything but a plain file, such as a pipe, could wait for ever.
+        let is_known = FileStamp::of(path).as_ref() == self.stamps.get(path)
+            && !self.wanted_again.contains(path);
+        if !path.is_file() || is_known {
+            return Ok(());
+        }
+        // A deleted session that grows comes back, and must not come back without its subagents.
+        for subagent in deleted_subagents(&self.importer.store, path).await? {
+            if subagent != path && self.wanted_again.insert(subagent.clone()) {
+                self.reported.insert(subagent);
+            }
+        }
+        let tail = self.tails.remove(path).map(|(_, tail)| tail);
+        let (mut outcome, tail) = self.importer.follow(&Input::of_file(path.into()), tail).await?;
+        self.stamps.insert(path.into(), outcome.stamp);
+        self.wanted_again.remove(path);
+        if let Some(tail) = tail {
+            self.tails.insert(path.into(), tail);
+        }
+        let snapshots = path.with_file_name(loopscope_import::SNAPSHOT_FOLDER);
+        if outcome.runs.len() == 1 && snapshots.is_dir() {
+            self.snapshot_folders.insert(snapshots);
+        }
+        self.has_unjoined = true;
+        let mut report = ImportReport::default();
+        outcome.unfinished = None;
+        outcome.add_to(&mut report);
+        on_read(&report);
+        Ok(())
+    }
+
+    /// Gives runs their snapshots and their subagents.
+    async fn connect(&mut self, changes: &Changes) -> Result<()> {
+        while let Some(folder) = self.snapshot_folders.first() {
+            let mut runs = Vec::new();
+            if !changes.folders.contains(folder) {
+                runs = runs_beside(&self.importer.store, folder).await?;
+            }
+            for run in &runs {
+                attach_snapshots(&self.importer.store, run, folder).await?;
+            }
+            if runs.is_empty() && !self.backlog.iter().any(|it| it.parent() == folder.parent()) {
+                self.importer.import_snapshots_alone(folder, &mut ImportReport::default()).await?;
+            }
+            self.snapshot_folders.pop_first();
+        }
+        if self.has_unjoined {
+            for folder in &changes.folders {
+                join_subagents(&self.importer.store, folder).await?;
+            }
+            link_resumed_sessions(&self.importer.store).await?;
+            self.has_unjoined = false;
+        }
+        Ok(())
+    }
+}
