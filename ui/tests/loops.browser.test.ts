@@ -24,15 +24,15 @@ test("a loop's reminders, questions, tool starts and marks are shown in words", 
   const shown = page.locator("[data-step]");
   for (const [line, detail] of [
     [/starts list_orders/, /Tool\s+list_orders\s+Idempotency key/],
-    [/list_orders.*shortened/, /only the start.*Whole answer in\s+\.results/s],
-    [/refund_all.*refused/, /the tool did not run/],
+    [/list_orders.*shortened/s, /only the start.*Whole answer in\s+\.results/s],
+    [/refund_all.*refused/s, /the tool did not run/],
     [/→ clerk north star/, /Added to the context.*Goal: Refund order 7/is],
-    [/refundable true.*checked/, /Source\s+policy\s+Evidence\s+“within 30 days”/],
+    [/refundable true.*checked/s, /Source\s+policy\s+Evidence\s+“within 30 days”/],
     [/asks a person clerk wants to call wipe/, /In a fork\s+it is asked again/],
-    [/wipe.*declined$/, /A person declined/],
-    [/refund.*held$/, /must take advice first/],
-    [/The advice holds.*weighs advice/, /Reply by\s+a script/],
-    [/refund.*not repeated/, /This is the earlier result/],
+    [/wipe.*declined$/s, /A person declined/],
+    [/refund.*held$/s, /must take advice first/],
+    [/The advice holds.*weighs advice/s, /Reply by\s+a script/],
+    [/refund.*not repeated/s, /This is the earlier result/],
     [/succeeded The verifier passed/, /Final reply\s+Order 7 is refunded/i],
   ]) {
     await page.locator(".step").filter({ hasText: line }).first().click();

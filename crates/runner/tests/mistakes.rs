@@ -71,8 +71,8 @@ fn parts_that_do_not_fit_together_are_refused() {
         "7: the name",
         "of its own",
     );
-    let circle = "[board.a]\ntitle = ''\nacceptance = ''\ndepends_on = ['b']\n[board.b]\ntitle = ''\nacceptance = ''\ndepends_on = ['a']";
-    check(&format!("{SOUND}{circle}"), "9: `a` waits for itself", "circle");
+    let cycle = "[board.a]\ntitle = ''\nacceptance = ''\ndepends_on = ['b']\n[board.b]\ntitle = ''\nacceptance = ''\ndepends_on = ['a']";
+    check(&format!("{SOUND}{cycle}"), "9: `a` waits for itself", "circle");
 }
 
 #[test]
