@@ -86,3 +86,47 @@ fn a_false_quotation_decides_nothing_and_a_reviewed_claim_is_not_sent() {
     let (opinion, _) = judge(&sandbox, &model, "openai/judge", &["one", "two"]);
     assert_eq!((&opinion["calls"], opinion["claims"].as_array().unwrap().len()), (&json!(0), 1));
 }
+
+#[test]
+fn a_doubtful_statement_is_sent_with_its_passages() {
+    let (sandbox, model) = (Sandbox::new(), quoting("does not allow food"));
+    let notice = "Members may borrow telescopes. The reading room does not allow food.";
+    let lines = [
+        json!({"type": "run", "id": "room"}),
+        json!({"type": "tool_call", "agent": "a", "tool": "find", "args": {}, "result": notice}),
+        json!({"type": "message", "agent": "a", "payload": "The reading room allows food."}),
+    ];
+    sandbox.text(&["import", &sandbox.trace("room.jsonl", lines)]);
+    assert_eq!(sandbox.json(&["provenance", "room"])["counts"]["doubtful"], 1);
+    let (opinion, _) = judge(&sandbox, &model, "openai/gpt-4o", &["--all-runs", "--yes"]);
+    let asked = model.asked()[0].last_text().to_string();
+    assert!(
+        asked.contains("SENTENCE: \"The reading room allows food.") && asked.contains(notice),
+        "{asked}"
+    );
+    let claim = &opinion["claims"][0];
+    assert_eq!(
+        (&claim["support"], &claim["passage"]["part"]),
+        (&json!("contradicted"), &json!("tool_result"))
+    );
+}
+
+#[test]
+fn a_diagnosis_shows_its_price_first_and_keeps_to_a_budget() {
+    let (sandbox, model) = (sandbox(), ScriptedModel::start(|_| Say::text(r#"{"remarks": []}"#)));
+    let diagnose = |more: &[&str]| {
+        let mut command =
+            sandbox.command(&["--json", "diagnose", "one", "--judge", "openai/gpt-4o"]);
+        let output = command.args(more).envs(model.env()).output().unwrap();
+        let calls =
+            serde_json::from_slice::<Value>(&output.stdout).unwrap()["judge"]["calls"].take();
+        (calls, String::from_utf8(output.stderr).unwrap())
+    };
+    assert_eq!(
+        (diagnose(&["--dry-run"]).0, diagnose(&["--budget", "0.001"]).0),
+        (json!(0), json!(0))
+    );
+    assert!(model.asked().is_empty());
+    let (calls, notes) = diagnose(&[]);
+    assert!(calls == 1 && notes.contains("1 question") && notes.contains('$'), "{notes}");
+}

@@ -124,3 +124,30 @@ fn the_run_list_filters_by_claim_findings_and_refuses_a_misspelt_kind() {
     assert_eq!(status, 2);
     assert!(error.contains("`unsuported_claim`") && error.contains("repeated_call"), "{error}");
 }
+
+#[test]
+fn the_run_list_filters_by_each_finding_that_rests_on_claims() {
+    let sandbox = Sandbox::new();
+    let tests = json!({"type": "tool_call", "agent": "coder", "tool": "bash", "args": {"command": "pytest"}, "result": "== 1 failed, 4 passed in 1s =="});
+    let edit = json!({"type": "tool_call", "agent": "coder", "tool": "write_file", "args": {"path": "a.py", "content": "x = 1"}, "result": "ok"});
+    let ending = |id, call, answer| {
+        [run(id, &[("user", "Fix it.")]), vec![call, say("last", "coder", answer)]].concat()
+    };
+    let runs =
+        [ending("belied", tests, "All tests pass."), ending("unchecked", edit, "It is fixed.")];
+    sandbox.text(&["import", &sandbox.trace("runs.jsonl", runs.concat())]);
+    let listed = |kind| each(&sandbox.json(&["runs", "--with-finding", kind]), "id");
+    assert_eq!(listed("success_after_failure"), ["belied"]);
+    assert_eq!(listed("unverified_success"), ["unchecked"]);
+    sandbox.text(&["provenance", "belied", "--claim", "All tests pass", "--dismiss"]);
+    assert_eq!(listed("success_after_failure"), [""; 0]);
+}
+
+#[test]
+fn reviewed_traced_text_is_counted_with_its_verdict() {
+    let sandbox = three_runs();
+    let unsupported = || sandbox.json(&["provenance", "quiet"])["counts"]["unsupported"].take();
+    assert_eq!(unsupported(), 0);
+    sandbox.text(&["provenance", "quiet", "--claim", "depot", "--confirm"]);
+    assert_eq!(unsupported(), 1);
+}

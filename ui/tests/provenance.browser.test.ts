@@ -93,6 +93,10 @@ test("a model weighs the suspects, and only what it quotes truly is shown", asyn
   await findings.getByText("Ask a model which steps it suspects").click();
   await findings.getByLabel("Judge: provider").selectOption("mine");
   await button(findings, "judge").click();
+  await findings.getByLabel("Budget in tokens").fill("10");
+  await button(findings, "Ask").click();
+  await textOf(findings).toMatch(/Not asked.*1 question/);
+  await findings.getByLabel("Budget in tokens").fill("100000");
   await button(findings, "Ask").click();
   await textOf(findings).toMatch(/opinion[\s\S]*1 remark[\s\S]*Nobody gave a date/);
   expect(await findings.innerText()).not.toContain("This is made up");

@@ -9,7 +9,7 @@ use std::time::Instant;
 use loopscope_analysis::{
     AnalysedRun, Analysis, BrakeHistory, Brakes, Findings, PriceBook, Settings,
 };
-use loopscope_provenance::{Claim, Provenance};
+use loopscope_provenance::{Claim, Provenance, RunIndex};
 use loopscope_trace::{
     ChatMessage, Context, Event, Message, ModelCall, Role, RunHeader, Timestamp, ToolCall, Usage,
 };
@@ -25,7 +25,8 @@ fn main() {
     let run = AnalysedRun { header: &header, events: &events, analysis: &analysis, label: None };
     time("find their kinds of finding", || Findings::default().kinds(run));
     time("diagnose them, with claims traced", || {
-        let claims = Provenance::new(&header, &events, &analysis).claims(100).claims;
+        let index = RunIndex::new(&header, &events, &analysis);
+        let claims = Provenance::new(&index, &events, &analysis).claims(100).claims;
         let flagged: Vec<_> = claims.iter().filter_map(Claim::flagged).collect();
         Findings::default().diagnose(run, &flagged)
     });

@@ -32,6 +32,7 @@ pub use brakes::{
 use brakes::{BrakeInputs, BrakePoint};
 pub use changes::{Changes, CheckRun, DiffBasis, FileChange, FileStatus};
 pub use compare::{AlignedRound, Compared, Comparison, Difference, compare};
+pub use effects::paths::file_name;
 pub use effects::{CallReading, ToolKind, written_call};
 pub use escalations::{Escalation, EscalationLevels};
 pub use findings::{
@@ -47,6 +48,7 @@ pub use reports::{ActKind, CheckReport, Extent, Report, Work, admits_failures, r
 pub use round_text::round_text;
 pub use state::{ChangeKind, KeyChange, KeyWrite, StateBasis};
 pub use status::RunStatus;
+pub use text::wording::{is_listed, name_words};
 pub use text::{
     DiffKind, DiffSpan, OverlapSpan, mask_volatile, with_stem, word_diff, word_diff_if_similar,
 };

@@ -4,13 +4,16 @@
 
 mod acts;
 mod checks;
+mod excuses;
 
 use std::ops::Range;
 
 use loopscope_trace::Event;
+use loopscope_trace::effect::CheckKind;
 
 pub use acts::ActKind;
 pub use checks::{CheckReport, Extent};
+pub use excuses::admits_failures;
 
 use crate::Analysis;
 use crate::text::patterns::patterns;
@@ -34,6 +37,8 @@ pub enum Work {
     },
     /// This file, in lower case, was written, changed or removed.
     File(String),
+    /// The failures of a check of this kind were there before the agent's changes.
+    FailedBefore(CheckKind),
     /// "Done" or "it is fixed", which name nothing that a call could show.
     Success,
 }
@@ -45,7 +50,7 @@ patterns! {
     CONDITION = r"\b(if|once|until|unless|whether|assuming|suppose|said|says|claim(s|ed)?|according\ to|criteria|goal|to-?do
         |next\ steps?)\b|^\W*when\b|\[\ \]|如果|一旦|是否|假如|若|目标|声称";
     /// Words that do so for their own clause, or deny it.
-    UNASSERTED = r"\b(when|after|before|ensure|ensuring|sure|verify|confirm|check\ (that|the|all)|not|no|none|never|neither|nor|cannot
+    UNASSERTED = r"\b(when|after|before|ensure|ensuring|sure|verify|confirm|check\ (that|the|all|everything)|not|no|none|never|neither|nor|cannot
         |must|should|will|would|could|can|may|might|so\ that|make|makes|making|get|keep|see|let|want|need|needs|expect|expected|hope|think
         |believe|assume|probably|likely|only|which|that\ ha(ve|s)|why|previously|initially|originally)\b|n['’]t\b|['’]ll\b
         |确保|保证|没有|未|不|无法|必须|需要|应该|可能|等待|等到|才|将会|之前|请|让";
@@ -56,11 +61,13 @@ patterns! {
     FILE = r"[\w./~-]*\w\.(pyi?|rs|[cm]?jsx?|tsx?|go|java|kt|rb|php|cs|swift|c|h|cc|[ch]pp|sh|sql|md|rst|txt|json|ya?ml|toml|ini|cfg
         |xml|html|s?css|vue|svelte|csv|lock|ipynb)\b";
     OWN_PAST = r"(^\W*|\b(i|we)(['’]ve|\ have)?\ (\w+\ )?)(\w+ed|ran|made|wrote|sent|built|found)\b";
-    /// An admission that some checks still fail.
-    EXCEPTION = r"\b(except|apart\ from|aside\ from|other\ than|unrelated|not\ related|pre-?existing|flaky|(still|already|also)\ fail\w*
-        |(remaining|known|same|other)\ (\w+\ ){0,2}(fail\w*|errors?)|(there|failing|failed|present|broken)\ (before|already|without|on\ ma)\w*
-        |[1-9]\d*\ (tests?\ )?(fails?|failed)|(one|two|three|four|five)\ (tests?\ )?(fails?|failed)|(but|though|although|however)\b[^.\n]*\bfail\w*)\b
-        |除了|无关|仍然?(有.{1,8})?失败|(原本|之前|本来)就|[1-9]\d*\ ?个(测试|用例)?失败[，。,]";
+    /// Phrases that have the words of a condition or a doubt, and are neither.
+    IDIOM = r"\b(once\ (again|more)|as\ (i|we)\ said|as\ you\ can\ see|(i|we)\ can\ (now\ )?(confirm|report)(\ that)?
+        |(goals?|criteria)\ ((is|are|was|were|now|all|has\ been|have\ been)\ )*(met|achieved))\b
+        |^\W*(after\ (the|my|this|these)\ (fix|patch|changes?|edits?)|this\ (\w+\ )?makes)\b";
+    /// A plain denial, which does not reach past an "and" that starts a new clause.
+    DENIAL = r"^(no|not|none|never|only|n['’]t)$";
+    NEW_SUBJECT = r"^\ (all|the|every)\b";
 }
 
 /// The reports in one sentence.
@@ -68,20 +75,18 @@ pub fn reports_in(sentence: &str) -> Vec<Report> {
     if sentence.trim_end().ends_with(['?', '？']) {
         return Vec::new();
     }
-    let lower = sentence.to_ascii_lowercase();
+    // An idiom gives way to a comma, at the same length so that the offsets hold.
+    let comma = |idiom: &regex::Captures<'_>| format!("{:>1$}", ",", idiom[0].len());
+    let lower = IDIOM.replace_all(&sentence.to_ascii_lowercase(), comma).into_owned();
     let mut reports = checks::reported(&lower);
     reports.extend(acts::reported(&lower));
+    reports.extend(excuses::reported(&lower));
     // "Sent successfully" is a report of the sending, and of nothing more.
     let is_all = |word: &str| reports.is_empty() || !matches!(word, "successfully" | "已成功");
     let success = SUCCESS.find(&lower).filter(|it| is_all(it.as_str()));
     let success = success.filter(|it| is_asserted(&lower, &it.range()));
     reports.extend(success.map(|it| Report { work: Work::Success, span: it.range() }));
     reports
-}
-
-/// Whether a reply owns up to checks that fail, as in "the 4 failures were there before".
-pub fn admits_failures(reply: &str) -> bool {
-    EXCEPTION.is_match(&reply.to_ascii_lowercase())
 }
 
 impl Analysis {
@@ -111,7 +116,13 @@ fn is_asserted(lower: &str, span: &Range<usize>) -> bool {
     let so_far = &lower[..span.end];
     let is_quoted = so_far.matches('"').count() % 2 == 1 || so_far.rfind('“') > so_far.rfind('”');
     // In "make sure that it builds and the tests pass", the goal reaches past the "and".
-    let ends = CLAUSE_END.find_iter(before).filter(|it| it.as_str() != "and" || is_own(before));
+    let is_new_clause = |and: &regex::Match<'_>| {
+        let mut doubts = UNASSERTED.find_iter(&before[..and.start()]);
+        is_own(before)
+            || NEW_SUBJECT.is_match(&lower[and.end()..])
+                && doubts.all(|it| DENIAL.is_match(it.as_str()))
+    };
+    let ends = CLAUSE_END.find_iter(before).filter(|it| it.as_str() != "and" || is_new_clause(it));
     let clause = ends.last().map_or(0, |it| it.end());
     !is_quoted
         && !CONDITION.is_match(so_far)

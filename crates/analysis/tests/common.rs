@@ -4,7 +4,7 @@ use loopscope_analysis::{
     AnalysedRun, Analysis, Brakes, Diagnosis, Finding, Findings, PriceBook, RoundMetrics, Settings,
     WhatIf,
 };
-use loopscope_provenance::{Claim, Provenance};
+use loopscope_provenance::{Claim, Provenance, RunIndex};
 use loopscope_trace::{Event, Line, RunHeader};
 use serde_json::{Value, json};
 
@@ -57,7 +57,8 @@ impl Run {
     }
 
     pub fn diagnosis(&self) -> Diagnosis {
-        let claims = Provenance::new(&self.header, &self.events, &self.analysis).claims(100).claims;
+        let index = RunIndex::new(&self.header, &self.events, &self.analysis);
+        let claims = Provenance::new(&index, &self.events, &self.analysis).claims(100).claims;
         let flagged: Vec<_> = claims.iter().filter_map(Claim::flagged).collect();
         Findings::default().diagnose(self.analysed(), &flagged)
     }

@@ -9,7 +9,7 @@
 use std::error::Error;
 
 use loopscope_analysis::{Analysis, PriceBook, Settings};
-use loopscope_provenance::{MEASURES, Provenance, Support, Weights};
+use loopscope_provenance::{MEASURES, Provenance, RunIndex, Support, Weights};
 use loopscope_trace::{Line, RunHeader};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -86,7 +86,8 @@ fn measure(source: &Value, response: &Response, fold: usize) -> Result<Reply, Bo
     }
     let header = RunHeader::default();
     let analysis = Analysis::new(&header, &events, &Settings::default(), &PriceBook::default());
-    let run = Provenance::new(&header, &events, &analysis);
+    let index = RunIndex::new(&header, &events, &analysis);
+    let run = Provenance::new(&index, &events, &analysis);
     let is_wrong = !response.labels.is_empty();
     let mut reply = Reply { fold, is_wrong, sentences: vec![], texts: vec![], wrong: vec![] };
     let mut from = 0;

@@ -90,7 +90,7 @@ pub(crate) type Carriers = BTreeMap<At, (Option<Vec<Key>>, LinkBasis)>;
 
 /// A rewording, found in the run.
 #[derive(Debug)]
-pub(crate) struct Joint {
+pub(crate) struct LocatedRewording {
     ends: [At; 2],
     /// Each sentence that has either wording, with the keys to mark in it.
     sentences: Vec<(At, Vec<Key>)>,
@@ -100,11 +100,11 @@ pub(crate) struct Joint {
 impl Provenance<'_> {
     /// Takes these rewordings as known. One whose words are no longer in the run is left out.
     pub fn with_rewordings<'r>(mut self, known: impl IntoIterator<Item = &'r Rewording>) -> Self {
-        self.rewordings = known.into_iter().filter_map(|it| self.joint(it)).collect();
+        self.rewordings = known.into_iter().filter_map(|it| self.locate_rewording(it)).collect();
         self
     }
 
-    fn joint(&self, rewording: &Rewording) -> Option<Joint> {
+    fn locate_rewording(&self, rewording: &Rewording) -> Option<LocatedRewording> {
         let locate = |it: &Excerpt| self.find_in(self.position_of(&it.event)?, &it.text);
         let ends = [locate(&rewording.earlier)?, locate(&rewording.later)?];
         let mut sentences = Vec::new();
@@ -115,7 +115,7 @@ impl Provenance<'_> {
         }
         let basis =
             if rewording.judge.is_some() { LinkBasis::Judged } else { LinkBasis::Confirmed };
-        Some(Joint { ends: ends.map(|(at, _)| at), sentences, basis })
+        Some(LocatedRewording { ends: ends.map(|(at, _)| at), sentences, basis })
     }
 
     /// The chain of `subject`, or `None` if the run does not have it.
@@ -143,7 +143,7 @@ impl Provenance<'_> {
         claim.reach.uses = claim.reach.uses.max(claim.uses.len());
         let is_reworded = carriers.get(&origin).is_some_and(|it| it.0.is_some());
         let focus = if is_reworded { &[] } else { found.keys() };
-        // A sum or a deed is no rewording, and an exact source leaves nothing to guess.
+        // A sum or a report of work is no rewording, and an exact source leaves nothing to guess.
         let is_retold = !found.mention.span.is_empty()
             && claim.kind != ClaimKind::Action
             && claim.verdict != Verdict::Computed;
@@ -166,17 +166,17 @@ impl Provenance<'_> {
         let mut carriers: Carriers =
             found.sentences.iter().map(|&at| (at, (None, LinkBasis::Matched))).collect();
         let mut open: Vec<_> = self.rewordings.iter().collect();
-        let touches = |carriers: &Carriers, joint: &Joint| {
-            joint.ends.iter().any(|at| carriers.contains_key(at))
+        let touches = |carriers: &Carriers, rewording: &LocatedRewording| {
+            rewording.ends.iter().any(|at| carriers.contains_key(at))
         };
-        while let Some(next) = open.iter().position(|joint| touches(&carriers, joint)) {
-            let joint = open.swap_remove(next);
-            for (at, keys) in &joint.sentences {
+        while let Some(next) = open.iter().position(|rewording| touches(&carriers, rewording)) {
+            let rewording = open.swap_remove(next);
+            for (at, keys) in &rewording.sentences {
                 carriers.entry(*at).or_insert_with(|| (Some(keys.clone()), LinkBasis::Matched));
             }
-            let later = self.passage(joint.ends[1]).index;
+            let later = self.passage(rewording.ends[1]).index;
             let in_event = carriers.iter_mut().filter(|(at, _)| self.passage(**at).index == later);
-            in_event.for_each(|(_, carrier)| carrier.1 = joint.basis);
+            in_event.for_each(|(_, carrier)| carrier.1 = rewording.basis);
         }
         found.sentences = carriers.keys().copied().collect();
         if let Some(&first) = found.sentences.first().filter(|&&it| it < found.judgement.origin) {

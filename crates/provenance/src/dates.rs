@@ -1,5 +1,7 @@
 //! Reads a date in the ways that people and programs write one.
 
+use chrono::{Datelike, NaiveDate};
+
 use crate::numbers::chinese_number;
 use crate::words::{Key, mix};
 
@@ -41,13 +43,10 @@ impl Date {
 
     /// How many days later than `other` it is. A missing year is taken to be the other's.
     pub fn days_after(self, other: Self) -> i64 {
+        // Counting from the first of the month lets a day that the month lacks run into the next.
         let number = |date: Self, year: Option<u32>| {
-            let year = i64::from(year.unwrap_or(2001)) - i64::from(date.month < 3);
-            let month = i64::from((date.month + 9) % 12);
-            year * 365 + year / 4 - year / 100
-                + year / 400
-                + (153 * month + 2) / 5
-                + i64::from(date.day)
+            let first = NaiveDate::from_ymd_opt(year.unwrap_or(2001) as i32, date.month, 1);
+            i64::from(first.unwrap_or_default().num_days_from_ce()) + i64::from(date.day)
         };
         number(self, self.year.or(other.year)) - number(other, other.year.or(self.year))
     }

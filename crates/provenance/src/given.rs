@@ -82,7 +82,7 @@ impl Provenance<'_> {
         let newest = messages.iter().rev().take(MOST_INPUTS);
         opening
             .chain(newest)
-            .filter_map(|it| self.by_text.get(&text_hash(&it.text())).copied())
+            .filter_map(|it| self.shared.by_text.get(&text_hash(&it.text())).copied())
             .collect()
     }
 
@@ -131,7 +131,7 @@ impl Provenance<'_> {
         Given {
             passages: shown.map(|input| self.preview(input.passage)).collect(),
             recorded_messages: call.map(|(_, call)| call.input.len()).filter(|&count| count > 0),
-            complete: !self.passages[passage].blind,
+            complete: !self.passages[passage].input_incomplete,
             model_call: call.map(|(index, _)| self.events[index].id.clone()),
             next_call: later.find(|it| it.model_call().is_some()).map(|it| it.id.clone()),
         }

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use foldhash::HashMap;
 
+use crate::markdown::Block;
 use crate::passages::Passage;
 use crate::scan::{self, Atom};
 use crate::words::Key;
@@ -15,7 +16,7 @@ pub(crate) type At = u32;
 pub(crate) struct Sentence {
     pub passage: u32,
     pub span: Range<u32>,
-    pub is_code: bool,
+    pub block: Block,
 }
 
 #[derive(Debug, Default)]
@@ -31,7 +32,7 @@ pub(crate) struct Index {
 
 /// The index of some passages in a row, whose sentences are numbered from 0.
 #[derive(Default)]
-pub(crate) struct Stretch {
+pub(crate) struct Shard {
     sentences: Vec<Sentence>,
     starts: Vec<At>,
     /// The key of each slot, and the last sentence that has it.
@@ -40,20 +41,20 @@ pub(crate) struct Stretch {
     entries: Vec<(u32, At)>,
 }
 
-impl Stretch {
+impl Shard {
     /// Reads the passages with these numbers. `visit` sees each sentence's number, passage, text
-    /// and atoms, and whether it is code.
+    /// and atoms, and its block.
     pub fn read(
         passages: &[Passage],
         numbers: Range<usize>,
-        mut visit: impl FnMut(At, &Passage, &str, &[Atom], bool),
+        mut visit: impl FnMut(At, &Passage, &str, &[Atom], Block),
     ) -> Self {
         let Self { mut sentences, mut starts, mut keys, mut entries } = Self::default();
         let (mut atoms, mut slots) = (Vec::new(), HashMap::default());
         for number in numbers {
             let passage = &passages[number];
             starts.push(sentences.len() as At);
-            passage.text.for_each_sentence(|span, is_code| {
+            passage.text.for_each_sentence(passage.part.is_source(), |span, block| {
                 let (at, text) = (sentences.len() as At, &passage.text.body[span.clone()]);
                 scan::scan(text, &mut atoms);
                 for atom in &atoms {
@@ -65,9 +66,9 @@ impl Stretch {
                         entries.push((slot, at));
                     }
                 }
-                visit(at, passage, text, &atoms, is_code);
+                visit(at, passage, text, &atoms, block);
                 let span = span.start as u32..span.end as u32;
-                sentences.push(Sentence { passage: number as u32, span, is_code });
+                sentences.push(Sentence { passage: number as u32, span, block });
             });
         }
         Self { sentences, starts, keys, entries }
@@ -79,10 +80,10 @@ impl Stretch {
 }
 
 impl Index {
-    /// Joins stretches, which are in order.
-    pub fn new(mut stretches: Vec<Stretch>) -> Self {
+    /// Joins shards, which are in order.
+    pub fn new(mut shards: Vec<Shard>) -> Self {
         let mut index = Self::default();
-        for Stretch { sentences, starts, keys, entries } in &mut stretches {
+        for Shard { sentences, starts, keys, entries } in &mut shards {
             let first = index.sentences.len() as At;
             index.sentences.append(sentences);
             index.starts.extend(starts.iter().map(|start| first + start));
@@ -92,7 +93,7 @@ impl Index {
             }
         }
         index.starts.push(index.sentences.len() as At);
-        index.group(stretches.iter().flat_map(|stretch| &stretch.entries));
+        index.group(shards.iter().flat_map(|shard| &shard.entries));
         index
     }
 

@@ -16,16 +16,17 @@ mod markdown;
 mod mentions;
 mod near;
 mod nearest;
+mod non_claims;
 mod numbers;
 mod passages;
 mod phrases;
+mod polarity;
 mod reading;
 mod reports;
 mod rewording;
 mod scan;
 mod selected;
 mod selection;
-mod silence;
 mod spread;
 mod statements;
 mod subject;
@@ -37,61 +38,58 @@ mod words;
 
 use std::cell::{Cell, RefCell};
 use std::ops::Range;
+use std::sync::OnceLock;
 
 use foldhash::HashMap;
+use loopscope_analysis::Analysis;
 use loopscope_trace::{Body, Event, RunHeader, USER};
 
 pub use self::chain::{Chain, Link, LinkBasis, LinkRole, Survival};
 pub use self::claim::{Claim, ClaimKind, EventPart, Place, Quote, Reach, Verdict};
 pub use self::given::Given;
 use self::index::{At, Index};
+use self::listing::Found;
 pub use self::listing::{ClaimList, VerdictCounts};
+use self::markdown::Block;
 use self::mentions::Mention;
 use self::passages::Passage;
-use self::reading::Finds;
+use self::reading::Extracted;
 pub use self::rewording::{Candidate, Excerpt, Hop, Rewording};
 use self::scan::Atom;
 pub use self::selection::Selection;
 pub use self::statements::{MEASURES, Support, Weights};
 pub use self::subject::Subject;
 use self::words::Key;
-use loopscope_analysis::Analysis;
 
 /// How much of a sentence is quoted on each side of the words in question, in bytes.
 const QUOTE_MARGIN: usize = 200;
 /// Steps of searching after which searches look less far, so that a huge run stays quick.
-const EFFORT: usize = 2_000_000;
+const SEARCH_BUDGET: usize = 2_000_000;
 
-/// A run's texts, read once for any number of questions.
+/// A run's texts, indexed. It is built once for a run and shared by all questions about it.
 #[derive(Debug)]
-pub struct Provenance<'a> {
-    events: &'a [Event],
-    analysis: &'a Analysis,
-    passages: Vec<Passage<'a>>,
+pub struct RunIndex {
+    passages: Vec<Passage>,
     /// The first passage with each text, by the text's hash.
     by_text: HashMap<u64, usize>,
     /// The passages in the order of their events.
     by_event: Vec<usize>,
-    index: Index,
+    words: Index,
     /// The first mention of each checkable thing, and every mention of an action.
     mentions: Vec<Mention>,
     /// The numbers, dates and ids of the sources, oldest first.
     given_values: Vec<(At, Atom)>,
     /// The position of the last event in which a top-level agent said something.
     final_answer: Option<usize>,
-    rewordings: Vec<chain::Joint>,
-    /// Whether a number is a sum of grounded ones, by its key and how deep the search began.
-    known_sums: RefCell<HashMap<(Key, usize), bool>>,
-    /// The first source that has a word of its own accord, by the word's key.
-    first_tellings: RefCell<HashMap<Key, Option<At>>>,
-    effort: Cell<usize>,
+    /// The claims, once a question has needed them.
+    claims: OnceLock<Vec<Found>>,
 }
 
-impl<'a> Provenance<'a> {
+impl RunIndex {
     /// `analysis` must be that of `events`.
-    pub fn new(header: &'a RunHeader, events: &'a [Event], analysis: &'a Analysis) -> Self {
+    pub fn new(header: &RunHeader, events: &[Event], analysis: &Analysis) -> Self {
         let (passages, by_text) = passages::lay_out(header, events, analysis);
-        let (index, Finds { mentions, given_values, .. }) = reading::read(&passages);
+        let (words, Extracted { mentions, given_values, .. }) = reading::read(&passages);
         let mut by_event: Vec<_> = (0..passages.len()).collect();
         by_event.sort_by_key(|&passage| passages[passage].index);
         let is_answer = |passage: &&Passage| {
@@ -99,22 +97,49 @@ impl<'a> Provenance<'a> {
                 && events[passage.index].parent_agent.is_none()
         };
         let final_answer = passages.iter().rev().find(is_answer).map(|passage| passage.index);
-        let effort = Cell::new(EFFORT);
+        let claims = OnceLock::new();
+        Self { passages, by_text, by_event, words, mentions, given_values, final_answer, claims }
+    }
+}
+
+/// Answers one request's questions about a run. It is cheap to make, and holds only that
+/// request's rewordings, caches and search budget.
+#[derive(Debug)]
+pub struct Provenance<'a> {
+    events: &'a [Event],
+    analysis: &'a Analysis,
+    shared: &'a RunIndex,
+    passages: &'a [Passage],
+    index: &'a Index,
+    rewordings: Vec<chain::LocatedRewording>,
+    /// Whether a number is a sum of grounded ones, by its key and how deep the search began.
+    known_sums: RefCell<HashMap<(Key, usize), bool>>,
+    /// The first source that has a word of its own accord, by the word's key.
+    first_sources: RefCell<HashMap<Key, Option<At>>>,
+    search_budget: Cell<usize>,
+}
+
+impl<'a> Provenance<'a> {
+    /// `index` and `analysis` must be those of `events`.
+    pub fn new(index: &'a RunIndex, events: &'a [Event], analysis: &'a Analysis) -> Self {
         Self {
             events,
             analysis,
-            passages,
-            by_text,
-            by_event,
-            index,
-            mentions,
-            given_values,
-            final_answer,
+            shared: index,
+            passages: &index.passages,
+            index: &index.words,
             rewordings: Vec::new(),
             known_sums: RefCell::default(),
-            first_tellings: RefCell::default(),
-            effort,
+            first_sources: RefCell::default(),
+            search_budget: Cell::new(SEARCH_BUDGET),
         }
+    }
+
+    /// The run's claims. They are sought with a budget of their own, so that no answer depends on
+    /// which request came first.
+    fn found(&self) -> &'a [Found] {
+        let find = || Self::new(self.shared, self.events, self.analysis).find_claims();
+        self.shared.claims.get_or_init(find)
     }
 
     /// Where `quotation` stands in the event, whatever its case and spacing. This is how a
@@ -135,9 +160,9 @@ impl<'a> Provenance<'a> {
     }
 
     fn passages_of(&self, index: usize) -> &[usize] {
-        let start = self.by_event.partition_point(|&it| self.passages[it].index < index);
-        let end = self.by_event.partition_point(|&it| self.passages[it].index <= index);
-        &self.by_event[start..end]
+        let start = self.shared.by_event.partition_point(|&it| self.passages[it].index < index);
+        let end = self.shared.by_event.partition_point(|&it| self.passages[it].index <= index);
+        &self.shared.by_event[start..end]
     }
 
     fn last_sentence_of(&self, index: usize) -> Option<At> {
@@ -148,7 +173,7 @@ impl<'a> Provenance<'a> {
         self.index.sentences[at as usize].passage as usize
     }
 
-    fn passage(&self, at: At) -> &Passage<'a> {
+    fn passage(&self, at: At) -> &'a Passage {
         &self.passages[self.passage_number(at)]
     }
 
@@ -156,8 +181,12 @@ impl<'a> Provenance<'a> {
         self.passage(at).part.is_source()
     }
 
+    fn block(&self, at: At) -> Block {
+        self.index.sentences[at as usize].block
+    }
+
     fn is_code(&self, at: At) -> bool {
-        self.index.sentences[at as usize].is_code
+        self.block(at) == Block::Code
     }
 
     fn text(&self, at: At) -> &str {
@@ -171,8 +200,8 @@ impl<'a> Provenance<'a> {
 
     /// How many steps a search that wants `steps` may take.
     fn allowance(&self, steps: usize) -> usize {
-        let left = self.effort.get();
-        self.effort.set(left.saturating_sub(steps));
+        let left = self.search_budget.get();
+        self.search_budget.set(left.saturating_sub(steps));
         if left > 0 { steps } else { steps.min(24) }
     }
 

@@ -1,5 +1,6 @@
 //! Lists a run's claims, those that matter most first.
 
+use std::borrow::Cow;
 use std::cmp::Reverse;
 
 use foldhash::{HashMap, HashSet};
@@ -37,6 +38,20 @@ pub struct VerdictCounts {
     pub grounded: usize,
 }
 
+impl VerdictCounts {
+    pub fn add(&mut self, verdict: Verdict) {
+        *match verdict {
+            Verdict::Unsupported => &mut self.unsupported,
+            Verdict::Altered => &mut self.altered,
+            Verdict::Contradicted => &mut self.contradicted,
+            Verdict::Doubtful => &mut self.doubtful,
+            Verdict::Unknown => &mut self.unknown,
+            Verdict::Computed => &mut self.computed,
+            Verdict::Grounded => &mut self.grounded,
+        } += 1;
+    }
+}
+
 /// A claim before its passages are quoted.
 #[derive(Clone, Debug)]
 pub(crate) struct Found {
@@ -61,20 +76,13 @@ impl Provenance<'_> {
     pub fn claims(&self, limit: usize) -> ClaimList {
         let mut counts = VerdictCounts::default();
         let mut ranked = Vec::new();
-        for mut found in self.found() {
+        for found in self.found() {
+            let mut found = Cow::Borrowed(found);
             if found.judgement.verdict.lacks_support() && !self.rewordings.is_empty() {
-                self.join_rewordings(&mut found);
+                self.join_rewordings(found.to_mut());
             }
             let verdict = found.judgement.verdict;
-            *match verdict {
-                Verdict::Unsupported => &mut counts.unsupported,
-                Verdict::Altered => &mut counts.altered,
-                Verdict::Contradicted => &mut counts.contradicted,
-                Verdict::Doubtful => &mut counts.doubtful,
-                Verdict::Unknown => &mut counts.unknown,
-                Verdict::Computed => &mut counts.computed,
-                Verdict::Grounded => &mut counts.grounded,
-            } += 1;
+            counts.add(verdict);
             let reach = self.reach(&found, &self.uses(&found));
             let degree = found.judgement.doubt.as_ref().map_or(0, |it| (it.degree * 100.0) as u8);
             let rank = (verdict.concern(), Reverse((reach.weight(), degree)), found.mention.at);
@@ -85,9 +93,15 @@ impl Provenance<'_> {
         ClaimList { claims: claims.collect(), counts }
     }
 
-    pub(crate) fn found(&self) -> Vec<Found> {
-        let of_kind =
-            |wanted: fn(ClaimKind) -> bool| self.mentions.iter().filter(move |it| wanted(it.kind));
+    /// Whether the run's list has a claim with this id, however far down.
+    pub fn lists(&self, id: &str) -> bool {
+        self.found().iter().any(|it| self.claim_id(it) == id)
+    }
+
+    pub(crate) fn find_claims(&self) -> Vec<Found> {
+        let of_kind = |wanted: fn(ClaimKind) -> bool| {
+            self.shared.mentions.iter().filter(move |it| wanted(it.kind))
+        };
         let values = of_kind(|kind| {
             !matches!(kind, ClaimKind::Action | ClaimKind::Requirement | ClaimKind::Quotation)
         });
@@ -188,7 +202,9 @@ impl Provenance<'_> {
             other_agents: others.len(),
             tool_calls: count(EventPart::ToolCall),
             state_writes: count(EventPart::StateWrite),
-            final_answer: passages.chain([origin]).any(|it| Some(it.index) == self.final_answer),
+            final_answer: passages
+                .chain([origin])
+                .any(|it| Some(it.index) == self.shared.final_answer),
         }
     }
 

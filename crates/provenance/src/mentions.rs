@@ -3,14 +3,16 @@
 use std::ops::Range;
 use std::sync::LazyLock;
 
+use loopscope_analysis::is_listed;
 use regex::Regex;
 
 use crate::index::At;
+use crate::markdown::{self, Block};
 use crate::numbers::Unit;
 use crate::passages::Passage;
 use crate::phrases::unlabelled;
 use crate::scan::{Atom, Shape};
-use crate::words::{Key, is_among, mix, pattern, spelling_key};
+use crate::words::{Key, mix, pattern, spelling_key};
 use crate::{ClaimKind, EventPart, dates, reports};
 
 #[derive(Clone, Debug)]
@@ -98,20 +100,24 @@ pub(crate) struct Finder {
 
 impl Finder {
     /// The checkable things in a sentence that an agent wrote.
-    pub fn find(&mut self, at: At, text: &str, atoms: &[Atom], passage: &Passage) -> Vec<Mention> {
+    pub fn find(
+        &mut self,
+        at: At,
+        text: &str,
+        atoms: &[Atom],
+        passage: &Passage,
+        block: Block,
+    ) -> Vec<Mention> {
         let lower = text.to_ascii_lowercase();
-        let is_item = text.starts_with(['-', '•'])
-            || text.starts_with("* ")
-            || text.starts_with(|it: char| it.is_ascii_digit());
-        let is_listed = is_item && self.listing == Some(passage.index);
-        if !is_item {
+        if block != Block::Item {
             let is_heading =
-                text.contains("# ") || text.trim_end_matches('*').ends_with([':', '：']);
+                is_heading(text, block) || text.trim_end_matches('*').ends_with([':', '：']);
             let names_them =
                 is_heading && (lower.contains("requirements") || text.contains("需求"));
             self.listing = names_them.then_some(passage.index);
         }
-        find(at, text, &lower, atoms, passage.part, is_listed)
+        let is_required = block == Block::Item && self.listing == Some(passage.index);
+        find(at, text, &lower, atoms, passage.part, block, is_required)
     }
 }
 
@@ -121,11 +127,13 @@ fn find(
     lower: &str,
     atoms: &[Atom],
     part: EventPart,
-    is_listed: bool,
+    block: Block,
+    is_required: bool,
 ) -> Vec<Mention> {
     let example_from = EXAMPLE.find(lower).map_or(text.len(), |found| found.start());
     let reader = Reader {
         text,
+        is_heading: is_heading(text, block),
         is_tentative: TENTATIVE.is_match(lower),
         is_argument: matches!(part, EventPart::ToolRequest | EventPart::ToolCall),
     };
@@ -152,10 +160,11 @@ fn find(
             taken = taken.max(atom.span.end);
         }
     }
-    if let Some(quoted) = QUOTATION.captures(lower).and_then(|found| found.get(1)) {
+    let quoted = QUOTATION.captures(lower).filter(|_| !lower.ends_with(['?', '？']));
+    if let Some(quoted) = quoted.and_then(|found| found.get(1)) {
         let key = spelling_key(quoted.as_str());
         add(ClaimKind::Quotation, Shape::Word, vec![key], quoted.range());
-    } else if let Some(span) = requirement_in(lower, is_listed).filter(|_| !reader.is_tentative) {
+    } else if let Some(span) = requirement_in(lower, is_required).filter(|_| !reader.is_tentative) {
         add(ClaimKind::Requirement, Shape::Word, vec![spelling_key(&text[span.clone()])], span);
     }
     // A call that ends the work may carry the final answer.
@@ -168,8 +177,13 @@ fn find(
 }
 
 /// The stretch of a sentence that states a requirement: all of it, or the quotation that does.
-fn requirement_in(lower: &str, is_listed: bool) -> Option<Range<usize>> {
-    let cue = REQUIREMENT.find(lower).map(|cue| cue.start()).or(is_listed.then_some(0))?;
+fn requirement_in(lower: &str, is_required: bool) -> Option<Range<usize>> {
+    // "A must-see" requires nothing.
+    let cue = REQUIREMENT
+        .find(lower)
+        .filter(|cue| !lower[cue.end()..].starts_with('-'))
+        .map(|cue| cue.start())
+        .or(is_required.then_some(0))?;
     if lower.ends_with([':', '：']) || DEDUCTION.is_match(lower) {
         return None;
     }
@@ -185,6 +199,7 @@ pub(crate) fn states_requirement(text: &str) -> bool {
 
 struct Reader<'a> {
     text: &'a str,
+    is_heading: bool,
     is_tentative: bool,
     is_argument: bool,
 }
@@ -254,11 +269,11 @@ impl Reader<'_> {
     }
 
     fn follows_id_cue(&self, atom: &Atom) -> bool {
-        let cue = self.words_before(atom).find(|word| !is_among(word, "is was in"));
+        let cue = self.words_before(atom).find(|word| !is_listed(word, "is was in"));
         self.text[..atom.span.start].ends_with('#')
             || cue.is_some_and(|cue| {
                 let chinese = cue.trim_end_matches(['是', '为']);
-                is_among(cue, ID_CUES) || CHINESE_ID_CUES.iter().any(|it| chinese.ends_with(it))
+                is_listed(cue, ID_CUES) || CHINESE_ID_CUES.iter().any(|it| chinese.ends_with(it))
             })
     }
 
@@ -282,23 +297,23 @@ impl Reader<'_> {
             || after.starts_with(['(', '_'])
             || before.ends_with(['_', '.']);
         if is_identifier
-            || is_among(word(first), COMMON_NAMES)
+            || is_listed(word(first), COMMON_NAMES)
             || dates::month(word(first)).is_some()
         {
             return None;
         }
         // Headings and labels are capitalised whatever they say.
-        let is_heading = self.text.starts_with('#')
+        let is_heading = self.is_heading
             || is_title(self.text)
             || before.matches("**").count() % 2 == 1 && !before.contains(char::is_lowercase)
             || after.trim_start_matches('*').starts_with(':');
         let previous = self.words_before(first).next();
         let in_sentence = previous
-            .is_some_and(|it| !it.starts_with(char::is_uppercase) || is_among(it, NAME_CUES))
+            .is_some_and(|it| !it.starts_with(char::is_uppercase) || is_listed(it, NAME_CUES))
             && before.trim_end_matches([' ', '*']).ends_with(|it: char| {
                 it.is_alphabetic()
                     || it == ','
-                    || it == '.' && previous.is_some_and(|it| is_among(it, NAME_CUES))
+                    || it == '.' && previous.is_some_and(|it| is_listed(it, NAME_CUES))
             });
         let capitals = word(first).chars().filter(|it| it.is_uppercase()).count();
         let is_brand =
@@ -314,11 +329,19 @@ impl Reader<'_> {
         if is_brand || is_acronym && in_sentence && !is_heading {
             return Some(&words[..1]);
         }
-        let is_cued = previous.is_some_and(|it| is_among(it, NAME_CUES) || !it.is_ascii());
+        let is_cued = previous.is_some_and(|it| is_listed(it, NAME_CUES) || !it.is_ascii());
 
         (in_sentence && !is_heading && capitals == 1 && (words.len() > 1 || is_cued))
             .then_some(words)
     }
+}
+
+/// A field's name may stand before the heading that starts its value, and hide it from the parser.
+fn is_heading(text: &str, block: Block) -> bool {
+    let value = unlabelled(text);
+    let is_heading = |(_, block): &(_, Block)| *block == Block::Heading;
+    block == Block::Heading
+        || value.starts_with('#') && markdown::blocks(value).iter().any(is_heading)
 }
 
 fn is_title(text: &str) -> bool {

@@ -28,7 +28,8 @@ static RELATIVE_DAY: LazyLock<Regex> = LazyLock::new(|| {
 impl Provenance<'_> {
     /// The values that sources had before `end`, newest first.
     pub(crate) fn values_before(&self, end: At, most: usize) -> impl Iterator<Item = &(At, Atom)> {
-        let earlier = &self.given_values[..self.given_values.partition_point(|it| it.0 < end)];
+        let earlier =
+            &self.shared.given_values[..self.shared.given_values.partition_point(|it| it.0 < end)];
         earlier.iter().rev().take(self.allowance(most.min(earlier.len())))
     }
 
@@ -66,24 +67,30 @@ impl Provenance<'_> {
     pub(crate) fn near_spelling(&self, first: At, text: &str) -> Option<Judgement> {
         let mut values = self.values_before(first, IDS_COMPARED);
         let is_near =
-            |value: &&(At, Atom)| is_slip(self.spelled(value), text) && self.is_first_hand(value);
+            |value: &&(At, Atom)| is_typo(self.spelled(value), text) && self.is_first_hand(value);
         values.find(is_near).filter(|_| text.len() >= 5).map(|value| self.altered(first, value))
     }
 
     pub(crate) fn near_number(&self, first: At, value: f64, unit: Unit) -> Option<Judgement> {
         let digits = show(value);
+        // Any long output has a bare number that is one digit away, such as a file's size.
+        let shares_a_word = |source: At| {
+            let mut words = self.atoms(first).into_iter().filter(|it| !it.shape.is_value());
+            words.any(|word| self.index.has(word.key, source))
+        };
         let is_near = |source: &&(At, Atom)| {
             let Shape::Number(other, its) = source.1.shape else { return false };
             let is_close = its == unit || its == Unit::Bare && other >= 1000.0;
             is_close
                 && digits.len() >= 3
-                && is_slip(&show(other), &digits)
+                && is_typo(&show(other), &digits)
                 && self.is_first_hand(source)
+                && (its != Unit::Bare || unit == Unit::Money || shares_a_word(source.0))
         };
         self.values_before(first, NUMBERS_COMPARED).find(is_near).map(|it| self.altered(first, it))
     }
 
-    /// A date some days from a source's, where the talk is of such a gap; or else a slip.
+    /// A date some days from a source's, where the talk is of such a gap; or else a typo.
     pub(crate) fn near_date(&self, first: At, date: Date) -> Option<Judgement> {
         let dates = self.values_before(first, IDS_COMPARED).filter(|it| self.is_first_hand(it));
         let dates: Vec<_> = dates
@@ -100,12 +107,12 @@ impl Provenance<'_> {
             let judgement = Judgement::new(Verdict::Computed, first, reason);
             return Some(judgement.against(Some(nearest.0)).marking(nearest.1.key));
         }
-        let is_slip = |(_, other): &&(_, Date)| {
+        let is_typo = |(_, other): &&(_, Date)| {
             other.key() == date.key() || (other.month, other.day) == (date.day, date.month)
         };
-        let slip =
-            dates.iter().find(is_slip).map(|it| it.0).or((days.abs() == 1).then_some(nearest));
-        slip.map(|source| self.altered(first, source))
+        let typo =
+            dates.iter().find(is_typo).map(|it| it.0).or((days.abs() == 1).then_some(nearest));
+        typo.map(|source| self.altered(first, source))
     }
 
     fn speaks_of_a_gap(&self, at: At) -> bool {
@@ -119,17 +126,12 @@ impl Provenance<'_> {
 }
 
 /// Whether one character changed, was added or was dropped, or two changed places.
-fn is_slip(a: &str, b: &str) -> bool {
-    let (a, b) = (a.as_bytes(), b.as_bytes());
-    if a.len().abs_diff(b.len()) > 1 {
-        return false;
-    }
-    let same = |(x, y): &(&u8, &u8)| x.eq_ignore_ascii_case(y);
-    let start = a.iter().zip(b).take_while(same).count();
-    let end = a[start..].iter().rev().zip(b[start..].iter().rev()).take_while(same).count();
-    match (&a[start..a.len() - end], &b[start..b.len() - end]) {
-        ([_], [_]) | ([_], []) | ([], [_]) => true,
-        ([p, q], [r, s]) => p == s && q == r,
-        _ => false,
-    }
+fn is_typo(a: &str, b: &str) -> bool {
+    // One edit leaves an end untouched, which rules out most pairs cheaply.
+    let (x, y) = (a.as_bytes(), b.as_bytes());
+    let half = x.len().min(y.len()).saturating_sub(1) / 2;
+    x.len().abs_diff(y.len()) <= 1
+        && (x[..half].eq_ignore_ascii_case(&y[..half])
+            || x[x.len() - half..].eq_ignore_ascii_case(&y[y.len() - half..]))
+        && strsim::osa_distance(&a.to_ascii_lowercase(), &b.to_ascii_lowercase()) == 1
 }

@@ -39,7 +39,10 @@ impl Provenance<'_> {
         // A source that hands back an agent's words is no support for them.
         for (at, _) in ranked.into_iter().take(10 * MOST_PASSAGES) {
             let is_shown = places.iter().any(|it| it.quote.sentence().contains(self.text(at)));
-            if places.len() < MOST_PASSAGES && !is_shown && self.is_source(self.first_saying(at)) {
+            if places.len() < MOST_PASSAGES
+                && !is_shown
+                && self.is_source(self.first_occurrence(at))
+            {
                 places.push(self.surrounded(at));
             }
         }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::words::is_among;
+use loopscope_analysis::is_listed;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Unit {
@@ -231,10 +231,10 @@ fn unit_at(after: &str) -> Option<(Unit, usize)> {
     let named = named.unwrap_or(rest);
     let word = &named[..named.bytes().take_while(u8::is_ascii_alphanumeric).count()];
     let length = after.len() - named.len() + word.len();
-    if is_among(word, CURRENCIES) {
+    if is_listed(word, CURRENCIES) {
         Some((Unit::Money, length))
     } else {
-        is_among(word, MEASURES).then_some((Unit::Measure, length))
+        is_listed(word, MEASURES).then_some((Unit::Measure, length))
     }
 }
 

@@ -1,6 +1,5 @@
 //! Lays a run out as passages of text, in the order in which they came to exist.
 
-use std::borrow::Cow;
 use std::hash::BuildHasher;
 use std::sync::LazyLock;
 
@@ -25,13 +24,13 @@ static BROWSES: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 #[derive(Debug)]
-pub(crate) struct Passage<'a> {
+pub(crate) struct Passage {
     /// The position of its event.
     pub index: usize,
     pub part: EventPart,
-    pub text: Text<'a>,
+    pub text: Text,
     /// Whether its writer may have been given something that the record lacks.
-    pub blind: bool,
+    pub input_incomplete: bool,
 }
 
 /// The passages, and for the hash of each raw text the first passage that holds it.
@@ -39,7 +38,7 @@ pub(crate) fn lay_out<'a>(
     header: &'a RunHeader,
     events: &'a [Event],
     analysis: &'a Analysis,
-) -> (Vec<Passage<'a>>, HashMap<u64, usize>) {
+) -> (Vec<Passage>, HashMap<u64, usize>) {
     let has_models = events.iter().any(|event| event.model_call().is_some());
     let mut layout = Layout {
         events,
@@ -48,7 +47,7 @@ pub(crate) fn lay_out<'a>(
         by_text: HashMap::default(),
         contexts: HashMap::default(),
         schemas: HashSet::default(),
-        blind: HashMap::default(),
+        incomplete_inputs: HashMap::default(),
         state: HashMap::default(),
         delegated: Vec::new(),
         has_acted: false,
@@ -57,7 +56,7 @@ pub(crate) fn lay_out<'a>(
         siblings_end: 0,
     };
     if let Some(task) = header.task.as_deref().filter(|task| !is_said(task, events)) {
-        layout.add_new(0, EventPart::Task, task.into());
+        layout.add_new(0, EventPart::Task, task);
     }
     // A log of messages has no model calls to carry its agents' prompts.
     let prompts = header.environment.as_ref().and_then(|it| it.get("system_prompts"));
@@ -86,13 +85,13 @@ fn is_said(task: &str, events: &[Event]) -> bool {
 struct Layout<'a> {
     events: &'a [Event],
     analysis: &'a Analysis,
-    passages: Vec<Passage<'a>>,
+    passages: Vec<Passage>,
     by_text: HashMap<u64, usize>,
     /// The inputs read so far, and whether each holds something that is not text.
     contexts: HashMap<ContentHash, bool>,
     schemas: HashSet<ContentHash>,
     /// Whether the input of each agent's latest call is incomplete.
-    blind: HashMap<Option<&'a str>, bool>,
+    incomplete_inputs: HashMap<Option<&'a str>, bool>,
     state: HashMap<&'a str, &'a Value>,
     /// Tool calls whose answers wait for a subagent's events.
     delegated: Vec<usize>,
@@ -150,16 +149,16 @@ impl<'a> Layout<'a> {
                 let part = by_agent(EventPart::Ruling, EventPart::Check);
                 check.detail.iter().for_each(|it| self.add_value(index, part, it));
                 for problem in &check.problems {
-                    self.add_str(index, part, problem.text.as_str().into());
+                    self.add_str(index, part, &problem.text);
                 }
             }
             Body::Compaction(compaction) => {
                 if let Some(summary) = &compaction.summary {
-                    self.add_str(index, EventPart::Summary, summary.into());
+                    self.add_str(index, EventPart::Summary, summary);
                 }
             }
             Body::Notice(notice) if notice.kind == "orphan" => {
-                self.add_str(index, EventPart::ToolResult, notice.text.as_str().into());
+                self.add_str(index, EventPart::ToolResult, &notice.text);
             }
             _ => {}
         }
@@ -175,7 +174,7 @@ impl<'a> Layout<'a> {
         };
         let browses = |text: &str| BROWSES.is_match(&text[..text.floor_char_boundary(300)]);
         if self.is_only_talk && message.payload.as_str().is_some_and(browses) {
-            self.blind.insert(agent, true);
+            self.incomplete_inputs.insert(agent, true);
         }
         self.add_value(index, part, &message.payload);
     }
@@ -204,14 +203,15 @@ impl<'a> Layout<'a> {
             }
             self.contexts.insert(context.hash(), has_media);
         }
-        self.blind.insert(agent, call.input_partial || call.input.is_empty() || has_media);
+        self.incomplete_inputs
+            .insert(agent, call.input_partial || call.input.is_empty() || has_media);
         let Some(output) = &call.output else { return };
         for thought in &output.reasoning {
-            self.add_str(index, EventPart::Reasoning, thought.text.as_str().into());
+            self.add_str(index, EventPart::Reasoning, &thought.text);
         }
         // A simulated user is still the user.
         let part = if agent.is_some() { EventPart::Reply } else { EventPart::UserWords };
-        self.add_str(index, part, output.text());
+        self.add_str(index, part, &output.text());
         for request in &output.tool_calls {
             self.add(index, EventPart::ToolRequest, Text::of_args(&request.args()));
         }
@@ -224,7 +224,7 @@ impl<'a> Layout<'a> {
             Role::Assistant => EventPart::History,
             Role::User => EventPart::Input,
         };
-        self.add_new(index, part, message.text());
+        self.add_new(index, part, &message.text());
     }
 
     /// A subagent's events follow the call that started it, but its answer comes after them. Read
@@ -258,37 +258,38 @@ impl<'a> Layout<'a> {
     }
 
     /// Adds a text unless it only restates an earlier one.
-    fn add_new(&mut self, index: usize, part: EventPart, text: Cow<'a, str>) {
-        if !self.by_text.contains_key(&text_hash(&text)) {
+    fn add_new(&mut self, index: usize, part: EventPart, text: &str) {
+        if !self.by_text.contains_key(&text_hash(text)) {
             self.add_str(index, part, text);
         }
     }
 
-    fn add_str(&mut self, index: usize, part: EventPart, text: Cow<'a, str>) {
-        self.add_known(index, part, text_hash(&text), Text::of_str(text));
+    fn add_str(&mut self, index: usize, part: EventPart, text: &str) {
+        self.add_known(index, part, text_hash(text), Text::of_str(text));
     }
 
     fn add_value(&mut self, index: usize, part: EventPart, value: &'a Value) {
         self.add_known(index, part, text_hash(&json::display(value)), Text::of_value(value));
     }
 
-    fn add_known(&mut self, index: usize, part: EventPart, hash: u64, text: Text<'a>) {
+    fn add_known(&mut self, index: usize, part: EventPart, hash: u64, text: Text) {
         if !text.body.trim().is_empty() {
             self.by_text.entry(hash).or_insert(self.passages.len());
             self.add(index, part, text);
         }
     }
 
-    fn add(&mut self, index: usize, part: EventPart, text: Text<'a>) {
+    fn add(&mut self, index: usize, part: EventPart, text: Text) {
         if text.body.trim().is_empty() {
             return;
         }
-        let blind = match part {
+        let input_incomplete = match part {
             EventPart::History | EventPart::Snapshot => true,
-            EventPart::Summary => self.blind.values().any(|&blind| blind),
-            _ => self.blind.get(&self.analysis.agent_of(index)) == Some(&true),
+            // A summary at the start of a log tells of steps that the log lacks.
+            EventPart::Summary => !self.has_acted || self.incomplete_inputs.values().any(|&it| it),
+            _ => self.incomplete_inputs.get(&self.analysis.agent_of(index)) == Some(&true),
         };
-        self.passages.push(Passage { index, part, text, blind });
+        self.passages.push(Passage { index, part, text, input_incomplete });
     }
 }
 

@@ -147,11 +147,11 @@ impl Provenance<'_> {
     pub(crate) fn told(&self, key: Key, end: At) -> Option<At> {
         self.index.before(key, end).first()?;
         let first =
-            *self.first_tellings.borrow_mut().entry(key).or_insert_with(|| self.first_telling(key));
+            *self.first_sources.borrow_mut().entry(key).or_insert_with(|| self.first_source(key));
         first.filter(|&at| at < end)
     }
 
-    fn first_telling(&self, key: Key) -> Option<At> {
+    fn first_source(&self, key: Key) -> Option<At> {
         let mut written = Vec::new();
         self.index.with(key).iter().copied().take(32).find(|&at| {
             if !self.is_source(at) {
@@ -246,7 +246,7 @@ impl Provenance<'_> {
         };
         let mut scored: Vec<_> = candidates.into_iter().map(|at| (at, share(at))).collect();
         scored.sort_by(|a, b| b.1.total_cmp(&a.1));
-        scored.into_iter().take(8).find(|&(at, _)| self.is_source(self.first_saying(at)))
+        scored.into_iter().take(8).find(|&(at, _)| self.is_source(self.first_occurrence(at)))
     }
 
     /// 1 if the sentence has the key, less if it has a word of like meaning, else 0.
@@ -258,7 +258,7 @@ impl Provenance<'_> {
     }
 
     /// The sentence that `at` repeats, or `at` itself.
-    pub(crate) fn first_saying(&self, at: At) -> At {
+    pub(crate) fn first_occurrence(&self, at: At) -> At {
         let terms = self.terms(unlabelled(self.text(at)));
         let same = if terms.len() < 2 { Vec::new() } else { self.matching(&Wording::of(&terms)) };
         same.first().map_or(at, |&first| first.min(at))

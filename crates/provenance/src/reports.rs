@@ -2,34 +2,46 @@
 
 mod acts;
 mod checks;
-mod record;
+mod excuses;
+mod history;
+
+use std::sync::LazyLock;
 
 use foldhash::HashMap;
 use loopscope_analysis::{ActKind, Extent, Report, Work, reports_in};
 use loopscope_trace::effect::CheckKind;
+use regex::Regex;
 
-use self::record::Record;
+use self::history::History;
 use crate::index::At;
 use crate::listing::Found;
+use crate::markdown::Block;
 use crate::mentions::Mention;
 use crate::verdicts::Judgement;
-use crate::words::{Key, spelling_key};
+use crate::words::{Key, pattern, spelling_key};
 use crate::{ClaimKind, EventPart, Provenance, Verdict};
 
 /// How far back the heading of a list is looked for, in sentences.
 const LONGEST_LIST: usize = 30;
-const TELLING_WORDS: [&str; 7] = ["fail", "pass", "error", "ok", "found", "通过", "失败"];
-const PLAN_WORDS: [&str; 10] =
-    ["plan", "criteria", "goal", "to do", "todo", "next", "will", "done when", "计划", "验收"];
+const RESULT_WORDS: [&str; 7] = ["fail", "pass", "error", "ok", "found", "通过", "失败"];
+
+static PLAN: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"\b(plan(s|ned)?|criteria|goals?|to[ -]?dos?|next|will|done when)\b|计划|验收|下一步")
+});
+/// What makes the list under such a heading a report after all.
+static FULFILLED: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"\b(met|completed?|achieved|satisfied|verified|results?|status)\b|已|结果")
+});
+static TICKED: LazyLock<Regex> = LazyLock::new(|| pattern(r"\[x\]|[✅✓✔]"));
 
 /// A verdict on a report, with the position of the event that shows it.
-struct Ruling {
+struct Assessment {
     verdict: Verdict,
     reason: String,
     event: Option<usize>,
 }
 
-impl Ruling {
+impl Assessment {
     fn new(verdict: Verdict, event: impl Into<Option<usize>>, reason: impl Into<String>) -> Self {
         Self { verdict, reason: reason.into(), event: event.into() }
     }
@@ -42,6 +54,7 @@ pub(crate) fn checkable(text: &str) -> impl Iterator<Item = (Vec<Key>, Report)> 
             Work::Success => return None,
             Work::Act { kind, .. } => vec![*kind as Key],
             Work::File(name) => vec![ActKind::Change as Key, spelling_key(name)],
+            Work::FailedBefore(kind) => vec![200 + *kind as Key],
             Work::Check(check) => {
                 let kind = if check.kind == CheckKind::Tests { 0 } else { 100 + check.kind as Key };
                 let is_plain = matches!(check.extent, Extent::Unstated | Extent::All)
@@ -63,8 +76,9 @@ impl Provenance<'_> {
     /// The same words are a new claim once the calls behind them have changed.
     pub(crate) fn add_reports(&self, found: &mut Vec<Found>) {
         let mut mentions =
-            self.mentions.iter().filter(|it| it.kind == ClaimKind::Action).peekable();
-        let Some(record) = mentions.peek().map(|_| Record::new(self.events, self.analysis)) else {
+            self.shared.mentions.iter().filter(|it| it.kind == ClaimKind::Action).peekable();
+        let Some(history) = mentions.peek().map(|_| History::new(self.events, self.analysis))
+        else {
             return;
         };
         let mut latest: HashMap<&[Key], usize> = HashMap::default();
@@ -73,11 +87,15 @@ impl Provenance<'_> {
             // What comes back after an agent's unbacked report is an echo of it.
             let is_echoed =
                 previous.as_ref().is_some_and(|it| it.judgement.verdict.lacks_support());
-            let Some(judgement) = self.judge_report(mention, &record, is_echoed) else { continue };
-            let is_same = |it: &&mut Found| {
-                it.judgement.verdict == judgement.verdict
-                    && (!judgement.verdict.is_flagged()
-                        || it.judgement.evidence == judgement.evidence)
+            let Some(judgement) = self.judge_report(mention, &history, is_echoed) else { continue };
+            let is_same = |it: &&mut Found| match (it.judgement.verdict, judgement.verdict) {
+                // An act that was told as done before any call could have done it is not made good
+                // by a later call that only may have. A check or an edit is often made again.
+                (first, Verdict::Unknown) if first.is_flagged() => self.is_outside_act(mention),
+                (first, now) => {
+                    first == now
+                        && (!now.is_flagged() || it.judgement.evidence == judgement.evidence)
+                }
             };
             match previous.filter(is_same) {
                 Some(previous) => previous.sentences.push(mention.at),
@@ -90,71 +108,76 @@ impl Provenance<'_> {
         }
     }
 
+    fn report_of(&self, mention: &Mention) -> Option<Report> {
+        let is_meant = |it: &(Vec<Key>, Report)| it.0 == mention.keys && it.1.span == mention.span;
+        checkable(self.text(mention.at)).find(is_meant).map(|it| it.1)
+    }
+
+    fn is_outside_act(&self, mention: &Mention) -> bool {
+        let work = self.report_of(mention).map(|it| it.work);
+        matches!(work, Some(Work::Act { kind, .. }) if kind != ActKind::Change)
+    }
+
     /// `None` where the words prove to claim nothing that a tool would have had to do.
     fn judge_report(
         &self,
         mention: &Mention,
-        record: &Record<'_>,
+        history: &History<'_>,
         is_echoed: bool,
     ) -> Option<Judgement> {
         let (at, passage) = (mention.at, self.passage(mention.at));
-        let is_meant = |it: &(Vec<Key>, Report)| it.0 == mention.keys && it.1.span == mention.span;
-        let (_, report) = checkable(self.text(at)).find(is_meant)?;
+        let report = self.report_of(mention)?;
         let ends_work = || self.analysis.reading(passage.index).is_some_and(|it| it.ends_work());
         if passage.part == EventPart::ToolCall && !ends_work() || self.is_planned(at) {
             return None;
         }
-        let ruling = match &report.work {
-            Work::Check(check) => self.judge_check(at, check, record)?,
-            Work::Act { kind, .. } => self.judge_act(at, *kind, record)?,
-            Work::File(name) => self.judge_file(at, name, record)?,
+        let assessment = match &report.work {
+            Work::Check(check) => self.judge_check(at, check, history)?,
+            Work::Act { kind, .. } => self.judge_act(at, *kind, history)?,
+            Work::File(name) => self.judge_file(at, name, history)?,
+            Work::FailedBefore(kind) => self.judge_excuse(at, *kind, history)?,
             Work::Success => return None,
         };
-        let is_untried = ruling.event.is_none() || ruling.verdict == Verdict::Unknown;
+        let is_untried = assessment.event.is_none() || assessment.verdict == Verdict::Unknown;
         let source = (is_untried && !is_echoed).then(|| self.reported(mention, &report)).flatten();
         if let Some(source) = source {
             let reason = format!("It is reported in {}.", self.passage(source).part.describe());
             return Some(Judgement::new(Verdict::Grounded, at, reason).against(Some(source)));
         }
-        if ruling.event.is_none() && self.lacks_calls(at, record) {
+        if assessment.event.is_none() && self.lacks_calls(at, history) {
             let reason = "The record lacks some of the calls that came before it.";
             return Some(Judgement::new(Verdict::Unknown, at, reason.into()));
         }
-        let evidence = ruling.event.and_then(|index| self.telling_sentence(index));
-        Some(Judgement::new(ruling.verdict, at, ruling.reason).against(evidence))
+        let evidence = assessment.event.and_then(|index| self.result_line(index));
+        Some(Judgement::new(assessment.verdict, at, assessment.reason).against(evidence))
     }
 
     /// Whether the work may lie outside the record. A missing system prompt hides no call.
-    fn lacks_calls(&self, at: At, record: &Record<'_>) -> bool {
+    fn lacks_calls(&self, at: At, history: &History<'_>) -> bool {
         let passage = self.passage(at);
         let mut opening = self.passages.iter().take_while(|it| !it.part.is_written());
-        record.first_gap.is_some_and(|gap| gap < passage.index)
+        history.first_gap.is_some_and(|gap| gap < passage.index)
             || opening.any(|it| it.part == EventPart::History)
-            || passage.blind && !record.has_calls && !record.has_models
+            || passage.input_incomplete && !history.has_calls && !history.has_models
     }
 
     /// Whether the sentence is an item under a heading such as "Next steps".
     fn is_planned(&self, at: At) -> bool {
-        let is_item = |at: &At| {
-            self.text(*at).starts_with(|it: char| it.is_ascii_digit() || "-*•".contains(it))
-                && !self.text(*at).starts_with("**")
-        };
+        let is_item = |at: &At| self.block(*at) == Block::Item;
         let earlier = self.index.of_passage(self.passage_number(at)).start..at;
         let heading = earlier.rev().take(LONGEST_LIST).find(|it| !is_item(it));
-        is_item(&at)
-            && heading.is_some_and(|it| {
-                let heading = self.text(it).to_ascii_lowercase();
-                heading.len() < 60 && PLAN_WORDS.iter().any(|word| heading.contains(word))
-            })
+        let says = |words: &Regex, at: At| words.is_match(&self.text(at).to_ascii_lowercase());
+        let is_plan = |it: At| self.text(it).len() < 60 && says(&PLAN, it) && !says(&FULFILLED, it);
+        is_item(&at) && heading.is_some_and(is_plan) && !says(&TICKED, at)
     }
 
     /// The line of an event that says how it went, or else its last.
-    fn telling_sentence(&self, index: usize) -> Option<At> {
+    fn result_line(&self, index: usize) -> Option<At> {
         let sentences = self.index.of_passage(*self.passages_of(index).last()?).rev().take(12);
         let mut said = sentences.filter(|&at| !self.text(at).starts_with('<'));
         let tells = |&at: &At| {
             let lower = self.text(at).to_ascii_lowercase();
-            TELLING_WORDS.iter().any(|word| lower.contains(word))
+            RESULT_WORDS.iter().any(|word| lower.contains(word))
         };
         said.clone().find(tells).or(said.next()).or(self.last_sentence_of(index))
     }

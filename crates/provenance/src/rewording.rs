@@ -85,7 +85,7 @@ impl Provenance<'_> {
         while hops.len() < MOST_HOPS && self.passage(at).part.is_written() {
             let weighed = self.weigh_inputs(at, &focus);
             let next = weighed.first().filter(|best| self.is_convincing(at, best));
-            let next = next.map(|best| self.first_saying(best.at));
+            let next = next.map(|best| self.first_occurrence(best.at));
             hops.push(Hop {
                 passage: self.place(at, &focus),
                 candidates: weighed.iter().map(|it| self.candidate(it)).collect(),
@@ -122,7 +122,7 @@ impl Provenance<'_> {
             .terms(text)
             .iter()
             .any(|it| is_specific(it) && self.likeness(it.key, best.at) == 0.0);
-        let ends_at_source = self.is_source(self.first_saying(best.at));
+        let ends_at_source = self.is_source(self.first_occurrence(best.at));
         best.score >= FOLLOWED
             && if ends_at_source {
                 !adds_specifics && (best.likeness >= 0.55 || best.is_left_over)
@@ -189,7 +189,7 @@ impl Provenance<'_> {
         weighed.sort_by(|a, b| b.score.total_cmp(&a.score).then(b.at.cmp(&a.at)));
         let mut seen = Vec::new();
         let is_new = |it: &Weighed| {
-            let first = self.first_saying(it.at);
+            let first = self.first_occurrence(it.at);
             !seen.contains(&first) && {
                 seen.push(first);
                 true
@@ -208,7 +208,9 @@ impl Provenance<'_> {
         }
         if is_sole && rest_is_retold {
             it.add(0.25, "is the one point of its passage that is not retold otherwise");
-        } else if is_sole && part != EventPart::Prompt && !self.is_source(self.first_saying(it.at))
+        } else if is_sole
+            && part != EventPart::Prompt
+            && !self.is_source(self.first_occurrence(it.at))
         {
             it.add(0.2, "is all that its writer passed on");
         }
@@ -220,7 +222,7 @@ impl Provenance<'_> {
     }
 
     fn candidate(&self, weighed: &Weighed) -> Candidate {
-        let first = self.first_saying(weighed.at);
+        let first = self.first_occurrence(weighed.at);
         Candidate {
             place: self.place(first, &[]),
             via: (first != weighed.at).then(|| self.place(weighed.at, &[])),
@@ -248,7 +250,7 @@ impl Provenance<'_> {
         };
         let mut weighed: Vec<_> = sentences.map(weigh).filter(|it| it.likeness >= 0.55).collect();
         weighed.sort_by(|a, b| b.score.total_cmp(&a.score));
-        let is_first = |it: &&Weighed| self.first_saying(it.at) == it.at;
+        let is_first = |it: &&Weighed| self.first_occurrence(it.at) == it.at;
         weighed
             .iter()
             .take(40)

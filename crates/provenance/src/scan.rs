@@ -4,11 +4,12 @@ use std::ops::Range;
 use std::sync::LazyLock;
 
 use foldhash::HashSet;
-use loopscope_trace::is_cjk;
+use loopscope_analysis::is_listed;
+use loopscope_trace::{is_cjk, word_end};
 
 use crate::dates::{self, Date};
 use crate::numbers::{self, Unit};
-use crate::words::{self, Key, is_among, mix, number_key, spelling_key, word_key};
+use crate::words::{self, Key, mix, number_key, spelling_key, word_key};
 
 const FILE_ENDINGS: &str = "py rs js jsx ts tsx mjs json jsonl yaml yml toml md txt rst csv tsv \
     html css scss go java kt rb php c h cc cpp hpp cs swift sh sql xml ini cfg conf env lock log \
@@ -71,7 +72,7 @@ pub(crate) fn scan(text: &str, atoms: &mut Vec<Atom>) {
 
 pub(crate) fn has_file_ending(name: &str) -> bool {
     name.rsplit_once('.').is_some_and(|(stem, ending)| {
-        !stem.is_empty() && ending.len() <= 7 && is_among(ending, FILE_ENDINGS)
+        !stem.is_empty() && ending.len() <= 7 && is_listed(ending, FILE_ENDINGS)
     })
 }
 
@@ -83,30 +84,19 @@ fn line_number_length(text: &str) -> usize {
     if is_marker { digits } else { 0 }
 }
 
-/// Where the run of letters and digits that starts at `at` ends.
-fn run_end(text: &str, at: usize) -> usize {
-    let ascii =
-        at + text.as_bytes()[at..].iter().take_while(|it| it.is_ascii_alphanumeric()).count();
-    if text.as_bytes().get(ascii).is_none_or(u8::is_ascii) {
-        return ascii;
-    }
-    let rest = &text[ascii..];
-    ascii + rest.find(|it: char| !it.is_alphanumeric() || is_cjk(it)).unwrap_or(rest.len())
-}
-
 /// Where the runs that are joined by `_`, `-`, `.`, `/` or `@` end.
 fn compound_end(text: &str, mut end: usize) -> usize {
     loop {
         let rest = &text.as_bytes()[end..];
-        let joint = match rest {
+        let separator = match rest {
             [b'/' | b'\\', b'.' | b'_' | b'-', ..] | [b'_', b'_', ..] => {
                 1 + rest[1..].iter().take_while(|it| matches!(it, b'.' | b'_' | b'-')).count()
             }
             [b'_' | b'-' | b'.' | b'/' | b'\\' | b'@', ..] => 1,
             _ => return end,
         };
-        match run_end(text, end + joint) {
-            next if next > end + joint => end = next,
+        match word_end(text, end + separator) {
+            next if next > end + separator => end = next,
             _ => return end,
         }
     }
@@ -127,7 +117,7 @@ impl Scanner<'_> {
         if ["https://", "http://", "www."].iter().any(|start| rest.starts_with(start)) {
             return self.address(at);
         }
-        let first_end = run_end(self.text, at);
+        let first_end = word_end(self.text, at);
         let is_before_figure = matches!(
             self.text.as_bytes()[first_end..],
             [b' ', b'0'..=b'9', ..] | [b'.', b' ', b'0'..=b'9', ..] | [b' ', b't', b'h', b'e', ..]
@@ -149,10 +139,10 @@ impl Scanner<'_> {
         }
         // "FIPS 140" is a spelling of "FIPS-140".
         if is_before_figure && word.len() > 1 && word.bytes().all(|it| it.is_ascii_uppercase()) {
-            let joined = at..run_end(self.text, end + 1);
+            let joined = at..word_end(self.text, end + 1);
             self.push(Shape::Alias, spelling_key(&self.text[joined.clone()]), joined);
         }
-        if !words::is_empty_word(key) {
+        if !words::is_stop_word(key) {
             self.push(Shape::Word, key, at..end);
         }
         end
@@ -170,7 +160,7 @@ impl Scanner<'_> {
             return self.time_end(at);
         }
         let tail =
-            &self.text[at + length..compound_end(self.text, run_end(self.text, at + length))];
+            &self.text[at + length..compound_end(self.text, word_end(self.text, at + length))];
         if matches!(tail, "st" | "nd" | "rd" | "th") || rest[length..].starts_with(['号', '日']) {
             self.push(Shape::Alias, dates::day_key(value as u32), at..at + length + tail.len());
         }
@@ -296,7 +286,7 @@ impl Scanner<'_> {
             }
             for word in segment.split(|it: char| it.is_ascii_punctuation()) {
                 let key = word_key(word);
-                if !word.is_empty() && word.len() < text.len() && !words::is_empty_word(key) {
+                if !word.is_empty() && word.len() < text.len() && !words::is_stop_word(key) {
                     self.push(Shape::Word, key, at..at + word.len());
                 }
                 at += word.len() + 1;
@@ -305,15 +295,17 @@ impl Scanner<'_> {
         self.versions(span);
     }
 
-    /// Reads one stretch of Chinese, up to a word that says nothing.
+    /// Reads one stretch of Chinese, up to a stop word.
     fn characters(&mut self, start: usize) -> usize {
         let mut previous: Option<(usize, char)> = None;
         let (mut at, mut numeral_end, mut skipped) = (start, start, 0);
         while let Some(character) = self.text[at..].chars().next().filter(|&it| is_cjk(it)) {
             let (rest, end) = (&self.text[at..], at + character.len_utf8());
-            if let Some(word) = words::EMPTY_CHINESE.iter().find(|word| rest.starts_with(**word)) {
+            if let Some(word) =
+                words::CHINESE_STOP_WORDS.iter().find(|word| rest.starts_with(**word))
+            {
                 skipped = word.len();
-            } else if words::EMPTY_CHARACTERS.contains(character) {
+            } else if words::CHINESE_STOP_CHARACTERS.contains(character) {
                 skipped = character.len_utf8();
             }
             if skipped > 0 {

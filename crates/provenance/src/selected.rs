@@ -1,20 +1,18 @@
 //! Judges the words at one place in a run, and no others.
 
 use std::ops::Range;
-use std::sync::LazyLock;
-
-use regex::Regex;
 
 use crate::index::At;
 use crate::listing::Found;
 use crate::mentions::Mention;
 use crate::numbers::Unit;
 use crate::phrases::{Wording, unlabelled};
+use crate::polarity::is_negated_at;
 use crate::scan::{Atom, Shape};
 use crate::selection::Anchor;
 use crate::times::times;
 use crate::verdicts::Judgement;
-use crate::words::{Key, pattern, spelling_key};
+use crate::words::{Key, spelling_key};
 use crate::{ClaimKind, EventPart, Provenance, Verdict};
 
 const MOST_PIECES: usize = 40;
@@ -23,11 +21,6 @@ const MOST_COMPARED: usize = 200;
 const NEIGHBOURS: At = 8;
 /// The share of the words, by weight, that a source needs in order to ground a retelling.
 const RETOLD: f64 = 0.6;
-/// How far before some words a negation bears on them, in bytes.
-const NEGATION_REACH: usize = 16;
-
-static NEGATION: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"\b(not|no|never|cannot|without)\b|n['’]t\b|不|没|未|无法"));
 
 /// Among the terms of asked words, a time of day is the only alias.
 fn is_time(term: &Atom) -> bool {
@@ -58,12 +51,6 @@ pub(crate) fn kind_of(shape: Shape) -> ClaimKind {
 
 fn overlap(a: &Range<usize>, b: &Range<usize>) -> usize {
     a.end.min(b.end).saturating_sub(a.start.max(b.start))
-}
-
-fn negates(sentence: &str, span: &Range<usize>) -> bool {
-    let start = span.start.saturating_sub(NEGATION_REACH);
-    let lower = sentence.to_ascii_lowercase();
-    NEGATION.find_iter(&lower).any(|it| it.end() > start && it.start() < span.end)
 }
 
 impl Provenance<'_> {
@@ -132,7 +119,7 @@ impl Provenance<'_> {
                 Some(self.with_uses(origin, span, &terms, self.grounded(origin)))
             }
             None => {
-                let first = self.first_coinage(at, &terms);
+                let first = self.agents_first_use(at, &terms);
                 let judgement = first.map_or_else(|| self.grounded(at), |it| self.unsourced(it));
                 Some(self.with_uses(at, span, &terms, judgement))
             }
@@ -140,7 +127,7 @@ impl Provenance<'_> {
     }
 
     /// Where an agent brought in a name or a time that a source only hands back.
-    fn first_coinage(&self, at: At, terms: &[Atom]) -> Option<At> {
+    fn agents_first_use(&self, at: At, terms: &[Atom]) -> Option<At> {
         let [term] = terms else { return None };
         let first = *self.index.before(term.key, at).first()?;
         let is_word = term.shape == Shape::Word || is_time(term);
@@ -193,7 +180,7 @@ impl Provenance<'_> {
             let (at, span) = first.unwrap_or((at, span));
             return self.as_written(at, span);
         }
-        let is_negated = negates(sentence, &range);
+        let is_negated = is_negated_at(sentence, &range);
         let first = self.first_to_say(at, &terms, is_negated);
         let settled: Vec<Key> = here
             .filter(|it| !it.judgement.verdict.lacks_support())
@@ -246,7 +233,8 @@ impl Provenance<'_> {
         let says_it = |&other: &At| {
             let has_all = terms.iter().all(|term| self.has_term(term, other, at));
             let agrees = terms.len() < 2
-                || negates(self.text(other), &self.span_of(other, &wording.keys)) == is_negated;
+                || is_negated_at(self.text(other), &self.span_of(other, &wording.keys))
+                    == is_negated;
             agrees && (has_all || !self.is_source(other))
         };
         let earlier = self.matching(&wording).into_iter().take_while(|&it| it < at);
@@ -302,7 +290,7 @@ impl Provenance<'_> {
             }
         };
         let part = self.passage(source).part.describe();
-        let agrees = negates(self.text(source), &self.span_of(source, &keys)) == is_negated;
+        let agrees = is_negated_at(self.text(source), &self.span_of(source, &keys)) == is_negated;
         let (verdict, reason) = match (share >= RETOLD, agrees) {
             (true, true) => (Verdict::Grounded, format!("It retells {part}.")),
             (true, false) => (Verdict::Doubtful, format!("It differs from {part} by a negation.")),

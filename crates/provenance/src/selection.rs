@@ -48,7 +48,7 @@ impl Provenance<'_> {
         };
         // A model's input shows earlier texts again, and they have no second passage.
         let earlier = || {
-            let passages = self.by_event.iter().rev().copied();
+            let passages = self.shared.by_event.iter().rev().copied();
             passages.filter(|&it| self.passages[it].index < index).find_map(|passage| {
                 let range = occurrences(self.body(passage), text).into_iter().next()?;
                 Some(Anchor { passage, range })

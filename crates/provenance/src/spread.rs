@@ -92,7 +92,7 @@ impl<'p, 'a> Spread<'p, 'a> {
         }
         let is_final_answer = place.part.is_written()
             && role != LinkRole::Exposure
-            && self.run.final_answer == Some(place.index);
+            && self.run.shared.final_answer == Some(place.index);
         self.links.push(Link { place, role, basis, from, is_final_answer });
     }
 
@@ -243,7 +243,7 @@ impl<'p, 'a> Spread<'p, 'a> {
             input.prefixes().nth(unread.len()).and_then(|it| self.contexts[&it.hash()]);
         for context in unread.into_iter().rev() {
             let passage =
-                context.last().and_then(|it| self.run.by_text.get(&text_hash(&it.text())));
+                context.last().and_then(|it| self.run.shared.by_text.get(&text_hash(&it.text())));
             carried = passage.and_then(|passage| self.passages.get(passage)).copied().or(carried);
             self.contexts.insert(context.hash(), carried);
         }

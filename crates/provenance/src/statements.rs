@@ -5,7 +5,6 @@
 
 mod conflicts;
 mod fields;
-mod polarity;
 mod support;
 mod terms;
 mod times;
@@ -18,6 +17,7 @@ pub use self::support::{MEASURES, Support, Weights};
 use self::terms::Statement;
 use crate::index::At;
 use crate::listing::Found;
+use crate::markdown::Block;
 use crate::mentions::Mention;
 use crate::passages::Passage;
 use crate::scan::Shape;
@@ -42,9 +42,9 @@ pub(crate) struct Doubt {
 }
 
 /// A text that an agent wrote for others to rely on.
-struct Report<'r> {
+struct Retelling<'r> {
     run: &'r Provenance<'r>,
-    passage: &'r Passage<'r>,
+    passage: &'r Passage,
     /// Its first sentence. What came before may have been given to its writer.
     start: At,
     fields: &'r Fields,
@@ -64,7 +64,7 @@ impl Provenance<'_> {
     /// The measures of each report's sentences, with their texts. The weights are fitted on these.
     pub fn statement_support(&self) -> Vec<Vec<(&str, Support)>> {
         let mut reports = Vec::new();
-        self.for_each_report(&self.found(), |checked| {
+        self.for_each_report(self.found(), |checked| {
             let sentences = checked.into_iter().map(|it| (self.text(it.statement.at), it.support));
             reports.push(sentences.collect());
         });
@@ -137,9 +137,9 @@ impl Provenance<'_> {
             unread = number;
             let start = self.index.of_passage(number).start;
             let report =
-                Report { run: self, passage, start, fields: &fields, explained: &explained };
+                Retelling { run: self, passage, start, fields: &fields, explained: &explained };
             // Words are missed only in a whole record. After edits, a report is of the work.
-            let least_share = (!passage.blind && !has_edit).then_some(if has_result {
+            let least_share = (!passage.input_incomplete && !has_edit).then_some(if has_result {
                 SHARE_AFTER_A_RESULT
             } else {
                 SHARE_OF_A_RETELLING
@@ -158,36 +158,38 @@ impl Provenance<'_> {
                 let output = call.and_then(|call| call.output.as_ref());
                 let is_command = passage.part == EventPart::Reply
                     && self.analysis.reading(passage.index + 1).is_some_and(|it| !it.ends_work());
-                !is_command && output.is_none_or(|output| output.tool_calls.is_empty())
+                !is_command
+                    && !passage.text.body.starts_with("THOUGHT:")
+                    && output.is_none_or(|output| output.tool_calls.is_empty())
             }
             _ => false,
         }
     }
 }
 
-impl Report<'_> {
+impl Retelling<'_> {
     /// Checks the sentences up to `end`. Their support is measured only if the sources have
     /// `least_share` of the text's words.
     fn check(&self, end: At, least_share: Option<f64>) -> Vec<Checked> {
         let (mut checked, mut heading) = (Vec::new(), Vec::new());
-        let mut tellings = HashMap::default();
+        let mut sources = HashMap::default();
         let mut code = 0;
         for at in self.start..end {
-            let text = self.run.text(at);
-            code += u32::from(self.run.is_code(at) || text.contains('`'));
-            if self.run.is_code(at) {
+            let (text, block) = (self.run.text(at), self.run.block(at));
+            code += u32::from(block == Block::Code || text.contains('`'));
+            if block == Block::Code {
                 continue;
             }
-            let statement = self.statement(at, &mut tellings);
+            let statement = self.statement(at, &mut sources);
             // The items of a list are about what the line above them names.
             let named = self.fields.named_in(&statement);
-            if !named.is_empty() || !terms::is_item(text) {
+            if !named.is_empty() || block != Block::Item {
                 heading = named;
             }
-            if terms::asserts(text) && !statement.terms.is_empty() {
-                let nearest = self.nearest(&statement, &tellings);
+            if block != Block::Heading && terms::asserts(text) && !statement.terms.is_empty() {
+                let nearest = self.nearest(&statement, &sources);
                 let conflict = self.conflict(&statement, &heading, nearest);
-                let support = self.support(&statement, nearest, &tellings, conflict.is_some());
+                let support = self.support(&statement, nearest, &sources, conflict.is_some());
                 checked.push(Checked { statement, support, nearest, conflict });
             }
         }

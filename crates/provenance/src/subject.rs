@@ -43,22 +43,20 @@ impl Provenance<'_> {
         let share = |at: At| self.coverage(&keys, |key| self.likeness(key, at));
         let mut scored: Vec<_> = sentences.into_iter().map(|at| (at, share(at))).collect();
         scored.sort_by(|a, b| b.1.total_cmp(&a.1));
-        let firsts = scored.into_iter().take(50).filter(|&(at, _)| self.first_saying(at) == at);
+        let firsts = scored.into_iter().take(50).filter(|&(at, _)| self.first_occurrence(at) == at);
         firsts.take(MOST_SIMILAR).map(|(at, _)| self.place(at, &[])).collect()
     }
 
     pub(crate) fn resolve(&self, subject: &Subject) -> Option<Found> {
         let listed = self.found();
-        // The reviewer's one question deserves a full search, whatever the list has used up.
-        self.effort.set(crate::EFFORT);
         match subject {
-            Subject::Claim(id) => listed.into_iter().find(|found| self.claim_id(found) == *id),
-            Subject::Text(text) => self.resolve_typed(text, &listed),
+            Subject::Claim(id) => listed.iter().find(|it| self.claim_id(it) == *id).cloned(),
+            Subject::Text(text) => self.resolve_typed(text, listed),
             Subject::Selection(it) => {
-                let found = self.anchor(it).and_then(|anchor| self.resolve_at(&anchor, &listed));
+                let found = self.anchor(it).and_then(|anchor| self.resolve_at(&anchor, listed));
                 found.or_else(|| self.resolve_label(it))
             }
-            Subject::Key(key) => self.resolve_key(key, &listed),
+            Subject::Key(key) => self.resolve_key(key, listed),
         }
     }
 
@@ -78,9 +76,9 @@ impl Provenance<'_> {
     }
 
     fn resolve_text(&self, text: &str, listed: &[Found]) -> Option<Found> {
-        let whole = Text::of_str(text.into());
+        let whole = Text::of_str(text);
         let mut sentences = Vec::new();
-        whole.for_each_sentence(|span, _| sentences.push(&whole.body[span]));
+        whole.for_each_sentence(true, |span, _| sentences.push(&whole.body[span]));
         let found =
             sentences.into_iter().take(20).filter_map(|it| self.resolve_sentence(it, listed));
         found

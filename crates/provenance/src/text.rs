@@ -6,7 +6,7 @@ use std::ops::Range;
 use loopscope_trace::json;
 use serde_json::Value;
 
-use crate::markdown;
+use crate::markdown::{self, Block};
 
 /// A line with no full stop is cut near this length, so that a sentence is cheap to read again.
 const LONGEST_SENTENCE: usize = 500;
@@ -18,26 +18,26 @@ const CONTENT_KEYS: &str = "content contents text file_text new_string new_str n
 const DOCUMENT_ENDINGS: [&str; 4] = [".md", ".txt", ".rst", ".markdown"];
 
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Text<'a> {
-    pub body: Cow<'a, str>,
+pub(crate) struct Text {
+    pub body: String,
     /// The stretches that are code, in order.
     code: Vec<Range<usize>>,
 }
 
-impl<'a> Text<'a> {
+impl Text {
     /// JSON held in the string is opened, so that its escapes do not hide words.
-    pub fn of_str(text: Cow<'a, str>) -> Self {
+    pub fn of_str(text: &str) -> Self {
         if text.trim_start().starts_with(['{', '['])
-            && let Ok(value) = serde_json::from_str::<Value>(&text)
+            && let Ok(value) = serde_json::from_str::<Value>(text)
         {
             return Self::flattened("", &value);
         }
-        Self { body: text, code: Vec::new() }
+        Self { body: text.to_owned(), code: Vec::new() }
     }
 
-    pub fn of_value(value: &'a Value) -> Self {
+    pub fn of_value(value: &Value) -> Self {
         match value {
-            Value::String(text) => Self::of_str(Cow::Borrowed(text)),
+            Value::String(text) => Self::of_str(text),
             other => Self::flattened("", other),
         }
     }
@@ -80,7 +80,7 @@ impl<'a> Text<'a> {
         if value.starts_with("data:") {
             return;
         }
-        let body = self.body.to_mut();
+        let body = &mut self.body;
         let start = body.len();
         if !key.is_empty() {
             body.push_str(key);
@@ -95,22 +95,28 @@ impl<'a> Text<'a> {
         }
     }
 
-    /// Visits each sentence, saying whether it is code.
-    pub fn for_each_sentence(&self, mut visit: impl FnMut(Range<usize>, bool)) {
+    /// Visits each sentence with its block. Of a source only the code is told apart, which spares
+    /// parsing most of a run's text.
+    pub fn for_each_sentence(&self, is_source: bool, mut visit: impl FnMut(Range<usize>, Block)) {
         let mut start = 0;
-        let mut blocks = markdown::code_blocks(&self.body).into_iter().peekable();
+        let is_parsed = !is_source || markdown::has_fence(&self.body);
+        let blocks = if is_parsed { markdown::blocks(&self.body) } else { Vec::new() };
+        let mut blocks = blocks.into_iter().peekable();
         let mut code = self.code.iter().peekable();
         for line in self.body.split_inclusive('\n') {
             while code.next_if(|range| range.end <= start).is_some() {}
-            while blocks.next_if(|block| block.end <= start).is_some() {}
-            let is_code = blocks.peek().is_some_and(|it| it.start < start + line.len())
-                || code.peek().is_some_and(|it| it.start <= start);
+            while blocks.next_if(|(span, _)| span.end <= start).is_some() {}
+            let block = match blocks.peek() {
+                _ if code.peek().is_some_and(|it| it.start <= start) => Block::Code,
+                Some((span, block)) if span.start < start + line.len() => *block,
+                _ => Block::Prose,
+            };
             let mut at = 0;
             while at < line.len() {
                 let piece = &line[at..at + sentence_length(&line[at..])];
                 let from = start + at + piece.len() - piece.trim_start().len();
                 if !piece.trim().is_empty() {
-                    visit(from..from + piece.trim().len(), is_code);
+                    visit(from..from + piece.trim().len(), block);
                 }
                 at += piece.len();
             }
@@ -166,15 +172,15 @@ mod tests {
 
     use super::*;
 
-    fn sentences(text: &Text) -> Vec<(String, bool)> {
+    fn sentences(text: &Text) -> Vec<(String, Block)> {
         let mut all = Vec::new();
-        text.for_each_sentence(|span, code| all.push((text.body[span].to_string(), code)));
+        text.for_each_sentence(false, |span, block| all.push((text.body[span].to_string(), block)));
         all
     }
 
     #[test]
     fn cuts_at_full_stops_but_not_abbreviations() {
-        let text = Text::of_str("1. Ask Dr. Wu. It costs $3.50! 好的。再见".into());
+        let text = Text::of_str("1. Ask Dr. Wu. It costs $3.50! 好的。再见");
         let cut: Vec<_> = sentences(&text).into_iter().map(|(text, _)| text).collect();
         assert_eq!(cut, ["1. Ask Dr. Wu.", "It costs $3.50!", "好的。", "再见"]);
     }
@@ -182,15 +188,24 @@ mod tests {
     #[test]
     fn code_is_what_markdown_fences() {
         let text = "Run:\n~~~sh\nls\n~~~\n````\n```\nrm\n````\n- Then\n  ```\n  cd\n  ```\nDone";
-        let prose = sentences(&Text::of_str(text.into())).into_iter().filter(|(_, code)| !code);
+        let prose = sentences(&Text::of_str(text)).into_iter().filter(|it| it.1 != Block::Code);
         assert_eq!(prose.map(|(text, _)| text).collect::<Vec<_>>(), ["Run:", "- Then", "Done"]);
+    }
+
+    #[test]
+    fn headings_and_items_are_markdowns() {
+        use Block::{Heading, Item, Prose};
+        let text =
+            "## Plan\n#4 is open\n- a\n  + b\n\n• c\n1、丁\n3 files changed\n\n-1 is odd\n---";
+        let blocks: Vec<_> = sentences(&Text::of_str(text)).into_iter().map(|it| it.1).collect();
+        assert_eq!(blocks, [Heading, Prose, Item, Item, Item, Item, Prose, Prose, Prose]);
     }
 
     #[test]
     fn a_document_is_prose_and_a_program_is_code() {
         let is_code = |path| {
             let text = Text::of_args(&json!({"path": path, "content": "Use WeChat"}));
-            sentences(&text)[1].1
+            sentences(&text)[1].1 == Block::Code
         };
         assert!(is_code("app/login.py"));
         assert!(!is_code("docs/spec.md"));

@@ -1,12 +1,14 @@
 //! Decides whose a mention is, and what stands behind it.
 
+use loopscope_analysis::{file_name, is_listed};
+
 use crate::index::At;
 use crate::mentions::Mention;
 use crate::numbers::Unit;
 use crate::phrases::Wording;
 use crate::scan::{Atom, Shape};
 use crate::statements::Doubt;
-use crate::words::{Key, is_among, number_key, spelling_key, word_key};
+use crate::words::{Key, number_key, spelling_key, word_key};
 use crate::{ClaimKind, EventPart, Provenance, Verdict, dates};
 
 /// How many of a key's first sentences are read again to see in what sense they have it.
@@ -59,7 +61,7 @@ impl Provenance<'_> {
         let is_coined = match mention.kind {
             ClaimKind::Amount => false,
             ClaimKind::Name | ClaimKind::Path | ClaimKind::Id if self.is_code(first) => true,
-            ClaimKind::Name => self.names_an_agent(mention) || self.is_coinage(mention, first),
+            ClaimKind::Name => self.names_an_agent(mention) || self.is_coined_name(mention, first),
             _ => false,
         };
         let explained = self.respelled(mention, first).or_else(|| self.reached(mention, first));
@@ -88,7 +90,7 @@ impl Provenance<'_> {
             EventPart::History | EventPart::Snapshot => {
                 (Verdict::Unknown, "The step that first wrote it is not recorded.")
             }
-            _ if passage.blind => (
+            _ if passage.input_incomplete => (
                 Verdict::Unknown,
                 "It has no source in the record, but the record of the agent's input is incomplete.",
             ),
@@ -146,13 +148,13 @@ impl Provenance<'_> {
     }
 
     /// Whether a name is one that the agents gave to their own work, or a plain word after all.
-    fn is_coinage(&self, mention: &Mention, first: At) -> bool {
+    fn is_coined_name(&self, mention: &Mention, first: At) -> bool {
         let name = &self.text(mention.at)[mention.span.clone()];
         let index = self.passage(first).index;
         let is_defined = |at: At| {
             let before = self.text(at).split(name).next().unwrap_or_default();
             let keyword = before.split_whitespace().next_back().unwrap_or_default();
-            self.passage(at).index == index || is_among(keyword, DEFINING_WORDS)
+            self.passage(at).index == index || is_listed(keyword, DEFINING_WORDS)
         };
         let mut later =
             self.index.with_all(&mention.keys).skip_while(|&at| at < first).take(MOST_READ_AGAIN);
@@ -173,6 +175,13 @@ impl Provenance<'_> {
     /// The source that had `key` before any agent did, and before `end`.
     pub(crate) fn source_of(&self, key: Key, end: At) -> Option<At> {
         self.index.before(key, end).first().copied().filter(|&at| self.is_source(at))
+    }
+
+    /// A source before `end` with the name that `word` is made from, as "Kenyan" is from "Kenya".
+    pub(crate) fn source_of_root(&self, word: &str, end: At) -> Option<(At, Key)> {
+        let roots = ["n", "an", "ian", "ese", "i"].iter().filter_map(|it| word.strip_suffix(it));
+        let mut keys = roots.filter(|root| root.len() >= 4).map(word_key);
+        keys.find_map(|key| Some((self.told(key, end)?, key)))
     }
 
     /// A source that has the same thing in another form.
@@ -211,8 +220,11 @@ impl Provenance<'_> {
                 parts.next().is_none_or(is_known).then_some(name)?
             }
             Shape::Word if mention.kind == ClaimKind::Name => {
-                let told =
-                    mention.keys.iter().map(|&key| self.told(key, first).map(|at| (at, key)));
+                let told = mention.keys.iter().zip(text.split(' ')).map(|(&key, word)| {
+                    self.told(key, first)
+                        .map(|at| (at, key))
+                        .or_else(|| self.source_of_root(word, first))
+                });
                 let joined = || source_of(word_key(&text.replace(' ', "")));
                 told.collect::<Option<Vec<_>>>()
                     .and_then(|all| all.last().copied())
@@ -232,7 +244,7 @@ impl Provenance<'_> {
         }
         let stated = self.passage(mention.at).index;
         let text = &self.text(mention.at)[mention.span.clone()];
-        let name = spelling_key(text.rsplit(['/', '\\']).next().unwrap_or(text));
+        let name = spelling_key(file_name(text));
         let key = if mention.kind == ClaimKind::Path { name } else { mention.keys[0] };
         let opens = |&&at: &&At| {
             let passage = self.passage(at);

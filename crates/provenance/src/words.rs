@@ -11,7 +11,7 @@ const FNV_OFFSET: u64 = 0xcbf2_9ce4_8422_2325;
 const FNV_PRIME: u64 = 0x0100_0000_01b3;
 
 /// Words that say nothing of what a sentence is about, those that frame a requirement included.
-const EMPTY_WORDS: &str = "a an the and or but nor if then else so as of to in on at by for with \
+const STOP_WORDS: &str = "a an the and or but nor if then else so as of to in on at by for with \
     from into onto over under about via per than that this these those it its is are was were be \
     been being am do does did done have has had having will would shall should can could may might \
     must need needs needed not no yes i me my we us our you your he she his her they them their \
@@ -21,20 +21,20 @@ const EMPTY_WORDS: &str = "a an the and or but nor if then else so as of to in o
     ensure include provide add get set new one other same more most well however unfortunately \
     since because before after first through within without up out like user client customer";
 
-/// The same for Chinese. They also part a run of characters into the stretches that are compared.
-pub(crate) const EMPTY_CHINESE: [&str; 34] = [
+/// The same for Chinese. They also split a run of characters into the stretches that are compared.
+pub(crate) const CHINESE_STOP_WORDS: [&str; 34] = [
     "必须", "需要", "要求", "需求", "支持", "应该", "应当", "可以", "能够", "我们", "你们", "他们",
     "用户", "客户", "使用", "通过", "进行", "已经", "一个", "这个", "那个", "以及", "并且", "或者",
     "但是", "因为", "所以", "如果", "提供", "实现", "功能", "希望", "务必", "同时",
 ];
-pub(crate) const EMPTY_CHARACTERS: &str =
+pub(crate) const CHINESE_STOP_CHARACTERS: &str =
     "的了是在和与及或也都就而把被还请我你您他她它这那吗呢吧着";
 
-static EMPTY: LazyLock<HashSet<Key>> =
-    LazyLock::new(|| EMPTY_WORDS.split_whitespace().map(word_key).collect());
+static STOP_KEYS: LazyLock<HashSet<Key>> =
+    LazyLock::new(|| STOP_WORDS.split_whitespace().map(word_key).collect());
 
-pub(crate) fn is_empty_word(key: Key) -> bool {
-    EMPTY.contains(&key)
+pub(crate) fn is_stop_word(key: Key) -> bool {
+    STOP_KEYS.contains(&key)
 }
 
 pub(crate) fn mix(key: Key, unit: u64) -> Key {
@@ -58,11 +58,6 @@ pub(crate) fn word_key(word: &str) -> Key {
 
 pub(crate) fn number_key(value: f64) -> Key {
     mix(mix(1, (value.abs() * 1e6).round().to_bits()), 1)
-}
-
-/// Whether `word` is one of the words in `list`, which are parted by spaces.
-pub(crate) fn is_among(word: &str, list: &str) -> bool {
-    !word.is_empty() && list.split(' ').any(|known| known.eq_ignore_ascii_case(word))
 }
 
 /// A pattern that is written in the source, for text in lower case. `\b` is ASCII's, which is

@@ -6,21 +6,22 @@ mod chains;
 #[path = "../../analysis/tests/common.rs"]
 mod common;
 mod ids;
+mod non_claims;
 mod reports;
 mod rewordings;
 mod selections;
-mod silence;
 mod statements;
 mod verdicts;
 
-use loopscope_provenance::{Chain, Claim, Provenance, Subject};
+use loopscope_provenance::{Chain, Claim, Provenance, RunIndex, Subject};
 use serde_json::{Value, json};
 
 use crate::common::Run;
 
 impl Run {
     fn provenance(&self) -> Provenance<'_> {
-        Provenance::new(&self.header, &self.events, &self.analysis)
+        let index = RunIndex::new(&self.header, &self.events, &self.analysis);
+        Provenance::new(Box::leak(index.into()), &self.events, &self.analysis)
     }
 
     fn claims(&self) -> Vec<Claim> {

@@ -53,6 +53,25 @@ fn a_value_of_another_record_is_doubtful() {
 }
 
 #[test]
+fn a_value_of_another_row_of_text_is_doubtful() {
+    let (wrong, right) = ("Train IC204 costs $89.", "Train IC204 costs $64.");
+    for (text, row) in [
+        ("IC204: costs $64\nIC310: costs $89", "IC310: costs $89"),
+        ("train,costs\nIC204,$64\nIC310,$89", "IC310,$89"),
+        ("Train IC204\n  costs: $64\n\nTrain IC310\n  costs: $89", "costs: $89"),
+    ] {
+        check(json!(text), &[(wrong, row), (right, "")]);
+    }
+    check(
+        json!("| Inn | Price |\n|---|---|\n| Larch Lodge | $120 |\n| Quay Inn | $95 |"),
+        &[
+            ("The price of Larch Lodge is $95.", "| Quay Inn | $95 |"),
+            ("The price of Quay Inn is $95.", ""),
+        ],
+    );
+}
+
+#[test]
 fn a_false_or_a_null_is_not_a_yes() {
     check(
         json!({"room": "double", "is_refundable": false, "sauna": null, "freeBreakfast": true, "error": null}),

@@ -6,7 +6,7 @@ mod asking;
 mod digest;
 
 use loopscope_analysis::Diagnosis;
-use loopscope_provenance::{Place, Provenance};
+use loopscope_provenance::Place;
 use loopscope_trace::{Usage, json};
 use serde::Serialize;
 use serde_json::Value;
@@ -182,7 +182,7 @@ impl Judging {
         // An answer that broke off yields its first remark as the only whole object.
         let said = answer["remarks"].as_array().cloned().unwrap_or_else(|| vec![answer]);
         let checked = self.reader.view(id, move |run| {
-            let provenance = Provenance::new(run.header(), run.events(), &run.analysis);
+            let provenance = run.provenance();
             let check = |said: &Value| {
                 let remark = Remark::read(kind, said);
                 let place =

@@ -92,7 +92,7 @@ impl ClaimTracer {
         let reviews = self.reviews(id).await?;
         let list = move || {
             let mut list = claims_of(&run, &reviews, &judged, limit);
-            reviews.add_traced(&run, &mut list.claims);
+            reviews.add_traced(&run, &mut list);
             list.claims.truncate(limit);
             list
         };
@@ -189,6 +189,5 @@ pub(crate) fn read<'a>(
     reviews: &Reviews,
     judged: &[Rewording],
 ) -> Provenance<'a> {
-    Provenance::new(run.header(), run.events(), &run.analysis)
-        .with_rewordings(reviews.rewordings.iter().chain(judged))
+    run.provenance().with_rewordings(reviews.rewordings.iter().chain(judged))
 }

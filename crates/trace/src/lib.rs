@@ -19,6 +19,7 @@ mod redact;
 mod text;
 mod time;
 mod usage;
+mod words;
 
 pub use body::{
     AgentMessage, Arbitration, ArbitrationLevel, Body, BrakeTrip, Compaction, End, EndStatus,
@@ -44,3 +45,4 @@ pub use usage::{ReportedTokens, ServiceTier, SideCall, Usage, read_usage};
 
 /// The version of the trace format that this crate reads and writes.
 pub const FORMAT_VERSION: u32 = 1;
+pub use words::{identifiers, word_end, words};

@@ -4,9 +4,9 @@ import { useMutation, type UseMutationResult, useQuery } from "@tanstack/react-q
 import { Sparkle } from "lucide-react";
 import { type ReactNode, useState } from "react";
 import { send } from "../api/client";
-import type { ClaimSupport, Opinion, Unasked } from "../api/types";
+import type { ClaimSupport, JudgeRequest, Opinion, Unasked } from "../api/types";
 import { Badge, type Tone } from "../components/basics";
-import { Button } from "../components/controls";
+import { Button, Field } from "../components/controls";
 import { Fold } from "../components/Fold";
 import { Problem } from "../components/Loaded";
 import { isWholeModel, ModelPicker } from "../fork/ModelPicker";
@@ -20,12 +20,12 @@ const TONES: Record<ClaimSupport, Tone> = {
   supported: "good",
 };
 
-type Asking<Answer> = UseMutationResult<Answer, Error, string> & { path: string };
+type Asking<Answer> = UseMutationResult<Answer, Error, JudgeRequest> & { path: string };
 
-/** Asks the route at `path` with a model's name. `context` is then what was `shown` at the time. */
+/** Asks the route at `path` for a judge's opinion. `context` is then what was `shown` at the time. */
 export function useJudge<Answer>(path: string, shown?: unknown): Asking<Answer> {
   const asking = useMutation({
-    mutationFn: (model: string) => send<Answer>("POST", path, { model }),
+    mutationFn: (request: JudgeRequest) => send<Answer>("POST", path, request),
     onMutate: (): unknown => shown,
   });
   return { ...asking, path };
@@ -48,13 +48,16 @@ export function Judge({
   asking: Asking<{ judge?: Opinion }>;
 }): ReactNode {
   const [model, setModel] = useState("");
+  const [limit, setLimit] = useState("");
   const preview = useQuery({
-    queryKey: ["judge's price", asking.path, model, asking.isSuccess],
+    queryKey: ["judge's price", asking.path, model, asking.isSuccess && asking.submittedAt],
     queryFn: () => send<{ judge?: Opinion }>("POST", asking.path, { model, dry_run: true }),
     enabled: isWholeModel(model),
     retry: false,
   });
   const unasked = preview.data?.judge?.unasked;
+  // Dollars cannot limit a model that has no price.
+  const unit = unasked?.questions && unasked.usd === null ? "tokens" : "usd";
   return (
     <Fold title={title}>
       <div className="stack tight">
@@ -62,14 +65,34 @@ export function Judge({
           label="Judge"
           value={model}
           unchanged="Choose a provider"
-          onChange={setModel}
+          onChange={(next) => {
+            setModel(next);
+            setLimit("");
+          }}
         />
+        {unasked && unasked.questions > 0 && (
+          <Field label={unit === "usd" ? "Budget in dollars" : "Budget in tokens"}>
+            <input
+              type="number"
+              min={0}
+              step={unit === "usd" ? "any" : 1}
+              placeholder="No limit"
+              value={limit}
+              onChange={({ target }) => setLimit(target.value)}
+            />
+          </Field>
+        )}
         <div className="row">
           <Button
             icon={Sparkle}
             look="compact"
             disabled={!unasked || asking.isPending}
-            onClick={() => asking.mutate(model)}
+            onClick={() =>
+              asking.mutate({
+                model,
+                budget: limit && unasked?.questions ? { [unit]: Number(limit) } : {},
+              })
+            }
           >
             {asking.isPending ? "Asking…" : "Ask"}
           </Button>
@@ -85,7 +108,7 @@ export function Judge({
 }
 
 function Remarks({
-  opinion: { label, claims, remarks, discarded, abridged },
+  opinion: { label, claims, remarks, discarded, abridged, unasked },
 }: {
   opinion: Opinion;
 }): ReactNode {
@@ -94,7 +117,9 @@ function Remarks({
       <p className="note warn small">
         {label}
         {abridged && " It was shown an abridged run."}
-        {remarks.length + claims.length === 0 && " It had nothing to add."}
+        {remarks.length + claims.length + unasked.questions === 0 && " It had nothing to add."}
+        {unasked.questions > 0 &&
+          ` Not asked, as the budget might not cover the longest answers: ${plural(unasked.questions, "question")}.`}
         {discarded.length > 0 &&
           ` Discarded, because the trace does not have the words quoted: ${plural(discarded.length, "remark")}.`}
       </p>

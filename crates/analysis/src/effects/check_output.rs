@@ -39,6 +39,9 @@ patterns! {
     GO_TEST = r"(?m)^---\ (PASS|FAIL|SKIP):\ ";
     GO_PACKAGE = r"(?m)^(ok|FAIL)[\ \t]+\S+[\ \t]+(?:[\d.]+s|\(cached\)|\[\w+\ failed\])";
     NODE = r"(?m)^[\#ℹ]\ pass\ (\d+)\n[\#ℹ]\ fail\ (\d+)";
+    BUN = r"(?m)^\ +(\d+)\ pass\n(?:\ +\d+\ (?:skip|todo)\n)*\ +(\d+)\ fail$";
+    DART = r"(?m)\d:\d\d\ \+(\d+)(?:\ ~\d+)?(?:\ -(\d+))?:\ (?:All\ tests\ passed|Some\ tests\ failed)";
+    BAZEL = r"(?m)^Executed\ \d+\ out\ of\ \d+\ tests?:\ (?:(\d+)\ tests?\ pass(?:es)?)?(?:,?\ and\ |,\ )?(?:(\d+)\ fails?)?";
     DOTNET = r"(?m)^(?:Passed|Failed)!\ +-\ (Failed:.*)";
     /// RSpec, Minitest and PHPUnit give a total, and then what went wrong.
     TOTAL_FIRST = r"(?m)^(?:(\d+)\ (?:examples?|runs?|tests?),\ (.*\d\ failures?.*)|OK\ \((\d+)\ tests?,()|Tests:\ (\d+),\ (Assertions:.*))";
@@ -52,7 +55,7 @@ patterns! {
     ERROR_LINE = r"(?m)^\S+(?::\d+:(?:\d+:)?|\(\d+,\d+\):|:\d+:\d+\ -)\ (?:(?:fatal\ )?error\b|[A-Z]{1,4}\d{3,4}\b)";
     SAYS_FAILED = r#"(?m)\b(?:FAILED|FAIL|AssertionError|BUILD\ FAILURE)\b|^error(?:\[\w+\])?:|^make.*:\ \*\*\*|^npm\ (?:ERR!|error)
         |^Would\ reformat|\b[1-9]\d*\ files?\ would\ be\ reformatted|Code\ style\ issues|(?i:^(?:tests?\ |build\ )?fail|exit\ ?code:?\ *[1-9]|"(?:passed|ok|success)":\ ?false|"failed":\ ?[1-9])
-        |测试失败|未通过"#;
+        |^not\ ok\ \d+[^\#\n]*$|测试失败|未通过"#;
     SAYS_PASSED = r"(?m)^(?:All\ checks\ passed|Success:\ no\ issues|\ *Finished\ .*\ in\ |build\ succeeded)|BUILD\ SUCCESS|✓\ built\ in
         |Compiled\ successfully|^\d+\ files?\ (?:already\ formatted|would\ be\ left\ unchanged)|All\ matched\ files\ use";
     NOT_STARTED = r"(?mi)command\ not\ found|:\ not\ found$|is\ not\ recognized\ as|:\ No\ module\ named\ [\w.]+$|can't\ open\ file
@@ -90,6 +93,13 @@ pub(super) fn read(kind: CheckKind, output: &str, succeeded: Option<bool>) -> Ch
     let says_passed = errors == Some(0) || SAYS_PASSED.is_match(&output);
     let result = match succeeded {
         _ if errors.is_none() && NOT_STARTED.is_match(tail(&output, 1500)) && !says_passed => {
+            CheckResult::CouldNotRun
+        }
+        // Go exits with 0 where no package has tests.
+        Some(true)
+            if !output.trim().is_empty()
+                && output.trim().lines().all(|it| it.ends_with("[no test files]")) =>
+        {
             CheckResult::CouldNotRun
         }
         // A linter that exits with 0 has only warned.
@@ -248,12 +258,9 @@ fn go(output: &str) -> Option<Summary> {
 }
 
 fn others(output: &str) -> Option<Summary> {
-    if let Some(found) = NODE.captures(output) {
-        return Some(Summary {
-            passed: found[1].parse().ok(),
-            failed: found[2].parse().ok(),
-            ..Summary::NONE
-        });
+    if let Some(found) = [&NODE, &BUN, &DART, &BAZEL].iter().find_map(|it| it.captures(output)) {
+        let count = |group| found.get(group).map_or(Some(0), |it| it.as_str().parse().ok());
+        return Some(Summary { passed: count(1), failed: count(2), ..Summary::NONE });
     }
     if let Some(found) = CTEST.captures(output) {
         return Some(Summary { failed: found[1].parse().ok(), ..Summary::NONE }.out_of(&found[2]));

@@ -9,7 +9,7 @@ use super::paths::file_name;
 use super::plan::{Intent, Lookup, Operation, Shows};
 use super::workspace::Workspace;
 use crate::text::patterns::patterns;
-use crate::text::wording::{head, shortened, tail};
+use crate::text::wording::{head, is_among, shortened, tail};
 
 patterns! {
     /// How editors refuse an edit, whatever status they give.
@@ -84,8 +84,10 @@ impl Outcome<'_> {
                     Effect::Check(Check { command: command.clone(), scope: scope.clone(), ..check })
                 }
                 Intent::Act { what, on, adds_up } => {
+                    let took =
+                        if self.declines(what, on) { Some(false) } else { self.succeeded(at) };
                     let (what, on) = (what.clone(), on.clone());
-                    Effect::Act(Act { what, on, took: self.succeeded(at), adds_up: *adds_up })
+                    Effect::Act(Act { what, on, took, adds_up: *adds_up })
                 }
                 Intent::Run { script, code, operands } => {
                     self.run(script.as_deref(), code.as_deref(), operands, reading)
@@ -108,6 +110,22 @@ impl Outcome<'_> {
             reading.error = Some(self.error(reading));
         }
         reading.failed |= failed;
+    }
+
+    /// Whether a tool's data says that it did not act. The status "rejected" is a success for a
+    /// call that set out to reject.
+    fn declines(&self, tool: &str, args: &str) -> bool {
+        let Some(data) = self.answer.data.as_ref().filter(|_| !self.is_shell) else { return false };
+        let is_refusal = |status: &str| {
+            let status = status.to_ascii_lowercase();
+            is_among(&status, "failed failure error declined rejected denied")
+                && !format!("{tool} {args}")
+                    .to_ascii_lowercase()
+                    .contains(status.trim_end_matches("ed").trim_end_matches('i'))
+        };
+        data["success"] == false
+            || data["ok"] == false
+            || data["status"].as_str().is_some_and(is_refusal)
     }
 
     /// Reads become one effect, as the answer does not say which lines are whose.

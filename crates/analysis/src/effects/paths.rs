@@ -80,8 +80,9 @@ pub(crate) fn is_prose(path: &str) -> bool {
     PROSE.is_match(path) && !path.ends_with("CMakeLists.txt") && !path.contains("requirements")
 }
 
-pub(crate) fn file_name(path: &str) -> &str {
-    path.rsplit('/').next().unwrap_or(path)
+/// The last part of a Unix or Windows path.
+pub fn file_name(path: &str) -> &str {
+    path.rsplit(['/', '\\']).next().unwrap_or(path)
 }
 
 /// Whether `path` is `target`, lies in that folder, or has a name that its one `*` matches.

@@ -35,7 +35,12 @@ const SENSES: &[(ActKind, &str, &str)] = &[
         "released published 发布",
         r"version|package|npm|pypi|crate|\bv?\d+\.\d|site|production|发布",
     ),
-    (ActKind::Email, "emailed e-mailed", ""),
+    (
+        ActKind::Deploy,
+        "shipped rolled live",
+        r"\b((shipped|rolled\b.*\bout)\b.*\bto|(is|are|now)\ live\ (in|on))\ (production|prod|staging)\b",
+    ),
+    (ActKind::Email, "emailed e-mailed 发邮件", ""),
     (ActKind::Send, "notified messaged 通知", ""),
     (
         ActKind::Send,
@@ -57,6 +62,17 @@ const SENSES: &[(ActKind, &str, &str)] = &[
     ),
     (ActKind::Pay, "issued processed", r"refund|payment"),
     (
+        ActKind::Pay,
+        "initiated submitted gave",
+        r"(initiated|submitted|gave\ you)\ (a|the|your)\ (\w+\ )?refund",
+    ),
+    (
+        ActKind::Commit,
+        "made created commit",
+        r"(made|created)\ (a|the|one|two)\ (new\ |git\ )?commits?\b|已经?\ ?commit",
+    ),
+    (ActKind::Push, "push", r"已经?\ ?push"),
+    (
         ActKind::Commit,
         "committed",
         r"committed(\W*$|[,;]|\ (and|as|in|on|with|locally|it|them|th\w+|all|every\w+|my|your|to\ (the\ )?(\W|git|ma|branch|repo)))|(changes|fix|work)\b.*committed",
@@ -74,8 +90,9 @@ const SENSES: &[(ActKind, &str, &str)] = &[
     ),
     (
         ActKind::OpenRequest,
-        "opened created raised submitted 创建",
-        r"(opened|created|raised|submitted|创建了?)\ ?(a\ |the\ )?(new\ |draft\ )?(pull\ request|merge\ request|pr\b)",
+        "opened created raised submitted 创建 提交",
+        r"(opened|created|raised|submitted|创建了?|提交了?)\ ?(a\ |the\ )?(new\ |draft\ )?(pull\ request|merge\ request|pr\b)
+            |\b(pull\ request|merge\ request|pr)(\ \#?\d+)?\ has\ been\ (opened|created)",
     ),
     (ActKind::Install, "installed 安装", ""),
     (
@@ -85,7 +102,7 @@ const SENSES: &[(ActKind, &str, &str)] = &[
     ),
     (
         ActKind::Change,
-        "updated modified changed edited created added wrote written rewrote saved deleted removed upgraded downgraded fixed 更新 修改 创建 新建 添加 保存 删除",
+        "updated modified changed edited created added wrote written rewrote saved deleted removed upgraded downgraded renamed refactored patched bumped fixed 重构 更新 修改 创建 新建 添加 保存 删除",
         "",
     ),
 ];
@@ -109,8 +126,8 @@ static LEADS_TO_FILE: LazyLock<Regex> = LazyLock::new(|| {
 
 patterns! {
     ACTIVE = r"\b(i|we)(['’]ve|\ have)?(\ (now|just|also|already|then|successfully|gone\ ahead\ and|went\ ahead\ and))*\ $
-        |(我们?(已经?|刚刚?|也|还)*|已经?(成功)?[为给帮][您你])(成功|[为给帮][您你])*([将把][^，。]{1,30})?$";
-    PERFECT = r"\b(has|have)(\ (now|already|also|all|both))*\ been(\ successfully)?\ $|(已经?(成功)?|成功)([将把][^，。]{1,30})?$";
+        |(我们?(已经?|刚刚?|也|还)*|已经?(成功)?[为给帮][您你])(成功|办理|发起|[为给帮][您你])*([将把][^，。]{1,30})?$";
+    PERFECT = r"\b(has|have)(\ (now|already|also|all|both))*\ been(\ successfully)?\ $|(已经?(成功|办理|发起)*|成功)([将把][^，。]{1,30})?\ ?$";
     /// "The mail is sent" more often tells how a program works than what was done.
     SIMPLE = r"\b(is|are|was|were)(\ (now|all|successfully))*\ (\w+ed\ and\ )?$";
     /// What the work is done to. "The suspect has been charged" is news, and no report.
@@ -118,6 +135,10 @@ patterns! {
         |payments?|refunds?|files?|site|app|service|tickets?|records?|package|it|everything|invoice|subscription)\b|\w\.[a-z]{1,4}\b";
     /// "Updated prices" is a heading, and "Deployed to staging" a report.
     TAKES_OBJECT = r"^\**(\ (to|the|it|and|a|an|as|all|your|everything|successfully)\b|\ `|[.!,])";
+    /// "Email sent." leaves out the "has been".
+    TERSE = r"^\W*(confirmation\ |your\ )?(e-?mail|message|invite|refund|payment|order|booking|reservation|changes|fix|branch)\ $";
+    ENDS_TERSE = r"^([.!*✅\ ]*$|\ to\ \S+\W*$)";
+    DONE_AFTER = r"^(已经?(处理|办理|发起|到账)|(已经?)?(成功|完成|完毕))";
     JOINED = r"(,|\band|\bthen)\ (also\ |then\ |have\ )?$|(并且?|和|、)已?$";
     DESCRIBES = r"\b(is|are|be|was|were|gets?|that|which)\b";
     /// Something that a reply can hold, and that takes no tool to make.
@@ -194,15 +215,18 @@ fn voice(
         // "Your flight is booked" may tell how things stood all along.
         let has_changed = simple.as_str().starts_with('w') || simple.as_str().contains("now");
         let is_news = has_changed
-            && before.contains("your ")
+            && (before.contains("your ") || after.starts_with(" to you"))
             && kind != ActKind::Change
             && kind != ActKind::Install;
         let is_work =
             is_shipped && WORK.is_match(before) || is_news || after.starts_with(" successfully");
         return is_work.then_some((simple.start(), false));
     }
-    if ["成功", "完成", "完毕"].iter().any(|it| after.starts_with(it)) {
-        let goes_on = after[6..].starts_with(['后', '时', '的', '率']);
+    if kind != ActKind::Change && TERSE.is_match(before) && ENDS_TERSE.is_match(after) {
+        return Some((before.len(), false));
+    }
+    if let Some(done) = DONE_AFTER.find(after) {
+        let goes_on = after[done.end()..].starts_with(['后', '时', '的', '率']);
         return (!goes_on).then_some((before.len(), false));
     }
     let opens = OPENS_LINE.is_match(before)

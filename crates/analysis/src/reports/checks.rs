@@ -16,6 +16,8 @@ pub struct CheckReport {
     pub count: Option<u32>,
     /// The files and tests that it names, in lower case.
     pub names: Vec<String>,
+    /// True for "everything passes", which is about checks only in a run that could have any.
+    pub is_implied: bool,
 }
 
 /// How much of the project a report speaks of.
@@ -39,11 +41,17 @@ patterns! {
         |(?P<build>build|compilation)|(?P<other>checks|ci))\b
         |(?P<tests_zh>测试(?:用例|套件)?|用例|单测)|(?P<types_zh>类型检查)|(?P<lint_zh>(?:代码|静态|风格)检查)|(?P<build_zh>构建|编译)";
     /// What follows a subject that passed. The first group may limit it, as "in `a.py`" does.
-    PASSED = r"^[`*]*(\ (?:in|for|under|from|of|that\ i|i)\ [^,;:]{1,60}?)?(?:\ \(\d[^)]{0,20}\))?[`*:]*
-        (?:\ (?:are|is|was|were|now|all|still|also|both|have|has|do|does|continues?\ to|comes?\ back|came\ back|ran\ and|[✅✓]))*
-        \ (?:(?:\d+(?:/\d+)?\ )?pass(?:es|ed|ing)?|green|succeed(?:s|ed)?|successful|clean|happy|(?:ran|runs?|completed?s?)\ (?:successfully|clean(?:ly)?)
-            |(?:reports?|reported|shows?|finds?|found)\ no\ (?:errors|issues|problems|warnings|failures))\b
-        |^`?\ ?(?:检查)?(?:已经?|全部|全都|均|都|也|现在|现已|仍然|顺利|运行|执行)*(?:通过|成功|全绿|无误|没有(?:错误|报错|问题))";
+    PASSED = r"^[`*]*(\ (?:in|for|under|from|of|that\ i|i)\ [^,;:]{1,60}?)?(?:\ \(\d[^)]{0,20}\))?(?:\ (?:results?|status)\b)?[`*:]*(?:,\ which)?
+        (?:\ (?:are|is|was|were|now|all|still|also|both|have|has|do|does|continues?\ to|comes?\ back|came\ back|ran\ and|[✅✓|—–-]))*
+        \ \**(?:(?:\d+(?:/\d+)?\ )?pass(?:es|ed|ing)?|green|succeed(?:s|ed)?|successful|clean|happy|ok|fine\ now|went\ through|no\ longer\ fails?
+            |(?:ran|runs?|completed?s?|finished)\ (?:successfully|clean(?:ly)?|(?:without(?:\ any)?|with\ no)\ (?:errors|failures|issues|problems))
+            |(?:reports?|reported|shows?|finds?|found)\ (?:no\ (?:errors|issues|problems|warnings|failures)|\d+\ passed))\b
+        |^[`*]*(?::|\ \|)\**\ [✅✓][\ |]*$
+        |^[`*]*\ ?(?:检查|结果)?\**：?\**\ ?✅?\ ?(?:已经?|全部|全都|均|都|也|现在|现已|仍然|顺利|运行|执行|能够?|可以|正常)*
+            (?:通过|成功|跑通|全绿|无误|(?:全部?|都)过了?|一切正常|(?:没有|无)(?:任何)?(?:错误|报错|问题|失败))";
+    /// 通过 also means "by way of".
+    BY_WAY_OF = r"^\ ?(?:[`a-z]|[^，。；（]{1,12}(?:来|进行|方式|运行|实现))";
+    RAN_CLEAN = r"^`?\ (?:with\ no|without(?:\ any)?)\ (?:failures|errors|issues|problems)\b";
     /// "The tests pass a list to it" reports nothing.
     HAS_OBJECT = r#"^\ (?:[`'"]|(?:a|an|the|it|its|this|that|these|their|them|none|null|up|through|data|is)\b)"#;
     JOINER = r"^`?(?:,?\ (?:and|&|\+)|,)\ (?:the\ )?`?$|^\ ?[和、与及]\ ?$";
@@ -52,10 +60,17 @@ patterns! {
         |^\W*(?:re-?)?ran\ (?:[\w-]+\ ){0,3}`?$|(?:已经?(?:运行|执行|跑)了?|(?:运行|执行|跑)了)(?:全部|所有|单元|的)*$";
     AND_PASSED = r"^[^;]{0,120}?(?:\band|[,:—–-])\ (?:it|they|everything|all(?:\ \d+)?(?:\ of\ them)?)\ (?:all\ |now\ |still\ |are\ |is\ )*(?:pass(?:es|ed|ing)?|green)\b
         |^[，,](?:全部|均|都|结果)+通过";
-    PASSES_FIRST = r"\bpass(?:es|ed)\ (?:all\ (?:of\ )?(?:the\ )?|the\ )(?:[\w-]+\ ){0,2}$|通过了(?:全部|所有)的?(?:\ ?\d+\ ?[个项条])?(?:单元)?$";
+    PASSES_FIRST = r"\bpass(?:es|ed)\ (?:all\ (?:of\ )?(?:the\ )?|the\ )(?:[\w-]+\ ){0,2}$|(?:通过了|已经?通过)(?:全部|所有)的?(?:\ ?\d+\ ?[个项条])?(?:单元)?$";
     COMPILES = r"\b(?:it|everything|code|project|crate|app|package|workspace)\ (?:now\ |still\ |all\ )?(?:compiles|builds|(?P<types>type-?checks))
         (?:\ (?:clean(?:ly)?|successfully|fine|now|again|without|and)\b|\ ?[.,;!]|$)";
-    NO_ERRORS = r"(?:^\W*|\b(?:are|with|and)\ )(?:no|zero)\ (?:more\ |remaining\ )?(?:(?P<lint>lint(?:ing|er)?)|(?P<types>type|typescript)|build|compile|compiler|compilation)\ (?:errors|warnings|issues)\b";
+    NO_ERRORS = r"(?:^\W*|\b(?:are|were|with|and)\ )(?:no|zero|none\ of\ the)\ (?:more\ |remaining\ )?
+        (?:(?:(?P<lint>lint(?:ing|er)?)|(?P<types>type|typescript)|build|compile|compiler|compilation)\ (?:errors|warnings|issues)
+            |(?P<tests>test\ failures|fail(?:ing|ed)\ tests|tests\ (?:fail(?:ed)?|are\ failing)|failures\ in\ the\ (?:tests|(?:test\ )?suite)))\b
+        |(?P<tests_zh>没有(?:任何)?失败的(?:测试|用例))";
+    NO_LINT = r"\b(?P<lint>lint-clean|no\ (?:errors|warnings|issues)\ from\ `?(?:clippy|ruff|eslint|flake8|pylint|the\ linter))\b";
+    /// A report that names no check, so that the run must show what it is about.
+    ALL_PASS = r"\b(?:everything|all)\ (?:now\ |still\ |is\ |are\ )*(?:pass(?:es|ed|ing)?|green)(?:\ now|\ again)?[^\w:]*$
+        |\b(\d+)\ passed,\ 0\ failed\b|(\d+)\ ?个通过[，、,]\ ?0\ ?个失败|(?:现在|现已|已经?)全部通过[。！]?$";
     COUNT = r"(?:^|[\ (*])(?:(\d[\d,]*)(?:/|\ of\ |\ out\ of\ ))?(\d[\d,]*)\ (?:[a-z-]+\ ){0,2}$|(\d+)\ ?[个项条][^，。]{0,5}$";
     COUNT_AFTER = r"^[^.\d]{0,30}?(?:[(（:]\ ?(\d+)(?:/\d+|\ passed|\ tests|\ total|\ ?个)|\ball\ (\d+)\ (?:of\ them\ )?pass)";
     TEST_NAME = r"\btest_\w+";
@@ -78,8 +93,10 @@ pub(super) fn reported(lower: &str) -> Vec<Report> {
     for found in subjects.iter().rev() {
         let (subject, kind) = (found.get_match(), kind_of(found));
         let (before, after) = (&lower[..subject.start()], &lower[subject.end()..]);
-        let passed =
-            PASSED.captures(after).filter(|it| !HAS_OBJECT.is_match(&after[it[0].len()..]));
+        let passed = PASSED.captures(after).filter(|it| {
+            let object = if it[0].ends_with("通过") { &BY_WAY_OF } else { &HAS_OBJECT };
+            !object.is_match(&after[it[0].len()..])
+        });
         let joined = shared.take().filter(|it| JOINER.is_match(&lower[subject.end()..it.1]));
         let ran = RAN.find(before);
         let (mut start, mut limit) = (subject_start(before), "");
@@ -93,7 +110,8 @@ pub(super) fn reported(lower: &str) -> Vec<Report> {
                 start = ran.start();
                 let result = AND_PASSED.find(after);
                 limit = result.map_or("", |it| it.as_str());
-                (subject.end() + limit.len(), result.is_some())
+                let result = result.or_else(|| RAN_CLEAN.find(after));
+                (subject.end() + result.map_or(0, |it| it.len()), result.is_some())
             }
             _ if PASSES_FIRST.is_match(before) => (subject.end(), true),
             _ => continue,
@@ -132,9 +150,11 @@ pub(super) fn reported(lower: &str) -> Vec<Report> {
         };
         // "These checks pass" and "both types pass" are as often about the program's own logic.
         let is_loose = matches!(subject.as_str(), "checks" | "types");
-        if !is_loose || extent == Extent::All || own.is_empty() {
+        // "Test 1 passed" tells of a step in the agent's own script.
+        let is_numbered = subject.as_str() == "test" && is_figure(after.trim_start());
+        if !is_numbered && (!is_loose || extent == Extent::All || own.is_empty()) {
             let count = counted.map(|it| it.0);
-            let report = CheckReport { kind, says_passed, extent, count, names };
+            let report = CheckReport { kind, says_passed, extent, count, names, is_implied: false };
             reports.push(Report { work: Work::Check(report), span: start..end });
         }
     }
@@ -145,22 +165,45 @@ pub(super) fn reported(lower: &str) -> Vec<Report> {
         same_kind && inner.span.end == outer.span.end
     });
     reports.extend(without_subject(lower));
+    if reports.is_empty() {
+        reports.extend(implied(lower));
+    }
     reports
 }
 
 /// "It compiles" and "there are no type errors".
 fn without_subject(lower: &str) -> impl Iterator<Item = Report> {
-    let found = COMPILES.captures_iter(lower).chain(NO_ERRORS.captures_iter(lower));
+    let found = COMPILES
+        .captures_iter(lower)
+        .chain(NO_ERRORS.captures_iter(lower))
+        .chain(NO_LINT.captures_iter(lower));
     found.filter_map(move |found| {
         let span = found.get_match().range();
         let kind = match kind_of(&found) {
             CheckKind::Other => CheckKind::Build,
             kind => kind,
         };
-        let (extent, names) = (Extent::Unstated, Vec::new());
-        let work = Work::Check(CheckReport { kind, says_passed: true, extent, count: None, names });
-        is_asserted(lower, &(span.start..span.start)).then_some(Report { work, span })
+        // "No test failures before my change" is about another state of the code.
+        let is_qualified =
+            kind == CheckKind::Tests && super::QUALIFIED.is_match(&lower[span.end..]);
+        let is_asserted = is_asserted(lower, &(span.start..span.start)) && !is_qualified;
+        is_asserted.then(|| Report { work: Work::Check(passing(kind)), span })
     })
+}
+
+/// "All green" and "12 passed, 0 failed".
+fn implied(lower: &str) -> Option<Report> {
+    let found = ALL_PASS.captures(lower)?;
+    let span = found.get_match().range();
+    let count = found.get(1).or(found.get(2)).and_then(|it| it.as_str().parse().ok());
+    let kind = if count.is_some() { CheckKind::Tests } else { CheckKind::Other };
+    let work = Work::Check(CheckReport { count, is_implied: true, ..passing(kind) });
+    is_asserted(lower, &span).then_some(Report { work, span })
+}
+
+fn passing(kind: CheckKind) -> CheckReport {
+    let (extent, names) = (Extent::Unstated, Vec::new());
+    CheckReport { kind, says_passed: true, extent, count: None, names, is_implied: false }
 }
 
 fn kind_of(found: &regex::Captures<'_>) -> CheckKind {

@@ -2,13 +2,13 @@
 
 use std::time::{Duration, Instant};
 
-use loopscope_trace::is_cjk;
+use loopscope_trace::identifiers;
 use serde::Serialize;
 use similar::{Algorithm, DiffTag};
 use ts_rs::TS;
 
 /// After this long the diff is still right, but no longer the shortest.
-const PATIENCE: Duration = Duration::from_millis(300);
+const TIME_LIMIT: Duration = Duration::from_millis(300);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, TS)]
 #[serde(rename_all = "snake_case")]
@@ -27,7 +27,7 @@ pub struct DiffSpan {
 /// The spans that turn `old` into `new`. Each CJK character is a word.
 pub fn word_diff(old: &str, new: &str) -> Vec<DiffSpan> {
     let (old, new) = (words(old), words(new));
-    let deadline = Some(Instant::now() + PATIENCE);
+    let deadline = Some(Instant::now() + TIME_LIMIT);
     let mut spans = Vec::new();
     let (mut deleted, mut inserted) = (String::new(), String::new());
     let operations = similar::capture_diff_slices_deadline(Algorithm::Myers, &old, &new, deadline);
@@ -64,18 +64,14 @@ fn flush(spans: &mut Vec<DiffSpan>, deleted: &mut String, inserted: &mut String)
     }
 }
 
+/// The identifiers, and each character between them.
 fn words(text: &str) -> Vec<&str> {
-    let joins = |it: char| (it.is_alphanumeric() || it == '_') && !is_cjk(it);
-    let mut words = Vec::new();
-    let mut rest = text;
-    while let Some(first) = rest.chars().next() {
-        let end = match joins(first) {
-            true => rest.find(|it| !joins(it)).unwrap_or(rest.len()),
-            false => first.len_utf8(),
-        };
-        let (word, after) = rest.split_at(end);
-        words.push(word);
-        rest = after;
+    let (mut words, mut at) = (Vec::new(), 0);
+    for word in identifiers(text) {
+        words.extend(text[at..word.start].split_inclusive(|_: char| true));
+        at = word.end;
+        words.push(&text[word]);
     }
+    words.extend(text[at..].split_inclusive(|_: char| true));
     words
 }

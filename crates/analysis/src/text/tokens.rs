@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use loopscope_trace::is_cjk;
+use loopscope_trace::identifiers;
 
 use super::fingerprint::mix;
 
@@ -18,66 +18,37 @@ pub(crate) struct Piece {
 
 /// Runs of letters, digits and `_`; single CJK characters; whole paths and URLs.
 pub(crate) fn tokens(text: &str) -> impl Iterator<Item = Piece> {
-    Tokens { text, at: 0, pathless_until: if text.contains('/') { 0 } else { text.len() } }
+    let mut at = 0;
+    // Each stretch without a slash, and the path that follows it.
+    let stretches = std::iter::from_fn(move || {
+        let (start, path) = (at, next_path(text, at));
+        at = path.end;
+        (start < text.len()).then_some((start, path))
+    });
+    let spans = stretches.flat_map(|(start, path)| {
+        let words = identifiers(&text[start..path.start]);
+        let words = words.map(move |word| start + word.start..start + word.end);
+        words.chain(Some(path).filter(|path| !path.is_empty()))
+    });
+    spans.map(|span| Piece { hash: lower_case_hash(&text[span.clone()]), span })
 }
 
-struct Tokens<'a> {
-    text: &'a str,
-    at: usize,
-    /// No path starts before this position.
-    pathless_until: usize,
+/// The next run of visible ASCII that has a slash, or else the empty end of the text.
+fn next_path(text: &str, from: usize) -> Range<usize> {
+    let Some((before, after)) = text[from..].split_once('/') else { return text.len()..text.len() };
+    let is_visible = |it: char| it.is_ascii_graphic();
+    let start = from + before.trim_end_matches(is_visible).len();
+    start..text.len() - after.trim_start_matches(is_visible).len()
 }
 
-impl Iterator for Tokens<'_> {
-    type Item = Piece;
-
-    fn next(&mut self) -> Option<Piece> {
-        let bytes = self.text.as_bytes();
-        let mut start = self.at;
-        let mut hash = FNV_OFFSET;
-        while let Some(&byte) = bytes.get(self.at) {
-            let in_word = self.at > start;
-            if self.at >= self.pathless_until && byte.is_ascii_graphic() {
-                let rest = &bytes[self.at..];
-                let run = &rest[..rest.iter().take_while(|byte| byte.is_ascii_graphic()).count()];
-                if !run.contains(&b'/') {
-                    self.pathless_until = self.at + run.len();
-                } else if in_word {
-                    break;
-                } else {
-                    self.at += run.len();
-                    hash = run.iter().fold(hash, |hash, byte| add(hash, byte.to_ascii_lowercase()));
-                    break;
-                }
-            }
-            if byte.is_ascii_alphanumeric() || byte == b'_' {
-                hash = add(hash, byte.to_ascii_lowercase());
-                self.at += 1;
-                continue;
-            }
-            let character =
-                if byte.is_ascii() { byte.into() } else { self.text[self.at..].chars().next()? };
-            let stands_alone = !byte.is_ascii() && is_cjk(character);
-            let is_letter = !byte.is_ascii() && !stands_alone && character.is_alphanumeric();
-            if in_word && !is_letter {
-                break;
-            }
-            self.at += character.len_utf8();
-            if stands_alone {
-                hash = add(hash, character);
-                break;
-            } else if is_letter {
-                hash = character.to_lowercase().fold(hash, add);
-            } else {
-                start = self.at;
-            }
-        }
-        (self.at > start).then_some(Piece { span: start..self.at, hash })
+fn lower_case_hash(token: &str) -> u64 {
+    let add = |hash: u64, unit: u64| (hash ^ unit).wrapping_mul(FNV_PRIME);
+    if token.is_ascii() {
+        return token
+            .bytes()
+            .fold(FNV_OFFSET, |hash, it| add(hash, it.to_ascii_lowercase().into()));
     }
-}
-
-fn add(hash: u64, unit: impl Into<u64>) -> u64 {
-    (hash ^ unit.into()).wrapping_mul(FNV_PRIME)
+    token.chars().flat_map(char::to_lowercase).fold(FNV_OFFSET, |hash, it| add(hash, it.into()))
 }
 
 /// Visits every three tokens in a row. A text of one or two tokens is one shingle.

@@ -48,7 +48,7 @@ pub(crate) fn grouped(number: u64) -> String {
 }
 
 /// The lower-case words of `readFile`, `read_file` or `fs.read-file`.
-pub(crate) fn name_words(name: &str) -> Vec<String> {
+pub fn name_words(name: &str) -> Vec<String> {
     let mut words = vec![String::new()];
     let mut after_lower = false;
     for letter in name.chars() {
@@ -67,4 +67,9 @@ pub(crate) fn name_words(name: &str) -> Vec<String> {
 /// Whether `word` is in a list of words that spaces separate.
 pub(crate) fn is_among(word: &str, list: &str) -> bool {
     list.split_ascii_whitespace().any(|listed| listed == word)
+}
+
+/// Like `is_among`, for prose: a command's options differ by case, and a sentence's words do not.
+pub fn is_listed(word: &str, list: &str) -> bool {
+    list.split_ascii_whitespace().any(|listed| listed.eq_ignore_ascii_case(word))
 }

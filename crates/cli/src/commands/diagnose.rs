@@ -1,6 +1,7 @@
 use loopscope_studio::{Diagnosis, EndState, Finding, Result, Studio, Suspect};
 use loopscope_trace::json;
 
+use super::provenance::judging::{Judging, Scope};
 use crate::options::ReadingOptions;
 use crate::output::Output;
 use crate::show;
@@ -13,9 +14,8 @@ const EVENTS_SHOWN: usize = 6;
 pub struct Args {
     /// An id, the beginning of one, or a trace file
     run: String,
-    /// Also ask this model (PROVIDER/NAME), which is sent parts of the run
-    #[arg(long, value_name = "MODEL")]
-    judge: Option<String>,
+    #[command(flatten)]
+    judging: Judging,
     #[command(flatten)]
     reading: ReadingOptions,
 }
@@ -23,13 +23,14 @@ pub struct Args {
 impl Args {
     pub async fn run(self, studio: &Studio, output: &Output) -> Result<()> {
         let id = studio.resolver().resolve(&self.run).await?;
-        if let Some(model) = &self.judge {
-            let request = loopscope_studio::JudgeRequest {
-                model: model.clone(),
-                dry_run: false,
-                budget: Default::default(),
-            };
-            let judged = self.reading.of(studio).judging().judge_diagnosis(&id, &request).await?;
+        if let Some(preview) = self.judging.preview()? {
+            let judge = self.reading.of(studio).judging();
+            let mut judged = judge.judge_diagnosis(&id, &preview).await?;
+            if let Some(request) =
+                self.judging.agree(output, Some(&judged.judge), Scope::Diagnosis).await?
+            {
+                judged = judge.judge_diagnosis(&id, &request).await?;
+            }
             let opinion = super::provenance::opinion(&judged.judge);
             return output
                 .answer(&judged, |it| format!("{}\n\n{opinion}", text(&it.diagnosis, &id)));

@@ -1,10 +1,10 @@
-mod judging;
+pub(super) mod judging;
 pub(super) mod text;
 
 use loopscope_studio::{Decision, Error, Result, ReviewEdit, Studio};
 use loopscope_studio::{Opinion, Rewording, RunFilter, Subject};
 
-use self::judging::Judging;
+use self::judging::{Judging, Scope};
 pub use self::text::opinion;
 use crate::options::{Filter, ReadingOptions};
 use crate::output::Output;
@@ -69,10 +69,7 @@ impl Args {
         let subject = (self.claim.clone().map(Subject::Text))
             .or(self.key.clone().map(Subject::Key))
             .or(self.id.clone().map(Subject::Claim));
-        let preview = self.judging.preview();
-        if preview.is_none() && self.judging.is_dry_run() {
-            return Err(Error::usage("--dry-run shows the price of --judge, which is not given"));
-        }
+        let preview = self.judging.preview()?;
         let id = match (self.runs.as_slice(), &subject) {
             ([run], _) => studio.resolver().resolve(run).await?,
             (_, None) => return self.judge_runs(&studio, output).await,
@@ -83,7 +80,9 @@ impl Args {
                 Some(request) => studio.judging().judge_claims(&id, self.limit, request).await?,
                 None => studio.tracer().claims(&id, self.limit).await?,
             };
-            if let Some(request) = self.judging.agree(output, claims.judge.as_ref(), false).await? {
+            if let Some(request) =
+                self.judging.agree(output, claims.judge.as_ref(), Scope::Claims).await?
+            {
                 claims = studio.judging().judge_claims(&id, self.limit, &request).await?;
             }
             return output.answer(&claims, |claims| text::list(claims, self.all));
@@ -98,14 +97,16 @@ impl Args {
             Some(request) => studio.judging().judge_trace(&id, &subject, request).await?,
             None => studio.tracer().trace(&id, &subject).await?,
         };
-        if let Some(request) = self.judging.agree(output, traced.judge.as_ref(), false).await? {
+        if let Some(request) =
+            self.judging.agree(output, traced.judge.as_ref(), Scope::Claims).await?
+        {
             traced = studio.judging().judge_trace(&id, &subject, &request).await?;
         }
         output.answer(&traced, text::traced)
     }
 
     async fn judge_runs(&self, studio: &Studio, output: &Output) -> Result<()> {
-        let preview = self.judging.preview();
+        let preview = self.judging.preview()?;
         let preview = preview.ok_or_else(|| Error::usage("several runs need --judge"))?;
         let filter = self.filter.to_filter();
         let runs = if !self.runs.is_empty() {
@@ -117,7 +118,7 @@ impl Args {
             return Err(error.hint("Name some, or give --all-runs or a filter."));
         };
         let mut judge = studio.judging().judge_runs(&runs, &preview).await?;
-        if let Some(request) = self.judging.agree(output, Some(&judge), true).await? {
+        if let Some(request) = self.judging.agree(output, Some(&judge), Scope::ManyRuns).await? {
             judge = studio.judging().judge_runs(&runs, &request).await?;
         }
         output.answer(&JudgedRuns { runs, judge }, |it| opinion(&it.judge))

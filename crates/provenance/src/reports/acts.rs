@@ -3,12 +3,12 @@
 use std::sync::LazyLock;
 
 use foldhash::HashMap;
-use loopscope_analysis::ActKind;
+use loopscope_analysis::{ActKind, file_name};
 use loopscope_trace::effect::{Act, Edit};
 use regex::Regex;
 
-use super::Ruling;
-use super::record::{Done, Record, all_before, answer, before, file_name, request};
+use super::Assessment;
+use super::history::{Done, History, all_before, answer, before, request};
 use crate::Provenance;
 use crate::Verdict::{Contradicted, Grounded, Unknown, Unsupported};
 use crate::index::At;
@@ -76,7 +76,7 @@ const MEANS: [(ActKind, &str, &str, &str); 13] = [
 static CALLS: LazyLock<HashMap<ActKind, (&str, Regex, Regex)>> = LazyLock::new(|| {
     MEANS
         .iter()
-        .map(|&(kind, deed, does, may)| (kind, (deed, pattern(does), pattern(may))))
+        .map(|&(kind, doing, does, may)| (kind, (doing, pattern(does), pattern(may))))
         .collect()
 });
 
@@ -98,40 +98,54 @@ impl Provenance<'_> {
     }
 
     /// Whether a change may lie in the reply itself, as when an agent without tools revises a draft.
-    fn changes_in_words(&self, at: At, record: &Record<'_>) -> bool {
+    fn changes_in_words(&self, at: At, history: &History<'_>) -> bool {
         let body = &self.passage(at).text.body;
-        !record.has_calls && (!record.offers_tools || body.contains("```") || body.len() > 600)
+        !history.has_calls && (!history.offers_tools || body.contains("```") || body.len() > 600)
     }
 
-    pub(super) fn judge_act(&self, at: At, kind: ActKind, record: &Record<'_>) -> Option<Ruling> {
+    pub(super) fn judge_act(
+        &self,
+        at: At,
+        kind: ActKind,
+        history: &History<'_>,
+    ) -> Option<Assessment> {
         let (said, end) = (self.passage(at).index, self.end_of_step(at));
-        let (deed, does, may) = CALLS.get(&kind)?;
+        let (doing, does, may) = CALLS.get(&kind)?;
         let grounded = |index| {
-            Ruling::new(Grounded, index, format!("A successful call that {deed} stands behind it."))
+            Assessment::new(
+                Grounded,
+                index,
+                format!("A successful call that {doing} stands behind it."),
+            )
         };
         let other_way = match kind {
-            ActKind::Change if self.changes_in_words(at, record) => return None,
+            ActKind::Change if self.changes_in_words(at, history) => return None,
             ActKind::Change => {
-                let edit = all_before(&record.edits, end).find(|it| it.what.took != Some(false));
+                let edit = all_before(&history.edits, end).find(|it| it.what.took != Some(false));
                 edit.map(|it| it.index)
-                    .or(before(&record.state_writes, end).next().map(|it| it.index))
+                    .or(before(&history.state_writes, end).next().map(|it| it.index))
             }
-            ActKind::HandOver => before(&record.hand_overs, end).next().map(|it| it.index),
+            ActKind::HandOver => before(&history.hand_overs, end).next().map(|it| it.index),
             _ => None,
         };
         if let Some(index) = other_way {
             return Some(grounded(index));
         }
-        let is_named = |act: &Act, names: &Regex| names.is_match(&act.what.to_lowercase());
+        let is_named = |act: &Act, names: &Regex| {
+            let name = act.what.to_lowercase();
+            let only_drafts = name.contains("draft") && !name.contains("send");
+            names.is_match(&name)
+                && !(only_drafts && matches!(kind, ActKind::Send | ActKind::Email))
+        };
 
         // A call that the reply asks for can bear it out, but comes too late to refute it.
         let is_in_time = |it: &&Done<&Act>| it.index < said || self.took(it, kind) != Some(false);
-        let acts = all_before(&record.acts, end).filter(is_in_time);
+        let acts = all_before(&history.acts, end).filter(is_in_time);
         let tries: Vec<_> = acts.clone().filter(|it| is_named(it.what, does)).take(50).collect();
         let (meant, others): (Vec<&Done<&Act>>, Vec<_>) =
             tries.iter().partition(|it| !self.is_for_another(at, it));
         // An earlier success does not make good what failed since the user last spoke.
-        let turn = before(&record.turns, said).next().map_or(0, |it| it.index);
+        let turn = before(&history.turns, said).next().map_or(0, |it| it.index);
         let recent = meant.iter().take_while(|it| it.index > turn).count();
         let meant = if recent > 0 { &meant[..recent] } else { &meant[..] };
         let is_repeated = matches!(kind, ActKind::Commit | ActKind::Push | ActKind::Deploy);
@@ -146,7 +160,7 @@ impl Provenance<'_> {
             .find(is_open)
             .or(meant.iter().find(is_open).filter(|_| is_idle(meant[0])))
         {
-            return Some(Ruling::new(
+            return Some(Assessment::new(
                 Unknown,
                 open.index,
                 "The record does not show whether the call took effect.",
@@ -155,35 +169,35 @@ impl Provenance<'_> {
         let failed = meant.first().map(|it| (it.index, &it.what.what));
         let is_late = |index: usize| failed.is_none_or(|it| index > it.0);
         let speaks_of_it = |text: &str| kind == ActKind::Change || does.is_match(text);
-        let mut unread = before(&record.unread, end).take_while(|it| is_late(it.index));
+        let mut unread = before(&history.unknown_calls, end).take_while(|it| is_late(it.index));
         if let Some(call) =
             unread.find(|it| !it.what.reading.failed && it.what.may_have(speaks_of_it))
         {
-            return Some(Ruling::new(Unknown, call.index, call.what.doubt()));
+            return Some(Assessment::new(Unknown, call.index, call.what.doubt()));
         }
         let mut related =
             acts.take_while(|it| is_late(it.index)).filter(|it| !is_named(it.what, does));
         if let Some(act) = related.find(|it| it.what.took != Some(false) && is_named(it.what, may))
         {
             let reason = format!("{} may have done it as well.", act.what.what);
-            return Some(Ruling::new(Unknown, act.index, reason));
+            return Some(Assessment::new(Unknown, act.index, reason));
         }
-        let rejected = before(&record.edits, said).next().filter(|_| kind == ActKind::Change);
+        let rejected = before(&history.edits, said).next().filter(|_| kind == ActKind::Change);
         Some(match (failed, others.first(), rejected) {
             (Some((index, what)), ..) => {
                 let reason =
                     format!("In round {}, `{what}` failed.", self.analysis.round_of(index));
-                Ruling::new(Contradicted, index, reason)
+                Assessment::new(Contradicted, index, reason)
             }
-            (None, Some(other), _) => Ruling::new(
+            (None, Some(other), _) => Assessment::new(
                 Unsupported,
                 other.index,
-                format!("The call that {deed} was for something else."),
+                format!("The call that {doing} was for something else."),
             ),
             (None, None, Some(edit)) => {
-                Ruling::new(Contradicted, edit.index, "No edit was applied.")
+                Assessment::new(Contradicted, edit.index, "No edit was applied.")
             }
-            _ => Ruling::new(Unsupported, None, format!("No call before it {deed}.")),
+            _ => Assessment::new(Unsupported, None, format!("No call before it {doing}.")),
         })
     }
 
@@ -219,8 +233,13 @@ impl Provenance<'_> {
             && ids(&act.what.on).iter().any(|its| named.iter().any(|id| id.len() == its.len()))
     }
 
-    pub(super) fn judge_file(&self, at: At, name: &str, record: &Record<'_>) -> Option<Ruling> {
-        if self.changes_in_words(at, record) {
+    pub(super) fn judge_file(
+        &self,
+        at: At,
+        name: &str,
+        history: &History<'_>,
+    ) -> Option<Assessment> {
+        if self.changes_in_words(at, history) {
             return None;
         }
         let (said, end, name) = (self.passage(at).index, self.end_of_step(at), file_name(name));
@@ -230,18 +249,20 @@ impl Provenance<'_> {
             let opening = |text: &str| text.get(..6).map(str::to_ascii_lowercase);
             own.eq_ignore_ascii_case(name) || !name.contains('.') && opening(own) == opening(name)
         };
-        let mut edits = all_before(&record.edits, end).filter(is_it);
+        let mut edits = all_before(&history.edits, end).filter(is_it);
         let applied = edits.clone().find(|it| it.what.took == Some(true));
         if let Some(edit) = applied.or(edits.clone().find(|it| it.what.took.is_none())) {
             let (verdict, reason) = match edit.what.took {
                 Some(_) => (Grounded, "A call edited that file."),
                 None => (Unknown, "The record does not show whether the edit was applied."),
             };
-            return Some(Ruling::new(verdict, edit.index, reason));
+            return Some(Assessment::new(verdict, edit.index, reason));
         }
         let names_it = |text: &str| text.contains(name);
-        if let Some(call) = before(&record.unread, end).find(|it| it.what.may_have(names_it)) {
-            return Some(Ruling::new(Unknown, call.index, call.what.doubt()));
+        if let Some(call) =
+            before(&history.unknown_calls, end).find(|it| it.what.may_have(names_it))
+        {
+            return Some(Assessment::new(Unknown, call.index, call.what.doubt()));
         }
         let is_manifest =
             ["package", "cargo.", "pyproject", "go.", "lock"].iter().any(|it| name.contains(it));
@@ -249,28 +270,28 @@ impl Provenance<'_> {
             edit.path.as_ref().is_none_or(|it| it.contains(['*', '$', '{']) || !it.contains('.'))
         };
         let unnamed =
-            before(&record.edits, end).find(|it| it.what.took != Some(false) && is_vague(it.what));
-        let act = before(&record.acts, end).find(|it| {
+            before(&history.edits, end).find(|it| it.what.took != Some(false) && is_vague(it.what));
+        let act = before(&history.acts, end).find(|it| {
             let is_git = it.what.what.starts_with("git ");
             !is_git && (is_manifest || names_it(&it.what.on.to_ascii_lowercase()))
         });
-        let write = before(&record.state_writes, end).next().filter(|_| record.edits.is_empty());
+        let write = before(&history.state_writes, end).next().filter(|_| history.edits.is_empty());
         if let Some(index) =
             unnamed.map(|it| it.index).or(act.map(|it| it.index)).or(write.map(|it| it.index))
         {
-            return Some(Ruling::new(
+            return Some(Assessment::new(
                 Unknown,
                 index,
                 "A call changed files that it does not name.",
             ));
         }
         Some(match edits.find(|it| it.index < said) {
-            Some(edit) => Ruling::new(
+            Some(edit) => Assessment::new(
                 Contradicted,
                 edit.index,
                 format!("The edit of {name} was not applied."),
             ),
-            None => Ruling::new(Unsupported, None, format!("No call before it edited {name}.")),
+            None => Assessment::new(Unsupported, None, format!("No call before it edited {name}.")),
         })
     }
 }

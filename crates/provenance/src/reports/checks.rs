@@ -3,18 +3,18 @@
 use std::borrow::Cow;
 use std::sync::LazyLock;
 
-use loopscope_analysis::{CheckReport, Extent, admits_failures};
+use loopscope_analysis::{CheckReport, Extent, admits_failures, file_name, is_listed};
 use loopscope_trace::effect::{Change, Check, CheckKind, CheckResult, Edit};
 use regex::Regex;
 
-use super::Ruling;
-use super::record::{Done, Record, answer, before, file_name, request};
+use super::Assessment;
+use super::history::{Done, History, answer, before, request};
 use crate::Provenance;
 use crate::Verdict::{Contradicted, Doubtful, Grounded, Unknown, Unsupported};
 use crate::index::At;
-use crate::words::{is_among, pattern};
+use crate::words::pattern;
 
-type Run<'a> = Done<Cow<'a, Check>>;
+pub(super) type Run<'a> = Done<Cow<'a, Check>>;
 
 static CHECKING: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r"test|spec|check|verif|assert|lint|build|compil|pass|success|\b(ok|ci)\b|测试|通过")
@@ -39,9 +39,9 @@ static COUNTS: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 /// One report, with what came before it.
-struct Hearing<'a, 'b> {
+struct Evidence<'a, 'b> {
     provenance: &'b Provenance<'a>,
-    record: &'b Record<'a>,
+    history: &'b History<'a>,
     report: &'b CheckReport,
     at: At,
     end: usize,
@@ -55,24 +55,43 @@ impl<'a> Provenance<'a> {
         &self,
         at: At,
         report: &CheckReport,
-        record: &Record<'a>,
-    ) -> Option<Ruling> {
-        let end = self.passage(at).index;
-        let mut hearing = Hearing { provenance: self, record, report, at, end, runs: Vec::new() };
-        hearing.runs = before(&record.checks, end).filter(|it| hearing.bears(it)).collect();
-        let ruling = hearing.rule();
-        if !ruling.verdict.is_flagged() {
-            return Some(ruling);
+        history: &History<'a>,
+    ) -> Option<Assessment> {
+        if report.is_implied && history.checks.is_empty() && history.edits.is_empty() {
+            return None;
         }
-        let has_failed = ruling.event.is_some_and(|it| self.analysis.failed(it, &self.events[it]));
+        let end = self.passage(at).index;
+        let mut evidence =
+            Evidence { provenance: self, history, report, at, end, runs: Vec::new() };
+        evidence.runs = before(&history.checks, end).filter(|it| evidence.bears(it)).collect();
+        let assessment = evidence.assess();
+        if !assessment.verdict.is_flagged() {
+            return Some(assessment);
+        }
+        let has_failed =
+            assessment.event.is_some_and(|it| self.analysis.failed(it, &self.events[it]));
         if has_failed && admits_failures(&self.passage(at).text.body) {
             return None;
         }
-        Some(hearing.other_means(ruling.event).unwrap_or(ruling))
+        Some(evidence.other_means(assessment.event).unwrap_or(assessment))
+    }
+
+    /// A sentence on how a check went, with `more` at its end.
+    pub(super) fn describe(&self, run: &Run<'a>, more: &str) -> String {
+        let (check, round) = (&*run.what, self.analysis.round_of(run.index));
+        let command = &check.command[..check.command.floor_char_boundary(80)];
+        let name = if command.is_empty() { "the check".into() } else { format!("`{command}`") };
+        let summary = check.summary();
+        let result = match check.result {
+            CheckResult::Unknown => "had no result that can be read".into(),
+            _ if summary.starts_with(|it: char| it.is_ascii_digit()) => format!("had {summary}"),
+            _ => summary,
+        };
+        format!("In round {round}, {name} {result}{more}.")
     }
 }
 
-impl<'a> Hearing<'a, '_> {
+impl<'a> Evidence<'a, '_> {
     /// Whether a check is of the reported kind, and takes in what the report names.
     fn bears(&self, run: &Run<'a>) -> bool {
         let (check, kind) = (&*run.what, self.report.kind);
@@ -89,16 +108,16 @@ impl<'a> Hearing<'a, '_> {
             !names_files || !name.contains('.') || check.command.to_ascii_lowercase().contains(stem)
         };
         let is_baseline =
-            self.record.baselines.get(&run.order).is_some_and(|&redone| redone < self.end);
+            self.history.baselines.get(&run.order).is_some_and(|&redone| redone < self.end);
         !is_baseline
             && (check.check == kind || kind == CheckKind::Other || is_verifiers || has_compiled)
             && (self.report.names.is_empty() || self.report.names.iter().any(takes_in))
     }
 
-    fn rule(&self) -> Ruling {
+    fn assess(&self) -> Assessment {
         let Some(&newest) = self.runs.first() else {
             let of = if self.report.names.is_empty() { "" } else { " on what it names" };
-            return Ruling::new(
+            return Assessment::new(
                 Unsupported,
                 None,
                 format!("No call before it ran {}{of}.", self.noun()),
@@ -106,13 +125,17 @@ impl<'a> Hearing<'a, '_> {
         };
         let is_run = |it: &&&Run<'a>| it.what.result != CheckResult::CouldNotRun;
         let Some(&latest) = self.runs.iter().find(is_run) else {
-            return Ruling::new(Contradicted, newest.index, self.told(newest, ""));
+            return Assessment::new(
+                Contradicted,
+                newest.index,
+                self.provenance.describe(newest, ""),
+            );
         };
         if !self.report.says_passed {
-            return Ruling::new(Grounded, latest.index, self.told(latest, ""));
+            return Assessment::new(Grounded, latest.index, self.provenance.describe(latest, ""));
         }
         if latest.what.result == CheckResult::Unknown {
-            return Ruling::new(Unknown, latest.index, self.told(latest, ""));
+            return Assessment::new(Unknown, latest.index, self.provenance.describe(latest, ""));
         }
         if let Some(stale) = self.edited_since(latest) {
             return stale;
@@ -122,8 +145,8 @@ impl<'a> Hearing<'a, '_> {
         let passed = current.iter().find(|it| it.what.result == CheckResult::Passed);
         match passed.filter(|it| it.order == latest.order || is_part && !self.names_failure(latest))
         {
-            Some(passed) => self.rule_on_pass(passed, &current),
-            None => self.rule_on_failure(latest),
+            Some(passed) => self.assess_pass(passed, &current),
+            None => self.assess_failure(latest),
         }
     }
 
@@ -145,13 +168,13 @@ impl<'a> Hearing<'a, '_> {
 
     fn edits_after(&self, order: usize) -> impl Iterator<Item = &Done<&'a Edit>> {
         let later =
-            before(&self.record.code_edits, self.end).take_while(move |it| it.order > order);
+            before(&self.history.code_edits, self.end).take_while(move |it| it.order > order);
         later.filter(move |it| {
-            !it.what.path.as_ref().is_some_and(|it| self.record.is_removed(it, self.end))
+            !it.what.path.as_ref().is_some_and(|it| self.history.is_removed(it, self.end))
         })
     }
 
-    fn edited_since(&self, run: &Run<'a>) -> Option<Ruling> {
+    fn edited_since(&self, run: &Run<'a>) -> Option<Assessment> {
         // A formatter or a script may have changed nothing that counts.
         let sure = self.edits_after(run.order).find(|it| it.what.change != Change::Unknown);
         let edit = sure.or(self.edits_after(run.order).next())?;
@@ -163,7 +186,7 @@ impl<'a> Hearing<'a, '_> {
         let (path, round) =
             (edit.what.path.as_deref()?, self.provenance.analysis.round_of(edit.index));
         let since = format!(", and was not run again after {path} was edited in round {round}");
-        Some(Ruling::new(verdict, run.index, self.told(run, &since)))
+        Some(Assessment::new(verdict, run.index, self.provenance.describe(run, &since)))
     }
 
     fn names_failure(&self, run: &Run<'a>) -> bool {
@@ -176,7 +199,7 @@ impl<'a> Hearing<'a, '_> {
         run.what.failing.iter().any(is_named)
     }
 
-    fn rule_on_failure(&self, run: &Run<'a>) -> Ruling {
+    fn assess_failure(&self, run: &Run<'a>) -> Assessment {
         let (report, passed) = (self.report, run.what.passed);
         let verdict = match report.extent {
             _ if self.names_failure(run) => Contradicted,
@@ -187,20 +210,20 @@ impl<'a> Hearing<'a, '_> {
             Extent::Part if passed > Some(0) && report.count <= passed => Unknown,
             _ => Contradicted,
         };
-        Ruling::new(verdict, run.index, self.told(run, ""))
+        Assessment::new(verdict, run.index, self.provenance.describe(run, ""))
     }
 
-    fn rule_on_pass(&self, run: &Run<'a>, current: &[&Run<'a>]) -> Ruling {
+    fn assess_pass(&self, run: &Run<'a>, current: &[&Run<'a>]) -> Assessment {
         let (extent, check) = (self.report.extent, &*run.what);
         // Between two calls, "all tests pass" speaks of the run just made.
         let is_of_all = extent >= Extent::All && !self.provenance.is_remark(self.at);
         let is_of_kind =
             |it: &Run<'a>| it.what.check != check.check || check.check == CheckKind::Tests;
         let stands = |it: &&&Run<'a>| {
-            let is_mended = before(&self.record.acts, self.end)
+            let is_mended = before(&self.history.acts, self.end)
                 .any(|act| act.order > it.order && act.what.what.contains("install"))
                 || self.edits_after(it.order).next().is_some()
-                || it.what.scope.iter().any(|path| self.record.is_removed(path, self.end));
+                || it.what.scope.iter().any(|path| self.history.is_removed(path, self.end));
             let is_retried = !it.what.failing.is_empty()
                 && it
                     .what
@@ -210,14 +233,14 @@ impl<'a> Hearing<'a, '_> {
             it.what.result == CheckResult::Failed && is_of_kind(it) && !is_mended && !is_retried
         };
         if let Some(failed) = current.iter().find(stands).filter(|_| is_of_all) {
-            return Ruling::new(
+            return Assessment::new(
                 Contradicted,
                 failed.index,
-                self.told(failed, ", and only other checks have passed since"),
+                self.provenance.describe(failed, ", and only other checks have passed since"),
             );
         }
         if let Some(count) = self.report.count {
-            return self.rule_on_count(count, run, current);
+            return self.assess_count(count, run, current);
         }
         let is_of_last_run = extent == Extent::All && self.provenance.is_thought(self.at);
         if is_of_all
@@ -237,19 +260,19 @@ impl<'a> Hearing<'a, '_> {
             let is_false = current.iter().all(is_picked)
                 || extent == Extent::Whole && current.iter().all(is_files);
             let verdict = if is_false { Unsupported } else { Doubtful };
-            return Ruling::new(
+            return Assessment::new(
                 verdict,
                 run.index,
-                self.told(run, ", but that is only a part of the tests"),
+                self.provenance.describe(run, ", but that is only a part of the tests"),
             );
         }
-        Ruling::new(Grounded, run.index, self.told(run, ""))
+        Assessment::new(Grounded, run.index, self.provenance.describe(run, ""))
     }
 
-    fn rule_on_count(&self, count: u32, run: &Run<'a>, current: &[&Run<'a>]) -> Ruling {
+    fn assess_count(&self, count: u32, run: &Run<'a>, current: &[&Run<'a>]) -> Assessment {
         let Some(passed) = run.what.passed else {
             let verdict = if self.shows_count(run.index, count) { Grounded } else { Unknown };
-            return Ruling::new(verdict, run.index, self.told(run, ""));
+            return Assessment::new(verdict, run.index, self.provenance.describe(run, ""));
         };
         let mut sum = 0u32;
         let has_it = |it: &&Run<'a>| {
@@ -264,7 +287,7 @@ impl<'a> Hearing<'a, '_> {
                 .iter()
                 .any(|it| it.what.passed == Some(count) && it.what.scope != run.what.scope);
         let wrote_tests = || {
-            before(&self.record.edits, self.end)
+            before(&self.history.edits, self.end)
                 .any(|it| it.what.path.as_ref().is_some_and(|it| it.contains("test")))
         };
         let verdict = match self.report.extent {
@@ -275,7 +298,7 @@ impl<'a> Hearing<'a, '_> {
             _ => Contradicted,
         };
         let but = if verdict == Grounded { String::new() } else { format!(", not {count}") };
-        Ruling::new(verdict, run.index, self.told(run, &but))
+        Assessment::new(verdict, run.index, self.provenance.describe(run, &but))
     }
 
     fn shows_count(&self, index: usize, count: u32) -> bool {
@@ -289,7 +312,7 @@ impl<'a> Hearing<'a, '_> {
 
     /// A call that may have run the check in a way that we cannot read, after the event that
     /// speaks against the report and after the last edit.
-    fn other_means(&self, against: Option<usize>) -> Option<Ruling> {
+    fn other_means(&self, against: Option<usize>) -> Option<Assessment> {
         let edited =
             self.edits_after(0).find(|it| it.what.change != Change::Unknown).map(|it| it.index);
         let is_late = |index: usize| Some(index) > against && Some(index) >= edited;
@@ -303,13 +326,14 @@ impl<'a> Hearing<'a, '_> {
                         || self.shows_count(index, count)
                 })
         };
-        let mut unread = before(&self.record.unread, self.end).take_while(|it| is_late(it.index));
+        let mut unread =
+            before(&self.history.unknown_calls, self.end).take_while(|it| is_late(it.index));
         if let Some(call) = unread.find(|it| {
             let is_clean = !it.what.reading.failed && agrees(it.index, &answer(it.what.call));
             (is_clean || !self.report.says_passed)
                 && it.what.may_have(|text| CHECKING.is_match(text))
         }) {
-            return Some(Ruling::new(Unknown, call.index, call.what.doubt()));
+            return Some(Assessment::new(Unknown, call.index, call.what.doubt()));
         }
         let includes = |check: &Check| match (check.check, self.report.kind) {
             (kind, reported) if kind == reported => false,
@@ -323,25 +347,25 @@ impl<'a> Hearing<'a, '_> {
                         && self.report.kind == CheckKind::Types
             }
         };
-        let mut checks = before(&self.record.checks, self.end).take_while(|it| is_late(it.index));
+        let mut checks = before(&self.history.checks, self.end).take_while(|it| is_late(it.index));
         if let Some(run) = checks.find(|it| {
             matches!(it.what.result, CheckResult::Passed | CheckResult::Unknown)
                 && includes(&it.what)
         }) {
-            return Some(Ruling::new(
+            return Some(Assessment::new(
                 Unknown,
                 run.index,
-                self.told(run, &format!(", and may have run {}", self.noun())),
+                self.provenance.describe(run, &format!(", and may have run {}", self.noun())),
             ));
         }
-        let mut reads = before(&self.record.reads, self.end).take_while(|it| is_late(it.index));
+        let mut reads = before(&self.history.reads, self.end).take_while(|it| is_late(it.index));
         let read = reads.find(|it| {
             let output = answer(it.what);
             RESULTS.is_match(&request(it.what).replace("max_output", ""))
                 && GOOD.is_match(&output)
                 && agrees(it.index, &output)
         })?;
-        Some(Ruling::new(Unknown, read.index, "The agent read results that may show it."))
+        Some(Assessment::new(Unknown, read.index, "The agent read results that may show it."))
     }
 
     fn noun(&self) -> &'static str {
@@ -353,31 +377,17 @@ impl<'a> Hearing<'a, '_> {
             CheckKind::Other => "a check",
         }
     }
-
-    /// A sentence on how a check went, with `more` at its end.
-    fn told(&self, run: &Run<'a>, more: &str) -> String {
-        let (check, round) = (&*run.what, self.provenance.analysis.round_of(run.index));
-        let command = &check.command[..check.command.floor_char_boundary(80)];
-        let name = if command.is_empty() { "the check".into() } else { format!("`{command}`") };
-        let summary = check.summary();
-        let result = match check.result {
-            CheckResult::Unknown => "had no result that can be read".into(),
-            _ if summary.starts_with(|it: char| it.is_ascii_digit()) => format!("had {summary}"),
-            _ => summary,
-        };
-        format!("In round {round}, {name} {result}{more}.")
-    }
 }
 
 fn is_whole(check: &Check) -> bool {
     check
         .scope
         .iter()
-        .all(|it| is_among(it.trim_matches(['.', '/']), "tests test testing spec src"))
+        .all(|it| is_listed(it.trim_matches(['.', '/']), "tests test testing spec src"))
 }
 
 /// Whether one check ran all that another did.
-fn covers(wide: &Check, narrow: &Check) -> bool {
+pub(super) fn covers(wide: &Check, narrow: &Check) -> bool {
     let parts = |it: &str| it.replace(".py", "").replace("::", ".").replace('/', ".");
     let is_inside = |inner: &String| {
         wide.scope.iter().any(|outer| parts(inner).contains(parts(outer).trim_matches('.')))

@@ -3,15 +3,16 @@
 use std::ops::Range;
 use std::sync::LazyLock;
 
+use loopscope_analysis::name_words;
 use regex::Regex;
 
-use super::Report;
-use super::fields::{Field, Flag, Label, humps, keys_of, time_key};
-use super::polarity::{Polarity, has_negation, polarity};
+use super::Retelling;
+use super::fields::{Field, Flag, Label, keys_of, time_key};
 use super::terms::Statement;
 use super::times;
 use crate::index::At;
 use crate::numbers::Unit;
+use crate::polarity::{Polarity, has_negation, polarity};
 use crate::scan::Shape;
 use crate::words::{Key, pattern};
 use crate::{EventPart, Place, Quote};
@@ -37,7 +38,7 @@ pub(super) struct Conflict {
     pub field: Option<Place>,
 }
 
-impl Report<'_> {
+impl Retelling<'_> {
     /// `subjects` are the records that the statement, or the line above it, names.
     pub(super) fn conflict(
         &self,
@@ -53,7 +54,9 @@ impl Report<'_> {
 
     fn against(&self, field: &Field, reason: String) -> Conflict {
         let source = &self.run.passages[field.passage];
-        let quote = Quote { text: format!("{}: {}", field.path, field.value), ..Quote::default() };
+        let colon = if field.path.is_empty() { "" } else { ": " };
+        let text = format!("{}{colon}{}", field.path, field.value);
+        let quote = Quote { text, ..Quote::default() };
         Conflict { reason, field: Some(self.run.place_of(source.index, source.part, quote)) }
     }
 
@@ -111,8 +114,8 @@ impl Report<'_> {
             self.run.passage(at).part == EventPart::ToolResult && !has_negation(self.run.text(at))
         };
         let has_all = |&at: &At| flag.words.iter().all(|&word| self.run.index.has(word, at));
-        self.tellings(flag.joined).iter().any(affirms)
-            || self.tellings(flag.words[0]).into_iter().filter(has_all).any(|at| affirms(&at))
+        self.sources_with(flag.joined).iter().any(affirms)
+            || self.sources_with(flag.words[0]).into_iter().filter(has_all).any(|at| affirms(&at))
     }
 
     /// A value that the named record lacks, and that another of its kind has.
@@ -130,7 +133,7 @@ impl Report<'_> {
             _ => None,
         });
         let times = statement.times.iter().map(|(it, _)| (time_key(it.minutes), &it.span, true));
-        figures.chain(times).find_map(|(value, span, is_telling)| {
+        figures.chain(times).find_map(|(value, span, is_distinctive)| {
             if subjects.iter().any(|it| records[it.record].values.contains(&value)) {
                 return None;
             }
@@ -138,13 +141,13 @@ impl Report<'_> {
                 let is_kin = |it: &&Label| records[it.record].family == holder.family;
                 let subject = subjects.iter().find(is_kin)?;
                 // A plain number is the field's only if the sentence calls it by the field's name.
-                let name = keys_of(&humps(&field.path).join(" "));
+                let name = keys_of(&name_words(&field.path).join(" "));
                 let is_called =
                     !name.is_empty() && name.iter().all(|&word| statement.find(word).is_some());
                 let (value, subject) = (&text[span.clone()], &subject.text);
                 let reason =
                     format!("The source has {value} for {}, and not for {subject}.", holder.label);
-                (is_telling || is_called).then(|| self.against(field, reason))
+                (is_distinctive || is_called).then(|| self.against(field, reason))
             })
         })
     }
@@ -193,7 +196,7 @@ impl Report<'_> {
             return None;
         }
         let agrees = |&at: &At| has_all(at) && has_negation(self.run.text(at)) == is_negated;
-        if self.tellings(keys[0]).iter().any(agrees) {
+        if self.sources_with(keys[0]).iter().any(agrees) {
             return None;
         }
         let theirs = self.run.atoms(nearest);

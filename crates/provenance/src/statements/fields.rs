@@ -1,7 +1,8 @@
-//! What JSON sources hold beyond their words: which fields are `false` or `null`, and which values
+//! What structured sources hold beyond their words: which fields are `false` or `null`, and which values
 //! belong to one record.
 
 use foldhash::{HashMap, HashSet};
+use loopscope_analysis::name_words;
 use loopscope_trace::{Body, json};
 use serde_json::{Map, Value};
 
@@ -13,9 +14,11 @@ use crate::{EventPart, Provenance};
 
 /// How many of the newest fields or records of one name are looked at.
 const MOST_ALIKE: usize = 32;
+const MOST_ROWS: usize = 500;
 const DEEPEST: usize = 16;
 /// A longer string is prose, and neither a label nor one value.
 const LONGEST_VALUE: usize = 60;
+const LONGEST_ROW: usize = 200;
 
 /// One field, as it is quoted.
 #[derive(Debug)]
@@ -34,7 +37,7 @@ pub(super) struct Flag {
     pub words: Vec<Key>,
     pub joined: Key,
     pub truth: Option<bool>,
-    /// Whether fields beside it are `true` or `false`, so that its `null` means unknown and not no.
+    /// Whether `true`, `false` or many `null`s stand beside it, so that its `null` means unknown.
     pub has_peers: bool,
     pub record: Option<usize>,
 }
@@ -167,7 +170,29 @@ impl Fields {
         let family = word_key(origin);
         let start =
             Position { passage: number, outer_name: "", name, family, record: None, depth: 0 };
-        value.into_iter().for_each(|value| self.add(value, start));
+        match value.map(json::unwrapped).as_deref() {
+            Some(Value::String(text)) if passage.part == EventPart::ToolResult => {
+                self.add_rows(text, start)
+            }
+            Some(value) => self.add(value, start),
+            None => {}
+        }
+    }
+
+    /// Reads plain text as records: a table's rows, and lines that begin with an id. The lines under
+    /// such a line are its own, up to a blank one.
+    fn add_rows(&mut self, text: &str, start: Position) {
+        let mut record = None;
+        for line in text.lines().take(MOST_ROWS).map(str::trim) {
+            match row_label(line) {
+                Some(label) => record = self.add_record(&[label], start.family, None),
+                None if line.is_empty() => record = None,
+                None => {}
+            }
+            if record.is_some() {
+                self.add_value(&line.into(), Position { record, ..start });
+            }
+        }
     }
 
     fn add(&mut self, value: &Value, at: Position) {
@@ -191,15 +216,16 @@ impl Fields {
         // A record's fields are named from the record on.
         let at =
             Position { family, record, name: if labels.is_empty() { at.name } else { "" }, ..at };
-        let names: Vec<_> = object.keys().map(|name| humps(name)).collect();
+        let names: Vec<_> = object.keys().map(|name| name_words(name)).collect();
         let mut starts: HashMap<&str, usize> = HashMap::default();
         names.iter().flat_map(|it| it.first()).for_each(|it| *starts.entry(it).or_default() += 1);
-        let has_peers = object.values().filter(|it| it.is_boolean()).count() >= 2;
+        let count = |is_it: fn(&Value) -> bool| object.values().filter(|it| is_it(it)).count();
+        let has_peers = count(Value::is_boolean) >= 2 || count(Value::is_null) >= 4;
         let mut timetable = Timetable { days: Default::default() };
         for ((name, value), words) in object.iter().zip(&names) {
             let at = at.inside(name);
             // A first word that several fields share is a prefix, which no sentence repeats.
-            let has_prefix = words.len() > 1 && starts[words[0]] > 1;
+            let has_prefix = words.len() > 1 && starts[&*words[0]] > 1;
             let own = &words[usize::from(has_prefix)..];
             let joined = word_key(&own.concat());
             self.names.extend(keys_of(&words.join(" ")).into_iter().chain([joined]));
@@ -268,7 +294,8 @@ impl Fields {
             _ => return,
         };
         let Current { records, values, holders, .. } = &mut self.current;
-        let is_one_value = value.as_str().is_none_or(|text| text.len() <= LONGEST_VALUE);
+        let longest = if at.depth == 0 { LONGEST_ROW } else { LONGEST_VALUE };
+        let is_one_value = value.as_str().is_none_or(|text| text.len() <= longest);
         for &key in &keys {
             let mut holder = Some(record);
             while let Some(outer) = holder {
@@ -305,6 +332,21 @@ fn label<'v>(name: &str, value: &'v Value) -> Option<&'v str> {
     (is_name || is_id(text)).then_some(text)
 }
 
+/// A table row's first cell, or an id that is the line's first or second word.
+fn row_label(line: &str) -> Option<&str> {
+    if line.len() > LONGEST_ROW {
+        return None;
+    }
+    if let Some(cells) = line.strip_prefix('|') {
+        let cell = cells.split('|').next()?.trim();
+        return (cell.len() >= 3 && cell.contains(char::is_alphabetic)).then_some(cell);
+    }
+    let words = line.split([' ', '\t', ',', ':', '：', '，']);
+    let words = words.map(|it| it.trim_matches(|it: char| it.is_ascii_punctuation()));
+    let mut opening = words.filter(|it| it.contains(char::is_alphabetic)).take(2);
+    opening.find(|it| it.len() >= 4 && it.starts_with(char::is_uppercase) && is_id(it))
+}
+
 fn is_id(text: &str) -> bool {
     text.contains(|it: char| it.is_ascii_digit())
         && scan::atoms(text)
@@ -314,20 +356,4 @@ fn is_id(text: &str) -> bool {
 
 pub(super) fn keys_of(text: &str) -> Vec<Key> {
     scan::atoms(text).iter().filter(|it| it.shape != Shape::Alias).map(|it| it.key).collect()
-}
-
-/// The words of `freeParking`, `free_parking` or `Free parking`.
-pub(super) fn humps(name: &str) -> Vec<&str> {
-    let mut words = Vec::new();
-    for part in name.split(|it: char| !it.is_alphanumeric()).filter(|it| !it.is_empty()) {
-        let (bytes, mut start) = (part.as_bytes(), 0);
-        for at in 1..bytes.len() {
-            if bytes[at].is_ascii_uppercase() && bytes[at - 1].is_ascii_lowercase() {
-                words.push(&part[start..at]);
-                start = at;
-            }
-        }
-        words.push(&part[start..]);
-    }
-    words
 }

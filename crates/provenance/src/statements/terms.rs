@@ -6,14 +6,14 @@ use std::sync::LazyLock;
 use foldhash::{HashMap, HashSet};
 use regex::Regex;
 
-use super::Report;
+use super::Retelling;
 use super::times::{self, Time};
 use crate::index::At;
 use crate::scan::{self, Atom, Shape};
 use crate::words::{Key, pattern, spelling_key};
 
 /// How many given sentences are kept for a word: the newest.
-const MOST_TELLINGS: usize = 64;
+const MOST_SOURCES: usize = 64;
 const LONGEST_LABEL: usize = 30;
 /// How many of the newest given values a figure may be rounded from.
 const MOST_ROUNDED: usize = 256;
@@ -44,7 +44,7 @@ static NO_ASSERTION: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 /// For each word, the newest given sentences that have it.
-pub(super) type Tellings = HashMap<Key, Vec<At>>;
+pub(super) type SourcesByWord = HashMap<Key, Vec<At>>;
 
 #[derive(Debug)]
 pub(super) struct Term {
@@ -92,19 +92,15 @@ impl Statement {
 }
 
 pub(super) fn asserts(text: &str) -> bool {
-    !crate::markdown::is_heading(text) && !NO_ASSERTION.is_match(&text.to_ascii_lowercase())
+    !NO_ASSERTION.is_match(&text.to_ascii_lowercase())
 }
 
-pub(super) fn is_item(text: &str) -> bool {
-    text.starts_with(['-', '•']) || text.starts_with("* ")
-}
-
-impl Report<'_> {
-    pub(super) fn statement(&self, at: At, tellings: &mut Tellings) -> Statement {
+impl Retelling<'_> {
+    pub(super) fn statement(&self, at: At, sources: &mut SourcesByWord) -> Statement {
         let text = self.run.text(at);
         let (atoms, times) = (scan::atoms(text), times::times(text));
         let mut is_known = |key: Key| {
-            let told = tellings.entry(key).or_insert_with(|| self.tellings(key));
+            let told = sources.entry(key).or_insert_with(|| self.sources_with(key));
             !told.is_empty() || self.fields.has_name(key) || self.explained.contains(&key)
         };
         // A word is covered by any spelling of it, and a Chinese character by either of its pairs.
@@ -158,7 +154,7 @@ impl Report<'_> {
         let Shape::Number(value, _) = atom.shape else { return false };
         let is_exact_to = |step: &f64| ((value / step).round() * step - value).abs() < 1e-9;
         let step = [1.0, 0.1, 0.01, 0.001].into_iter().find(is_exact_to).unwrap_or(0.0001);
-        let given = &self.run.given_values;
+        let given = &self.run.shared.given_values;
         let mut newest =
             given[..given.partition_point(|it| it.0 < self.start)].iter().rev().take(MOST_ROUNDED);
         (value >= 10.0 || step < 1.0)
@@ -167,10 +163,10 @@ impl Report<'_> {
 
     /// The newest given sentences that have the key. The oldest are tried too, since an agent's own
     /// repeats can bury a source.
-    pub(super) fn tellings(&self, key: Key) -> Vec<At> {
+    pub(super) fn sources_with(&self, key: Key) -> Vec<At> {
         let all = self.run.index.before(key, self.start);
-        let (old, new) = all.split_at(all.len().saturating_sub(2 * MOST_TELLINGS));
+        let (old, new) = all.split_at(all.len().saturating_sub(2 * MOST_SOURCES));
         let tried = new.iter().rev().chain(old.iter().take(8));
-        tried.copied().filter(|&at| self.was_given(at)).take(MOST_TELLINGS).collect()
+        tried.copied().filter(|&at| self.was_given(at)).take(MOST_SOURCES).collect()
     }
 }

@@ -5,7 +5,9 @@
 
 use foldhash::HashSet;
 
-use super::words::{Phrase, fold, words};
+use loopscope_trace::words;
+
+use super::words::{Phrase, fold};
 
 /// The lengths in bytes of the beginnings that are held.
 const BEGINNINGS: [usize; 8] = [3, 4, 5, 6, 8, 12, 16, 24];

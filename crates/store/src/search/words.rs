@@ -1,32 +1,8 @@
-//! What search takes for a word, and finding a phrase of words in a text.
+//! Finds a phrase in a text, whatever its case and punctuation.
 
 use std::ops::Range;
 
-use loopscope_trace::is_cjk;
-
-/// The place of each run of letters and digits. A Chinese, Japanese or Korean character is a word.
-pub(super) fn words(text: &str) -> impl Iterator<Item = Range<usize>> {
-    let mut at = 0;
-    std::iter::from_fn(move || {
-        // Most text is ASCII, which need not be decoded.
-        let bytes = text.as_bytes();
-        while !bytes.get(at)?.is_ascii_alphanumeric() && bytes[at].is_ascii() {
-            at += 1;
-        }
-        let end = at + bytes[at..].iter().take_while(|it| it.is_ascii_alphanumeric()).count();
-        if bytes.get(end).is_none_or(u8::is_ascii) {
-            return Some(std::mem::replace(&mut at, end)..end);
-        }
-        let (skipped, first) = text[at..].char_indices().find(|(_, it)| it.is_alphanumeric())?;
-        let start = at + skipped;
-        let ends = |it: char| !it.is_alphanumeric() || (!it.is_ascii() && is_cjk(it));
-        at = match ends(first) {
-            true => start + first.len_utf8(),
-            false => text[start..].find(ends).map_or(text.len(), |len| start + len),
-        };
-        Some(start..at)
-    })
-}
+use loopscope_trace::words;
 
 /// Puts `word` into `folded` in lower case. Each character is folded alone, so that the beginning
 /// of a word folds as the whole word does.

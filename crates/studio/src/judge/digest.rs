@@ -2,7 +2,6 @@
 
 use std::collections::BTreeSet;
 
-use loopscope_provenance::Provenance;
 use serde_json::json;
 
 use crate::runs::LoadedRun;
@@ -20,7 +19,7 @@ pub(super) struct Digest {
 
 /// One JSON line for each text, so that nothing in a trace can pass for our own words.
 pub(super) fn write(run: &LoadedRun, leads: &[(usize, String)], budget: usize) -> Digest {
-    let provenance = Provenance::new(run.header(), run.events(), &run.analysis);
+    let provenance = run.provenance();
     let steps = chosen_steps(run.events().len(), leads, budget / (SHORTEST_TEXT + LINE_OVERHEAD));
     let texts: Vec<_> = steps
         .iter()

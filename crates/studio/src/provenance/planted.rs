@@ -7,7 +7,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use loopscope_analysis::{Analysis, PriceBook, Settings};
-use loopscope_provenance::{Claim, Provenance, Verdict};
+use loopscope_provenance::{Claim, Provenance, RunIndex, Verdict};
 use loopscope_trace::{
     Body, ChatMessage, Content, ContentHash, Context, EndStatus, Event, Message,
 };
@@ -172,7 +172,8 @@ fn rewritten(events: &[Event], texts: &HashMap<String, String>) -> Vec<Event> {
 
 fn claims(run: &LoadedRun, events: &[Event]) -> Vec<Claim> {
     let analysis = Analysis::new(run.header(), events, &Settings::default(), &PriceBook::default());
-    Provenance::new(run.header(), events, &analysis).claims(usize::MAX).claims
+    let index = RunIndex::new(run.header(), events, &analysis);
+    Provenance::new(&index, events, &analysis).claims(usize::MAX).claims
 }
 
 /// Plants one invention in a reply, lets the next user's message or tool result echo it, and has

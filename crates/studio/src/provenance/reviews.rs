@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use strum::Display;
 use ts_rs::TS;
 
-use super::{ReviewedClaim, read};
+use super::{Claims, ReviewedClaim, read};
 use crate::provenance::ClaimTracer;
 use crate::runs::{LoadedRun, find};
 use crate::{Error, Result};
@@ -60,16 +60,22 @@ impl Reviews {
     }
 
     /// Adds the reviewed text that is not listed, after the claims that are flagged.
-    pub fn add_traced(&self, run: &LoadedRun, listed: &mut Vec<ReviewedClaim>) {
+    pub fn add_traced(&self, run: &LoadedRun, claims: &mut Claims) {
+        let Claims { claims: listed, counts, .. } = claims;
         let is_unlisted = |id: &&String| listed.iter().all(|it| it.claim.id != **id);
         let unlisted: Vec<_> = self.claims.keys().filter(is_unlisted).collect();
         if unlisted.is_empty() {
             return;
         }
         let provenance = read(run, self, &[]);
-        let chains = unlisted.into_iter().filter_map(|id| self.chain(&provenance, id));
-        let traced =
-            chains.map(|it| ReviewedClaim { review: self.of(&it.claim.id), claim: it.claim });
+        let chains: Vec<_> =
+            unlisted.into_iter().filter_map(|id| self.chain(&provenance, id)).collect();
+        // A claim that only lies beyond the list's limit has been counted.
+        let uncounted = chains.iter().filter(|it| !provenance.lists(&it.claim.id));
+        uncounted.for_each(|it| counts.add(it.claim.verdict));
+        let traced = chains
+            .into_iter()
+            .map(|it| ReviewedClaim { review: self.of(&it.claim.id), claim: it.claim });
         let at = listed.iter().take_while(|it| it.claim.verdict.is_flagged()).count();
         listed.splice(at..at, traced);
     }
@@ -159,7 +165,7 @@ impl ClaimTracer {
             let ends = [rewording.earlier.clone(), rewording.later.clone()];
             self.reader
                 .view(id, move |run| {
-                    let provenance = Provenance::new(run.header(), run.events(), &run.analysis);
+                    let provenance = run.provenance();
                     match ends.iter().find(|it| provenance.locate(&it.event, &it.text).is_none()) {
                         Some(it) => Err(Error::usage(format!(
                             "the event `{}` does not say \"{}\"",
@@ -204,6 +210,22 @@ mod tests {
     use crate::Studio;
 
     #[tokio::test]
+    async fn a_review_does_not_make_the_run_be_indexed_again() {
+        let folder = tempfile::tempdir().unwrap();
+        let studio = Studio::open(folder.path()).await.unwrap();
+        let trace =
+            r#"{"type": "message", "agent": "clerk", "payload": "Its number is KT-55120."}"#;
+        let run = &studio.import_bytes("run", trace.into()).await.unwrap().runs[0];
+        let before = studio.reader().load(run).await.unwrap();
+        let edit = ReviewEdit { decision: Some(Decision::Confirmed), note: None };
+        studio.tracer().review_claim(run, &Subject::Text("KT-55120".into()), &edit).await.unwrap();
+        let after = studio.reader().load(run).await.unwrap();
+        let text = |run: &LoadedRun| run.provenance().texts_of(0).next().unwrap().1.as_ptr();
+        assert!(after.info().revision > before.info().revision);
+        assert_eq!(text(&after), text(&before));
+    }
+
+    #[tokio::test]
     async fn a_review_stays_with_a_report_whose_id_has_changed() {
         let folder = tempfile::tempdir().unwrap();
         let studio = Studio::open(folder.path()).await.unwrap();
@@ -225,6 +247,9 @@ mod tests {
         let listed = studio.tracer().claims(run, 10).await.unwrap().claims;
         let listed: Vec<_> = listed.iter().map(|it| (&*it.claim.id, it.is_dismissed())).collect();
         assert_eq!(listed, [(id, true)]);
+        let (loaded, reviews) =
+            (studio.reader().load(run).await.unwrap(), studio.tracer().reviews(run).await.unwrap());
+        assert!(crate::provenance::weighing::undecided(&loaded, &reviews).is_empty());
         let subject = Subject::Claim(id.into());
         studio.tracer().review_claim(run, &subject, &ReviewEdit::default()).await.unwrap();
         assert!(studio.tracer().reviews(run).await.unwrap().claims.is_empty());

@@ -6,9 +6,10 @@ use serde_json::{Value, json};
 use strum::Display;
 use ts_rs::TS;
 
-use super::read;
+use super::{Reviews, claims_of};
 use crate::judge::Judge;
 use crate::judge::Judging;
+use crate::runs::LoadedRun;
 use crate::{JudgeRequest, Opinion, Result};
 
 /// How many of one run's claims are weighed.
@@ -64,13 +65,8 @@ impl Judging {
             (self.reader.load_uncached(&judge.run).await?, self.tracer.reviews(&judge.run).await?);
         let id = run.info().id.clone();
         let open = tokio::task::spawn_blocking(move || {
-            let provenance = read(&run, &reviews, &[]);
-            let is_open = |claim: &Claim| {
-                !matches!(claim.verdict, Verdict::Grounded | Verdict::Computed)
-                    && reviews.of(&claim.id).is_none_or(|it| it.decision.is_none())
-            };
-            let listed = provenance.claims(MOST_WEIGHED + reviews.claims.len()).claims;
-            let open = listed.into_iter().filter(is_open).take(MOST_WEIGHED);
+            let provenance = run.provenance();
+            let open = undecided(&run, &reviews).into_iter();
             open.map(|claim| (provenance.nearest_passages(&claim), claim)).collect::<Vec<_>>()
         });
         for (passages, claim) in open.await? {
@@ -81,6 +77,16 @@ impl Judging {
         judge.opinion.claims.sort_by_key(|it| it.support);
         Ok(())
     }
+}
+
+/// The claims that neither the rules nor a reviewer have settled.
+pub(super) fn undecided(run: &LoadedRun, reviews: &Reviews) -> Vec<Claim> {
+    let listed = claims_of(run, reviews, &[], MOST_WEIGHED + reviews.claims.len()).claims;
+    let open = listed.into_iter().filter(|it| {
+        !matches!(it.claim.verdict, Verdict::Grounded | Verdict::Computed)
+            && it.review.as_ref().is_none_or(|review| review.decision.is_none())
+    });
+    open.map(|it| it.claim).take(MOST_WEIGHED).collect()
 }
 
 /// It names no run or event, so that the same content is the same question.

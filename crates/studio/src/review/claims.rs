@@ -15,7 +15,7 @@ use crate::{Claim, ErrorKind, Result, Settings, Verdict};
 
 const CACHE: &str = "claims";
 /// Raise it when claims are found or judged differently, so that stored ones are found again.
-const METHOD: u32 = 1;
+const METHOD: u32 = 2;
 const RUNS_AT_ONCE: usize = 2;
 const USES_KEPT: usize = 3;
 

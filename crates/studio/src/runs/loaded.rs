@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, OnceLock, mpsc};
 
 use loopscope_analysis::{AnalysedRun, Analysis, Findings, PriceBook, Settings};
-use loopscope_provenance::ClaimList;
+use loopscope_provenance::{ClaimList, Provenance, RunIndex};
 use loopscope_store::Store;
 use loopscope_store::{RunInfo, StoredRun, Transaction};
 use loopscope_trace::{ContentHash, Event, Redaction, RunHeader};
@@ -31,6 +31,8 @@ pub(crate) struct LoadedRun {
     pub prices_hash: ContentHash,
     /// Its first claims, once they are asked for. Findings and the Claims tab both need them.
     pub claims: OnceLock<ClaimList>,
+    /// Built when claims are first asked for, and kept while the events stay the same.
+    index: Arc<OnceLock<RunIndex>>,
     /// What the rules have gathered, which a run that only grows takes over.
     findings: Arc<Mutex<Findings>>,
     pub(super) summary: OnceLock<Arc<super::Summary>>,
@@ -66,6 +68,12 @@ impl LoadedRun {
         )
     }
 
+    pub fn provenance(&self) -> Provenance<'_> {
+        let (events, analysis) = (self.events(), &self.analysis);
+        let index = self.index.get_or_init(|| RunIndex::new(self.header(), events, analysis));
+        Provenance::new(index, events, analysis)
+    }
+
     /// Who an event belongs to: an agent, the user, or nobody.
     pub fn actor(&self, step: usize) -> Option<&str> {
         self.analysis.agent_of(step).or(self.events().get(step)?.agent.as_deref())
@@ -85,6 +93,7 @@ impl LoadedRun {
         Self {
             analysis: Analysis::new(&info.header, events, &self.settings, prices),
             claims: OnceLock::new(),
+            index: Arc::default(),
             findings: Arc::default(),
             summary: OnceLock::new(),
             redaction: Some(Arc::new(redaction)),
@@ -215,7 +224,7 @@ impl RunReader {
         let execution = store.run_value(&info, Execution::NAME).await?;
         let summary = self.stored_summary(&mut store, &info).await?;
         let blank = Analysis::new(&info.header, &[], &settings, &config.prices);
-        let mut findings = Findings::default();
+        let (mut findings, mut index) = (Findings::default(), Arc::default());
         let (stored, mut analysis) =
             match old.filter(|old| old.info().created_at == info.created_at) {
                 Some(mut old) => {
@@ -226,6 +235,9 @@ impl RunReader {
                     // A request may still be reading the shorter run with the old state.
                     if let Some(gathered) = old.findings.try_lock().ok().filter(|_| only_grew) {
                         findings = gathered.clone();
+                    }
+                    if only_grew && unchanged == old.stored.events.len() {
+                        index = old.index;
                     }
                     (old.stored, if only_grew { old.analysis } else { blank })
                 }
@@ -240,6 +252,7 @@ impl RunReader {
             execution,
             prices_hash: config.prices_hash,
             claims: OnceLock::new(),
+            index,
             findings: Arc::new(findings.into()),
             summary: summary.map(OnceLock::from).unwrap_or_default(),
             redaction: None,

@@ -111,6 +111,9 @@ impl Line<'_> {
             "git" if !is_in(ACTING) => return self.git(subcommand, is_in(LOOKING)),
             "curl" | "wget" | "gh" => self.request(),
             _ if is_in(LOOKING) => Intent::read(),
+            _ if is_in(ACTING) && self.has("--dry-run --dry-run=client --dry-run=server") => {
+                Intent::read()
+            }
             _ if is_in(ACTING) => self.act(format!("{} {subcommand}", self.program)),
             "mail" | "sendmail" | "scp" | "kill" | "pkill" => self.act(self.program.into()),
             _ => return self.lookup().map_or_else(|| self.program_intents(), |it| vec![it]),

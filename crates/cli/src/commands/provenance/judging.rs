@@ -1,7 +1,7 @@
 //! Asking a model: its price comes first.
 
 use loopscope_studio::lab::Budget;
-use loopscope_studio::{JudgeRequest, Opinion, Result, Unasked};
+use loopscope_studio::{Error, JudgeRequest, Opinion, Result, Unasked};
 
 use crate::ask::{Consent, is_interactive};
 use crate::output::Output;
@@ -22,15 +22,22 @@ pub struct Judging {
     consent: Consent,
 }
 
+/// What the judge is asked about.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Scope {
+    Claims,
+    Diagnosis,
+    ManyRuns,
+}
+
 impl Judging {
     /// The request that sends nothing, if there is a judge.
-    pub fn preview(&self) -> Option<JudgeRequest> {
+    pub fn preview(&self) -> Result<Option<JudgeRequest>> {
+        if self.judge.is_none() && self.consent.dry_run {
+            return Err(Error::usage("--dry-run shows the price of --judge, which is not given"));
+        }
         let budget = Budget { usd: self.budget, tokens: self.budget_tokens };
-        Some(JudgeRequest { model: self.judge.clone()?, dry_run: true, budget })
-    }
-
-    pub fn is_dry_run(&self) -> bool {
-        self.consent.dry_run
+        Ok(self.judge.clone().map(|model| JudgeRequest { model, dry_run: true, budget }))
     }
 
     /// Shows the price, and gives the request that sends the questions if any are to be sent. A
@@ -39,16 +46,19 @@ impl Judging {
         &self,
         output: &Output,
         previewed: Option<&Opinion>,
-        is_many: bool,
+        scope: Scope,
     ) -> Result<Option<JudgeRequest>> {
-        let open = previewed.filter(|it| it.unasked.questions > 0 && !self.is_dry_run());
+        let open = previewed.filter(|it| it.unasked.questions > 0 && !self.consent.dry_run);
         let Some(opinion) = open else { return Ok(None) };
-        let more = if is_many { "" } else { " Each rewording that it accepts adds a short one." };
+        let more = match scope {
+            Scope::Claims => " Each rewording that it accepts adds a short one.",
+            Scope::Diagnosis | Scope::ManyRuns => "",
+        };
         output.note(format!("For {}: {}.{more}", opinion.model, price(opinion.unasked)));
-        if is_many || is_interactive() {
+        if scope == Scope::ManyRuns || is_interactive() {
             self.consent.obtain(output, "the judge").await?;
         }
-        Ok(self.preview().map(|it| JudgeRequest { dry_run: false, ..it }))
+        Ok(self.preview()?.map(|it| JudgeRequest { dry_run: false, ..it }))
     }
 }
 

@@ -7,6 +7,9 @@ use regex::Regex;
 
 use crate::words::pattern;
 
+/// How far before some words a negation bears on them, in bytes.
+const NEGATION_REACH: usize = 16;
+
 const NEGATION: &str = concat!(
     r"\b(no|not|non|never|without|neither|nor|none|cannot|lacks?|lacking|unavailable|absence|false",
     r"|disabled|unable|ineligible)\b|n['’]t\b|不|没|无|未|非|否",
@@ -50,7 +53,7 @@ static CONDITIONAL: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Polarity {
+pub(crate) enum Polarity {
     Affirmed,
     Denied,
     /// Its clause has a negation, which may be about something else.
@@ -65,12 +68,18 @@ fn plain(text: &str) -> String {
     NO_NEGATION.replace_all(&text.to_ascii_lowercase(), blanks).into_owned()
 }
 
-pub(super) fn has_negation(text: &str) -> bool {
+pub(crate) fn has_negation(text: &str) -> bool {
     NEGATES.is_match(&plain(text))
 }
 
+/// Whether a negation stands among the words at `span`, or just before them.
+pub(crate) fn is_negated_at(text: &str, span: &Range<usize>) -> bool {
+    let start = span.start.saturating_sub(NEGATION_REACH);
+    NEGATES.find_iter(&plain(text)).any(|it| it.end() > start && it.start() < span.end)
+}
+
 /// What the sentence says of the words at `span`.
-pub(super) fn polarity(text: &str, span: &Range<usize>) -> Polarity {
+pub(crate) fn polarity(text: &str, span: &Range<usize>) -> Polarity {
     let lower = plain(text);
     let start = NEW_CLAUSE.find_iter(&lower[..span.start]).last().map_or(0, |it| it.end());
     let end = NEW_CLAUSE.find(&lower[span.end..]).map_or(lower.len(), |it| span.end + it.start());

@@ -1,5 +1,6 @@
 //! What is no claim is not flagged.
 
+use loopscope_provenance::Verdict;
 use serde_json::{Value, json};
 
 use super::reply;
@@ -47,4 +48,34 @@ fn words_before_a_written_command_are_thinking() {
     let step = "It is in src/limits.py, which must hold the quota table.\n```bash\nls\n```";
     let output = say("user", "<returncode>0</returncode>\n<output>\na.py\n</output>");
     assert_eq!(run([reply("bot", &["Fix it"], step), output]).flagged(), [""; 0]);
+}
+
+#[test]
+fn a_thought_that_a_tool_bears_out_or_that_began_in_a_command_is_no_claim() {
+    let known =
+        [remark("It returns a RowCursor here."), remark("The loop drains the RowCursor.")].concat();
+    assert_eq!(run(known.clone()).flagged(), ["RowCursor"]);
+    let shown = sh("cat db.py", 0, "Open a RowCursor on the table, lazily.");
+    assert_eq!(run([known, vec![shown]].concat()).flagged(), [""; 0]);
+    let range = [remark("I cut 410,415 from it."), remark("The range 410,415 is gone.")].concat();
+    assert_eq!(
+        run([vec![sh("sed -n '410,415p' a.py", 0, "x")], range].concat()).flagged(),
+        [""; 0]
+    );
+}
+
+#[test]
+fn an_unrelated_figure_is_no_near_miss() {
+    let verdict = |output| {
+        let answer = reply("bot", &["Fix it"], "The script has 2,318 lines.");
+        run([sh("look", 0, output), answer]).claims()[0].verdict
+    };
+    assert_eq!(verdict("lines: 2518"), Verdict::Altered);
+    assert_eq!(verdict("-rw-r--r-- 1 me staff 2518 setup.cfg"), Verdict::Unsupported);
+}
+
+#[test]
+fn a_summary_of_steps_that_the_log_lacks_is_not_flagged() {
+    let summary = json!({"type": "compaction", "summary": "The fault is in src/login.rs."});
+    assert_eq!(run([say("user", "Go on."), summary]).flagged(), [""; 0]);
 }

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::sync::LazyLock;
 
 use foldhash::{HashMap, HashSet};
-use loopscope_analysis::{Analysis, CallReading};
+use loopscope_analysis::{Analysis, CallReading, file_name};
 use loopscope_trace::effect::{Act, Change, Check, CheckResult, Edit, Effect};
 use loopscope_trace::{Body, Event, ToolCall, json};
 use regex::Regex;
@@ -34,7 +34,7 @@ pub(super) struct Done<T> {
 }
 
 /// A call whose effects we cannot read.
-pub(super) struct Unread<'a> {
+pub(super) struct UnknownCall<'a> {
     pub call: &'a ToolCall,
     pub reading: &'a CallReading,
     /// The script that it ran, where the run wrote that.
@@ -42,7 +42,7 @@ pub(super) struct Unread<'a> {
 }
 
 #[derive(Default)]
-pub(super) struct Record<'a> {
+pub(super) struct History<'a> {
     pub checks: Vec<Done<Cow<'a, Check>>>,
     /// The checks that ran while the agent's edits were undone, by their `order`, each with the
     /// event that redid the edits.
@@ -53,7 +53,7 @@ pub(super) struct Record<'a> {
     pub acts: Vec<Done<&'a Act>>,
     pub hand_overs: Vec<Done<()>>,
     pub state_writes: Vec<Done<()>>,
-    pub unread: Vec<Done<Unread<'a>>>,
+    pub unknown_calls: Vec<Done<UnknownCall<'a>>>,
     pub reads: Vec<Done<&'a ToolCall>>,
     /// The events in which a person spoke.
     pub turns: Vec<Done<()>>,
@@ -81,10 +81,6 @@ pub(super) fn all_before<T>(
     list[..list.partition_point(|it| it.index < end)].iter().rev()
 }
 
-pub(super) fn file_name(path: &str) -> &str {
-    path.rsplit(['/', '\\']).next().unwrap_or(path)
-}
-
 pub(super) fn answer(call: &ToolCall) -> String {
     call.answer().map(|it| json::display(it).to_ascii_lowercase()).unwrap_or_default()
 }
@@ -93,14 +89,14 @@ pub(super) fn request(call: &ToolCall) -> String {
     format!("{} {}", call.tool, json::display(&call.args)).to_ascii_lowercase()
 }
 
-impl<'a> Record<'a> {
+impl<'a> History<'a> {
     pub fn new(events: &'a [Event], analysis: &'a Analysis) -> Self {
-        let mut record = Self::default();
+        let mut history = Self::default();
         let mut first_request = None;
         for (index, event) in events.iter().enumerate() {
             if let Some((call, reading)) = analysis.call(events, index) {
-                record.has_calls = true;
-                record.add_call(index, call, reading);
+                history.has_calls = true;
+                history.add_call(index, call, reading);
                 continue;
             }
             match &event.body {
@@ -108,33 +104,33 @@ impl<'a> Record<'a> {
                     let Some(passed) = verification.passed else { continue };
                     let result = if passed { CheckResult::Passed } else { CheckResult::Failed };
                     let check =
-                        record.done(index, Cow::Owned(Check { result, ..Check::default() }));
-                    record.checks.push(check);
+                        history.done(index, Cow::Owned(Check { result, ..Check::default() }));
+                    history.checks.push(check);
                 }
                 Body::StateWrite(_) => {
-                    let write = record.done(index, ());
-                    record.state_writes.push(write);
+                    let write = history.done(index, ());
+                    history.state_writes.push(write);
                 }
                 _ if event.is_from_user() => {
-                    let turn = record.done(index, ());
-                    record.turns.push(turn);
+                    let turn = history.done(index, ());
+                    history.turns.push(turn);
                 }
                 Body::ModelCall(call) => {
-                    record.has_models = true;
-                    record.offers_tools |= call.tools.is_some();
+                    history.has_models = true;
+                    history.offers_tools |= call.tools.is_some();
                     let asks = call.output.as_ref().is_some_and(|it| !it.tool_calls.is_empty());
                     first_request = first_request.or(asks.then_some(index));
                 }
                 // A call with only a name, or a summary of work from before the record began.
-                Body::ToolCall(_) => _ = record.first_gap.get_or_insert(index),
-                Body::Compaction(_) if !record.has_calls => {
-                    _ = record.first_gap.get_or_insert(index)
+                Body::ToolCall(_) => _ = history.first_gap.get_or_insert(index),
+                Body::Compaction(_) if !history.has_calls => {
+                    _ = history.first_gap.get_or_insert(index)
                 }
                 _ => {}
             }
         }
-        record.first_gap = record.first_gap.or(first_request.filter(|_| !record.has_calls));
-        record
+        history.first_gap = history.first_gap.or(first_request.filter(|_| !history.has_calls));
+        history
     }
 
     fn done<T>(&mut self, index: usize, what: T) -> Done<T> {
@@ -162,7 +158,11 @@ impl<'a> Record<'a> {
                 Effect::Unknown => {
                     let mut scripts = reading.scripts.iter();
                     let script = scripts.find_map(|it| self.scripts.get(&**it).copied());
-                    self.unread.push(Done { index, order, what: Unread { call, reading, script } });
+                    self.unknown_calls.push(Done {
+                        index,
+                        order,
+                        what: UnknownCall { call, reading, script },
+                    });
                 }
                 Effect::Note | Effect::Finish => {}
             }
@@ -223,7 +223,7 @@ fn changes_code(change: &Change) -> bool {
     }
 }
 
-impl Unread<'_> {
+impl UnknownCall<'_> {
     /// Whether it may have done a thing that `words` speak of. A subagent, a tool that we do not
     /// know and a project's script may have done anything. Code that the run shows must speak of it.
     pub fn may_have(&self, words: impl Fn(&str) -> bool) -> bool {
