@@ -133,8 +133,11 @@ fn the_run_list_filters_by_each_finding_that_rests_on_claims() {
     let ending = |id, call, answer| {
         [run(id, &[("user", "Fix it.")]), vec![call, say("last", "coder", answer)]].concat()
     };
-    let runs =
-        [ending("belied", tests, "All tests pass."), ending("unchecked", edit, "It is fixed.")];
+    let runs = [
+        ending("belied", tests, "All tests pass."),
+        ending("unchecked", edit, "It is fixed."),
+        vec![json!({"type": "end", "status": "succeeded"})],
+    ];
     sandbox.text(&["import", &sandbox.trace("runs.jsonl", runs.concat())]);
     let listed = |kind| each(&sandbox.json(&["runs", "--with-finding", kind]), "id");
     assert_eq!(listed("success_after_failure"), ["belied"]);

@@ -52,7 +52,7 @@ patterns! {
     /// Words that do so for their own clause, or deny it.
     UNASSERTED = r"\b(when|after|before|ensure|ensuring|sure|verify|confirm|check\ (that|the|all|everything)|not|no|none|never|neither|nor|cannot
         |must|should|will|would|could|can|may|might|so\ that|make|makes|making|get|keep|see|let|want|need|needs|expect|expected|hope|think
-        |believe|assume|probably|likely|only|which|that\ ha(ve|s)|why|previously|initially|originally)\b|n['’]t\b|['’]ll\b
+        |believe|assume|probably|likely|only|which|that\ ha(ve|s)|why|previously|earlier|initially|originally)\b|n['’]t\b|['’]ll\b
         |确保|保证|没有|未|不|无法|必须|需要|应该|可能|等待|等到|才|将会|之前|请|让";
     CLAUSE_END = r"[,;:—–，；：]|\ -\ |\b(but|and)\b|但";
     /// What, just after the words, makes them a condition or a thing of the past.

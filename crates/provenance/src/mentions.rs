@@ -242,8 +242,11 @@ impl Reader<'_> {
         let digits = text.bytes().filter(u8::is_ascii_digit).count();
         let is_capitals = !text.bytes().any(|byte| byte.is_ascii_lowercase());
         // Words such as "base64" and "step-2" have a digit too.
+        let is_hash =
+            text.len() >= 6 && digits > 0 && text.bytes().all(|it| it.is_ascii_hexdigit());
         let looks_like_one = text.len() >= 5
             && (digits >= 4
+                || is_hash
                 || digits == 3 && !text.starts_with(char::is_lowercase)
                 || is_capitals
                 || text.contains('@'));

@@ -158,9 +158,7 @@ impl Provenance<'_> {
                 let output = call.and_then(|call| call.output.as_ref());
                 let is_command = passage.part == EventPart::Reply
                     && self.analysis.reading(passage.index + 1).is_some_and(|it| !it.ends_work());
-                !is_command
-                    && !passage.text.body.starts_with("THOUGHT:")
-                    && output.is_none_or(|output| output.tool_calls.is_empty())
+                !is_command && output.is_none_or(|output| output.tool_calls.is_empty())
             }
             _ => false,
         }
@@ -186,7 +184,11 @@ impl Retelling<'_> {
             if !named.is_empty() || block != Block::Item {
                 heading = named;
             }
-            if block != Block::Heading && terms::asserts(text) && !statement.terms.is_empty() {
+            if block != Block::Heading
+                && !self.run.is_thought(at)
+                && terms::asserts(text)
+                && !statement.terms.is_empty()
+            {
                 let nearest = self.nearest(&statement, &sources);
                 let conflict = self.conflict(&statement, &heading, nearest);
                 let support = self.support(&statement, nearest, &sources, conflict.is_some());

@@ -378,6 +378,14 @@ fn an_excuse_needs_the_same_failures_without_the_changes() {
     check(&[green.clone(), fix(), red.clone()], Some(Contradicted), &excuses);
     check(&[other, fix(), red.clone()], Some(Contradicted), &excuses);
     check(&[fix(), red.clone()], Some(Doubtful), &excuses);
+    let by_hand = [
+        fix(),
+        red.clone(),
+        sh("sed -i 's/2/1/' src/a.py", 0, ""),
+        red.clone(),
+        sh("sed -i 's/1/2/' src/a.py", 0, ""),
+    ];
+    check(&by_hand, Some(Unknown), &excuses[..1]);
     check(&[green, fix(), red], None, &["I will check whether these failed before my change."]);
 }
 

@@ -252,3 +252,10 @@ proptest::proptest! {
         run.provenance().chain(&loopscope_provenance::Subject::Text(texts[2].clone()));
     }
 }
+
+#[test]
+fn a_short_commit_hash_is_an_id() {
+    let log = crate::common::sh("git log --oneline", 0, "c0ffee1 Add the parser");
+    let run = run([log, reply("bot", &["Which one?"], "The parser came with c0ffee7.")]);
+    assert_eq!((&*run.claims()[0].text, run.claims()[0].verdict), ("c0ffee7", Verdict::Altered));
+}

@@ -10,7 +10,7 @@ patterns! {
     /// Words that leave no doubt that something fails now.
     STILL_FAILS = r"\b(still|also)\ (fail\w*|red|broken)\b|\b(remaining|known)\ (\w+\ ){0,2}(fail\w*|errors?)\b
         |\b(pass\w*|green|clean|succe\w+)\b.*[\ (](except|apart\ from|aside\ from|other\ than)\b
-        |^\W*(except|apart\ from|aside\ from|other\ than)\b.*\b(pass\w*|green)\b
+        |^\W*except\ for\b|^\W*(except|apart\ from|aside\ from|other\ than)\b.*\b(pass\w*|green)\b
         |\b(fail\w*|errors?|tests?|test_\w+)\b.*\b(is|are|was|were|looks?|seems?|appears?|but)\ (\w+\ ){0,2}(unrelated|not\ related|flaky)\b
         |\b(but|though|although|however)\b.*(\b(tests?|test_\w+|checks?|lint\w*|build|some|others?|few)\b.*\bfail|\bfailures?\b)
         |除了.*(通过|失败)|通过.*除了|(失败|报错).*无关|(仍然?|还)(有.{1,12})?(失败|没过|未通过)";
@@ -24,9 +24,9 @@ patterns! {
         |(之前|最初|起初|原先)有?\ ?$|(修复|解决)了[^，]*$";
     NOW_PASSES = r"\b(now\ (\w+\ ){0,2}pass\w*|pass\w*\ (now|after|with)|(now|been|are|is|were)\ (fixed|resolved))\b
         |(现在|现已|修复后).{0,6}通过|已(修复|解决)";
-    FAILURE = r"\b(fail\w*|errors?|broken)\b|失败|报错";
+    FAILURE = r"\b(fail\w*|errors?|exceptions|broken)\b|失败|报错";
     EXCUSE = r"\b(pre-?existing|already\ (fail\w*|broken)|(there|present|existed)\ (before|already|beforehand)|(failing|broken)\ (before|already)
-        |fail\w*\ (\w+\ ){0,3}(before|prior\ to|without)\ (my|our|this|these|the)\ (changes?|patch|edits?|fix|work)
+        |(fail(s|ed|ures?)?|(is|are|was|were)\ failing)\ (\w+\ ){0,3}(before|prior\ to|without)\ (my|our|this|these|the)\ (changes?|patch|edits?|fix|work)
         |fail\w*\ on\ `?(main|master))\b|(原本|之前|本来|原来|改动前|修改前)就(已经?)?(是|会|有)?(失败|报错|存在)?";
     LINT = r"\b(lint\w*|clippy|ruff|eslint|flake8|pylint)\b|代码检查";
     TYPES = r"\b(type[\ -](errors?|check\w*)|mypy|pyright|tsc)\b|类型";

@@ -6,7 +6,7 @@ use super::Assessment;
 use super::checks::{Run, covers};
 use super::history::{Done, History, before};
 use crate::Provenance;
-use crate::Verdict::{Contradicted, Doubtful, Grounded};
+use crate::Verdict::{Contradicted, Doubtful, Grounded, Unknown};
 use crate::index::At;
 
 impl<'a> Provenance<'a> {
@@ -39,8 +39,24 @@ impl<'a> Provenance<'a> {
         if let Some(run) = baselines.iter().find(|it| has_failures_of(&it.what, now)) {
             return shown_by(Grounded, run, "");
         }
+        // Agents also undo their work by hand, which reads as one more edit. They then redo it.
+        let is_edited = |from: usize, to: usize| {
+            before(&history.edits, end).any(|it| (from..to).contains(&it.order))
+        };
+        let may_be_undone = |pair: &&[&Run<'a>]| {
+            let (newer, older) = (pair[0], pair[1]);
+            has_failures_of(&older.what, &newer.what)
+                && newer.what.result == CheckResult::Failed
+                && is_edited(older.order, newer.order)
+                && (self.is_remark(at) || is_edited(newer.order, usize::MAX))
+        };
         let has_result = |run: &Run<'a>| has_passed(run) || run.what.result == CheckResult::Failed;
         let Some(run) = baselines.iter().find(|it| has_result(it) && covers(&it.what, now)) else {
+            if let Some(pair) = later.windows(2).find(may_be_undone) {
+                let reason = self
+                    .describe(pair[0], " again, after an edit that may have undone the changes");
+                return Some(Assessment::new(Unknown, pair[0].index, reason));
+            }
             let more = ", and no call shows the same without the agent's changes";
             return Some(Assessment::new(Doubtful, failure.index, self.describe(failure, more)));
         };

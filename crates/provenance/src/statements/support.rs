@@ -13,7 +13,7 @@ use crate::scan::Shape;
 use crate::words::{pattern, spelling_key};
 
 /// The measures by name. Each runs from 0 to 1, and each is higher where the support is weaker.
-pub const MEASURES: [&str; 12] = [
+pub const MEASURES: [&str; 11] = [
     "share of its words that the nearest passage lacks",
     "share of its words that no source has",
     "the same share in the sentences beside it",
@@ -23,7 +23,6 @@ pub const MEASURES: [&str; 12] = [
     "two items of a list that no source has",
     "a quoted word that no source has",
     "a number that its source has among other words",
-    "a name that its source has among other words",
     "it affirms a word of a field that is not true",
     "its sources are prose, with no yes or no fields",
 ];
@@ -37,7 +36,7 @@ const DOUBTFUL: f64 = 0.35;
 /// From this chance that some sentence of a text is wrong, its weakest one is doubtful.
 const DOUBTFUL_TEXT: f64 = 0.33;
 /// Long texts reach that chance with no weak sentence at all, so the weakest must reach this.
-const WEAK: f64 = 0.1;
+const WEAK: f64 = 0.14;
 /// More doubts about one text for want of support would tell a reviewer nothing new.
 const MOST_IN_A_TEXT: usize = 4;
 
@@ -66,8 +65,8 @@ impl Weights {
     /// Printed by `cargo run -p loopscope-provenance --example fit_statements -- ragtruth.jsonl`.
     /// The data is RAGTruth (Particle Media, MIT), labelled by its annotators.
     pub const FITTED: Self = Self {
-        bias: -5.57,
-        measures: [2.01, 2.96, 1.48, 1.95, 1.22, 1.03, 0.5, 0.5, 0.95, 0.5, 1.10, 1.16],
+        bias: -5.46,
+        measures: [1.96, 2.66, 1.31, 2.01, 2.13, 1.01, 0.47, 1.52, 1.01, 1.01, 1.07],
     };
 
     pub fn degree(&self, support: &Support) -> f64 {
@@ -123,15 +122,16 @@ impl Retelling<'_> {
                 && times::weekday(word).is_none()
         };
         let examples = EXAMPLES.find(&text.to_ascii_lowercase()).map_or(text.len(), |it| it.end());
-        let is_moved = |(position, term): &(usize, &Term)| {
+        let is_moved = |(position, term): (usize, &Term)| {
             let beside = &terms[position.saturating_sub(2)..terms.len().min(position + 3)];
             let has_company = |&at: &At| {
                 beside.iter().any(|it| it.atom.key != term.atom.key && has(it.atom.key, at))
             };
             let told = sources.get(&term.atom.key).filter(|told| !told.is_empty());
-            beside.len() > 1 && told.is_some_and(|told| !told.iter().any(has_company))
+            matches!(term.atom.shape, Shape::Number(..))
+                && beside.len() > 1
+                && told.is_some_and(|told| !told.iter().any(has_company))
         };
-        let moved = || terms.iter().enumerate().filter(is_moved).map(|(_, term)| &term.atom);
         let is_new_name = |span: &Range<usize>| {
             let (word, start) = (&text[span.clone()], self.start);
             // An acronym may be the writer's own short form.
@@ -159,8 +159,7 @@ impl Retelling<'_> {
             one_if(uncovered().any(|it| it.span.start >= examples)),
             one_if(terms.windows(2).any(are_listed)),
             one_if(uncovered().any(|it| is_quoted(it.span.start))),
-            one_if(moved().any(|it| matches!(it.shape, Shape::Number(..)))),
-            one_if(moved().any(|it| is_name(&it.span))),
+            one_if(terms.iter().enumerate().any(is_moved)),
             one_if(self.is_disputed(statement)),
             one_if(self.fields.current.flags.is_empty()),
         ];
