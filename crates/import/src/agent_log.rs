@@ -23,7 +23,8 @@ pub(crate) fn message(role: Role, content: &Value) -> ChatMessage {
 
 /// The error of a model call whose reply says that it was cut short.
 pub(crate) fn cut_short(reply: &Value) -> Option<String> {
-    loopscope_wire::CutShort::of(reply).map(|why| why.to_string())
+    let of_bedrock = || loopscope_wire::CutShort::named(reply["stopReason"].as_str()?);
+    loopscope_wire::CutShort::of(reply).or_else(of_bedrock).map(|why| why.to_string())
 }
 
 pub(crate) fn place(id: impl Into<String>, time: &Value, index: usize) -> Place {

@@ -18,6 +18,8 @@ pub struct Draft {
     pub header: RunHeader,
     /// Whether the source has the run's `run` line, and so its beginning.
     pub has_run_line: bool,
+    /// Whether the source says that the run's earlier events are in another file.
+    pub continues_file: bool,
     pub subagent_of: Option<SubagentLink>,
     /// The events from position `released` on.
     events: Vec<Event>,

@@ -4,6 +4,7 @@ mod atif;
 mod chat;
 mod claude_code;
 mod codex;
+mod codex_exec;
 mod gemini_cli;
 mod google_adk;
 mod group_chat;
@@ -32,6 +33,7 @@ use std::path::Path;
 
 use serde_json::Value;
 
+pub(crate) use self::openhands::is_event as is_openhands_event;
 use crate::Record;
 use crate::draft::Drafts;
 
@@ -54,6 +56,7 @@ const EVENT_FORMATS: &[&Format] = &[
     &claude_code::FORMAT,
     &tau_bench::FORMAT,
     &codex::FORMAT,
+    &codex_exec::FORMAT,
     &gemini_cli::FORMAT,
     &atif::FORMAT,
     &inspect::FORMAT,
@@ -86,6 +89,7 @@ pub struct Format {
 impl Format {
     /// Our own trace format.
     pub const NATIVE: &Self = &native::FORMAT;
+    pub(crate) const OPENHANDS: &Self = &openhands::FORMAT;
 
     pub fn named(name: &str) -> Option<&'static Self> {
         Self::all().find(|format| format.name == name)

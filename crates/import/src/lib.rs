@@ -17,5 +17,8 @@ pub use draft::{Draft, SubagentLink};
 pub use formats::Format;
 pub use importer::Importer;
 pub use snapshots::{SNAPSHOT_FOLDER, Snapshots, read_snapshots, snapshot_round};
-pub use source::{Item, OpenError, Position, Problem, Record, Source, read_json};
+pub use source::{
+    Item, OpenError, Position, Problem, Record, Source, event_folder_of, files_of_event_folder,
+    is_event_folder, read_json,
+};
 use source::{MAX_EXPANSION, MAX_NESTING, MAX_RECORD_BYTES};

@@ -2,6 +2,7 @@
 
 mod charset;
 mod decode;
+mod event_folder;
 mod repair;
 mod scanner;
 mod window;
@@ -14,6 +15,7 @@ use std::path::Path;
 use serde_json::Value;
 
 use self::decode::Decoded;
+pub use self::event_folder::{event_folder_of, files_of_event_folder, is_event_folder};
 pub use self::scanner::Position;
 use self::scanner::Scanner;
 use crate::formats::{Container, Format};
@@ -117,8 +119,13 @@ pub struct Source {
 }
 
 impl Source {
-    /// Opens a file and detects its format. An empty file gives `None`.
+    /// Opens a file, or a folder of events, and detects its format. An empty file gives `None`.
     pub fn open(path: &Path) -> Result<Option<Self>, OpenError> {
+        if is_event_folder(path) {
+            let read_ahead = event_folder::items(path).map(|item| (item, None)).collect();
+            let (format, scanner) = (Format::OPENHANDS, None);
+            return Ok(Some(Self { format, read_ahead, scanner, is_plain: false, position: None }));
+        }
         Self::detect(decode::decode(Box::new(File::open(path)?))?, Some(path))
     }
 

@@ -125,3 +125,45 @@ fn what_is_in_doubt_is_reported() {
 fn damage_never_panics() {
     [openai(), anthropic(), responses()].iter().for_each(|it| check_mutations(it.to_string()));
 }
+
+#[test]
+fn bedrocks_converse_calls_keep_their_model_settings_and_replies() {
+    let asked = json!({"role": "user", "content": [{"text": "Tea?"}]});
+    let tool_use = json!({"toolUse": {"toolUseId": "t1", "name": "search", "input": {"q": "tea"}}});
+    let reply = json!({"role": "assistant", "content": [tool_use]});
+    let answer = json!({"role": "user", "content": [{"toolResult": {"toolUseId": "t1", "content": [{"text": "Assam"}]}}]});
+    let exchange = |messages: serde_json::Value, reply: &serde_json::Value, stop: &str| {
+        json!({"request": {"modelId": "amazon.nova-pro-v1:0", "messages": messages, "inferenceConfig": {"maxTokens": 9},
+                           "toolConfig": {"tools": [{"toolSpec": {"name": "search"}}]}},
+               "response": {"output": {"message": reply}, "stopReason": stop, "usage": {"inputTokens": 20, "outputTokens": 9}}})
+    };
+    let last = json!({"role": "assistant", "content": [{"text": "It is As"}]});
+    let log = json!([
+        exchange(json!([asked]), &reply, "tool_use"),
+        exchange(json!([asked, reply, answer]), &last, "max_tokens")
+    ]);
+    let runs = read(log.to_string()).runs;
+    let [run] = &runs[..] else { panic!("{} runs", runs.len()) };
+    let events = json!(run.events());
+    assert_eq!((run.len(), &events[2]["result"]), (4, &json!("Assam")));
+    let call = &events[3];
+    assert_eq!(
+        (&call["model"], &call["params"]),
+        (&json!("amazon.nova-pro-v1:0"), &json!({"max_tokens": 9}))
+    );
+    assert_eq!(
+        (&call["usage"]["input_tokens"], &call["output"]["content"]),
+        (&json!(20), &json!("It is As"))
+    );
+    assert!(call["error"].is_string() && call["tools"].is_array());
+}
+
+#[test]
+fn blank_messages_are_events_like_any_other() {
+    let said = |role| json!({"role": role, "content": ""});
+    let runs =
+        read(json!([said("user"), said("assistant"), said("user"), said("assistant")]).to_string())
+            .runs;
+    let kinds = Vec::from_iter(runs[0].events().iter().map(|event| event.body.kind()));
+    assert_eq!(kinds, ["message", "model_call", "message", "model_call"]);
+}

@@ -14,7 +14,7 @@ use super::{Format, Reader};
 use crate::Draft;
 use crate::conversation::{Conversation, Place};
 use crate::draft::Drafts;
-use crate::fields::{dollars, doubts};
+use crate::fields::{dollars, doubts, field};
 
 pub(super) const FORMAT: Format = Format { name: "chat", recognises, reader };
 
@@ -40,6 +40,13 @@ const SETTINGS: [&str; 8] = [
     "tool_choice",
     "response_format",
 ];
+/// The settings in a Converse request's `inferenceConfig`, each with its usual name.
+const BEDROCK_SETTINGS: [(&str, &str); 4] = [
+    ("temperature", "temperature"),
+    ("topP", "top_p"),
+    ("maxTokens", "max_tokens"),
+    ("stopSequences", "stop"),
+];
 const TIMES: [&str; 4] = ["timestamp", "time", "created_at", "created"];
 
 fn recognises(records: &[Value]) -> bool {
@@ -62,6 +69,7 @@ fn is_message(value: &Value) -> bool {
         _ => {
             (value["from"].is_string() && value["value"].is_string())
                 || value["choices"][0]["message"].is_object()
+                || value["output"]["message"]["role"].is_string()
         }
     }
 }
@@ -156,10 +164,11 @@ fn meaning<'a>(messages: impl IntoIterator<Item = &'a Value>) -> ContentHash {
 fn begin(draft: &mut Draft, record: &Value) -> Transcript {
     let request = record.get("request").unwrap_or(record);
     draft.header.name = ["name", "title", "id"].iter().find_map(|key| json::name(&record[key]));
+    let tools = [&request["tools"], &request["toolConfig"]["tools"]];
     let call = ModelCall {
-        model: json::name(&request["model"]),
+        model: json::name(field(request, &["model", "modelId"])),
         params: settings(request),
-        tools: request.get("tools").filter(|tools| tools.is_array()).cloned().map(SharedJson::new),
+        tools: tools.into_iter().find(|tools| tools.is_array()).cloned().map(SharedJson::new),
         ..ModelCall::default()
     };
     let mut transcript = Transcript { call, ..Transcript::default() };
@@ -175,7 +184,10 @@ fn begin(draft: &mut Draft, record: &Value) -> Transcript {
 /// The sampling settings among a request's fields, whose others may hold credentials.
 pub(super) fn settings(request: &Value) -> Option<json::Object> {
     let given = SETTINGS.iter().filter_map(|&key| Some((key.into(), request.get(key)?.clone())));
-    Some(given.collect::<json::Object>()).filter(|settings| !settings.is_empty())
+    let of_bedrock = BEDROCK_SETTINGS.iter().filter_map(|(theirs, ours)| {
+        Some((ours.to_string(), request["inferenceConfig"].get(theirs)?.clone()))
+    });
+    Some(given.chain(of_bedrock).collect::<json::Object>()).filter(|settings| !settings.is_empty())
 }
 
 /// Usage and cost beside a list of messages are those of the whole conversation.
@@ -267,7 +279,8 @@ impl Transcript {
         let mut call = ModelCall::default();
         if is_reply {
             let fields = ["kwargs", "data"].iter().find_map(|key| item.get(key)).unwrap_or(item);
-            let models = [&fields["model"], &fields["response_metadata"]["model_name"]];
+            let models =
+                [field(fields, &["model", "modelId"]), &fields["response_metadata"]["model_name"]];
             call = ModelCall {
                 model: models.into_iter().find_map(json::name).or(self.call.model.clone()),
                 usage: read_usage(fields),
@@ -299,6 +312,9 @@ impl Transcript {
 }
 
 fn messages_of(item: &Value) -> Vec<ChatMessage> {
+    // A reply of Bedrock's Converse API.
+    let reply = item["output"].get("message").filter(|_| item["role"].is_null());
+    let item = reply.filter(|reply| reply["role"].is_string()).unwrap_or(item);
     let Some(speaker) = item["from"].as_str().filter(|_| item["role"].is_null()) else {
         return read_messages(item);
     };

@@ -169,6 +169,11 @@ impl Session {
             session.prompt = session.chat.context.clone();
             session.call.input_partial = false;
         }
+        // The thread, or the one that it was forked from, began in another file.
+        if meta["history_base"].is_object() {
+            session.call.input_partial = true;
+            draft.continues_file = draft.subagent_of.is_none();
+        }
         session
     }
 
@@ -229,11 +234,18 @@ impl Session {
         let words = message.text();
         if is_relayed || message.role == Role::User && items::is_report(&words) {
             agent_log::tell(draft, &self.chat, place, OBSERVATION, &words);
+        } else if self.chat.context == self.prompt && self.is_prompt(&message) {
+            // In code mode the base instructions are also the first message, and are sent once.
+            return;
         } else if message.role != Role::User || !items::is_scaffolding(&words) {
             self.chat.add(draft, place, message, ModelCall::default());
             return;
         }
         self.chat.context.push(message);
+    }
+
+    fn is_prompt(&self, message: &ChatMessage) -> bool {
+        message.role.is_prompt() && self.prompt.last().is_some_and(|it| it.text() == message.text())
     }
 
     fn add_to_reply(&mut self, draft: &mut Draft, place: &Place, item: &Value) {

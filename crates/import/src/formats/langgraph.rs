@@ -82,7 +82,9 @@ fn span(snapshot: &Value) -> Option<Span> {
         task => task.clone(),
     };
     let tasks: Value = list(&snapshot["tasks"]).iter().map(task).collect();
-    let variant = variant_of(&format!("{}{tasks}", snapshot["database"]));
+    let returns = Some(&snapshot["returns"]).filter(|returns| !list(returns).is_empty());
+    let returns_text = returns.map(Value::to_string).unwrap_or_default();
+    let variant = variant_of(&format!("{}{tasks}{returns_text}", snapshot["database"]));
     let Value::Object(mut attributes) = json!({
         "thread_id": place["thread_id"],
         "checkpoint_ns": place["checkpoint_ns"],
@@ -95,6 +97,7 @@ fn span(snapshot: &Value) -> Option<Span> {
     }) else {
         return None;
     };
+    attributes.extend(returns.map(|returns| ("returns".to_owned(), returns.clone())));
     secrets::remove(&mut attributes);
     Some(Span {
         id,

@@ -1,6 +1,8 @@
-//! OpenHands: a list of events, or an evaluation's output with one such list on each line.
+//! OpenHands: a list of events, or the output of an evaluation or of the resolver, with one such
+//! list on each line.
 
 mod classic;
+mod resolver;
 mod sdk;
 
 use foldhash::HashMap;
@@ -21,15 +23,21 @@ use crate::repeats::Repeats;
 pub(super) const FORMAT: Format = Format {
     name: "openhands",
     recognises: |records| records.iter().any(|record| is_event(record) || is_result(record)),
-    reader: log_reader::reader::<Run>,
+    // A folder of events is named after the conversation around it.
+    reader: |path| {
+        log_reader::reader::<Run>(
+            path.parent().filter(|_| path.ends_with("events")).unwrap_or(path),
+        )
+    },
 };
 
-fn is_event(record: &Value) -> bool {
+pub(crate) fn is_event(record: &Value) -> bool {
     classic::is_event(record) || sdk::is_event(record)
 }
 
 fn is_result(record: &Value) -> bool {
     events_of(record).take(4).any(is_event)
+        || resolver::is_output(record)
         || record.get("test_result").is_some() && record.get("instance_id").is_some()
 }
 
@@ -66,13 +74,32 @@ impl Log for Run {
         if matches!(draft.events().last(), Some(Event { body: Body::End(_), .. })) {
             draft.truncate(draft.len() - 1);
         }
+        if event["kind"] == "ConversationStats" {
+            return agent_log::finish(draft, with_totals(self.end.clone(), &event["stats"]));
+        }
         self.read(draft, event);
         self.end.iter().for_each(|end| agent_log::finish(draft, end.clone()));
     }
 }
 
+/// The SDK keeps a total for each use of a model, such as the agent's and the condenser's.
+fn with_totals(end: Option<End>, stats: &Value) -> End {
+    let mut end = end.unwrap_or_default();
+    let uses = field(stats, &["usage_to_metrics", "service_to_metrics"]).as_object();
+    for metrics in uses.into_iter().flat_map(|uses| uses.values()) {
+        let usage = read_usage(&metrics["accumulated_token_usage"]);
+        if usage.input_tokens > Some(0) {
+            end.usage += usage;
+        }
+        let costs = end.cost_usd.into_iter().chain(dollars(&metrics["accumulated_cost"]));
+        end.cost_usd = costs.reduce(|sum, cost| sum + cost);
+    }
+    end
+}
+
 fn read_result(draft: &mut Draft, result: &Value, title: Option<String>) {
-    let mut run = Run::new(draft, json::name(&result["instance_id"]).or(title));
+    let name = json::name(&result["instance_id"]).or_else(|| resolver::name(result));
+    let mut run = Run::new(draft, name.or(title));
     let (metadata, metrics) = (&result["metadata"], &result["metrics"]);
     let models =
         [&metadata["llm_config"]["model"], &metadata["llm"]["model"], &metadata["model_name"]];
@@ -82,7 +109,12 @@ fn read_result(draft: &mut Draft, result: &Value, title: Option<String>) {
         sum += read_usage(counted);
         run.usages.extend(json::name(&counted["response_id"]).map(|id| (id, read_usage(counted))));
     }
-    events_of(result).for_each(|event| run.read(draft, event));
+    if resolver::is_output(result) {
+        run.model = json::name(&metrics["costs"][0]["model"]).filter(|name| name != "default");
+        resolver::events(result).for_each(|event| run.read(draft, &event));
+    } else {
+        events_of(result).for_each(|event| run.read(draft, event));
+    }
     draft.header.task = draft.header.task.take().or(json::name(&result["instruction"]));
 
     let reports = [&result["report"], &result["test_result"]["report"], &result["test_result"]];
@@ -90,7 +122,8 @@ fn read_result(draft: &mut Draft, result: &Value, title: Option<String>) {
     if passed.is_some() {
         draft.push(Event::new("report", Verification { passed, ..Verification::default() }));
     }
-    let end = json::name(&result["error"]).map(|error| failure(&error)).or(run.end);
+    let end = json::name(&result["error"]).map(|error| failure(&error));
+    let end = end.or_else(|| resolver::ending(result)).or(run.end);
     let total = read_usage(&metrics["accumulated_token_usage"]);
     let end = End {
         usage: if total.input_tokens > Some(0) { total } else { sum },

@@ -1,7 +1,7 @@
 use serde_json::{Value, json};
 
 use super::{check, last_input, run, sample};
-use crate::common::counts;
+use crate::common::{check_mutations, counts};
 
 fn rollout(lines: &[(&str, Value)]) -> String {
     lines
@@ -119,4 +119,76 @@ fn a_total_that_cannot_be_read_makes_no_call() {
     let whole = sample("codex.jsonl");
     let damaged = whole.replacen(r#"{"input_tokens":100"#, r#"{"input_tokens":null"#, 1);
     assert_eq!(counts(&[run("codex", &damaged)]), counts(&[run("codex", &whole)]));
+}
+
+/// Codex 0.177 wrote this against a scripted model, which counted five calls of 1,500 and 65 tokens.
+#[test]
+fn code_mode_shows_failed_commands_and_scripts() {
+    let run = run("codex", &sample("codex-code-mode.jsonl"));
+    assert_eq!(last_input(&run)[..2], ["Be brief.", "Fix it."]);
+    let failed = run.events().iter().filter_map(|event| Some(event.tool_call()?.failed()));
+    assert_eq!(Vec::from_iter(failed), [true, false, false, true]);
+    let counts = counts(&[run]);
+    assert_eq!(
+        ["model_calls", "input_tokens", "output_tokens"].map(|it| &counts[it]),
+        [5, 1500, 65]
+    );
+}
+
+#[test]
+fn a_file_that_goes_on_from_another_has_partial_inputs() {
+    let meta = json!({"id": "t", "base_instructions": {"text": "Be brief."}, "history_base": {"thread_id": "t"}});
+    let turn = ("turn_context", json!({"model": "m"}));
+    let lines = [("session_meta", meta), turn, said("user", "And?"), said("assistant", "Done.")];
+    check(
+        &run("codex", &rollout(&lines)),
+        "@0 user says \"And?\"\n@1 codex sees 2+, replies \"Done.\"",
+    );
+}
+
+#[test]
+fn exec_json_gives_inferred_calls_and_the_threads_total() {
+    let run = run("codex-exec", &sample("codex-exec.jsonl"));
+    check(
+        &run,
+        r#"codex sees 0+, replies "Testing."
+        codex runs shell {"command":"/bin/bash -lc 'echo 1 failed; exit 1'"} -> Error "Exit code: 1\nOutput:\n1 failed\n"
+        codex sees 2+, replies ""
+        codex runs apply_patch {"changes":[{"path":"/shop/a.txt","kind":"add"}],"item":"item_3"} -> "completed"
+        codex sees 4+, replies ""
+        codex runs shell {"command":"/bin/bash -lc false"} -> Error "Exit code: 1\nOutput:\n"
+        codex sees 6+, replies ""
+        codex runs shell {"command":"/bin/bash -lc 'cat a.txt'"} -> "Exit code: 0\nOutput:\none\n"
+        codex sees 8+, replies "Fixed."
+        Unknown 1500/65/100"#,
+    );
+    assert!(run.events().iter().all(|event| event.derived == event.model_call().is_some()));
+    assert_eq!(json!(run.events()[3])["effects"][0]["path"], "/shop/a.txt");
+    check_mutations(sample("codex-exec.jsonl"));
+}
+
+#[test]
+fn exec_json_goes_on_when_its_thread_is_resumed() {
+    let first = sample("codex-exec.jsonl");
+    let item = |state: &str, item: Value| json!({"type": format!("item.{state}"), "item": item});
+    let tool = |id: &str, status: &str| json!({"id": id, "type": "mcp_tool_call", "server": "s", "tool": "t", "arguments": {}, "status": status});
+    let more = [
+        json!({"type": "turn.started"}),
+        item("started", tool("item_0", "in_progress")),
+        item("started", tool("item_1", "in_progress")),
+        item("completed", tool("item_1", "declined")),
+        item("completed", tool("item_0", "completed")),
+        json!({"type": "turn.failed", "error": {"message": "Out of quota."}}),
+    ];
+    let more = more.map(|line| format!("{line}\n")).concat();
+    let run = run("codex-exec", &format!("{first}{}\n{more}", first.lines().next().unwrap()));
+    assert_eq!(
+        Vec::from_iter(run.events()[9..].iter().map(super::line)),
+        [
+            r#"codex sees 9+, replies """#,
+            r#"codex runs mcp__s__t {} -> "completed""#,
+            r#"codex runs mcp__s__t {} -> Denied "declined""#,
+            "Failed 1500/65/100",
+        ]
+    );
 }

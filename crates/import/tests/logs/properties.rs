@@ -9,15 +9,17 @@ use serde_json::{Value, json};
 use super::sample;
 use crate::common::{check_mutations, read, read_bytes, seeded};
 
-const SAMPLES: [&str; 14] = [
+const SAMPLES: [&str; 16] = [
     "atif.json",
     "autogen.json",
+    "codex-code-mode.jsonl",
     "codex.jsonl",
     "gemini-cli.jsonl",
     "google-adk.json",
     "group-chat.json",
     "inspect.json",
     "mini-swe-agent.json",
+    "openhands-resolver.jsonl",
     "openhands-sdk.jsonl",
     "openhands.jsonl",
     "pydantic-ai.jsonl",

@@ -175,3 +175,32 @@ fn a_bad_snapshot_does_not_take_the_rest_of_its_dump_with_it() {
     assert_eq!(counts(&imported.runs), counts(&read(as_lines(&history())).runs));
     assert!(imported.problems[0].message.starts_with("1 skipped: a state snapshot needs"));
 }
+
+/// LangGraph 1.3 wrote this: an entrypoint that calls a model and a tool as tasks, invoked twice.
+#[test]
+fn the_functional_api_gives_the_calls_that_its_tasks_returned() {
+    let runs = read_file(&crate::common::fixture("langgraph-functional.db")).unwrap().runs;
+    let kinds = Vec::from_iter(runs[0].events().iter().map(|event| event.body.kind()));
+    let turn = ["message", "model_call", "tool_call", "model_call", "snapshot"];
+    assert_eq!(kinds, [&turn[..], &turn, &["end"]].concat());
+    assert_eq!(column(&lines(runs[0].events(), "tool_call"), "/result"), json!(["12", "12"]));
+    assert_eq!(
+        column(&lines(runs[0].events(), "message"), "/payload"),
+        json!(["How many pens?", "And ink?"])
+    );
+    assert_eq!(
+        (&counts(&runs)["input_tokens"], &counts(&runs)["agents"]),
+        (&json!(400), &json!(1))
+    );
+}
+
+#[test]
+fn a_blank_message_of_a_node_is_kept() {
+    let mut snapshots = history();
+    snapshots[1]["values"]["messages"][2] = json!({"type": "human", "id": "m2", "content": ""});
+    let runs = read(Value::from(snapshots).to_string()).runs;
+    assert_eq!(
+        column(&lines(runs[0].events(), "message"), "/payload"),
+        json!(["Name the tea.", ""])
+    );
+}

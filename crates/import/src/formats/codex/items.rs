@@ -123,7 +123,10 @@ impl Exits {
         } else {
             noted.and_then(|(_, kind)| kind)
         };
-        let failed = exit_code(&words).map(|code| code != 0).or(noted.map(|(failed, _)| failed));
+        let has_thrown = (opening == "Script failed").then_some(true);
+        let failed = has_thrown
+            .or(exit_code(&words).map(|code| code != 0))
+            .or(noted.map(|(failed, _)| failed));
         message.is_error = failed.or(json::flag(&output["success"]).map(|success| !success));
         message.tool_call_id = Some(call_id.into());
         Answer { place, message, failure }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use foldhash::HashMap;
+use loopscope_trace::Role;
 use loopscope_trace::json::Object;
 use serde_json::{Value, json};
 use sqlx::sqlite::SqliteConnectOptions;
@@ -16,6 +17,9 @@ use crate::formats::Container;
 
 pub(in crate::formats) const DATABASE: Container =
     Container { recognises: |head| head.starts_with(b"SQLite format 3\0"), records };
+
+/// The key under which a task holds what it returned through the functional API.
+const RETURNED: &str = "returned";
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 struct Place {
@@ -100,6 +104,7 @@ fn tasks(writes: Vec<WriteRow>) -> Tasks {
             "__interrupt__" => task["interrupts"] = value,
             "__resume__" => task["resume"] = value,
             "__error__" => task["error"] = value,
+            "__return__" | "__previous__" | "__end__" => task[RETURNED][channel] = value,
             _ if is_internal(&channel) => {}
             _ => task["result"][channel] = value,
         }
@@ -131,8 +136,10 @@ impl History {
             return Err("it has no `channel_values`".into());
         };
         let (pulled, sent) = next_nodes(&state, &checkpoint);
+        let mut tasks = self.tasks.remove(&place).unwrap_or_default();
+        let input = state.get("__start__").filter(|_| metadata["source"] == "input");
+        let returns = take_returns(&place.checkpoint, input, &mut tasks);
         state.retain(|channel, _| !is_internal(channel));
-        let tasks = self.tasks.remove(&place).unwrap_or_default();
         let tasks: Vec<_> = tasks.into_iter().map(|it| named(it, &pulled, &sent)).collect();
 
         let before = Place { checkpoint: parent.clone().unwrap_or_default(), ..place.clone() };
@@ -152,9 +159,52 @@ impl History {
             "thread_id": place.thread, "checkpoint_ns": place.namespace,
             "checkpoint_id": place.checkpoint, "parent_checkpoint_id": parent,
             "created_at": checkpoint["ts"], "metadata": metadata, "next": ([pulled, sent].concat()),
-            "values": state, "tasks": tasks, "rebuilt": rebuilt,
+            "values": state, "tasks": tasks, "rebuilt": rebuilt, "returns": returns,
         }))
     }
+}
+
+/// The messages of an entrypoint's run, in order: its input, what each of its tasks returned, and
+/// the replies that it returned or saved itself. All this happens in the step that takes the input.
+fn take_returns(
+    checkpoint: &str,
+    input: Option<&Value>,
+    tasks: &mut BTreeMap<(String, String), Value>,
+) -> Vec<Value> {
+    let (mut of_tasks, mut of_entrypoint) = (Vec::new(), Vec::new());
+    for ((path, id), task) in tasks {
+        let returned = task.as_object_mut().and_then(|task| task.shift_remove(RETURNED));
+        let Some(returned) = returned.filter(|_| input.is_some()) else { continue };
+        let node = path.split(", ").skip_while(|step| *step != "~__pregel_pull").nth(1);
+        let entry = |said: Vec<_>| json!({"id": id, "name": node, "result": {"messages": said}});
+        if let Some(value) = returned.get("__return__") {
+            of_tasks.push(entry(messages_in(value).collect()));
+        } else {
+            let said =
+                messages_in(&returned["__previous__"]).chain(messages_in(&returned["__end__"]));
+            let is_work =
+                |it: &&Value| it["type"] == "tool" || it["type"] == "ai" && it["id"].is_string();
+            of_entrypoint.push(entry(said.filter(is_work).collect()));
+        }
+    }
+    let Some(input) = input.filter(|_| of_tasks.len() + of_entrypoint.len() > 0) else {
+        return Vec::new();
+    };
+    let asked =
+        if input.is_string() { input.clone() } else { json!(Vec::from_iter(messages_in(input))) };
+    let id = format!("{checkpoint}.input");
+    let request = json!({"id": id, "name": "__start__", "result": {"messages": asked}});
+    [vec![request], of_tasks, of_entrypoint].concat()
+}
+
+/// The chat messages that a value is, lists, or holds under `messages`.
+fn messages_in(value: &Value) -> impl Iterator<Item = &Value> {
+    let value = value.get("messages").unwrap_or(value);
+    let all = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
+    all.iter().filter(|one| {
+        let role = one["role"].as_str().or(one["type"].as_str());
+        role.and_then(Role::parse).is_some() && one.get("content").is_some()
+    })
 }
 
 /// The nodes that run next because an edge leads to them, and those that a `Send` starts.

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use foldhash::{HashMap, HashSet};
 use loopscope_trace::{
-    Arbitration, ArbitrationLevel, End, EndStatus, GraphCheckpoint, Notice, Role, USER,
+    Arbitration, ArbitrationLevel, Context, End, EndStatus, GraphCheckpoint, Notice, Role, USER,
 };
 
 use super::lines::Lines;
@@ -162,6 +162,9 @@ impl<'a> Reader<'_, 'a> {
             let place = Place { agent: Some(node.clone()), ..self.place(checkpoint) };
             self.found.steps.push((place.moment(node, place.start), None));
         }
+        if !checkpoint.tasks.iter().any(|task| self.is_traced(checkpoint, task)) {
+            self.add_returns(checkpoint);
+        }
         for task in &checkpoint.tasks {
             let node = Some(task.node.as_deref().unwrap_or("agent")).filter(|_| task.is_node());
             let agent = node.map(|node| agent_name(checkpoint, node, None));
@@ -181,6 +184,33 @@ impl<'a> Reader<'_, 'a> {
                 }
                 self.found.steps.push((place.clone(), Some(&task.update)));
                 self.add_interrupts(task, &place);
+            }
+        }
+    }
+
+    /// Adds the messages of an entrypoint's run. They have an order and no times, so each is put a
+    /// microsecond after the last.
+    fn add_returns(&mut self, checkpoint: &'a Checkpoint) {
+        let (mut input, mut place) = (Context::default(), self.place(checkpoint));
+        for task in &checkpoint.returns {
+            let said = &task.update.recent;
+            let last_request = said.iter().rposition(|it| it.message.role == Role::User);
+            for (number, reported) in said.iter().enumerate() {
+                let is_new = reported.id.as_deref().is_none_or(|id| self.seen.insert(id));
+                let node = task.node.as_deref().unwrap_or("agent");
+                let agent = match task.is_node() {
+                    true if !is_new => continue,
+                    true => Some(agent_name(checkpoint, node, None)),
+                    // Earlier turns that come with the input were not said in this run.
+                    false => (is_new && Some(number) == last_request).then(|| USER.to_owned()),
+                };
+                if agent.is_some() {
+                    let start = place.start.saturating_add(1000);
+                    let id = format!("{}.{number}", task.id);
+                    place = Place { id, agent, start, end: start, ..place };
+                    messages::add(reported, place.clone(), &input, self.found);
+                }
+                input.push(reported.message.clone());
             }
         }
     }

@@ -24,7 +24,7 @@ pub(super) fn add<'a>(
         found.calls.push((place, call));
     } else if reported.message.role == Role::Tool {
         found.answers.push((place.end, reported));
-    } else if !reported.message.role.is_prompt() && !text().is_empty() {
+    } else if !reported.message.role.is_prompt() {
         let rank = if place.agent.as_deref() == Some(USER) { Rank::Request } else { Rank::Act };
         found.entries.push(place.entry(rank, AgentMessage::new(text())));
     }

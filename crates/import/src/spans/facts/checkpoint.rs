@@ -23,6 +23,8 @@ pub(in crate::spans) struct Checkpoint {
     pub state: State,
     /// What ran from this checkpoint on.
     pub tasks: Vec<Task>,
+    /// In the functional API, the input and then what each task returned, as messages.
+    pub returns: Vec<Task>,
     /// The keys whose values we rebuilt from their writes.
     pub rebuilt: Vec<String>,
 }
@@ -74,6 +76,7 @@ impl Checkpoint {
             source: json::name(&metadata["source"]).unwrap_or_default(),
             next: names("next"),
             tasks: list(fields.get(&["tasks"])).iter().filter_map(&mut task).collect(),
+            returns: list(fields.get(&["returns"])).iter().filter_map(&mut task).collect(),
             state: State::read(fields.get(&["values"]), true, mapper).unwrap_or_default(),
             rebuilt: names("rebuilt"),
         }
@@ -82,6 +85,6 @@ impl Checkpoint {
     /// Of two records of one checkpoint, the one that holds more is used.
     pub fn completeness(&self) -> (bool, usize) {
         let held = |it: &Task| 1 + it.update.values.len() + it.interrupts.len() + it.resumes.len();
-        (self.database.is_some(), self.tasks.iter().map(held).sum())
+        (self.database.is_some(), self.tasks.iter().chain(&self.returns).map(held).sum())
     }
 }
