@@ -33,7 +33,7 @@ async fn send(served: &Served, files: impl IntoIterator<Item = PathBuf>) {
         let is_logs = file.file_stem().unwrap().to_str().unwrap().ends_with("logs");
         let is_json = file.extension().unwrap() == "json";
         let request = served.request(Method::POST, if is_logs { "/v1/logs" } else { "/v1/traces" });
-        let request = request.header(
+        let request = request.bearer_auth(&served.token).header(
             "content-type",
             if is_json { "application/json" } else { "application/x-protobuf" },
         );

@@ -26,6 +26,7 @@ mod isolation;
 mod judge;
 mod lab;
 mod layout;
+mod logging;
 mod loops;
 mod mcp_client;
 mod money;

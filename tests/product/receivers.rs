@@ -114,6 +114,65 @@ async fn spans_without_the_token_change_no_run_from_a_file() {
     assert_eq!(sandbox.json(&["metrics", "nightly"])["totals"]["model_calls"], 2);
 }
 
+/// A thread's history with one task, and a model call's span from within that task.
+fn graph(sandbox: &Sandbox) -> (String, impl Fn(u64) -> Value + use<>) {
+    let config = |id: u8| json!({"configurable": {"thread_id": "7", "checkpoint_ns": "", "checkpoint_id": format!("c{id}")}});
+    let history = json!([
+        {"values": {"draft": "Assam"}, "next": [], "config": config(1), "parent_config": config(0),
+         "metadata": {"source": "loop", "step": 1}, "created_at": "2025-06-15T15:06:49Z"},
+        {"values": {"draft": ""}, "next": ["writer"], "config": config(0),
+         "tasks": [{"id": "task-1", "name": "writer", "result": {"draft": "Assam"}}],
+         "metadata": {"source": "loop", "step": 0}, "created_at": "2025-06-15T15:06:39Z"},
+    ]);
+    let node = json!({"langgraph_node": "writer", "langgraph_step": 1, "langgraph_checkpoint_ns": "writer:task-1"});
+    let span = move |second| call(1, second, &[("metadata", &node.to_string())]);
+    (sandbox.file("history.json", history.to_string()), span)
+}
+
+#[tokio::test]
+async fn spans_join_a_run_from_checkpoints_only_with_the_token() {
+    for has_token in [true, false] {
+        let sandbox = Sandbox::new();
+        let (history, span) = graph(&sandbox);
+        let id = crate::bench::id(&sandbox.json(&["import", &history])["runs"][0]);
+        let stored = || sandbox.text(&["export", &id]);
+        let (before, served) = (stored(), sandbox.serve());
+        for second in [1, 2] {
+            let request = spans(&served, &[span(second)]);
+            let request = if has_token { request.bearer_auth(&served.token) } else { request };
+            assert_eq!(answer(request).await, (200, json!({})));
+        }
+        sandbox.json(&["import", &history]);
+        assert_eq!(stored() != before, has_token);
+        assert_eq!(model_calls(&sandbox), if has_token { vec![2] } else { vec![0, 2] });
+    }
+}
+
+#[tokio::test]
+async fn checkpoints_take_in_earlier_spans_and_later_ones_are_kept_apart() {
+    let sandbox = Sandbox::new();
+    let ((history, span), served) = (graph(&sandbox), sandbox.serve());
+    answer(spans(&served, &[span(1)])).await;
+    let id = crate::bench::id(&sandbox.json(&["import", &history])["runs"][0]);
+    assert_eq!(model_calls(&sandbox), [1]);
+    let before = sandbox.text(&["export", &id]);
+    for seconds in [[1, 2], [2, 3]] {
+        assert_eq!(answer(spans(&served, &seconds.map(&span))).await, (200, json!({})));
+    }
+    sandbox.json(&["import", &history]);
+    assert_eq!(sandbox.text(&["export", &id]), before);
+    assert_eq!(model_calls(&sandbox), [1, 2]);
+}
+
+/// Each run's number of model calls, fewest first.
+fn model_calls(sandbox: &Sandbox) -> Vec<u64> {
+    let runs = sandbox.json(&["runs"]);
+    let calls = runs.as_array().unwrap().iter().map(|run| run["model_calls"].as_u64().unwrap());
+    let mut calls: Vec<_> = calls.collect();
+    calls.sort_unstable();
+    calls
+}
+
 #[tokio::test]
 async fn spans_do_not_write_over_an_imported_export_of_their_run() {
     let (first, second) = (Sandbox::new(), Sandbox::new());

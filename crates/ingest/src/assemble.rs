@@ -10,28 +10,29 @@ use loopscope_trace::{Body, Event};
 use crate::parts::{Part, Role};
 
 /// A part with its events.
-pub(crate) struct Piece {
+pub(crate) struct PartEvents {
     pub part: Part,
     pub events: Vec<Event>,
-    /// Whether the events are as their reader made them, and not yet fitted to this run.
-    pub is_fresh: bool,
+    /// Whether the events are as their reader made them, and not yet adapted to this run.
+    pub is_standalone: bool,
 }
 
-impl Piece {
+impl PartEvents {
     pub fn describes_run(&self) -> bool {
-        self.part.detail.has_header && self.is_stretch()
+        self.part.detail.has_header && self.is_log_file()
     }
 
-    fn is_stretch(&self) -> bool {
+    fn is_log_file(&self) -> bool {
         matches!(self.part.detail.role, Role::Main | Role::Continuation)
     }
 }
 
-pub(crate) fn assemble(pieces: Vec<Piece>) -> Vec<Event> {
-    let (stretches, others): (Vec<_>, Vec<_>) = pieces.into_iter().partition(Piece::is_stretch);
+pub(crate) fn assemble(pieces: Vec<PartEvents>) -> Vec<Event> {
+    let (log_files, others): (Vec<_>, Vec<_>) =
+        pieces.into_iter().partition(PartEvents::is_log_file);
     let (subagents, snapshots) =
         others.into_iter().partition(|it| it.part.detail.role == Role::Subagent);
-    let mut events = in_sequence(stretches);
+    let mut events = in_sequence(log_files);
     subagent::insert_all(&mut events, subagents);
     snapshots.into_iter().fold(events, |events, piece| with_snapshots(events, piece.events))
 }
@@ -44,28 +45,28 @@ pub(crate) fn as_before_joining<'a>(
 ) -> Vec<Cow<'a, Event>> {
     let suffix = format!("@{}", part.source);
     let plain = |event: &'a Event| match (part.detail.role, event.id.strip_suffix(&suffix)) {
-        (Role::Subagent, _) => subagent::unfitted(event, part).map(Cow::Owned),
+        (Role::Subagent, _) => subagent::as_standalone(event, part).map(Cow::Owned),
         (_, Some(id)) => Some(Cow::Owned(Event { id: id.into(), ..event.clone() })),
         (_, None) => Some(Cow::Borrowed(event)),
     };
     events.filter_map(plain).collect()
 }
 
-fn in_sequence(mut stretches: Vec<Piece>) -> Vec<Event> {
-    stretches.sort_by_key(|piece| {
+fn in_sequence(mut log_files: Vec<PartEvents>) -> Vec<Event> {
+    log_files.sort_by_key(|piece| {
         let round = piece.events.iter().find_map(|event| event.round);
         let time = piece.events.iter().find_map(|event| event.time);
         let has_ended = piece.events.iter().any(|event| matches!(event.body, Body::End(_)));
         (!piece.describes_run(), has_ended, round, time, piece.part.source)
     });
-    // The main part is stored by position, so it is the others that give way to it.
+    // The main part is stored by position, so on a clash of ids the others are renamed.
     let mut taken: HashMap<String, Event> = HashMap::new();
-    let is_main = |piece: &Piece| piece.part.detail.role == Role::Main;
-    if stretches.len() > 1 {
-        let main = stretches.iter().filter(|piece| is_main(piece)).flat_map(|piece| &piece.events);
+    let is_main = |piece: &PartEvents| piece.part.detail.role == Role::Main;
+    if log_files.len() > 1 {
+        let main = log_files.iter().filter(|piece| is_main(piece)).flat_map(|piece| &piece.events);
         taken.extend(main.map(|event| (event.id.clone(), event.clone())));
     }
-    for piece in stretches.iter_mut().filter(|piece| !is_main(piece)) {
+    for piece in log_files.iter_mut().filter(|piece| !is_main(piece)) {
         let (source, mut position) = (piece.part.source, 0);
         piece.events.retain_mut(|event| {
             let is_numbered = event.id == format!("e{position}");
@@ -79,7 +80,7 @@ fn in_sequence(mut stretches: Vec<Piece>) -> Vec<Event> {
             true
         });
     }
-    stretches.into_iter().flat_map(|piece| piece.events).collect()
+    log_files.into_iter().flat_map(|piece| piece.events).collect()
 }
 
 fn is_repeat(one: &Event, other: &Event) -> bool {

@@ -16,14 +16,14 @@ use crate::{FileImporter, FileOutcome, FileStamp, ImportProblem, Result, Sender}
 
 /// How often a file that is rewritten while it is read is tried.
 const ATTEMPTS: usize = 3;
-/// Until a live file has this many bytes, its next lines may still show it to be in another format.
-const BYTES_FOR_A_TAIL: u64 = 16 << 10;
+/// A shorter live file is read whole each time, as its next lines may change its detected format.
+const MIN_TAIL_BYTES: u64 = 16 << 10;
 
 #[derive(Clone, Copy)]
 pub(crate) struct ReadOptions<'a> {
-    /// Whether the file was found in a folder, where not every file need be a trace.
+    /// Whether the file was found in a folder, where some files may not be traces.
     pub is_in_folder: bool,
-    /// Is told how many bytes have been read.
+    /// Called with how many bytes have been read.
     pub progress: &'a (dyn Fn(u64) + Sync),
 }
 
@@ -44,7 +44,7 @@ impl FileImporter {
         Ok(self.read_whole(input, how).await?.outcome)
     }
 
-    /// Reads a live file: only what is new if `tail` still holds, and else all of it.
+    /// Reads a live file: only what is new if it has just grown since `tail`, and else all of it.
     pub(crate) async fn follow(
         &self,
         input: &Input,
@@ -62,12 +62,13 @@ impl FileImporter {
             Err(WriteError::Failed(error)) => return Err(error),
         };
         let tail = last.zip(input.path()).and_then(|(last, path)| {
-            let position = last.position.filter(|it| it.offset >= BYTES_FOR_A_TAIL)?;
+            let position = last.position.filter(|it| it.offset >= MIN_TAIL_BYTES)?;
             Tail::new(path, last.format, position, writer, outcome.clone())
         });
         Ok((outcome, tail))
     }
 
+    #[tracing::instrument(level = "debug", name = "read_appended", skip_all, fields(file = ?input.name))]
     async fn read_appended(&self, input: &Input, tail: Tail) -> WriteResult<StoredFile> {
         let path = input.path().ok_or(WriteError::Outdated)?;
         let stamp = FileStamp::of(path).unwrap_or_default();
@@ -80,6 +81,7 @@ impl FileImporter {
         self.store_batches(input, source, tail.writer, outcome, ReadOptions::IN_FOLDER).await
     }
 
+    #[tracing::instrument(level = "debug", name = "read_file", skip_all, fields(file = ?input.name))]
     async fn read_whole(&self, input: &Input, how: ReadOptions<'_>) -> Result<StoredFile> {
         let mut outcome = FileOutcome { name: input.name.clone(), ..FileOutcome::default() };
         let mut message = "the file kept changing while it was read; import it again".into();
@@ -87,7 +89,9 @@ impl FileImporter {
             outcome.stamp = input.path().and_then(FileStamp::of).unwrap_or_default();
             match self.try_whole(input, outcome.clone(), how, attempt > 0).await {
                 Ok(done) => return Ok(done),
-                Err(WriteError::Outdated) => {}
+                Err(WriteError::Outdated) => {
+                    tracing::debug!(attempt, "the file or its runs changed")
+                }
                 Err(WriteError::Panicked(cause)) => message = cause,
                 Err(WriteError::Failed(error)) => return Err(error),
             }
@@ -131,7 +135,7 @@ impl FileImporter {
         let mut writer =
             SourceWriter::begin(&self.store, format, &input.name, head, content, input.origin())
                 .await?;
-        // A run that an earlier version derived differently shows as an outdated writer.
+        // The first attempt may have failed because an earlier release derived the runs differently.
         writer.trusts_stored_runs = !is_retry;
         self.store_batches(input, source, Some(writer), outcome, how).await
     }
@@ -191,6 +195,8 @@ impl FileImporter {
                     .await?;
             }
             store.commit().await?;
+            let (format, problems) = (batch.format.name, outcome.problem_count());
+            tracing::debug!(format, records = batch.hashes.len(), problems, "stored a batch");
             batch.position.inspect(|position| (how.progress)(position.offset));
             match next {
                 Some(next) => reading = next,

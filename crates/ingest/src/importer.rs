@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use loopscope_import::SNAPSHOT_FOLDER;
 use loopscope_store::{Home, Store};
+use tracing::{Instrument, debug_span};
 
 use crate::file::ReadOptions;
 use crate::input::Input;
@@ -27,6 +28,7 @@ impl FileImporter {
     }
 
     /// Imports files and folders. The path `-` is standard input.
+    #[tracing::instrument(level = "debug", name = "import", skip_all, fields(paths = paths.len()))]
     pub async fn import(
         &self,
         paths: &[PathBuf],
@@ -34,7 +36,8 @@ impl FileImporter {
     ) -> Result<ImportReport> {
         let (paths, home) = (paths.to_vec(), self.home.path().to_owned());
         let list = move || paths.iter().map(|path| walk(path, &home)).collect::<Vec<_>>();
-        let listed = tokio::task::spawn_blocking(list).await?;
+        let listed =
+            tokio::task::spawn_blocking(list).instrument(debug_span!("list_files")).await?;
         let bytes_total = listed.iter().flat_map(|found| &found.files).map(|it| it.1.size).sum();
         let mut report = ImportReport::default();
         let mut bytes_before = 0;

@@ -1,4 +1,4 @@
-//! Content that can be read from its start as often as need be, and its records in batches.
+//! Content that can be read from its start more than once, and its records in batches.
 
 use std::fs::File;
 use std::io::{self, Cursor, Seek};
@@ -51,7 +51,7 @@ enum Content {
     Bytes(Arc<[u8]>, Origin),
 }
 
-/// What shows that a file has changed, without reading it.
+/// A file's size and time, which show that it has changed without reading it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct FileStamp {
     pub size: u64,
@@ -105,6 +105,7 @@ impl Input {
             if !is_stdin && path.metadata()?.is_file() {
                 return Ok(Self::of_file(path.canonicalize()?));
             }
+            let _span = tracing::debug_span!("copy_stream", path = ?path).entered();
             let mut copy = tempfile::tempfile_in(scratch)?;
             match is_stdin {
                 true => io::copy(&mut io::stdin().lock(), &mut copy)?,
@@ -153,7 +154,7 @@ pub(crate) struct Batch {
     pub records: Vec<Record>,
     pub hashes: Vec<ContentHash>,
     pub problems: Vec<Problem>,
-    /// What the source ends in the middle of.
+    /// The record that the source ends in the middle of.
     pub unfinished: Option<Problem>,
     /// Where the batch ends, in a file that can be resumed there.
     pub position: Option<Position>,

@@ -11,11 +11,12 @@ use crate::parts::{EditableRun, Part, Role};
 use crate::walk::{folder_prefix, subagent_folder};
 
 /// Joins each subagent in `folder` whose parent is stored. Its id then names the parent.
+#[tracing::instrument(level = "debug", name = "join_subagents", skip_all)]
 pub(crate) async fn join_subagents(store: &Store, folder: &Path) -> Result<()> {
     let parts: Vec<Part> = store.read().await?.parts_to_join(&folder_prefix(folder)).await?;
     let mut by_parent: BTreeMap<String, Vec<String>> = BTreeMap::new();
     for part in parts {
-        by_parent.entry(part.awaits.unwrap_or_default()).or_default().push(part.run);
+        by_parent.entry(part.pending_parent.unwrap_or_default()).or_default().push(part.run);
     }
     for (parent, children) in by_parent {
         let mut store = store.write().await?;
@@ -61,9 +62,9 @@ async fn join(store: &mut Transaction, parent: &str, children: &[String]) -> Res
         for mut piece in child.pieces {
             match piece.part.detail.role {
                 Role::Snapshots => continue,
-                role => piece.is_fresh = role != Role::Subagent,
+                role => piece.is_standalone = role != Role::Subagent,
             }
-            (piece.part.run, piece.part.awaits) = (id.clone(), None);
+            (piece.part.run, piece.part.pending_parent) = (id.clone(), None);
             piece.part.detail.role = Role::Subagent;
             store.put_part(&piece.part).await?;
             parent.pieces.push(piece);

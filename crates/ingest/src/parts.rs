@@ -8,7 +8,7 @@ use loopscope_trace::{Event, RunHeader};
 use serde::{Deserialize, Serialize};
 
 use crate::Result;
-use crate::assemble::{Piece, assemble};
+use crate::assemble::{PartEvents, assemble};
 use crate::error::{WriteError, WriteResult};
 use crate::placement::{Incoming, Placement};
 use crate::resumed::COPYING_FORMAT;
@@ -41,7 +41,7 @@ impl PartDetail {
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Role {
     Main,
-    /// An earlier or later stretch of the same log.
+    /// An earlier or later file of the same rotated log.
     Continuation,
     Subagent,
     Snapshots,
@@ -64,7 +64,7 @@ pub(crate) async fn write_part(
     };
     let mut header = header_of(draft, &content.first_name, part.position);
     if content.format == COPYING_FORMAT && !is_new_run {
-        // The log does not name the session that it copies. We found that out.
+        // The parent was set by `link_resumed_sessions`, and the log does not name it.
         header.parent = store.run(&part.run).await?.and_then(|run| run.header.parent);
     }
     if part.detail.role == Role::Main && is_alone {
@@ -90,7 +90,7 @@ pub(crate) async fn write_part(
         events.truncate(draft.released());
         events.extend_from_slice(draft.events());
         let is_described = run.pieces.iter().any(|piece| piece.describes_run());
-        let piece = Piece { part: part.clone(), events, is_fresh: true };
+        let piece = PartEvents { part: part.clone(), events, is_standalone: true };
         if piece.describes_run() || (part.detail.role == Role::Main && !is_described) {
             run.header = header;
         }
@@ -109,12 +109,14 @@ pub(crate) async fn write_part(
     Ok(())
 }
 
-/// Whether any of the run's events were read from a log, as against spans or an execution.
+/// Whether any of the run's events were read from a log, and not from spans or an execution.
 pub(crate) async fn is_from_log(store: &mut Transaction, run: &str) -> Result<bool> {
     let parts: Vec<Part> = store.parts_of(run).await?;
     Ok(parts.iter().any(|part| part.detail.role != Role::Copy))
 }
 
+/// Takes out a part that `successor` replaces.
+///
 /// An earlier version of the same file is dropped. Another file's records are kept, as a copy.
 pub(crate) async fn retire(store: &mut Transaction, old: &Part, successor: &str) -> Result<()> {
     store.mark_complete(&old.source.to_string(), std::slice::from_ref(&old.run)).await?;
@@ -123,7 +125,7 @@ pub(crate) async fn retire(store: &mut Transaction, old: &Part, successor: &str)
         return Ok(store.drop_unused_contents(Some(old.source)).await?);
     }
     let detail = PartDetail { role: Role::Copy, ..old.detail.clone() };
-    Ok(store.put_part(&Part { detail, awaits: None, ..old.clone() }).await?)
+    Ok(store.put_part(&Part { detail, pending_parent: None, ..old.clone() }).await?)
 }
 
 /// A run that has neither a name nor an id of its own is called after its file.
@@ -144,7 +146,7 @@ fn header_of(draft: &Draft, source: &str, position: u32) -> RunHeader {
 pub(crate) struct EditableRun {
     pub info: RunInfo,
     pub header: RunHeader,
-    pub pieces: Vec<Piece>,
+    pub pieces: Vec<PartEvents>,
 }
 
 impl EditableRun {
@@ -155,8 +157,9 @@ impl EditableRun {
         };
         let parts: Vec<Part> = store.parts_of(&info.id).await?;
         let parts = parts.into_iter().filter(|part| part.detail.role != Role::Copy);
-        let mut pieces: Vec<_> =
-            parts.map(|part| Piece { part, events: Vec::new(), is_fresh: false }).collect();
+        let mut pieces: Vec<_> = parts
+            .map(|part| PartEvents { part, events: Vec::new(), is_standalone: false })
+            .collect();
         for event in events {
             let source = event.record.map(|record| record.source);
             if let Some(piece) = pieces.iter_mut().find(|it| Some(it.part.source) == source) {
@@ -171,7 +174,7 @@ impl EditableRun {
         found.map(|index| self.pieces.remove(index).events).unwrap_or_default()
     }
 
-    /// Segments that come out as they were stay as they are.
+    /// Only the segments that changed are written.
     pub async fn write(self, store: &mut Transaction) -> Result<()> {
         let Self { info, header, pieces } = self;
         let events = assemble(pieces);

@@ -1,5 +1,5 @@
-//! Deciding which run a draft is: a new one, or a copy, a later version or another stretch of
-//! one that is stored. Whatever is none of these is kept beside it, so that nothing is lost.
+//! Deciding which run a draft is: a new one, a copy or a later version of a stored one, or another
+//! file of its rotated log. Any other draft gets an id of its own, so that nothing is overwritten.
 
 use std::borrow::Cow;
 
@@ -15,9 +15,10 @@ use crate::{IngestError, Result};
 
 /// The length of what is added to an id that another run has.
 const SUFFIX_LEN: usize = 6;
-/// How many of the runs that were given such a suffix a incoming is compared with.
-const NAMESAKES_COMPARED: u32 = 8;
+/// How many of the runs that were given such a suffix a draft is compared with.
+const MAX_SUFFIXED_COMPARED: u32 = 8;
 
+/// A draft that is to be stored, and where it came from.
 pub(crate) struct Incoming<'a> {
     pub content: &'a SourceContent,
     pub origin: Origin,
@@ -27,6 +28,7 @@ pub(crate) struct Incoming<'a> {
     pub is_whole: bool,
 }
 
+/// Where a draft goes.
 pub(crate) struct Placement {
     pub part: Part,
     pub replaces: Option<Part>,
@@ -67,15 +69,15 @@ pub(crate) async fn place(
         return Ok(None);
     }
     for candidate in incoming.candidates(store, id, earlier).await? {
-        if let Some(placement) = incoming.within(store, &candidate).await? {
+        if let Some(placement) = incoming.place_in(store, &candidate).await? {
             return Ok(Some(placement));
         }
     }
-    incoming.beside(store).await.map(Some)
+    incoming.with_other_id(store).await.map(Some)
 }
 
 impl Incoming<'_> {
-    /// The id of the run that was at its place in the last version of its file.
+    /// The id of the run that was at its position in the last version of its file.
     async fn predecessor(&self, store: &mut Transaction) -> Result<Option<String>> {
         if self.origin != Origin::File {
             return Ok(None);
@@ -94,11 +96,11 @@ impl Incoming<'_> {
     }
 
     fn wanted_id(&self, earlier: Option<&str>) -> String {
-        let made = || match self.origin {
-            Origin::File => self.made_id(ContentHash::of(&self.content.name)),
-            Origin::Stream | Origin::Anonymous => self.made_id(self.content.hash),
+        let generated = || match self.origin {
+            Origin::File => self.generated_id(ContentHash::of(&self.content.name)),
+            Origin::Stream | Origin::Anonymous => self.generated_id(self.content.hash),
         };
-        self.draft.declared_id.as_deref().or(earlier).map_or_else(made, str::to_owned)
+        self.draft.declared_id.as_deref().or(earlier).map_or_else(generated, str::to_owned)
     }
 
     /// The ids that it may already be stored under, likeliest first.
@@ -108,27 +110,28 @@ impl Incoming<'_> {
         id: String,
         earlier: Option<String>,
     ) -> Result<Vec<String>> {
-        let mut namesakes = Vec::new();
+        let mut suffixed = Vec::new();
         if self.draft.declared_id.is_some() {
-            namesakes = store.runs_with_suffix(&id, SUFFIX_LEN as u32, NAMESAKES_COMPARED).await?;
+            suffixed =
+                store.runs_with_suffix(&id, SUFFIX_LEN as u32, MAX_SUFFIXED_COMPARED).await?;
         }
         let is_suffixed = |it: &String| {
             let suffix = it.strip_prefix(&id).and_then(|rest| rest.strip_prefix('-'));
             suffix.is_some_and(|it| it.len() == SUFFIX_LEN && hex::decode(it).is_ok())
         };
         let earlier = earlier.filter(|it| *it == id || is_suffixed(it));
-        namesakes.retain(is_suffixed);
-        let others = std::iter::once(id).chain(namesakes).filter(|it| Some(it) != earlier.as_ref());
+        suffixed.retain(is_suffixed);
+        let others = std::iter::once(id).chain(suffixed).filter(|it| Some(it) != earlier.as_ref());
         Ok(earlier.clone().into_iter().chain(others).collect())
     }
 
-    /// Whoever has no token may add only to runs that are made of posted events.
+    /// Whoever has no token may add only to runs that are generated of posted events.
     async fn may_change(&self, store: &mut Transaction, run: &str) -> Result<bool> {
         Ok(self.origin != Origin::Anonymous
             || store.sources_of_runs(&[run.into()]).await?.iter().all(|name| is_posted(name)))
     }
 
-    fn made_id(&self, source: ContentHash) -> String {
+    fn generated_id(&self, source: ContentHash) -> String {
         source.then(ContentHash::of(self.position.to_le_bytes())).short()
     }
 
@@ -138,14 +141,15 @@ impl Incoming<'_> {
 
     fn part(&self, run: &str, id: &str, role: Role) -> Part {
         let link = self.draft.subagent_of.clone();
-        let awaits = link.as_ref().filter(|_| role == Role::Main).map(|link| link.parent.clone());
+        let pending_parent =
+            link.as_ref().filter(|_| role == Role::Main).map(|link| link.parent.clone());
         let (is_declared, has_header) = (self.draft.declared_id.is_some(), self.has_header());
         let detail = PartDetail { role, id: id.into(), is_declared, has_header, link };
         Part {
             source: self.content.source,
             position: self.position,
             run: run.into(),
-            awaits,
+            pending_parent,
             detail,
         }
     }
@@ -154,37 +158,37 @@ impl Incoming<'_> {
         Placement { is_new_run: true, ..Placement::new(self.part(&id, &id, Role::Main)) }
     }
 
-    /// Its place in the stored run that is known by `id`, if it has one there.
-    async fn within(&self, store: &mut Transaction, id: &str) -> Result<Option<Placement>> {
+    /// Its placement in the stored run with this id or alias, if it belongs there.
+    async fn place_in(&self, store: &mut Transaction, id: &str) -> Result<Option<Placement>> {
         let Some(StoredRun { info, events: stored, .. }) = store.load_run(id).await? else {
             return Ok(None);
         };
-        let mut rivals: Vec<Part> = store.parts_of(&info.id).await?;
-        rivals.retain(|part| part.detail.id == id && part.detail.role != Role::Copy);
+        let mut same_id: Vec<Part> = store.parts_of(&info.id).await?;
+        same_id.retain(|part| part.detail.id == id && part.detail.role != Role::Copy);
         // Two runs of one source are two runs, however alike.
-        if rivals.iter().any(|rival| rival.source == self.content.source) {
+        if same_id.iter().any(|other| other.source == self.content.source) {
             return Ok(None);
         }
         let may_change = self.may_change(store, &info.id).await?;
-        let is_another = id == info.id && self.is_headed_differently(&info.header);
+        let is_another = id == info.id && self.has_other_header(&info.header);
         let copy = Placement::new(self.part(&info.id, id, Role::Copy));
         // An export has the events of all of a run's parts, and so more than any one of them.
         let adds_nothing = !is_another
             && continues(&Vec::from_iter(&stored), &Vec::from_iter(self.draft.events()));
-        for rival in rivals.iter().filter(|rival| !(is_another && rival.detail.has_header)) {
-            let is_theirs = |it: &&Event| it.record.is_some_and(|it| it.source == rival.source);
-            let theirs = as_before_joining(stored.iter().filter(is_theirs), rival);
-            let ours = as_before_joining(self.draft.events().iter(), rival);
+        for other in same_id.iter().filter(|other| !(is_another && other.detail.has_header)) {
+            let is_theirs = |it: &&Event| it.record.is_some_and(|it| it.source == other.source);
+            let theirs = as_before_joining(stored.iter().filter(is_theirs), other);
+            let ours = as_before_joining(self.draft.events().iter(), other);
             let (theirs, ours) = (borrowed(&theirs), borrowed(&ours));
-            let content = store.content(rival.source).await?;
+            let content = store.content(other.source).await?;
             let is_same_file = self.origin == Origin::File
                 && content.is_some_and(|content| content.name == self.content.name);
             let is_copy = adds_nothing || self.continues(&theirs, &ours);
             let is_later = self.continues(&ours, &theirs);
             if is_later && may_change && (is_same_file || !is_copy) {
-                let part = self.part(&info.id, id, rival.detail.role);
+                let part = self.part(&info.id, id, other.detail.role);
                 return Ok(Some(Placement {
-                    replaces: Some(rival.clone()),
+                    replaces: Some(other.clone()),
                     ..Placement::new(part)
                 }));
             }
@@ -195,9 +199,9 @@ impl Incoming<'_> {
         if adds_nothing {
             return Ok(Some(copy));
         }
-        let has_header = rivals.iter().any(|rival| rival.detail.has_header);
-        let is_log = !rivals.is_empty() && self.is_native() && info.format == self.content.format;
-        if !(is_log && may_change && self.is_stretch_of(&stored, has_header)) {
+        let has_header = same_id.iter().any(|other| other.detail.has_header);
+        let is_log = !same_id.is_empty() && self.is_native() && info.format == self.content.format;
+        if !(is_log && may_change && self.is_rotation_of(&stored, has_header)) {
             return Ok(None);
         }
         let problem = (!has_header && !self.has_header()).then(|| Problem {
@@ -218,7 +222,7 @@ impl Incoming<'_> {
         self.content.format == Format::NATIVE.name
     }
 
-    /// In our own format an `end` is the writer's word, and no reader's summing up.
+    /// In our own format the program wrote the `end`. In others a reader adds it, so it may move.
     fn continues(&self, later: &[&Event], earlier: &[&Event]) -> bool {
         if self.is_native() {
             continues(later, earlier)
@@ -227,7 +231,7 @@ impl Incoming<'_> {
         }
     }
 
-    fn is_headed_differently(&self, stored: &RunHeader) -> bool {
+    fn has_other_header(&self, stored: &RunHeader) -> bool {
         let ours = &self.draft.header;
         // In our own format the writer chooses the name, so another name is another run.
         let is_renamed = self.is_native()
@@ -237,38 +241,40 @@ impl Incoming<'_> {
         is_renamed || begin_differently(ours, stored)
     }
 
-    /// Whether it is another stretch of a log in our format, as after a rotation.
-    fn is_stretch_of(&self, stored: &[Event], stored_has_header: bool) -> bool {
+    /// Whether it and the stored events are two files of one rotated log in our format.
+    fn is_rotation_of(&self, stored: &[Event], stored_has_header: bool) -> bool {
         let ours = (self.draft.events(), self.has_header());
         let theirs = (stored, stored_has_header);
         self.follows(theirs, ours) || self.follows(ours, theirs)
     }
 
-    /// Each stretch comes with whether it has a header.
+    /// Each argument is a file's events, and whether the file has a header.
     fn follows(&self, earlier: (&[Event], bool), later: (&[Event], bool)) -> bool {
-        // Where only the first has a header, its writer has shown how it begins a run.
+        // A program that wrote a header for the first file would write one for a new run too.
         let lacks_beginning = self.draft.declared_id.is_some() && earlier.1 && !later.1;
         let (earlier, later) = (earlier.0.iter(), later.0.iter());
         let last = earlier.clone().filter_map(|event| event.round).max();
-        let goes_on = match last.zip(later.clone().filter_map(|event| event.round).min()) {
+        let continues_rounds = match last.zip(later.clone().filter_map(|event| event.round).min()) {
             Some((last, first)) => first >= last && (first > 1 || lacks_beginning),
             None => lacks_beginning,
         };
         let began = [earlier.clone(), later].map(|mut events| events.find_map(|it| it.time));
-        let goes_back = began[0].zip(began[1]).is_some_and(|(earlier, later)| later < earlier);
-        goes_on && !goes_back && !earlier.clone().any(|event| matches!(event.body, Body::End(_)))
+        let starts_earlier = began[0].zip(began[1]).is_some_and(|(earlier, later)| later < earlier);
+        continues_rounds
+            && !starts_earlier
+            && !earlier.clone().any(|event| matches!(event.body, Body::End(_)))
     }
 
     /// A run of its own, because another has its id.
-    async fn beside(&self, store: &mut Transaction) -> Result<Placement> {
+    async fn with_other_id(&self, store: &mut Transaction) -> Result<Placement> {
         let mut salt = self.content.hash;
         let id = loop {
-            let made = self.made_id(salt);
+            let generated = self.generated_id(salt);
             let id = self
                 .draft
                 .declared_id
                 .as_ref()
-                .map_or(made.clone(), |id| format!("{id}-{made:.SUFFIX_LEN$}"));
+                .map_or(generated.clone(), |id| format!("{id}-{generated:.SUFFIX_LEN$}"));
             if store.current_id(&id).await?.is_none() {
                 break id;
             }

@@ -32,6 +32,7 @@ impl EventReceiver {
 
     /// Adds events to their runs, and returns once they are on disk. An event belongs to the run
     /// that it names, else to that of the `run` line before it, else to `run`.
+    #[tracing::instrument(level = "debug", name = "receive_events", skip_all, fields(bytes = body.len(), sender = ?sender))]
     pub async fn receive(
         &self,
         run: Option<&str>,

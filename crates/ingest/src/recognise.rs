@@ -1,4 +1,4 @@
-//! Knowing content that is already stored: the same again, or the same with more after it.
+//! Recognising content that is already stored: the same again, or the same with more after it.
 
 use std::collections::HashSet;
 use std::path::PathBuf;
@@ -16,12 +16,14 @@ use crate::input::Input;
 pub(crate) fn recognise(input: &Input, known: Vec<SourceContent>) -> Option<SourceContent> {
     let hashes = Prefixes::of(input, &known);
     let has_moved = |content: &SourceContent| {
-        let place = PathBuf::from(&content.name);
+        let old_path = PathBuf::from(&content.name);
         let holds_it = |path| {
             let hashes = Prefixes::of(&Input::of_file(path), std::slice::from_ref(content));
             hashes.matching.contains(&content.hash)
         };
-        input.path().is_some() && place.is_absolute() && !(place.is_file() && holds_it(place))
+        input.path().is_some()
+            && old_path.is_absolute()
+            && !(old_path.is_file() && holds_it(old_path))
     };
     let mut known: Vec<_> =
         known.into_iter().filter(|content| hashes.matching.contains(&content.hash)).collect();

@@ -45,6 +45,7 @@ pub async fn source_record(
 impl FileImporter {
     /// Derives runs' events again from their stored records or spans, as this version reads them.
     /// The files are not needed. Other runs from the same files are derived again with them.
+    #[tracing::instrument(level = "debug", name = "import_again", skip_all, fields(runs = runs.len()))]
     pub async fn import_again(&self, runs: &[String]) -> Result<ImportReport> {
         let mut sources = HashSet::new();
         for run in runs {

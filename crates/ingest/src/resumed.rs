@@ -1,8 +1,8 @@
 //! Sessions that begin with a copy of another's conversation, as a resumed or branched Claude Code
 //! session does. Such a session becomes a fork of the other, so the copy is not paid twice.
 //!
-//! A copy starts where a conversation does, or at a compaction. Each session notes the first reply
-//! after each such place, and only sessions that share one of these openings are compared.
+//! A copy starts where a conversation does, or at a compaction. The first reply after each such
+//! point is an *opening*. Its id is stored, and only sessions that share one are compared.
 
 use std::collections::{BTreeSet, HashMap};
 
@@ -16,12 +16,12 @@ use crate::parts::Part;
 pub(crate) const COPYING_FORMAT: &str = "claude-code";
 /// Ids this long are drawn at random, so no two files share one by chance.
 pub(crate) const SHORTEST_UNIQUE_ID: usize = 24;
-/// How the name of a run's value begins that notes an opening.
+/// The prefix of the names of the run values that hold openings.
 const OPENING: &str = "opening:";
 /// The store's revision when sessions were last compared.
 const COMPARED_AT: &str = "sessions_compared_at";
 
-/// Whether the draft is such a session, or an export of one, which its log may yet outgrow.
+/// Whether the draft is such a session, or an export of one, which a longer log may later replace.
 pub(crate) fn is_session(format: &str, draft: &Draft) -> bool {
     let RunHeader { environment, parent, .. } = &draft.header;
     format == COPYING_FORMAT
@@ -29,7 +29,7 @@ pub(crate) fn is_session(format: &str, draft: &Draft) -> bool {
             && environment.as_ref().is_some_and(|it| it.get("claude_code").is_some()))
 }
 
-/// The ids of the openings among the events that a draft has at hand.
+/// The ids of the openings among the events that a draft still holds.
 pub(crate) fn openings(draft: &Draft) -> impl Iterator<Item = String> {
     let mut is_next = draft.released() == 0;
     let own = draft.events().iter().filter(|event| event.parent_agent.is_none());
@@ -52,6 +52,7 @@ pub(crate) async fn note_openings(
 }
 
 /// Makes each session that copies an earlier one its fork, in whichever order they came.
+#[tracing::instrument(level = "debug", name = "link_resumed_sessions", skip_all)]
 pub(crate) async fn link_resumed_sessions(database: &Store) -> Result<()> {
     let mut store = database.read().await?;
     let mut families = merged(store.runs_sharing_values(OPENING).await?);
@@ -129,7 +130,7 @@ impl Session {
     async fn read(store: &mut Transaction, id: &str) -> Result<Option<Self>> {
         let Some(run) = store.run(id).await? else { return Ok(None) };
         let parts: Vec<Part> = store.parts_of(id).await?;
-        let is_subagent = parts.iter().any(|part| part.awaits.is_some());
+        let is_subagent = parts.iter().any(|part| part.pending_parent.is_some());
         let (mut steps, mut cursor) = (Vec::new(), EventCursor::default());
         while steps.len() < run.event_count {
             let events = store.next_events(&run, &mut cursor).await?;

@@ -7,7 +7,7 @@ use loopscope_store::{RecordChunks, Store, Transaction};
 use loopscope_trace::{Body, ContentHash, Event, RecordRef};
 use serde_json::json;
 
-use crate::assemble::Piece;
+use crate::assemble::PartEvents;
 use crate::file::ReadOptions;
 use crate::input::Input;
 use crate::parts::{EditableRun, Part, PartDetail, Role};
@@ -37,7 +37,7 @@ pub(crate) async fn attach_snapshots(
         if store.content(old.source).await?.is_some_and(|content| content.hash == hash) {
             return Ok(problems);
         }
-        if !goes_on(&mut store, old, &rounds).await? {
+        if !extends(&mut store, old, &rounds).await? {
             let message = format!(
                 "these are not the snapshots that the run `{run}` has, so it keeps its own"
             );
@@ -66,12 +66,13 @@ pub(crate) async fn attach_snapshots(
 
     let (role, id) = (Role::Snapshots, name.into_owned());
     let detail = PartDetail { role, id, is_declared: false, has_header: false, link: None };
-    let part = Part { source, position: 0, run: open.info.id.clone(), awaits: None, detail };
+    let part =
+        Part { source, position: 0, run: open.info.id.clone(), pending_parent: None, detail };
     store.put_part(&part).await?;
     let with_record =
         |(index, (event, _))| Event { record: Some(RecordRef { source, index }), ..event };
     let events = (0..).zip(rounds).map(with_record).collect();
-    open.pieces.push(Piece { part, events, is_fresh: true });
+    open.pieces.push(PartEvents { part, events, is_standalone: true });
     open.write(&mut store).await?;
     store.commit().await?;
     Ok(problems)
@@ -87,6 +88,7 @@ pub(crate) async fn runs_beside(store: &Store, snapshots: &Path) -> Result<Vec<S
 
 impl FileImporter {
     /// Imports a folder of snapshots that has no trace beside it, as a run of its own.
+    #[tracing::instrument(level = "debug", name = "import_snapshots", skip_all, fields(folder = ?folder))]
     pub(crate) async fn import_snapshots_alone(
         &self,
         folder: &Path,
@@ -112,7 +114,7 @@ impl FileImporter {
 
 /// Whether `new` can take the place of the snapshots of `old` without loss. A rerun writes over
 /// the folder one file at a time, and the run before it must keep its own.
-async fn goes_on(store: &mut Transaction, old: &Part, new: &[(Event, Record)]) -> Result<bool> {
+async fn extends(store: &mut Transaction, old: &Part, new: &[(Event, Record)]) -> Result<bool> {
     let stored = store.load_run(&old.run).await?.map(|run| run.events).unwrap_or_default();
     // What the run before left in the folder is safe in that run.
     let mut left_over = Vec::new();

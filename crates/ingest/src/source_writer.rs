@@ -21,7 +21,7 @@ pub(crate) struct SourceWriter {
     pub origin: Origin,
     /// Whether new records may be added. A copy of another file may only repeat its records.
     is_owner: bool,
-    /// Whether runs need not be written while records that are already stored are read again.
+    /// Whether to skip writing runs while records that are already stored are read again.
     pub trusts_stored_runs: bool,
     importer: Importer,
     /// How many records have been derived, and their hash.
@@ -30,7 +30,7 @@ pub(crate) struct SourceWriter {
     has_diverged: bool,
     /// The new records of the batch that was last derived.
     unstored: RecordChunks,
-    /// What is still to be noted of the sessions that others may copy, by their positions.
+    /// The openings (see `resumed`) that are still to be stored, by their drafts' positions.
     openings: BTreeMap<u32, BTreeSet<String>>,
 }
 
@@ -127,8 +127,8 @@ impl SourceWriter {
         }
     }
 
-    /// Stores the batch that was last derived, and returns its problems. The writer is of no more
-    /// use if this fails, or if the transaction is not committed.
+    /// Stores the batch that was last derived, and returns its problems. The writer must be
+    /// dropped if this fails, or if the transaction is not committed.
     pub async fn store(
         &mut self,
         store: &mut Transaction,
@@ -146,7 +146,7 @@ impl SourceWriter {
         Ok(problems)
     }
 
-    /// Returns the ids of the runs that it gave events to.
+    /// Returns the ids of the runs that it wrote events to.
     async fn store_runs(
         &mut self,
         store: &mut Transaction,
@@ -157,7 +157,7 @@ impl SourceWriter {
         let mut written = Vec::new();
         let source = self.content.source;
         let drafts = self.importer.settled_drafts();
-        // Events that were stored earlier may have been sealed since.
+        // Frees the stored events that the reader can no longer change.
         drafts.iter_mut().filter(|it| it.first_change().is_none()).for_each(Draft::release);
         let changed = (0..).zip(drafts.iter()).filter(|(_, it)| it.first_change().is_some());
         let changed: Vec<u32> = changed.map(|(position, _)| position).collect();
@@ -174,7 +174,7 @@ impl SourceWriter {
                 draft.release();
                 continue;
             }
-            // Only the main part of a run can be written without its first events at hand.
+            // Only the main part of a run can be written after its first events were freed.
             if role != Some(Role::Main) && draft.released() > 0 {
                 return Err(WriteError::Outdated);
             }

@@ -9,7 +9,7 @@ mod open_traces;
 mod runs;
 mod trust;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -22,11 +22,12 @@ use tokio::time::Instant;
 
 use self::open_traces::OpenTraces;
 use self::runs::WrittenRuns;
+use self::trust::Access;
 use crate::{Result, Sender, SourceRecord, locked};
 
 /// Exporters give up after ten seconds, and one that is told to retry sooner loses nothing.
 const EXPORTER_TIMEOUT: Duration = Duration::from_secs(5);
-/// Even a request that has queued past its deadline gets this long to find the store free.
+/// How long a request waits for the store even if it has queued past its deadline.
 const SHORTEST_WAIT: Duration = Duration::from_millis(500);
 
 /// The store's value that lists the traces whose runs are behind their spans.
@@ -44,18 +45,18 @@ pub struct SpanIngester {
 struct SpanState {
     traces: OpenTraces,
     written: WrittenRuns,
-    /// When the runs that are behind are to be derived, if that has been arranged.
+    /// When the runs that are behind are to be derived, if that is scheduled.
     catches_up_at: Option<Instant>,
 }
 
 /// Where a batch of spans came from.
 pub(crate) enum SpanOrigin {
-    /// An exporter, which is better told to try again than kept waiting past `deadline`.
+    /// An exporter. If the store is still busy at `deadline`, it is told to retry.
     Network { deadline: Instant, sender: Sender },
     File {
         format: &'static str,
         name: String,
-        /// What names the import, if more of the file is to come.
+        /// The name under which runs are marked incomplete, if more of the file is to come.
         unfinished_import: Option<String>,
     },
     /// The spans are stored already, and their runs are behind.
@@ -73,7 +74,7 @@ impl SpanOrigin {
     }
 }
 
-/// What came of a batch of spans.
+/// The result of storing a batch of spans.
 #[derive(Default)]
 pub struct StoredSpans {
     /// The ids of the runs that they are in.
@@ -111,19 +112,22 @@ impl SpanIngester {
     ) -> Result<(StoredSpans, T)> {
         let this = self.clone();
         // On a thread of its own, the work also finishes if the sender hangs up.
+        let span = tracing::debug_span!("ingest_spans");
         let ingest = move || {
+            let _span = span.entered();
             let mut held = locked(&this.state);
             held.catches_up_at.take_if(|_| matches!(origin, SpanOrigin::Store));
-            let is_arranged = held.catches_up_at.is_some();
+            let is_scheduled = held.catches_up_at.is_some();
             let (spans, rest) = decode();
+            tracing::debug!(spans = spans.len(), "decoded");
             if spans.is_empty() && !matches!(origin, SpanOrigin::Store) {
                 return Ok((StoredSpans::default(), rest));
             }
             let store = Handle::current().block_on(this.write_for(&origin))?;
-            // After a failure this is ahead of the store, and so is not put back.
+            // After a failure the state would be ahead of the store, so it is only put back on success.
             let mut state = std::mem::take(&mut *held);
             let stored = Handle::current().block_on(state.ingest(store, &spans, &origin))?;
-            if let Some(time) = state.catches_up_at.filter(|_| !is_arranged) {
+            if let Some(time) = state.catches_up_at.filter(|_| !is_scheduled) {
                 this.catch_up_at(time);
             }
             *held = state;
@@ -161,10 +165,10 @@ impl SpanIngester {
         self.ingest(SpanOrigin::Store, || (Vec::new(), ())).await.map(drop)
     }
 
-    /// The spans are safe whether or not this works, and the store can be used without it.
+    /// A failure is only logged: the spans are stored, and the next start tries again.
     async fn derive_behind(&self) {
         if let Err(error) = self.ingest(SpanOrigin::Store, || (Vec::new(), ())).await {
-            tracing::warn!("some runs lack their newest spans for now: {error}");
+            tracing::warn!("some runs do not show their newest spans yet: {error}");
         }
     }
 
@@ -254,7 +258,7 @@ impl SpanState {
             store.mark_incomplete(import, &stored.runs).await?;
         }
         store.commit().await?;
-        self.traces.forget_oldest();
+        self.traces.end_batch();
         self.written.keep_only_open(&self.traces);
         Ok(stored)
     }
@@ -275,15 +279,30 @@ impl SpanState {
         spans.iter().for_each(|span| by_trace.entry(span.trace()).or_default().push(span));
         let ids: Vec<_> = by_trace.keys().copied().collect();
         let (mut touched, mut waiting) = (Vec::new(), Vec::new());
-        for row in store.open_traces(&ids, format, file).await? {
-            let spans = by_trace.get(&*row.id).map_or(&[][..], Vec::as_slice);
-            if !origin.is_trusted() && trust::is_in_run_from_file(store, &row).await? {
-                *refused += self.traces.count_new(store, &row, spans).await?;
-                continue;
+        let mut rows = VecDeque::from(store.open_traces(&ids, format, file).await?);
+        let mut by_trace: BTreeMap<String, _> =
+            by_trace.into_iter().map(|(id, spans)| (id.to_owned(), spans)).collect();
+        while let Some(row) = rows.pop_front() {
+            let spans = &by_trace.remove(&row.id).unwrap_or_default();
+            match trust::access(store, &row, origin.is_trusted()).await? {
+                Access::Allowed => {}
+                Access::Refused => {
+                    *refused += self.traces.unseen(store, &row, spans).await?.len();
+                    continue;
+                }
+                Access::Diverted => {
+                    let unseen = self.traces.unseen(store, &row, spans).await?;
+                    if !unseen.is_empty() {
+                        let id = format!("{}+", row.id);
+                        rows.extend(store.open_traces(&[&id], format, file).await?);
+                        by_trace.entry(id).or_default().extend(unseen);
+                    }
+                    continue;
+                }
             }
             let has_new = self.traces.add(store, &row, spans).await?;
             let may_wait = file.is_none() && !spans.iter().any(|span| span.is_root());
-            match self.traces.rests_until(row.key).filter(|_| may_wait) {
+            match self.traces.deferred_until(row.key).filter(|_| may_wait) {
                 Some(time) if has_new => {
                     self.catches_up_at.get_or_insert(time);
                     waiting.push(row.key);

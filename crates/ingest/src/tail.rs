@@ -1,4 +1,4 @@
-//! The place in a live file up to which it has been read.
+//! How far a live file has been read.
 
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};

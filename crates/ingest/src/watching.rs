@@ -16,8 +16,8 @@ use crate::{FileImporter, ImportReport, IngestError, Result};
 const WATCHER_LOCK: &str = "watcher";
 const FOLDERS: &str = "watched_folders";
 /// A writer's burst of lines is read at once.
-const SETTLE: Duration = Duration::from_millis(40);
-/// How often a folder is looked through while the system cannot tell us of its changes.
+const DEBOUNCE: Duration = Duration::from_millis(40);
+/// How often a folder is scanned while the system cannot tell us of its changes.
 const POLL: Duration = Duration::from_millis(700);
 
 /// Keeps the list of watched folders, and imports their files as they change. Cheap to clone.
@@ -75,13 +75,13 @@ impl FolderWatcher {
         Ok(self.importer.store.read().await?.value(FOLDERS).await?.unwrap_or_default())
     }
 
-    /// Watches until the future is dropped. `on_read` is told of each file that was read.
+    /// Watches until the future is dropped. `on_read` is called for each file that was read.
     pub async fn watch(&self, on_read: impl Fn(&ImportReport) + Send + Sync) -> Result<()> {
-        let (sender, turn) = tokio::sync::oneshot::channel();
+        let (sender, acquired) = tokio::sync::oneshot::channel();
         let home = self.importer.home.clone();
-        // Not one of the runtime's threads, which it would wait for at exit.
+        // A plain thread, because the runtime would wait for one of its own at exit.
         std::thread::spawn(move || sender.send(home.lock(WATCHER_LOCK)));
-        let _lock = turn.await.map_err(|error| IngestError::Internal(error.to_string()))??;
+        let _lock = acquired.await.map_err(|error| IngestError::Internal(error.to_string()))??;
 
         let mut changes = self.importer.store.subscribe();
         changes.mark_changed();
@@ -92,10 +92,10 @@ impl FolderWatcher {
                 biased;
                 _ = changes.changed() => {
                     let folders = self.folders().await;
-                    let folders = folders.inspect_err(|error| tracing::warn!("{error}"));
+                    let folders = folders.inspect_err(|error| tracing::warn!("the list of watched folders cannot be read: {error}"));
                     folders.into_iter().for_each(|folders| notifications.set_folders(folders));
                 }
-                () = notifications.wait() => tokio::time::sleep(SETTLE).await,
+                () = notifications.wait() => tokio::time::sleep(DEBOUNCE).await,
                 () = std::future::ready(()), if reader.has_backlog() => {}
                 () = tokio::time::sleep(POLL), if notifications.needs_polling() => notifications.poll(),
             }

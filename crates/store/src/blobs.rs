@@ -90,16 +90,16 @@ impl Transaction {
         if blobs.is_empty() {
             return Ok(());
         }
-        let (mut bytes, mut places) = (Vec::new(), Vec::new());
+        let (mut bytes, mut ranges) = (Vec::new(), Vec::new());
         for (hash, data) in blobs {
-            places.push(((bytes.len() as u64 + 1) << 32) + data.len() as u64);
+            ranges.push(((bytes.len() as u64 + 1) << 32) + data.len() as u64);
             bytes.extend_from_slice(&hash.0);
             bytes.extend_from_slice(data);
         }
         let insert = "INSERT INTO blobs (hash, data)
             SELECT substr(?1, value >> 32, 16), substr(?1, (value >> 32) + 16, value & 0xffffffff)
             FROM json_each(?2)";
-        let insert = sqlx::query(insert).bind(bytes).bind(serde_json::to_string(&places)?);
+        let insert = sqlx::query(insert).bind(bytes).bind(serde_json::to_string(&ranges)?);
         insert.execute(self.sql()).await?;
         Ok(())
     }
@@ -136,5 +136,8 @@ pub(crate) fn to_hashes(bytes: &[u8]) -> Result<Vec<ContentHash>> {
 }
 
 pub(crate) fn to_hash(bytes: &[u8]) -> Result<ContentHash> {
-    bytes.try_into().map(ContentHash).map_err(|_| StoreError::Damaged("a malformed hash".into()))
+    bytes
+        .try_into()
+        .map(ContentHash)
+        .map_err(|_| StoreError::Damaged("a stored hash has the wrong length".into()))
 }

@@ -7,13 +7,18 @@ use std::time::Duration;
 use sqlx::sqlite::{SqliteConnectOptions, SqlitePoolOptions, SqliteSynchronous};
 use sqlx::{ConnectOptions, Sqlite, SqliteConnection, SqlitePool};
 use tokio::sync::watch;
+use tracing::Instrument;
 
 use crate::changes::ChangeNotifier;
 use crate::reserve::Reserve;
 use crate::{Result, StoreError, schema};
 
+/// The database's name within the data folder.
+const FILE_NAME: &str = "loopscope.db";
 /// How long a writer waits for its turn before it is told that the store is busy.
 const BUSY_TIMEOUT: Duration = Duration::from_secs(30);
+/// A longer wait to write is logged.
+const NOTABLE_WAIT: Duration = Duration::from_millis(100);
 const READERS: u32 = 4;
 
 /// One database, which several processes may have open at once. Cheap to clone.
@@ -35,12 +40,10 @@ pub struct Transaction {
 }
 
 impl Store {
-    /// The database's name within the data folder.
-    pub const FILE_NAME: &str = "loopscope.db";
-
     /// Opens the store in `folder`, creating or migrating it as needed.
+    #[tracing::instrument(level = "debug", name = "open_store", skip_all, fields(folder = ?folder))]
     pub async fn open(folder: &Path) -> Result<Self> {
-        let reserve = Reserve::beside(&folder.join(Self::FILE_NAME));
+        let reserve = Reserve::beside(&folder.join(FILE_NAME));
         loop {
             match Self::connect(folder, reserve.clone()).await {
                 Err(StoreError::Full) if reserve.give_room_to_open() => {}
@@ -50,7 +53,7 @@ impl Store {
     }
 
     async fn connect(folder: &Path, reserve: Reserve) -> Result<Self> {
-        let path = folder.join(Self::FILE_NAME);
+        let path = folder.join(FILE_NAME);
         create_private(&path)?;
         let options = SqliteConnectOptions::new()
             .filename(&path)
@@ -78,9 +81,9 @@ impl Store {
         Ok(self.transaction(self.readers.begin().await?))
     }
 
-    /// Begins writing, once no other writer is. Never call it while holding another write.
+    /// Begins writing, once no other writer is active. Never call it while holding another write.
     pub async fn write(&self) -> Result<Transaction> {
-        Ok(self.transaction(self.writer.begin_with("BEGIN IMMEDIATE").await?))
+        Ok(self.transaction(begin_write(&self.writer).await?))
     }
 
     /// Wakes after any process commits a change, and sometimes when none did.
@@ -105,12 +108,22 @@ impl Store {
     }
 
     /// Closes every connection. The last process to do so folds the log into the database.
+    #[tracing::instrument(level = "debug", name = "close_store", skip_all)]
     pub async fn close(&self) {
         self.readers.close().await;
         self.reserve.give_room_to_close();
         self.writer.close().await;
         self.reserve.settle();
     }
+}
+
+/// Takes SQLite's write lock, which another task or another process may hold.
+pub(crate) async fn begin_write(writer: &SqlitePool) -> Result<sqlx::Transaction<'static, Sqlite>> {
+    let mut begin = Box::pin(writer.begin_with("BEGIN IMMEDIATE"));
+    Ok(match tokio::time::timeout(NOTABLE_WAIT, &mut begin).await {
+        Ok(begun) => begun?,
+        Err(_) => begin.instrument(tracing::debug_span!("wait_for_lock", lock = "store")).await?,
+    })
 }
 
 /// Creates an empty file, if there is none, that only its owner may read, whatever its folder
@@ -146,7 +159,7 @@ impl Transaction {
     }
 
     /// Notes that this transaction changes something visible, and returns its revision.
-    pub(crate) async fn tick(&mut self) -> Result<i64> {
+    pub(crate) async fn advance_revision(&mut self) -> Result<i64> {
         if let Some(revision) = self.revision {
             return Ok(revision);
         }

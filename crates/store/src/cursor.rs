@@ -1,4 +1,4 @@
-//! Reading a run that is too large to hold, a stretch at a time.
+//! Reading a run that is too large to hold in memory, a few segments at a time.
 
 use loopscope_trace::Event;
 
@@ -7,7 +7,7 @@ use crate::segment::SegmentReader;
 use crate::{Result, RunInfo, Transaction};
 
 /// A run with more segments has over 100,000 events, or over 100 MB of them.
-const MOST_SEGMENTS_HELD: i64 = 400;
+const MAX_SEGMENTS_HELD: i64 = 400;
 
 /// How far a run has been read.
 #[derive(Default)]
@@ -19,11 +19,11 @@ pub struct EventCursor {
 impl Transaction {
     /// Whether holding all of the run's events would take hundreds of megabytes.
     pub async fn is_large(&mut self, run: &RunInfo) -> Result<bool> {
-        if run.event_count <= MOST_SEGMENTS_HELD as usize {
+        if run.event_count <= MAX_SEGMENTS_HELD as usize {
             return Ok(false);
         }
         let count = sqlx::query_scalar("SELECT count(*) > ? FROM run_segments WHERE run = ?");
-        Ok(count.bind(MOST_SEGMENTS_HELD).bind(run.key).fetch_one(self.sql()).await?)
+        Ok(count.bind(MAX_SEGMENTS_HELD).bind(run.key).fetch_one(self.sql()).await?)
     }
 
     /// The run's next events. Empty at its end.
@@ -39,7 +39,7 @@ impl Transaction {
             return Ok(Vec::new());
         };
         cursor.reader.forget_all_but(&to_hashes(&open)?);
-        let events = self.read_segments(run.key, cursor.next_event, &mut cursor.reader).await?;
+        let events = self.read_segments(run, cursor.next_event, &mut cursor.reader).await?;
         cursor.next_event += events.len();
         Ok(events)
     }

@@ -17,7 +17,7 @@ pub enum StoreError {
     Newer { found: u32, known: u32 },
     #[error("the store needs a write-ahead log, which this file system does not support")]
     NoWriteAheadLog,
-    #[error("events were written from position {from} of a run that has {len}")]
+    #[error("cannot write from event {from} of a run that has only {len} events")]
     Gap { from: usize, len: usize },
     #[error("the data folder cannot be used: {0}")]
     Io(io::Error),

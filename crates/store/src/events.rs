@@ -27,11 +27,11 @@ impl Transaction {
     pub async fn load_run(&mut self, id: &str) -> Result<Option<StoredRun>> {
         let Some(info) = self.run(id).await? else { return Ok(None) };
         let mut events = Vec::with_capacity(info.event_count);
-        let run = self.stream_run(info, |mut stretch| events.append(&mut stretch)).await?;
+        let run = self.stream_run(info, |mut batch| events.append(&mut batch)).await?;
         Ok(Some(StoredRun { events, ..run }))
     }
 
-    /// Gives a run's events to `take` a stretch at a time, as they are read. The caller puts them
+    /// Gives a run's events to `take` a batch at a time, as they are read. The caller puts them
     /// into the result's `events`.
     pub async fn stream_run(
         &mut self,
@@ -41,9 +41,9 @@ impl Transaction {
         let segments = self.segments_of(&info).await?;
         let (mut reader, mut read) = (SegmentReader::default(), 0);
         while read < info.event_count {
-            let stretch = self.read_segments(info.key, read, &mut reader).await?;
-            read += stretch.len();
-            take(stretch);
+            let batch = self.read_segments(&info, read, &mut reader).await?;
+            read += batch.len();
+            take(batch);
         }
         Ok(StoredRun { info, events: Vec::new(), segments, reader })
     }
@@ -61,7 +61,7 @@ impl Transaction {
         let kept = run.segments.get(same).map_or(run.events.len(), |(first, _)| *first as usize);
         let replaced = run.events.split_off(kept);
         while run.events.len() < info.event_count {
-            let more = self.read_segments(info.key, run.events.len(), &mut run.reader).await?;
+            let more = self.read_segments(&info, run.events.len(), &mut run.reader).await?;
             run.events.extend(more);
         }
         let reread = replaced.iter().zip(&run.events[kept..]);
@@ -73,20 +73,22 @@ impl Transaction {
     /// The events of a few segments, the first of which begins at position `from`.
     pub(crate) async fn read_segments(
         &mut self,
-        key: i64,
+        run: &RunInfo,
         from: usize,
         reader: &mut SegmentReader,
     ) -> Result<Vec<Event>> {
         let select = "SELECT data FROM run_segments JOIN segments ON segments.id = segment
                       WHERE run = ? AND first_event >= ? ORDER BY first_event LIMIT ?";
-        let select = sqlx::query_scalar::<_, Vec<u8>>(select).bind(key);
+        let select = sqlx::query_scalar::<_, Vec<u8>>(select).bind(run.key);
         let select = select.bind(from as i64).bind(SEGMENTS_PER_FETCH);
         let segments = select.fetch_all(self.sql()).await?;
         // Parsing is most of the wait for a long run. One segment is parsed on this thread.
         let split = |data: &Vec<u8>| SegmentReader::split(&decompress(data)?);
         let segments: Vec<_> = segments.par_iter().map(split).collect::<Result<_>>()?;
         if segments.iter().all(Vec::is_empty) {
-            return Err(StoreError::Damaged("some of a run's events are missing".into()));
+            let (id, count) = (&run.id, run.event_count);
+            let cause = format!("only {from} of the {count} events of the run `{id}` are stored");
+            return Err(StoreError::Damaged(cause));
         }
         reader.fetch_for(self, &segments).await?;
         let mut events = Vec::with_capacity(segments.iter().map(Vec::len).sum());

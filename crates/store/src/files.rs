@@ -1,4 +1,4 @@
-//! Files that were read, and the hashes by which their content is known again.
+//! Files that were read, and the hashes by which their content is recognised.
 
 use loopscope_trace::{ContentHash, Timestamp};
 use serde::Serialize;
@@ -93,7 +93,7 @@ impl Transaction {
         Ok(())
     }
 
-    /// Notes what came of reading a file. Noting what is there changes nothing.
+    /// Stores the outcome of reading a file. Storing the same again changes nothing.
     pub async fn put_file<T: Serialize>(
         &mut self,
         path: &str,
@@ -104,13 +104,13 @@ impl Transaction {
                    DO UPDATE SET source = ?2, outcome = ?3 WHERE source IS NOT ?2 OR outcome != ?3";
         let put = sqlx::query(put).bind(path).bind(source).bind(serde_json::to_string(outcome)?);
         if put.execute(self.sql()).await?.rows_affected() > 0 {
-            self.tick().await?;
+            self.advance_revision().await?;
         }
         Ok(())
     }
 
-    /// The name, format, number of runs and last change of each source of runs that is no file,
-    /// newest first. What follows a `?` is no part of a name.
+    /// The name, format, number of runs and last change of each source that is not a file,
+    /// newest first. A name is cut at its `?`.
     pub async fn sources_without_files(
         &mut self,
     ) -> Result<Vec<(String, String, usize, Timestamp)>> {
@@ -126,7 +126,7 @@ impl Transaction {
         Ok(rows.into_iter().map(row).collect())
     }
 
-    /// What came of reading a file, and whether any run is still derived from its records.
+    /// The outcome of reading a file, and whether any run is still derived from its records.
     pub async fn file<T: DeserializeOwned>(&mut self, path: &str) -> Result<Option<(T, bool)>> {
         let select = sqlx::query_as("SELECT outcome, source NOT NULL FROM files WHERE path = ?");
         let row: Option<(String, bool)> = select.bind(path).fetch_optional(self.sql()).await?;

@@ -11,6 +11,7 @@ const LARGEST_STEP: usize = 1 << 14;
 
 impl Store {
     /// Gives the pages that deletions freed back to the file system.
+    #[tracing::instrument(level = "debug", name = "shrink_store", skip_all)]
     pub async fn shrink(&self) -> Result<()> {
         self.free_pages().await?;
         self.reserve.settle();
@@ -56,7 +57,7 @@ impl Store {
     async fn take_step(&self, step: Step, portion: usize) -> Result<bool> {
         let mut store = self.write().await?;
         let has_more = match step {
-            Step::DropMessages => store.drop_unnamed_blobs(portion).await?,
+            Step::DropMessages => store.drop_unused_blobs(portion).await?,
             Step::FreePages => {
                 let vacuum = sqlx::AssertSqlSafe(format!("PRAGMA incremental_vacuum({portion})"));
                 sqlx::raw_sql(vacuum).execute(store.sql()).await?;
@@ -88,15 +89,16 @@ enum Step {
 }
 
 impl Transaction {
-    /// Drops the messages that no run names, and the records that none is derived from. It reads
+    /// Drops the messages that no run refers to, and the records that none is derived from. It reads
     /// every segment, so call it once after a batch of deletions.
+    #[tracing::instrument(level = "debug", name = "collect_garbage", skip_all)]
     pub async fn collect_garbage(&mut self) -> Result<()> {
         self.drop_unused_contents(None).await?;
-        self.drop_unnamed_blobs(usize::MAX).await.map(drop)
+        self.drop_unused_blobs(usize::MAX).await.map(drop)
     }
 
-    /// Drops up to `most` of them, and says whether any are left.
-    async fn drop_unnamed_blobs(&mut self, most: usize) -> Result<bool> {
+    /// Drops up to `limit` of them, and says whether any are left.
+    async fn drop_unused_blobs(&mut self, limit: usize) -> Result<bool> {
         let mut named = HashSet::default();
         let mut last = 0;
         loop {
@@ -111,16 +113,16 @@ impl Transaction {
         }
         let held: Vec<(i64, Vec<u8>)> =
             sqlx::query_as("SELECT id, hash FROM blobs").fetch_all(self.sql()).await?;
-        let mut unnamed = Vec::new();
+        let mut unused = Vec::new();
         for (id, hash) in held {
             if !named.contains(&to_hash(&hash)?) {
-                unnamed.push(id);
+                unused.push(id);
             }
         }
-        let has_more = unnamed.len() > most;
-        unnamed.truncate(most);
+        let has_more = unused.len() > limit;
+        unused.truncate(limit);
         let delete = sqlx::query("DELETE FROM blobs WHERE id IN (SELECT value FROM json_each(?))");
-        delete.bind(serde_json::to_string(&unnamed)?).execute(self.sql()).await?;
+        delete.bind(serde_json::to_string(&unused)?).execute(self.sql()).await?;
         Ok(has_more)
     }
 }

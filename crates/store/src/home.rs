@@ -43,6 +43,10 @@ impl Home {
 
     /// Waits for the lock of this name. It blocks the thread.
     pub fn lock(&self, name: &str) -> Result<Lock> {
+        if let Some(lock) = self.try_lock(name)? {
+            return Ok(lock);
+        }
+        let _span = tracing::debug_span!("wait_for_lock", lock = name).entered();
         let file = self.lock_file(name)?;
         file.lock().map_err(StoreError::Lock)?;
         Ok(Lock { _file: file })

@@ -44,7 +44,7 @@ impl Transaction {
         if !changed.is_empty() {
             let touch =
                 "UPDATE runs SET revision = ? WHERE key IN (SELECT value FROM json_each(?))";
-            let touch = sqlx::query(touch).bind(self.tick().await?);
+            let touch = sqlx::query(touch).bind(self.advance_revision().await?);
             touch.bind(serde_json::to_string(&changed)?).execute(self.sql()).await?;
         }
         Ok(())

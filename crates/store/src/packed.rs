@@ -26,7 +26,7 @@ impl Packed {
             true => self.bytes = bytes,
             false => self.bytes.extend_from_slice(&bytes),
         }
-        let mismatch = || StoreError::Damaged("a value is not as long as it says".into());
+        let mismatch = || StoreError::Damaged("a message does not have its stored length".into());
         (end == self.bytes.len()).then_some(()).ok_or_else(mismatch)
     }
 

@@ -9,11 +9,11 @@ use crate::{Result, Transaction};
 #[derive(Clone, Debug, PartialEq)]
 pub struct RunPart<T> {
     pub source: i64,
-    /// Its place among the runs of the source, from 0.
+    /// Its position among the runs of the source, from 0.
     pub position: u32,
     pub run: String,
     /// The id of the run that this one is a subagent of, until they are joined.
-    pub awaits: Option<String>,
+    pub pending_parent: Option<String>,
     pub detail: T,
 }
 
@@ -30,8 +30,14 @@ macro_rules! select_parts {
 }
 
 fn to_parts<T: DeserializeOwned>(rows: Vec<Row>) -> Result<Vec<RunPart<T>>> {
-    let to_part = |(source, position, run, awaits, detail): Row| {
-        Ok(RunPart { source, position, run, awaits, detail: serde_json::from_str(&detail)? })
+    let to_part = |(source, position, run, pending_parent, detail): Row| {
+        Ok(RunPart {
+            source,
+            position,
+            run,
+            pending_parent,
+            detail: serde_json::from_str(&detail)?,
+        })
     };
     rows.into_iter().map(to_part).collect()
 }
@@ -39,7 +45,7 @@ fn to_parts<T: DeserializeOwned>(rows: Vec<Row>) -> Result<Vec<RunPart<T>>> {
 impl Transaction {
     pub async fn put_part<T: Serialize>(&mut self, part: &RunPart<T>) -> Result<()> {
         let put = "INSERT OR REPLACE INTO run_parts SELECT ?, ?, key, ?, ? FROM runs WHERE id = ?";
-        let put = sqlx::query(put).bind(part.source).bind(part.position).bind(&part.awaits);
+        let put = sqlx::query(put).bind(part.source).bind(part.position).bind(&part.pending_parent);
         put.bind(serde_json::to_string(&part.detail)?).bind(&part.run).execute(self.sql()).await?;
         Ok(())
     }
@@ -65,7 +71,7 @@ impl Transaction {
         to_parts(select_parts!("id = ? ORDER BY 1").bind(run).fetch_all(self.sql()).await?)
     }
 
-    /// The parts, from files whose paths begin with `prefix`, whose awaited run is in the store.
+    /// The parts, from files whose paths begin with `prefix`, whose pending parent is stored.
     pub async fn parts_to_join<T: DeserializeOwned>(
         &mut self,
         prefix: &str,

@@ -74,7 +74,7 @@ impl Transaction {
             .bind(run.source)
             .bind(header)
             .bind((run.keep + run.events.len()) as i64)
-            .bind(self.tick().await?)
+            .bind(self.advance_revision().await?)
             .bind(now)
             .bind(key)
             .execute(self.sql())
@@ -105,12 +105,15 @@ impl Transaction {
         let (key, id, format, source, header, event_count, revision, created, updated, marked) =
             row;
         let header = serde_json::from_str::<Line>(&header).ok().and_then(|line| line.header);
+        let malformed =
+            || StoreError::Damaged(format!("the header of the run `{id}` is malformed"));
+        let header = header.ok_or_else(malformed)?;
         Ok(Some(RunInfo {
             key,
             id,
             format,
             source,
-            header: header.ok_or_else(|| StoreError::Damaged("a malformed run header".into()))?,
+            header,
             event_count: event_count as usize,
             revision,
             created_at: Timestamp::from_micros(created),
@@ -177,8 +180,8 @@ impl Transaction {
         Ok(select.bind(time.micros()).fetch_all(self.sql()).await?)
     }
 
-    /// Makes `merged` another name for the run `into`. If `merged` is a run, its events go and
-    /// its aliases and values pass to `into`, whose own values win.
+    /// Makes `merged` another name for the run `into`. If `merged` is a run, it is deleted and
+    /// its aliases and values move to `into`, whose own values win.
     pub async fn merge_run(&mut self, merged: &str, into: &str) -> Result<()> {
         let Some(into) = self.run(into).await?.filter(|into| into.id != merged) else {
             return Ok(());
@@ -202,17 +205,17 @@ impl Transaction {
         let segments = unlink.bind(run.key).fetch_all(self.sql()).await?;
         sqlx::query("DELETE FROM runs WHERE key = ?").bind(run.key).execute(self.sql()).await?;
         self.drop_unused_segments(&segments).await?;
-        self.tick().await?;
+        self.advance_revision().await?;
         Ok(true)
     }
 
     pub(crate) async fn touch_run(&mut self, key: i64) -> Result<()> {
         let touch = sqlx::query("UPDATE runs SET revision = ? WHERE key = ?");
-        touch.bind(self.tick().await?).bind(key).execute(self.sql()).await?;
+        touch.bind(self.advance_revision().await?).bind(key).execute(self.sql()).await?;
         Ok(())
     }
 
-    /// Every run, oldest first. `basis` names all else that a summary depends on, such as prices.
+    /// Every run, oldest first. `basis` identifies everything else that a summary depends on, such as prices.
     pub async fn summaries(&mut self, basis: &str) -> Result<Vec<CachedSummary>> {
         let select = "SELECT id, runs.revision, body FROM runs LEFT JOIN summaries
             ON run = key AND summaries.revision = runs.revision AND basis = ? ORDER BY key";

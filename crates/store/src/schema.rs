@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use sqlx::{AssertSqlSafe, SqliteConnection, SqlitePool};
 
-use crate::connection::create_private;
+use crate::connection::{begin_write, create_private};
 use crate::{Result, StoreError};
 
 /// The scripts that lead to each format version, from version 1. A released step never changes.
@@ -41,23 +41,29 @@ pub(crate) async fn prepare(
         back_up(&mut connection, path, found).await?;
     }
     drop(connection);
+    migrate(writer, migrations).await
+}
 
-    let mut transaction = writer.begin_with("BEGIN IMMEDIATE").await?;
+#[tracing::instrument(level = "debug", name = "migrate_store", skip_all, fields(to = migrations.len()))]
+async fn migrate(writer: &SqlitePool, migrations: &[&[&'static str]]) -> Result<()> {
+    let known = migrations.len() as u32;
+    let mut transaction = begin_write(writer).await?;
     // Another process may have migrated while this one waited for the lock.
     let found = version(&mut transaction, known).await?;
     for script in migrations[found as usize..].concat() {
         sqlx::raw_sql(script).execute(&mut *transaction).await?;
     }
-    let stamp = format!("PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {known}");
-    sqlx::raw_sql(AssertSqlSafe(stamp)).execute(&mut *transaction).await?;
+    let set_version =
+        format!("PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {known}");
+    sqlx::raw_sql(AssertSqlSafe(set_version)).execute(&mut *transaction).await?;
     Ok(transaction.commit().await?)
 }
 
 /// The store's format version, which is 0 for an empty file.
 async fn version(connection: &mut SqliteConnection, known: u32) -> Result<u32> {
-    let stamps = "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_schema)
+    let select = "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_schema)
                   FROM pragma_application_id, pragma_user_version";
-    match sqlx::query_as::<_, (i64, u32, i64)>(stamps).fetch_one(connection).await? {
+    match sqlx::query_as::<_, (i64, u32, i64)>(select).fetch_one(connection).await? {
         (0, 0, 0) => Ok(0),
         (APPLICATION_ID, found, _) if found > known => Err(StoreError::Newer { found, known }),
         (APPLICATION_ID, found, _) => Ok(found),
@@ -80,6 +86,7 @@ async fn use_write_ahead_log(connection: &mut SqliteConnection) -> Result<()> {
 }
 
 /// `VACUUM INTO` can be left incomplete and does not sync, hence the temporary name.
+#[tracing::instrument(level = "debug", name = "back_up_store", skip_all, fields(version = version))]
 async fn back_up(connection: &mut SqliteConnection, path: &Path, version: u32) -> Result<()> {
     let unfinished = path.with_extension(format!("{}.tmp", std::process::id()));
     create_private(&unfinished)?;

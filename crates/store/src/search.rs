@@ -35,9 +35,9 @@ pub struct Match {
     pub excerpt: [String; 3],
 }
 
-/// A place in the order of search: the newest run first, and each run from its start.
+/// A position in the order of search: the newest run first, and each run from its start.
 #[derive(Clone, Copy)]
-struct Place {
+struct SearchPosition {
     run: i64,
     first_event: i64,
 }
@@ -75,7 +75,8 @@ impl Transaction {
     ) -> Result<Vec<Match>> {
         let probe = Probe::new(phrase);
         let lowest = within.map_or(0, |run| run.key);
-        let mut next = Some(Place { run: within.map_or(i64::MAX, |run| run.key), first_event: -1 });
+        let mut next =
+            Some(SearchPosition { run: within.map_or(i64::MAX, |run| run.key), first_event: -1 });
         let (mut matches, mut seen) = (Vec::new(), HashSet::default());
         while let Some(after) = next {
             let candidates;
@@ -99,9 +100,9 @@ impl Transaction {
     async fn candidates(
         &mut self,
         probe: &Probe,
-        after: Place,
+        after: SearchPosition,
         lowest_run: i64,
-    ) -> Result<(Vec<Place>, Option<Place>)> {
+    ) -> Result<(Vec<SearchPosition>, Option<SearchPosition>)> {
         let select = "SELECT CAST(group_concat(iif(length(words) > ?5, '', words), '') AS BLOB),
                 json_group_array(json_array(run, first_event, iif(length(words) > ?5, 0, length(words))))
             FROM (SELECT run, first_event, segment FROM run_segments
@@ -114,7 +115,7 @@ impl Transaction {
         let rows: Vec<(i64, i64, usize)> = serde_json::from_str(&rows)?;
         let mut filters = Packed::default();
         filters.append(bytes, rows.iter().map(|(.., length)| *length))?;
-        let places = rows.iter().map(|&(run, first_event, _)| Place { run, first_event });
+        let places = rows.iter().map(|&(run, first_event, _)| SearchPosition { run, first_event });
         let mut places: Vec<_> =
             places.enumerate().map(|(at, it)| (it, probe.may_be_in(filters.get(at)))).collect();
         // An aggregate need not see its rows in order.
@@ -126,7 +127,7 @@ impl Transaction {
     /// The matches in one segment, each with whether its text is of a kind that is restated.
     async fn matches_in(
         &mut self,
-        place: Place,
+        place: SearchPosition,
         phrase: &Phrase,
         skip_inherited: bool,
     ) -> Result<Vec<(Match, bool)>> {

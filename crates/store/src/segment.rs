@@ -15,10 +15,10 @@ use crate::blobs::Blob;
 use crate::{Result, StoreError, Transaction};
 
 /// Appending rewrites a run's last segment, so segments stay small.
-const MOST_EVENTS: usize = 256;
-const MOST_BYTES: usize = 256 << 10;
+const MAX_EVENTS: usize = 256;
+const MAX_BYTES: usize = 256 << 10;
 /// How many conversations can carry over from one segment to the next.
-const MOST_OPEN_CONTEXTS: usize = 32;
+const MAX_OPEN_CONTEXTS: usize = 32;
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -118,7 +118,7 @@ impl<'a> SegmentWriter<'a> {
     }
 
     pub fn is_full(&self) -> bool {
-        self.len >= MOST_EVENTS || self.text.len() >= MOST_BYTES
+        self.len >= MAX_EVENTS || self.text.len() >= MAX_BYTES
     }
 
     pub fn next(&self) -> Self {
@@ -164,7 +164,7 @@ impl<'a> SegmentWriter<'a> {
         if let Some(whole) = whole {
             self.open.retain(|&hash| Some(hash) != references.after);
             self.open.push(whole);
-            self.open.drain(..self.open.len().saturating_sub(MOST_OPEN_CONTEXTS));
+            self.open.drain(..self.open.len().saturating_sub(MAX_OPEN_CONTEXTS));
         }
     }
 }

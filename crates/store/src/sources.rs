@@ -46,7 +46,7 @@ impl RecordChunks {
 
 impl Transaction {
     /// Begins a source and returns its number, which is never used again.
-    pub async fn add_source(&mut self, format: &str, name: &str) -> Result<i64> {
+    pub(crate) async fn add_source(&mut self, format: &str, name: &str) -> Result<i64> {
         let insert = "INSERT INTO sources (format, name) VALUES (?, ?) RETURNING id";
         Ok(sqlx::query_scalar(insert).bind(format).bind(name).fetch_one(self.sql()).await?)
     }
@@ -79,14 +79,15 @@ impl Transaction {
         let Some((first, data)) = select.fetch_optional(self.sql()).await? else {
             return Ok(Vec::new());
         };
-        let mut records = split_chunk(first, &decompress(&data)?)
-            .ok_or_else(|| StoreError::Damaged("a source record is cut short".into()))?;
+        let mut records = split_chunk(first, &decompress(&data)?).ok_or_else(|| {
+            StoreError::Damaged(format!("a record of source {source} is cut short"))
+        })?;
         records.retain(|record| record.index >= from);
         Ok(records)
     }
 
-    pub async fn record(&mut self, place: RecordRef) -> Result<Option<StoredRecord>> {
-        Ok(self.records_from(place.source, place.index).await?.into_iter().next())
+    pub async fn record(&mut self, at: RecordRef) -> Result<Option<StoredRecord>> {
+        Ok(self.records_from(at.source, at.index).await?.into_iter().next())
     }
 }
 

@@ -145,8 +145,9 @@ impl Transaction {
         let select = sqlx::query_as::<_, (u32, Vec<u8>)>(select).bind(trace).bind(tail.chunk_count);
         let stored = select.fetch_optional(self.sql()).await?;
         let chunk = stored.and_then(|(len, data)| decompress(&data, tail.last(len as usize)));
-        let chunk = chunk
-            .ok_or_else(|| StoreError::Damaged("some of a trace's spans are unreadable".into()))?;
+        let unreadable =
+            || format!("chunk {} of the trace with key {trace} is unreadable", tail.chunk_count);
+        let chunk = chunk.ok_or_else(|| StoreError::Damaged(unreadable()))?;
         tail.push(&chunk);
         Ok(chunk)
     }
@@ -207,11 +208,10 @@ impl Transaction {
         Ok(())
     }
 
-    /// Whether some trace of this family came from a file that is not in the format `except`.
-    pub async fn family_has_file(&mut self, family: &str, except: &str) -> Result<bool> {
-        let select = "SELECT EXISTS (SELECT 1 FROM traces
-                      WHERE family = ? AND file NOT NULL AND format != ?)";
-        Ok(sqlx::query_scalar(select).bind(family).bind(except).fetch_one(self.sql()).await?)
+    /// The formats of the files that traces of this family came from.
+    pub async fn file_formats_of_family(&mut self, family: &str) -> Result<Vec<String>> {
+        let select = "SELECT DISTINCT format FROM traces WHERE family = ? AND file NOT NULL";
+        Ok(sqlx::query_scalar(select).bind(family).fetch_all(self.sql()).await?)
     }
 
     /// How many traces hold nothing that makes a run.

@@ -91,14 +91,18 @@ impl Transaction {
     pub async fn set_value<T: Serialize>(&mut self, name: &str, value: &T) -> Result<()> {
         let put = sqlx::query("INSERT OR REPLACE INTO store_values VALUES (?, ?)").bind(name);
         put.bind(serde_json::to_string(value)?).execute(self.sql()).await?;
-        self.tick().await?;
+        self.advance_revision().await?;
         Ok(())
     }
 
     /// Marks the runs whose source begins with `prefix` as changed.
     pub async fn touch_runs_from(&mut self, prefix: &str) -> Result<()> {
         let touch = "UPDATE runs SET revision = ?1 WHERE substr(source, 1, length(?2)) = ?2";
-        sqlx::query(touch).bind(self.tick().await?).bind(prefix).execute(self.sql()).await?;
+        sqlx::query(touch)
+            .bind(self.advance_revision().await?)
+            .bind(prefix)
+            .execute(self.sql())
+            .await?;
         Ok(())
     }
 }

@@ -61,7 +61,7 @@ async fn events(store: &Store, id: &str) -> Vec<Event> {
 
 async fn size(folder: &TempDir, store: &Store) -> u64 {
     store.shrink().await.unwrap();
-    folder.path().join(Store::FILE_NAME).metadata().unwrap().len()
+    folder.path().join("loopscope.db").metadata().unwrap().len()
 }
 
 #[tokio::test]
@@ -175,7 +175,7 @@ async fn a_merged_run_keeps_its_id_and_the_users_values() {
 async fn records_come_back_as_they_arrived() {
     let (_folder, store) = open().await;
     let mut write = store.write().await.unwrap();
-    let source = write.add_source("test", "a file").await.unwrap();
+    let source = write.add_content("test", "a file", ContentHash::default()).await.unwrap().source;
     let long = vec![7; 3 << 20];
     let first = RecordChunks::of([(1, &long[..]), (2, b"")]).unwrap();
     assert_eq!(write.append_records(source, first).await.unwrap(), 0);
@@ -205,7 +205,7 @@ async fn unknown_fields_and_types_survive() {
 #[tokio::test]
 async fn a_file_that_is_no_database_is_refused_and_left_alone() {
     let folder = tempfile::tempdir().unwrap();
-    let path = folder.path().join(Store::FILE_NAME);
+    let path = folder.path().join("loopscope.db");
     std::fs::write(&path, noise(1).repeat(40)).unwrap();
     assert!(matches!(Store::open(folder.path()).await, Err(StoreError::Damaged(_))));
     assert_eq!(std::fs::read_to_string(&path).unwrap(), noise(1).repeat(40));

@@ -5,21 +5,22 @@ use std::collections::{HashMap, HashSet};
 use loopscope_trace::{Body, ContentHash, Event, Notice, ToolCall, USER};
 use serde_json::Value;
 
-use super::Piece;
+use super::PartEvents;
 use crate::parts::Part;
 use crate::resumed::SHORTEST_UNIQUE_ID;
 
 /// The kind of the notice that stands for a subagent's `end`.
 const ENDED: &str = "subagent_end";
 
-pub(super) fn insert_all(events: &mut Vec<Event>, mut waiting: Vec<Piece>) {
+pub(super) fn insert_all(events: &mut Vec<Event>, mut waiting: Vec<PartEvents>) {
     drop_copies(events, &mut waiting);
     waiting.sort_by_key(|piece| (start(piece), piece.part.detail.id.clone()));
     while !waiting.is_empty() {
         // A subagent's own subagents come after it, since their calls are among its events.
         let is_waiting = |id: &str| waiting.iter().any(|piece| piece.part.detail.id == id);
-        let is_ready =
-            |it: &Piece| !it.part.detail.link.as_ref().is_some_and(|it| is_waiting(&it.parent));
+        let is_ready = |it: &PartEvents| {
+            !it.part.detail.link.as_ref().is_some_and(|it| is_waiting(&it.parent))
+        };
         let next = waiting.iter().position(is_ready).unwrap_or(0);
         let piece = waiting.remove(next);
         drop_copies(&piece.events, &mut waiting);
@@ -29,7 +30,7 @@ pub(super) fn insert_all(events: &mut Vec<Event>, mut waiting: Vec<Piece>) {
 
 /// A side question's log begins with a copy of the conversation, and an export holds its
 /// subagents' events. What `held` has is not added, and paid for, a second time.
-fn drop_copies(held: &[Event], pieces: &mut [Piece]) {
+fn drop_copies(held: &[Event], pieces: &mut [PartEvents]) {
     if pieces.is_empty() {
         return;
     }
@@ -38,8 +39,8 @@ fn drop_copies(held: &[Event], pieces: &mut [Piece]) {
         let prefix = id_prefix(&piece.part);
         piece.events.retain(|event| {
             let id = event.id.strip_prefix(&prefix).unwrap_or(&event.id);
-            let is_fitted_copy = held.contains_key(format!("{prefix}{id}").as_str());
-            !is_fitted_copy && !held.get(id).is_some_and(|original| is_copy(event, original))
+            let is_joined_copy = held.contains_key(format!("{prefix}{id}").as_str());
+            !is_joined_copy && !held.get(id).is_some_and(|original| is_copy(event, original))
         });
     }
 }
@@ -71,8 +72,8 @@ fn id_prefix(part: &Part) -> String {
     format!("{}:", tag(part))
 }
 
-/// An event without what [`fit`] changes, or `None` for an ending.
-pub(super) fn unfitted(event: &Event, part: &Part) -> Option<Event> {
+/// An event without what [`make_subagent`] changes, or `None` for an ending.
+pub(super) fn as_standalone(event: &Event, part: &Part) -> Option<Event> {
     let id = event.id.strip_prefix(&id_prefix(part)).unwrap_or(&event.id).to_owned();
     let mut event = Event { id, agent: None, round: None, ..event.clone() };
     match &mut event.body {
@@ -84,7 +85,7 @@ pub(super) fn unfitted(event: &Event, part: &Part) -> Option<Event> {
     Some(event)
 }
 
-fn start(piece: &Piece) -> Option<loopscope_trace::Timestamp> {
+fn start(piece: &PartEvents) -> Option<loopscope_trace::Timestamp> {
     piece.events.iter().find_map(|event| event.time)
 }
 
@@ -92,14 +93,14 @@ fn source(event: &Event) -> Option<i64> {
     event.record.map(|record| record.source)
 }
 
-fn insert(events: &mut Vec<Event>, mut piece: Piece) {
+fn insert(events: &mut Vec<Event>, mut piece: PartEvents) {
     let spawn = spawning_call(events, &piece);
-    if piece.is_fresh {
+    if piece.is_standalone {
         let top_level =
             || events.iter().find(|it| it.model_call().is_some() && it.parent_agent.is_none());
         let parent = spawn.map(|index| &events[index]).or_else(top_level);
         let parent = parent.and_then(|event| event.agent.clone()).unwrap_or("parent".into());
-        fit(&mut piece, &parent, events);
+        make_subagent(&mut piece, &parent, events);
     }
     let place = match spawn {
         Some(spawn) => {
@@ -118,8 +119,9 @@ fn insert(events: &mut Vec<Event>, mut piece: Piece) {
     events.splice(place..place, piece.events);
 }
 
-fn spawning_call(events: &[Event], piece: &Piece) -> Option<usize> {
-    let known = piece.events.first().filter(|_| !piece.is_fresh).and_then(|it| it.sources.first());
+fn spawning_call(events: &[Event], piece: &PartEvents) -> Option<usize> {
+    let known =
+        piece.events.first().filter(|_| !piece.is_standalone).and_then(|it| it.sources.first());
     if let Some(known) = known.and_then(|id| events.iter().position(|event| event.id == *id)) {
         return Some(known);
     }
@@ -152,7 +154,7 @@ fn holds(value: &Value, text: &str) -> bool {
 }
 
 /// Before the first thing that the parent began after it, but never between a call and its tools.
-fn place_by_time(events: &[Event], piece: &Piece) -> usize {
+fn place_by_time(events: &[Event], piece: &PartEvents) -> usize {
     let start = start(piece);
     let is_later = |event: &Event| match event.body {
         Body::ModelCall(_) | Body::Message(_) => {
@@ -165,7 +167,7 @@ fn place_by_time(events: &[Event], piece: &Piece) -> usize {
 }
 
 /// Rewrites events that were a run of their own as the work of a subagent of `parent`.
-fn fit(piece: &mut Piece, parent: &str, others: &[Event]) {
+fn make_subagent(piece: &mut PartEvents, parent: &str, others: &[Event]) {
     let tag = tag(&piece.part);
     let taken: HashSet<_> = others.iter().filter_map(|event| event.agent.as_deref()).collect();
     let rename = |name: &mut String| {

@@ -1,56 +1,73 @@
-//! The traces that have had spans lately, kept as read.
+//! The traces that have had spans lately, kept in memory so that their spans are parsed once.
 
 use std::collections::HashMap;
 use std::time::Duration;
 
 use loopscope_import::spans::{self, Mapper, Span, Trace};
 use loopscope_store::{StoreError, TraceRow, TraceTail, TraceTies, Transaction};
+use quick_cache::Weighter;
+use quick_cache::unsync::Cache;
 use tokio::time::Instant;
 
 use crate::Result;
 
-/// A trace that has been forgotten is read again from the store when its next span comes.
+/// A trace that was evicted is read again from the store when its next span comes.
 const MAX_BYTES: usize = 24 << 20;
 /// Roughly what a span's facts and its events take, its new messages included.
 const BYTES_PER_RECORD: usize = 2 << 10;
 
 /// A shorter trace's run is derived with every batch.
-const FEWEST_RECORDS_TO_REST: usize = 1000;
-/// A longer one's rests this many times as long as deriving it took, which bounds the share of
-/// time that a growing run can take.
-const REST_PER_WORK: u32 = 10;
+const MIN_RECORDS_TO_DEFER: usize = 1000;
+/// A longer one's next derivation waits this many times as long as the last one took, which
+/// bounds the share of time that a growing run can take.
+const DEFERRAL_FACTOR: u32 = 10;
 
-#[derive(Default)]
 pub(super) struct OpenTraces {
+    /// The traces of this batch and the last. They are never evicted, however large.
     by_key: HashMap<i64, OpenTrace>,
+    earlier: Cache<i64, OpenTrace, ByBytes>,
     mapper: Mapper,
-    /// Counts batches.
-    clock: u64,
     /// Reused, because fresh memory of this size costs a page fault for every page.
     chunk: Vec<u8>,
+}
+
+impl Default for OpenTraces {
+    fn default() -> Self {
+        let (by_key, mapper, chunk) = Default::default();
+        Self { by_key, earlier: Cache::with_weighter(MAX_BYTES as u64, ByBytes), mapper, chunk }
+    }
+}
+
+struct ByBytes;
+
+impl Weighter<i64, OpenTrace> for ByBytes {
+    fn weight(&self, _: &i64, open: &OpenTrace) -> u64 {
+        (open.tail.held_bytes() + open.trace.records().max(1) * BYTES_PER_RECORD) as u64
+    }
 }
 
 struct OpenTrace {
     trace: Trace,
     tail: TraceTail,
-    used_at: u64,
-    rests_until: Option<Instant>,
+    is_in_batch: bool,
+    deferred_until: Option<Instant>,
 }
 
 impl OpenTraces {
     pub fn get(&self, key: i64) -> Option<&Trace> {
-        self.by_key.get(&key).map(|open| &open.trace)
+        self.by_key.get(&key).or_else(|| self.earlier.peek(&key)).map(|open| &open.trace)
     }
 
     /// Reads whatever the store holds of the trace and this process has not seen.
     pub async fn open(&mut self, store: &mut Transaction, row: &TraceRow) -> Result<()> {
+        self.by_key.extend(self.earlier.remove(&row.key));
         let open = self.by_key.entry(row.key).or_insert_with(|| OpenTrace {
             trace: Trace::new(&row.id, &row.format, row.file.as_deref()),
             tail: TraceTail::default(),
-            used_at: 0,
-            rests_until: None,
+            is_in_batch: true,
+            deferred_until: None,
         });
-        open.used_at = self.clock;
+        open.is_in_batch = true;
         while open.tail.chunk_count() < row.chunk_count {
             let chunk = store.next_span_chunk(row.key, &mut open.tail).await?;
             for span in spans::unpack(&chunk).map_err(StoreError::Damaged)? {
@@ -83,16 +100,16 @@ impl OpenTraces {
         Ok(true)
     }
 
-    /// How many of `spans` the trace does not have.
-    pub async fn count_new(
+    /// Those of `spans` that the trace does not have.
+    pub async fn unseen<'a>(
         &mut self,
         store: &mut Transaction,
         row: &TraceRow,
-        spans: &[&Span],
-    ) -> Result<usize> {
+        spans: &[&'a Span],
+    ) -> Result<Vec<&'a Span>> {
         self.open(store, row).await?;
         let trace = self.get(row.key);
-        Ok(spans.iter().filter(|span| !trace.is_some_and(|trace| trace.has(span))).count())
+        Ok(spans.iter().copied().filter(|span| !trace.is_some_and(|it| it.has(span))).collect())
     }
 
     pub async fn update_ties(&mut self, store: &mut Transaction, row: &TraceRow) -> Result<()> {
@@ -110,36 +127,24 @@ impl OpenTraces {
         Ok(())
     }
 
-    /// Until when the trace's run need not be derived again, if that is still to come.
-    pub fn rests_until(&self, key: i64) -> Option<Instant> {
-        self.by_key.get(&key)?.rests_until.filter(|time| *time > Instant::now())
+    /// When the trace's run is next due to be derived, if that is in the future.
+    pub fn deferred_until(&self, key: i64) -> Option<Instant> {
+        self.by_key.get(&key)?.deferred_until.filter(|time| *time > Instant::now())
     }
 
     pub fn note_derived(&mut self, keys: &[i64], took: Duration) {
         for key in keys {
             let open = self.by_key.get_mut(key);
-            if let Some(open) = open.filter(|it| it.trace.records() >= FEWEST_RECORDS_TO_REST) {
-                open.rests_until = Some(Instant::now() + took * REST_PER_WORK);
+            if let Some(open) = open.filter(|it| it.trace.records() >= MIN_RECORDS_TO_DEFER) {
+                open.deferred_until = Some(Instant::now() + took * DEFERRAL_FACTOR);
             }
         }
     }
 
-    /// Ends a batch. Its own traces stay, however large, since their next spans are likely soon.
-    pub fn forget_oldest(&mut self) {
-        let size =
-            |open: &OpenTrace| open.tail.held_bytes() + open.trace.records() * BYTES_PER_RECORD;
-        let mut sizes: Vec<_> =
-            self.by_key.iter().map(|(key, it)| (it.used_at, *key, size(it))).collect();
-        sizes.sort_unstable();
-        let mut held = 0;
-        for (used_at, key, size) in sizes.into_iter().rev() {
-            held += size;
-            if held > MAX_BYTES && used_at < self.clock {
-                self.by_key.remove(&key);
-            }
-        }
+    pub fn end_batch(&mut self) {
+        let unused = self.by_key.extract_if(|_, open| !std::mem::take(&mut open.is_in_batch));
+        unused.for_each(|(key, open)| self.earlier.insert(key, open));
         self.chunk.clear();
         self.chunk.shrink_to(MAX_BYTES / 4);
-        self.clock += 1;
     }
 }

@@ -26,6 +26,7 @@ struct Written {
 
 impl WrittenRuns {
     /// Returns the ids of the runs that the traces with the keys `touched` are now in.
+    #[tracing::instrument(level = "debug", name = "derive_runs", skip_all, fields(traces = touched.len()))]
     pub async fn update(
         &mut self,
         store: &mut Transaction,

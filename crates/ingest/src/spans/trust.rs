@@ -1,7 +1,4 @@
 //! Keeping spans that came without the token out of the runs that came from files.
-//!
-//! A graph's checkpoints are written while its spans are sent, and the two are meant to be one run.
-//! Only a task's random id ties a span to a checkpoint, so that id stands in for the token.
 
 use std::collections::{BTreeSet, HashSet};
 
@@ -21,15 +18,35 @@ pub(super) struct Group<'a> {
     pub is_apart: bool,
 }
 
-pub(super) async fn is_in_run_from_file(store: &mut Transaction, row: &TraceRow) -> Result<bool> {
-    Ok(match &row.family {
-        _ if row.file.is_some() => true,
-        Some(family) => store.family_has_file(family, CHECKPOINTS).await?,
-        None => false,
+/// What becomes of new spans for a trace.
+pub(super) enum Access {
+    Allowed,
+    Refused,
+    /// They are stored as a trace of their own. A graph's checkpoints can be imported while its
+    /// exporter is still sending, and the rest of its spans must not be lost for that.
+    Diverted,
+}
+
+pub(super) async fn access(
+    store: &mut Transaction,
+    row: &TraceRow,
+    is_trusted: bool,
+) -> Result<Access> {
+    let formats = match &row.family {
+        _ if is_trusted => return Ok(Access::Allowed),
+        _ if is_from_file(row) => return Ok(Access::Refused),
+        Some(family) => store.file_formats_of_family(family).await?,
+        None => Vec::new(),
+    };
+    Ok(match formats.as_slice() {
+        [] => Access::Allowed,
+        [only] if only == CHECKPOINTS => Access::Diverted,
+        _ => Access::Refused,
     })
 }
 
-/// Groups traces by their ties. `rows` holds whole families.
+/// Groups traces by their ties: the ids and times that show them to be one run. `rows` holds whole
+/// families, each a run with its branches.
 pub(super) async fn group<'a>(
     store: &mut Transaction,
     rows: &'a [TraceRow],
@@ -63,7 +80,7 @@ pub(super) async fn group<'a>(
 }
 
 fn is_from_file(row: &TraceRow) -> bool {
-    row.file.is_some() && row.format != CHECKPOINTS
+    row.file.is_some()
 }
 
 fn by_ties<'a>(

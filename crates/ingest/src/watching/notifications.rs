@@ -13,16 +13,16 @@ use crate::locked;
 pub(super) struct Notifications {
     /// Each folder, with its watcher unless it is missing or the system has none to spare.
     folders: Vec<(PathBuf, Option<RecommendedWatcher>)>,
-    inbox: Arc<Inbox>,
+    pending: Arc<PendingPaths>,
 }
 
 #[derive(Default)]
-struct Inbox {
+struct PendingPaths {
     paths: Mutex<BTreeSet<PathBuf>>,
     wake: Notify,
 }
 
-impl Inbox {
+impl PendingPaths {
     fn add(&self, paths: impl IntoIterator<Item = PathBuf>) {
         locked(&self.paths).extend(paths);
         self.wake.notify_one();
@@ -41,17 +41,18 @@ impl Notifications {
         self.folders.retain(|(folder, _)| wanted.contains(folder));
         for folder in wanted {
             if !self.folders.iter().any(|(known, _)| *known == folder) {
-                let watcher = listen(&folder, &self.inbox).inspect_err(|error| {
+                tracing::debug!(?folder, "watching");
+                let watcher = listen(&folder, &self.pending).inspect_err(|error| {
                     tracing::warn!("{} will be polled: {error}", folder.display());
                 });
-                self.inbox.add([folder.clone()]);
+                self.pending.add([folder.clone()]);
                 self.folders.push((folder, watcher.ok()));
             }
         }
     }
 
     pub async fn wait(&self) {
-        self.inbox.wake.notified().await;
+        self.pending.wake.notified().await;
     }
 
     pub fn needs_polling(&self) -> bool {
@@ -60,29 +61,32 @@ impl Notifications {
 
     pub fn poll(&mut self) {
         for (folder, watcher) in self.folders.iter_mut().filter(|(_, it)| it.is_none()) {
-            *watcher = listen(folder, &self.inbox).ok();
-            locked(&self.inbox.paths).insert(folder.clone());
+            *watcher = listen(folder, &self.pending).ok();
+            locked(&self.pending.paths).insert(folder.clone());
         }
     }
 
     pub fn take(&mut self) -> Changes {
-        let paths = std::mem::take(&mut *locked(&self.inbox.paths));
+        let paths = std::mem::take(&mut *locked(&self.pending.paths));
         // A folder that is deleted and made again is not the one that was being watched.
         for (folder, watcher) in self.folders.iter_mut().filter(|(it, _)| paths.contains(it)) {
-            *watcher = listen(folder, &self.inbox).ok();
+            *watcher = listen(folder, &self.pending).ok();
         }
         Changes { folders: self.folders.iter().map(|(it, _)| it.clone()).collect(), paths }
     }
 }
 
-fn listen(folder: &std::path::Path, inbox: &Arc<Inbox>) -> notify::Result<RecommendedWatcher> {
+fn listen(
+    folder: &std::path::Path,
+    pending: &Arc<PendingPaths>,
+) -> notify::Result<RecommendedWatcher> {
     folder.metadata()?;
-    let (inbox, whole) = (inbox.clone(), folder.to_owned());
+    let (pending, whole) = (pending.clone(), folder.to_owned());
     let on_event = move |event: notify::Result<notify::Event>| match event {
         Ok(event) if event.kind.is_access() => {}
-        Ok(event) if !event.need_rescan() => inbox.add(event.paths),
+        Ok(event) if !event.need_rescan() => pending.add(event.paths),
         // Events were lost, so anything may have changed.
-        _ => inbox.add([whole.clone()]),
+        _ => pending.add([whole.clone()]),
     };
     let mut watcher =
         RecommendedWatcher::new(on_event, Config::default().with_follow_symlinks(false))?;

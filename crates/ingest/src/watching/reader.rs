@@ -22,38 +22,38 @@ pub(super) struct Reader {
     /// Each file as it was when it was last read.
     stamps: HashMap<PathBuf, FileStamp>,
     tails: Cache<PathBuf, Tail>,
-    /// Paths that were reported and have not been dealt with.
+    /// Paths that the system reported as changed, and that are not handled yet.
     reported: BTreeSet<PathBuf>,
     /// Files that were found by looking through a folder, the newest last.
     backlog: Vec<PathBuf>,
     /// Files that are to be read although they have not changed.
-    wanted_again: BTreeSet<PathBuf>,
+    to_reread: BTreeSet<PathBuf>,
     snapshot_folders: BTreeSet<PathBuf>,
-    has_unjoined: bool,
+    needs_joining: bool,
 }
 
 impl Reader {
     pub fn new(importer: FileImporter) -> Self {
         let (stamps, reported, backlog) = Default::default();
-        let (wanted_again, snapshot_folders, has_unjoined) = Default::default();
+        let (to_reread, snapshot_folders, needs_joining) = Default::default();
         Self {
             importer,
             stamps,
             tails: Cache::new(OPEN_TAILS),
             reported,
             backlog,
-            wanted_again,
+            to_reread,
             snapshot_folders,
-            has_unjoined,
+            needs_joining,
         }
     }
 
     pub fn has_backlog(&self) -> bool {
         !(self.reported.is_empty() && self.backlog.is_empty() && self.snapshot_folders.is_empty())
-            || self.has_unjoined
+            || self.needs_joining
     }
 
-    /// Deals with the changes, and with one file of the backlog. After an error, what is not done
+    /// Handles the changes, and with one file of the backlog. After an error, what is not done
     /// is left for the next step.
     pub async fn step(
         &mut self,
@@ -64,7 +64,7 @@ impl Reader {
         let is_live = !self.reported.is_empty();
         while let Some(path) = self.reported.first().cloned() {
             if self.is_watched(&path, changes) {
-                self.look_at(&path, on_read).await?;
+                self.handle_change(&path, on_read).await?;
             }
             self.reported.remove(&path);
         }
@@ -75,7 +75,7 @@ impl Reader {
             self.backlog.pop();
         }
         if is_live || self.backlog.is_empty() {
-            self.connect(changes).await?;
+            self.join_runs(changes).await?;
         }
         Ok(())
     }
@@ -87,7 +87,7 @@ impl Reader {
         changes.folders.iter().any(holds_it) && path.canonicalize().is_ok_and(|real| real == path)
     }
 
-    async fn look_at(
+    async fn handle_change(
         &mut self,
         path: &Path,
         on_read: &(impl Fn(&ImportReport) + Sync),
@@ -95,7 +95,9 @@ impl Reader {
         let mut found = Listing::default();
         if path.is_dir() {
             let (folder, home) = (path.to_owned(), self.importer.home.path().to_owned());
-            found = tokio::task::spawn_blocking(move || walk(&folder, &home)).await?;
+            let span = tracing::debug_span!("list_files", folder = ?folder);
+            let list = move || span.in_scope(|| walk(&folder, &home));
+            found = tokio::task::spawn_blocking(list).await?;
             let known = self
                 .importer
                 .store
@@ -117,27 +119,27 @@ impl Reader {
             }
         }
         self.snapshot_folders.extend(found.snapshot_folders);
-        self.has_unjoined = true;
+        self.needs_joining = true;
         Ok(())
     }
 
     async fn read(&mut self, path: &Path, on_read: &(impl Fn(&ImportReport) + Sync)) -> Result<()> {
         // Opening anything but a plain file, such as a pipe, could wait for ever.
-        let is_known = FileStamp::of(path).as_ref() == self.stamps.get(path)
-            && !self.wanted_again.contains(path);
+        let is_known =
+            FileStamp::of(path).as_ref() == self.stamps.get(path) && !self.to_reread.contains(path);
         if !path.is_file() || is_known {
             return Ok(());
         }
         // A deleted session that grows comes back, and must not come back without its subagents.
         for subagent in deleted_subagents(&self.importer.store, path).await? {
-            if subagent != path && self.wanted_again.insert(subagent.clone()) {
+            if subagent != path && self.to_reread.insert(subagent.clone()) {
                 self.reported.insert(subagent);
             }
         }
         let tail = self.tails.remove(path).map(|(_, tail)| tail);
         let (mut outcome, tail) = self.importer.follow(&Input::of_file(path.into()), tail).await?;
         self.stamps.insert(path.into(), outcome.stamp);
-        self.wanted_again.remove(path);
+        self.to_reread.remove(path);
         if let Some(tail) = tail {
             self.tails.insert(path.into(), tail);
         }
@@ -145,7 +147,7 @@ impl Reader {
         if outcome.runs.len() == 1 && snapshots.is_dir() {
             self.snapshot_folders.insert(snapshots);
         }
-        self.has_unjoined = true;
+        self.needs_joining = true;
         let mut report = ImportReport::default();
         outcome.unfinished = None;
         outcome.add_to(&mut report);
@@ -153,8 +155,8 @@ impl Reader {
         Ok(())
     }
 
-    /// Gives runs their snapshots and their subagents.
-    async fn connect(&mut self, changes: &Changes) -> Result<()> {
+    /// Joins snapshots and subagents to their runs, and links resumed sessions.
+    async fn join_runs(&mut self, changes: &Changes) -> Result<()> {
         while let Some(folder) = self.snapshot_folders.first() {
             let mut runs = Vec::new();
             if !changes.folders.contains(folder) {
@@ -168,12 +170,12 @@ impl Reader {
             }
             self.snapshot_folders.pop_first();
         }
-        if self.has_unjoined {
+        if self.needs_joining {
             for folder in &changes.folders {
                 join_subagents(&self.importer.store, folder).await?;
             }
             link_resumed_sessions(&self.importer.store).await?;
-            self.has_unjoined = false;
+            self.needs_joining = false;
         }
         Ok(())
     }
