@@ -215,7 +215,7 @@ mod tests {
         let studio = Studio::open(folder.path()).await.unwrap();
         let trace =
             r#"{"type": "message", "agent": "clerk", "payload": "Its number is KT-55120."}"#;
-        let run = &studio.import_bytes("run", trace.into()).await.unwrap().runs[0];
+        let run = &studio.importer().import_bytes("run", trace.into()).await.unwrap().runs[0];
         let before = studio.reader().load(run).await.unwrap();
         let edit = ReviewEdit { decision: Some(Decision::Confirmed), note: None };
         studio.tracer().review_claim(run, &Subject::Text("KT-55120".into()), &edit).await.unwrap();
