@@ -1,8 +1,8 @@
 //! The events that the readers of agents' logs all make and amend.
 
 use loopscope_trace::{
-    AgentMessage, Body, ChatMessage, End, EndStatus, ErrorKind, Event, ModelCall, OutcomeBasis,
-    Role, Timestamp, ToolCall, USER,
+    AgentMessage, Body, ChatMessage, End, EndStatus, ErrorKind, EscalationSource, Event, ModelCall,
+    OutcomeBasis, ReportedTokens, Role, SideCall, Timestamp, ToolCall, USER, Usage,
 };
 use serde_json::Value;
 
@@ -13,6 +13,8 @@ use crate::conversation::{Conversation, Place};
 pub(crate) const OBSERVATION: &str = "observation";
 /// The intent of a person's stopping the agent.
 pub(crate) const INTERRUPT: &str = "interrupt";
+
+const HEADLINE_CHARS: usize = 80;
 
 /// A message whose content is a string or a list of parts in any provider's shape.
 pub(crate) fn message(role: Role, content: &Value) -> ChatMessage {
@@ -128,4 +130,40 @@ pub(crate) fn latest_time(draft: &Draft) -> Option<Timestamp> {
 pub(crate) fn finish(draft: &mut Draft, end: End) {
     let time = latest_time(draft);
     draft.push(Event::new("end", end).at(time));
+}
+
+/// Says which session a run is, and when and in which folder it began. Empty means unknown.
+pub(crate) fn begin_session(draft: &mut Draft, id: &str, time: Option<Timestamp>, folder: &str) {
+    draft.declared_id = Some(id.to_owned()).filter(|id| !id.is_empty());
+    (draft.header.time, draft.header.escalations) = (time, EscalationSource::Derived);
+    draft.header.environment = (!folder.is_empty()).then(|| serde_json::json!({"cwd": folder}));
+}
+
+/// The first line of a text, short enough to be a name.
+pub(crate) fn headline(text: &str) -> String {
+    let line = text.lines().map(str::trim).find(|line| !line.is_empty()).unwrap_or_default();
+    match line.char_indices().nth(HEADLINE_CHARS) {
+        Some((end, _)) => format!("{}…", line[..end].trim_end()),
+        None => line.to_owned(),
+    }
+}
+
+/// Agents write zeros where the provider gave no counts, as for a call that was cut off.
+pub(crate) fn counted(tokens: ReportedTokens) -> Usage {
+    let usage = tokens.into_usage();
+    let has_counts = usage.input_tokens.max(usage.output_tokens) > Some(0);
+    if has_counts { usage } else { Usage::default() }
+}
+
+/// Bills a model's work that is no reply, such as a summary, with the call at `position`.
+pub(crate) fn add_side_call(
+    draft: &mut Draft,
+    position: Option<usize>,
+    side: SideCall,
+    cost_usd: Option<f64>,
+) {
+    if let Some(call) = model_call_at(draft, position) {
+        call.cost_usd = call.cost_usd.map(|own| own + cost_usd.unwrap_or(0.0));
+        call.usage.side_calls.push(side);
+    }
 }

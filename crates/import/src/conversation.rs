@@ -1,5 +1,8 @@
 //! Turns one agent's chat messages into events, keeping the context that each call was given.
 
+mod branches;
+mod turns;
+
 use std::collections::VecDeque;
 
 use loopscope_trace::{
@@ -7,6 +10,8 @@ use loopscope_trace::{
     USER,
 };
 
+pub(crate) use self::branches::Branches;
+pub(crate) use self::turns::{SubagentNames, ToolStatus};
 use crate::Draft;
 
 /// Far more calls than run side by side. It keeps a log that records no answers linear to read.
@@ -19,6 +24,14 @@ pub(crate) struct Place {
     pub id: String,
     pub time: Option<Timestamp>,
     pub source_index: Option<u32>,
+}
+
+impl Place {
+    /// The place of a further event that the same message makes.
+    pub fn beside(&self, what: &str) -> Self {
+        let id = if self.id.is_empty() { String::new() } else { format!("{}-{what}", self.id) };
+        Self { id, ..self.clone() }
+    }
 }
 
 #[derive(Clone, Default)]
@@ -59,6 +72,17 @@ impl Conversation {
         };
         self.context.push(message);
         position
+    }
+
+    /// The messages from the last of `earlier`, a past state of the context, to the end.
+    pub fn context_from(&self, earlier: &Context) -> Vec<Message> {
+        let mut messages = self.context.messages();
+        // After a compaction in between, the message stands elsewhere.
+        let start = match self.context.truncated(earlier.len()) == *earlier {
+            true => Some(earlier.len().saturating_sub(1)),
+            false => messages.iter().position(|message| Some(*message) == earlier.last()),
+        };
+        messages.drain(start.unwrap_or(messages.len())..).cloned().collect()
     }
 
     /// An event of this conversation's agent.

@@ -72,16 +72,32 @@ pub(crate) fn tidy_type(record: &mut Value, known: &[&str]) {
 }
 
 /// A sentence for each token count, and for a time, that is there and cannot be read.
-pub(crate) fn doubts<'a>(usage: &'a Value, time: &'a Value) -> impl Iterator<Item = String> + 'a {
+pub(crate) fn doubts(usage: &Value, time: &Value) -> impl Iterator<Item = String> + use<> {
+    let names = usage.as_object().into_iter().flat_map(|counts| counts.keys());
+    let names: Vec<_> = names.map(String::as_str).filter(|it| it.ends_with("_tokens")).collect();
+    doubts_about(usage, &names, time).into_iter()
+}
+
+/// The same for the counts with these names.
+pub(crate) fn doubts_about(usage: &Value, names: &[&str], time: &Value) -> Vec<String> {
     let is_given = |value: &Value| !value.is_null() && value != "";
-    let counts = usage.as_object().into_iter().flatten().filter(move |(name, count)| {
-        name.ends_with("_tokens") && is_given(count) && json::count(count).is_none()
-    });
+    let counts = names.iter().map(|name| (name, &usage[name]));
+    let counts = counts.filter(|(_, count)| is_given(count) && json::count(count).is_none());
     let counts = counts.map(|(name, count)| {
         format!("`{name:.40}` should be a whole number from 0, not {:.40}", count.to_string())
     });
     let time = Some(time).filter(|time| is_given(time) && Timestamp::from_json(time).is_none());
-    counts.chain(
-        time.map(|time| format!("`timestamp` should be a time, not {:.40}", time.to_string())),
-    )
+    let time =
+        time.map(|time| format!("`timestamp` should be a time, not {:.40}", time.to_string()));
+    counts.chain(time).collect()
+}
+
+/// What stands between the first `opening` and the next `closing`.
+pub(crate) fn between<'a>(text: &'a str, opening: &str, closing: &str) -> Option<&'a str> {
+    Some(text.split_once(opening)?.1.split_once(closing)?.0)
+}
+
+pub(crate) fn is_uuid(name: &str) -> bool {
+    name.split('-').map(str::len).eq([8, 4, 4, 4, 12])
+        && name.bytes().all(|byte| byte == b'-' || byte.is_ascii_hexdigit())
 }

@@ -3,8 +3,11 @@
 mod atif;
 mod chat;
 mod claude_code;
+mod cline;
 mod codex;
 mod codex_exec;
+mod copilot_cli;
+mod cursor;
 mod gemini_cli;
 mod google_adk;
 mod group_chat;
@@ -15,16 +18,21 @@ mod langfuse;
 mod langgraph;
 mod langsmith;
 mod log_reader;
+pub(crate) mod lookalikes;
 mod mini_swe_agent;
 mod mlflow;
 mod native;
 mod openai_agents;
+mod opencode;
 mod openhands;
 mod otlp;
+mod pi;
 mod pydantic_ai;
+mod qwen_code;
 mod smolagents;
 mod span_list;
 mod span_reader;
+mod sqlite;
 mod swe_agent;
 mod tau2_bench;
 mod tau_bench;
@@ -58,6 +66,12 @@ const EVENT_FORMATS: &[&Format] = &[
     &codex::FORMAT,
     &codex_exec::FORMAT,
     &gemini_cli::FORMAT,
+    &qwen_code::FORMAT,
+    &pi::FORMAT,
+    &opencode::FORMAT,
+    &cline::FORMAT,
+    &copilot_cli::FORMAT,
+    &cursor::FORMAT,
     &atif::FORMAT,
     &inspect::FORMAT,
     &swe_agent::FORMAT,
@@ -75,7 +89,7 @@ const EVENT_FORMATS: &[&Format] = &[
 ];
 
 const CONTAINERS: &[&Container] =
-    &[&inspect::archive::CONTAINER, &langgraph::DATABASE, &otlp::PROTOBUF];
+    &[&inspect::archive::CONTAINER, &sqlite::DATABASE, &otlp::PROTOBUF];
 
 pub struct Format {
     /// The name that runs carry and that users see. It is stored, so it never changes.
@@ -109,8 +123,34 @@ impl Format {
         SPAN_FORMATS.iter().any(|format| format.name == self.name)
     }
 
-    pub(crate) fn detect(first_records: &[Value]) -> Option<&'static Self> {
-        Self::all().find(|format| (format.recognises)(first_records))
+    /// The formats that a source which begins with these records shows signs of, likeliest first.
+    /// Many logs hold chat messages, so `chat` takes only what no other format does.
+    pub fn claiming(first_records: &[Value]) -> Vec<&'static Self> {
+        let claims = Self::all().filter(|format| (format.recognises)(first_records));
+        let mut claims: Vec<_> = claims.collect();
+        if claims.len() > 1 {
+            claims.retain(|format| format.name != chat::FORMAT.name);
+        }
+        claims
+    }
+
+    /// Whether one stray object in a text could pass for this format.
+    pub(crate) fn asks_little(&self) -> bool {
+        [native::FORMAT.name, chat::FORMAT.name].contains(&self.name)
+    }
+
+    /// What the files beside a source add to it. These records are stored before its own.
+    pub(crate) fn records_beside(&self, path: &Path) -> Vec<Value> {
+        match self.name {
+            name if name == cline::FORMAT.name => cline::records_beside(path),
+            name if name == qwen_code::FORMAT.name => qwen_code::records_beside(path),
+            _ => Vec::new(),
+        }
+    }
+
+    /// Whether the file gives nothing of its own, because it is read along with one beside it.
+    pub(crate) fn is_read_with_another(path: &Path, first_records: &[Value]) -> bool {
+        cline::is_read_with_its_task(path, first_records)
     }
 
     fn all() -> impl Iterator<Item = &'static Self> {

@@ -18,7 +18,7 @@ use self::decode::Decoded;
 pub use self::event_folder::{event_folder_of, files_of_event_folder, is_event_folder};
 pub use self::scanner::Position;
 use self::scanner::Scanner;
-use crate::formats::{Container, Format};
+use crate::formats::{Container, Format, lookalikes};
 
 /// The largest record. A document that is not a list is one record.
 pub const MAX_RECORD_BYTES: usize = 256 << 20;
@@ -31,6 +31,8 @@ const RECORDS_FOR_DETECTION: usize = 32;
 const BYTES_FOR_DETECTION: usize = 4 << 20;
 /// A source with this many bad lines before its format shows is not a trace.
 const PROBLEMS_FOR_DETECTION: usize = 10_000;
+/// A source with more lines of other text than this for each record is a text that quotes JSON.
+const MOST_TEXT_LINES_PER_RECORD: usize = 20;
 
 /// One JSON value of a source, as it is stored.
 #[derive(Clone, Debug, PartialEq)]
@@ -95,12 +97,14 @@ pub enum OpenError {
     Damaged(Problem),
     #[error("not in a format that Loopscope reads ({cause}). It reads {}", Format::names())]
     UnknownFormat { cause: String, line: Option<u32> },
+    #[error("not in a format that Loopscope reads. It looks like {0}")]
+    Lookalike(&'static str),
 }
 
 impl OpenError {
     pub fn to_problem(&self) -> Problem {
         let line = match self {
-            Self::Io(_) => None,
+            Self::Io(_) | Self::Lookalike(_) => None,
             Self::Damaged(problem) => problem.line,
             Self::UnknownFormat { line, .. } => *line,
         };
@@ -192,8 +196,18 @@ impl Source {
             sample.add(&read_ahead[seen].0);
             seen += 1;
         }
-        let format = sample.format()?;
-        Ok(format.map(|format| Self { format, read_ahead, scanner, is_plain, position: None }))
+        if path.is_some_and(|path| Format::is_read_with_another(path, &sample.values)) {
+            return Ok(None);
+        }
+        let Some(format) = sample.format()? else { return Ok(None) };
+        let beside = path.map(|path| format.records_beside(path)).unwrap_or_default();
+        for value in beside.iter().rev() {
+            read_ahead
+                .push_front((Item::Record(Record { line: 1, text: value.to_string() }), None));
+        }
+        // The other files may change too, so such a source is always read from its start.
+        let is_plain = is_plain && beside.is_empty();
+        Ok(Some(Self { format, read_ahead, scanner, is_plain, position: None }))
     }
 }
 
@@ -224,6 +238,19 @@ pub(crate) fn read_document(path: &Path) -> Result<Record, Problem> {
         (Some(Item::Problem(problem) | Item::Unfinished(problem)), _) => Err(problem),
         _ => Err(not_one()),
     }
+}
+
+/// The objects in a file that belongs with a source, as far as it is there and can be read.
+/// A link is not followed, so nothing outside the source's folder is read.
+pub(crate) fn read_beside(path: &Path) -> Vec<Value> {
+    let is_file = path.symlink_metadata().is_ok_and(|it| it.is_file());
+    let file = is_file.then(|| File::open(path).ok()).flatten();
+    let Some(Ok(Decoded::Text { text, .. })) = file.map(|it| decode::decode(Box::new(it))) else {
+        return Vec::new();
+    };
+    let mut scanner = Scanner::new(text);
+    let parsed = |item| if let Item::Record(record) = item { record.parse().ok() } else { None };
+    std::iter::from_fn(|| scanner.next()).filter_map(parsed).collect()
 }
 
 /// The objects in a text that is no trace, read as leniently as a trace's records.
@@ -262,6 +289,7 @@ struct Sample {
     values: Vec<Value>,
     bytes: usize,
     problems: usize,
+    text_lines: usize,
     first_problem: Option<Problem>,
     /// The first problem that was met in JSON, as opposed to other text.
     first_damage: Option<Problem>,
@@ -287,16 +315,30 @@ impl Sample {
             Item::Problem(problem) | Item::Unfinished(problem) => problem.clone(),
         };
         self.problems += 1;
-        if !problem.message.starts_with(scanner::NOT_JSON) {
+        if problem.message.starts_with(scanner::NOT_JSON) {
+            self.text_lines += 1;
+        } else {
             self.first_damage.get_or_insert_with(|| problem.clone());
         }
         self.first_problem.get_or_insert(problem);
     }
 
+    fn format_of_records(&self) -> Result<&'static Format, OpenError> {
+        if let Some(name) = lookalikes::of_records(&self.values) {
+            return Err(OpenError::Lookalike(name));
+        }
+        let is_text = self.text_lines > MOST_TEXT_LINES_PER_RECORD * self.values.len();
+        let cause = match Format::claiming(&self.values).first() {
+            Some(format) if !(is_text && format.asks_little()) => return Ok(format),
+            _ if is_text => "it is text with a little JSON in it".into(),
+            _ => shape(&self.values[0]),
+        };
+        Err(OpenError::UnknownFormat { cause, line: None })
+    }
+
     fn format(self) -> Result<Option<&'static Format>, OpenError> {
         if !self.values.is_empty() {
-            let unknown = || OpenError::UnknownFormat { cause: shape(&self.values[0]), line: None };
-            return Format::detect(&self.values).map(Some).ok_or_else(unknown);
+            return self.format_of_records().map(Some);
         }
         match (self.first_problem, self.first_damage) {
             (None, _) => Ok(None),

@@ -119,6 +119,38 @@ fn a_subagents_file_names_its_parent() {
 }
 
 #[test]
+fn a_warm_up_is_no_task_and_its_call_still_counts() {
+    let own = || json!({"isSidechain": true, "agentId": "ab12"});
+    let text = line("x1", Value::Null, "user", "Warmup", own())
+        + &line("x2", json!("x1"), "assistant", "Ready.", own());
+    let run = read(text).runs.remove(0);
+    assert_eq!((run.header.task.as_deref(), run.header.name.as_deref()), (None, Some("Warm-up")));
+    assert_eq!(run.header.tags, ["warm-up"]);
+    assert_eq!((calls(&run).len(), run.events()[1].agent.as_deref()), (1, Some("warm-up")));
+}
+
+#[test]
+fn a_compaction_keeps_the_messages_that_it_lists() {
+    let kept = json!({"preservedMessages": {"anchorUuid": "s", "uuids": ["u2", "a2"]}});
+    let boundary = json!({"type": "system", "subtype": "compact_boundary", "uuid": "c", "compactMetadata": kept});
+    let lines = [
+        line("u1", Value::Null, "user", "first", json!({})),
+        line("a1", json!("u1"), "assistant", "one", json!({})),
+        line("u2", json!("a1"), "user", "second", json!({})),
+        line("a2", json!("u2"), "assistant", "two", json!({})),
+        format!("{boundary}\n"),
+        line("s", json!("c"), "user", "So far.", json!({"isCompactSummary": true})),
+        line("a3", json!("s"), "assistant", "three", json!({})),
+    ];
+    let run = read(lines.concat()).runs.remove(0);
+    let context = calls(&run)[2].input.messages();
+    assert_eq!(
+        context.iter().map(|it| it.text()).collect::<Vec<_>>(),
+        ["So far.", "second", "two"]
+    );
+}
+
+#[test]
 fn a_file_without_messages_gives_no_run_and_no_problem() {
     for text in [r#"{"type":"summary","summary":"Old","leafUuid":"x"}"#, r#"{"agentType":"Plan"}"#]
     {

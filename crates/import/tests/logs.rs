@@ -2,6 +2,7 @@
 
 mod atif;
 mod codex;
+mod coding_agents;
 mod corpus;
 mod frameworks;
 mod gemini_cli;

@@ -6,6 +6,7 @@
 mod chat;
 mod claude_code;
 mod common;
+mod detection;
 mod encodings;
 mod logs;
 mod native;

@@ -49,8 +49,10 @@ const BEDROCK_SETTINGS: [(&str, &str); 4] = [
 ];
 const TIMES: [&str; 4] = ["timestamp", "time", "created_at", "created"];
 
+/// A message here and there among other records shows a log that is mostly something else.
 fn recognises(records: &[Value]) -> bool {
-    records.iter().any(|record| is_message(record) || message_list(record).is_some())
+    let understood = records.iter().filter(|it| is_message(it) || message_list(it).is_some());
+    understood.count() * 4 >= records.len().max(1)
 }
 
 fn reader(_: &Path) -> Box<dyn Reader> {

@@ -14,45 +14,46 @@ use loopscope_trace::{EscalationSource, Event, Timestamp, Usage, json};
 use serde_json::{Value, json};
 
 use self::thread::Thread;
-use super::{Format, Reader};
-use crate::conversation::Place;
+use super::{Format, Reader, qwen_code};
+use crate::agent_log::headline;
+use crate::conversation::{Place, SubagentNames};
 use crate::draft::Drafts;
-use crate::fields::{doubts, tidy_type};
+use crate::fields::{doubts, is_uuid, list, text, tidy_type};
 use crate::repeats::Repeats;
 use crate::{Draft, SubagentLink};
 
 pub(super) const FORMAT: Format = Format { name: "claude-code", recognises, reader };
 
 const MAIN_AGENT: &str = "claude";
+/// The name, and the tag, of the agents that only fill the prompt cache.
+const WARM_UP: &str = "warm-up";
 
 fn recognises(records: &[Value]) -> bool {
-    records.iter().any(|record| {
+    let is_line = |record: &Value| {
         let has = |key: &str| record.get(key).is_some();
         match record["type"].as_str() {
             Some("user" | "assistant") => {
-                record["message"].is_object()
+                record["message"].get("content").is_some()
                     && ["uuid", "sessionId", "session_id"].into_iter().any(has)
             }
             Some("summary") => has("leafUuid"),
             Some("file-history-snapshot") => has("messageId"),
             Some("queue-operation" | "permission-mode" | "last-prompt") => has("sessionId"),
             Some("ai-title" | "custom-title" | "agent-name") => has("sessionId"),
-            Some(_) => has("sessionId") && has("parentUuid"),
+            Some("api-request-route" | "call-started") => has("sessionId"),
+            Some(_) => has("sessionId") && has("parentUuid") && !has("message"),
             // The `.meta.json` beside a subagent's log, which holds no events.
             None => records.len() == 1 && record["agentType"].is_string() && !has("messages"),
         }
-    })
+    };
+    // Qwen Code took over the names of these fields.
+    records.iter().any(is_line) && !qwen_code::recognises(records)
 }
 
 fn reader(path: &Path) -> Box<dyn Reader> {
     let name = path.file_name().and_then(|name| name.to_str()?.split('.').next());
     let file_session = name.filter(|name| is_uuid(name)).map(str::to_owned);
     Box::new(ClaudeCode { file_session, ..ClaudeCode::default() })
-}
-
-fn is_uuid(name: &str) -> bool {
-    name.split('-').map(str::len).eq([8, 4, 4, 4, 12])
-        && name.bytes().all(|byte| byte == b'-' || byte.is_ascii_hexdigit())
 }
 
 #[derive(Default)]
@@ -64,6 +65,9 @@ struct ClaudeCode {
     /// The subagent that each line belongs to, in versions that give subagents no id.
     sidechain_of: HashMap<String, String>,
     sidechains: usize,
+    /// What the calls that start subagents call them, by the call's id and by its prompt.
+    descriptions: HashMap<String, String>,
+    names: SubagentNames,
     repeats: Repeats,
     /// Titles of past conversations by their last line, which may or may not be in this file.
     summaries: HashMap<String, String>,
@@ -95,7 +99,9 @@ impl Reader for ClaudeCode {
             Some(kind @ ("user" | "assistant")) => {
                 return Err(format!("a `{kind}` line needs a `message` object"));
             }
-            Some(kind) if line["message"]["role"].is_string() => {
+            // Copies of what was sent to the API, which the conversation's own lines repeat.
+            Some(kind) if kind.starts_with("api-request") => {}
+            Some(kind) if line["message"]["role"].is_string() && line["uuid"].is_string() => {
                 return Err(format!(
                     "a message's `type` should be `user` or `assistant`, not {kind:.40}"
                 ));
@@ -128,6 +134,7 @@ impl ClaudeCode {
         }
         let place = place(line);
         let is_repeat = !place.id.is_empty() && self.repeats.is_repeat(&line["uuid"]);
+        self.note_subagents(line);
         let thread = self.thread(line);
         if line["type"] == "assistant" {
             thread.add_reply(draft, &place, line);
@@ -135,10 +142,20 @@ impl ClaudeCode {
             thread.add_input(draft, &place, line);
         }
         if self.title.is_none() {
-            self.offer_title(Title::Prompt, draft.header.task.as_deref().map(wording::headline));
+            self.offer_title(Title::Prompt, draft.header.task.as_deref().map(headline));
         }
         let summary = self.summaries.remove(&place.id);
         self.offer_title(Title::Generated, summary);
+    }
+
+    fn note_subagents(&mut self, line: &Value) {
+        let is_spawn = |block: &&Value| matches!(text(&block["name"]), "Task" | "Agent");
+        for call in list(&line["message"]["content"]).iter().filter(is_spawn) {
+            let Some(description) = json::name(&call["input"]["description"]) else { continue };
+            let keys = [json::name(&call["id"]), wording::hint(text(&call["input"]["prompt"]))];
+            self.descriptions
+                .extend(keys.into_iter().flatten().map(|key| (key, description.clone())));
+        }
     }
 
     /// Reads a line that is no message: a hook's report, a compaction, a progress note.
@@ -156,7 +173,7 @@ impl ClaudeCode {
         }
     }
 
-    fn describe_run(&self, line: &Value, draft: &mut Draft) {
+    fn describe_run(&mut self, line: &Value, draft: &mut Draft) {
         let session = json::name(&line["sessionId"]).or_else(|| json::name(&line["session_id"]));
         let header = &mut draft.header;
         header.escalations = EscalationSource::Derived;
@@ -171,7 +188,11 @@ impl ClaudeCode {
         // Ids of subagents are short, and distinct only within a session.
         let suffix = session.as_ref().map(|id| format!("-{id:.8}")).unwrap_or_default();
         draft.declared_id = Some(format!("agent-{agent}{suffix}"));
-        let prompt = wording::opening_prompt(line);
+        if wording::is_warm_up(line) {
+            draft.header.tags.push(WARM_UP.into());
+            self.offer_title(Title::Generated, Some("Warm-up".into()));
+        }
+        let prompt = wording::opening_prompt(line).filter(|_| !wording::is_warm_up(line));
         let spawn_hints = prompt.into_iter().chain([agent]).collect();
         draft.subagent_of = session.map(|parent| SubagentLink { parent, spawn_hints });
     }
@@ -192,7 +213,19 @@ impl ClaudeCode {
         // A subagent's own log has no main thread, and there the subagent is the top-level agent.
         let is_subagent = agent != MAIN_AGENT && self.threads.contains_key(MAIN_AGENT);
         let parent = is_subagent.then_some(MAIN_AGENT);
-        self.threads.entry(agent).or_insert_with_key(|agent| Thread::new(agent, parent))
+        self.threads.entry(agent).or_insert_with_key(|agent| {
+            if agent != MAIN_AGENT && wording::is_warm_up(line) {
+                return Thread::warm_up(WARM_UP, parent);
+            }
+            let keys = [json::name(&line["parent_tool_use_id"]), wording::opening_prompt(line)];
+            let description = keys.iter().flatten().find_map(|key| self.descriptions.get(key));
+            match description.filter(|_| is_subagent) {
+                Some(description) => {
+                    Thread::new(&self.names.claim(description, MAIN_AGENT), parent)
+                }
+                None => Thread::new(agent, parent),
+            }
+        })
     }
 
     fn sidechain(&mut self, line: &Value) -> String {

@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 use loopscope_trace::json::{self, Object};
 use serde_json::{Value, json};
 
-pub(super) use self::database::DATABASE;
+pub(super) use self::database::records;
 use super::span_reader::keep_with;
 use super::{Container, Format, Reader};
 use crate::draft::Drafts;

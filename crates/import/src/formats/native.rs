@@ -28,14 +28,33 @@ const KINDS: [&str; 13] = [
     "end",
 ];
 
+/// Other programs' logs have events called `message` or `tool_call` too, so a type alone is no
+/// evidence unless the record has nothing else.
 fn recognises(records: &[Value]) -> bool {
     let has = |record: &Value, keys: &[&str]| keys.iter().any(|key| !record[key].is_null());
-    records.iter().any(|record| match record["type"].as_str() {
-        // Providers give their chat messages this type too.
-        Some("message") => has(record, &["agent", "payload"]) || !has(record, &["role"]),
-        Some(kind) => KINDS.contains(&kind) || has(record, &["agent", "round", "run"]),
+    let is_placed =
+        |record: &Value| record["type"].is_string() && has(record, &["agent", "round", "run"]);
+    let is_bare = |record: &Value| {
+        let mut keys = record.as_object().into_iter().flat_map(|fields| fields.keys());
+        keys.all(|key| matches!(key.as_str(), "type" | "id" | "time"))
+    };
+    let is_ours = |record: &Value| match record["type"].as_str() {
         None => has(record, &["sender_id"]),
-    })
+        Some(kind) if !KINDS.contains(&kind) => false,
+        Some(_) if is_bare(record) => true,
+        Some("message") if has(record, &["role"]) => has(record, &["agent", "payload"]),
+        Some(_) if is_placed(record) => true,
+        Some("message") => has(record, &["payload", "to", "intent"]),
+        Some("tool_call") => has(record, &["tool"]),
+        Some("snapshot") => has(record, &["state"]),
+        Some("compaction") => has(record, &["tokens_before", "tokens_after"]),
+        Some("notice") => has(record, &["kind"]),
+        Some("end") => has(record, &["status"]),
+        Some(_) => true,
+    };
+    // A trace may also consist of types that are its writer's own.
+    let is_own_type = |record: &&Value| is_placed(record) && !has(record, &["role", "message"]);
+    records.iter().any(is_ours) || records.iter().filter(is_own_type).count() * 2 > records.len()
 }
 
 #[derive(Default)]

@@ -8,7 +8,7 @@ use encoding_rs::Encoding;
 use encoding_rs_io::DecodeReaderBytes;
 
 use super::{MAX_EXPANSION, OpenError};
-use crate::formats::Container;
+use crate::formats::{Container, lookalikes};
 
 pub(super) type Bytes = Box<dyn Read + Send>;
 
@@ -46,6 +46,9 @@ pub(super) fn decode(raw: Bytes) -> Result<Decoded, OpenError> {
     }
     if let Some(container) = Container::detect(&head) {
         return Ok(Decoded::Container { container, bytes, is_plain });
+    }
+    if let Some(name) = lookalikes::of_text(&head) {
+        return Err(OpenError::Lookalike(name));
     }
     if is_binary(&head) {
         let cause = "it is binary, or UTF-16 without a byte-order mark".into();

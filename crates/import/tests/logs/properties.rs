@@ -6,10 +6,16 @@ use loopscope_import::{Importer, Item, Source};
 use proptest::prelude::*;
 use serde_json::{Value, json};
 
-use super::sample;
 use crate::common::{check_mutations, read, read_bytes, seeded};
 
-const SAMPLES: [&str; 16] = [
+const SAMPLES: [&str; 23] = [
+    "../agents/cline.json",
+    "../agents/copilot-cli.jsonl",
+    "../agents/opencode-output.jsonl",
+    "../agents/opencode.json",
+    "../agents/pi.jsonl",
+    "../agents/qwen-code-output.jsonl",
+    "../agents/qwen-code.jsonl",
     "atif.json",
     "autogen.json",
     "codex-code-mode.jsonl",
@@ -27,6 +33,13 @@ const SAMPLES: [&str; 16] = [
     "swe-agent.traj",
     "tau2-bench.json",
 ];
+
+/// Of the long logs that agents wrote, only the beginning, so that many cases are quick to read.
+fn sample(name: &str) -> String {
+    let whole = super::sample(name);
+    let lines = if name.starts_with("../agents") { 8 } else { usize::MAX };
+    whole.split_inclusive('\n').take(lines).collect()
+}
 
 fn records(name: &str) -> Vec<Value> {
     serde_json::Deserializer::from_str(&sample(name)).into_iter().map(Result::unwrap).collect()
@@ -135,4 +148,11 @@ fn grafts_never_panic_and_keep_ids_distinct() {
         });
         outcome.unwrap();
     }
+}
+
+/// These have no ids or times, so a line that comes again is not known to be a repeat.
+#[test]
+fn damage_to_logs_without_ids_never_panics() {
+    check_mutations(super::sample("../agents/cursor.jsonl"));
+    check_mutations(super::sample("../agents/1772442000000/api_conversation_history.json"));
 }

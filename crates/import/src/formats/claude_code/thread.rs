@@ -3,8 +3,8 @@
 use std::collections::VecDeque;
 
 use loopscope_trace::{
-    AgentMessage, Body, ChatMessage, Compaction, Content, Context, ErrorKind, Event, ModelCall,
-    Notice, Part, Role, USER, Usage, json,
+    AgentMessage, Body, ChatMessage, Compaction, Content, Context, ErrorKind, Event, Message,
+    ModelCall, Notice, Part, Role, USER, Usage, json,
 };
 use loopscope_wire::read_messages;
 use serde_json::{Value, json};
@@ -14,7 +14,7 @@ use super::{usage, wording};
 use crate::Draft;
 use crate::agent_log::{self, INTERRUPT, OBSERVATION};
 use crate::conversation::{Conversation, Place};
-use crate::fields::dollars;
+use crate::fields::{dollars, field, text};
 
 /// How many replies can still gain pieces, and how many lines back a user can rewind.
 const OPEN_REPLIES: usize = 4;
@@ -31,7 +31,10 @@ pub(super) struct Thread {
     is_linked: bool,
     /// The compaction that waits for its summary.
     compaction: Option<usize>,
+    /// The messages that stay in the context after that summary.
+    preserved: Vec<Message>,
     was_denied: bool,
+    is_warm_up: bool,
     originals: Originals,
     /// The sum of each reply's first counts.
     pub used: Usage,
@@ -57,11 +60,17 @@ impl Thread {
             steps: 0,
             is_linked: false,
             compaction: None,
+            preserved: Vec::new(),
             was_denied: false,
+            is_warm_up: false,
             originals: Originals::default(),
             used: Usage::default(),
             unlogged: None,
         }
+    }
+
+    pub fn warm_up(agent: &str, parent: Option<&str>) -> Self {
+        Self { is_warm_up: true, ..Self::new(agent, parent) }
     }
 
     /// A reply is written a block a line, each with the usage so far.
@@ -152,7 +161,9 @@ impl Thread {
             } else if json::flag(&line["isCompactSummary"]) == Some(true) {
                 self.add_summary(draft, place, message);
             } else {
-                self.add_words(draft, place, line, message);
+                self.rewind(line);
+                let is_typed = json::flag(&line["isMeta"]) != Some(true) && !self.is_warm_up;
+                self.add_words(draft, place, is_typed, message);
             }
         }
         self.remember(place, line);
@@ -192,12 +203,12 @@ impl Thread {
             compaction.summary = Some(summary.text().into());
         }
         self.conversation.context.push(summary);
+        self.preserved.drain(..).for_each(|message| self.conversation.context.push(message));
         self.unlogged = Some("compaction");
     }
 
-    fn add_words(&mut self, draft: &mut Draft, place: &Place, line: &Value, words: ChatMessage) {
-        self.rewind(line);
-        let typed = typed_text(&words).filter(|_| json::flag(&line["isMeta"]) != Some(true));
+    fn add_words(&mut self, draft: &mut Draft, place: &Place, is_typed: bool, words: ChatMessage) {
+        let typed = typed_text(&words).filter(|_| is_typed);
         let text = typed.clone().unwrap_or_else(|| words.text().into());
         let intent = match &typed {
             None => Some(OBSERVATION),
@@ -206,7 +217,8 @@ impl Thread {
             Some(text) if wording::is_interruption(text) => Some(INTERRUPT),
             Some(_) => None,
         };
-        if intent.is_none() {
+        // What a subagent is asked is not the task of the run.
+        if intent.is_none() && self.conversation.parent_agent.is_none() {
             draft.header.task.get_or_insert_with(|| text.clone());
         }
         let said = AgentMessage {
@@ -245,9 +257,32 @@ impl Thread {
                 summary: None,
             };
             self.compaction = Some(draft.push(self.conversation.event(place, compaction)));
+            self.preserved = self.preserved_by(counts).unwrap_or_default();
             self.conversation.context = Context::default();
         }
+        // What is typed during a turn reaches the model with the next tool's answer.
+        let queued = &line["attachment"];
+        if queued["type"] == "queued_command" {
+            let is_typed = matches!(text(&queued["commandMode"]), "" | "prompt")
+                && matches!(text(&queued["origin"]["kind"]), "" | "human")
+                && json::flag(&queued["isMeta"]) != Some(true);
+            self.add_words(
+                draft,
+                place,
+                is_typed,
+                agent_log::message(Role::User, &queued["prompt"]),
+            );
+        }
         self.remember(place, line);
+    }
+
+    /// The latest messages, where a compaction says that it keeps them as they are.
+    fn preserved_by(&self, compaction: &Value) -> Option<Vec<Message>> {
+        let listed = &field(compaction, &["preservedMessages", "preserved_messages"])["uuids"];
+        let segment = field(compaction, &["preservedSegment", "preserved_segment"]);
+        let first = listed[0].as_str().or(field(segment, &["headUuid", "head_uuid"]).as_str())?;
+        let first = self.lines.iter().rev().find(|past| past.uuid == first)?;
+        Some(self.conversation.context_from(&first.context))
     }
 
     fn remember(&mut self, place: &Place, line: &Value) {

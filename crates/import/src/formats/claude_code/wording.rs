@@ -4,7 +4,6 @@ use loopscope_trace::json;
 use loopscope_wire::read_messages;
 use serde_json::Value;
 
-const HEADLINE_CHARS: usize = 80;
 /// Long enough to tell apart prompts that share a preamble.
 const HINT_CHARS: usize = 2000;
 
@@ -52,15 +51,19 @@ pub(super) fn is_denial(error: &str) -> bool {
     DENIALS.iter().any(|phrase| error.starts_with(phrase))
 }
 
-pub(super) fn headline(task: &str) -> String {
-    let line = task.lines().map(str::trim).find(|line| !line.is_empty()).unwrap_or_default();
-    loopscope_trace::one_line(line, HEADLINE_CHARS)
-}
-
 /// What a subagent was asked, if this is the line that asks it.
 pub(super) fn opening_prompt(line: &Value) -> Option<String> {
     let messages = read_messages(&line["message"]);
     let text = messages.first().filter(|_| line["type"] == "user")?.text();
-    // The agents that only fill the prompt cache have no call behind them.
-    json::name(&format!("{text:.HINT_CHARS$}").into()).filter(|prompt| prompt != "Warmup")
+    hint(&text)
+}
+
+/// As much of a prompt as a subagent is known by.
+pub(super) fn hint(prompt: &str) -> Option<String> {
+    json::name(&format!("{prompt:.HINT_CHARS$}").into())
+}
+
+/// Whether the line starts an agent that only fills the prompt cache, and has no call behind it.
+pub(super) fn is_warm_up(line: &Value) -> bool {
+    opening_prompt(line).is_some_and(|prompt| prompt == "Warmup")
 }

@@ -1,4 +1,4 @@
-//! The database of LangGraph's `SqliteSaver`, which belongs to the user and is only ever read.
+//! The database of LangGraph's `SqliteSaver`.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -7,16 +7,13 @@ use foldhash::HashMap;
 use loopscope_trace::Role;
 use loopscope_trace::json::Object;
 use serde_json::{Value, json};
-use sqlx::sqlite::SqliteConnectOptions;
-use sqlx::{ConnectOptions, Connection};
+use sqlx::SqliteConnection;
 
 use super::values;
 use crate::Record;
 use crate::fields::list;
 use crate::formats::Container;
-
-pub(in crate::formats) const DATABASE: Container =
-    Container { recognises: |head| head.starts_with(b"SQLite format 3\0"), records };
+use crate::formats::sqlite::has_columns;
 
 /// The key under which a task holds what it returned through the functional API.
 const RETURNED: &str = "returned";
@@ -33,19 +30,11 @@ type CheckpointRow = (String, String, String, Option<String>, String, Vec<u8>, V
 /// A place, the task's id and path, the channel, the type and the value.
 type WriteRow = (String, String, String, String, String, String, String, Vec<u8>);
 
-fn records(path: &Path) -> Result<Vec<Record>, String> {
-    let path = std::path::absolute(path).map_err(|error| error.to_string())?;
-    // The caller may be inside a runtime, where another cannot be started.
-    let rows = std::thread::scope(|scope| {
-        let runtime = || tokio::runtime::Builder::new_current_thread().enable_time().build();
-        scope
-            .spawn(move || runtime().map(|it| it.block_on(rows(&path)).map(|it| (it, path))))
-            .join()
-    });
-    let ((checkpoints, writes), path) = rows
-        .map_err(|_| "reading the database stopped".to_owned())?
-        .map_err(|error| error.to_string())?
-        .map_err(|error| format!("the database cannot be read: {error}"))?;
+pub(in crate::formats) async fn records(
+    view: &mut SqliteConnection,
+    path: &Path,
+) -> sqlx::Result<Vec<Record>> {
+    let (checkpoints, writes) = rows(view).await?;
     let mut history = History { tasks: tasks(writes), deltas: HashMap::default() };
     let record = |row: CheckpointRow| {
         let id = row.2.clone();
@@ -59,24 +48,16 @@ fn records(path: &Path) -> Result<Vec<Record>, String> {
     Ok(checkpoints.into_iter().map(record).collect())
 }
 
-async fn rows(path: &Path) -> sqlx::Result<(Vec<CheckpointRow>, Vec<WriteRow>)> {
-    // Without a log there is no writer, and a reader would leave new files in the user's folder.
-    let mut log = path.as_os_str().to_owned();
-    log.push("-wal");
-    let options = SqliteConnectOptions::new().filename(path).read_only(true);
-    let options = options.immutable(!Path::new(&log).exists()).pragma("trusted_schema", "OFF");
-    let mut connection = options.disable_statement_logging().connect().await?;
-    let mut view = connection.begin().await?;
-    let columns = "SELECT m.name || '.' || c.name FROM sqlite_schema m, pragma_table_info(m.name) c
-                   WHERE m.type = 'table' AND m.name IN ('checkpoints', 'writes')";
-    let columns: Vec<String> = sqlx::query_scalar(columns).fetch_all(&mut *view).await?;
-    let has = |column: &str| columns.iter().any(|found| found == column);
+async fn rows(view: &mut SqliteConnection) -> sqlx::Result<(Vec<CheckpointRow>, Vec<WriteRow>)> {
     let mut rows = (Vec::new(), Vec::new());
-    if has("checkpoints.parent_checkpoint_id") && has("writes.task_id") {
+    if has_columns(view, "checkpoints", &["parent_checkpoint_id"]).await?
+        && has_columns(view, "writes", &["task_id"]).await?
+    {
         let checkpoints = "SELECT CAST(thread_id AS TEXT), checkpoint_ns, checkpoint_id,
             parent_checkpoint_id, coalesce(type, ''), CAST(coalesce(checkpoint, '') AS BLOB),
             CAST(coalesce(metadata, '') AS BLOB) FROM checkpoints ORDER BY checkpoint_id";
-        let task_path = if has("writes.task_path") { "coalesce(task_path, '')" } else { "''" };
+        let has_paths = has_columns(view, "writes", &["task_path"]).await?;
+        let task_path = if has_paths { "coalesce(task_path, '')" } else { "''" };
         let writes = format!(
             "SELECT CAST(thread_id AS TEXT), checkpoint_ns, checkpoint_id, task_id, {task_path},
              channel, coalesce(type, ''), CAST(coalesce(value, '') AS BLOB) FROM writes ORDER BY idx"
@@ -84,8 +65,6 @@ async fn rows(path: &Path) -> sqlx::Result<(Vec<CheckpointRow>, Vec<WriteRow>)> 
         rows.0 = sqlx::query_as(checkpoints).fetch_all(&mut *view).await?;
         rows.1 = sqlx::query_as(sqlx::AssertSqlSafe(writes)).fetch_all(&mut *view).await?;
     }
-    view.rollback().await?;
-    connection.close().await?;
     Ok(rows)
 }
 

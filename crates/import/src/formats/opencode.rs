@@ -1,0 +1,173 @@
+//! opencode's sessions: its database, `opencode export`, and `opencode run --format json`.
+
+mod database;
+mod message;
+
+use foldhash::HashMap;
+use loopscope_trace::Timestamp;
+use serde_json::Value;
+
+pub(super) use self::database::records;
+use self::message::{COUNTS, Info, Message, Part};
+use super::{Container, Format, Reader};
+use crate::agent_log;
+use crate::conversation::{Conversation, Place, SubagentNames};
+use crate::draft::{Draft, Drafts, SubagentLink};
+use crate::fields::{doubts_about, list, text};
+use crate::mark::Mark;
+use crate::repeats::Repeats;
+use crate::typed;
+
+pub(super) const FORMAT: Format =
+    Format { name: "opencode", recognises, reader: |_| Box::<Sessions>::default() };
+
+const MAIN_AGENT: &str = "opencode";
+
+fn recognises(records: &[Value]) -> bool {
+    records.iter().any(|it| is_session(it) || is_message(it) || is_output_line(it))
+}
+
+fn is_session(record: &Value) -> bool {
+    text(&record["info"]["id"]).starts_with("ses") && record["messages"].is_array()
+}
+
+fn is_message(record: &Value) -> bool {
+    record["info"]["sessionID"].is_string() && record["parts"].is_array()
+}
+
+fn is_output_line(record: &Value) -> bool {
+    record["sessionID"].is_string()
+        && record["type"].is_string()
+        && (record["part"].is_object() || record["error"].is_object())
+}
+
+#[derive(Default)]
+struct Sessions {
+    sessions: HashMap<String, Session>,
+    /// By the run.
+    names: HashMap<String, SubagentNames>,
+    repeats: Repeats,
+}
+
+struct Session {
+    /// The id of the session at the top, whose run this one is part of.
+    run: String,
+    chat: Conversation,
+    /// When it was forked from another. The messages from before then are copies.
+    forked_at: Option<Timestamp>,
+    /// The reply whose parts are still being printed, and where its events begin.
+    open: Option<(Message, Mark)>,
+}
+
+impl Reader for Sessions {
+    fn edits_only_recent_events(&self) -> bool {
+        true
+    }
+
+    fn read(&mut self, record: Value, drafts: &mut Drafts) -> Result<(), String> {
+        Container::check(&record)?;
+        if self.repeats.is_repeat(&record) {
+            Ok(())
+        } else if is_session(&record) {
+            let info: Info = typed::parse(&record["info"], "a session of opencode")?;
+            self.session(&info, drafts);
+            for (index, message) in list(&record["messages"]).iter().enumerate() {
+                if let Err(cause) = self.add_message(&info.id, message, drafts) {
+                    drafts.report(format!("message {index}: {cause}"));
+                }
+            }
+            Ok(())
+        } else if is_message(&record) {
+            self.add_message(text(&record["info"]["sessionID"]), &record, drafts)
+        } else if is_output_line(&record) {
+            self.add_output_line(&record, drafts)
+        } else {
+            Err("not a session, a message or a line of output of opencode".into())
+        }
+    }
+}
+
+impl Sessions {
+    /// The session with this id, begun if it is new.
+    fn session(&mut self, info: &Info, drafts: &mut Drafts) -> &mut Session {
+        let parent =
+            self.sessions.get(&*info.parent).map(|it| (it.run.clone(), it.chat.agent.clone()));
+        self.sessions.entry(info.id.0.clone()).or_insert_with(|| {
+            // A subagent's title is its description and then `(@general subagent)`.
+            let name = info.title.split(" (@").next().unwrap_or_default();
+            let forked_at = info.time.created.0.filter(|_| info.title.contains("(fork #"));
+            if let Some((run, parent)) = parent {
+                let chat = Conversation::subagent(
+                    name,
+                    &parent,
+                    self.names.entry(run.clone()).or_default(),
+                );
+                return Session { run, chat, forked_at, open: None };
+            }
+            let draft = drafts.run(&info.id);
+            agent_log::begin_session(draft, &info.id, info.time.created.0, &info.directory);
+            draft.header.name = info.title.given().filter(|it| !it.starts_with("New session - "));
+            let link = |parent| SubagentLink { parent, spawn_hints: vec![info.id.0.clone()] };
+            draft.subagent_of = info.parent.given().map(link);
+            Session {
+                run: info.id.0.clone(),
+                chat: Conversation::new(MAIN_AGENT),
+                forked_at,
+                open: None,
+            }
+        })
+    }
+
+    fn named(&mut self, id: &str, drafts: &mut Drafts) -> &mut Session {
+        self.session(&Info { id: typed::Text(id.into()), ..Info::default() }, drafts)
+    }
+
+    fn add_message(
+        &mut self,
+        session: &str,
+        record: &Value,
+        drafts: &mut Drafts,
+    ) -> Result<(), String> {
+        let message: Message = typed::parse(record, "a message of opencode")?;
+        let doubts =
+            doubts_about(&message.info.tokens, &COUNTS, &record["info"]["time"]["created"]);
+        doubts.into_iter().for_each(|doubt| drafts.report(doubt));
+        let session = self.named(session, drafts);
+        if message.info.time.created.0.is_some_and(|created| Some(created) < session.forked_at) {
+            // A copy is context, and was paid for in the session that it comes from.
+            return message.add_to(&mut Draft::default(), &mut session.chat);
+        }
+        message.add_to(drafts.run(&session.run), &mut session.chat)
+    }
+
+    fn add_output_line(&mut self, line: &Value, drafts: &mut Drafts) -> Result<(), String> {
+        let doubts = doubts_about(&line["part"]["tokens"], &COUNTS, &line["timestamp"]);
+        doubts.into_iter().for_each(|doubt| drafts.report(doubt));
+        let Session { run, chat, open, .. } = self.named(text(&line["sessionID"]), drafts);
+        let (draft, time) = (drafts.run(run), Timestamp::from_json(&line["timestamp"]));
+        if !line["part"].is_object() {
+            *open = None;
+            chat.notice(
+                draft,
+                &Place { time, ..Place::default() },
+                "api_error",
+                &message::cause(&line["error"]),
+            );
+            return Ok(());
+        }
+        let part: Part = typed::parse(&line["part"], "a part of a message of opencode")?;
+        open.take_if(|(reply, mark)| *reply.info.id != *part.message || mark.is_sealed(draft));
+        let (reply, mark) = open.get_or_insert_with(|| {
+            let mut info = Info {
+                id: part.message.clone(),
+                role: typed::Text("assistant".into()),
+                ..Info::default()
+            };
+            info.time.created.0 = time;
+            (Message { info, parts: Vec::new() }, Mark::new(draft, chat))
+        });
+        reply.info.time.completed.0 = time;
+        reply.parts.push(part);
+        mark.redo(draft, chat, |draft, chat| reply.add_to(draft, chat))
+    }
+}
