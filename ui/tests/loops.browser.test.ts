@@ -90,5 +90,5 @@ test("only a check that is known to have passed gets a tick", async ({ page, san
   await expect.poll(() => page.evaluate(roundsWithTicks, checks.length)).toEqual([1, 5]);
   await textOf(page.locator(".step").nth(3)).toContain("result unknown");
   await button(page, "Legend").click();
-  await page.getByText("Check, result unknown").waitFor();
+  await page.getByText("Unknown result").waitFor();
 });

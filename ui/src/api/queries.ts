@@ -31,7 +31,7 @@ export function runPath(run: string, rest = ""): string {
 
 /** Listing a provider's models is traffic that leaves the machine, so changes do not repeat it. */
 export function dependsOnStore({ queryKey }: Query): boolean {
-  return !/^\/(providers\/.*\/models|brakes|info)$/.test(String(queryKey[0]));
+  return !/^\/(providers\/.*\/models|brakes|info|diff)$/.test(String(queryKey[0]));
 }
 
 export function apiQuery<T>(path: string, params?: Params): UseQueryOptions<T> {

@@ -1,6 +1,6 @@
 import type { Preset, RoundBasis } from "../api/types";
 
-/** A preset in a menu. One that counts rounds otherwise than the runs do cannot be chosen. */
+/** A preset in a menu. It is disabled if its round rule differs from that of the runs. */
 export function presetOption(
   { name, rounds: own }: Preset,
   rounds: RoundBasis | null | undefined,

@@ -1,4 +1,4 @@
-// Brakes as a form holds them, and the ways to and from that.
+// Brakes as form values, and conversions to and from them.
 
 import { asText } from "../lib/format";
 import type { ViewChange } from "../lib/route";
@@ -6,7 +6,7 @@ import type { ViewChange } from "../lib/route";
 /** Values by setting, as typed. The studio reads and checks them. */
 export type BrakeValues = Record<string, string>;
 
-/** Brakes as the studio writes them, as a form holds them. */
+/** Converts the studio's brakes to form values. */
 export function valuesOf(brakes: unknown): BrakeValues {
   const settings = typeof brakes === "object" ? Object.entries(brakes ?? {}) : [];
   return Object.fromEntries(settings.map(([key, value]) => [key, asText(value)]));
@@ -23,10 +23,10 @@ export function brakesText(brakes: unknown): string {
 }
 
 /** The change of a run's address that tries these brakes on it. */
-export function trying(values: BrakeValues): ViewChange {
+export function whatIfChange(values: BrakeValues): ViewChange {
   return { tab: "whatif", brakes: new URLSearchParams(values).toString() || null };
 }
 
-export function triedIn(view: URLSearchParams): BrakeValues {
+export function whatIfBrakes(view: URLSearchParams): BrakeValues {
   return Object.fromEntries(new URLSearchParams(view.get("brakes") ?? ""));
 }

@@ -4,7 +4,7 @@ import { keepPreviousData, useQueries } from "@tanstack/react-query";
 import { type ReactNode, useRef } from "react";
 import { apiQuery, runPath } from "../api/queries";
 import type { Summary, Timeline, TimelineColumn } from "../api/types";
-import { Canvas, type Pen } from "../components/Canvas";
+import { Canvas, type Painter } from "../components/Canvas";
 import { Explained } from "../components/Explained";
 import { seriesColor } from "../lib/colors";
 import { useSize } from "../lib/hooks";
@@ -52,14 +52,21 @@ export function Charts({ runs, last, round, parting, onRound }: Props): ReactNod
     })),
   }).map(({ data }) => data?.columns ?? []);
 
-  function draw(pen: Pen): void {
-    drawCursor(pen, frame, { start: round, end: round + 1 });
-    drawRoundRuler(pen, frame);
+  function draw(painter: Painter): void {
+    drawCursor(painter, frame, { start: round, end: round + 1 });
+    drawRoundRuler(painter, frame);
     METRICS.forEach((metric, position) =>
-      drawLines(pen, span, width, RULER_HEIGHT + (position + 1) * TRACK_HEIGHT, metric, series),
+      drawLines(painter, span, width, RULER_HEIGHT + (position + 1) * TRACK_HEIGHT, metric, series),
     );
     if (parting !== null)
-      drawFlag(pen, frame, parting, "they part", "--muted", RULER_HEIGHT + 2 * TRACK_HEIGHT + 3);
+      drawFlag(
+        painter,
+        frame,
+        parting,
+        "they part",
+        "--muted",
+        RULER_HEIGHT + 2 * TRACK_HEIGHT + 3,
+      );
   }
 
   return (
@@ -98,7 +105,7 @@ export function Charts({ runs, last, round, parting, onRound }: Props): ReactNod
 }
 
 function drawLines(
-  { context, color }: Pen,
+  { context, color }: Painter,
   span: Span,
   width: number,
   floor: number,

@@ -34,13 +34,17 @@ export function ComparePage(): ReactNode {
   return (
     <Loaded query={comparison}>
       {(comparison) => (
-        <Compared comparison={comparison} chosen={wholeNumber(view.get("round"))} change={change} />
+        <ComparisonView
+          comparison={comparison}
+          chosen={wholeNumber(view.get("round"))}
+          change={change}
+        />
       )}
     </Loaded>
   );
 }
 
-function Compared({
+function ComparisonView({
   comparison,
   chosen,
   change,

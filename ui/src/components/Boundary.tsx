@@ -2,12 +2,12 @@ import type { ReactNode } from "react";
 import { ErrorBoundary, type FallbackProps, getErrorMessage } from "react-error-boundary";
 
 interface Props {
-  /** A change of this tries again. */
+  /** When this changes, the view is rendered again. */
   resetOn: unknown;
   children: ReactNode;
 }
 
-/** Keeps a view that fails to draw, on a trace of an unforeseen shape, from taking the page with it. */
+/** An error boundary, so that a view that throws on an unusual trace does not blank the page. */
 export function Boundary({ resetOn, children }: Props): ReactNode {
   return (
     <ErrorBoundary resetKeys={[resetOn]} FallbackComponent={Failed}>

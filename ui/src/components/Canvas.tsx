@@ -8,7 +8,7 @@ import {
 import { useTheme } from "../lib/theme";
 
 /** A drawing surface in CSS pixels, with the theme's colours by variable name. */
-export interface Pen {
+export interface Painter {
   context: CanvasRenderingContext2D;
   color: (variable: string) => string;
 }
@@ -16,9 +16,9 @@ export interface Pen {
 interface Props extends CanvasHTMLAttributes<HTMLCanvasElement> {
   width: number;
   height: number;
-  /** Without one it is a layer of another picture, which speaks for it. */
+  /** Without a label it is a layer of another canvas, and hidden from screen readers. */
   label?: string;
-  draw: (pen: Pen) => void;
+  draw: (painter: Painter) => void;
   canvas?: RefObject<HTMLCanvasElement | null>;
 }
 

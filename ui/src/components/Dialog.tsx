@@ -5,7 +5,7 @@ import { Button, IconButton } from "./controls";
 interface Props {
   title: string;
   wide?: boolean;
-  /** The button that does what the dialog is for. It gets one that cancels beside it. */
+  /** The primary button. A Cancel button is added beside it. */
   action?: ReactNode;
   /** What to know before pressing it. */
   note?: string;

@@ -9,7 +9,7 @@ import {
 import { type ReactNode, useState } from "react";
 import { placed } from "./Tooltip";
 
-/** A name that explains itself under the pointer or the focus. */
+/** A name with a tooltip on hover or focus. */
 export function Explained({ text, children }: { text: ReactNode; children: ReactNode }): ReactNode {
   const [open, onOpenChange] = useState(false);
   const {

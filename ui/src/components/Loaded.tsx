@@ -19,7 +19,7 @@ export function Problem({ error }: { error: Error | null }): ReactNode {
   );
 }
 
-/** Shows an answer, or that it is on its way, or why it did not come. */
+/** Shows a query's data, its loading state or its error. */
 export function Loaded<T>(props: {
   query: UseQueryResult<T>;
   children: (data: T) => ReactNode;

@@ -40,7 +40,7 @@ const Rendered = memo(function Rendered({ text }: { text: string }) {
   );
 });
 
-/** Where `room` characters end, if a short line takes up as much as a full one. */
+/** The offset at which `room` characters are used up, counting a short line as a full one. */
 function foldPoint(text: string, room: number): number {
   const lines = text.slice(0, room).split("\n");
   const kept = lines.slice(0, Math.ceil(room / LINE_CHARACTERS));

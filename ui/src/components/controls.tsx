@@ -92,7 +92,7 @@ interface ChoiceProps<Id extends string> {
   onChoose: (id: Id) => void;
 }
 
-/** One of a few ways to show something. */
+/** A segmented control for a few short options. */
 export function Choice<Id extends string>({
   label,
   options,
@@ -110,7 +110,7 @@ export function Choice<Id extends string>({
   );
 }
 
-/** The same as a labelled menu, for options that need more words. */
+/** A labelled drop-down, for longer options. */
 export function Select<Id extends string>({
   label,
   options,

@@ -1,7 +1,7 @@
 import { GitFork, Info, OctagonMinus, TriangleAlert } from "lucide-react";
 import type { ReactNode } from "react";
 import type { Finding } from "../api/types";
-import { brakesText, trying, valuesOf } from "../brakes/values";
+import { brakesText, whatIfChange, valuesOf } from "../brakes/values";
 import { Sentence } from "../components/basics";
 import { Button, TextButton } from "../components/controls";
 import { costText, plural } from "../lib/format";
@@ -19,7 +19,8 @@ export function FindingLine({ finding, open }: { finding: Finding; open: boolean
   const { title, message, remedy, steps, also, occurrences } = finding;
   const at = remedy.fork_at;
   const brakes = valuesOf(remedy.brakes);
-  const tryBrakes = (): void => change({ ...NO_TARGET, round: finding.round, ...trying(brakes) });
+  const tryBrakes = (): void =>
+    change({ ...NO_TARGET, round: finding.round, ...whatIfChange(brakes) });
   return (
     <>
       <button

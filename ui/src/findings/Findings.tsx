@@ -8,7 +8,7 @@ import type { Diagnosis } from "../api/types";
 import { useCommands } from "../lib/commands";
 import { useRun } from "../run/context";
 import { FindingLine, isSerious } from "./FindingLine";
-import { Known } from "./Known";
+import { EndSummary } from "./EndSummary";
 import { Suspects } from "./Suspects";
 
 const SHOWN_AT_FIRST = 2;
@@ -56,7 +56,7 @@ export function Findings({
             work is right.
           </p>
         )}
-        {known && <Known known={known} />}
+        {known && <EndSummary known={known} />}
         {open && <Suspects leads={leads} />}
       </div>
       {hasDetails && (

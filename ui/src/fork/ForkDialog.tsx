@@ -20,8 +20,8 @@ import { isWholeModel, ModelPicker } from "./ModelPicker";
 import { MoreOptions } from "./MoreOptions";
 import { estimatedPrice, Preview } from "./Preview";
 
-/** The request without what is still half typed. */
-function finished(draft: ForkRequest): ForkRequest {
+/** The request without fields that the user has not finished typing. */
+function withoutIncomplete(draft: ForkRequest): ForkRequest {
   const models = Object.entries(draft.agent_models ?? {}).filter(([, model]) =>
     isWholeModel(model ?? ""),
   );
@@ -45,7 +45,7 @@ export function ForkDialog({
   const [, navigate] = useLocation();
   const [draft, setDraft] = useState(start);
   const edit = (change: ForkRequest): void => setDraft({ ...draft, ...change });
-  const request = finished(draft);
+  const request = withoutIncomplete(draft);
   const asked = useSettled(request, 200);
   const preview = useAsk<ForkPreview>(runPath(id, "/fork/preview"), asked);
   const fork = useChange(
@@ -53,7 +53,7 @@ export function ForkDialog({
     (fork) => navigate(compareAddress([id, fork.id])),
   );
 
-  // The fields that the preview describes stay while a half-typed request has none.
+  // Keep the last preview while the request is incomplete, so that the form does not jump.
   const [known, setKnown] = useState(preview.data);
   if (preview.data && preview.data !== known) setKnown(preview.data);
 
@@ -66,7 +66,7 @@ export function ForkDialog({
     !preview.isPlaceholderData &&
     !preview.error;
   const canStart = isPriced && !lacksName && preview.data?.blockers.length === 0 && !fork.isPending;
-  // That a model has yet to be chosen is a next step, and not a fault to show in red.
+  // A model that is not chosen yet is a prompt for the user, not an error to show in red.
   const lacksModel =
     models.length === 0 && !request.model && known?.blockers.some(({ kind }) => kind === "model");
   const inherited = run.header.brakes ?? {};

@@ -8,7 +8,7 @@ import { Problem } from "../components/Loaded";
 import { Arguments } from "../inspector/Arguments";
 
 interface Wording {
-  /** What the typed text is, where the topic takes any. */
+  /** The label of the text field, if this topic takes a typed answer. */
   text?: string;
   answers: Partial<Record<Answer["kind"], string>>;
 }

@@ -10,7 +10,7 @@ import { REMINDERS } from "../run/marks";
 import { Arguments } from "./Arguments";
 import { Input } from "./Input";
 import { MessageBody, Value, ValueSection } from "./Message";
-import { Said } from "./Said";
+import { TextSection } from "./TextSection";
 
 const FOLLOW_UPS: Record<FollowUp, string> = {
   consult: "advice from other models",
@@ -26,13 +26,13 @@ export function EventBody({ detail }: { detail: StepDetail }): ReactNode {
         <>
           <CallFacts call={event} cost={step.cost} />
           {input && <Input step={step.step} input={input} call={event} />}
-          <Said title="Output" detail={detail}>
+          <TextSection title="Output" detail={detail}>
             {event.output ? (
               <MessageBody message={event.output} />
             ) : (
               <span className="muted">No output was recorded.</span>
             )}
-          </Said>
+          </TextSection>
           {event.error && <p className="note bad">{event.error}</p>}
         </>
       );
@@ -47,9 +47,9 @@ export function EventBody({ detail }: { detail: StepDetail }): ReactNode {
               Timeout: asText(event.timeout),
             }}
           />
-          <Said title="Message" detail={detail}>
+          <TextSection title="Message" detail={detail}>
             <Value value={event.payload} prose />
-          </Said>
+          </TextSection>
         </>
       );
     case "tool_call": {
@@ -63,9 +63,9 @@ export function EventBody({ detail }: { detail: StepDetail }): ReactNode {
               "Idempotency key": event.idempotency_key,
             }}
           />
-          <Said title="Arguments" detail={detail}>
+          <TextSection title="Arguments" detail={detail}>
             <Arguments args={event.args} />
-          </Said>
+          </TextSection>
           <Section
             title={
               step.failed
@@ -98,9 +98,9 @@ export function EventBody({ detail }: { detail: StepDetail }): ReactNode {
             }}
           />
           {event.rejected && <p className="note bad">Rejected: {event.rejected}</p>}
-          <Said title="Value" detail={detail}>
+          <TextSection title="Value" detail={detail}>
             <Json value={event.value} />
-          </Said>
+          </TextSection>
         </>
       );
     case "snapshot":
@@ -169,9 +169,9 @@ export function EventBody({ detail }: { detail: StepDetail }): ReactNode {
               "Must come next": event.then && FOLLOW_UPS[event.then],
             }}
           />
-          <Said title="Added to the context" detail={detail}>
+          <TextSection title="Added to the context" detail={detail}>
             <Value value={event.text} />
-          </Said>
+          </TextSection>
         </>
       );
     case "question":

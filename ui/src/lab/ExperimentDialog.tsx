@@ -167,7 +167,7 @@ export function ExperimentDialog({ runs, rounds, configs, onClose }: Props): Rea
   );
 }
 
-/** `onChange` gets what takes the arm's place: itself changed, or nothing. */
+/** `onChange` gets the changed arm, or nothing if it was removed. */
 function ArmForm(
   props: { letter: string; arm: Arm; onChange: (arms: Arm[]) => void } & Pick<Props, "rounds">,
 ): ReactNode {

@@ -11,7 +11,7 @@ import { capitalized, plural } from "../lib/format";
 
 const PROBLEMS_SHOWN = 20;
 
-interface Asked {
+interface OutcomesUpload {
   file: File;
   column?: string;
 }
@@ -19,7 +19,7 @@ interface Asked {
 /** The report, or else why the file was refused and the columns to choose from. */
 type Answer = { report: OutcomeReport } | { cause: string; columns: OutcomeColumn[] };
 
-async function setOutcomes({ file, column }: Asked): Promise<Answer> {
+async function setOutcomes({ file, column }: OutcomesUpload): Promise<Answer> {
   try {
     return { report: await send("POST", withParams("/outcomes", { column }), file) };
   } catch (error) {

@@ -3,7 +3,7 @@ import { Link, useLocation } from "wouter";
 import { send } from "../api/client";
 import { runPath, useChange } from "../api/queries";
 import type { Strip, WhatIf } from "../api/types";
-import { type BrakeValues, filled, trying } from "../brakes/values";
+import { type BrakeValues, filled, whatIfChange } from "../brakes/values";
 import { Swatch } from "../components/basics";
 import { Cost } from "../components/Cost";
 import { Problem } from "../components/Loaded";
@@ -26,7 +26,7 @@ export function Strips({ strips, configs, mostRounds }: Props): ReactNode {
     send("PATCH", runPath(id), { outcome }),
   );
   const address = (strip: Strip, config: number, round: number | null): string =>
-    runAddress(strip.id, { ...trying(filled(configs[config] ?? {})), round: round || null });
+    runAddress(strip.id, { ...whatIfChange(filled(configs[config] ?? {})), round: round || null });
   return (
     <>
       <Problem error={label.error} />

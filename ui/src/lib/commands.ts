@@ -4,7 +4,7 @@ import { useEffect, useLayoutEffect, useRef } from "react";
 
 export interface Command {
   title: string;
-  /** Values of `KeyboardEvent.key`. They rest while the user types or a dialog is open. */
+  /** Values of `KeyboardEvent.key`. They are ignored while the user types or a dialog is open. */
   keys?: string[];
   run: () => void;
 }
@@ -31,7 +31,7 @@ export function useCommands(name: string, commands: (Command | false)[]): void {
 
 export const EVERYWHERE = "Everywhere";
 
-/** The commands by group. The current view's come first, its largest in front, and win a shared key. */
+/** The commands by group. The current view's groups come first, largest first, and win a shared key. */
 export function currentCommands(): Grouped {
   const byName = new Map<string, Command[]>();
   for (const group of groups)
@@ -42,7 +42,7 @@ export function currentCommands(): Grouped {
 }
 
 /** The commands that pass `test`, without the groups that this leaves empty. */
-export function narrowed(groups: Grouped, test: (command: Command) => boolean): Grouped {
+export function filterCommands(groups: Grouped, test: (command: Command) => boolean): Grouped {
   return groups
     .map(([name, commands]): Grouped[number] => [name, commands.filter(test)])
     .filter(([, commands]) => commands.length > 0);

@@ -73,12 +73,12 @@ export function duration(millis: Amount): string {
   return `${Math.floor(seconds / 3600)} h ${Math.floor((seconds % 3600) / 60)} min`;
 }
 
-function written(date: Date, format: Intl.DateTimeFormat): string {
+function formatDate(date: Date, format: Intl.DateTimeFormat): string {
   return Number.isNaN(date.getTime()) ? UNKNOWN : format.format(date);
 }
 
 export function dateTime(time: string | number): string {
-  return written(new Date(time), dayAndTime);
+  return formatDate(new Date(time), dayAndTime);
 }
 
 /** `budget_exceeded` becomes `budget exceeded`. */
@@ -103,7 +103,7 @@ export function splitList(text: string): string[] {
 export function shortDate(time: string | number): string {
   const date = new Date(time);
   const isToday = date.toDateString() === new Date().toDateString();
-  return written(date, isToday ? timeOfDay : day);
+  return formatDate(date, isToday ? timeOfDay : day);
 }
 
 export function capitalized(text: string): string {

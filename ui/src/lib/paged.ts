@@ -22,7 +22,7 @@ interface Options<Page, Row> {
 }
 
 /** The attributes that put a row's element where it belongs. */
-export interface Place {
+export interface RowAttributes {
   style: CSSProperties;
   ref?: (element: Element | null) => void;
   "data-index": number;
@@ -31,7 +31,7 @@ export interface Place {
 interface Paged<Row> {
   height: number;
   /** A row is undefined while it loads. */
-  visible: { position: number; row: Row | undefined; place: Place }[];
+  visible: { position: number; row: Row | undefined; place: RowAttributes }[];
   error: Error | null;
   reveal: (position: number) => void;
   rowAt: (position: number) => Promise<Row | undefined>;

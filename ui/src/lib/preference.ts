@@ -4,7 +4,7 @@ import { useSyncExternalStore } from "react";
 
 const listeners = new Set<() => void>();
 
-// Each render asks, and reading a cookie waits for another process.
+// Cached, because every render reads these and reading a cookie blocks on another process.
 let cookies: string | undefined;
 
 // Cookies, because local storage is kept per port and the port changes with each launch.

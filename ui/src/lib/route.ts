@@ -43,7 +43,7 @@ export function useView(): [URLSearchParams, (change: ViewChange) => void] {
   const search = useSearch();
   const [draft, setDraft] = useState({ base: search, change: {} as ViewChange });
   if (draft.base !== search) {
-    // A change made while our own last one was on its way to the address must outlive it.
+    // Keep any change that was made while our previous one was being written to the address.
     const isOwn = path + search === lastWritten;
     setDraft((old) => ({ base: search, change: isOwn ? old.change : {} }));
   }

@@ -1,4 +1,4 @@
-// Short reports of work that has no place of its own on the screen.
+// Toasts: short notifications that belong to no view.
 
 import { type ReactNode, useSyncExternalStore } from "react";
 

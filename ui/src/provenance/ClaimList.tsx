@@ -5,7 +5,7 @@ import { Badge, Empty } from "../components/basics";
 import { Loaded } from "../components/Loaded";
 import { capitalized, count } from "../lib/format";
 import { NO_TARGET, useRun } from "../run/context";
-import { tracing, useClaims, VERDICTS } from "./claims";
+import { traceChange, useClaims, VERDICTS } from "./claims";
 import { Judge, useJudge } from "./Judge";
 import { Quoted, reachText, VerdictBadge } from "./Passage";
 
@@ -80,7 +80,7 @@ function Row({ claim }: { claim: ReviewedClaim }): ReactNode {
         type="button"
         className="passage"
         onClick={() =>
-          change({ ...NO_TARGET, step: origin.index, ...tracing({ claim: claim.id }) })
+          change({ ...NO_TARGET, step: origin.index, ...traceChange({ claim: claim.id }) })
         }
       >
         <span className="row">

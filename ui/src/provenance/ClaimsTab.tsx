@@ -6,11 +6,11 @@ import { Button } from "../components/controls";
 import { useRun } from "../run/context";
 import { ChainView } from "./ChainView";
 import { ClaimList } from "./ClaimList";
-import { type Subject, tracedIn, tracing } from "./claims";
+import { type Subject, tracedSubject, traceChange } from "./claims";
 
 /** The run's claims, or the chain of the one that the address names. */
 export function ClaimsTab(): ReactNode {
-  const subject = tracedIn(useRun().view);
+  const subject = tracedSubject(useRun().view);
   return (
     <div key={JSON.stringify(subject)} className="stack padded provenance">
       <Question subject={subject} />
@@ -27,11 +27,11 @@ function Question({ subject }: { subject: Subject | null }): ReactNode {
       className="row"
       onSubmit={(event) => {
         event.preventDefault();
-        change(tracing({ text: text.trim() || undefined }));
+        change(traceChange({ text: text.trim() || undefined }));
       }}
     >
       {subject && (
-        <Button icon={ArrowLeft} onClick={() => change(tracing({}))}>
+        <Button icon={ArrowLeft} onClick={() => change(traceChange({}))}>
           All claims
         </Button>
       )}

@@ -20,10 +20,10 @@ const TONES: Record<ClaimSupport, Tone> = {
   supported: "good",
 };
 
-type Asking<Answer> = UseMutationResult<Answer, Error, JudgeRequest> & { path: string };
+type JudgeMutation<Answer> = UseMutationResult<Answer, Error, JudgeRequest> & { path: string };
 
 /** Asks the route at `path` for a judge's opinion. `context` is then what was `shown` at the time. */
-export function useJudge<Answer>(path: string, shown?: unknown): Asking<Answer> {
+export function useJudge<Answer>(path: string, shown?: unknown): JudgeMutation<Answer> {
   const asking = useMutation({
     mutationFn: (request: JudgeRequest) => send<Answer>("POST", path, request),
     onMutate: (): unknown => shown,
@@ -45,7 +45,7 @@ export function Judge({
   asking,
 }: {
   title?: string;
-  asking: Asking<{ judge?: Opinion }>;
+  asking: JudgeMutation<{ judge?: Opinion }>;
 }): ReactNode {
   const [model, setModel] = useState("");
   const [limit, setLimit] = useState("");

@@ -3,14 +3,14 @@ import "./provenance.css";
 import { Fragment, type ReactNode, use } from "react";
 import type { RunPlace } from "../api/types";
 import { capitalized } from "../lib/format";
-import { FLAGGED, Flagged, tracing, VERDICTS, writtenIn } from "./claims";
+import { FLAGGED, Flagged, traceChange, VERDICTS, claimsInStep } from "./claims";
 
 const MOST_SHOWN = 8;
 
 /** The flagged claims that a step makes or repeats, kept short so that the step itself stays in view. */
 export function StepClaims({ step }: { step: number }): ReactNode {
   const { claims: flagged, change } = use(Flagged);
-  const claims = writtenIn(flagged, step);
+  const claims = claimsInStep(flagged, step);
   if (claims.length === 0) return null;
   const tone = claims.every(([, { verdict }]) => verdict === "doubtful") ? "warn" : "bad";
   const whence = ({ index, agent }: RunPlace): string =>
@@ -30,7 +30,7 @@ export function StepClaims({ step }: { step: number }): ReactNode {
               type="button"
               className="chip"
               title={`Trace it. ${whence(origin)}`}
-              onClick={() => change(tracing({ claim: id }))}
+              onClick={() => change(traceChange({ claim: id }))}
             >
               {words}
             </button>

@@ -4,9 +4,9 @@ import { Route } from "lucide-react";
 import { type ReactNode, useEffect, useState } from "react";
 import { useCommands } from "../lib/commands";
 import { useRun } from "../run/context";
-import { type Subject, tracing } from "./claims";
+import { type Subject, traceChange } from "./claims";
 
-/** The text travels in the address. */
+/** The text goes into the address, so its length is limited. */
 const LONGEST_TRACED = 500;
 const LONGEST_BEFORE = 40;
 const BUTTON = { width: 90, height: 32 };
@@ -57,7 +57,7 @@ export function TraceSelection(): ReactNode {
     return () => stop.abort();
   }, []);
   const trace = (): void => {
-    change(tracing(selected?.subject ?? {}));
+    change(traceChange(selected?.subject ?? {}));
     document.getSelection()?.removeAllRanges();
   };
   useCommands("Run", [{ title: "Trace the selected text", keys: ["T"], run: trace }]);

@@ -38,7 +38,7 @@ export const VERDICTS: Record<ClaimVerdict, { tone: Tone; meaning: string }> = {
 /** The verdicts that are underlined, worst first. */
 export const FLAGGED: ClaimVerdict[] = ["contradicted", "unsupported", "altered", "doubtful"];
 
-/** The claims to underline. Apart from the run's context, so that the cursor does not render each row. */
+/** The claims to underline. A context of their own, so that moving the cursor does not render each row. */
 export const Flagged = createContext<{
   claims: ReviewedClaim[];
   change: (change: ViewChange) => void;
@@ -54,7 +54,10 @@ export function isOpen({ verdict, review }: ReviewedClaim): boolean {
 }
 
 /** The claims that a step writes, each with the words that it uses. */
-export function writtenIn(claims: ReviewedClaim[], step: number): [words: string, ReviewedClaim][] {
+export function claimsInStep(
+  claims: ReviewedClaim[],
+  step: number,
+): [words: string, ReviewedClaim][] {
   return claims.flatMap((claim) => {
     const place =
       claim.origin.index === step ? claim.origin : claim.uses.find((use) => use.index === step);
@@ -63,11 +66,11 @@ export function writtenIn(claims: ReviewedClaim[], step: number): [words: string
 }
 
 /** The change of address that opens a subject's chain, or the list. */
-export function tracing({ text, event, before, key, claim }: Subject): ViewChange {
+export function traceChange({ text, event, before, key, claim }: Subject): ViewChange {
   return { tab: "claims", trace: text, traceIn: event, traceAfter: before, traceKey: key, claim };
 }
 
-export function tracedIn(view: URLSearchParams): Subject | null {
+export function tracedSubject(view: URLSearchParams): Subject | null {
   const [text, key, claim] = [view.get("trace"), view.get("traceKey"), view.get("claim")];
   const [event, before] = [view.get("traceIn"), view.get("traceAfter") ?? ""];
   if (text && event) return { text, event, before };

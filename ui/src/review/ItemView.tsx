@@ -6,7 +6,7 @@ import { Badge, Section, Sentence } from "../components/basics";
 import { Button } from "../components/controls";
 import { useCommands } from "../lib/commands";
 import { runAddress } from "../lib/route";
-import { tracing, VERDICTS } from "../provenance/claims";
+import { traceChange, VERDICTS } from "../provenance/claims";
 import {
   evidenceTitle,
   partOf,
@@ -44,15 +44,15 @@ export function ItemView({ item, decide }: Props): ReactNode {
   const box = useRef<HTMLInputElement>(null);
   const pane = useRef<HTMLElement>(null);
   useEffect(() => {
-    // Or Enter would press the link or the row that led here.
+    // Otherwise Enter would activate the link or the row that led here.
     if (document.activeElement?.matches("a, button")) pane.current?.focus();
   }, []);
   const choose = (decision: ClaimDecision | null): void => decide({ decision, note: note || null });
   const address = runAddress(
     run,
     claim
-      ? { step: claim.origin.index, ...tracing({ claim: item.id }) }
-      : tracing({ text: item.text }),
+      ? { step: claim.origin.index, ...traceChange({ claim: item.id }) }
+      : traceChange({ text: item.text }),
   );
   useCommands("Review", [
     { title: "Confirm: it is a real fault", keys: ["c"], run: () => choose("confirmed") },
@@ -120,11 +120,11 @@ export function ItemView({ item, decide }: Props): ReactNode {
           {claim && (
             <div className="review-sides">
               <Section title="Where it first appeared">
-                <Place run={run} place={claim.origin} look="origin" />
+                <PlaceLink run={run} place={claim.origin} look="origin" />
               </Section>
               <Section title={evidenceTitle(claim.verdict)}>
                 {claim.evidence ? (
-                  <Place run={run} place={claim.evidence} look="origin evidence" />
+                  <PlaceLink run={run} place={claim.evidence} look="origin evidence" />
                 ) : (
                   <p className="muted">{VERDICTS[claim.verdict].meaning}</p>
                 )}
@@ -134,7 +134,7 @@ export function ItemView({ item, decide }: Props): ReactNode {
           {claim && claim.uses.length > 0 && (
             <Section title="Its first uses">
               {claim.uses.map((place, position) => (
-                <Place key={position} run={run} place={place} />
+                <PlaceLink key={position} run={run} place={place} />
               ))}
             </Section>
           )}
@@ -144,7 +144,15 @@ export function ItemView({ item, decide }: Props): ReactNode {
   );
 }
 
-function Place({ run, place, look }: { run: string; place: RunPlace; look?: string }): ReactNode {
+function PlaceLink({
+  run,
+  place,
+  look,
+}: {
+  run: string;
+  place: RunPlace;
+  look?: string;
+}): ReactNode {
   return (
     <div className={`place ${look ?? ""}`}>
       <p className="small">

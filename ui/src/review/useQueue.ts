@@ -11,7 +11,7 @@ export interface Decided {
   note: string | null;
 }
 
-interface Edit {
+interface DecisionChange {
   item: ReviewItem;
   to: Decided;
 }
@@ -36,7 +36,7 @@ export function reviewOf({ review }: ReviewItem): Decided {
   return { decision: review?.decision ?? null, note: review?.note ?? null };
 }
 
-function edited({ item, to }: Edit): ReviewItem {
+function withDecision({ item, to }: DecisionChange): ReviewItem {
   return { ...item, review: { text: item.text, event: item.event, ...item.review, ...to } };
 }
 
@@ -47,14 +47,14 @@ export function useQueue(state: ReviewState, filter: Params): Queue {
     if (data?.runs_left && !isFetching && !isError) void refetch();
   }, [data, isFetching, isError, refetch]);
 
-  const [unsaved, setUnsaved] = useState<Edit[]>([]);
-  const [history, setHistory] = useState<Edit[]>([]);
+  const [unsaved, setUnsaved] = useState<DecisionChange[]>([]);
+  const [history, setHistory] = useState<DecisionChange[]>([]);
   const [chosen, setChosen] = useState<string>();
   const [error, setError] = useState<Error | null>(null);
   const save = useMutation({
-    // In order, or an undo could overtake its decision.
+    // Sent in order, so that an undo cannot overtake its decision.
     scope: { id: "review" },
-    mutationFn: ({ item, to }: Edit) =>
+    mutationFn: ({ item, to }: DecisionChange) =>
       send("PUT", runPath(item.run, `/review/${encodeURIComponent(item.id)}`), to),
     onError: (error, { item }) => {
       setError(new Error(`The decision on “${item.text}” was not saved: ${error.message}`));
@@ -66,19 +66,19 @@ export function useQueue(state: ReviewState, filter: Params): Queue {
   });
 
   const stored = query.isPlaceholderData ? [] : (data?.items ?? []);
-  const latest = new Map(unsaved.map((edit) => [keyOf(edit.item), edited(edit)]));
-  // An item whose decision was undone is in no answer yet.
+  const latest = new Map(unsaved.map((edit) => [keyOf(edit.item), withDecision(edit)]));
+  // An item whose decision was undone is not yet back in the server's list.
   const returned = [...latest.values()].filter((it) => !stored.map(keyOf).includes(keyOf(it)));
   const items = [...returned, ...stored.map((item) => latest.get(keyOf(item)) ?? item)].filter(
     (item) => state === "all" || (item.review?.decision ?? "open") === state,
   );
   const current = items.find((item) => keyOf(item) === chosen) ?? items[0];
-  // Runs that are read later must not move another claim under the keys.
+  // Claims that load later must not change which claim the keys act on.
   if (current && keyOf(current) !== chosen) setChosen(keyOf(current));
   const position = current ? items.indexOf(current) : 0;
   const select = (item: ReviewItem | undefined): void => item && setChosen(keyOf(item));
 
-  function apply(edit: Edit): void {
+  function apply(edit: DecisionChange): void {
     setUnsaved((edits) => [...edits, edit]);
     save.mutate(edit);
   }

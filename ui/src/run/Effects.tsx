@@ -45,7 +45,7 @@ export function EffectBadges({ effects }: { effects: EffectLine[] }): ReactNode 
 }
 
 /** Whether its badges already say that the step failed. */
-export function tellsFailure({ effects }: Step): boolean {
+export function badgesShowFailure({ effects }: Step): boolean {
   return effects.some(
     ({ kind, succeeded }) => succeeded === false && (kind === "edit" || kind === "check"),
   );

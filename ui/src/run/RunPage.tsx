@@ -20,24 +20,24 @@ import { Timeline } from "../timeline/Timeline";
 import { RunContext, type RunView } from "./context";
 import { Header } from "./Header";
 import { Transcript } from "./Transcript";
-import { FIRST_ROUND, locating, useCursor } from "./useCursor";
+import { FIRST_ROUND, locateQuery, useCursor } from "./useCursor";
 
 export function RunPage(): ReactNode {
   const id = useRunId();
-  return <Load key={id} id={id} />;
+  return <RunLoader key={id} id={id} />;
 }
 
-function Load({ id }: { id: string }): ReactNode {
+function RunLoader({ id }: { id: string }): ReactNode {
   const detail = useApi<RunDetail>(runPath(id));
   // These need only the id, so they do not wait for the detail and for the first render.
   useEffect(() => {
     readAhead(runPath(id, "/diagnosis"));
-    void queries.prefetchQuery(locating(id, FIRST_ROUND));
+    void queries.prefetchQuery(locateQuery(id, FIRST_ROUND));
     readAhead(runPath(id, "/steps"), pageParams({}));
   }, [id]);
   // An old id or a prefix opens the run too, but changes are reported under its own id.
   if (detail.data && detail.data.summary.id !== id)
-    return <Load key={detail.data.summary.id} id={detail.data.summary.id} />;
+    return <RunLoader key={detail.data.summary.id} id={detail.data.summary.id} />;
   return <Loaded query={detail}>{(run) => <Run run={run} />}</Loaded>;
 }
 
@@ -46,7 +46,7 @@ function Run({ run }: { run: RunDetail }): ReactNode {
   const [view, change] = useView();
   const [fork, openFork] = useState<ForkRequest | null>(null);
   const diagnosis = useApi<Diagnosis>(runPath(id, "/diagnosis"));
-  // The diagnosis works the claims out. Asked for sooner, they would only hold up a connection.
+  // The diagnosis computes the claims, so requesting them earlier would only tie up a connection.
   const claims = useClaims(diagnosis.isPending ? undefined : id).data?.claims;
   const { error, ...cursor } = useCursor(run, diagnosis, { view, change });
   const flagged = useMemo(

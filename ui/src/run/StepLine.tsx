@@ -26,7 +26,7 @@ import { Badge, type Tone } from "../components/basics";
 import { words } from "../lib/format";
 import { truncate, withoutJsonSyntax, withShortPaths } from "../lib/lines";
 import { Underlined } from "../provenance/Underlined";
-import { EffectBadges, tellsFailure } from "./Effects";
+import { EffectBadges, badgesShowFailure } from "./Effects";
 import { MarkBadges, REMINDERS } from "./marks";
 
 const ICONS: Record<string, LucideIcon> = {
@@ -65,9 +65,12 @@ export function StepBadges({ step }: { step: Step }): ReactNode {
     <>
       <EffectBadges effects={step.effects} />
       <MarkBadges step={step} />
-      {step.failed && step.kind !== "verification" && !step.handling && !tellsFailure(step) && (
-        <Badge tone="bad">{step.kind === "state_write" ? "rejected" : "error"}</Badge>
-      )}
+      {step.failed &&
+        step.kind !== "verification" &&
+        !step.handling &&
+        !badgesShowFailure(step) && (
+          <Badge tone="bad">{step.kind === "state_write" ? "rejected" : "error"}</Badge>
+        )}
       {step.escalation && (
         <Badge tone="warn">escalation{step.escalation.derived && ", derived"}</Badge>
       )}
@@ -83,8 +86,11 @@ export function StepBadges({ step }: { step: Step }): ReactNode {
   );
 }
 
-/** How many letters of a call stand before what came of it. An error says more than its call. */
+/** How much of a call is shown before its answer. An error matters more, so it gets more room. */
 const [BEFORE_ANSWER, BEFORE_ERROR] = [80, 48];
+
+/** The tag that a reminder starts with repeats its heading, unless it names who ruled. */
+const REMINDER_TAG = /^\[(?!ruling)[\w ]+\]\s*/;
 
 function heading({ kind, title, unknown_type }: Step): string {
   if (unknown_type) return words(kind);
@@ -100,7 +106,8 @@ export function StepText({ step }: { step: Step }): ReactNode {
     return <span className="muted">starts {title}</span>;
   const answer = (kind === "tool_call" && step.error) || step.answer;
   const isJson = kind === "tool_call" || step.unknown_type;
-  const text = isJson ? withShortPaths(withoutJsonSyntax(step.text)) : stripAnsi(step.text);
+  const said = kind === "reminder" ? step.text.replace(REMINDER_TAG, "") : step.text;
+  const text = isJson ? withShortPaths(withoutJsonSyntax(said)) : stripAnsi(said);
   const isCall = kind === "model_call";
   const isSpeech = isCall || kind === "message";
   return (

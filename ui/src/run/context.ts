@@ -35,7 +35,7 @@ export function useRun(): RunView {
 
 export const NO_TARGET = { step: null, event: null, round: null };
 
-/** What a fork keeps, if a step's round is the one that should go differently. */
+/** The snapshot to fork at, so that a step's round runs again. */
 export function snapshotBefore(step: { round: number } | undefined): number {
   return Math.max((step?.round ?? 0) - 1, 0);
 }

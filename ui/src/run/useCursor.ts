@@ -1,4 +1,4 @@
-// Where the cursor is: where the address says, or else where the run is best begun.
+// The cursor's position: from the address, or else a default for the run.
 
 import {
   keepPreviousData,
@@ -15,7 +15,7 @@ import { wholeNumber } from "../lib/route";
 import { isLive } from "../runs/Status";
 import { NO_TARGET, type RunView, type Target } from "./context";
 
-/** A shorter run opens at its trouble. A longer one shows its start until that has been found. */
+/** A shorter run opens at its first finding. A longer one shows its start until its findings load. */
 const QUICKLY_DIAGNOSED_STEPS = 5000;
 
 export const FIRST_ROUND = { round: 1 };
@@ -38,7 +38,7 @@ export function useCursor(
   const agent = view.get("agent");
   const waits = chosen === null && diagnosis.isPending && run.step_count < QUICKLY_DIAGNOSED_STEPS;
   const located = useQuery({
-    ...locating(id, target, agent),
+    ...locateQuery(id, target, agent),
     enabled: lastStep >= 0 && !waits,
     placeholderData: keepPreviousData,
   });
@@ -49,14 +49,14 @@ export function useCursor(
     select: (target) => {
       // Both answers are then on their way while the view renders, and neither waits for the other.
       if ("step" in target) readAhead(runPath(id, `/steps/${target.step}`));
-      void queries.prefetchQuery(locating(id, target, agent));
+      void queries.prefetchQuery(locateQuery(id, target, agent));
       change({ ...NO_TARGET, ...target });
     },
   };
 }
 
 /** Looks a target up, and asks for its step at once and not after the view has rendered. */
-export function locating(
+export function locateQuery(
   id: string,
   target: Target,
   agent?: string | null,

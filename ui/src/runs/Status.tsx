@@ -56,7 +56,7 @@ interface Outcome {
   outcome_basis: OutcomeBasis;
 }
 
-/** The status in words, with whose word it is unless a check says so. */
+/** The status in words, with its basis unless a check verified it. */
 export function statusText({ status, outcome_basis: basis }: Outcome): string {
   const isHearsay = basis === "claimed" || basis === "labelled";
   return (status === "unknown" ? "no outcome" : words(status)) + (isHearsay ? `, ${basis}` : "");

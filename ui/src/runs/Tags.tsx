@@ -4,7 +4,7 @@ import { Badge } from "../components/basics";
 
 const SCRIPTED = "scripted";
 
-/** A run's tags. They give way where room is short, except the one that says it is scripted. */
+/** A run's tags. They are hidden where space is short, except `scripted`. */
 export function Tags({ run }: { run: Summary }): ReactNode {
   return (
     <>

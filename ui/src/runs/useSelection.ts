@@ -3,7 +3,7 @@ import type { Params } from "../api/client";
 import type { Summary } from "../api/types";
 import { FILTERS } from "./Filters";
 
-/** The ticked runs. Ticks belong to one filter, so that no action takes a run that another hides. */
+/** The selected runs. A selection belongs to one filter, so that no action affects a hidden run. */
 export function useSelection(params: Params): [Summary[], (runs: Summary[]) => void] {
   const filter = JSON.stringify(FILTERS.map((name) => params[name] ?? null));
   const [ticked, setTicked] = useState({ filter, runs: [] as Summary[] });

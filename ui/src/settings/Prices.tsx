@@ -3,11 +3,11 @@ import type { ReactNode } from "react";
 import type { ConfigSections } from "../api/types";
 import { IconButton } from "../components/controls";
 import { Part } from "../components/Document";
-import { Entry } from "../components/Entry";
+import { InlineForm } from "../components/InlineForm";
 import { UNKNOWN } from "../lib/format";
 import { useEntries } from "./useEntries";
 
-type Book = NonNullable<ConfigSections["prices"]>;
+type PriceTable = NonNullable<ConfigSections["prices"]>;
 
 const RATES = [
   ["input", "Input"],
@@ -16,8 +16,8 @@ const RATES = [
   ["cache_write", "Cache write"],
 ] as const;
 
-export function Prices({ prices }: { prices: Book }): ReactNode {
-  const entries = useEntries<Book[string]>("prices");
+export function Prices({ prices }: { prices: PriceTable }): ReactNode {
+  const entries = useEntries<PriceTable[string]>("prices");
   const add = ({ model = "", ...typed }: Record<string, string>): Promise<unknown> => {
     const rates = Object.entries(typed)
       .filter(([, rate]) => rate !== "")
@@ -67,7 +67,7 @@ export function Prices({ prices }: { prices: Book }): ReactNode {
           </tbody>
         </table>
       )}
-      <Entry label="Set a price" submit="Set the price" busy={entries.busy} onSubmit={add}>
+      <InlineForm label="Set a price" submit="Set the price" busy={entries.busy} onSubmit={add}>
         <input name="model" required aria-label="Model" placeholder="Model" style={{ flex: 2 }} />
         {RATES.map(([name, label], position) => (
           <input
@@ -81,7 +81,7 @@ export function Prices({ prices }: { prices: Book }): ReactNode {
             placeholder={label}
           />
         ))}
-      </Entry>
+      </InlineForm>
       {entries.feedback}
     </Part>
   );

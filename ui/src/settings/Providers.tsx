@@ -7,7 +7,7 @@ import { Badge } from "../components/basics";
 import { Button, IconButton } from "../components/controls";
 import { Dialog } from "../components/Dialog";
 import { Part } from "../components/Document";
-import { Entry } from "../components/Entry";
+import { InlineForm } from "../components/InlineForm";
 import { Problem } from "../components/Loaded";
 import { plural } from "../lib/format";
 import { toast } from "../lib/toasts";
@@ -105,7 +105,7 @@ export function Providers({ config }: { config: ConfigView }): ReactNode {
           })}
         </tbody>
       </table>
-      <Entry label="Add a provider" submit="Add" busy={entries.busy} onSubmit={add}>
+      <InlineForm label="Add a provider" submit="Add" busy={entries.busy} onSubmit={add}>
         <input name="name" required pattern="[^\/]+" aria-label="Name" placeholder="Name" />
         <input
           name="base_url"
@@ -125,7 +125,7 @@ export function Providers({ config }: { config: ConfigView }): ReactNode {
           aria-label="The name of its key's variable"
           placeholder="Key's variable"
         />
-      </Entry>
+      </InlineForm>
       {entries.feedback}
       <Problem error={forget.error ?? providers.error} />
       {asking && <KeyDialog variable={asking} onClose={() => setAsking(null)} />}
@@ -141,7 +141,7 @@ function KeyDialog({ variable, onClose }: { variable: string; onClose: () => voi
   return (
     <Dialog title={variable} onClose={onClose}>
       <div className="stack">
-        <Entry
+        <InlineForm
           label="Keep a key"
           submit="Keep in the keychain"
           busy={keep.isPending}
@@ -156,7 +156,7 @@ function KeyDialog({ variable, onClose }: { variable: string; onClose: () => voi
             aria-label="The key"
             placeholder="The key"
           />
-        </Entry>
+        </InlineForm>
         <Problem error={keep.error} />
       </div>
     </Dialog>

@@ -5,7 +5,7 @@ import type { ConfigView, Info } from "../api/types";
 import { Facts } from "../components/basics";
 import { Button } from "../components/controls";
 import { Document, Part } from "../components/Document";
-import { Entry } from "../components/Entry";
+import { InlineForm } from "../components/InlineForm";
 import { Loaded, Problem } from "../components/Loaded";
 import { plural } from "../lib/format";
 import { Prices } from "./Prices";
@@ -60,7 +60,7 @@ function Retention({ days }: { days: number }): ReactNode {
           : `Runs are deleted after ${plural(days, "day")}, unless you added to them. Sources lists what was deleted.`
       }
     >
-      <Entry
+      <InlineForm
         label="Retention"
         submit="Set"
         busy={change.isPending}
@@ -74,7 +74,7 @@ function Retention({ days }: { days: number }): ReactNode {
           aria-label="Days to keep runs"
           placeholder="Days to keep runs, or 0 to keep them all"
         />
-      </Entry>
+      </InlineForm>
       {asked !== null && (
         <p className="note bad row" role="alert">
           <span className="grow">

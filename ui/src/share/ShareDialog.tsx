@@ -10,7 +10,7 @@ import { plural } from "../lib/format";
 import { desktop, onDesktop, type Saved, saveFile } from "../lib/host";
 import { toast } from "../lib/toasts";
 
-interface Offer {
+interface ExportOption {
   label: string;
   /** The end of the file's name. */
   suffix: string;
@@ -18,7 +18,7 @@ interface Offer {
   options: Partial<ExportRequest> | { format: ReportFormat };
 }
 
-const REPORTS: Offer[] = [
+const REPORTS: ExportOption[] = [
   {
     label: "Report, as one HTML file",
     suffix: ".html",
@@ -29,7 +29,7 @@ const REPORTS: Offer[] = [
   { label: "Chart, as PNG", suffix: ".png", path: "/report", options: { format: "png" } },
 ];
 
-const EXPORTS: Offer[] = [
+const EXPORTS: ExportOption[] = [
   {
     label: "Whole, with forks and notes, for another Loopscope",
     suffix: ".jsonl",
@@ -43,7 +43,7 @@ const EXPORTS: Offer[] = [
     options: { format: "otlp" },
   },
   ...(["parquet", "csv"] as const).flatMap((format) =>
-    (["runs", "rounds", "events", "reviews"] as const).map((table): Offer => ({
+    (["runs", "rounds", "events", "reviews"] as const).map((table): ExportOption => ({
       label: `Table of ${table}, as ${format === "csv" ? "CSV" : "Parquet"}`,
       suffix: `-${table}.${format}`,
       path: "/export",

@@ -1,7 +1,7 @@
 import { type ReactNode, useState } from "react";
 import { Section } from "../components/basics";
 import { Dialog } from "../components/Dialog";
-import { currentCommands, narrowed } from "../lib/commands";
+import { currentCommands, filterCommands } from "../lib/commands";
 import { Keys } from "./Keys";
 
 export function Help({ onClose }: { onClose: () => void }): ReactNode {
@@ -9,7 +9,7 @@ export function Help({ onClose }: { onClose: () => void }): ReactNode {
   return (
     <Dialog title="Keys in this view" wide onClose={onClose}>
       <div className="help">
-        {narrowed(groups, ({ keys }) => keys !== undefined).map(([name, commands]) => (
+        {filterCommands(groups, ({ keys }) => keys !== undefined).map(([name, commands]) => (
           <Section key={name} title={name}>
             {commands.map(({ title, keys }) => (
               <div key={title} className="row">

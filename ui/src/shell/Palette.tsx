@@ -4,7 +4,7 @@ import { useLocation } from "wouter";
 import { useApi } from "../api/queries";
 import type { RunPage } from "../api/types";
 import { useModal } from "../components/Dialog";
-import { currentCommands, narrowed } from "../lib/commands";
+import { currentCommands, filterCommands } from "../lib/commands";
 import { useSettled } from "../lib/hooks";
 import { runAddress, searchAddress } from "../lib/route";
 import { StatusIcon } from "../runs/Status";
@@ -40,7 +40,7 @@ export function Palette({ onClose }: { onClose: () => void }): ReactNode {
           onValueChange={setTyped}
         />
         <Command.List>
-          {narrowed(groups, ({ title }) => matches(title)).map(([name, commands]) => (
+          {filterCommands(groups, ({ title }) => matches(title)).map(([name, commands]) => (
             <Command.Group key={name} heading={name}>
               {commands.map(({ title, keys, run }) => (
                 <Command.Item key={title} value={title} onSelect={choose(run)}>

@@ -1,5 +1,5 @@
 import type { ReactNode } from "react";
-import { Entry } from "../components/Entry";
+import { InlineForm } from "../components/InlineForm";
 interface Props {
   label: string;
   submit: string;
@@ -12,7 +12,7 @@ interface Props {
 
 export function PathEntry({ of, onSubmit, children, ...entry }: Props): ReactNode {
   return (
-    <Entry {...entry} onSubmit={({ path = "" }) => onSubmit(path)}>
+    <InlineForm {...entry} onSubmit={({ path = "" }) => onSubmit(path)}>
       <input
         name="path"
         required
@@ -20,6 +20,6 @@ export function PathEntry({ of, onSubmit, children, ...entry }: Props): ReactNod
         placeholder={`The full path of ${of}`}
       />
       {children}
-    </Entry>
+    </InlineForm>
   );
 }

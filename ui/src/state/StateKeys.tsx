@@ -7,7 +7,7 @@ import { Json } from "../components/Json";
 import { Problem } from "../components/Loaded";
 import { Pager } from "../components/Pager";
 import { withoutJsonSyntax, withShortPaths } from "../lib/lines";
-import { tracing } from "../provenance/claims";
+import { traceChange } from "../provenance/claims";
 import { useRun } from "../run/context";
 import { History } from "./History";
 import { useReading } from "./ReadingForm";
@@ -17,14 +17,14 @@ const PAGE = 30;
 
 const TONES = { added: "good", changed: "accent", removed: "bad" } as const;
 
-interface Entry {
+interface KeyEntry {
   name: string;
   value?: JsonValue;
   change?: KeyChange;
 }
 
 /** Keys with their values or changes, each with its history. */
-export function StateKeys({ title, entries }: { title: string; entries: Entry[] }): ReactNode {
+export function StateKeys({ title, entries }: { title: string; entries: KeyEntry[] }): ReactNode {
   const [offset, setOffset] = useState(0);
   if (entries.length === 0) return null;
   return (
@@ -39,7 +39,7 @@ export function StateKeys({ title, entries }: { title: string; entries: Entry[] 
   );
 }
 
-function Key({ name, value, change }: Entry): ReactNode {
+function Key({ name, value, change }: KeyEntry): ReactNode {
   const { run, change: changeView } = useRun();
   const [showsHistory, setShowsHistory] = useState(false);
   const reading = useReading();
@@ -58,7 +58,7 @@ function Key({ name, value, change }: Entry): ReactNode {
         <IconButton
           icon={Route}
           label={`Trace the latest value of ${name.slice(0, 60)}`}
-          onClick={() => changeView(tracing({ key: name }))}
+          onClick={() => changeView(traceChange({ key: name }))}
         />
         <IconButton
           icon={HistoryIcon}
@@ -85,7 +85,7 @@ function Key({ name, value, change }: Entry): ReactNode {
   );
 }
 
-/** A derived key is a tool call, whose start alone would not tell it from the next. */
+/** A derived key is a tool call. Shortening it lets the arguments that tell keys apart show. */
 function readable(name: string): string {
   const [, tool, args] = /^([^(]+)\((\{.*?)\)?$/s.exec(name.slice(0, 400)) ?? [];
   return args ? `${tool} ${withShortPaths(withoutJsonSyntax(args))}` : name;

@@ -1,20 +1,20 @@
 import type { ReactNode } from "react";
-import { Canvas, type Pen } from "../components/Canvas";
+import { Canvas, type Painter } from "../components/Canvas";
 import { drawBar, drawGlyph, type Glyph } from "./drawLanes";
 import { drawIdle } from "./drawRuler";
 import { drawTestBar } from "./tests";
 
 const bar =
   (kind: string) =>
-  (pen: Pen): void =>
-    drawBar(pen, kind, "--series-0", 1, 16, 8);
+  (painter: Painter): void =>
+    drawBar(painter, kind, "--series-0", 1, 16, 8);
 
 const glyph =
   (name: Glyph) =>
-  (pen: Pen): void =>
-    drawGlyph(pen, name, 9, 8);
+  (painter: Painter): void =>
+    drawGlyph(painter, name, 9, 8);
 
-const LEGEND: Record<string, (pen: Pen) => void> = {
+const LEGEND: Record<string, (painter: Painter) => void> = {
   "Model call": bar("model_call"),
   Message: bar("message"),
   "Tool call": bar("tool_call"),
@@ -24,15 +24,15 @@ const LEGEND: Record<string, (pen: Pen) => void> = {
   Edit: glyph("edit"),
   "Passed check": glyph("passed_check"),
   "Failed check": glyph("failed_check"),
-  "Check, result unknown": glyph("unknown_check"),
-  "Tests passed": (pen) => drawTestBar(pen, [1, 0], [5, 1, 8, 14]),
-  "Tests failed": (pen) => drawTestBar(pen, [0, 1], [5, 1, 8, 14]),
+  "Unknown result": glyph("unknown_check"),
+  "Tests passed": (painter) => drawTestBar(painter, [1, 0], [5, 1, 8, 14]),
+  "Tests failed": (painter) => drawTestBar(painter, [0, 1], [5, 1, 8, 14]),
   Compaction: glyph("compaction"),
   Brake: glyph("brake"),
   Reminder: glyph("reminder"),
-  "Question to a person": glyph("question"),
+  Question: glyph("question"),
   "Tool starts": glyph("tool_started"),
-  "Pause, shortened": (pen) => drawIdle(pen, 3, 12, 16),
+  "Pause, shortened": (painter) => drawIdle(painter, 3, 12, 16),
 };
 
 export function Legend(): ReactNode {

@@ -1,6 +1,6 @@
 import type { PointerEvent, ReactNode } from "react";
 import type { TimelineColumn } from "../api/types";
-import { Canvas, type Pen } from "../components/Canvas";
+import { Canvas, type Painter } from "../components/Canvas";
 import { shade, stalls } from "./drawTracks";
 import { extent, OVERVIEW_HEIGHT as HEIGHT } from "./layout";
 import type { Viewport } from "./useViewport";
@@ -19,9 +19,9 @@ export function Overview({ width, bounds, columns, viewport, position }: Props):
   const frame = { span: bounds, width, height: HEIGHT };
   const { from, to } = viewport.span;
 
-  function draw(pen: Pen): void {
-    const { context, color } = pen;
-    for (const stall of stalls(columns)) shade(pen, frame, stall, "--mark", HEIGHT - 4);
+  function draw(painter: Painter): void {
+    const { context, color } = painter;
+    for (const stall of stalls(columns)) shade(painter, frame, stall, "--mark", HEIGHT - 4);
     context.fillStyle = color("--line-strong");
     for (const column of columns) {
       const [x, columnWidth] = extent(frame, column);
@@ -30,10 +30,11 @@ export function Overview({ width, bounds, columns, viewport, position }: Props):
     }
     if (viewport.isZoomed) {
       context.globalAlpha = 0.3;
-      shade(pen, frame, { start: from, end: to }, "--accent");
+      shade(painter, frame, { start: from, end: to }, "--accent");
       context.globalAlpha = 1;
     }
-    if (position !== undefined) shade(pen, frame, { start: position, end: position }, "--accent");
+    if (position !== undefined)
+      shade(painter, frame, { start: position, end: position }, "--accent");
   }
 
   function centre({ buttons, nativeEvent }: PointerEvent): void {

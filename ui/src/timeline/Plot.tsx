@@ -9,7 +9,7 @@ import {
   useState,
 } from "react";
 import type { Timeline, TimelineColumn } from "../api/types";
-import { Canvas, type Pen } from "../components/Canvas";
+import { Canvas, type Painter } from "../components/Canvas";
 import { useRun } from "../run/context";
 import { useWhatIf } from "../whatif/useWhatIf";
 import { drawLanes, drawSelected } from "./drawLanes";
@@ -66,41 +66,41 @@ export function Plot({
 
   // The marks have a layer of their own, so that moving the cursor or the pointer does not draw them.
   const drawRun = useCallback(
-    (pen: Pen): void => {
-      if (byTime) drawTimeRuler(pen, frame, idle);
-      else drawRoundRuler(pen, frame);
-      drawTracks(pen, frame, columns);
-      if (frame.hasTests) drawTests(pen, frame, columns);
-      for (const gap of idle) drawIdle(pen, ...extent(frame, gap), frame.height);
-      drawLanes(pen, frame, marks, colorOf);
+    (painter: Painter): void => {
+      if (byTime) drawTimeRuler(painter, frame, idle);
+      else drawRoundRuler(painter, frame);
+      drawTracks(painter, frame, columns);
+      if (frame.hasTests) drawTests(painter, frame, columns);
+      for (const gap of idle) drawIdle(painter, ...extent(frame, gap), frame.height);
+      drawLanes(painter, frame, marks, colorOf);
     },
     [frame, columns, marks, idle, byTime, colorOf],
   );
 
-  function drawUnder(pen: Pen): void {
-    for (const stall of stalls(columns)) shade(pen, frame, stall, "--stall", RULER_HEIGHT);
+  function drawUnder(painter: Painter): void {
+    for (const stall of stalls(columns)) shade(painter, frame, stall, "--stall", RULER_HEIGHT);
     if (cursor) {
       const round = byTime ? current : { start: cursor.round, end: cursor.round + 1 };
-      if (round) drawCursor(pen, frame, round);
+      if (round) drawCursor(painter, frame, round);
     }
-    if (brushed) shade(pen, frame, brushed, "--selected");
+    if (brushed) shade(painter, frame, brushed, "--selected");
   }
 
-  function drawOver(pen: Pen): void {
+  function drawOver(painter: Painter): void {
     const selected = marks.find(({ step }) => step === cursor?.step);
-    if (selected) drawSelected(pen, frame, selected);
+    if (selected) drawSelected(painter, frame, selected);
     const stop = stopRound == null ? undefined : endOf(stopRound);
     if (stop !== undefined) {
-      pen.context.globalAlpha = 0.6;
-      shade(pen, frame, { start: stop, end: drawing.end }, "--surface", RULER_HEIGHT);
-      pen.context.globalAlpha = 1;
+      painter.context.globalAlpha = 0.6;
+      shade(painter, frame, { start: stop, end: drawing.end }, "--surface", RULER_HEIGHT);
+      painter.context.globalAlpha = 1;
     }
     for (const position of new Set(forkRounds.map(endOf))) {
-      if (position !== undefined) drawFlag(pen, frame, position, "fork", "--muted");
+      if (position !== undefined) drawFlag(painter, frame, position, "fork", "--muted");
     }
     if (drawing.fork_point !== null)
-      drawFlag(pen, frame, drawing.fork_point, "forked here", "--accent");
-    if (stop !== undefined) drawFlag(pen, frame, stop, "would stop", "--bad");
+      drawFlag(painter, frame, drawing.fork_point, "forked here", "--accent");
+    if (stop !== undefined) drawFlag(painter, frame, stop, "would stop", "--bad");
   }
 
   function move({ nativeEvent: { offsetX: x, offsetY: y }, clientX, clientY }: PointerEvent): void {

@@ -21,10 +21,10 @@ const MOST_FORK_FLAGS = 50;
 export function Timeline(): ReactNode {
   const { run, view } = useRun();
   const byTime = view.get("axis") === "time" && run.duration_ms !== null;
-  return <OnAxis key={String(byTime)} byTime={byTime} />;
+  return <TimelineOnAxis key={String(byTime)} byTime={byTime} />;
 }
 
-function OnAxis({ byTime }: { byTime: boolean }): ReactNode {
+function TimelineOnAxis({ byTime }: { byTime: boolean }): ReactNode {
   const { id, run, cursor } = useRun();
   const area = useRef<HTMLDivElement>(null);
   const { width, height } = useSize(area);
@@ -32,7 +32,7 @@ function OnAxis({ byTime }: { byTime: boolean }): ReactNode {
   const laneList = useRef<HTMLDivElement>(null);
 
   const path = width > 0 ? runPath(id, "/timeline") : null;
-  // In steps, so that dragging a divider does not ask again for each pixel.
+  // Rounded, so that dragging a divider does not send a request for each pixel.
   const columns = Math.ceil(width / PIXELS_PER_COLUMN / 50) * 50;
   const axis = byTime ? "time" : "round";
   const whole = useApi<Drawing>(path, { axis, columns });

@@ -2,7 +2,7 @@
 // as well as in colour.
 
 import type { TimelineMark } from "../api/types";
-import type { Pen } from "../components/Canvas";
+import type { Painter } from "../components/Canvas";
 import { extent, type Frame, LANE_HEIGHT, laneMiddle, lanesTop } from "./layout";
 
 /** Narrower than this, arrows would hide the marks. The selected message keeps its own. */
@@ -63,7 +63,7 @@ const GLYPHS: Record<Glyph, { path: string; color: string; filled?: boolean }> =
   other: { path: "M-1-5h2v10h-2z", color: "--muted", filled: true },
 };
 
-export function drawGlyph({ context, color }: Pen, glyph: Glyph, x: number, y: number): void {
+export function drawGlyph({ context, color }: Painter, glyph: Glyph, x: number, y: number): void {
   const look = GLYPHS[glyph];
   const path = new Path2D(look.path);
   context.save();
@@ -80,7 +80,7 @@ export function drawGlyph({ context, color }: Pen, glyph: Glyph, x: number, y: n
 }
 
 export function drawBar(
-  { context, color }: Pen,
+  { context, color }: Painter,
   kind: string,
   variable: string,
   x: number,
@@ -104,7 +104,7 @@ export function drawBar(
   context.globalAlpha = 1;
 }
 
-function drawArrow({ context }: Pen, x: number, from: number, to: number): void {
+function drawArrow({ context }: Painter, x: number, from: number, to: number): void {
   const direction = Math.sign(to - from);
   const tip = to - direction * 3;
   context.beginPath();
@@ -116,14 +116,14 @@ function drawArrow({ context }: Pen, x: number, from: number, to: number): void 
   context.stroke();
 }
 
-interface Placed {
+interface PositionedMark {
   mark: TimelineMark;
   x: number;
   width: number;
   y: number;
 }
 
-function place(frame: Frame, marks: TimelineMark[]): Placed[] {
+function place(frame: Frame, marks: TimelineMark[]): PositionedMark[] {
   return marks.flatMap((mark) => {
     const [x, width] = extent(frame, mark);
     const y = laneMiddle(frame, mark.lane);
@@ -131,17 +131,22 @@ function place(frame: Frame, marks: TimelineMark[]): Placed[] {
   });
 }
 
-function drawArrows(pen: Pen, frame: Frame, { mark, x, width, y }: Placed, variable: string): void {
-  pen.context.strokeStyle = pen.color(variable);
-  pen.context.lineWidth = 1;
+function drawArrows(
+  painter: Painter,
+  frame: Frame,
+  { mark, x, width, y }: PositionedMark,
+  variable: string,
+): void {
+  painter.context.strokeStyle = painter.color(variable);
+  painter.context.lineWidth = 1;
   for (const receiver of mark.to) {
     const to = laneMiddle(frame, receiver);
-    if (to !== null && to !== y) drawArrow(pen, Math.round(x + width / 2) + 0.5, y, to);
+    if (to !== null && to !== y) drawArrow(painter, Math.round(x + width / 2) + 0.5, y, to);
   }
 }
 
 /** Lanes that are scrolled up must not show over the metrics. */
-function withinLanes({ context }: Pen, frame: Frame, draw: () => void): void {
+function withinLanes({ context }: Painter, frame: Frame, draw: () => void): void {
   context.save();
   context.beginPath();
   context.rect(0, lanesTop(frame), frame.width, frame.height);
@@ -151,7 +156,7 @@ function withinLanes({ context }: Pen, frame: Frame, draw: () => void): void {
 }
 
 export function drawLanes(
-  pen: Pen,
+  painter: Painter,
   frame: Frame,
   marks: TimelineMark[],
   colorOf: (lane: string | null) => string,
@@ -161,25 +166,26 @@ export function drawLanes(
     ({ y }) => y > lanesTop(frame) - LANE_HEIGHT && y < frame.height + LANE_HEIGHT,
   );
   const messages = placed.filter(({ mark }) => mark.to.length > 0);
-  withinLanes(pen, frame, () => {
+  withinLanes(painter, frame, () => {
     for (const { mark, x, width, y } of shown)
-      drawBar(pen, mark.kind, colorOf(mark.lane), x, width, y);
+      drawBar(painter, mark.kind, colorOf(mark.lane), x, width, y);
     if (messages.length * PIXELS_PER_ARROW < frame.width)
-      for (const message of messages) drawArrows(pen, frame, message, colorOf(message.mark.lane));
+      for (const message of messages)
+        drawArrows(painter, frame, message, colorOf(message.mark.lane));
     for (const { mark, x, width, y } of shown) {
       const glyph = glyphOf(mark);
-      if (glyph) drawGlyph(pen, glyph, Math.min(x + width / 2, frame.width - 3), y);
+      if (glyph) drawGlyph(painter, glyph, Math.min(x + width / 2, frame.width - 3), y);
     }
   });
 }
 
-export function drawSelected(pen: Pen, frame: Frame, mark: TimelineMark): void {
-  const { context, color } = pen;
+export function drawSelected(painter: Painter, frame: Frame, mark: TimelineMark): void {
+  const { context, color } = painter;
   const [chosen] = place(frame, [mark]);
   if (!chosen) return;
   const width = Math.max(chosen.width, 4);
-  withinLanes(pen, frame, () => {
-    drawArrows(pen, frame, chosen, "--text");
+  withinLanes(painter, frame, () => {
+    drawArrows(painter, frame, chosen, "--text");
     context.strokeStyle = color("--text");
     context.lineWidth = 1.5;
     context.beginPath();

@@ -1,7 +1,7 @@
 // The ruler along the top of a timeline, and its grid.
 
 import type { IdleGap } from "../api/types";
-import type { Pen } from "../components/Canvas";
+import type { Painter } from "../components/Canvas";
 import { clock, timeTicks } from "./clock";
 import type { Surface } from "./drawTracks";
 import { RULER_HEIGHT } from "./layout";
@@ -10,8 +10,8 @@ import { ticks, toX } from "./viewport";
 const HATCH_PIXELS = 6;
 const LABEL_MIDDLE = RULER_HEIGHT / 2 + 1;
 
-export function drawRoundRuler(pen: Pen, frame: Surface): void {
-  const { context, color } = pen;
+export function drawRoundRuler(painter: Painter, frame: Surface): void {
+  const { context, color } = painter;
   const { span, width, height } = frame;
   const x = (position: number): number => Math.round(toX(position, span, width));
   const roundWidth = width / (span.to - span.from);
@@ -26,11 +26,11 @@ export function drawRoundRuler(pen: Pen, frame: Surface): void {
     context.fillStyle = color("--muted");
     if (middle - half >= 0 && middle + half <= width) context.fillText(label, middle, LABEL_MIDDLE);
   }
-  drawEdge(pen, frame);
+  drawEdge(painter, frame);
 }
 
-export function drawTimeRuler(pen: Pen, frame: Surface, idle: IdleGap[]): void {
-  const { context, color } = pen;
+export function drawTimeRuler(painter: Painter, frame: Surface, idle: IdleGap[]): void {
+  const { context, color } = painter;
   context.textAlign = "left";
   for (const { position, millis } of timeTicks(frame.span, frame.width, idle)) {
     const x = Math.round(toX(position, frame.span, frame.width));
@@ -41,16 +41,21 @@ export function drawTimeRuler(pen: Pen, frame: Surface, idle: IdleGap[]): void {
     if (x + 4 + context.measureText(label).width <= frame.width)
       context.fillText(label, x + 4, LABEL_MIDDLE);
   }
-  drawEdge(pen, frame);
+  drawEdge(painter, frame);
 }
 
-function drawEdge({ context, color }: Pen, frame: Surface): void {
+function drawEdge({ context, color }: Painter, frame: Surface): void {
   context.fillStyle = color("--line");
   context.fillRect(0, RULER_HEIGHT - 1, frame.width, 1);
 }
 
 /** A break in the axis. It covers what is drawn before it, so that no bar seems to last through it. */
-export function drawIdle({ context, color }: Pen, x: number, width: number, height: number): void {
+export function drawIdle(
+  { context, color }: Painter,
+  x: number,
+  width: number,
+  height: number,
+): void {
   context.save();
   context.beginPath();
   context.rect(x, 0, width, height);

@@ -1,7 +1,7 @@
 // The upper half of the timeline: the four metrics and what shades whole rounds.
 
 import type { TimelineColumn } from "../api/types";
-import type { Pen } from "../components/Canvas";
+import type { Painter } from "../components/Canvas";
 import { extent, type Frame, perRound, RULER_HEIGHT, TRACKS } from "./layout";
 import { toX } from "./viewport";
 
@@ -10,7 +10,7 @@ const NARROWEST_TINT = 10;
 export type Surface = Pick<Frame, "span" | "width" | "height">;
 
 export function shade(
-  { context, color }: Pen,
+  { context, color }: Painter,
   frame: Surface,
   stretch: { start: number; end: number },
   variable: string,
@@ -22,12 +22,16 @@ export function shade(
 }
 
 /** The cursor's round. Where it is too narrow for a tint to be seen, a line stands in it. */
-export function drawCursor(pen: Pen, frame: Surface, round: { start: number; end: number }): void {
-  shade(pen, frame, round, "--selected");
+export function drawCursor(
+  painter: Painter,
+  frame: Surface,
+  round: { start: number; end: number },
+): void {
+  shade(painter, frame, round, "--selected");
   const [x, width] = extent(frame, round);
   if (width >= NARROWEST_TINT) return;
-  pen.context.fillStyle = pen.color("--accent");
-  pen.context.fillRect(Math.floor(x + width / 2), RULER_HEIGHT, 1, frame.height);
+  painter.context.fillStyle = painter.color("--accent");
+  painter.context.fillRect(Math.floor(x + width / 2), RULER_HEIGHT, 1, frame.height);
 }
 
 /** Neighbouring stalled columns as one stretch, so that their shading has no seams. */
@@ -42,7 +46,7 @@ export function stalls(columns: TimelineColumn[]): { start: number; end: number 
 }
 
 export function drawTracks(
-  { context, color }: Pen,
+  { context, color }: Painter,
   frame: Surface,
   columns: TimelineColumn[],
 ): void {
@@ -74,7 +78,7 @@ export function drawTracks(
 
 /** A dashed line down the timeline with its name over the escalations' track, which is mostly empty. */
 export function drawFlag(
-  { context, color }: Pen,
+  { context, color }: Painter,
   frame: Surface,
   position: number,
   label: string,

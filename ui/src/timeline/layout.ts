@@ -1,5 +1,6 @@
 // Where the timeline's rows are, from the top of its canvas, and what lies under a point.
 
+import { least } from "d3-array";
 import type { TimelineColumn, TimelineMark } from "../api/types";
 import { METRICS } from "../lib/metrics";
 import { type Span, toX } from "./viewport";
@@ -68,13 +69,6 @@ function distance(
 ): number {
   const [left, width] = extent(frame, of);
   return Math.max(left - x, x - left - width, 0);
-}
-
-function least<T>(items: T[], measure: (item: T) => number): T | undefined {
-  return items.reduce<T | undefined>(
-    (best, item) => (best === undefined || measure(item) < measure(best) ? item : best),
-    undefined,
-  );
 }
 
 /** Of marks that overlap, the shortest wins, or it could never be picked. */

@@ -1,7 +1,7 @@
 import { useEffect, useEffectEvent, useState } from "react";
 import { useSettled } from "../lib/hooks";
 import { useRun } from "../run/context";
-import { confine, pan, reveal, type Span, zoom } from "./viewport";
+import { clampSpan, pan, reveal, type Span, zoom } from "./viewport";
 
 export interface Viewport {
   span: Span;
@@ -21,8 +21,8 @@ export function useViewport(bounds: Span, position: number | undefined): Viewpor
   });
   const adjust = (next: (span: Span) => Span | null): void =>
     setChosen((old) => {
-      const span = next(confine(old ?? bounds, bounds));
-      return span && span.to - span.from < bounds.to - bounds.from ? confine(span, bounds) : null;
+      const span = next(clampSpan(old ?? bounds, bounds));
+      return span && span.to - span.from < bounds.to - bounds.from ? clampSpan(span, bounds) : null;
     });
 
   const [revealed, setRevealed] = useState(position);
@@ -39,7 +39,7 @@ export function useViewport(bounds: Span, position: number | undefined): Viewpor
   useEffect(() => remember(settled), [settled]);
 
   return {
-    span: confine(chosen ?? bounds, bounds),
+    span: clampSpan(chosen ?? bounds, bounds),
     isZoomed: chosen !== null,
     show: (span) => adjust(() => span),
     zoomBy: (factor, anchor) => adjust((span) => zoom(span, factor, anchor, bounds)),

@@ -10,7 +10,7 @@ export interface Span {
 const NARROWEST = 0.02;
 
 /** The nearest span of the same length that lies within the bounds. */
-export function confine(span: Span, bounds: Span): Span {
+export function clampSpan(span: Span, bounds: Span): Span {
   const length = Math.min(Math.max(span.to - span.from, NARROWEST), bounds.to - bounds.from);
   const from = Math.min(Math.max(span.from, bounds.from), bounds.to - length);
   return { from, to: from + length };
@@ -19,14 +19,14 @@ export function confine(span: Span, bounds: Span): Span {
 /** Scales the span by `factor`, keeping `anchor` where it is on the screen. */
 export function zoom(span: Span, factor: number, anchor: number, bounds: Span): Span {
   const scale = Math.max(factor, NARROWEST / (span.to - span.from));
-  return confine(
+  return clampSpan(
     { from: anchor - (anchor - span.from) * scale, to: anchor + (span.to - anchor) * scale },
     bounds,
   );
 }
 
 export function pan(span: Span, by: number, bounds: Span): Span {
-  return confine({ from: span.from + by, to: span.to + by }, bounds);
+  return clampSpan({ from: span.from + by, to: span.to + by }, bounds);
 }
 
 /** Leaves the span alone if `position` is in it, and otherwise centres it there. */

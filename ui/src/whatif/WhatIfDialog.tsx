@@ -3,7 +3,7 @@ import { Link } from "wouter";
 import { useAsk } from "../api/queries";
 import type { SideBySide, WhatIfReport } from "../api/types";
 import { BrakeForm } from "../brakes/BrakeForm";
-import { type BrakeValues, trying } from "../brakes/values";
+import { type BrakeValues, whatIfChange } from "../brakes/values";
 import { Badge, Caveats, Facts } from "../components/basics";
 import { Cost } from "../components/Cost";
 import { Dialog } from "../components/Dialog";
@@ -80,7 +80,7 @@ function Report({ report, brakes }: { report: WhatIfReport; brakes: BrakeValues 
             <StatusIcon status={run.status} />
             <Link
               className="grow clip"
-              href={runAddress(run.id, { ...trying(brakes), round: run.stop_round })}
+              href={runAddress(run.id, { ...whatIfChange(brakes), round: run.stop_round })}
             >
               {run.name}
             </Link>

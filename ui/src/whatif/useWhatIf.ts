@@ -1,7 +1,7 @@
 import type { UseQueryResult } from "@tanstack/react-query";
 import { useAsk } from "../api/queries";
 import type { WhatIfReport } from "../api/types";
-import { type BrakeValues, filled, triedIn, trying } from "../brakes/values";
+import { type BrakeValues, filled, whatIfBrakes, whatIfChange } from "../brakes/values";
 import { useSettled } from "../lib/hooks";
 import { useRun } from "../run/context";
 
@@ -18,10 +18,10 @@ export function useWhatIf(): {
   report: UseQueryResult<WhatIfReport>;
 } {
   const { id, view, change } = useRun();
-  const brakes = triedIn(view);
+  const brakes = whatIfBrakes(view);
   return {
     brakes,
-    setBrakes: (brakes) => change(trying(brakes)),
+    setBrakes: (brakes) => change(whatIfChange(brakes)),
     report: useWhatIfReport([id], brakes),
   };
 }

@@ -6,7 +6,7 @@ import { plural } from "../lib/format";
 import { useRun } from "../run/context";
 
 /** How the run left things, in one line. It is no guess at a cause. */
-export function Known({ known }: { known: EndState }): ReactNode {
+export function EndSummary({ known }: { known: EndState }): ReactNode {
   const { run, inspect } = useRun();
   const { last_check: check, changed_files: files, last_words: words } = known;
   if (!check && files.length === 0 && !words) return null;

@@ -6,10 +6,10 @@ import { useCommands } from "../lib/commands";
 import { setPreference, usePreference } from "../lib/preference";
 import { useRun } from "../run/context";
 
-type Way = "text" | "diff" | "overlap";
+type TextView = "text" | "diff" | "overlap";
 
 /** What a step said: as it is, against the agent's previous words, or with its repeats marked. */
-export function Said({
+export function TextSection({
   title,
   detail,
   children,
@@ -20,18 +20,18 @@ export function Said({
 }): ReactNode {
   const { select } = useRun();
   const { diff, previous, overlap } = detail;
-  const ways: Partial<Record<Way, string>> = { text: "Text" };
-  if (diff && previous) ways.diff = "Diff";
-  if (overlap.some(({ text }) => text.trim())) ways.overlap = "Overlap";
-  const offered = Object.keys(ways) as Way[];
+  const modes: Partial<Record<TextView, string>> = { text: "Text" };
+  if (diff && previous) modes.diff = "Diff";
+  if (overlap.some(({ text }) => text.trim())) modes.overlap = "Overlap";
+  const offered = Object.keys(modes) as TextView[];
   const preferred = usePreference("said");
-  const way = offered.find((way) => way === preferred) ?? "text";
+  const mode = offered.find((mode) => mode === preferred) ?? "text";
   const isRepeat = diff?.every(({ kind }) => kind === "equal");
   useCommands("Inspector", [
     {
       title: "Switch between text, diff and overlap",
       keys: ["v"],
-      run: () => setPreference("said", offered[offered.indexOf(way) + 1] ?? "text"),
+      run: () => setPreference("said", offered[offered.indexOf(mode) + 1] ?? "text"),
     },
   ]);
 
@@ -42,13 +42,13 @@ export function Said({
         {offered.length > 1 && (
           <Choice
             label={`Show the ${title.toLowerCase()} as`}
-            options={ways}
-            chosen={way}
-            onChoose={(way) => setPreference("said", way)}
+            options={modes}
+            chosen={mode}
+            onChoose={(mode) => setPreference("said", mode)}
           />
         )}
       </div>
-      {previous && (isRepeat || way === "diff") && (
+      {previous && (isRepeat || mode === "diff") && (
         <p className={isRepeat ? "small warn" : "small muted"}>
           {isRepeat ? "Word for word as in " : "Against "}
           <TextButton onClick={() => select({ step: previous.step })}>
@@ -56,14 +56,14 @@ export function Said({
           </TextButton>
         </p>
       )}
-      {way === "overlap" && (
+      {mode === "overlap" && (
         <p className="small muted">
           <mark>Marked</mark> words were written in the three rounds before too.
         </p>
       )}
-      {way === "diff" && diff ? (
+      {mode === "diff" && diff ? (
         <Diff spans={diff} />
-      ) : way === "overlap" ? (
+      ) : mode === "overlap" ? (
         <Overlap spans={overlap} />
       ) : (
         children

@@ -9,8 +9,8 @@ interface Props {
   children: ReactNode;
 }
 
-/** A one-line form that adds something. Whoever submits it shows any failure. */
-export function Entry({ label, submit, busy, onSubmit, children }: Props): ReactNode {
+/** A one-line form that adds something. The caller shows any error. */
+export function InlineForm({ label, submit, busy, onSubmit, children }: Props): ReactNode {
   return (
     <form
       className="row entry"
