@@ -132,3 +132,17 @@ async fn changing_the_configuration_keeps_the_rest_and_refuses_a_key() {
     let text = std::fs::read_to_string(path).unwrap();
     assert!(text.contains("# Ours.\n[prices.m]") && text.contains("LAB_KEY"), "{text}");
 }
+
+#[tokio::test]
+async fn two_texts_get_a_word_diff_only_if_they_are_alike() {
+    let sandbox = Sandbox::new();
+    let server = sandbox.serve();
+    let diff = async |before: &str, after: &str| {
+        let request =
+            server.api(Method::POST, "diff").json(&json!({"before": before, "after": after}));
+        request.send().await.unwrap().json::<Value>().await.unwrap()
+    };
+    let spans = json!([["equal", "保温"], ["delete", "杯"], ["insert", "瓶"]]);
+    assert_eq!(pick(&diff("保温杯", "保温瓶").await, &["kind", "text"]), spans);
+    assert_eq!(diff("one thing", "another matter").await, Value::Null);
+}

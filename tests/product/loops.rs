@@ -74,6 +74,20 @@ fn a_run_with_nobody_to_ask_waits_and_goes_on_when_answered() {
     assert!(sandbox.failure(&["resume", id(&run)]).1.contains("cannot be resumed"));
 }
 
+#[cfg(unix)]
+#[test]
+fn what_the_runner_and_its_verifier_write_is_not_taken_for_an_agents_words() {
+    let sandbox = Sandbox::new();
+    let known = sandbox.json(&["diagnose", &sample("healthy/trace.jsonl")])["known"].take();
+    assert_eq!(known["last_words"]["agent"], "lead", "{known}");
+    let file = crate::sandbox::repository("tests/fixtures/v1/loops/loop.toml");
+    let run = sandbox.json(&["run", file.to_str().unwrap()]);
+    sandbox.json(&["answer", id(&run), "No."]);
+    let state = sandbox.json(&["state", id(&run)]);
+    let hash = state["state"]["file:receipt.bin"]["hash"].as_str().unwrap();
+    assert!(!sandbox.text(&["provenance", id(&run)]).contains(hash));
+}
+
 #[test]
 fn a_mistake_is_reported_with_its_line_and_nothing_is_stored() {
     let sandbox = Sandbox::new();

@@ -123,6 +123,12 @@ impl<'a> Layout<'a> {
                     self.add_answer(index);
                 }
             }
+            // The loop runner records a binary or large file by its hash, which nobody claimed.
+            Body::StateWrite(write)
+                if write.key.starts_with("file:") && write.value["hash"].is_string() =>
+            {
+                self.state.insert(&write.key, &write.value);
+            }
             Body::StateWrite(write) => {
                 self.state.insert(&write.key, &write.value);
                 // A named writer need not have called a model or sent a message.

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use foldhash::HashSet;
-use loopscope_trace::{Body, EndStatus, Event, OutcomeBasis, RunHeader, ToolCall};
+use loopscope_trace::{Body, EndStatus, Event, OutcomeBasis, Purpose, RunHeader, ToolCall};
 
 use super::{AnalysedRun, Severity};
 use crate::agents::{AgentId, Deed};
@@ -138,8 +138,14 @@ impl<'a> Case<'a> {
         indices.find(|&index| self.deed(index).is_work() && !self.is_output(index))
     }
 
+    /// A loop's verifier, arbiter and advisers speak too, but not for the agents.
     pub fn last_words(&self) -> Option<usize> {
-        self.in_order().rev().map(|(index, _)| index).find(|&index| self.words(index).is_some())
+        let is_agents = |event: &Event| matches!(event.marks.purpose, None | Some(Purpose::WrapUp));
+        let last = self
+            .in_order()
+            .rev()
+            .find(|&(index, event)| is_agents(event) && self.words(index).is_some());
+        last.map(|(index, _)| index)
     }
 
     /// Whether the words end a stretch of work, and are no remark between two tool calls.
