@@ -2,15 +2,15 @@
 //!
 //! A call is read in three steps. Its tool and arguments give a *plan* (`tools`, `commands`), its
 //! *answer* is taken out of the agent's frame (`answer`), and the two together give the effects
-//! (`outcome`). `novelty` then grades each effect against what the run has seen.
+//! (`builder`). `novelty` then grades each effect against what the run has seen.
 
 mod answer;
+mod builder;
 mod check_commands;
 mod check_output;
 mod code_mode;
 mod commands;
 mod novelty;
-mod outcome;
 pub(crate) mod patches;
 pub(crate) mod paths;
 mod plan;

@@ -1,17 +1,17 @@
 //! Why a run went wrong: findings from small rules, and the steps that stand behind them.
 
-mod case;
 mod kinds;
 mod ranking;
 mod rules;
+mod run_view;
 mod suspects;
 
-use case::Case;
 pub use kinds::FindingKind;
 use loopscope_trace::json::Object;
 use loopscope_trace::{EndStatus, Event, RunHeader};
 use rules::Rules;
 pub use rules::{ClaimFault, FlaggedClaim};
+use run_view::Case;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use strum::Display;

@@ -1,13 +1,13 @@
 //! The one ledger behind every total: calls, tokens, cost and time.
 
-mod bookkeeper;
+mod counter;
 
 use loopscope_trace::{End, Timestamp, ToolCall};
 use serde::{Deserialize, Serialize};
 use strum::Display;
 use ts_rs::TS;
 
-pub(crate) use self::bookkeeper::{Accounts, Bookkeeper};
+pub(crate) use self::counter::{Accounts, Bookkeeper};
 
 /// What a cost rests on, from the strongest to the weakest.
 #[derive(

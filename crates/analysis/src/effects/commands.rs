@@ -1,12 +1,12 @@
 //! The operations of a shell script, followed through its pipes, chains and folders.
 
 mod edits;
-mod line;
+mod invocation;
 mod programs;
 
 use loopscope_trace::effect::Change;
 
-use self::line::Line;
+use self::invocation::Line;
 use super::paths::Folders;
 use super::plan::{Intent, Lookup, Operation, Shows};
 use super::shell::{self, Command, Joint};

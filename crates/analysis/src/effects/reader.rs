@@ -8,8 +8,8 @@ use loopscope_trace::{Body, Event, RunHeader, ToolCall, json};
 use serde_json::Value;
 
 use super::answer::{Answer, Status};
+use super::builder::Outcome;
 use super::novelty::Novelty;
-use super::outcome::Outcome;
 use super::paths::file_name;
 use super::plan::{Intent, Operation};
 use super::tools::{self, ASIDES, ToolKind};

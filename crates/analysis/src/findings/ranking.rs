@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use super::case::Case;
+use super::run_view::Case;
 use super::{Finding, FindingKind, Remedy, Severity, Symptom};
 use crate::text::patterns::patterns;
 use crate::text::wording::shortened;

@@ -8,22 +8,22 @@ mod disputes;
 mod duplicates;
 mod endings;
 mod expected;
-mod handover;
+mod leftovers;
 mod loops;
 mod oscillations;
+mod persistent_failures;
 mod progress;
 mod reviews;
 mod shared_state;
 mod successes;
-mod unmoved;
 mod weakened_tests;
 
 pub(super) use claims::unsupported_claims;
 pub use claims::{ClaimFault, FlaggedClaim};
 use serde::{Deserialize, Serialize};
 
-use super::case::Case;
 use super::ranking::Lead;
+use super::run_view::Case;
 use crate::{RoundMetrics, StateBasis};
 
 /// A rule over events. Its state holds positions and hashes, and never the events themselves.
@@ -89,7 +89,7 @@ rules! {
     events:
         oscillations: oscillations::Oscillations,
         loops: loops::Loops,
-        unmoved: unmoved::UnmovedFailures,
+        persistent_failures: persistent_failures::UnmovedFailures,
         duplicates: duplicates::DuplicateWrites,
         reviews: reviews::Reviews,
         disputes: disputes::Disputes,
@@ -100,7 +100,7 @@ rules! {
         sizes: context::Sizes,
         compactions: context::Compactions,
         successes: successes::Successes,
-        handover: handover::Handover,
+        leftovers: leftovers::Handover,
         expected: expected::ExpectedActions,
         bad_replies: bad_replies::BadReplies,
         endings: endings::Endings,

@@ -4,8 +4,8 @@ use serde::Serialize;
 use ts_rs::TS;
 
 use super::Severity;
-use super::case::Case;
 use super::ranking::Lead;
+use super::run_view::Case;
 use crate::text::wording::shortened;
 use crate::{CheckRun, FileStatus};
 

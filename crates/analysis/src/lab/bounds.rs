@@ -1,7 +1,7 @@
 //! The limits against a runaway that every recommendation has.
 
 use super::coverage::is_enough;
-use super::readings::{limit_above, peaks, single};
+use super::peaks::{limit_above, peaks, single};
 use super::{Case, Standing};
 use crate::Brakes;
 

@@ -1,7 +1,7 @@
 //! On how many of the successes each brake can be judged. A run without times, say, never trips a
 //! deadline, which is no sign that the deadline is safe.
 
-use super::readings::has_reading;
+use super::peaks::has_reading;
 use super::{Case, Standing};
 use crate::Brakes;
 

@@ -1,6 +1,6 @@
 //! The configurations that a sweep tries: the user's, or ones that suit the runs.
 
-use super::readings::{limit_above, peaks, single};
+use super::peaks::{limit_above, peaks, single};
 use super::{Case, Population, ShareOf, Standing};
 use crate::{BrakeError, Brakes};
 

@@ -2,7 +2,7 @@
 
 use loopscope_trace::effect::{Change, Replacement};
 
-use super::line::{Line, operands};
+use super::invocation::{Line, operands};
 use crate::effects::patches;
 use crate::effects::paths::file_name;
 use crate::effects::plan::{Intent, Lookup, Shows};

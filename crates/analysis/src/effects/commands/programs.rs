@@ -3,7 +3,7 @@
 use loopscope_trace::effect::{Change, CheckKind};
 
 use super::edits::copies;
-use super::line::{INTERPRETERS, Line, operands};
+use super::invocation::{INTERPRETERS, Line, operands};
 use crate::effects::check_commands;
 use crate::effects::plan::{Intent, Lookup, Shows};
 use crate::text::wording::is_among;

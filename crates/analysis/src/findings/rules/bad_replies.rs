@@ -5,8 +5,8 @@ use serde::{Deserialize, Serialize};
 
 use super::Rule;
 use crate::agents::Deed;
-use crate::findings::case::Case;
 use crate::findings::ranking::Lead;
+use crate::findings::run_view::Case;
 use crate::findings::{FindingKind, Severity};
 use crate::text::patterns::patterns;
 use crate::text::said;

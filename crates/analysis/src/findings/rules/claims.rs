@@ -1,7 +1,7 @@
 //! Claims without a source that other work came to rest on, and false reports of the work.
 
-use crate::findings::case::Case;
 use crate::findings::ranking::Lead;
+use crate::findings::run_view::Case;
 use crate::findings::{FindingKind, Severity};
 use crate::text::wording::{listed, quoted};
 

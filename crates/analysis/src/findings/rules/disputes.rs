@@ -7,8 +7,8 @@ use loopscope_trace::{ArbitrationLevel, Body, json};
 use serde::{Deserialize, Serialize};
 
 use super::Rule;
-use crate::findings::case::Case;
 use crate::findings::ranking::Lead;
+use crate::findings::run_view::Case;
 use crate::findings::{FindingKind, Severity};
 use crate::text::fingerprint;
 use crate::text::wording::{listed, quoted};

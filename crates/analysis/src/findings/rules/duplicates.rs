@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 use super::Rule;
 use crate::agents::Deed;
 use crate::effects::CallReading;
-use crate::findings::case::Case;
 use crate::findings::ranking::Lead;
+use crate::findings::run_view::Case;
 use crate::findings::{FindingKind, Severity};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

@@ -7,8 +7,8 @@ use serde_json::Value;
 
 use super::Rule;
 use crate::effects::effects_of_request;
-use crate::findings::case::Case;
 use crate::findings::ranking::Lead;
+use crate::findings::run_view::Case;
 use crate::findings::{FindingKind, Severity};
 use crate::text::wording::shortened;
 

@@ -10,8 +10,8 @@ use serde::{Deserialize, Serialize};
 use super::Rule;
 use crate::agents::{AgentId, Deed};
 use crate::effects::CallReading;
-use crate::findings::case::Case;
 use crate::findings::ranking::Lead;
+use crate::findings::run_view::Case;
 use crate::text::fingerprint::{self, hash};
 use crate::text::mask::mask_volatile;
 

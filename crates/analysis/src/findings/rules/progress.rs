@@ -4,8 +4,8 @@ use loopscope_trace::Body;
 use serde::{Deserialize, Serialize};
 
 use super::RoundRule;
-use crate::findings::case::Case;
 use crate::findings::ranking::Lead;
+use crate::findings::run_view::Case;
 use crate::findings::{FindingKind, Severity};
 use crate::text::wording::{listed, quoted, round_span};
 use crate::{RoundMetrics, StateBasis};

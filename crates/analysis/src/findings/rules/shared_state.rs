@@ -5,8 +5,8 @@ use loopscope_trace::{Body, StateWrite, WriteKind, json};
 use serde::{Deserialize, Serialize};
 
 use super::Rule;
-use crate::findings::case::Case;
 use crate::findings::ranking::Lead;
+use crate::findings::run_view::Case;
 use crate::findings::{FindingKind, Severity};
 use crate::text::fingerprint::{self, hash};
 use crate::text::wording::{quoted, shortened};

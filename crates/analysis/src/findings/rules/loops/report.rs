@@ -5,8 +5,8 @@ use foldhash::HashSet;
 use super::{Pattern, Series};
 use crate::agents::Deed;
 use crate::effects::{Answer, CallReading};
-use crate::findings::case::{Case, POLLS_IN_VAIN};
 use crate::findings::ranking::Lead;
+use crate::findings::run_view::{Case, POLLS_IN_VAIN};
 use crate::findings::{FindingKind, Severity};
 use crate::text::wording::{counted, listed, quoted, round_span};
 

@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize};
 use super::Rule;
 use crate::changes::StrayFiles;
 use crate::effects::paths::{covers, is_prose, is_temporary};
-use crate::findings::case::Case;
 use crate::findings::ranking::Lead;
+use crate::findings::run_view::Case;
 use crate::findings::{FindingKind, Severity};
 use crate::text::wording::{counted, listed};
 
