@@ -1,4 +1,4 @@
-//! Who acts in a run.
+//! A run's agents, and which of them each event belongs to.
 
 use foldhash::HashMap;
 use loopscope_trace::{Body, ContentHash, Context, Event, ModelCall};
@@ -7,7 +7,7 @@ use ts_rs::TS;
 
 pub(crate) type AgentId = u32;
 
-/// One who makes model calls or writes messages.
+/// A participant that makes model calls or writes messages.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, TS)]
 pub struct Agent {
     pub name: String,
@@ -17,22 +17,23 @@ pub struct Agent {
 
 /// What an event does, as far as rounds and brakes care.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Deed {
+pub(crate) enum Activity {
     Call,
-    /// A model call that gave nothing and used nothing. Brakes were asked, but it is not counted.
+    /// A model call that failed with no output and no usage. Brakes are checked before it, but it
+    /// is not counted.
     FailedCall,
     Message,
-    PersonSpeaks,
+    UserMessage,
     Other,
 }
 
-impl Deed {
+impl Activity {
     pub fn of(event: &Event) -> Self {
         match (&event.body, event.is_from_user()) {
-            (Body::ModelCall(call), false) if came_to_nothing(call) => Self::FailedCall,
+            (Body::ModelCall(call), false) if failed_without_output(call) => Self::FailedCall,
             (Body::ModelCall(_), false) => Self::Call,
             (Body::Message(_), false) => Self::Message,
-            (Body::Message(_), true) if !is_observation(event) => Self::PersonSpeaks,
+            (Body::Message(_), true) if !is_observation(event) => Self::UserMessage,
             _ => Self::Other,
         }
     }
@@ -42,7 +43,7 @@ impl Deed {
     }
 }
 
-pub(crate) fn came_to_nothing(call: &ModelCall) -> bool {
+pub(crate) fn failed_without_output(call: &ModelCall) -> bool {
     call.error.is_some()
         && call.output.is_none()
         && call.usage.is_unknown()
@@ -57,15 +58,17 @@ pub(crate) fn is_observation(event: &Event) -> bool {
             || message.payload.as_str().is_some_and(crate::effects::is_framed))
 }
 
+/// Who an event is from, and what they did.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Act {
-    pub deed: Deed,
+pub(crate) struct Actor {
+    pub activity: Activity,
     pub agent: Option<AgentId>,
     pub by_subagent: bool,
 }
 
+/// The agents seen so far. Those without a name are told apart by their system prompts.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Roster {
+pub(crate) struct AgentRegistry {
     pub agents: Vec<Agent>,
     by_name: HashMap<String, AgentId>,
     /// Agents without a name, by the hash of their system prompt.
@@ -75,11 +78,12 @@ pub(crate) struct Roster {
     last_worker: Option<AgentId>,
 }
 
-impl Roster {
-    /// What `event` is. An agent that is new gets the id that admitting it would give.
-    pub fn identify(&self, event: &Event) -> Act {
-        let deed = Deed::of(event);
-        let can_be_new = deed.is_work() || deed == Deed::FailedCall;
+impl AgentRegistry {
+    /// Classifies `event` without recording it. A new agent gets the id that [`Self::register`]
+    /// would give it.
+    pub fn identify(&self, event: &Event) -> Actor {
+        let activity = Activity::of(event);
+        let can_be_new = activity.is_work() || activity == Activity::FailedCall;
         let known = match (&event.agent, &event.body) {
             (Some(name), _) => self.by_name.get(name).copied(),
             (None, Body::ModelCall(call)) => self.unnamed(&call.input),
@@ -87,23 +91,24 @@ impl Roster {
             (None, Body::ToolCall(_)) => self.last_worker,
             (None, _) => None,
         };
-        // What a subagent tells its own subagent does not always say whose it is.
+        // A subagent's message to a subagent of its own does not always have a `parent_agent`.
         let is_known_subagent = known.is_some_and(|id| self.agents[id as usize].parent.is_some());
-        Act {
-            deed,
+        Actor {
+            activity,
             agent: known.or(can_be_new.then_some(self.agents.len() as AgentId)),
-            by_subagent: event.parent_agent.is_some() || deed == Deed::Message && is_known_subagent,
+            by_subagent: event.parent_agent.is_some()
+                || activity == Activity::Message && is_known_subagent,
         }
     }
 
-    pub fn admit(&mut self, event: &Event) -> Act {
-        let act = self.identify(event);
-        let Some(id) = act.agent else { return act };
+    pub fn register(&mut self, event: &Event) -> Actor {
+        let actor = self.identify(event);
+        let Some(id) = actor.agent else { return actor };
         let input = event.model_call().map(|call| &call.input);
         if id as usize == self.agents.len() {
             let name = event.agent.clone().unwrap_or_else(|| {
                 self.by_prompt.insert(input.map(prompt_hash).unwrap_or_default(), id);
-                self.spare_name()
+                self.unused_name()
             });
             self.by_name.insert(name.clone(), id);
             self.agents.push(Agent { name, parent: event.parent_agent.clone() });
@@ -111,10 +116,10 @@ impl Roster {
         if let Some(input) = input.filter(|_| event.agent.is_none()) {
             self.by_context.insert(input.hash(), id);
         }
-        if act.deed.is_work() {
+        if actor.activity.is_work() {
             self.last_worker = Some(id);
         }
-        act
+        actor
     }
 
     pub fn name(&self, id: AgentId) -> &str {
@@ -126,7 +131,7 @@ impl Roster {
         seen.or_else(|| self.by_prompt.get(&prompt_hash(input))).copied()
     }
 
-    fn spare_name(&self) -> String {
+    fn unused_name(&self) -> String {
         (self.by_prompt.len()..)
             .map(|number| if number == 1 { "agent".to_owned() } else { format!("agent {number}") })
             .find(|name| !self.by_name.contains_key(name))

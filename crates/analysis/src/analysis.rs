@@ -8,13 +8,13 @@ use loopscope_trace::{ArbitrationLevel, Event, RoundRule, RunHeader, ToolCall};
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
-use crate::agents::Roster;
+use crate::agents::AgentRegistry;
 use crate::effects::{CallReading, EffectReader, ToolKind};
 use crate::escalations::EscalationReader;
-use crate::ledger::{Bookkeeper, Tally};
+use crate::ledger::{Tally, UsageCounter};
 use crate::meter::{EventFacts, Meter};
 use crate::outcome::Ending;
-use crate::rounds::{Numberer, Survey};
+use crate::rounds::{RoundNumberer, RoundPlanner};
 use crate::{
     Agent, BrakeHistory, BrakePoint, CallCost, Escalation, Outcome, PriceBook, RoundMetrics,
     StateBasis, Totals,
@@ -30,14 +30,14 @@ pub struct Settings {
     pub ignore_keys: Option<Vec<String>>,
     /// Agents and tools whose use counts as an escalation.
     pub arbiters: Vec<String>,
-    /// The model by which calls that name none are priced.
+    /// The model whose prices apply to calls that name none.
     pub assumed_model: Option<String>,
-    /// What the user's own tools do, by name. This wins over our reading of the names.
+    /// What the user's own tools do, by name. This overrides what we infer from their names.
     pub tools: BTreeMap<String, ToolKind>,
 }
 
 impl Settings {
-    /// These settings, with `other`'s where these have none.
+    /// These settings, with each unset one taken from `other`.
     pub fn or(self, other: Self) -> Self {
         Self {
             rounds: self.rounds.or(other.rounds),
@@ -54,16 +54,16 @@ impl Settings {
 pub struct Analysis {
     header: RunHeader,
     ignored_keys: Vec<String>,
-    roster: Roster,
-    survey: Survey,
-    bookkeeper: Bookkeeper,
+    registry: AgentRegistry,
+    planner: RoundPlanner,
+    usage: UsageCounter,
     escalations: EscalationReader,
     tools: BTreeMap<String, ToolKind>,
     effects: EffectReader,
     ending: Ending,
-    numberer: Numberer,
+    numberer: RoundNumberer,
     meter: Meter,
-    steps: Vec<EventFacts>,
+    facts: Vec<EventFacts>,
     /// Positions by round, and within a round as in the trace.
     order: Vec<usize>,
     /// How often late events have made the analysis start over.
@@ -89,109 +89,111 @@ impl Analysis {
         live: bool,
     ) -> Self {
         let ignored_keys = settings.ignore_keys.as_ref().unwrap_or(&header.ignore_keys).clone();
-        let survey = Survey::new(header, settings.rounds, live);
+        let planner = RoundPlanner::new(header, settings.rounds, live);
         Self {
             header: header.clone(),
-            roster: Roster::default(),
-            bookkeeper: Bookkeeper::new(prices, settings.assumed_model.clone(), header),
+            registry: AgentRegistry::default(),
+            usage: UsageCounter::new(prices, settings.assumed_model.clone(), header),
             escalations: EscalationReader::new(header.escalations, &settings.arbiters),
             tools: settings.tools.clone(),
             effects: EffectReader::new(header, &settings.tools),
             ending: Ending::default(),
-            numberer: Numberer::new(survey.plan()),
+            numberer: RoundNumberer::new(planner.plan()),
             meter: Meter::new(header, &ignored_keys),
-            steps: Vec::new(),
+            facts: Vec::new(),
             order: Vec::new(),
             restarts: 0,
-            survey,
+            planner,
             ignored_keys,
         }
     }
 
     /// Catches up with a run that has grown. `events` is the whole list, and must begin with the
-    /// events analysed so far. Only the new ones are read, unless they change how the run falls
-    /// into rounds or belong to a round that is over. Says whether it had to go back like that.
+    /// events analysed so far. Only the new ones are read, unless they change how the run divides
+    /// into rounds or belong to a finished round. Returns whether it had to start over for that.
     pub fn extend(&mut self, events: &[Event]) -> bool {
-        let known = self.steps.len();
-        self.steps.reserve(events.len().saturating_sub(known));
+        let known = self.facts.len();
+        self.facts.reserve(events.len().saturating_sub(known));
         for (index, event) in events.iter().enumerate().skip(known) {
-            let act = self.roster.admit(event);
-            self.survey.add(index, event, act);
-            self.ending.add(event, act);
+            let actor = self.registry.register(event);
+            self.planner.add(index, event, actor);
+            self.ending.add(event, actor);
             let reading = self.effects.read(index.checked_sub(1).map(|it| &events[it]), event);
-            let mut entry = self.bookkeeper.enter(event);
+            let mut tally = self.usage.count(event);
             if let Some(reading) = &reading {
-                entry.count_tool_call(reading.failed, event.tool_call());
+                tally.count_tool_call(reading.failed, event.tool_call());
             }
-            self.steps.push(EventFacts {
-                act,
-                entry,
-                escalation: self.escalations.read(event, act),
+            self.facts.push(EventFacts {
+                actor,
+                tally,
+                escalation: self.escalations.read(event, actor),
                 reading: reading.map(Arc::new),
                 round: 0,
                 brake_round: None,
             });
         }
-        let numbered = if self.survey.plan() == self.numberer.plan { known } else { 0 };
+        let numbered = if self.planner.plan() == self.numberer.plan { known } else { 0 };
         self.number(events, numbered);
         let measured = self.measure(events, numbered);
         let end = events
             .last()
             .map(|it| self.meter.brake_point(events.len(), it, self.meter.open_round()));
-        let accounts = self.bookkeeper.accounts(self.meter.run.totals(), self.ending.end.as_ref());
-        self.meter.history.finish(accounts, end, self.ending.outcome());
+        let run_totals = self.usage.run_totals(self.meter.run.totals(), self.ending.end.as_ref());
+        self.meter.history.finish(run_totals, end, self.ending.outcome());
         self.restarts += u32::from(measured < known);
         measured < known
     }
 
     fn number(&mut self, events: &[Event], from: usize) {
         if from == 0 {
-            self.numberer = Numberer::new(self.survey.plan());
+            self.numberer = RoundNumberer::new(self.planner.plan());
         }
-        for (index, (step, event)) in self.steps.iter_mut().zip(events).enumerate().skip(from) {
-            let is_brake_point = self.numberer.plan.is_brake_point(index, step.act);
-            step.brake_round = is_brake_point.then(|| self.numberer.peek(index, event, step.act));
-            step.round = self.numberer.assign(index, event, step.act);
+        for (index, (fact, event)) in self.facts.iter_mut().zip(events).enumerate().skip(from) {
+            let is_brake_point = self.numberer.plan.is_brake_point(index, fact.actor);
+            fact.brake_round = is_brake_point.then(|| self.numberer.peek(index, event, fact.actor));
+            fact.round = self.numberer.assign(index, event, fact.actor);
         }
     }
 
-    /// Returns the position that it had to start from.
+    /// Feeds the events from `from` on to the meter, or all of them if one belongs to a finished
+    /// round. Returns the position that it started from.
     fn measure(&mut self, events: &[Event], from: usize) -> usize {
-        let is_late = |step: &EventFacts| step.round < self.meter.open_round();
-        let from = if self.steps[from..].iter().any(is_late) { 0 } else { from };
+        let is_late = |fact: &EventFacts| fact.round < self.meter.open_round();
+        let from = if self.facts[from..].iter().any(is_late) { 0 } else { from };
         if from == 0 {
             self.meter = Meter::new(&self.header, &self.ignored_keys);
             self.order.clear();
         }
-        self.order.extend(from..self.steps.len());
-        self.order[from..].sort_by_key(|&index| self.steps[index].round);
+        self.order.extend(from..self.facts.len());
+        self.order[from..].sort_by_key(|&index| self.facts[index].round);
         for &index in &self.order[from..] {
-            self.meter.add(index, &events[index], &self.steps[index], &self.roster);
+            self.meter.add(index, &events[index], &self.facts[index], &self.registry);
         }
-        self.meter.publish(&self.roster, self.escalations.observable);
+        self.meter.refresh(&self.registry, self.escalations.observable);
         from
     }
 
-    /// The gate before `next`, where it changes nothing about how the events fall into rounds.
+    /// The brake point before `next`, or `None` if `next` would change how the earlier events
+    /// divide into rounds.
     pub(crate) fn brake_point_before(&self, next: &Event) -> Option<BrakePoint> {
-        let (index, act) = (self.steps.len(), self.roster.identify(next));
-        let mut survey = self.survey.clone();
-        survey.add(index, next, act);
-        let round = self.numberer.peek(index, next, act);
-        (survey.plan() == self.numberer.plan && round >= self.meter.open_round())
+        let (index, actor) = (self.facts.len(), self.registry.identify(next));
+        let mut planner = self.planner.clone();
+        planner.add(index, next, actor);
+        let round = self.numberer.peek(index, next, actor);
+        (planner.plan() == self.numberer.plan && round >= self.meter.open_round())
             .then(|| self.meter.brake_point(index, next, round))
     }
 
     /// How many events have been analysed.
     pub fn len(&self) -> usize {
-        self.steps.len()
+        self.facts.len()
     }
 
     pub fn is_empty(&self) -> bool {
-        self.steps.is_empty()
+        self.facts.is_empty()
     }
 
-    /// The rule for rounds. Numbers in the trace win over it: see [`Self::rounds_recorded`].
+    /// The rule for rounds. Round numbers in the trace override it: see [`Self::rounds_recorded`].
     pub fn rule(&self) -> RoundRule {
         self.numberer.plan.rule
     }
@@ -208,24 +210,24 @@ impl Analysis {
 
     /// The round of an event. Past the end, it is the last round.
     pub fn round_of(&self, index: usize) -> u32 {
-        self.steps.get(index).map_or(self.meter.open_round(), |step| step.round)
+        self.facts.get(index).map_or(self.meter.open_round(), |fact| fact.round)
     }
 
     /// The positions of a round's events, in order.
     pub fn events_in(&self, round: u32) -> impl DoubleEndedIterator<Item = usize> + Clone {
-        let start = self.order.partition_point(|&index| self.steps[index].round < round);
-        let end = self.order.partition_point(|&index| self.steps[index].round <= round);
+        let start = self.order.partition_point(|&index| self.facts[index].round < round);
+        let end = self.order.partition_point(|&index| self.facts[index].round <= round);
         self.order[start..end].iter().copied()
     }
 
-    /// The loop's agents, in the order of their first act. The user is not one.
+    /// The run's agents, in the order in which they first appear. The user is not one.
     pub fn agents(&self) -> &[Agent] {
-        &self.roster.agents
+        &self.registry.agents
     }
 
     /// The agent that an event belongs to, also where the event names none.
     pub fn agent_of(&self, index: usize) -> Option<&str> {
-        self.steps.get(index)?.act.agent.map(|agent| self.roster.name(agent))
+        self.facts.get(index)?.actor.agent.map(|agent| self.registry.name(agent))
     }
 
     pub fn ignored_keys(&self) -> &[String] {
@@ -245,7 +247,8 @@ impl Analysis {
         self.meter.state_basis()
     }
 
-    /// What the events at these positions used. For the whole run, totals on its `end` win.
+    /// What the events at these positions used. For the whole run, totals that its `end` states
+    /// override the sum.
     pub fn totals(&self, range: impl RangeBounds<usize>) -> Totals {
         let end = match range.end_bound() {
             Bound::Included(last) => last.saturating_add(1),
@@ -257,36 +260,36 @@ impl Analysis {
             Bound::Excluded(before) => before.saturating_add(1),
             Bound::Unbounded => 0,
         };
-        if start == 0 && end >= self.steps.len() {
-            return self.bookkeeper.run_totals(self.meter.run.totals(), self.ending.end.as_ref());
+        if start == 0 && end >= self.facts.len() {
+            return self.usage.whole_totals(self.meter.run.totals(), self.ending.end.as_ref());
         }
-        self.totals_of(start..end.min(self.steps.len()))
+        self.totals_of(start..end.min(self.facts.len()))
     }
 
     /// What any choice of events used, such as one agent's.
     pub fn totals_of(&self, indices: impl IntoIterator<Item = usize>) -> Totals {
         let mut tally = Tally::default();
-        let steps = indices.into_iter().filter_map(|index| self.steps.get(index));
-        steps.for_each(|step| tally.add(&step.entry));
+        let facts = indices.into_iter().filter_map(|index| self.facts.get(index));
+        facts.for_each(|fact| tally.add(&fact.tally));
         tally.totals()
     }
 
     /// What the event used, if it is a model call that counts.
     pub fn call_cost(&self, index: usize) -> Option<CallCost> {
-        self.steps.get(index)?.entry.call_cost()
+        self.facts.get(index)?.tally.call_cost()
     }
 
-    /// The escalation that the event counts as. An arbitration by rule is none.
+    /// The escalation that the event counts as. An arbitration that a rule settled is not one.
     pub fn escalation_of(&self, index: usize) -> Option<Escalation> {
-        self.steps.get(index)?.escalation.filter(|it| it.level != ArbitrationLevel::Rule)
+        self.facts.get(index)?.escalation.filter(|it| it.level != ArbitrationLevel::Rule)
     }
 
     /// What the event did, if it is a tool call or the answer to a command written as text.
     pub fn reading(&self, index: usize) -> Option<&CallReading> {
-        self.steps.get(index)?.reading.as_deref()
+        self.facts.get(index)?.reading.as_deref()
     }
 
-    /// Whether the event is a call that failed, a write that was refused or a check that did not pass.
+    /// Whether the event is a failed call, a rejected write or a failed check.
     pub fn failed(&self, index: usize, event: &Event) -> bool {
         self.reading(index).map_or_else(|| event.failed(), |reading| reading.failed)
     }
@@ -306,22 +309,22 @@ impl Analysis {
         self.ending.outcome()
     }
 
-    /// What brakes would have seen, for any number of what-ifs.
+    /// What brakes would have seen at each brake point, from which any what-if can be computed.
     pub fn brake_history(&self) -> &BrakeHistory {
         &self.meter.history
     }
 
-    pub(crate) fn step(&self, index: usize) -> &EventFacts {
-        &self.steps[index]
+    pub(crate) fn facts_of(&self, index: usize) -> &EventFacts {
+        &self.facts[index]
     }
 
     /// The context window of `model`, or of the assumed model.
     pub(crate) fn context_window(&self, model: Option<&str>) -> Option<u64> {
-        self.bookkeeper.context_window(model)
+        self.usage.context_window(model)
     }
 
-    /// The positions of the events by round, and a number that changes whenever a part of that
-    /// order or of the rounds' figures was revised.
+    /// The positions of the events, sorted by round, and a counter that goes up whenever that order
+    /// or an earlier round's figures were revised.
     pub(crate) fn order(&self) -> (&[usize], u32) {
         (&self.order, self.restarts)
     }

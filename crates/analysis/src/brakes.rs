@@ -1,4 +1,4 @@
-//! Brakes: limits that stop a loop. One check serves recorded and live runs.
+//! Brakes: limits that stop a loop. Recorded and live runs go through the same check.
 
 mod audit;
 mod check;
@@ -11,7 +11,7 @@ use std::fmt;
 
 pub use audit::Unjudged;
 pub use check::Trip;
-pub(crate) use inputs::{BrakeInputs, Clock, Repeats, Streaks};
+pub(crate) use inputs::{BrakeInputs, Clock, RepeatCounts, Streaks};
 pub use live::LiveBrakes;
 use loopscope_trace::EndStatus;
 use loopscope_trace::json::{self, Object};
@@ -225,7 +225,7 @@ macro_rules! brakes {
                 }
             }
 
-            /// How a run that it stops has ended.
+            /// The end status of a run that it stops.
             pub fn status(self) -> EndStatus {
                 match self {
                     $(Self::$variant => EndStatus::$status,)*

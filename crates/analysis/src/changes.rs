@@ -1,4 +1,5 @@
-//! The snapshot of a coding run: the files that it has touched, their diffs, and its checks.
+//! What a coding run had done by some round: the files that it touched, their diffs, and its
+//! checks.
 
 mod excerpt;
 mod file;
@@ -18,7 +19,7 @@ use ts_rs::TS;
 use crate::Analysis;
 use crate::effects::patches::file_diffs;
 use crate::effects::paths::{covers, is_absolute, is_pattern, is_temporary};
-use crate::effects::{Answer, CallReading, Shows};
+use crate::effects::{CallReading, Shows, ToolAnswer};
 
 #[derive(Clone, Debug, PartialEq, Serialize, TS)]
 pub struct Changes {
@@ -65,7 +66,7 @@ pub enum FileStatus {
     Added,
     Modified,
     Deleted,
-    /// It is as it was: its edits were rejected or undone, or it was made and removed again.
+    /// Its edits were rejected or undone, or it was created and then deleted.
     Unchanged,
 }
 
@@ -77,7 +78,7 @@ pub enum DiffBasis {
     Rebuilt,
     /// `git diff` printed it after the last edit.
     Shown,
-    /// The edits alone, as the run does not show where in the file they lie.
+    /// Only the replaced texts, since the run does not show where in the file they are.
     Fragments,
     /// A command changed the file, and its content is unknown. The diff has only the other edits.
     Unknown,
@@ -113,11 +114,11 @@ impl Analysis {
         }
         let mut snapshot = folder.clone();
         // A later read can show that something outside the log had changed a file.
-        folder.files.values_mut().for_each(File::forget_checks);
+        folder.files.values_mut().for_each(File::reset_confirmation);
         steps.for_each(|index| folder.step(index, self.call(events, index)));
         for (path, file) in &mut snapshot.files {
             if folder.files.get(path).is_some_and(File::was_contradicted) {
-                file.distrust();
+                file.invalidate();
             }
         }
         let strays: Vec<&str> = strays.found(header).map(|(path, _)| path).collect();
@@ -141,16 +142,16 @@ impl Folder {
         }
         reading.edits().for_each(|edit| self.edit(index, edit));
         for path in &reading.handed_files {
-            self.files.get_mut(path).into_iter().for_each(File::distrust);
+            self.files.get_mut(path).into_iter().for_each(File::invalidate);
         }
         if reading.acts().any(|act| act.what == "git commit" && act.took != Some(false)) {
             self.files.values_mut().for_each(File::commit);
         }
         match reading.shows {
             Shows::Nothing => {}
-            Shows::Diff => self.see_diff(&Answer::of(call), reading.ends_work()),
+            Shows::Diff => self.see_diff(&ToolAnswer::of(call), reading.ends_work()),
             Shows::Lines { first, most } => {
-                let answer = Answer::of(call);
+                let answer = ToolAnswer::of(call);
                 let mut paths = reading.effects.iter().filter_map(|it| it.as_read()?.paths.first());
                 let excerpt = excerpt::of(&answer, &reading.program, first, most);
                 if let Some((path, excerpt)) = paths.next_back().zip(excerpt) {
@@ -180,7 +181,7 @@ impl Folder {
             Change::Delete | Change::Restore | Change::Unknown | Change::Script { .. }
         );
         let members = self.files.iter_mut().filter(|(path, _)| is_group && covers(target, path));
-        // A folder that was only listed is no file.
+        // An edit of a folder or a glob applies to each known file in it.
         let edited = members.map(|(_, file)| file.edit(index, edit, None)).count();
         if edited == 0 && is_pattern(target) {
             self.unnamed_edits.extend((edit.took != Some(false)).then_some(index));
@@ -189,7 +190,7 @@ impl Folder {
         }
     }
 
-    fn see_diff(&mut self, answer: &Answer<'_>, is_submission: bool) {
+    fn see_diff(&mut self, answer: &ToolAnswer<'_>, is_submission: bool) {
         let diffs = file_diffs(if answer.is_cut { "" } else { &answer.text });
         let whole = |text: &str| format!("{}\n", text.trim_end_matches(['\r', '\n']));
         if is_submission && !diffs.is_empty() {
@@ -206,8 +207,8 @@ impl Folder {
         }
     }
 
-    /// For a run that names no folder and gives whole paths: makes them relative to the folder
-    /// that holds them all.
+    /// For a run that names no folder and uses absolute paths: makes them relative to the deepest
+    /// folder that holds them all.
     fn take_common_folder(&mut self) -> Option<String> {
         let paths = || self.files.keys().filter(|path| !is_temporary(path));
         let first = paths().next().filter(|_| paths().all(|path| path.starts_with('/')))?;

@@ -6,7 +6,7 @@ use loopscope_trace::{Body, Event, RunHeader, json};
 use serde::Serialize;
 use ts_rs::TS;
 
-use crate::agents::came_to_nothing;
+use crate::agents::failed_without_output;
 use crate::text::fingerprint::{self, hash};
 use crate::{Analysis, RoundMetrics};
 
@@ -83,7 +83,7 @@ fn deeds(run: &Compared<'_>, round: u32) -> Vec<(usize, u64)> {
         let event = run.events.get(index)?;
         let content = match &event.body {
             Body::Message(message) => fingerprint::exact(&message.payload),
-            Body::ModelCall(call) if !came_to_nothing(call) => {
+            Body::ModelCall(call) if !failed_without_output(call) => {
                 hash(call.output.as_ref().map(|output| output.meaning()))
             }
             Body::ToolCall(call) => {

@@ -1,8 +1,8 @@
-//! One reading of each tool call, on which state, brakes, findings and claims are built.
+//! Works out once what each tool call did, for state, brakes, findings and claims to share.
 //!
 //! A call is read in three steps. Its tool and arguments give a *plan* (`tools`, `commands`), its
-//! *answer* is taken out of the agent's frame (`answer`), and the two together give the effects
-//! (`builder`). `novelty` then grades each effect against what the run has seen.
+//! *answer* is taken out of the agent's wrapping (`answer`), and the two together give the effects
+//! (`builder`). `novelty` then measures how much of each effect is new to the run.
 
 mod answer;
 mod builder;
@@ -20,7 +20,7 @@ mod tools;
 mod workspace;
 mod written;
 
-pub(crate) use answer::{Answer, is_framed};
+pub(crate) use answer::{ToolAnswer, is_framed};
 pub(crate) use check_output::tests_in_report;
 use loopscope_trace::ToolCall;
 use loopscope_trace::effect::{Act, Check, Edit, Effect};
@@ -39,19 +39,19 @@ pub struct CallReading {
     pub effects: Vec<Effect>,
     /// A failing check and a rejected edit are failures. A search without a match is none.
     pub failed: bool,
-    /// The line of a failed call's answer that tells most.
+    /// The most informative line of a failed call's answer.
     pub error: Option<String>,
     /// The tool, or for a shell the main program.
     pub(crate) program: String,
     pub(crate) is_shell: bool,
     pub(crate) exchange: Exchange,
-    /// How much each effect moved the run's state.
+    /// For each effect, how much of it is new to the run.
     pub(crate) gains: Vec<Gain>,
-    /// Whether this call has not had this answer before.
+    /// Whether this is the first time that this call got this answer.
     pub(crate) is_new: bool,
-    /// Whether it did something to the world that had not been done. A call that is made again
-    /// after that, like a test after an edit, is no loop.
-    pub(crate) advances: bool,
+    /// Whether it made a change that the run had not made before. Repeating a call after that, such
+    /// as a test after an edit, is not a loop.
+    pub(crate) is_new_change: bool,
     /// Whether it is the first edit after a check that ran with earlier edits undone. Agents do
     /// that to see what failed without their work, so such a check says nothing about the work.
     pub follows_baseline: bool,
@@ -59,11 +59,11 @@ pub struct CallReading {
     pub(crate) is_poll: bool,
     pub(crate) missing_tool: Option<String>,
     pub(crate) shows: Shows,
-    /// Whether it ran a program, which may have tried out the edits before it.
+    /// Whether it ran a program, which may have tested the edits before it.
     pub runs_program: bool,
     /// The files that it ran as scripts.
     pub scripts: Vec<String>,
-    /// Known files that it gave to a program which we cannot read.
+    /// Known files that it passed to an unknown program, which may have changed them.
     pub(crate) handed_files: Vec<String>,
     /// The call, where it was written as text and answered by a message.
     pub(crate) written: Option<ToolCall>,
@@ -82,7 +82,7 @@ impl CallReading {
     }
 
     /// The edits that were applied, or may have been.
-    pub fn applied_edits(&self) -> impl Iterator<Item = &Edit> {
+    pub(crate) fn applied_edits(&self) -> impl Iterator<Item = &Edit> {
         self.edits().filter(|edit| edit.took != Some(false))
     }
 
@@ -103,6 +103,7 @@ impl CallReading {
         self.effects.iter().all(|effect| matches!(effect, Effect::Read(_)))
     }
 
+    /// Whether calling it again would repeat an outside effect, as with a payment.
     pub(crate) fn adds_up(&self) -> bool {
         self.acts().any(|act| act.adds_up)
     }

@@ -1,12 +1,12 @@
-//! Which events pass a decision upwards.
+//! Finds escalations: events that pass a decision to an arbiter or a person.
 
 use loopscope_trace::{ArbitrationLevel, Body, ErrorKind, EscalationSource, Event};
 use serde::Serialize;
 use ts_rs::TS;
 
-use crate::agents::{Act, AgentId, Deed};
+use crate::agents::{Activity, Actor, AgentId};
 
-/// An arbitration, or an event that stands for one.
+/// A recorded arbitration, or an event from which one is inferred.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, TS)]
 pub struct Escalation {
     pub level: ArbitrationLevel,
@@ -58,10 +58,10 @@ impl EscalationReader {
         }
     }
 
-    pub fn read(&mut self, event: &Event, act: Act) -> Option<Escalation> {
-        let begins_turn = act.deed.is_work() && self.last_worker != act.agent;
-        if act.deed.is_work() || act.deed == Deed::PersonSpeaks {
-            self.last_worker = act.agent;
+    pub fn read(&mut self, event: &Event, actor: Actor) -> Option<Escalation> {
+        let begins_turn = actor.activity.is_work() && self.last_worker != actor.agent;
+        if actor.activity.is_work() || actor.activity == Activity::UserMessage {
+            self.last_worker = actor.agent;
         }
         let derived = |level| Escalation { level, derived: true };
         let is_arbiter = |name: &String| self.arbiters.contains(name);
@@ -89,7 +89,7 @@ fn involves_person(event: &Event) -> bool {
     }
 }
 
-/// Whether a tool's name says that it passes the matter to a person.
+/// Whether a tool's name says that it hands the task to a person.
 pub(crate) fn hands_over(tool: &str) -> bool {
     let letters = tool.chars().filter(char::is_ascii_alphabetic);
     let name: String = letters.map(|letter| letter.to_ascii_lowercase()).collect();

@@ -1,4 +1,4 @@
-//! Why a run went wrong: findings from small rules, and the steps that stand behind them.
+//! Why a run went wrong: findings from small rules, and the steps that caused them.
 
 mod kinds;
 mod ranking;
@@ -11,7 +11,7 @@ use loopscope_trace::json::Object;
 use loopscope_trace::{EndStatus, Event, RunHeader};
 use rules::Rules;
 pub use rules::{ClaimFault, FlaggedClaim};
-use run_view::Case;
+use run_view::RunView;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use strum::Display;
@@ -20,13 +20,13 @@ use ts_rs::TS;
 
 use crate::{Analysis, CostBasis, WhatIf};
 
-/// Both lists have the likeliest first.
+/// Both lists have the likeliest cause first.
 #[derive(Clone, Debug, PartialEq, Serialize, TS)]
 pub struct Diagnosis {
     pub findings: Vec<Finding>,
     /// The steps at which the high and medium findings began.
     pub suspects: Vec<Suspect>,
-    /// How the run left things, where no finding gives a suspect.
+    /// The state in which the run ended. It is given only if there are no suspects.
     pub known: Option<EndState>,
 }
 
@@ -50,9 +50,9 @@ pub struct Finding {
     /// The kind in a few words.
     pub title: &'static str,
     pub severity: Severity,
-    /// The kind and what it is about, without what differs from run to run.
+    /// The kind and its subject, without paths, ids and numbers, so that it matches across runs.
     pub signature: String,
-    /// Whether it says that the run went round without getting anywhere.
+    /// Whether it reports repetition without progress.
     pub is_loop: bool,
     pub message: String,
     /// Where it began.
@@ -100,8 +100,8 @@ pub struct Symptom {
     pub step: usize,
 }
 
-/// How many of a run's claims are weighed. Those with the most consequences come first.
-const CLAIMS_WEIGHED: usize = 100;
+/// How many of a run's claims are considered. Those with the most consequences come first.
+const MOST_CLAIMS: usize = 100;
 
 /// A run with its analysis, and the outcome that a person gave it, if any.
 #[derive(Clone, Copy)]
@@ -112,46 +112,48 @@ pub struct AnalysedRun<'a> {
     pub label: Option<EndStatus>,
 }
 
-/// What the rules have gathered from a run so far. It can be saved, and carries on when the run
-/// has grown. It must be dropped if earlier events were revised.
+/// The rules' state after reading a run so far. It can be saved, and continued when the run has
+/// grown. It must be dropped if earlier events were revised.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Findings(Rules);
 
 impl Findings {
     /// Reads the events that are new since the last call.
     pub fn catch_up(&mut self, run: AnalysedRun<'_>) {
-        self.0.catch_up(&Case::new(run));
+        self.0.catch_up(&RunView::new(run));
     }
 
     /// `claims` are the run's flagged claims, without those that a reviewer dismissed.
     pub fn diagnose(&mut self, run: AnalysedRun<'_>, claims: &[FlaggedClaim]) -> Diagnosis {
-        let case = Case::new(run);
-        let mut leads = self.0.leads(&case);
-        let of_claims =
-            rules::unsupported_claims(&case, &claims[..claims.len().min(CLAIMS_WEIGHED)]);
-        // "Done" and a false report beside it are one occurrence, which the report describes better.
-        leads.retain(|lead| {
+        let view = RunView::new(run);
+        let mut findings = self.0.findings(&view);
+        let of_claims = rules::unsupported_claims(&view, &claims[..claims.len().min(MOST_CLAIMS)]);
+        // "Done" and a false report next to it are the same problem. Keep the report, which is more
+        // specific.
+        findings.retain(|finding| {
             !of_claims.iter().any(|it| {
-                it.kind == lead.kind && it.severity <= lead.severity && it.cause <= lead.cause
+                it.kind == finding.kind
+                    && it.severity <= finding.severity
+                    && it.cause <= finding.cause
             })
         });
-        leads.extend(of_claims);
-        let ranked = ranking::rank(leads);
-        let suspects = suspects::behind(&case, &ranked);
+        findings.extend(of_claims);
+        let ranked = ranking::rank(findings);
+        let suspects = suspects::behind(&view, &ranked);
         Diagnosis {
-            findings: ranked.into_iter().map(|it| it.into_finding(&case)).collect(),
-            known: suspects.is_empty().then(|| EndState::of(&case)),
+            findings: ranked.into_iter().map(|it| it.into_finding(&view)).collect(),
+            known: suspects.is_empty().then(|| EndState::of(&view)),
             suspects,
         }
     }
 
-    /// The kinds of the high and medium findings, worst first, for lists of many runs. It weighs
-    /// no claims.
+    /// The kinds of the high and medium findings, worst first, for lists of many runs. Findings
+    /// that need claims are left out.
     pub fn kinds(&mut self, run: AnalysedRun<'_>) -> Vec<FindingKind> {
         let mut kinds = Vec::new();
-        let ranked = ranking::rank(self.0.leads(&Case::new(run)));
-        for lead in ranked.iter().filter(|lead| lead.severity != Severity::Low) {
-            for kind in [lead.kind].into_iter().chain(lead.also.iter().map(|it| it.kind)) {
+        let ranked = ranking::rank(self.0.findings(&RunView::new(run)));
+        for finding in ranked.iter().filter(|finding| finding.severity != Severity::Low) {
+            for kind in [finding.kind].into_iter().chain(finding.also.iter().map(|it| it.kind)) {
                 if !kinds.contains(&kind) {
                     kinds.push(kind);
                 }

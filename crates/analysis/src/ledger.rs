@@ -1,4 +1,4 @@
-//! The one ledger behind every total: calls, tokens, cost and time.
+//! The sums behind every total: calls, tokens, cost and time.
 
 mod counter;
 
@@ -7,9 +7,9 @@ use serde::{Deserialize, Serialize};
 use strum::Display;
 use ts_rs::TS;
 
-pub(crate) use self::counter::{Accounts, Bookkeeper};
+pub(crate) use self::counter::{RunTotals, UsageCounter};
 
-/// What a cost rests on, from the strongest to the weakest.
+/// How a cost was determined, from the most to the least reliable.
 #[derive(
     Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, Display, TS,
 )]
@@ -44,7 +44,7 @@ pub struct Totals {
     pub model_calls: u32,
     pub tool_calls: u32,
     pub tool_errors: u32,
-    /// How many of the errors were told from their wording alone.
+    /// How many of the errors were inferred from their wording alone.
     pub derived_tool_errors: u32,
     pub input_tokens: Option<u64>,
     pub output_tokens: Option<u64>,
@@ -71,7 +71,7 @@ impl Totals {
         sum(recorded, sum(self.estimated_input_tokens, self.estimated_output_tokens))
     }
 
-    /// What a run's `end` states of the whole run wins over the sum of its calls.
+    /// Replaces the sums with the totals that the run's `end` states.
     pub(crate) fn overridden_by(mut self, end: &End) -> Self {
         let usage = end.usage.with_side_calls();
         if usage.input_tokens.is_some() {
@@ -102,7 +102,7 @@ pub(crate) fn round_dollars(dollars: f64) -> f64 {
     (dollars * UNITS_PER_DOLLAR).round() / UNITS_PER_DOLLAR
 }
 
-/// A sum in the making.
+/// The usage of one event, or a running sum of several.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Tally {
     counts: Totals,
@@ -111,7 +111,7 @@ pub(crate) struct Tally {
     priced: Option<CostBasis>,
     /// Whether a call has neither counts nor text to count.
     has_uncounted_call: bool,
-    /// What one call's model was given, without its side calls. It is not summed.
+    /// The input tokens of one model call, without its side calls. It is not summed.
     context_tokens: Option<u64>,
     span: Option<(Timestamp, Timestamp)>,
 }
@@ -170,7 +170,7 @@ impl Tally {
         }
     }
 
-    /// The entry of one event as a model call's, if it is one that counts.
+    /// For the tally of one event: its cost, if it is a model call that counts.
     pub fn call_cost(&self) -> Option<CallCost> {
         let totals = self.totals();
         (totals.model_calls > 0).then_some(CallCost {
@@ -181,7 +181,7 @@ impl Tally {
         })
     }
 
-    /// The size of the context, in the entry of one model call.
+    /// For the tally of one model call: the size of its context.
     pub fn input_tokens(&self) -> Option<u64> {
         self.context_tokens
     }

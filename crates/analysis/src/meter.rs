@@ -1,11 +1,11 @@
-//! Reads events round by round, and keeps the figures and the gauges up to date.
+//! Reads events round by round, and computes each round's metrics and each brake point.
 
 use std::sync::Arc;
 
 use loopscope_trace::{Body, Event, RunHeader};
 
-use crate::agents::{Act, Roster};
-use crate::brakes::{Clock, Repeats, Streaks};
+use crate::agents::{Actor, AgentRegistry};
+use crate::brakes::{Clock, RepeatCounts, Streaks};
 use crate::effects::CallReading;
 use crate::ledger::Tally;
 use crate::state::{RoundChanges, StateTracker};
@@ -18,40 +18,41 @@ use crate::{
 /// What is known of one event.
 #[derive(Clone, Debug)]
 pub(crate) struct EventFacts {
-    pub act: Act,
-    pub entry: Tally,
+    pub actor: Actor,
+    pub tally: Tally,
     pub escalation: Option<Escalation>,
     pub reading: Option<Arc<CallReading>>,
     pub round: u32,
-    /// Where brakes are asked before the event: the round that it was about to work in.
+    /// If brakes are checked before the event: the round that it would belong to.
     pub brake_round: Option<u32>,
 }
 
-/// What decides between a figure and `None`. A later event can change it for all rounds.
+/// Which metrics the run has data for. The others are `None`. A later event can change this for all
+/// rounds.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-struct Visibility {
+struct Availability {
     state: StateBasis,
     escalations: bool,
     model_calls: bool,
 }
 
-/// The parts of a round's figures that depend on [`Visibility`].
+/// The parts of a round's figures that depend on [`Availability`].
 #[derive(Clone, Copy, Debug, Default)]
-struct Readings {
+struct RawCounts {
     changes: RoundChanges,
     levels: EscalationLevels,
 }
 
-impl Readings {
-    fn show(&self, visibility: Visibility, metrics: &mut RoundMetrics) {
-        let changes = self.changes.under(visibility.state);
+impl RawCounts {
+    fn fill_in(&self, availability: Availability, metrics: &mut RoundMetrics) {
+        let changes = self.changes.under(availability.state);
         metrics.state_change_rate = changes.map(|it| it.rate());
         metrics.state_changes = changes.map(|it| it.changed);
         metrics.novel_changes = changes.map(|it| it.novel);
         metrics.keys_touched = changes.map(|it| it.touched);
-        metrics.escalation_levels = Some(self.levels).filter(|_| visibility.escalations);
+        metrics.escalation_levels = Some(self.levels).filter(|_| availability.escalations);
         metrics.escalations = metrics.escalation_levels.map(|levels| levels.escalations());
-        if visibility.model_calls && metrics.totals.model_calls == 0 {
+        if availability.model_calls && metrics.totals.model_calls == 0 {
             (metrics.totals.cost_usd, metrics.totals.cost_basis) = (Some(0.0), CostBasis::Recorded);
         }
     }
@@ -69,23 +70,24 @@ struct OpenRound {
 
 #[derive(Clone, Debug)]
 pub(crate) struct Meter {
-    /// From round 0 on. The last is the open round, as it stood at the last `publish`.
+    /// From round 0 on. The last is the open round, as of the last `refresh`.
     pub rounds: Vec<RoundMetrics>,
     pub history: BrakeHistory,
     pub run: Tally,
     /// One for each closed round.
-    readings: Vec<Readings>,
-    visibility: Visibility,
+    raw_counts: Vec<RawCounts>,
+    availability: Availability,
     open: OpenRound,
     state: StateTracker,
     overlap: Overlap,
     streaks: Streaks,
-    repeats: Repeats,
+    repeats: RepeatCounts,
     clock: Clock,
     escalations: u32,
     ever_passed: bool,
     last_check_passed: bool,
-    /// The round of the latest act that passed a gate, and that round's tokens.
+    /// The round of the latest model call or message that had a brake point, and that round's
+    /// tokens.
     last_worked: (u32, Option<u64>),
 }
 
@@ -95,13 +97,13 @@ impl Meter {
             rounds: vec![RoundMetrics::default()],
             history: BrakeHistory::default(),
             run: Tally::default(),
-            readings: Vec::new(),
-            visibility: Visibility::default(),
+            raw_counts: Vec::new(),
+            availability: Availability::default(),
             open: OpenRound::default(),
             state: StateTracker::new(ignored_keys),
             overlap: Overlap::default(),
             streaks: Streaks::default(),
-            repeats: Repeats::default(),
+            repeats: RepeatCounts::default(),
             clock: Clock::new(header),
             escalations: 0,
             ever_passed: false,
@@ -118,24 +120,30 @@ impl Meter {
         self.state.basis
     }
 
-    /// Takes in one event, whose round is the open one or a later one.
-    pub fn add(&mut self, index: usize, event: &Event, step: &EventFacts, roster: &Roster) {
-        if let Some(round) = step.brake_round {
+    /// Adds one event, whose round is the open one or a later one.
+    pub fn add(
+        &mut self,
+        index: usize,
+        event: &Event,
+        facts: &EventFacts,
+        registry: &AgentRegistry,
+    ) {
+        if let Some(round) = facts.brake_round {
             let point = self.brake_point(index, event, round);
             self.history.points.push(point);
         }
-        if step.round > self.open.number {
-            self.advance(step.round, roster);
+        if facts.round > self.open.number {
+            self.advance(facts.round, registry);
         }
         self.clock.add(index, event);
-        self.run.add(&step.entry);
-        self.open.tally.add(&step.entry);
-        self.open.context_tokens = self.open.context_tokens.max(step.entry.input_tokens());
-        if step.brake_round.is_some() && step.act.deed.is_work() {
-            self.last_worked = (step.round, self.open.tally.totals().tokens());
+        self.run.add(&facts.tally);
+        self.open.tally.add(&facts.tally);
+        self.open.context_tokens = self.open.context_tokens.max(facts.tally.input_tokens());
+        if facts.brake_round.is_some() && facts.actor.activity.is_work() {
+            self.last_worked = (facts.round, self.open.tally.totals().tokens());
             self.repeats.reset_at_brake_point();
         }
-        if let Some(escalation) = step.escalation {
+        if let Some(escalation) = facts.escalation {
             let before = self.open.levels.escalations();
             self.open.levels.count(escalation);
             self.escalations += self.open.levels.escalations() - before;
@@ -146,15 +154,15 @@ impl Meter {
             self.last_check_passed = check.passed.unwrap_or(self.last_check_passed);
             self.ever_passed |= self.last_check_passed;
         }
-        if let Some(reading) = &step.reading {
-            self.repeats.add(step.act.agent, reading.exchange, reading.failed);
+        if let Some(reading) = &facts.reading {
+            self.repeats.add(facts.actor.agent, reading.exchange, reading.failed);
         }
-        self.overlap.add(event, step.round, step.act.agent);
-        self.state.add(event, step.reading.as_deref());
-        self.reveal(Visibility {
+        self.overlap.add(event, facts.round, facts.actor.agent);
+        self.state.add(event, facts.reading.as_deref());
+        self.set_availability(Availability {
             state: self.state.basis,
-            model_calls: self.visibility.model_calls || event.model_call().is_some(),
-            ..self.visibility
+            model_calls: self.availability.model_calls || event.model_call().is_some(),
+            ..self.availability
         });
     }
 
@@ -163,7 +171,7 @@ impl Meter {
         let completed = round.max(self.open.number).saturating_sub(1);
         let mut streaks = self.streaks;
         if round > self.open.number {
-            let changes = self.state.changes().under(self.visibility.state);
+            let changes = self.state.changes().under(self.availability.state);
             streaks.close(&RoundMetrics {
                 round: self.open.number,
                 state_changes: changes.map(|it| it.changed),
@@ -204,15 +212,18 @@ impl Meter {
     }
 
     /// Brings the open round's figures up to date.
-    pub fn publish(&mut self, roster: &Roster, escalations_observable: bool) {
-        self.reveal(Visibility { escalations: escalations_observable, ..self.visibility });
-        self.measure_open_round(roster);
+    pub fn refresh(&mut self, registry: &AgentRegistry, escalations_observable: bool) {
+        self.set_availability(Availability {
+            escalations: escalations_observable,
+            ..self.availability
+        });
+        self.measure_open_round(registry);
         self.history.elapsed_ms = self.clock.elapsed_ms();
     }
 
-    fn measure_open_round(&mut self, roster: &Roster) -> Readings {
+    fn measure_open_round(&mut self, registry: &AgentRegistry) -> RawCounts {
         let by_agent = self.overlap.by_agent.iter().filter_map(|&(agent, share)| {
-            Some(AgentOverlap { agent: roster.name(agent).to_owned(), overlap: share.ratio()? })
+            Some(AgentOverlap { agent: registry.name(agent).to_owned(), overlap: share.ratio()? })
         });
         let mut metrics = RoundMetrics {
             round: self.open.number,
@@ -224,21 +235,21 @@ impl Meter {
             passed: self.open.passed,
             ..RoundMetrics::default()
         };
-        let readings = Readings { changes: self.state.changes(), levels: self.open.levels };
-        readings.show(self.visibility, &mut metrics);
+        let raw_counts = RawCounts { changes: self.state.changes(), levels: self.open.levels };
+        raw_counts.fill_in(self.availability, &mut metrics);
         self.rounds[self.open.number as usize] = metrics;
-        readings
+        raw_counts
     }
 
-    fn advance(&mut self, round: u32, roster: &Roster) {
-        let readings = self.measure_open_round(roster);
-        self.close(readings);
+    fn advance(&mut self, round: u32, registry: &AgentRegistry) {
+        let raw_counts = self.measure_open_round(registry);
+        self.close(raw_counts);
         // A recorded number can skip rounds, of which nothing is known.
         for skipped in self.open.number + 1..round {
             let mut metrics = RoundMetrics { round: skipped, ..RoundMetrics::default() };
-            Readings::default().show(self.visibility, &mut metrics);
+            RawCounts::default().fill_in(self.availability, &mut metrics);
             self.rounds.push(metrics);
-            self.close(Readings::default());
+            self.close(RawCounts::default());
         }
         self.rounds.push(RoundMetrics::default());
         self.open = OpenRound { number: round, ..OpenRound::default() };
@@ -246,20 +257,20 @@ impl Meter {
         self.overlap.begin(round);
     }
 
-    fn close(&mut self, readings: Readings) {
-        let metrics = &self.rounds[self.readings.len()];
+    fn close(&mut self, raw_counts: RawCounts) {
+        let metrics = &self.rounds[self.raw_counts.len()];
         self.streaks.close(metrics);
         self.history.overlaps.push(metrics.message_overlap);
-        self.readings.push(readings);
+        self.raw_counts.push(raw_counts);
     }
 
-    fn reveal(&mut self, visibility: Visibility) {
-        if std::mem::replace(&mut self.visibility, visibility) == visibility {
+    fn set_availability(&mut self, availability: Availability) {
+        if std::mem::replace(&mut self.availability, availability) == availability {
             return;
         }
         self.streaks = Streaks::default();
-        for (readings, metrics) in self.readings.iter().zip(&mut self.rounds) {
-            readings.show(visibility, metrics);
+        for (raw_counts, metrics) in self.raw_counts.iter().zip(&mut self.rounds) {
+            raw_counts.fill_in(availability, metrics);
             self.streaks.close(metrics);
         }
     }

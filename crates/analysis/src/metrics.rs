@@ -15,7 +15,8 @@ pub struct RoundMetrics {
     /// The changes that neither restore nor only reword an earlier value of their key.
     pub novel_changes: Option<u32>,
     pub keys_touched: Option<u32>,
-    /// The share of the round's distinct shingles that the three rounds before had.
+    /// The share of the round's distinct word sequences (shingles) that also occur in the three
+    /// rounds before.
     pub message_overlap: Option<f64>,
     /// The same figure for each agent that wrote something.
     pub agent_overlap: Vec<AgentOverlap>,

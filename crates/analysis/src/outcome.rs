@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
 use crate::WhatIf;
-use crate::agents::Act;
+use crate::agents::Actor;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, TS)]
 pub struct Outcome {
@@ -14,13 +14,13 @@ pub struct Outcome {
     pub reason: Option<String>,
 }
 
-/// Whether a run succeeded. Every rate and every count of successes takes it from here.
+/// Whether a run succeeded. Every success rate and success count uses this definition.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, TS)]
 #[serde(rename_all = "snake_case")]
 pub enum Standing {
-    /// By a check, or by the user's label.
+    /// Confirmed by a check or by the user's label.
     Success,
-    /// By the agent's word alone.
+    /// Only the agent says so.
     ClaimedSuccess,
     /// It failed its check, gave up or broke, or a brake or a limit stopped it.
     Failure,
@@ -32,14 +32,14 @@ impl Standing {
         match status {
             EndStatus::Succeeded if is_checked(basis) => Self::Success,
             EndStatus::Succeeded => Self::ClaimedSuccess,
-            // Whoever cancels a run does not learn how it would have gone.
+            // Nobody knows how a cancelled run would have ended.
             EndStatus::Cancelled if !is_checked(basis) => Self::Unknown,
             EndStatus::Unknown => Self::Unknown,
             _ => Self::Failure,
         }
     }
 
-    /// `None` where the run counts towards no rate.
+    /// `None` if the run is left out of success rates.
     pub fn passed(self) -> Option<bool> {
         match self {
             Self::Success => Some(true),
@@ -48,8 +48,8 @@ impl Standing {
         }
     }
 
-    /// Whether `stop` would have cost a run of this standing its success.
-    pub fn is_lost_by(self, stop: &WhatIf) -> bool {
+    /// Whether `stop` would have ended a successful run before it passed.
+    pub(crate) fn is_lost_by(self, stop: &WhatIf) -> bool {
         matches!(self, Self::Success | Self::ClaimedSuccess)
             && stop.stop_round.is_some()
             && !stop.already_passed
@@ -83,8 +83,9 @@ impl SuccessCount {
         count
     }
 
-    /// The share of the judged runs that succeeded. A failure shows by itself and a success only by
-    /// a check, so runs that nobody checked have no rate, unless all of them failed.
+    /// The share of the judged runs that succeeded. Failures are known without a check but
+    /// successes are not, so a group with no checked run has no rate, unless all of its runs
+    /// failed.
     pub fn rate(self) -> Option<f64> {
         let is_known = self.judged > 0 && (self.has_checked || self.unjudged == 0);
         is_known.then(|| f64::from(self.successes) / f64::from(self.judged))
@@ -98,12 +99,12 @@ pub(crate) struct Ending {
 }
 
 impl Ending {
-    pub fn add(&mut self, event: &Event, act: Act) {
+    pub fn add(&mut self, event: &Event, actor: Actor) {
         match &event.body {
             Body::End(end) => self.end = Some(end.clone()),
             Body::Verification(check) => self.last_check = check.passed.or(self.last_check),
             // The run was resumed.
-            Body::ModelCall(_) if act.deed.is_work() => self.end = None,
+            Body::ModelCall(_) if actor.activity.is_work() => self.end = None,
             _ => {}
         }
     }

@@ -103,7 +103,7 @@ impl PriceBook {
     }
 }
 
-/// A price, and how far it can be trusted. It is partial where a dearer rate is not known.
+/// A price, and how reliable it is. It is partial if a higher rate applies and is not known.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Quote {
     pub usd: f64,
@@ -167,9 +167,9 @@ pub(crate) enum Tariff {
 }
 
 impl Tariff {
-    /// The price of what so many `calls` used together, without their side calls.
+    /// The price of `usage`, which is the total of `calls` calls without their side calls.
     pub fn quote(&self, usage: &Usage, calls: u32, time: Option<Timestamp>) -> Option<Quote> {
-        // Priced as one call, a total would get the dearer rates for long prompts.
+        // Priced as one call, a total would get the higher rates for long prompts.
         let calls = f64::from(calls.max(1));
         let (tokens, tier) = (Tokens::of(usage, calls), usage.service_tier);
         let of_tokens = match self {

@@ -39,7 +39,7 @@ pub(crate) struct KeyCounts {
     pub changed: u32,
     pub novel: u32,
     pub touched: u32,
-    /// The changes, each counted by how far it moved its key, where they are graded.
+    /// The changes, each weighted by its share of new content. Only derived state has this.
     pub moved: Option<f64>,
 }
 
@@ -49,7 +49,7 @@ impl KeyCounts {
     }
 }
 
-/// A round's changes under every basis, as later events can change which one applies.
+/// A round's changes under each [`StateBasis`], as later events can change which one applies.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct RoundChanges {
     written: Option<KeyCounts>,
@@ -123,7 +123,7 @@ impl StateTracker {
             Body::Message(_) if derives => {
                 let write = derived::message_write(event);
                 if let Some((key, _)) = write.filter(|it| !self.ignored.contains(&hash(&it.0))) {
-                    self.derived.hear(&key);
+                    self.derived.add_message(&key);
                     if is_observation(event) {
                         self.basis = StateBasis::Derived;
                     }

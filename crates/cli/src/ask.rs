@@ -39,7 +39,8 @@ pub fn is_interactive() -> bool {
     stdin().is_terminal() && stderr().is_terminal()
 }
 
-/// The next line that the user types. A thread of its own, since a read cannot be called off.
+/// The next line that the user types. It is read on its own thread, since a read cannot be
+/// cancelled.
 pub fn read_line() -> oneshot::Receiver<String> {
     let (sender, line) = oneshot::channel();
     std::thread::spawn(move || {

@@ -8,7 +8,8 @@ use loopscope_studio::{Error, Result, Studio};
 use same_file::Handle;
 use tempfile::NamedTempFile;
 
-/// A file takes its name only once it is whole, so a failure leaves an older one as it was.
+/// A file is written under a temporary name and renamed when complete, so a failure leaves an older
+/// one intact.
 pub enum Destination {
     File(BufWriter<NamedTempFile>, PathBuf),
     Pipe(BufWriter<Box<dyn Write + Send>>, PathBuf),
@@ -72,8 +73,8 @@ impl Write for Destination {
     }
 }
 
-/// Refuses to write over what a command read, by whichever name or link: the files among `names`,
-/// the traces that `runs` came from, and the store.
+/// Refuses to overwrite a command's input, under any name or link: the files among `names`, the
+/// traces that `runs` came from, and the store.
 pub async fn protect_inputs(
     studio: &Studio,
     out: &Path,
@@ -88,7 +89,8 @@ pub async fn protect_inputs(
         let message = format!("{} is {what}, and was not written over", out.display());
         Err(Error::usage(message).hint("Name another file to write."))
     };
-    // By its name, since opening the database would drop this process's locks on it.
+    // Compared by path, since opening and closing the database would release this process's locks
+    // on it.
     if studio.resolver().owns_file(&real) {
         return refusal("part of Loopscope's data folder");
     }

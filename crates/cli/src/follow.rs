@@ -1,4 +1,4 @@
-//! Stays with an executing run at the terminal: shows progress, and puts its questions to the user.
+//! Follows an executing run at the terminal: shows its progress, and asks the user its questions.
 
 use std::time::Duration;
 
@@ -13,7 +13,7 @@ use crate::commands::interruption;
 use crate::output::Output;
 use crate::show;
 
-const PACE: Duration = Duration::from_millis(150);
+const POLL_INTERVAL: Duration = Duration::from_millis(150);
 const PARTIAL_CHARS: usize = 50;
 
 pub fn attendance(output: &Output) -> Attendance {
@@ -32,7 +32,7 @@ pub async fn to_the_end(
     report(output, &finished)
 }
 
-/// Follows the run `id` if this process took it over, and else prints its summary as it stands.
+/// Follows the run `id` if this process executes it, and otherwise prints its current summary.
 pub async fn if_ours(
     studio: &Studio,
     output: &Output,
@@ -91,7 +91,7 @@ pub async fn follow(
     let mut screen = Screen { output, bar, id: &id, told, notices: 0, question: None };
     let mut typing: Option<oneshot::Receiver<String>> = None;
     let mut interrupted = Box::pin(interruption());
-    let mut pace = tokio::time::interval(PACE);
+    let mut poll = tokio::time::interval(POLL_INTERVAL);
     loop {
         tokio::select! {
             finished = running.finished() => {
@@ -116,7 +116,7 @@ pub async fn follow(
                     }
                 }
             }
-            _ = pace.tick() => {
+            _ = poll.tick() => {
                 screen.show(studio.executions().live(&id).await?);
                 if screen.question.is_some() && is_interactive() {
                     typing.get_or_insert_with(read_line);
@@ -146,7 +146,7 @@ impl Screen<'_> {
         }
         self.notices = live.notices.len();
         if let Some(question) = live.question.as_ref().filter(|_| live.question != self.question) {
-            // A moving line would erase what the user types.
+            // The progress line would erase what the user types.
             self.bar.finish_and_clear();
             self.output.note(format!(
                 "{}\n{}",

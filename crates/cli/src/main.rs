@@ -63,7 +63,7 @@ async fn run(command: Command, output: &Output) -> Result<()> {
     let studio = loopscope_studio::Studio::open(&default_home()?).await?;
     let done = command.run(&studio, output).await;
     studio.close().await;
-    // The system takes back a large run's memory far sooner than we could free it piece by piece.
+    // The operating system reclaims a large run's memory much faster than dropping it would.
     std::mem::forget(studio);
     done
 }

@@ -31,20 +31,20 @@ impl Output {
         let written = if self.json {
             write_json(&mut out, value)
         } else {
-            write!(out, "{}", harmless(text(value).trim_end()))
+            write!(out, "{}", sanitised(text(value).trim_end()))
         };
         printed(written.and_then(|()| writeln!(out)).and_then(|()| out.flush()))
     }
 
     /// Prints text that another program reads, such as a patch. Only a terminal gets it cleaned.
     pub fn verbatim(&self, text: &str) -> Result<()> {
-        let text = if io::stdout().is_terminal() { &harmless(text) } else { text };
+        let text = if io::stdout().is_terminal() { &sanitised(text) } else { text };
         printed(io::stdout().write_all(text.as_bytes()).and_then(|()| io::stdout().flush()))
     }
 
     /// Tells the user something on standard error, where it cannot spoil the answer.
     pub fn note(&self, text: impl AsRef<str>) {
-        let _ = writeln!(io::stderr(), "{}", harmless(text.as_ref()));
+        let _ = writeln!(io::stderr(), "{}", sanitised(text.as_ref()));
     }
 
     /// Makes the exit status 1, although there is an answer.
@@ -99,8 +99,8 @@ fn write_json(out: &mut impl Write, value: &impl Serialize) -> io::Result<()> {
     })
 }
 
-/// `text` without escape sequences or other characters that could steer a terminal.
-pub fn harmless(text: &str) -> String {
+/// `text` without escape sequences, control characters or bidirectional overrides.
+pub fn sanitised(text: &str) -> String {
     let reorders =
         |character| matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     // By lines, so that a sequence that is never ended cannot swallow the rest.
@@ -116,12 +116,12 @@ pub fn harmless(text: &str) -> String {
 
 #[cfg(test)]
 mod tests {
-    use super::harmless;
+    use super::sanitised;
 
     #[test]
     fn trace_text_cannot_steer_the_terminal() {
-        assert_eq!(harmless("\x1b[2Jred\x1b[0m\r\x07 循环\u{9b}\u{202e}\n\tb"), "red 循环\n\tb");
-        assert_eq!(harmless("a\x1b]0;title\x07b"), "ab");
-        assert_eq!(harmless("a\x1b]0;never ended\nnext"), "a\nnext");
+        assert_eq!(sanitised("\x1b[2Jred\x1b[0m\r\x07 循环\u{9b}\u{202e}\n\tb"), "red 循环\n\tb");
+        assert_eq!(sanitised("a\x1b]0;title\x07b"), "ab");
+        assert_eq!(sanitised("a\x1b]0;never ended\nnext"), "a\nnext");
     }
 }

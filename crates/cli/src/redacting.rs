@@ -1,4 +1,4 @@
-//! What a file that is written for others leaves out.
+//! The options that choose what reports and exports hide.
 
 #[derive(clap::Args)]
 pub struct Redacting {

@@ -5,7 +5,7 @@ use loopscope_studio::lab::Interval;
 use loopscope_studio::{CostBasis, ImportProblem, Summary, Totals};
 use loopscope_trace::{OutcomeBasis, format_dollars, truncate};
 
-use crate::output::harmless;
+use crate::output::sanitised;
 
 const UNKNOWN: &str = "-";
 
@@ -14,7 +14,7 @@ pub fn table(headings: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> 
     let mut table = Table::new();
     table.load_preset(presets::NOTHING).set_content_arrangement(ContentArrangement::Disabled);
     table.set_header(headings.iter().map(|heading| heading.trim_start_matches('>')));
-    table.add_rows(rows.into_iter().map(|row| row.into_iter().map(|cell| harmless(&cell))));
+    table.add_rows(rows.into_iter().map(|row| row.into_iter().map(|cell| sanitised(&cell))));
     for (column, heading) in table.column_iter_mut().zip(headings) {
         column.set_padding((0, 2));
         if heading.starts_with('>') {
@@ -26,7 +26,7 @@ pub fn table(headings: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> 
 
 /// The beginning of `text` on one line, in at most `width` characters.
 pub fn line(text: &str, width: usize) -> String {
-    let words = harmless(text).split_whitespace().collect::<Vec<_>>().join(" ");
+    let words = sanitised(text).split_whitespace().collect::<Vec<_>>().join(" ");
     if words.chars().count() <= width {
         return words;
     }
@@ -58,7 +58,7 @@ pub fn dollars(usd: Option<f64>) -> String {
     known(usd.map(format_dollars))
 }
 
-/// A cost, with what it rests on where that is not a record.
+/// A cost, followed by its basis unless it was recorded.
 pub fn cost(usd: Option<f64>, basis: CostBasis) -> String {
     match (usd, basis) {
         (None, _) | (_, CostBasis::Recorded) => dollars(usd),
@@ -111,7 +111,8 @@ pub fn summary(run: &Summary) -> String {
     summaries(std::slice::from_ref(run))
 }
 
-/// A run's id in a command that is there to be pasted into a shell. Ids come from traces.
+/// A run's id for a suggested shell command, or `RUN` if it is not safe to paste. Ids come from
+/// traces.
 pub fn argument(id: &str) -> &str {
     let is_plain = id.starts_with(char::is_alphanumeric)
         && id.chars().all(|it| it.is_alphanumeric() || "-_.:".contains(it));

@@ -14,7 +14,7 @@ const FONT: &str = "sans-serif";
 const INK: RGBColor = RGBColor(0x1a, 0x1e, 0x26);
 const MUTED: RGBColor = RGBColor(0x59, 0x61, 0x6f);
 const GRID: RGBColor = RGBColor(0xe2, 0xe5, 0xea);
-/// The window's hues, which colour-blind readers can tell apart.
+/// The same colours as in the window. Colour-blind readers can tell them apart.
 pub(crate) const SERIES: [RGBColor; 6] = [
     RGBColor(0x2a, 0x7f, 0xc4),
     RGBColor(0xc9, 0x82, 0x08),
@@ -27,9 +27,9 @@ const SIZE: (u32, u32) = (960, 480);
 /// A PNG has this many pixels to each of the chart's, so that it is sharp on a dense screen.
 const PNG_SCALE: u32 = 2;
 
-pub struct Chart(Subject);
+pub struct Chart(ChartKind);
 
-enum Subject {
+enum ChartKind {
     Rounds(Vec<Panel>),
     Sweep(Frontier),
 }
@@ -39,11 +39,11 @@ type Drawn<B> = std::result::Result<(), DrawingAreaErrorKind<<B as DrawingBacken
 impl Chart {
     /// The four metrics by round: as bars for one run, and as a line each for several.
     pub(crate) fn of_rounds(runs: &[Run<'_>]) -> Self {
-        Self(Subject::Rounds(rounds::panels(runs)))
+        Self(ChartKind::Rounds(rounds::panels(runs)))
     }
 
     pub(crate) fn of_sweep(sweep: &loopscope_analysis::lab::Sweep) -> Self {
-        Self(Subject::Sweep(Frontier::of(sweep)))
+        Self(ChartKind::Sweep(Frontier::of(sweep)))
     }
 
     pub fn svg(&self) -> Result<String> {
@@ -72,8 +72,8 @@ impl Chart {
             .map_err(|_| failed("its font is unreadable"))?;
         area.fill(&WHITE).map_err(failed)?;
         match &self.0 {
-            Subject::Rounds(panels) => rounds::draw(panels, &area, scale),
-            Subject::Sweep(frontier) => frontier.draw(&area, scale),
+            ChartKind::Rounds(panels) => rounds::draw(panels, &area, scale),
+            ChartKind::Sweep(frontier) => frontier.draw(&area, scale),
         }
         .and_then(|()| area.present())
         .map_err(failed)
@@ -93,7 +93,7 @@ fn whole_number(tick: &f64) -> String {
     if tick.fract() == 0.0 { format!("{}", tick.abs()) } else { String::new() }
 }
 
-fn lettering(size: u32, colour: &RGBColor) -> TextStyle<'_> {
+fn text_style(size: u32, colour: &RGBColor) -> TextStyle<'_> {
     (FONT, size).into_font().color(colour)
 }
 

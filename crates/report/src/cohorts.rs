@@ -43,7 +43,7 @@ pub struct Cohort {
     pub cost_p50_usd: Option<f64>,
     pub cost_p90_usd: Option<f64>,
     pub cost_max_usd: Option<f64>,
-    /// What the judged runs cost, failures included, over their successes.
+    /// What the judged runs cost, failures included, divided by their successes.
     pub cost_per_success_usd: Option<f64>,
     pub cost_since_progress_usd: Option<f64>,
 }

@@ -14,9 +14,9 @@ const STYLE: &str = include_str!("html/report.css");
 
 pub struct Report {
     title: String,
-    /// What stands above the chart, and what stands below it.
-    lead: Markup,
-    rest: Markup,
+    /// The content above and below the chart.
+    above_chart: Markup,
+    below_chart: Markup,
     pub chart: Chart,
 }
 
@@ -34,9 +34,9 @@ impl Report {
                 }
                 body {
                     h1 { (self.title) }
-                    (self.lead)
+                    (self.above_chart)
                     figure { (PreEscaped(self.chart.svg()?)) }
-                    (self.rest)
+                    (self.below_chart)
                     footer { "Made with Loopscope " (env!("CARGO_PKG_VERSION")) ". A dash means unknown." }
                 }
             }

@@ -1,4 +1,4 @@
-//! Holding runs to brakes and findings, as a step in continuous integration.
+//! Checks runs against brakes and findings, as a step in continuous integration.
 
 use loopscope_analysis::{Brakes, CostBasis, Finding, FindingKind, Severity};
 use serde::Serialize;
@@ -19,7 +19,7 @@ pub struct Checks {
 #[derive(Clone, Debug, Serialize)]
 pub struct CheckReport {
     pub checked: usize,
-    /// How many runs were held to a budget by counts that are lower bounds.
+    /// How many runs were checked against a budget with counts that are only lower bounds.
     pub lower_bounds: usize,
     pub failures: Vec<CheckFailure>,
 }
@@ -31,7 +31,7 @@ pub struct CheckFailure {
     pub check: String,
     pub round: u32,
     pub message: String,
-    /// Whether the run's record is too poor to tell, as when its model has no price.
+    /// Whether the run has too little data to tell, as when its model has no price.
     pub unjudged: bool,
 }
 

@@ -15,8 +15,8 @@ use crate::home::Home;
 use crate::sync::locked;
 use crate::{Error, Result};
 
-/// Keys further apart than this are not taken for a slip of the finger.
-const LEAST_LIKENESS: f64 = 0.75;
+/// A known key is suggested for a misspelt one only if it is at least this similar.
+const LEAST_SIMILARITY: f64 = 0.75;
 
 pub(crate) struct Config {
     path: PathBuf,
@@ -29,8 +29,8 @@ pub(crate) struct Config {
 
 impl Config {
     fn parse(path: PathBuf, text: String) -> Result<Self> {
-        let wrong = |error| mistake(&path, &text, &error);
-        // A key that we passed over could leave calls going to a provider's default address.
+        let wrong = |error| parse_error(&path, &text, &error);
+        // Unknown keys are errors: a misspelt one could send calls to a provider's default address.
         toml::from_str::<ConfigSections>(&text).map_err(wrong)?;
         let table: toml::Table = text.parse().map_err(wrong)?;
         let prices = table.get("prices").map(ToString::to_string).unwrap_or_default();
@@ -47,8 +47,9 @@ impl Config {
     }
 }
 
-/// It names the line and does not quote it, since a key may have been pasted there.
-fn mistake(path: &std::path::Path, text: &str, error: &toml::de::Error) -> Error {
+/// The error for an invalid file. It does not quote the line, since an API key may have been pasted
+/// there.
+fn parse_error(path: &std::path::Path, text: &str, error: &toml::de::Error) -> Error {
     let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
     let (line, message) = (before.matches('\n').count() + 1, error.message());
     let mut quoted = message.split('`').skip(1).step_by(2);
@@ -56,14 +57,14 @@ fn mistake(path: &std::path::Path, text: &str, error: &toml::de::Error) -> Error
         return invalid(path, format!("line {line}: {message}"));
     };
     let known: Vec<_> = quoted.collect();
-    let likeness =
+    let similarity =
         |key: &str| match key.split('_').any(|word| unknown.split(['_', '-']).any(|it| it == word))
         {
             true => 1.0 + strsim::jaro(unknown, key) + f64::from(key.contains('_')),
             false => strsim::jaro(&unknown.to_lowercase(), key),
         };
-    let nearest = known.iter().max_by(|one, other| likeness(one).total_cmp(&likeness(other)));
-    let hint = match nearest.filter(|key| likeness(key) >= LEAST_LIKENESS) {
+    let nearest = known.iter().max_by(|one, other| similarity(one).total_cmp(&similarity(other)));
+    let hint = match nearest.filter(|key| similarity(key) >= LEAST_SIMILARITY) {
         Some(key) => format!("Did you mean `{key}`? The settings here are {}.", known.join(", ")),
         None => format!("The settings here are {}.", known.join(", ")),
     };
@@ -87,7 +88,7 @@ impl ConfigFile {
         Self { home, last_read: Arc::default() }
     }
 
-    /// The configuration as the file stands now, so that an edit needs no restart.
+    /// The current configuration. The file is read each time, so that an edit needs no restart.
     pub(crate) fn read(&self) -> Result<Arc<Config>> {
         let path = self.home.path().join("config.toml");
         let text = match std::fs::read(&path) {

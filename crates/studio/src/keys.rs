@@ -1,4 +1,4 @@
-//! Providers' keys, from the environment or the system's keychain. We never hold one on disk.
+//! Providers' API keys, from the environment or the system's keychain. We never write one to disk.
 
 use std::collections::{BTreeSet, HashMap};
 use std::io::{self, Write};
@@ -14,11 +14,12 @@ use crate::home::Home;
 use crate::{Error, Result};
 
 const SERVICE: &str = "loopscope";
-/// Which variables the keychain stands in for. Asking it for others could make it prompt the user.
+/// The stored value that lists the variables with a key in the keychain. Asking the keychain for
+/// others could prompt the user.
 const IN_KEYCHAIN: &str = "keychain_variables";
 const SALT_FILE: &str = "loopscope.salt";
 
-/// Tells a variable's name from a key that was pasted in its place.
+/// Rejects an API key that was pasted in place of its variable's name.
 pub(crate) fn check_variable_name(name: &str) -> Result<()> {
     let fits = |byte: u8| byte.is_ascii_uppercase() || byte.is_ascii_digit() || byte == b'_';
     if !name.is_empty() && name.bytes().all(fits) {
@@ -44,7 +45,8 @@ fn salt(home: &Path) -> Result<[u8; 32]> {
         file.as_file().sync_all()?;
         Ok(file.persist_noclobber(&path).map(drop)?)
     };
-    // Another process may have been first. On a full disk, the salt serves this once.
+    // Another process may have saved its salt first. If the disk is full, ours is used without
+    // being saved.
     Ok(keep().err().and_then(|_| read()).unwrap_or(salt))
 }
 
@@ -57,7 +59,7 @@ pub struct Keys {
 }
 
 impl Keys {
-    /// Knows the secrets that the environment and the keychain hold now.
+    /// A redactor for the secrets that are now in the environment and the keychain.
     pub(crate) async fn redactor(&self) -> Result<Redactor> {
         let environment = std::env::vars_os()
             .filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));

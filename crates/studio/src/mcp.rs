@@ -18,7 +18,7 @@ const CHARACTERS_PER_PAGE: usize = 8000;
 impl Studio {
     /// Answers an MCP client on standard input and output, until it goes away.
     pub async fn serve_mcp(&self) -> crate::Result<()> {
-        let serving = Tools { lists: self.clone(), runs: self.redacted().await? }
+        let serving = Tools { unredacted: self.clone(), redacted: self.redacted().await? }
             .serve(rmcp::transport::stdio())
             .await;
         serving.map_err(Error::failed)?.waiting().await.map(drop).map_err(Error::from)
@@ -27,16 +27,19 @@ impl Studio {
 
 #[derive(Clone)]
 struct Tools {
-    /// It knows which runs there are. No text of its answers is passed on.
-    lists: Studio,
-    runs: Studio,
+    /// Reads runs unredacted, so it is used only to find them. None of their text is passed on.
+    unredacted: Studio,
+    redacted: Studio,
 }
 
 impl Tools {
-    /// What the user wrote about a run is kept apart from it, and may quote its secrets.
+    /// Redacts `answer`. Reviews and notes are stored apart from the run, and may quote its
+    /// secrets.
     async fn without_secrets(&self, id: &str, mut answer: Value) -> crate::Result<Value> {
-        let run = self.runs.reader().load(id).await?;
-        if let Some(redaction) = run.redaction.as_ref().or(self.runs.reader().redaction.as_ref()) {
+        let run = self.redacted.reader().load(id).await?;
+        if let Some(redaction) =
+            run.redaction.as_ref().or(self.redacted.reader().redaction.as_ref())
+        {
             redaction.json(&mut answer);
         }
         Ok(answer)
@@ -54,9 +57,9 @@ impl Tools {
         loop {
             let request =
                 SearchRequest { q: text.into(), run: run.map(Into::into), limit: Some(limit) };
-            let (found, mut hits) = (self.lists.views().search(&request).await?, Vec::new());
+            let (found, mut hits) = (self.unredacted.views().search(&request).await?, Vec::new());
             for hit in found.hits {
-                let run = self.runs.reader().load(&hit.run).await?;
+                let run = self.redacted.reader().load(&hit.run).await?;
                 hits.extend(if run.redaction.is_some() {
                     hit.again_in(&run, text)
                 } else {
@@ -72,9 +75,9 @@ impl Tools {
 }
 
 /// JSON, or what went wrong in words that the agent can act on.
-type Answer = Result<String, String>;
+type ToolResult = Result<String, String>;
 
-async fn answer<T: Serialize>(work: impl Future<Output = crate::Result<T>>) -> Answer {
+async fn answer<T: Serialize>(work: impl Future<Output = crate::Result<T>>) -> ToolResult {
     let explain = |error: Error| [error.message, error.hint.unwrap_or_default()].join("\n");
     serde_json::to_string(&work.await.map_err(explain)?).map_err(|error| error.to_string())
 }
@@ -89,7 +92,7 @@ struct Page {
 }
 
 impl Page {
-    /// A page of none would name itself as the next for ever.
+    /// At least 1, since an empty page's `next_offset` would never advance.
     fn size(self) -> usize {
         self.limit.unwrap_or(PAGE).clamp(1, LARGEST_PAGE)
     }
@@ -102,7 +105,7 @@ impl Page {
         self.offset.saturating_add(self.size())
     }
 
-    /// `items` must reach one past this page's end wherever there are more.
+    /// If there is a next page, `items` must include at least its first item.
     fn of<T: Serialize>(self, items: &[T]) -> Value {
         let next_offset = Some(self.end()).filter(|&end| end < items.len());
         json!({"items": self.paging().of(items).collect::<Vec<_>>(), "next_offset": next_offset})
@@ -181,7 +184,7 @@ struct WhatIf {
 impl Tools {
     /// List runs, newest first, with their outcome, rounds, cost and kinds of finding.
     #[tool(annotations(read_only_hint = true))]
-    async fn list_runs(&self, Parameters(ask): Parameters<ListRuns>) -> Answer {
+    async fn list_runs(&self, Parameters(ask): Parameters<ListRuns>) -> ToolResult {
         let filter = RunFilter {
             q: ask.matching,
             finding: ask.finding,
@@ -190,10 +193,13 @@ impl Tools {
         };
         answer(async {
             let mut runs = Vec::new();
-            for listed in self.lists.list().matching(&filter).await? {
+            for listed in self.unredacted.list().matching(&filter).await? {
                 let is_skipped = filter.q.is_none() && runs.len() < ask.page.offset;
-                let run =
-                    if is_skipped { listed } else { self.runs.summaries().get(&listed.id).await? };
+                let run = if is_skipped {
+                    listed
+                } else {
+                    self.redacted.summaries().get(&listed.id).await?
+                };
                 // The words are matched again without the secrets, so that none can be guessed.
                 runs.extend(filter.matches_words(&run).then_some(run));
                 if runs.len() > ask.page.end() {
@@ -207,12 +213,12 @@ impl Tools {
 
     /// Each round's state-change rate, message overlap, escalations and cost. Null is unknown.
     #[tool(annotations(read_only_hint = true))]
-    async fn metrics(&self, Parameters(OfRun { run, page }): Parameters<OfRun>) -> Answer {
+    async fn metrics(&self, Parameters(OfRun { run, page }): Parameters<OfRun>) -> ToolResult {
         answer(async {
             let mut metrics = self
-                .runs
+                .redacted
                 .views()
-                .metrics(&self.lists.resolver().resolve_stored(&run).await?)
+                .metrics(&self.unredacted.resolver().resolve_stored(&run).await?)
                 .await?;
             let rounds = page.of(&std::mem::take(&mut metrics.rounds));
             Ok(with(metrics, "rounds", rounds))
@@ -222,9 +228,9 @@ impl Tools {
 
     /// Why a run went wrong, worst first, with the steps that show it and what would have helped.
     #[tool(annotations(read_only_hint = true))]
-    async fn findings(&self, Parameters(OfRun { run, page }): Parameters<OfRun>) -> Answer {
+    async fn findings(&self, Parameters(OfRun { run, page }): Parameters<OfRun>) -> ToolResult {
         answer(async {
-            let diagnosis = self.runs.diagnoser().diagnose(&self.lists.resolver().resolve_stored(&run).await?).await?;
+            let diagnosis = self.redacted.diagnoser().diagnose(&self.unredacted.resolver().resolve_stored(&run).await?).await?;
             Ok(json!({"findings": page.of(&diagnosis.findings), "suspects": page.of(&diagnosis.suspects), "known": diagnosis.known}))
         })
         .await
@@ -235,10 +241,10 @@ impl Tools {
     async fn changes(
         &self,
         Parameters(OfChanges { at, path, of }): Parameters<OfChanges>,
-    ) -> Answer {
+    ) -> ToolResult {
         answer(async {
-            let id = self.lists.resolver().resolve_stored(&of.run).await?;
-            let mut changes = self.runs.views().changes(&id, at).await?;
+            let id = self.unredacted.resolver().resolve_stored(&of.run).await?;
+            let mut changes = self.redacted.views().changes(&id, at).await?;
             let Some(path) = path else {
                 changes.files.iter_mut().for_each(|file| (file.diff, file.content) = (None, None));
                 let (files, checks) = (of.page.of(&changes.files), of.page.of(&changes.checks));
@@ -256,11 +262,15 @@ impl Tools {
 
     /// A run's events in short. The offset is the position of the first step.
     #[tool(annotations(read_only_hint = true))]
-    async fn steps(&self, Parameters(OfRun { run, page }): Parameters<OfRun>) -> Answer {
+    async fn steps(&self, Parameters(OfRun { run, page }): Parameters<OfRun>) -> ToolResult {
         answer(async {
-            self.runs
+            self.redacted
                 .views()
-                .step_page(&self.lists.resolver().resolve_stored(&run).await?, None, page.paging())
+                .step_page(
+                    &self.unredacted.resolver().resolve_stored(&run).await?,
+                    None,
+                    page.paging(),
+                )
                 .await
         })
         .await
@@ -271,9 +281,9 @@ impl Tools {
     async fn read_step(
         &self,
         Parameters(OfStep { run, step, offset }): Parameters<OfStep>,
-    ) -> Answer {
+    ) -> ToolResult {
         answer(async {
-            let run = self.runs.reader().load(&self.lists.resolver().resolve_stored(&run).await?).await?;
+            let run = self.redacted.reader().load(&self.unredacted.resolver().resolve_stored(&run).await?).await?;
             let event = run.events().get(step).ok_or_else(|| crate::views::steps::no_such_step(&run, step))?;
             let whole = serde_json::to_string(event).map_err(Error::failed)?;
             let mut rest = whole.chars().skip(offset);
@@ -285,16 +295,19 @@ impl Tools {
 
     /// Who first wrote a text in a run, whether it had a source, and what came to rest on it.
     #[tool(annotations(read_only_hint = true))]
-    async fn provenance(&self, Parameters(OfClaim { claim, of }): Parameters<OfClaim>) -> Answer {
+    async fn provenance(
+        &self,
+        Parameters(OfClaim { claim, of }): Parameters<OfClaim>,
+    ) -> ToolResult {
         answer(async {
-            let id = self.lists.resolver().resolve_stored(&of.run).await?;
+            let id = self.unredacted.resolver().resolve_stored(&of.run).await?;
             let Some(text) = claim else {
                 let listed =
-                    self.runs.tracer().claims(&id, of.page.end().saturating_add(1)).await?;
+                    self.redacted.tracer().claims(&id, of.page.end().saturating_add(1)).await?;
                 let listed = json!({"claims": of.page.of(&listed.claims), "counts": listed.counts});
                 return self.without_secrets(&id, listed).await;
             };
-            let traced = self.runs.tracer().trace(&id, &Subject::Text(text)).await?;
+            let traced = self.redacted.tracer().trace(&id, &Subject::Text(text)).await?;
             let Some(found) = traced.claims.first() else {
                 return Ok(json!({"similar": of.page.of(&traced.similar)}));
             };
@@ -305,10 +318,13 @@ impl Tools {
 
     /// Find the events that wrote a phrase, in one run or in all.
     #[tool(annotations(read_only_hint = true))]
-    async fn search(&self, Parameters(Search { text, run, page }): Parameters<Search>) -> Answer {
+    async fn search(
+        &self,
+        Parameters(Search { text, run, page }): Parameters<Search>,
+    ) -> ToolResult {
         answer(async {
             let run = match run {
-                Some(run) => Some(self.lists.resolver().resolve_stored(&run).await?),
+                Some(run) => Some(self.unredacted.resolver().resolve_stored(&run).await?),
                 None => None,
             };
             Ok(page.of(&self.hits(&text, run.as_deref(), page.end().saturating_add(1)).await?))
@@ -321,18 +337,18 @@ impl Tools {
     async fn what_if(
         &self,
         Parameters(WhatIf { brakes, runs, page }): Parameters<WhatIf>,
-    ) -> Answer {
+    ) -> ToolResult {
         answer(async {
             let mut ids = Vec::new();
             for run in &runs {
-                ids.push(self.lists.resolver().resolve_stored(run).await?);
+                ids.push(self.unredacted.resolver().resolve_stored(run).await?);
             }
             let runs = if ids.is_empty() { RunChoice::default() } else { RunChoice::of(ids) };
-            let mut report = self.lists.lab().what_if(&WhatIfRequest { runs, brakes }).await?;
+            let mut report = self.unredacted.lab().what_if(&WhatIfRequest { runs, brakes }).await?;
             report.runs.retain(|run| run.result.stop_round.is_some());
             report.caveats.truncate(PAGE);
             for run in report.runs.iter_mut().take(page.end()).skip(page.offset) {
-                run.name = self.runs.summaries().get(&run.id).await?.name;
+                run.name = self.redacted.summaries().get(&run.id).await?.name;
             }
             let stopped = page.of(&std::mem::take(&mut report.runs));
             Ok(with(report, "runs", stopped))

@@ -1,4 +1,4 @@
-//! Cohorts, reports and exports: runs in forms that leave the studio.
+//! Cohorts, reports and exports: the forms in which runs are shared with others.
 
 mod export;
 mod user_data;
@@ -78,16 +78,16 @@ impl Sharing {
             let message = format!("a report is on 1 to {MOST_COMPARED} runs, not {}", ids.len());
             return Err(Error::usage(message).hint("For many runs, see `cohorts` and `sweep`."));
         }
-        let (outside, mut shared) = (self.redacted(request.redact).await?, Vec::new());
+        let (redacted, mut shared) = (self.redacted(request.redact).await?, Vec::new());
         for summary in self.summaries.get_many(ids).await? {
-            shared.push(outside.shared(summary).await?);
+            shared.push(redacted.shared(summary).await?);
         }
         let findings = match ids {
-            [id] => Diagnoser::new(&outside.reader).diagnose(id).await?.findings,
+            [id] => Diagnoser::new(&redacted.reader).diagnose(id).await?.findings,
             _ => Vec::new(),
         };
         let draw = move || {
-            let runs: Vec<_> = shared.iter().map(Shared::run).collect();
+            let runs: Vec<_> = shared.iter().map(SharedRun::run).collect();
             format.render(&match runs[..] {
                 [run] => Report::of_run(run, &findings),
                 _ => Report::of_comparison(&runs),
@@ -100,15 +100,15 @@ impl Sharing {
         Ok(Self { reader: self.reader.redacted(&self.keys, redact).await?, ..self.clone() })
     }
 
-    async fn shared(&self, summary: Summary) -> Result<Shared> {
+    async fn shared(&self, summary: Summary) -> Result<SharedRun> {
         let loaded = self.reader.load_uncached(&summary.id).await?;
         let Some(redaction) = loaded.redaction.clone() else {
-            return Ok(Shared { loaded, facts: facts(summary) });
+            return Ok(SharedRun { loaded, facts: facts(summary) });
         };
         let (summaries, run) = (self.summaries.clone(), loaded.clone());
         let hidden = tokio::task::spawn_blocking(move || summaries.of_loaded(&run)).await?;
         let id = redaction.text(&hidden.id).into_owned();
-        Ok(Shared { loaded, facts: facts(Summary { id, ..hidden }) })
+        Ok(SharedRun { loaded, facts: facts(Summary { id, ..hidden }) })
     }
 }
 
@@ -122,12 +122,12 @@ impl SweepReport {
     }
 }
 
-struct Shared {
+struct SharedRun {
     loaded: Arc<LoadedRun>,
     facts: RunFacts,
 }
 
-impl Shared {
+impl SharedRun {
     fn run(&self) -> Run<'_> {
         let Self { loaded, facts } = self;
         Run { facts, header: loaded.header(), events: loaded.events(), analysis: &loaded.analysis }

@@ -1,13 +1,13 @@
-//! Holding a recorded run to its limits, and saying where its record cannot tell.
+//! Checks a finished run against limits, and reports those that its trace has too little data for.
 
 use super::{Brake, BrakeHistory, BrakeInputs, BrakePoint, Brakes, Trip};
 use crate::Totals;
 
-/// A limit that a run's record is too poor to be held to.
+/// A limit that cannot be checked, because the run's trace lacks the data.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Unjudged {
     pub brake: Brake,
-    /// What the record lacks, and what would mend that.
+    /// What is missing and, where the user can supply it, how.
     pub reason: String,
 }
 
@@ -15,13 +15,13 @@ const NO_PRICE: &str = "Add the model's price under [prices] in config.toml, or 
     with --assume-model";
 
 impl BrakeHistory {
-    /// The first limit that the run broke. A live brake is asked only before a call, so this also
-    /// looks at how the run stood at its end.
+    /// The first limit that the run broke. Brakes are checked only before a call, so this also
+    /// checks the run's final totals.
     pub fn first_violation(&self, brakes: &Brakes) -> Option<Trip> {
         self.trip(brakes).or_else(|| {
             let end = self.at_end()?;
             let (inputs, seconds) = (&end.inputs, |millis: f64| millis / 1e3);
-            // A run that ends on a budget has kept to it.
+            // A run that ends exactly at a limit has not exceeded it.
             let broken = [
                 (Brake::MaxRounds, is_over(brakes.max_rounds, Some(inputs.rounds))),
                 (Brake::MaxCost, is_over(brakes.max_cost, inputs.cost_usd)),
@@ -47,14 +47,14 @@ impl BrakeHistory {
         })
     }
 
-    /// The budgets that the run may have broken without its record showing it.
+    /// The budgets that the run may have exceeded without its trace showing it.
     pub fn unjudged(&self, brakes: &Brakes) -> Vec<Unjudged> {
         if self.is_unanswered() {
             return Vec::new();
         }
-        let (accounts, whole) = (&self.accounts, &self.accounts.whole);
-        let likely_usd = whole.cost_usd.map(|usd| usd + accounts.uncounted_usd);
-        let likely_tokens = whole.tokens().map(|it| it.saturating_add(accounts.uncounted_tokens));
+        let (run_totals, whole) = (&self.run_totals, &self.run_totals.whole);
+        let likely_usd = whole.cost_usd.map(|usd| usd + run_totals.uncounted_usd);
+        let likely_tokens = whole.tokens().map(|it| it.saturating_add(run_totals.uncounted_tokens));
         let cost = match (whole.cost_usd, whole.unpriced_calls) {
             _ if brakes.max_cost.is_none() || is_over(brakes.max_cost, whole.cost_usd) => None,
             (None, 0) => Some("the run records no model call and no cost".into()),
@@ -72,7 +72,7 @@ impl BrakeHistory {
             let text = |it| format!("its counts are incomplete, and by its text it used {it}");
             likely.map(text).or_else(no_tokens)
         });
-        let round_tokens = brakes.max_round_tokens.filter(|_| accounts.summed.tokens().is_none());
+        let round_tokens = brakes.max_round_tokens.filter(|_| run_totals.summed.tokens().is_none());
         let deadline = brakes.deadline.filter(|_| self.elapsed_ms.is_none());
         let reasons = [
             (Brake::MaxCost, cost),
@@ -85,19 +85,19 @@ impl BrakeHistory {
         reasons.into_iter().filter_map(known).collect()
     }
 
-    /// A budget that might have stopped the run before the gate `stop`, or at all if there is
-    /// none, for all that the record shows.
+    /// A budget that, given the missing data, might have stopped the run before the point `stop`,
+    /// or anywhere if `stop` is `None`.
     pub(super) fn unjudged_before(
         &self,
         brakes: &Brakes,
         stop: Option<&BrakePoint>,
     ) -> Option<Brake> {
-        let (accounts, whole, summed) =
-            (&self.accounts, &self.accounts.whole, &self.accounts.summed);
+        let (run_totals, whole, summed) =
+            (&self.run_totals, &self.run_totals.whole, &self.run_totals.summed);
         let unpriced = stop.map_or(summed.unpriced_calls, |point| point.inputs.unpriced_calls);
-        // Counts that were never written, or only on the run's `end`, reach no gate.
-        let likely_usd = whole.cost_usd.map(|usd| usd + accounts.uncounted_usd);
-        let likely_tokens = whole.tokens().map(|it| it.saturating_add(accounts.uncounted_tokens));
+        // Brake points do not see counts that are missing, or that only the run's `end` states.
+        let likely_usd = whole.cost_usd.map(|usd| usd + run_totals.uncounted_usd);
+        let likely_tokens = whole.tokens().map(|it| it.saturating_add(run_totals.uncounted_tokens));
         let cost = match likely_usd.filter(|_| whole.unpriced_calls == 0) {
             Some(usd) if !is_over(brakes.max_cost, Some(usd)) => false,
             Some(_) if unpriced == 0 => {
@@ -120,13 +120,13 @@ impl BrakeHistory {
 
     /// Whether only the user has spoken, as in a session that was opened and left.
     fn is_unanswered(&self) -> bool {
-        let Totals { messages, model_calls, tool_calls, .. } = self.accounts.whole;
+        let Totals { messages, model_calls, tool_calls, .. } = self.run_totals.whole;
         self.points.is_empty() && messages > 0 && model_calls + tool_calls == 0
     }
 
-    /// The last gate, with the readings of the finished run.
+    /// A brake point after the last event, with the totals of the whole run.
     fn at_end(&self) -> Option<BrakePoint> {
-        let (point, whole) = (self.end?, &self.accounts.whole);
+        let (point, whole) = (self.end?, &self.run_totals.whole);
         let rounds = self.overlaps.len() as u32;
         let inputs = BrakeInputs {
             rounds,
@@ -140,6 +140,6 @@ impl BrakeHistory {
     }
 }
 
-fn is_over<N: PartialOrd>(limit: Option<N>, reading: Option<N>) -> bool {
-    limit.zip(reading).is_some_and(|(limit, reading)| reading > limit)
+fn is_over<N: PartialOrd>(limit: Option<N>, value: Option<N>) -> bool {
+    limit.zip(value).is_some_and(|(limit, value)| value > limit)
 }

@@ -1,4 +1,4 @@
-//! The one check of limits against gauges.
+//! Decides which brake trips, and words the reason.
 
 use std::time::Duration;
 
@@ -46,8 +46,8 @@ impl Trip {
     }
 }
 
-fn reached<N: PartialOrd>(limit: Option<N>, reading: impl Into<Option<N>>) -> bool {
-    limit.is_some_and(|limit| reading.into().is_some_and(|reading| reading >= limit))
+fn reached<N: PartialOrd>(limit: Option<N>, value: impl Into<Option<N>>) -> bool {
+    limit.is_some_and(|limit| value.into().is_some_and(|value| value >= limit))
 }
 
 impl Brakes {
@@ -88,11 +88,12 @@ impl Brakes {
         })
     }
 
-    /// Whether the overlap was as high in enough rounds before the last completed one.
+    /// Whether the overlap also reached the limit in enough rounds just before the last completed
+    /// one.
     fn overlap_held(&self, inputs: &BrakeInputs, overlaps: &[Option<f64>]) -> bool {
         let needed = self.overlap_rounds.unwrap_or(DEFAULT_OVERLAP_ROUNDS);
-        let Some(before_row) = inputs.rounds.checked_sub(needed) else { return false };
-        (before_row + 1..inputs.rounds)
+        let Some(before_streak) = inputs.rounds.checked_sub(needed) else { return false };
+        (before_streak + 1..inputs.rounds)
             .all(|round| reached(self.max_overlap, overlaps.get(round as usize).copied().flatten()))
     }
 

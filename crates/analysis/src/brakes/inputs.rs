@@ -1,4 +1,4 @@
-//! What brakes look at, and the counters behind it.
+//! The values that brakes compare with their limits, and the counters behind them.
 
 use foldhash::HashMap;
 use loopscope_trace::{Event, Origin, RunHeader, Timestamp};
@@ -7,7 +7,7 @@ use crate::agents::AgentId;
 use crate::effects::Exchange;
 use crate::{CostBasis, RoundMetrics};
 
-/// A run's readings just before a model call. They depend on no brake's setting.
+/// A run's figures at a brake point. They do not depend on which brakes are set.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) struct BrakeInputs {
     /// Completed rounds.
@@ -25,7 +25,7 @@ pub(crate) struct BrakeInputs {
     pub rounds_without_improvement: u32,
     /// The message overlap of the last completed round.
     pub overlap: Option<f64>,
-    /// The longest row of one call and result that was reached since the previous gate.
+    /// The most consecutive repeats of one call and result since the previous brake point.
     pub same_call: u32,
     /// The most failures of any one call.
     pub same_failure: u32,
@@ -33,7 +33,8 @@ pub(crate) struct BrakeInputs {
     pub verified: bool,
 }
 
-/// Rows of completed rounds. A round whose figure is unknown ends the row.
+/// Counts of consecutive completed rounds. An unknown state change resets its count, and a round
+/// without a score leaves `without_improvement` as it is.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Streaks {
     pub without_progress: u32,
@@ -51,7 +52,7 @@ impl Streaks {
             self.without_improvement = if improved { 0 } else { self.without_improvement + 1 };
         }
         if round.round > 0 {
-            let extended = |row: u32, changes| if changes == Some(0) { row + 1 } else { 0 };
+            let extended = |streak: u32, changes| if changes == Some(0) { streak + 1 } else { 0 };
             self.without_progress = extended(self.without_progress, round.state_changes);
             self.without_novelty = extended(self.without_novelty, round.novel_changes);
             self.overlap = round.message_overlap;
@@ -60,20 +61,20 @@ impl Streaks {
 }
 
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Repeats {
+pub(crate) struct RepeatCounts {
     pub same_call: u32,
     pub same_failure: u32,
-    latest_row: u32,
-    rows: HashMap<Option<AgentId>, (Exchange, u32)>,
+    latest_streak: u32,
+    streaks: HashMap<Option<AgentId>, (Exchange, u32)>,
     failures: HashMap<u64, u32>,
 }
 
-impl Repeats {
+impl RepeatCounts {
     pub fn add(&mut self, agent: Option<AgentId>, exchange: Exchange, failed: bool) {
-        let row = self.rows.entry(agent).or_insert((exchange, 0));
-        *row = (exchange, if row.0 == exchange { row.1 + 1 } else { 1 });
-        self.latest_row = row.1;
-        self.same_call = self.same_call.max(row.1);
+        let streak = self.streaks.entry(agent).or_insert((exchange, 0));
+        *streak = (exchange, if streak.0 == exchange { streak.1 + 1 } else { 1 });
+        self.latest_streak = streak.1;
+        self.same_call = self.same_call.max(streak.1);
         if failed {
             let failures = self.failures.entry(exchange.call).or_default();
             *failures += 1;
@@ -81,9 +82,9 @@ impl Repeats {
         }
     }
 
-    /// A row that was broken before this gate must not stop a fork that starts after it.
+    /// Forgets a streak that has ended, so that it does not stop a fork which starts after it.
     pub fn reset_at_brake_point(&mut self) {
-        self.same_call = self.latest_row;
+        self.same_call = self.latest_streak;
     }
 }
 
@@ -116,7 +117,8 @@ impl Clock {
 
     fn reach(&mut self, index: usize, event: &Event) {
         if let Some(inherited) = self.inherited_events {
-            // A fork of a fork also inherits the moment at which its parent left the recording.
+            // In a fork of a fork, the inherited events also hold the wait before the parent was
+            // forked.
             let leaves_recording = self.in_recording && event.origin != Origin::Recorded;
             if index == inherited || index < inherited && leaves_recording {
                 *self = Self {

@@ -27,15 +27,15 @@ impl LiveBrakes {
         Self { brakes, events: Vec::new(), analysis }
     }
 
-    /// Takes in events that are complete, such as a tool call with its result.
+    /// Adds events that are complete, such as a tool call with its result.
     pub fn extend(&mut self, events: &[Event]) {
         self.events.extend_from_slice(events);
         self.analysis.extend(&self.events);
     }
 
-    /// The brake that forbids the model call that `call` stands for, if one does.
+    /// The brake that trips if the model call `call` comes next.
     pub fn check_before(&self, call: &Event) -> Option<Trip> {
-        self.look(call, |point, overlaps| {
+        self.at_brake_point(call, |point, overlaps| {
             self.brakes
                 .check(&point.inputs, overlaps)
                 .map(|brake| self.brakes.explain(brake, point))
@@ -44,7 +44,7 @@ impl LiveBrakes {
 
     /// How many rounds are complete if `call` comes next.
     pub fn rounds_before(&self, call: &Event) -> u32 {
-        self.look(call, |point, _| point.inputs.rounds).unwrap_or_default()
+        self.at_brake_point(call, |point, _| point.inputs.rounds).unwrap_or_default()
     }
 
     pub fn set_brakes(&mut self, brakes: Brakes) {
@@ -59,11 +59,16 @@ impl LiveBrakes {
         &self.analysis
     }
 
-    fn look<T>(&self, call: &Event, read: impl Fn(&BrakePoint, &[Option<f64>]) -> T) -> Option<T> {
+    fn at_brake_point<T>(
+        &self,
+        call: &Event,
+        read: impl Fn(&BrakePoint, &[Option<f64>]) -> T,
+    ) -> Option<T> {
         if let Some(point) = self.analysis.brake_point_before(call) {
             return Some(read(&point, &self.analysis.brake_history().overlaps));
         }
-        // The call changes how the run falls into rounds, as a first call does. That is rare.
+        // The call changes how the run divides into rounds, as a first call does. That is rare, so
+        // a copy of the whole analysis is affordable.
         let mut ahead = self.clone();
         ahead.extend(std::slice::from_ref(call));
         let history = ahead.analysis.brake_history();

@@ -5,18 +5,19 @@ use serde::Serialize;
 use ts_rs::TS;
 
 use super::{Brake, BrakePoint, Brakes, Trip};
-use crate::ledger::{Accounts, round_dollars};
+use crate::ledger::{RunTotals, round_dollars};
 use crate::{CostBasis, Outcome, Totals};
 
-/// All that what-ifs need of a run. It is small, so it can be kept for many runs.
+/// A run's brake points and totals, which is all that a what-if needs. It is small, so it can be
+/// kept for many runs.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct BrakeHistory {
     pub(crate) points: Vec<BrakePoint>,
     /// The message overlap of each closed round, from round 0.
     pub(crate) overlaps: Vec<Option<f64>>,
     pub(crate) elapsed_ms: Option<f64>,
-    pub(super) accounts: Accounts,
-    /// What the brakes would see after the last event, in its round.
+    pub(super) run_totals: RunTotals,
+    /// The brake point after the last event, whose round is not counted as complete.
     pub(super) end: Option<BrakePoint>,
     outcome: Option<Outcome>,
 }
@@ -28,37 +29,39 @@ pub struct WhatIf {
     pub brake: Option<Brake>,
     /// The position of the first event that would not have happened.
     pub stop_index: Option<usize>,
-    /// A brake that the record is too poor to judge. It might have stopped the run, or sooner.
+    /// A brake that the trace has too little data for. It might have stopped the run, or stopped it
+    /// sooner.
     pub unjudged: Option<Brake>,
-    /// Of what the run itself spent. What a fork inherits is its parent's to save.
+    /// Only what the run itself spent counts. What a fork inherits is counted with its parent.
     pub saved_usd: Option<f64>,
     pub saved_tokens: Option<u64>,
     pub saved_ms: Option<f64>,
-    /// What the saving in dollars rests on.
+    /// How the saving in dollars was determined.
     pub cost_basis: CostBasis,
     /// Whether the run's latest check had passed where it would have stopped.
     pub already_passed: bool,
-    /// Whether the trace says that the run succeeded, and the stop comes before it had.
+    /// Whether the run succeeded, but would have been stopped before it did.
     pub success_lost: bool,
 }
 
 impl BrakeHistory {
     /// What the run itself used, without what a fork inherits.
     pub fn totals(&self) -> &Totals {
-        &self.accounts.own
+        &self.run_totals.own
     }
 
     pub(crate) fn inherited_rounds(&self) -> u32 {
-        self.accounts.inherited_rounds
+        self.run_totals.inherited_rounds
     }
 
     pub fn what_if(&self, brakes: &Brakes) -> WhatIf {
         self.stopped_at(brakes, self.first_trip(brakes))
     }
 
-    /// What follows from a stop by one of `brakes` at the gate with this position.
+    /// The what-if for `stop`, which is the position of a brake point and the brake that trips
+    /// there.
     pub(crate) fn stopped_at(&self, brakes: &Brakes, stop: Option<(usize, Brake)>) -> WhatIf {
-        let Accounts { whole, summed, own, .. } = &self.accounts;
+        let RunTotals { whole, summed, own, .. } = &self.run_totals;
         let unjudged = self.unjudged_before(brakes, stop.map(|(at, _)| &self.points[at]));
         let Some((point, brake)) = stop.map(|(at, brake)| (&self.points[at], brake)) else {
             return WhatIf {
@@ -77,7 +80,8 @@ impl BrakeHistory {
         let inputs = &point.inputs;
         let as_float = |tokens: Option<u64>| tokens.map(|tokens| tokens as f64);
         let tokens = [whole.tokens(), summed.tokens(), inputs.tokens].map(as_float);
-        // A cost known only for the whole run is shared out by the calls' costs, or their tokens.
+        // A cost known only for the whole run is split in proportion to the calls' costs, or else
+        // to their tokens.
         let saved_usd = remainder(whole.cost_usd, summed.cost_usd, inputs.cost_usd)
             .or_else(|| remainder(whole.cost_usd, tokens[1], tokens[2]));
         let is_fork = own != whole;
@@ -119,15 +123,15 @@ impl BrakeHistory {
 
     pub(crate) fn finish(
         &mut self,
-        accounts: Accounts,
+        run_totals: RunTotals,
         end: Option<BrakePoint>,
         outcome: Option<Outcome>,
     ) {
-        (self.accounts, self.end, self.outcome) = (accounts, end, outcome);
+        (self.run_totals, self.end, self.outcome) = (run_totals, end, outcome);
     }
 }
 
-/// The part of `total` that is left when `spent` of `summed` is gone.
+/// `total`, scaled by the share of `summed` that is left after `spent`.
 fn remainder(total: Option<f64>, summed: Option<f64>, spent: Option<f64>) -> Option<f64> {
     let (total, summed) = total.zip(summed)?;
     let left = summed - spent.unwrap_or(0.0);

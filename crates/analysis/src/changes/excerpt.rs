@@ -1,9 +1,9 @@
 //! The lines of a file that the answer to a read shows.
 
-use crate::effects::{Answer, numbered};
+use crate::effects::{ToolAnswer, numbered};
 use crate::text::wording::is_among;
 
-/// Claude Code shows at most so many lines of a file, and so many characters of a line.
+/// The most lines of a file, and the most characters of a line, that Claude Code shows.
 const VIEWER_LIMIT: usize = 2000;
 
 pub(super) struct Excerpt {
@@ -14,9 +14,9 @@ pub(super) struct Excerpt {
     pub reaches_end: bool,
 }
 
-/// `first` and `most` are the range that `program` was asked for. A `first` of 0 is not known.
+/// `program` was asked for at most `most` lines from line `first` on. A `first` of 0 means unknown.
 pub(super) fn of(
-    answer: &Answer<'_>,
+    answer: &ToolAnswer<'_>,
     program: &str,
     first: usize,
     most: Option<usize>,
@@ -30,7 +30,8 @@ pub(super) fn of(
     let by_number = numbered_lines(body.trim_end_matches('\n'));
     let (first, mut lines) = match by_number {
         Some(found) => found,
-        // A viewer that numbers lines says something else without them, such as "file unchanged".
+        // Unnumbered text counts as the file only from `cat` and the like. From a viewer that
+        // numbers lines, it is a notice such as "file unchanged".
         None if first > 0 && (is_command || program.contains("file")) && program != "nl" => {
             (first, text.split_inclusive('\n').map(str::to_owned).collect())
         }
@@ -40,7 +41,7 @@ pub(super) fn of(
     let mut reaches_end = most.is_none_or(|most| lines.len() < most && is_command);
     let last = lines.last_mut()?;
     if is_viewer {
-        // A viewer splits at line ends, so it shows the nothing after the last as one more line.
+        // A viewer shows an extra, empty line after the file's final newline.
         if last == "\n" {
             lines.pop();
         } else if reaches_end {
@@ -52,13 +53,13 @@ pub(super) fn of(
             reaches_end = false;
         }
     } else if is_command && !last.ends_with('\n') {
-        // Agents trim a command's output, and most files end their last line.
+        // Agents trim a command's output, and most files end with a newline.
         last.push('\n');
     }
     Some(Excerpt { first, lines, reaches_end })
 }
 
-/// The first number and the lines, if every line has the next number.
+/// The first line's number and the lines without numbers, if they are numbered consecutively.
 fn numbered_lines(text: &str) -> Option<(usize, Vec<String>)> {
     let mut lines = text
         .split('\n')

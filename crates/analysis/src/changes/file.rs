@@ -8,14 +8,14 @@ use super::{DiffBasis, FileChange, FileStatus};
 use crate::effects::patches::FileDiff;
 
 #[derive(Clone, Debug, PartialEq)]
-enum Version {
+enum FileState {
     Absent,
     Text(Text),
     /// It was changed in a way that the log does not show.
     Unknown,
 }
 
-impl Default for Version {
+impl Default for FileState {
     fn default() -> Self {
         Self::Text(Text::default())
     }
@@ -23,8 +23,8 @@ impl Default for Version {
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct File {
-    original: Version,
-    now: Version,
+    original: FileState,
+    now: FileState,
     steps: Vec<usize>,
     rejected_edits: u32,
     /// The run's edits, for as long as all of them are replacements.
@@ -34,8 +34,9 @@ pub(super) struct File {
     shown: Option<Shown>,
     /// Whether some of its edits are in a commit, so that `git diff` no longer shows them.
     is_committed: bool,
-    /// Whether the first read that could tell agreed with our text.
-    verdict: Option<bool>,
+    /// Whether our text proved right, by the first later read or edit that could confirm or
+    /// contradict it.
+    is_confirmed: Option<bool>,
 }
 
 #[derive(Clone, Debug)]
@@ -51,7 +52,7 @@ impl File {
     }
 
     pub fn content(&self) -> Option<String> {
-        if let Version::Text(text) = &self.now { text.content() } else { None }
+        if let FileState::Text(text) = &self.now { text.content() } else { None }
     }
 
     /// `source` is the content of the file that a copy was made from.
@@ -65,9 +66,9 @@ impl File {
             _ => edit.created.is_none(),
         };
         if self.steps.is_empty()
-            && (begins_file && self.now == Version::default() || edit.created == Some(true))
+            && (begins_file && self.now == FileState::default() || edit.created == Some(true))
         {
-            (self.original, self.now) = (Version::Absent, Version::Absent);
+            (self.original, self.now) = (FileState::Absent, FileState::Absent);
         }
         self.steps.push(step);
         self.shown = None;
@@ -77,15 +78,15 @@ impl File {
             }
             _ => self.has_other_edits = true,
         }
-        let whole = |content: &str| Version::Text(Text::whole(content));
+        let whole = |content: &str| FileState::Text(Text::whole(content));
         let content =
-            if self.now == Version::Absent { Some(String::new()) } else { self.content() };
+            if self.now == FileState::Absent { Some(String::new()) } else { self.content() };
         let after = match (&edit.change, std::mem::take(&mut self.now)) {
-            (Change::Delete, _) => Some(Version::Absent),
+            (Change::Delete, _) => Some(FileState::Absent),
             _ if edit.took.is_none() => None,
             (Change::Write { content }, _) => Some(whole(content)),
             (Change::Append { content: more }, now)
-                if more.is_empty() && now != Version::Absent =>
+                if more.is_empty() && now != FileState::Absent =>
             {
                 Some(now)
             }
@@ -93,35 +94,35 @@ impl File {
                 content.map(|content| whole(&(content + more)))
             }
             (Change::Copy { .. }, _) => source.as_deref().map(whole),
-            (Change::Replace { replacements }, Version::Text(mut text)) => {
+            (Change::Replace { replacements }, FileState::Text(mut text)) => {
                 let applied = replacements.iter().try_for_each(|it| text.replace(it));
-                // The edit took, so a text in which it finds nothing was not the file's.
+                // The edit was applied, so if our text lacks the old string, our text is wrong.
                 if let (None, Some(content), [first, ..]) =
                     (applied, &content, replacements.as_slice())
                 {
-                    self.verdict =
-                        self.verdict.or((!content.contains(&first.old)).then_some(false));
+                    self.is_confirmed =
+                        self.is_confirmed.or((!content.contains(&first.old)).then_some(false));
                 }
-                applied.map(|()| Version::Text(text))
+                applied.map(|()| FileState::Text(text))
             }
-            (Change::Lines { first, removed, content }, Version::Text(mut text)) => {
-                text.replace_lines(*first, *removed, content).map(|()| Version::Text(text))
+            (Change::Lines { first, removed, content }, FileState::Text(mut text)) => {
+                text.replace_lines(*first, *removed, content).map(|()| FileState::Text(text))
             }
             (Change::Restore, now) => Some(self.restored(now)),
             _ => None,
         };
-        self.now = after.unwrap_or(Version::Unknown);
-        if self.now == Version::Unknown || matches!(edit.change, Change::Write { .. }) {
+        self.now = after.unwrap_or(FileState::Unknown);
+        if self.now == FileState::Unknown || matches!(edit.change, Change::Write { .. }) {
             // Later reads can no longer tell whether the earlier text was right.
-            self.verdict.get_or_insert(true);
+            self.is_confirmed.get_or_insert(true);
         }
     }
 
-    /// Git leaves a file that it does not track as it is.
-    fn restored(&mut self, now: Version) -> Version {
+    /// The content after `git restore`, which leaves an untracked file as it is.
+    fn restored(&mut self, now: FileState) -> FileState {
         match &self.original {
-            _ if self.is_committed => Version::Unknown,
-            Version::Absent => now,
+            _ if self.is_committed => FileState::Unknown,
+            FileState::Absent => now,
             original => {
                 (self.replacements, self.has_other_edits) = (Vec::new(), false);
                 original.clone()
@@ -129,23 +130,23 @@ impl File {
         }
     }
 
-    /// Follows a command that changes files without naming them.
+    /// Applies a command that changes files without naming them.
     pub fn edit_unnamed(&mut self, change: &Change) {
         if *change == Change::Restore {
             let now = std::mem::take(&mut self.now);
             (self.now, self.shown) = (self.restored(now), None);
         } else {
-            self.distrust();
+            self.invalidate();
         }
     }
 
-    /// Something may have changed the file, so that our text no longer stands for it.
-    pub fn distrust(&mut self) {
-        self.verdict.get_or_insert(true);
+    /// Discards our text, because something may have changed the file.
+    pub fn invalidate(&mut self) {
+        self.is_confirmed.get_or_insert(true);
         if self.steps.is_empty() {
             (self.original, self.now) = Default::default();
-        } else if self.now != Version::Absent {
-            (self.now, self.shown, self.has_other_edits) = (Version::Unknown, None, true);
+        } else if self.now != FileState::Absent {
+            (self.now, self.shown, self.has_other_edits) = (FileState::Unknown, None, true);
         }
     }
 
@@ -157,45 +158,45 @@ impl File {
         self.is_committed |= !self.steps.is_empty();
     }
 
-    pub fn forget_checks(&mut self) {
-        self.verdict = None;
+    pub fn reset_confirmation(&mut self) {
+        self.is_confirmed = None;
     }
 
     pub fn was_contradicted(&self) -> bool {
-        self.verdict == Some(false)
+        self.is_confirmed == Some(false)
     }
 
     pub fn see(&mut self, excerpt: &Excerpt) {
         let is_whole = excerpt.first == 1 && excerpt.reaches_end;
-        if let Version::Text(now) = &mut self.now {
+        if let FileState::Text(now) = &mut self.now {
             let original =
-                if let Version::Text(text) = &mut self.original { Some(text) } else { None };
+                if let FileState::Text(text) = &mut self.original { Some(text) } else { None };
             let agrees = now.see(excerpt, original);
-            self.verdict = self.verdict.or((is_whole || !agrees).then_some(agrees));
+            self.is_confirmed = self.is_confirmed.or((is_whole || !agrees).then_some(agrees));
             if agrees {
                 return;
             }
             let was_blank = *now == Text::default();
-            self.distrust();
+            self.invalidate();
             if self.steps.is_empty() && !was_blank {
                 return self.see(excerpt);
             }
         }
-        self.now = Version::Unknown;
+        self.now = FileState::Unknown;
         if is_whole {
             let now = Text::whole(&excerpt.lines.concat());
             self.recover_original(&now);
-            self.now = Version::Text(now);
+            self.now = FileState::Text(now);
         }
     }
 
-    /// Takes in the file's exact text, where a viewer's lines may have lost their trailing space.
+    /// Records the file's exact text. Lines from a viewer may have lost their trailing spaces.
     pub fn see_whole(&mut self, content: &str) {
-        let whole = Version::Text(Text::whole(content));
+        let whole = FileState::Text(Text::whole(content));
         if self.steps.is_empty() {
             self.original = whole.clone();
         } else if self.content().is_some_and(|known| known != content) {
-            self.verdict.get_or_insert(false);
+            self.is_confirmed.get_or_insert(false);
             self.has_other_edits = true;
         } else {
             let lines = content.split_inclusive('\n').map(str::to_owned).collect();
@@ -204,9 +205,10 @@ impl File {
         self.now = whole;
     }
 
-    /// Undoes the replacements, to learn what a file held that had not been read whole.
+    /// Undoes the replacements, to recover the original of a file that was not read whole before
+    /// its edits.
     fn recover_original(&mut self, now: &Text) {
-        let is_known = !matches!(&self.original, Version::Text(text) if text.content().is_none());
+        let is_known = !matches!(&self.original, FileState::Text(text) if text.content().is_none());
         let mut text = now.clone();
         let undo = |it: &Replacement| {
             let undone = Replacement { old: it.new.clone(), new: it.old.clone(), all: false };
@@ -215,7 +217,7 @@ impl File {
         if !is_known {
             let is_undone = !self.has_other_edits
                 && self.replacements.iter().rev().try_for_each(undo).is_some();
-            self.original = if is_undone { Version::Text(text) } else { Version::Unknown };
+            self.original = if is_undone { FileState::Text(text) } else { FileState::Unknown };
         }
     }
 
@@ -234,17 +236,17 @@ impl File {
     pub fn describe(&self, path: &str, was_submitted: bool) -> (FileChange, Option<String>) {
         let empty = Text::whole("");
         let text = |version| match version {
-            &Version::Absent => Some(&empty),
-            Version::Text(text) => Some(text),
-            Version::Unknown => None,
+            &FileState::Absent => Some(&empty),
+            FileState::Text(text) => Some(text),
+            FileState::Unknown => None,
         };
         let rebuilt =
             text(&self.original).zip(text(&self.now)).and_then(|(old, new)| old.hunks_to(new));
         let status = match (&self.original, &self.now) {
-            (Version::Absent, Version::Absent) => FileStatus::Unchanged,
-            (Version::Absent, _) => FileStatus::Added,
-            (Version::Text(_) | Version::Unknown, _) if was_submitted => FileStatus::Unchanged,
-            (_, Version::Absent) => FileStatus::Deleted,
+            (FileState::Absent, FileState::Absent) => FileStatus::Unchanged,
+            (FileState::Absent, _) => FileStatus::Added,
+            (FileState::Text(_) | FileState::Unknown, _) if was_submitted => FileStatus::Unchanged,
+            (_, FileState::Absent) => FileStatus::Deleted,
             _ if self.steps.is_empty() || rebuilt.as_deref() == Some("") => FileStatus::Unchanged,
             _ => FileStatus::Modified,
         };
@@ -267,7 +269,7 @@ impl File {
                 Some(self.replacements.iter().map(fragment).collect()),
                 None,
             ),
-            // The edits that are known still tell a part of the story.
+            // The known replacements are still worth showing.
             _ => (
                 status,
                 DiffBasis::Unknown,
@@ -310,7 +312,7 @@ fn header(path: &str, status: FileStatus, hunks: &str) -> String {
     format!("diff --git a/{path} b/{path}\n{mode}{sides}")
 }
 
-/// A replacement as a hunk without a place.
+/// A replacement as a hunk without line numbers.
 fn fragment(replacement: &Replacement) -> String {
     let [old, new] =
         [&replacement.old, &replacement.new].map(|it| format!("{}\n", it.trim_end_matches('\n')));

@@ -8,10 +8,10 @@ use loopscope_trace::{Event, RunHeader};
 use serde::{Deserialize, Serialize};
 
 use crate::Analysis;
-use crate::agents::Deed;
+use crate::agents::Activity;
 use crate::effects::patches::file_diffs;
 use crate::effects::paths::{covers, file_name, is_absolute, is_pattern, is_prose};
-use crate::effects::{Answer, Shows};
+use crate::effects::{Shows, ToolAnswer};
 use crate::text::fingerprint::hash;
 use crate::text::patterns::patterns;
 use crate::text::said;
@@ -27,7 +27,7 @@ pub(crate) struct StrayFiles {
     made: BTreeMap<String, usize>,
     /// The files that it has run as scripts.
     scripts: HashSet<u64>,
-    /// Whether a submitted patch has said which files are there.
+    /// Whether `made` comes from the patch that the agent submitted.
     pub is_submitted: bool,
     /// Whether the run has changed a file that was there before.
     edits_project: bool,
@@ -37,7 +37,7 @@ pub(crate) struct StrayFiles {
 
 impl StrayFiles {
     pub fn step(&mut self, events: &[Event], analysis: &Analysis, index: usize) {
-        if analysis.step(index).act.deed == Deed::PersonSpeaks {
+        if analysis.facts_of(index).actor.activity == Activity::UserMessage {
             let words = said(&events[index]).unwrap_or_default();
             let names = words.split(|it: char| !it.is_alphanumeric() && !"._-".contains(it));
             self.wanted.extend(
@@ -66,7 +66,7 @@ impl StrayFiles {
         self.scripts.extend(reading.scripts.iter().chain(tested).map(hash));
         if reading.shows == Shows::Diff && reading.ends_work() {
             // The submitted patch says which files are there, whoever made them.
-            let answer = Answer::of(call);
+            let answer = ToolAnswer::of(call);
             let diffs = file_diffs(&answer.text);
             let (added, others): (Vec<_>, Vec<_>) =
                 diffs.iter().partition(|diff| diff.old_path.is_none());
@@ -79,7 +79,8 @@ impl StrayFiles {
         }
     }
 
-    /// Each stray file, with the step that made it. In a run that only makes files, they are the work.
+    /// Each stray file, with the step that created it. A run that edits no existing file has none,
+    /// since its new files are its result.
     pub fn found<'a>(&'a self, header: &'a RunHeader) -> impl Iterator<Item = (&'a str, usize)> {
         let is_stray = move |path: &str| {
             let was_run = self.scripts.contains(&hash(path));

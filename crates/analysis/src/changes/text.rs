@@ -8,32 +8,32 @@ use similar::{Algorithm, DiffTag};
 use super::excerpt::Excerpt;
 
 const CONTEXT_LINES: usize = 3;
-/// A line number beyond this is not followed, as each line before it takes memory.
+/// A read that goes beyond this line is ignored, since each line before it takes memory.
 const MOST_LINES: usize = 500_000;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-enum Line {
+enum FileLine {
     /// With its line end.
     Known(Arc<str>),
-    /// The line that stood at this position before any edit.
+    /// A line that was never read, with its position in the original file.
     Unread(usize),
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(super) struct Text {
-    lines: Vec<Line>,
+    lines: Vec<FileLine>,
     /// Whether the file ends after these lines.
     is_ended: bool,
 }
 
-impl Line {
+impl FileLine {
     fn text(&self) -> Option<&str> {
         if let Self::Known(text) = self { Some(text) } else { None }
     }
 }
 
-fn known(text: &str) -> impl Iterator<Item = Line> {
-    text.split_inclusive('\n').map(|line| Line::Known(line.into()))
+fn known(text: &str) -> impl Iterator<Item = FileLine> {
+    text.split_inclusive('\n').map(|line| FileLine::Known(line.into()))
 }
 
 impl Text {
@@ -42,7 +42,7 @@ impl Text {
     }
 
     pub fn content(&self) -> Option<String> {
-        self.is_ended.then(|| self.lines.iter().map(Line::text).collect())?
+        self.is_ended.then(|| self.lines.iter().map(FileLine::text).collect())?
     }
 
     /// Fills in what a read shows, here and in the version that this one was edited from. Returns
@@ -57,20 +57,20 @@ impl Text {
             .all(|line| line.text().is_some_and(|it| it.trim().is_empty()));
         let fits = if self.is_ended { end <= self.lines.len() } else { end <= MOST_LINES };
         let shown = || self.lines.iter().skip(excerpt.first - 1).zip(&excerpt.lines);
-        let agrees = |(line, seen): (&Line, &String)| {
+        let agrees = |(line, seen): (&FileLine, &String)| {
             line.text().is_none_or(|it| it.trim_end() == seen.trim_end())
         };
         if !fits || excerpt.reaches_end && !ends_blank || !shown().all(agrees) {
             return false;
         }
         while self.lines.len() < end {
-            let line = Line::Unread(original.as_ref().map_or(usize::MAX, |it| it.lines.len()));
+            let line = FileLine::Unread(original.as_ref().map_or(usize::MAX, |it| it.lines.len()));
             original.iter_mut().for_each(|original| original.lines.push(line.clone()));
             self.lines.push(line);
         }
         for (line, seen) in self.lines.iter_mut().skip(excerpt.first - 1).zip(&excerpt.lines) {
-            if let Line::Unread(position) = *line {
-                *line = Line::Known(seen.as_str().into());
+            if let FileLine::Unread(position) = *line {
+                *line = FileLine::Known(seen.as_str().into());
                 let earlier =
                     original.as_mut().and_then(|original| original.lines.get_mut(position));
                 earlier.into_iter().for_each(|earlier| *earlier = line.clone());
@@ -83,7 +83,7 @@ impl Text {
         true
     }
 
-    /// Applies a replacement, if the known lines show the one place where it belongs.
+    /// Applies a replacement, if its old text occurs exactly once in the known lines.
     pub fn replace(&mut self, Replacement { old, new, all }: &Replacement) -> Option<()> {
         if *all {
             let content =
@@ -93,7 +93,7 @@ impl Text {
         }
         let (mut start, mut found) = (0, None);
         for stretch in self.lines.split(|line| line.text().is_none()) {
-            let text: String = stretch.iter().filter_map(Line::text).collect();
+            let text: String = stretch.iter().filter_map(FileLine::text).collect();
             match (text.matches(old.as_str()).take(2).count(), &found) {
                 (0, _) => {}
                 (1, None) => {
@@ -104,7 +104,7 @@ impl Text {
             start += stretch.len() + 1;
         }
         let (range, text) = found.filter(|_| !old.is_empty())?;
-        // Without its line end, the stretch would join a line that is not known.
+        // Without a final newline, the new text would merge with a line that is not known.
         let is_last = self.is_ended && range.end == self.lines.len();
         (is_last || text.is_empty() || text.ends_with('\n'))
             .then(|| _ = self.lines.splice(range, known(&text)))
@@ -124,7 +124,7 @@ impl Text {
         let operations = (self.is_ended == after.is_ended)
             .then(|| similar::capture_diff_slices(Algorithm::Myers, old, new))?;
         // Each line of the diff: its sign, and its positions in the two texts.
-        let mut rows: Vec<(char, &Line, usize, usize)> = Vec::new();
+        let mut rows: Vec<(char, &FileLine, usize, usize)> = Vec::new();
         let (mut old_at, mut new_at) = (0, 0);
         for operation in operations {
             let (tag, removed, added) = operation.as_tag_tuple();

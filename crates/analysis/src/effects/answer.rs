@@ -1,4 +1,4 @@
-//! A tool's answer without the frame that its agent put around it.
+//! A tool's answer, without the status lines and tags that the agent wraps it in.
 
 use std::borrow::Cow;
 
@@ -9,12 +9,12 @@ use crate::text::patterns::patterns;
 use crate::text::wording::{head, tail};
 
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Answer<'a> {
+pub(crate) struct ToolAnswer<'a> {
     /// What the program itself printed.
     pub text: Cow<'a, str>,
-    /// The answer as JSON, where it is data and no program's output.
+    /// The answer as JSON, if it is structured data and not a program's output.
     pub data: Option<Cow<'a, Value>>,
-    pub status: Status,
+    pub status: AnswerStatus,
     pub exit_code: Option<i64>,
     /// Whether a part of the output was left out.
     pub is_cut: bool,
@@ -28,7 +28,7 @@ pub(crate) struct Answer<'a> {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) enum Status {
+pub(crate) enum AnswerStatus {
     /// No answer was recorded.
     #[default]
     Missing,
@@ -65,31 +65,32 @@ patterns! {
     TIMED_OUT = r"(?i)\A\W*(?:execution|(?:the\ last\ )?command)\b[^\n]*\ timed\ out";
 }
 
-impl<'a> Answer<'a> {
+impl<'a> ToolAnswer<'a> {
     pub fn of(call: &'a ToolCall) -> Self {
         let Some(value) = call.answer() else {
-            let status = if call.failed() { Status::Failed } else { Status::Missing };
+            let status = if call.failed() { AnswerStatus::Failed } else { AnswerStatus::Missing };
             return Self { status, ..Self::default() }.stopped_by(call.error_kind);
         };
         let mut answer = Self::of_output(value);
-        // An exit status says more than a flag that was only derived from the wording.
+        // An exit code overrides an error flag that was only inferred from the wording.
         if call.failed() && !(call.error_derived && answer.exit_code.is_some()) {
-            answer.status = Status::Failed;
+            answer.status = AnswerStatus::Failed;
         }
         answer.stopped_by(call.error_kind)
     }
 
     fn stopped_by(self, kind: Option<ErrorKind>) -> Self {
         let status = match kind {
-            Some(ErrorKind::Denied | ErrorKind::Invalid) => Status::Refused,
-            Some(ErrorKind::Timeout | ErrorKind::UnknownOutcome) => Status::Unfinished,
+            Some(ErrorKind::Denied | ErrorKind::Invalid) => AnswerStatus::Refused,
+            Some(ErrorKind::Timeout | ErrorKind::UnknownOutcome) => AnswerStatus::Unfinished,
             _ => self.status,
         };
         Self { status, ..self }
     }
 
     pub fn has_crashed(&self) -> bool {
-        self.status == Status::Failed || self.text.contains("Traceback (most recent call last)")
+        self.status == AnswerStatus::Failed
+            || self.text.contains("Traceback (most recent call last)")
     }
 
     /// A program's output that a message carries.
@@ -99,7 +100,7 @@ impl<'a> Answer<'a> {
             (data, _) => Self::from_fields(&data).unwrap_or_else(|| Self {
                 text: json::display(value),
                 data: Some(data),
-                status: Status::Ok,
+                status: AnswerStatus::Ok,
                 ..Self::default()
             }),
         }
@@ -131,7 +132,7 @@ impl<'a> Answer<'a> {
         }
         if let Some(error) = text.strip_prefix("<tool_use_error>") {
             let text = error.trim_end().trim_end_matches("</tool_use_error>").into();
-            return Self { text, status: Status::Refused, ..answer };
+            return Self { text, status: AnswerStatus::Refused, ..answer };
         }
         let named = |found: &regex::Captures<'_>, name| Some(found.name(name)?.as_str().to_owned());
         let code = |found: &regex::Captures<'_>| {
@@ -148,7 +149,7 @@ impl<'a> Answer<'a> {
         }
         if let Some(found) = OPENING.captures(text) {
             (exit_code, answer.job) = (code(&found), named(&found, "job"));
-            forced = found.name("failed").map(|_| Status::Failed);
+            forced = found.name("failed").map(|_| AnswerStatus::Failed);
             text = &text[found.get_match().end()..];
         } else if let Some(found) = BACKGROUND.captures(text) {
             answer.job = named(&found, "job");
@@ -157,7 +158,7 @@ impl<'a> Answer<'a> {
         if let Some(found) = SWE_AGENT.captures(end) {
             answer.folder = named(&found, "folder");
             answer.open_file = named(&found, "file").filter(|file| file != "n/a");
-            forced = Some(Status::Unreported);
+            forced = Some(AnswerStatus::Unreported);
             text = &text[..text.len() - found.get_match().len()];
         } else if let Some(found) = CLOSING.captures(end) {
             (exit_code, answer.folder) =
@@ -166,7 +167,7 @@ impl<'a> Answer<'a> {
             text = text.strip_prefix("Output: ").unwrap_or(text);
         }
         if TIMED_OUT.is_match(head(text, 300)) {
-            forced = Some(Status::Unfinished);
+            forced = Some(AnswerStatus::Unfinished);
         }
         answer.is_cut = text.len() > 2000 && CUT.is_match(text);
         answer.text = text.into();
@@ -176,22 +177,24 @@ impl<'a> Answer<'a> {
 
     fn ending_with(self, exit_code: Option<i64>) -> Self {
         let status = match exit_code {
-            _ if self.job.is_some() => Status::Unfinished,
-            Some(1..) => Status::Failed,
-            Some(..0) => Status::Unfinished,
-            Some(0) | None => Status::Ok,
+            _ if self.job.is_some() => AnswerStatus::Unfinished,
+            Some(1..) => AnswerStatus::Failed,
+            Some(..0) => AnswerStatus::Unfinished,
+            Some(0) | None => AnswerStatus::Ok,
         };
         Self { status, exit_code, ..self }
     }
 
-    /// The results of the commands in a script's output, each a line of JSON.
-    pub fn commands(&self) -> Vec<Answer<'static>> {
+    /// The results of the commands that a code-mode script ran. It prints each as a line of JSON.
+    pub fn commands(&self) -> Vec<ToolAnswer<'static>> {
         let lines = self.text.lines().filter(|line| line.starts_with('{'));
-        lines.filter_map(|line| Answer::from_fields(&serde_json::from_str(line).ok()?)).collect()
+        lines
+            .filter_map(|line| ToolAnswer::from_fields(&serde_json::from_str(line).ok()?))
+            .collect()
     }
 }
 
-/// Whether a message in the user's role is framed as a command's output.
+/// Whether a user message has the wrapping that agents put around a command's output.
 pub(crate) fn is_framed(text: &str) -> bool {
     ["<returncode>", "exitcode: ", "OBSERVATION:\n"].iter().any(|frame| text.starts_with(frame))
         || text.trim_end().ends_with("bash-$")

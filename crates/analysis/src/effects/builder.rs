@@ -1,9 +1,9 @@
-//! What came of a plan: its effects, given the answer.
+//! Combines a call's planned operations with its answer, to give its effects.
 
 use loopscope_trace::effect::{Act, Change, Check, CheckKind, CheckResult, Edit, Effect, Read};
 
 use super::CallReading;
-use super::answer::{Answer, Status};
+use super::answer::{AnswerStatus, ToolAnswer};
 use super::check_output::{self, CRASH};
 use super::paths::file_name;
 use super::plan::{Intent, Lookup, Operation, Shows};
@@ -33,17 +33,17 @@ patterns! {
     COMPLAINT = r"(?mi)^.*\b(?:error|failed|fatal|denied|not\ found|no\ such|cannot|invalid)\b.*$";
 }
 
-/// Reads one plan and its answer into `reading`.
-pub(super) struct Outcome<'a> {
+/// One call's operations and answer, and the context needed to interpret them.
+pub(super) struct EffectBuilder<'a> {
     pub operations: &'a [Operation],
-    pub answer: &'a Answer<'a>,
+    pub answer: &'a ToolAnswer<'a>,
     pub workspace: &'a Workspace,
     /// The call as the subject of a read.
     pub subject: &'a str,
     pub is_shell: bool,
 }
 
-impl Outcome<'_> {
+impl EffectBuilder<'_> {
     pub fn add_to(&self, reading: &mut CallReading) {
         let (first_effect, mut lookups) = (reading.effects.len(), Vec::new());
         for (at, operation) in self.operations.iter().enumerate() {
@@ -67,16 +67,16 @@ impl Outcome<'_> {
                             .iter()
                             .filter_map(Effect::as_check)
                             .any(stopped_before);
-                    if is_skipped && self.answer.status == Status::Failed {
+                    if is_skipped && self.answer.status == AnswerStatus::Failed {
                         continue;
                     }
                     let check = match self.answer.status {
-                        Status::Refused => Check {
+                        AnswerStatus::Refused => Check {
                             check: *kind,
                             result: CheckResult::CouldNotRun,
                             ..Check::default()
                         },
-                        Status::Missing | Status::Unfinished => {
+                        AnswerStatus::Missing | AnswerStatus::Unfinished => {
                             Check { check: *kind, ..Check::default() }
                         }
                         _ => check_output::read(*kind, &self.answer.text, self.check_status(at)),
@@ -128,16 +128,17 @@ impl Outcome<'_> {
             || data["status"].as_str().is_some_and(is_refusal)
     }
 
-    /// Reads become one effect, as the answer does not say which lines are whose.
+    /// All of a script's reads become one effect, as the answer does not show which printed which
+    /// lines.
     fn add_read(&self, lookups: &[&Lookup], failed: bool, reading: &mut CallReading) {
         if lookups.iter().any(|it| it.shows == Shows::Diff) && lookups.len() == 1
             || reading.ends_work()
         {
             reading.shows = Shows::Diff;
         }
-        let is_drowned =
+        let has_other_output =
             reading.runs_program || reading.checks().next().is_some() || reading.ends_work();
-        let Some(first) = lookups.first().filter(|_| !is_drowned) else { return };
+        let Some(first) = lookups.first().filter(|_| !has_other_output) else { return };
         let paths: Vec<String> = lookups.iter().flat_map(|it| it.paths.iter().cloned()).collect();
         let is_file =
             matches!(first.shows, Shows::Lines { .. }) && lookups.len() == 1 && paths.len() == 1;
@@ -147,7 +148,9 @@ impl Outcome<'_> {
         reading.effects.push(Effect::Read(Read {
             subject: if is_file { paths[0].clone() } else { self.subject.to_owned() },
             query: first.query.clone().filter(|_| lookups.len() == 1),
-            empty: !failed && self.answer.status != Status::Missing && found_nothing(self.answer),
+            empty: !failed
+                && self.answer.status != AnswerStatus::Missing
+                && found_nothing(self.answer),
             paths,
             new_share: None,
         }));
@@ -164,17 +167,21 @@ impl Outcome<'_> {
         let is_editor = self.operations.iter().all(is_edit);
         let is_patcher = matches!(&*operation.program, "git" | "patch");
         let took = match self.answer.status {
-            Status::Missing | Status::Unfinished => None,
-            Status::Refused => Some(false),
+            AnswerStatus::Missing | AnswerStatus::Unfinished => None,
+            AnswerStatus::Refused => Some(false),
             _ if is_editor && REJECTED.is_match(head(text, 600)) => Some(false),
             _ if self.complains_of(operation, path.as_deref()) => Some(false),
             _ if is_patcher && NOT_APPLIED.is_match(text) => Some(false),
             // A program that fails has still had its output saved, and `rm` removes what it can.
-            Status::Failed if matches!(change, Change::Output) => Some(true),
-            Status::Failed if operation.program == "rm" && text.contains("rm: ") => Some(true),
+            AnswerStatus::Failed if matches!(change, Change::Output) => Some(true),
+            AnswerStatus::Failed if operation.program == "rm" && text.contains("rm: ") => {
+                Some(true)
+            }
             // The status is a later command's, such as an `rmdir` after the `rm`.
-            Status::Failed if !operation.sets_status && !operation.is_conditional => Some(true),
-            Status::Failed => match self.operations {
+            AnswerStatus::Failed if !operation.sets_status && !operation.is_conditional => {
+                Some(true)
+            }
+            AnswerStatus::Failed => match self.operations {
                 [_] => Some(false),
                 all if operation.is_conditional && !all[..at].iter().all(is_edit) => None,
                 all if all.iter().all(is_edit)
@@ -184,7 +191,7 @@ impl Outcome<'_> {
                 }
                 _ => Some(true),
             },
-            Status::Ok | Status::Unreported => Some(true),
+            AnswerStatus::Ok | AnswerStatus::Unreported => Some(true),
         };
         let can_create = matches!(
             change,
@@ -220,9 +227,9 @@ impl Outcome<'_> {
         let operation = &self.operations[at];
         let can_fail = |it: &&Operation| it.sets_status && !is_edit(it);
         match self.answer.status {
-            Status::Refused => Some(false),
-            Status::Ok if operation.sets_status => Some(true),
-            Status::Failed
+            AnswerStatus::Refused => Some(false),
+            AnswerStatus::Ok if operation.sets_status => Some(true),
+            AnswerStatus::Failed
                 if operation.sets_status
                     && self.operations.iter().filter(can_fail).count() == 1 =>
             {
@@ -232,14 +239,15 @@ impl Outcome<'_> {
         }
     }
 
-    /// A tool that runs a check answers in the same way whether it passed or not.
+    /// Whether the call's status shows that the check passed. A tool other than a shell reports
+    /// success even if its check failed, so its text must say so too.
     fn check_status(&self, at: usize) -> Option<bool> {
         // Linters and compilers print nothing when they pass, as in `tsc | head`.
         if let [Operation { intent: Intent::Check { kind, .. }, is_filtered: false, .. }] =
             self.operations
             && matches!(kind, CheckKind::Lint | CheckKind::Types | CheckKind::Build)
             && self.is_shell
-            && self.answer.status == Status::Ok
+            && self.answer.status == AnswerStatus::Ok
             && found_nothing(self.answer)
         {
             return Some(true);
@@ -259,7 +267,7 @@ impl Outcome<'_> {
     ) -> Effect {
         let workspace = self.workspace;
         let code = code.or_else(|| workspace.script(script?));
-        let took = (self.answer.status == Status::Refused).then_some(false);
+        let took = (self.answer.status == AnswerStatus::Refused).then_some(false);
         let written = workspace.files_written_by(code.unwrap_or_default());
         reading.runs_program |= written.is_empty();
         for path in written {
@@ -298,10 +306,12 @@ impl Outcome<'_> {
         let runs = |it: &&Operation| matches!(it.intent, Intent::Run { .. });
         shows_failure
             || match self.answer.status {
-                Status::Missing => false,
-                Status::Refused => true,
-                Status::Unfinished => self.answer.job.is_none() && self.answer.exit_code.is_none(),
-                Status::Failed => {
+                AnswerStatus::Missing => false,
+                AnswerStatus::Refused => true,
+                AnswerStatus::Unfinished => {
+                    self.answer.job.is_none() && self.answer.exit_code.is_none()
+                }
+                AnswerStatus::Failed => {
                     let decider =
                         self.operations.iter().rfind(|it| it.sets_status).map(|it| &it.intent);
                     let says_no = match decider {
@@ -317,11 +327,11 @@ impl Outcome<'_> {
                         && matches!(self.answer.exit_code, None | Some(1 | 123))
                         && !has_complaint())
                 }
-                Status::Ok | Status::Unreported if only_reads => {
+                AnswerStatus::Ok | AnswerStatus::Unreported if only_reads => {
                     text.len() < 400 && self.answer.data.is_none() && NO_SUCH_FILE.is_match(text)
                 }
                 // A pipe, or an agent that reports no status, hides that a program crashed.
-                Status::Ok | Status::Unreported => {
+                AnswerStatus::Ok | AnswerStatus::Unreported => {
                     let is_hidden =
                         |it: &Operation| !it.sets_status || self.answer.exit_code.is_none();
                     let ends_on_error = || {
@@ -337,7 +347,10 @@ impl Outcome<'_> {
     fn missing_tool(&self) -> Option<String> {
         let text = &*self.answer.text;
         let operation = self.operations.first()?;
-        if self.answer.status != Status::Ok && text.len() < 2000 && NO_SUCH_TOOL.is_match(text) {
+        if self.answer.status != AnswerStatus::Ok
+            && text.len() < 2000
+            && NO_SUCH_TOOL.is_match(text)
+        {
             return Some(operation.program.clone());
         }
         let is_run = |name: &str| {
@@ -358,7 +371,7 @@ impl Outcome<'_> {
         let check = reading.checks().rfind(|check| check.result == CheckResult::Failed);
         let is_edit = reading.edits().any(|edit| edit.took == Some(false));
         let mut exceptions = EXCEPTION.captures_iter(text).filter_map(|it| it.get(1));
-        // An editor lists its objections first, and a traceback has the error last.
+        // An editor prints its reason for a rejection first, and a traceback has the error last.
         let exception = if is_edit {
             exceptions.find(|it| !it.as_str().contains("Error:") || it.as_str().starts_with('E'))
         } else {
@@ -366,7 +379,7 @@ impl Outcome<'_> {
         };
         let line =
             exception.or_else(|| COMPLAINT.find(text).filter(|_| !is_edit)).map(|it| it.as_str());
-        // A label such as `ERROR:`, or a rule, says nothing.
+        // A bare label such as `ERROR:`, or a line of `=`, says nothing.
         let tells = |line: &&str| {
             line.trim().contains(' ') && !line.starts_with("==") || text.trim() == line.trim()
         };
@@ -392,7 +405,7 @@ fn is_edit(operation: &Operation) -> bool {
     )
 }
 
-fn found_nothing(answer: &Answer<'_>) -> bool {
+fn found_nothing(answer: &ToolAnswer<'_>) -> bool {
     fn is_empty(value: &serde_json::Value) -> bool {
         use serde_json::Value;
         match value {

@@ -31,12 +31,13 @@ const COMMANDS: &[(&str, &str, CheckKind)] = &[
 /// Programs that run the project's own tasks, whose names say what they check.
 const TASK_RUNNERS: &str = "npm pnpm yarn bun make just task rake mvn mvnw gradle gradlew composer";
 
-/// Options after which a check only tells about itself.
-const INQUIRIES: &str = "--collect-only --co --list --listTests --list-tests --no-run --dry-run";
+/// Options that make a check list or compile its tests without running them.
+const LISTING_OPTIONS: &str =
+    "--collect-only --co --list --listTests --list-tests --no-run --dry-run";
 /// Options whose value narrows a check.
 const FILTERS: &str = "-k -m -t -g --grep -run --run --filter --tests --test --testNamePattern \
     --tag --package --deselect --ignore";
-/// Options whose value is not a thing to check.
+/// Options whose value is a setting, and not a file or test to check.
 const SETTINGS: &str = "-W -c -o -p -n -e -j -C -f -b --tb --settings --parallel --config --cov \
     --rootdir --reporter --verbosity --maxfail --timeout --features --target --project --prefix \
     --manifest-path --python --select --output-format --dir";
@@ -60,7 +61,7 @@ pub(super) fn check(path: &str, args: &[String], line: &str) -> Option<Intent> {
         None if is_test_script(path) => (Tests, scope(program, args)),
         None => return None,
     };
-    if args.iter().any(|arg| is_among(arg, INQUIRIES)) {
+    if args.iter().any(|arg| is_among(arg, LISTING_OPTIONS)) {
         return Some(Intent::read());
     }
     Some(Intent::Check { kind, command: line.to_owned(), scope })

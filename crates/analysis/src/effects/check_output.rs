@@ -10,7 +10,7 @@ const MOST_NAMES: usize = 50;
 
 /// What a runner's own summary says.
 #[derive(Clone, Copy, Debug, Default)]
-struct Summary {
+struct RunnerSummary {
     passed: Option<u32>,
     failed: Option<u32>,
     skipped: Option<u32>,
@@ -18,10 +18,12 @@ struct Summary {
     is_failure: bool,
 }
 
-type Reader = fn(&str) -> Option<Summary>;
+type SummaryParser = fn(&str) -> Option<RunnerSummary>;
 
-/// Each test runner's summary. They are distinct enough to be known in any program's output.
-const RUNNERS: &[Reader] = &[pytest, unittest, cargo, jest_or_vitest, mocha, junit, go, others];
+/// A parser for each test runner's summary. They are distinct enough to be tried on any program's
+/// output.
+const RUNNERS: &[SummaryParser] =
+    &[pytest, unittest, cargo, jest_or_vitest, mocha, junit, go, others];
 
 patterns! {
     COUNT = r"(?i)(\d+)\ (?:tests?\ |specs?\ |个)?(passed|passing|failed|failing|failures?|errors?|exceptions?
@@ -85,7 +87,7 @@ pub(super) fn read(kind: CheckKind, output: &str, succeeded: Option<bool>) -> Ch
     let tests = || RUNNERS.iter().find_map(|read| read(&output)).or_else(|| any_runner(&output));
     if let Some(summary) = has_tests.then(tests).flatten() {
         let is_failure = summary.is_failure || succeeded == Some(false) && summary.passed > Some(0);
-        return from_summary(CheckKind::Tests, Summary { is_failure, ..summary }, &output);
+        return from_summary(CheckKind::Tests, RunnerSummary { is_failure, ..summary }, &output);
     }
     let errors = error_count(&output);
     let says_failed = errors > Some(0) || SAYS_FAILED.is_match(&output);
@@ -128,8 +130,8 @@ fn plain(output: &str) -> String {
     COLOURS.replace_all(output, "").replace("\r\n", "\n")
 }
 
-fn from_summary(check: CheckKind, summary: Summary, output: &str) -> Check {
-    let Summary { passed, failed, skipped, is_failure } = summary;
+fn from_summary(check: CheckKind, summary: RunnerSummary, output: &str) -> Check {
+    let RunnerSummary { passed, failed, skipped, is_failure } = summary;
     // unittest reports a module that it cannot find as one test that failed.
     let found_nothing = passed == Some(0) && output.contains("unittest.loader._FailedTest");
     let result = match () {
@@ -166,7 +168,7 @@ fn error_count(output: &str) -> Option<u32> {
     stated.or_else(|| Some(ERROR_LINE.find_iter(output).count() as u32).filter(|&lines| lines > 0))
 }
 
-impl Summary {
+impl RunnerSummary {
     const NONE: Self =
         Self { passed: Some(0), failed: Some(0), skipped: Some(0), is_failure: false };
 
@@ -208,74 +210,81 @@ impl Summary {
 }
 
 /// The sum of all summaries, as one command may run several suites.
-fn summed(pattern: &Regex, output: &str) -> Option<Summary> {
+fn summed(pattern: &Regex, output: &str) -> Option<RunnerSummary> {
     let lines = pattern.captures_iter(output);
     lines
-        .map(|it| Summary::NONE.counting(it.get(1).unwrap_or(it.get_match()).as_str()))
-        .reduce(Summary::plus)
+        .map(|it| RunnerSummary::NONE.counting(it.get(1).unwrap_or(it.get_match()).as_str()))
+        .reduce(RunnerSummary::plus)
 }
 
 /// Only the last summary counts, as tests of pytest plugins print summaries of their own.
-fn pytest(output: &str) -> Option<Summary> {
-    Some(Summary::NONE.counting(&PYTEST.captures_iter(output).last()?[1]))
+fn pytest(output: &str) -> Option<RunnerSummary> {
+    Some(RunnerSummary::NONE.counting(&PYTEST.captures_iter(output).last()?[1]))
 }
 
-fn unittest(output: &str) -> Option<Summary> {
-    let run = |found: regex::Captures<'_>| Summary {
+fn unittest(output: &str) -> Option<RunnerSummary> {
+    let run = |found: regex::Captures<'_>| RunnerSummary {
         is_failure: &found[2] == "FAILED",
-        ..Summary::NONE.counting(&found[3]).out_of(&found[1])
+        ..RunnerSummary::NONE.counting(&found[3]).out_of(&found[1])
     };
-    UNITTEST.captures_iter(output).map(run).reduce(Summary::plus)
+    UNITTEST.captures_iter(output).map(run).reduce(RunnerSummary::plus)
 }
 
-fn cargo(output: &str) -> Option<Summary> {
+fn cargo(output: &str) -> Option<RunnerSummary> {
     let is_failure =
         output.contains("error: could not compile") || output.contains("error: test failed");
-    Some(Summary { is_failure, ..summed(&CARGO, output)? })
+    Some(RunnerSummary { is_failure, ..summed(&CARGO, output)? })
 }
 
-fn jest_or_vitest(output: &str) -> Option<Summary> {
-    Some(Summary { is_failure: JEST_FILES.is_match(output), ..summed(&JEST, output)? })
+fn jest_or_vitest(output: &str) -> Option<RunnerSummary> {
+    Some(RunnerSummary { is_failure: JEST_FILES.is_match(output), ..summed(&JEST, output)? })
 }
 
-fn mocha(output: &str) -> Option<Summary> {
+fn mocha(output: &str) -> Option<RunnerSummary> {
     summed(&MOCHA, output)
 }
 
-fn junit(output: &str) -> Option<Summary> {
+fn junit(output: &str) -> Option<RunnerSummary> {
     let runs = MAVEN.captures_iter(output).chain(GRADLE.captures_iter(output));
-    let sum = runs.map(|it| Summary::NONE.counting(&it[2]).out_of(&it[1])).reduce(Summary::plus)?;
-    Some(Summary { is_failure: output.contains("BUILD FAIL"), ..sum })
+    let sum = runs
+        .map(|it| RunnerSummary::NONE.counting(&it[2]).out_of(&it[1]))
+        .reduce(RunnerSummary::plus)?;
+    Some(RunnerSummary { is_failure: output.contains("BUILD FAIL"), ..sum })
 }
 
 /// Without `-v`, Go names only the tests that fail.
-fn go(output: &str) -> Option<Summary> {
+fn go(output: &str) -> Option<RunnerSummary> {
     let verdicts = GO_PACKAGE.captures_iter(output).map(|it| &it[1] == "FAIL");
-    let mut summary =
-        Summary { is_failure: verdicts.reduce(|one, other| one || other)?, ..Summary::default() };
+    let mut summary = RunnerSummary {
+        is_failure: verdicts.reduce(|one, other| one || other)?,
+        ..RunnerSummary::default()
+    };
     GO_TEST.captures_iter(output).for_each(|it| summary.add(&it[1].to_lowercase(), 1));
     Some(summary)
 }
 
-fn others(output: &str) -> Option<Summary> {
+fn others(output: &str) -> Option<RunnerSummary> {
     if let Some(found) = [&NODE, &BUN, &DART, &BAZEL].iter().find_map(|it| it.captures(output)) {
         let count = |group| found.get(group).map_or(Some(0), |it| it.as_str().parse().ok());
-        return Some(Summary { passed: count(1), failed: count(2), ..Summary::NONE });
+        return Some(RunnerSummary { passed: count(1), failed: count(2), ..RunnerSummary::NONE });
     }
     if let Some(found) = CTEST.captures(output) {
-        return Some(Summary { failed: found[1].parse().ok(), ..Summary::NONE }.out_of(&found[2]));
+        return Some(
+            RunnerSummary { failed: found[1].parse().ok(), ..RunnerSummary::NONE }
+                .out_of(&found[2]),
+        );
     }
     let total_first = TOTAL_FIRST.captures_iter(output).last().map(|it| it.extract().1);
     total_first
-        .map(|[total, rest]| Summary::NONE.counting(rest).out_of(total))
+        .map(|[total, rest]| RunnerSummary::NONE.counting(rest).out_of(total))
         .or_else(|| summed(&DOTNET, output))
 }
 
 /// For a command that is known to run tests: the last lines that count passes or failures.
-fn any_runner(output: &str) -> Option<Summary> {
+fn any_runner(output: &str) -> Option<RunnerSummary> {
     let counts = |line: &&str| COUNT.is_match(line) || NAMED_COUNT.is_match(line);
     let lines =
         tail(output, 1000).lines().rev().skip_while(|line| !counts(line)).take_while(counts);
-    let summary = lines.fold(Summary::default(), Summary::counting);
+    let summary = lines.fold(RunnerSummary::default(), RunnerSummary::counting);
     (summary.passed.is_some() || summary.failed > Some(0)).then_some(summary)
 }

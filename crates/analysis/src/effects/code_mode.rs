@@ -10,7 +10,8 @@ use super::shell::children;
 
 const DEEPEST_VALUE: usize = 16;
 
-/// Each `tools.NAME(ARGUMENT)` in `script`, in order. What only running it would tell is `null`.
+/// Each `tools.NAME(ARGUMENT)` in `script`, in order. A value that is computed at run time is
+/// `null`.
 pub(super) fn calls(script: &str) -> Vec<(String, Value)> {
     thread_local!(static PARSER: RefCell<Parser> = RefCell::new(parser()));
     let Some(tree) = PARSER.with_borrow_mut(|parser| parser.parse(script, None)) else {
@@ -59,7 +60,8 @@ impl<'a> Values<'a> {
                 parts.map(|part| self.piece(part)).collect::<Option<String>>().into()
             }
             "number" | "true" | "false" => self.text(node).parse().unwrap_or_default(),
-            // Only text is followed, so that constants which hold each other cannot multiply.
+            // Only string constants are resolved, so that nested constants cannot grow
+            // exponentially.
             "identifier" | "shorthand_property_identifier" => {
                 let value = self.constants.get(self.text(node));
                 value.filter(|value| value.is_string()).cloned().unwrap_or_default()

@@ -1,4 +1,4 @@
-//! The operations of a shell script, followed through its pipes, chains and folders.
+//! Turns a shell script into operations, allowing for its pipes, `&&` chains and `cd`s.
 
 mod edits;
 mod invocation;
@@ -6,14 +6,14 @@ mod programs;
 
 use loopscope_trace::effect::Change;
 
-use self::invocation::Line;
+use self::invocation::Invocation;
 use super::paths::Folders;
 use super::plan::{Intent, Lookup, Operation, Shows};
-use super::shell::{self, Command, Joint};
+use super::shell::{self, Command, Connector};
 use crate::text::patterns::patterns;
 use crate::text::wording::is_among;
 
-/// How often `bash -c` inside `bash -c` is followed.
+/// How many levels of nested `bash -c` are read.
 const DEEPEST_SHELL: usize = 3;
 
 patterns! {
@@ -29,7 +29,7 @@ pub(super) fn plan(script: &str, folders: &mut Folders) -> Vec<Operation> {
     plan_nested(script, folders, 0)
 }
 
-/// Lines `first` to `last` make way for `content`.
+/// The change that replaces lines `first` to `last` with `content`.
 pub(super) fn lines(first: usize, last: usize, content: &str) -> Change {
     let content = content.lines().flat_map(|line| [line, "\n"]).collect();
     Change::Lines { first, removed: last.saturating_add(1).saturating_sub(first), content }
@@ -41,45 +41,49 @@ fn plan_nested(script: &str, folders: &mut Folders, nesting: usize) -> Vec<Opera
     };
     let mut operations: Vec<Operation> = Vec::new();
     let mut outer_folders: Vec<String> = Vec::new();
-    // An exit status of 0 vouches for the pipelines from here on, as only `&&` joins them.
-    let ends_chain = |it: &Command| matches!(it.joint, Joint::Sequence | Joint::Or);
+    // Only `&&` joins the pipelines from here on, so an exit status of 0 means that all of them
+    // succeeded.
+    let ends_chain = |it: &Command| matches!(it.connector, Connector::Sequence | Connector::Or);
     let chain = commands.iter().rposition(ends_chain).unwrap_or(0);
     for (at, command) in commands.iter().enumerate() {
         if let Some(outer) = outer_folders.drain(command.depth.min(outer_folders.len())..).next() {
             folders.current = outer;
         }
         outer_folders.resize(command.depth, folders.current.clone());
-        let feeder =
-            at.checked_sub(1).map(|at| &commands[at]).filter(|_| command.joint == Joint::Pipe);
-        let is_piped = commands.get(at + 1).is_some_and(|next| next.joint == Joint::Pipe);
+        let feeder = at
+            .checked_sub(1)
+            .map(|at| &commands[at])
+            .filter(|_| command.connector == Connector::Pipe);
+        let is_piped = commands.get(at + 1).is_some_and(|next| next.connector == Connector::Pipe);
         let sets_status =
-            at >= chain && !is_piped && !command.is_aside && command.joint != Joint::Or;
-        let line = Line::new(command, feeder);
-        if let Some(inner) = line.inner_script() {
+            at >= chain && !is_piped && !command.hides_status && command.connector != Connector::Or;
+        let invocation = Invocation::new(command, feeder);
+        if let Some(inner) = invocation.inner_script() {
             let inner = plan_nested(inner, &mut folders.clone(), nesting + 1).into_iter();
             operations.extend(
                 inner.map(|it| Operation { sets_status: sets_status && it.sets_status, ..it }),
             );
             continue;
         }
-        if is_among(line.program, "cd pushd") {
-            line.operands().next().into_iter().for_each(|folder| folders.enter(folder));
+        if is_among(invocation.program, "cd pushd") {
+            invocation.operands().next().into_iter().for_each(|folder| folders.enter(folder));
         }
-        let is_conditional = command.is_aside || matches!(command.joint, Joint::And | Joint::Or);
-        for mut intent in line.intents() {
+        let is_conditional =
+            command.hides_status || matches!(command.connector, Connector::And | Connector::Or);
+        for mut intent in invocation.intents() {
             intent.resolve(folders);
             // A filter only narrows what the command before it shows.
             if let (Intent::Read(filter), Some(_)) = (&intent, feeder) {
                 if let Some(Intent::Read(source)) = operations.last_mut().map(|it| &mut it.intent) {
-                    source.narrow(filter, line.program);
+                    source.narrow(filter, invocation.program);
                 }
-                let hides = !is_among(line.program, "cat head tail");
+                let hides = !is_among(invocation.program, "cat head tail");
                 operations.last_mut().into_iter().for_each(|source| source.is_filtered |= hides);
                 continue;
             }
             operations.push(Operation {
                 intent,
-                program: line.program.into(),
+                program: invocation.program.into(),
                 sets_status,
                 is_conditional,
                 is_filtered: false,
@@ -102,7 +106,7 @@ impl Intent {
             _ => Vec::new(),
         };
         paths.into_iter().for_each(|path| *path = folders.resolve(path));
-        // The root itself stands for files that are not named.
+        // An edit of the root folder, such as `black .`, counts as an edit of unnamed files.
         if let Self::Edit { path, .. } = self {
             path.take_if(|path| path.is_empty());
         }

@@ -4,20 +4,21 @@ use foldhash::{HashMap, HashSet};
 use loopscope_trace::effect::{Change, Edit, Effect, Read, Replacement};
 use serde_json::Value;
 
-use super::answer::{Answer, Status};
+use super::answer::{AnswerStatus, ToolAnswer};
 use super::{CallReading, Shows};
 use crate::text::fingerprint::{self, hash, mix};
 use crate::text::mask::{is_volatile_key, mask_volatile};
 
-/// An answer up to this long is a fact about what was asked, though others got the same words.
+/// An answer up to this long, such as "yes", counts as new for a new question even if another
+/// question got the same words.
 const SHORT_ANSWER_BYTES: usize = 200;
 
-/// How far one effect moved its key of the derived state.
+/// How much of one effect is new to the run.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) struct Gain {
     /// From 0 to 1.
     pub share: f32,
-    /// Whether the key has never held this before.
+    /// Whether its key in the derived state has never had this value.
     pub is_novel: bool,
 }
 
@@ -42,32 +43,32 @@ pub(super) struct Novelty {
     /// The words of the searches that found nothing, each with the place that was searched.
     empty_searches: HashSet<u64>,
     edits: HashSet<u64>,
-    /// Files that the run began, whose removal only restores what was.
+    /// Files that the run created. Deleting one only restores an earlier state.
     made: HashSet<u64>,
-    /// Each check's latest result, and how many advances the run had made by then.
+    /// Each check's latest result, and the value of `new_changes` at that time.
     checks: HashMap<u64, (u64, u32)>,
     results: HashSet<u64>,
-    advances: u32,
+    new_changes: u32,
     /// Whether the latest edit undid another, and whether a check has run since.
     is_undone: bool,
     has_baseline: bool,
 }
 
 impl Novelty {
-    /// Completes `reading`, which has its effects and the hash of its call. `code` is the hash of
-    /// the scripts that it ran.
-    pub fn grade(&mut self, reading: &mut CallReading, answer: &Answer<'_>, code: u64) {
+    /// Fills in how new `reading` is. It must already have its effects and its call's hash. `code`
+    /// is the hash of the scripts that it ran.
+    pub fn grade(&mut self, reading: &mut CallReading, answer: &ToolAnswer<'_>, code: u64) {
         let is_file = matches!(reading.shows, Shows::Lines { .. });
-        let (new_share, content) = self.take_in(answer, is_file);
+        let (new_share, content) = self.add_content(answer, is_file);
         reading.exchange.answer = mix(reading.failed.into(), content);
         reading.is_new = self.exchanges.insert(hash(reading.exchange));
         let is_new_call = self.calls.insert(mix(reading.exchange.call, code));
         let new_share =
-            if answer.status == Status::Missing { is_new_call.into() } else { new_share };
+            if answer.status == AnswerStatus::Missing { is_new_call.into() } else { new_share };
         let is_short = answer.text.len() <= SHORT_ANSWER_BYTES && !reading.failed;
         let mut effects = std::mem::take(&mut reading.effects);
         for effect in &mut effects {
-            let mut advances = false;
+            let mut is_new_change = false;
             let gain = match effect {
                 Effect::Read(read) => {
                     let share = self.read(read, &reading.program, new_share, is_short);
@@ -78,48 +79,48 @@ impl Novelty {
                 Effect::Edit(edit) if edit.took == Some(false) => Gain::default(),
                 Effect::Edit(edit) => {
                     let restores;
-                    (advances, restores) = self.edit(edit, mix(reading.exchange.call, code));
+                    (is_new_change, restores) = self.edit(edit, mix(reading.exchange.call, code));
                     if !matches!(edit.change, Change::Delete | Change::Output) {
                         reading.follows_baseline |= std::mem::take(&mut self.has_baseline);
                         self.is_undone = restores;
                     }
-                    Gain::whole_if(advances && !restores)
+                    Gain::whole_if(is_new_change && !restores)
                 }
                 Effect::Check(check) => {
                     self.has_baseline = self.is_undone;
                     let error = reading.error.as_deref().map(mask_volatile);
                     let result = hash((&*check, error));
-                    let last = self.checks.insert(hash(&check.command), (result, self.advances));
+                    let last = self.checks.insert(hash(&check.command), (result, self.new_changes));
                     let is_novel = self.results.insert(result);
                     let went_back =
-                        last.is_some_and(|(was, then)| was != result && then < self.advances);
+                        last.is_some_and(|(was, then)| was != result && then < self.new_changes);
                     Gain { is_novel, ..Gain::whole_if(is_novel || went_back) }
                 }
                 Effect::Act(act) => {
-                    advances = act.took != Some(false) && reading.is_new;
-                    Gain::whole_if(advances)
+                    is_new_change = act.took != Some(false) && reading.is_new;
+                    Gain::whole_if(is_new_change)
                 }
                 Effect::Unknown => {
                     // A new call may have done anything, though it printed nothing new.
-                    advances = is_new_call && !reading.failed;
-                    Gain::of(if advances && is_short { 1.0 } else { new_share })
+                    is_new_change = is_new_call && !reading.failed;
+                    Gain::of(if is_new_change && is_short { 1.0 } else { new_share })
                 }
                 Effect::Wait => Gain::of(new_share),
                 Effect::Note | Effect::Finish | Effect::HandOver => Gain::whole_if(reading.is_new),
             };
-            self.advances += u32::from(advances);
-            reading.advances |= advances;
+            self.new_changes += u32::from(is_new_change);
+            reading.is_new_change |= is_new_change;
             reading.gains.push(gain);
         }
         reading.effects = effects;
     }
 
     /// The share of the answer that is new, by length, and the hash of all of it.
-    fn take_in(&mut self, answer: &Answer<'_>, is_file: bool) -> (f32, u64) {
+    fn add_content(&mut self, answer: &ToolAnswer<'_>, is_file: bool) -> (f32, u64) {
         let mut pieces = Vec::new();
         match &answer.data {
             Some(data) if !is_file => records(data, 0, &mut pieces),
-            // A file's text has no times of its own, and masking is the slow part.
+            // Masking is slow, and a file's text has no timestamps that differ between reads.
             _ if is_file => pieces.extend(lines(&answer.text)),
             _ => pieces.extend(lines(&mask_volatile(&answer.text))),
         }
@@ -148,7 +149,7 @@ impl Novelty {
         }
     }
 
-    /// Whether the edit has not been made before, and whether it only brings back what was.
+    /// Whether the edit is new, and whether it only restores an earlier state.
     fn edit(&mut self, edit: &Edit, call: u64) -> (bool, bool) {
         let file = hash(&edit.path);
         let key = |change: &Change| mix(file, hash(change));
@@ -186,19 +187,20 @@ impl Novelty {
 
 /// The hash and length of each line, without the number or file name that a tool put before it.
 fn lines(text: &str) -> impl Iterator<Item = (u64, usize)> {
-    let bare = text.lines().filter(|line| !is_frame(line)).map(|line| without_place(line).trim());
+    let bare =
+        text.lines().filter(|line| !is_viewer_line(line)).map(|line| without_location(line).trim());
     bare.filter(|line| !line.is_empty()).map(|line| (hash(line), line.len()))
 }
 
-/// What a viewer says around the lines of a file.
-fn is_frame(line: &str) -> bool {
+/// Whether a file viewer added this line around the file's own.
+fn is_viewer_line(line: &str) -> bool {
     line == "--"
         || line.starts_with("[File: ")
         || line.starts_with('(') && line.contains(" more lines ")
         || line.starts_with("Here's the result of running")
 }
 
-fn without_place(line: &str) -> &str {
+fn without_location(line: &str) -> &str {
     let after_path = || {
         let (path, rest) =
             line.split_once(':').filter(|it| it.0.contains('.') && !it.0.contains(' '))?;
@@ -220,7 +222,8 @@ pub(crate) fn numbered(line: &str) -> Option<(usize, &str)> {
     Some((number.parse().ok()?, text?))
 }
 
-/// Each object's plain fields as one piece, since a field alone means little. Long texts go by line.
+/// Splits JSON into hashed pieces. An object's scalar fields make one piece, since a field alone
+/// means little. Text of several lines is split by line.
 fn records(value: &Value, place: u64, pieces: &mut Vec<(u64, usize)>) {
     let is_plain = |value: &Value| match value {
         Value::String(text) => !text.contains('\n'),

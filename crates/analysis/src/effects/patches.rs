@@ -25,7 +25,7 @@ impl<'a> FileDiff<'a> {
     }
 }
 
-/// The files of a unified diff. Text before the first is passed over.
+/// The files of a unified diff. Text before the first is skipped.
 pub(crate) fn file_diffs(diff: &str) -> Vec<FileDiff<'_>> {
     let is_git = diff.starts_with("diff --git ") || diff.contains("\ndiff --git ");
     let mut starts = Vec::new();
@@ -108,7 +108,7 @@ fn added(hunks: &str) -> String {
     hunks.lines().filter_map(|line| line.strip_prefix('+')).flat_map(|line| [line, "\n"]).collect()
 }
 
-/// Each hunk as the text that it finds and the text that it leaves.
+/// Each hunk as a replacement of its old lines by its new ones.
 fn replacements(hunks: &str) -> Change {
     let mut replacements = vec![Replacement::default()];
     for line in hunks.lines() {

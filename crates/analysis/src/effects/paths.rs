@@ -1,4 +1,4 @@
-//! One spelling for each of a run's files, and what a file's name says about it.
+//! Normalises a run's paths, and classifies files by their names.
 
 use crate::text::patterns::patterns;
 
@@ -12,7 +12,7 @@ patterns! {
 #[derive(Clone, Debug, Default)]
 pub(super) struct Folders {
     pub root: Option<String>,
-    /// Spelled as [`Self::resolve`] spells paths. Empty is the root.
+    /// In the form that [`Self::resolve`] returns. Empty is the root.
     pub current: String,
 }
 
@@ -38,7 +38,8 @@ impl Folders {
         }
     }
 
-    /// Where the trace names no folder, the first that the agent enters by its whole path is taken.
+    /// Applies a `cd`. If the trace names no root, the first absolute folder that the agent enters
+    /// becomes it.
     pub fn enter(&mut self, folder: &str) {
         if self.root.is_none() && is_absolute(folder) && !is_temporary(&format!("{folder}/")) {
             self.root = Some(normalised(folder));
@@ -62,7 +63,7 @@ pub(crate) fn is_absolute(path: &str) -> bool {
     path.starts_with(['/', '~']) || path.as_bytes().get(1) == Some(&b':')
 }
 
-/// Whether a shell would replace it by other names.
+/// Whether a shell would expand it, as a glob or a variable.
 pub(crate) fn is_pattern(path: &str) -> bool {
     path.contains(['*', '?', '$', '{', '`'])
 }
@@ -75,7 +76,7 @@ pub(crate) fn is_test_file(path: &str) -> bool {
     path.contains(['.', '/']) && TEST.is_match(path)
 }
 
-/// Whether a change to it leaves the program as it was.
+/// Whether it is documentation, a log or an image, so that changing it cannot break the program.
 pub(crate) fn is_prose(path: &str) -> bool {
     PROSE.is_match(path) && !path.ends_with("CMakeLists.txt") && !path.contains("requirements")
 }

@@ -1,12 +1,12 @@
-//! What a call sets out to do, as far as its tool and arguments tell.
+//! What a call is meant to do, judged by its tool and arguments alone.
 
 use loopscope_trace::effect::{Change, CheckKind};
 
-/// One thing that a call sets out to do, with its place in the script.
+/// One thing that a call is meant to do, and how it relates to the rest of its script.
 #[derive(Clone, Debug)]
 pub(super) struct Operation {
     pub intent: Intent,
-    /// The program or tool, under whose name complaints are printed.
+    /// The program or tool. Its error messages begin with this name.
     pub program: String,
     /// Whether the script can succeed only if this does.
     pub sets_status: bool,
@@ -23,7 +23,7 @@ pub(super) enum Intent {
         path: Option<String>,
         change: Change,
     },
-    /// Makes a file that cannot have been there.
+    /// Creates a file that did not exist.
     Create {
         path: String,
         content: String,
@@ -81,7 +81,7 @@ impl Shows {
 }
 
 impl Intent {
-    /// As all that a tool does.
+    /// The operation of a call that does nothing else.
     pub fn alone(self, tool: &str) -> Operation {
         Operation {
             intent: self,

@@ -1,4 +1,4 @@
-//! Reads a run's calls in order, each against what the earlier ones showed.
+//! Reads a run's calls in order, using what earlier calls showed about its folder and files.
 
 use std::collections::BTreeMap;
 
@@ -7,12 +7,12 @@ use loopscope_trace::effect::{Change, CheckResult, Edit, Effect};
 use loopscope_trace::{Body, Event, RunHeader, ToolCall, json};
 use serde_json::Value;
 
-use super::answer::{Answer, Status};
-use super::builder::Outcome;
+use super::answer::{AnswerStatus, ToolAnswer};
+use super::builder::EffectBuilder;
 use super::novelty::Novelty;
 use super::paths::file_name;
 use super::plan::{Intent, Operation};
-use super::tools::{self, ASIDES, ToolKind};
+use super::tools::{self, METADATA_ARGS, ToolKind};
 use super::workspace::Workspace;
 use super::{CallReading, code_mode, commands, has_content, written};
 use crate::text::fingerprint::{self, hash, mix};
@@ -34,7 +34,7 @@ pub(crate) struct EffectReader {
 }
 
 /// One call of a real tool. Code mode has several in one call.
-struct Request {
+struct PlannedCall {
     operations: Vec<Operation>,
     /// Its command line, or else its tool and arguments.
     subject: String,
@@ -86,11 +86,11 @@ impl EffectReader {
     }
 
     fn read_call(&mut self, call: &ToolCall) -> CallReading {
-        let (args, answer) = (json::unwrapped(&call.args), Answer::of(call));
+        let (args, answer) = (json::unwrapped(&call.args), ToolAnswer::of(call));
         let script = args.as_str().or(args["input"].as_str()).filter(|_| call.tool == "exec");
         let inner =
             script.filter(|it| it.contains("tools.")).map(code_mode::calls).unwrap_or_default();
-        let mut requests: Vec<Request> = match inner.as_slice() {
+        let mut requests: Vec<PlannedCall> = match inner.as_slice() {
             [] => vec![self.request(&call.tool, &args)],
             calls => calls.iter().map(|(tool, args)| self.request(tool, args)).collect(),
         };
@@ -102,16 +102,16 @@ impl EffectReader {
         };
         reading.exchange.call = requests.iter().fold(0, |sum, request| mix(sum, request.hash));
         let answer = if inner.is_empty() {
-            self.add_outcome(&mut requests[0], &answer, &mut reading);
+            self.add_effects(&mut requests[0], &answer, &mut reading);
             answer
         } else {
-            self.add_script_outcome(&mut requests, answer, &mut reading)
+            self.add_script_effects(&mut requests, answer, &mut reading)
         };
         let operations = requests.iter().flat_map(|request| &request.operations);
         let main =
             operations.rev().max_by_key(|it| !matches!(it.intent, Intent::Read(_) | Intent::Wait));
         reading.program = main.map_or(&call.tool, |operation| &operation.program).clone();
-        // An edit of the open file names neither the file nor anything short.
+        // The arguments of an edit of the open file make a poor name, so use the file and the line.
         if let [Effect::Edit(Edit { path: Some(path), change: Change::Lines { first, .. }, .. })] =
             &reading.effects[..]
         {
@@ -134,7 +134,7 @@ impl EffectReader {
         reading
     }
 
-    fn request(&mut self, tool: &str, args: &Value) -> Request {
+    fn request(&mut self, tool: &str, args: &Value) -> PlannedCall {
         let kind = match self.kinds.get(tool) {
             Some(&kind) => kind,
             None => *self.kinds.entry(tool.to_owned()).or_insert(ToolKind::of(tool)),
@@ -152,7 +152,7 @@ impl EffectReader {
             let command = script.lines().skip_while(is_comment).collect::<Vec<_>>().join("\n");
             let hash = hash((command.trim(), &folders.current));
             let operations = commands::plan(&script, &mut folders);
-            // These tools start each command afresh.
+            // These tools run each command in a new shell, so a `cd` does not last.
             let is_fresh = given.is_some()
                 || is_among(
                     tool,
@@ -163,7 +163,7 @@ impl EffectReader {
             let name =
                 format!("`{}`", shortened(&opening.unwrap_or(&command).replace("\\\n", " "), 70));
             let leaves_in = Some(folders.current).filter(|_| !is_fresh);
-            return Request {
+            return PlannedCall {
                 operations,
                 subject: shortened(&command, 300),
                 name,
@@ -177,7 +177,7 @@ impl EffectReader {
             intent.alone(tool)
         };
         let operations = tools::intents(kind, tool, args).into_iter().map(resolved).collect();
-        let has_asides = matches!(
+        let has_metadata = matches!(
             kind,
             ToolKind::Read
                 | ToolKind::Edit
@@ -187,18 +187,18 @@ impl EffectReader {
                 | ToolKind::Wait
         );
         let mut args = std::borrow::Cow::Borrowed(args);
-        let is_aside = |key: &String| is_among(key, ASIDES);
-        if has_asides && args.as_object().is_some_and(|it| it.keys().any(is_aside)) {
+        let is_metadata = |key: &String| is_among(key, METADATA_ARGS);
+        if has_metadata && args.as_object().is_some_and(|it| it.keys().any(is_metadata)) {
             args.to_mut()
                 .as_object_mut()
                 .into_iter()
-                .for_each(|it| it.retain(|key, _| !is_aside(key)));
+                .for_each(|it| it.retain(|key, _| !is_metadata(key)));
         }
-        // Editing the open file does something else in another file.
+        // The same edit in another open file is a different call.
         let file = self.workspace.open_file.as_ref().filter(|_| kind == ToolKind::Edit);
         let subject = if kind == ToolKind::Edit { String::new() } else { subject(tool, &args) };
         let hash = hash((tool, fingerprint::exact(&args), file));
-        Request {
+        PlannedCall {
             operations,
             subject,
             name: tools::call_name(tool, &args),
@@ -208,10 +208,10 @@ impl EffectReader {
         }
     }
 
-    fn add_outcome(
+    fn add_effects(
         &mut self,
-        request: &mut Request,
-        answer: &Answer<'_>,
+        request: &mut PlannedCall,
+        answer: &ToolAnswer<'_>,
         reading: &mut CallReading,
     ) {
         let workspace = &mut self.workspace;
@@ -232,7 +232,7 @@ impl EffectReader {
             workspace.folders.enter(folder);
         } else if let Some(folder) = request.leaves_in.take() {
             let stays = !answer.is_fresh_shell
-                && !matches!(answer.status, Status::Refused)
+                && !matches!(answer.status, AnswerStatus::Refused)
                 && !answer.text.contains("cd: ");
             workspace.folders.current =
                 if stays { folder } else { std::mem::take(&mut workspace.folders.current) };
@@ -244,36 +244,38 @@ impl EffectReader {
         {
             workspace.open_file = Some(workspace.folders.resolve(file));
         }
-        let Request { operations, subject, is_shell, .. } = &*request;
-        Outcome { operations, answer, workspace, subject, is_shell: *is_shell }.add_to(reading);
+        let PlannedCall { operations, subject, is_shell, .. } = &*request;
+        EffectBuilder { operations, answer, workspace, subject, is_shell: *is_shell }
+            .add_to(reading);
     }
 
     /// Returns the commands' output without the ids and times that are printed beside it.
-    fn add_script_outcome<'a>(
+    fn add_script_effects<'a>(
         &mut self,
-        requests: &mut [Request],
-        whole: Answer<'a>,
+        requests: &mut [PlannedCall],
+        whole: ToolAnswer<'a>,
         reading: &mut CallReading,
-    ) -> Answer<'a> {
+    ) -> ToolAnswer<'a> {
         let results = whole.commands();
-        let has_result = |it: &Request| {
+        let has_result = |it: &PlannedCall| {
             it.is_shell || it.operations.iter().any(|it| matches!(it.intent, Intent::Follow(_)))
         };
         let is_paired = results.len() == requests.iter().filter(|it| has_result(it)).count();
         let texts: Vec<&str> = results.iter().map(|result| &*result.text).collect();
         let text = if texts.is_empty() { whole.text.clone() } else { texts.join("\n").into() };
         // A script succeeds whatever the statuses of its commands.
-        let status = if whole.status == Status::Ok { Status::Unreported } else { whole.status };
-        let merged = Answer { text, status, data: None, ..whole.clone() };
+        let status =
+            if whole.status == AnswerStatus::Ok { AnswerStatus::Unreported } else { whole.status };
+        let merged = ToolAnswer { text, status, data: None, ..whole.clone() };
         let mut results = results.iter().filter(|_| is_paired);
         for request in requests.iter_mut() {
             let own = has_result(request).then(|| results.next()).flatten();
-            let unprinted = Answer { text: "".into(), ..merged.clone() };
+            let unprinted = ToolAnswer { text: "".into(), ..merged.clone() };
             let is_silent = !has_result(request)
                 && is_paired
                 && !texts.is_empty()
-                && status == Status::Unreported;
-            self.add_outcome(
+                && status == AnswerStatus::Unreported;
+            self.add_effects(
                 request,
                 own.unwrap_or(if is_silent { &unprinted } else { &merged }),
                 reading,
@@ -290,7 +292,8 @@ pub(crate) fn subject(tool: &str, args: &Value) -> String {
     shortened(&format!("{tool}({})", json::canonical(args)), 300)
 }
 
-/// Declared effects replace ours, and the call fails only if it or they say so.
+/// Replaces the inferred effects with those that the trace declares. The call then counts as failed
+/// only if its error or those effects say so.
 fn declare(call: &ToolCall, reading: &mut CallReading) {
     let failed = call.failed()
         || call.effects.iter().any(|effect| match effect {

@@ -16,9 +16,9 @@ pub(super) struct Command {
     /// The text of a here-document or a here-string.
     pub input: Option<Input>,
     pub output: Option<Output>,
-    pub joint: Joint,
+    pub connector: Connector,
     /// Whether it is in a loop, a branch or the background, where its status is not the script's.
-    pub is_aside: bool,
+    pub hides_status: bool,
     /// How many subshells it is in.
     pub depth: usize,
 }
@@ -38,7 +38,7 @@ pub(super) struct Output {
 
 /// How a command is joined to the one before it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub(super) enum Joint {
+pub(super) enum Connector {
     #[default]
     Sequence,
     And,
@@ -69,8 +69,8 @@ pub(super) fn children(node: Node<'_>) -> Vec<Node<'_>> {
 struct Walk<'a> {
     script: &'a str,
     commands: Vec<Command>,
-    joint: Joint,
-    is_aside: bool,
+    connector: Connector,
+    hides_status: bool,
     depth: usize,
 }
 
@@ -78,10 +78,10 @@ impl Walk<'_> {
     fn visit(&mut self, node: Node<'_>, level: usize) -> Option<()> {
         match node.kind() {
             _ if level > DEEPEST => return None,
-            "&&" => self.joint = Joint::And,
-            "||" => self.joint = Joint::Or,
-            "|" | "|&" => self.joint = Joint::Pipe,
-            "&" => self.commands.last_mut()?.is_aside = true,
+            "&&" => self.connector = Connector::And,
+            "||" => self.connector = Connector::Or,
+            "|" | "|&" => self.connector = Connector::Pipe,
+            "&" => self.commands.last_mut()?.hides_status = true,
             "command" => self.command(node, level)?,
             "test_command" => self.begin().words = vec!["test".into()],
             "file_redirect" => self.redirect(node),
@@ -110,9 +110,9 @@ impl Walk<'_> {
             | "if_statement"
             | "case_statement"
             | "negated_command" => {
-                let was_aside = std::mem::replace(&mut self.is_aside, true);
+                let hid_status = std::mem::replace(&mut self.hides_status, true);
                 self.inside(node, level)?;
-                self.is_aside = was_aside;
+                self.hides_status = hid_status;
             }
             "declaration_command" | "variable_assignment" | "unset_command" => {
                 self.begin().words = vec!["export".into()];
@@ -127,8 +127,9 @@ impl Walk<'_> {
     }
 
     fn begin(&mut self) -> &mut Command {
-        let (joint, is_aside, depth) = (std::mem::take(&mut self.joint), self.is_aside, self.depth);
-        self.commands.push_mut(Command { joint, is_aside, depth, ..Command::default() })
+        let (connector, hides_status, depth) =
+            (std::mem::take(&mut self.connector), self.hides_status, self.depth);
+        self.commands.push_mut(Command { connector, hides_status, depth, ..Command::default() })
     }
 
     fn command(&mut self, node: Node<'_>, level: usize) -> Option<()> {
@@ -151,7 +152,8 @@ impl Walk<'_> {
         }
     }
 
-    /// The grammar hangs a redirection on a whole list, where the shell gives it to the last command.
+    /// The grammar attaches a redirection to a whole list, but the shell applies it to the last
+    /// command.
     fn redirect(&mut self, node: Node<'_>) {
         let parts = children(node);
         let operator = parts.iter().find(|part| !part.is_named()).map_or("", Node::kind);

@@ -1,4 +1,5 @@
-//! What a named tool sets out to do: the tools of the agents that we import, then any by its verb.
+//! What a tool is meant to do, by its name: first the known agents' tools, then any other by its
+//! verb.
 
 use loopscope_trace::effect::{Change, CheckKind, Replacement};
 use loopscope_trace::json;
@@ -24,9 +25,9 @@ pub enum ToolKind {
     Edit,
     Tests,
     Check,
-    /// Changes something outside, and doing so twice changes no more than once.
+    /// Has an idempotent effect outside the run's files.
     Act,
-    /// Acts each time that it is called, as a payment does.
+    /// Has an outside effect that is repeated by each call, such as a payment.
     Send,
     Note,
     Wait,
@@ -97,8 +98,8 @@ const NEW_TEXTS: &str = "new_string new_str new_text new replace newString newTe
 const CONTENTS: &str = "content contents file_text text";
 const QUERIES: &str = "query pattern q search_term search_query keyword keywords file_name regex";
 
-/// Arguments that tell a person why a call is made, or how long to wait for it.
-pub(super) const ASIDES: &str = "description explanation justification reason reasoning thought \
+/// Arguments that do not change what a call does: explanations, timeouts and output limits.
+pub(super) const METADATA_ARGS: &str = "description explanation justification reason reasoning thought \
     summary instruction security_risk timeout timeout_ms yield_time_ms max_output_tokens";
 
 impl ToolKind {
@@ -153,7 +154,7 @@ pub(super) fn script(args: &Value) -> Option<String> {
     }
 }
 
-/// What a tool that is no shell sets out to do, with paths as they are written.
+/// What a tool other than a shell is meant to do, with paths as they are written.
 pub(super) fn intents(kind: ToolKind, tool: &str, args: &Value) -> Vec<Intent> {
     let act = |adds_up| Intent::Act {
         what: tool.to_owned(),
@@ -270,7 +271,7 @@ fn replacement(args: &Value) -> Option<Replacement> {
     Some(Replacement { old: field(args, OLD_TEXTS)?.into(), new: new.into(), all })
 }
 
-/// A tool's name with its most telling argument, or else the beginning of them all.
+/// A tool's name with its query or path, or else the start of its arguments.
 pub(super) fn call_name(tool: &str, args: &Value) -> String {
     let subject = match (field(args, QUERIES).or(field(args, PATHS)), args.as_object()) {
         (Some(path), _) if path.len() > 48 && path.starts_with('/') => {
@@ -278,7 +279,7 @@ pub(super) fn call_name(tool: &str, args: &Value) -> String {
         }
         (Some(subject), _) => subject.to_owned(),
         (None, Some(fields)) => {
-            let telling = fields.iter().filter(|(key, _)| !is_among(key, ASIDES)).take(6);
+            let telling = fields.iter().filter(|(key, _)| !is_among(key, METADATA_ARGS)).take(6);
             telling.map(|(_, value)| json_text(value)).collect::<Vec<_>>().join(", ")
         }
         (None, None) => json_text(args).into_owned(),

@@ -1,4 +1,4 @@
-//! What earlier calls have shown of the run's folder, which later calls are read against.
+//! What earlier calls have shown about the run's folder, which is needed to interpret later ones.
 
 use std::sync::Arc;
 
@@ -9,7 +9,7 @@ use super::paths::Folders;
 use super::plan::Operation;
 use crate::text::patterns::patterns;
 
-/// A longer file is no throwaway script, and is not kept.
+/// A longer file is unlikely to be a throwaway script, so its text is not kept.
 const LONGEST_SCRIPT_BYTES: usize = 64 << 10;
 
 patterns! {

@@ -10,7 +10,7 @@ patterns! {
     BLOCK = r"(?ms)^\ *```(\w*)\ *\n(.*?)\n\ *```|<(execute_bash|execute_ipython|mswea_bash_command)>(.*?)</\w+>";
 }
 
-/// The call that `reply` made in its one code block, if `output` is framed as a command's output.
+/// The call in the single code block of `reply`, if `output` is wrapped like a command's output.
 pub fn written_call(reply: &str, output: &str) -> Option<ToolCall> {
     call_in(reply, output).filter(|_| is_framed(output))
 }

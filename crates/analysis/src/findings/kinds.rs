@@ -5,7 +5,8 @@ use ts_rs::TS;
 
 macro_rules! kinds {
     ($($variant:ident = $key:literal, $title:literal, $guard:expr, $advice:literal;)*) => {
-        /// Causes come before their symptoms: of two findings as severe, the earlier kind leads.
+        /// Causes come before their symptoms. Of two equally severe findings, the earlier kind is
+        /// ranked first.
         #[derive(
             Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, TS,
         )]
@@ -118,7 +119,7 @@ kinds! {
 }
 
 impl FindingKind {
-    /// Whether findings about different things are listed apart, where others show only the worst.
+    /// Whether each subject gets a finding of its own. Other kinds show only their worst finding.
     pub(super) fn lists_each(self) -> bool {
         matches!(self, Self::WrongAction | Self::MissingTool)
     }
@@ -128,7 +129,7 @@ impl FindingKind {
         matches!(self, Self::UnsupportedClaim | Self::SuccessAfterFailure | Self::UnverifiedSuccess)
     }
 
-    /// Whether it says that the run went round without getting anywhere.
+    /// Whether it reports repetition without progress.
     pub fn is_loop(self) -> bool {
         (Self::RepeatedFailure..=Self::RepeatedMessage).contains(&self)
     }

@@ -22,24 +22,24 @@ pub(super) use claims::unsupported_claims;
 pub use claims::{ClaimFault, FlaggedClaim};
 use serde::{Deserialize, Serialize};
 
-use super::ranking::Lead;
-use super::run_view::Case;
+use super::ranking::RawFinding;
+use super::run_view::RunView;
 use crate::{RoundMetrics, StateBasis};
 
 /// A rule over events. Its state holds positions and hashes, and never the events themselves.
-trait Rule {
-    /// Takes in the next event. It may look back, but not ahead or at how the run ends.
-    fn step(&mut self, case: &Case<'_>, index: usize);
+trait PerEventRule {
+    /// Reads the next event. It may look back, but not ahead or at how the run ends.
+    fn step(&mut self, run: &RunView<'_>, index: usize);
 
     /// What the events so far show, if the run ends here.
-    fn leads(&self, case: &Case<'_>) -> Vec<Lead>;
+    fn findings(&self, run: &RunView<'_>) -> Vec<RawFinding>;
 }
 
 /// A rule over the figures of rounds.
-trait RoundRule: Clone {
-    fn round(&mut self, case: &Case<'_>, round: &RoundMetrics);
+trait PerRoundRule: Clone {
+    fn round(&mut self, run: &RunView<'_>, round: &RoundMetrics);
 
-    fn leads(self, case: &Case<'_>) -> Vec<Lead>;
+    fn findings(self, run: &RunView<'_>) -> Vec<RawFinding>;
 }
 
 macro_rules! rules {
@@ -48,38 +48,39 @@ macro_rules! rules {
         pub(super) struct Rules {
             steps_read: usize,
             rounds_read: usize,
-            /// What the figures that were read rest on. When it changes, they are read again.
-            footing: (u32, StateBasis),
+            /// The analysis's restart count and state basis at the last read. If either changes,
+            /// all is read again.
+            read_under: (u32, StateBasis),
             $($name: $rule,)*
             $($round_name: $round_rule,)*
         }
 
         impl Rules {
-            pub fn catch_up(&mut self, case: &Case<'_>) {
-                let (order, restarts) = case.analysis.order();
-                let footing = (restarts, case.analysis.state_basis());
-                if self.footing != footing || self.steps_read > order.len() {
-                    *self = Self { footing, ..Self::default() };
+            pub fn catch_up(&mut self, run: &RunView<'_>) {
+                let (order, restarts) = run.analysis.order();
+                let read_under = (restarts, run.analysis.state_basis());
+                if self.read_under != read_under || self.steps_read > order.len() {
+                    *self = Self { read_under, ..Self::default() };
                 }
                 for &index in &order[self.steps_read..] {
-                    $(self.$name.step(case, index);)*
+                    $(self.$name.step(run, index);)*
                 }
                 // The last round may still grow.
-                let closed = case.rounds().len().saturating_sub(1);
-                for round in case.rounds().iter().take(closed).skip(self.rounds_read) {
-                    $(self.$round_name.round(case, round);)*
+                let closed = run.rounds().len().saturating_sub(1);
+                for round in run.rounds().iter().take(closed).skip(self.rounds_read) {
+                    $(self.$round_name.round(run, round);)*
                 }
                 (self.steps_read, self.rounds_read) = (order.len(), closed);
             }
 
-            pub fn leads(&mut self, case: &Case<'_>) -> Vec<Lead> {
-                self.catch_up(case);
-                let mut leads = Vec::new();
+            pub fn findings(&mut self, run: &RunView<'_>) -> Vec<RawFinding> {
+                self.catch_up(run);
+                let mut findings = Vec::new();
                 $(let mut rule = self.$round_name.clone();
-                case.rounds().last().into_iter().for_each(|round| rule.round(case, round));
-                leads.extend(rule.leads(case));)*
-                $(leads.extend(self.$name.leads(case));)*
-                leads
+                run.rounds().last().into_iter().for_each(|round| rule.round(run, round));
+                findings.extend(rule.findings(run));)*
+                $(findings.extend(self.$name.findings(run));)*
+                findings
             }
         }
     };
@@ -89,7 +90,7 @@ rules! {
     events:
         oscillations: oscillations::Oscillations,
         loops: loops::Loops,
-        persistent_failures: persistent_failures::UnmovedFailures,
+        persistent_failures: persistent_failures::PersistentFailures,
         duplicates: duplicates::DuplicateWrites,
         reviews: reviews::Reviews,
         disputes: disputes::Disputes,
@@ -100,7 +101,7 @@ rules! {
         sizes: context::Sizes,
         compactions: context::Compactions,
         successes: successes::Successes,
-        leftovers: leftovers::Handover,
+        leftovers: leftovers::Leftovers,
         expected: expected::ExpectedActions,
         bad_replies: bad_replies::BadReplies,
         endings: endings::Endings,

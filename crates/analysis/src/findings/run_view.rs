@@ -1,4 +1,4 @@
-//! A run, laid out for the rules.
+//! A run with the queries that the rules share.
 
 use std::borrow::Cow;
 
@@ -6,15 +6,15 @@ use foldhash::HashSet;
 use loopscope_trace::{Body, EndStatus, Event, OutcomeBasis, Purpose, RunHeader, ToolCall};
 
 use super::{AnalysedRun, Severity};
-use crate::agents::{AgentId, Deed};
+use crate::agents::{Activity, AgentId};
 use crate::effects::CallReading;
 use crate::text::said;
 use crate::{Analysis, Outcome, RoundMetrics};
 
-/// So many polls with one answer, up to the end of the run, are a loop after all.
-pub(super) const POLLS_IN_VAIN: usize = 20;
+/// This many polls with the same answer, lasting until the run ends, count as a loop.
+pub(super) const FRUITLESS_POLLS: usize = 20;
 
-pub(super) struct Case<'a> {
+pub(super) struct RunView<'a> {
     pub header: &'a RunHeader,
     pub events: &'a [Event],
     pub analysis: &'a Analysis,
@@ -23,10 +23,11 @@ pub(super) struct Case<'a> {
     pub is_labelled: bool,
 }
 
-impl<'a> Case<'a> {
+impl<'a> RunView<'a> {
     pub fn new(AnalysedRun { header, events, analysis, label }: AnalysedRun<'a>) -> Self {
         let events = &events[..analysis.len().min(events.len())];
-        // A label that agrees with the run's own outcome takes nothing from its basis.
+        // If the label agrees with the run's own outcome, keep that outcome's basis, which may be a
+        // check.
         let own = analysis.outcome().filter(|own| label.is_none_or(|label| label == own.status));
         let labelled = |status| Outcome { status, basis: OutcomeBasis::Labelled, reason: None };
         Self {
@@ -46,13 +47,14 @@ impl<'a> Case<'a> {
         self.analysis.call(self.events, index)
     }
 
-    /// The agent that made a call. A command written as text is answered in another's name.
+    /// The agent that made a call. For a command written as text, that is the author of the event
+    /// before.
     pub fn caller(&self, index: usize) -> Option<AgentId> {
         let is_written = self.reading(index).is_some_and(|reading| reading.written.is_some());
-        self.analysis.step(index - usize::from(is_written)).act.agent
+        self.analysis.facts_of(index - usize::from(is_written)).actor.agent
     }
 
-    /// Telling a teammate something twice does nothing twice.
+    /// Whether the call is a message to another agent. Repeating one has no outside effect.
     pub fn tells_teammate(&self, call: &ToolCall) -> bool {
         let to = call.args["to"].as_str();
         self.analysis.agents().iter().any(|agent| to == Some(&agent.name))
@@ -79,8 +81,8 @@ impl<'a> Case<'a> {
             && self.outcome.as_ref().is_some_and(|it| it.basis == OutcomeBasis::Verified)
     }
 
-    pub fn deed(&self, index: usize) -> Deed {
-        self.analysis.step(index).act.deed
+    pub fn activity(&self, index: usize) -> Activity {
+        self.analysis.facts_of(index).actor.activity
     }
 
     /// Who an event is from, if anyone.
@@ -90,7 +92,7 @@ impl<'a> Case<'a> {
         self.events[index].agent.as_deref().or(self.analysis.agent_of(index))
     }
 
-    /// Who an event is from, for a sentence.
+    /// The event's author, or a stand-in, for use in a message.
     pub fn name(&self, index: usize) -> &'a str {
         self.author(index).unwrap_or("An agent")
     }
@@ -106,10 +108,10 @@ impl<'a> Case<'a> {
             || crate::agents::is_observation(&self.events[index])
     }
 
-    /// An agent's own words.
+    /// The text of an agent's reply or message, unless it is blank or a program's output.
     pub fn words(&self, index: usize) -> Option<Cow<'a, str>> {
         let event = Some(&self.events[index]);
-        let spoken = event.filter(|_| self.deed(index).is_work() && !self.is_output(index));
+        let spoken = event.filter(|_| self.activity(index).is_work() && !self.is_output(index));
         spoken.and_then(said).filter(|text| !text.trim().is_empty())
     }
 
@@ -126,16 +128,18 @@ impl<'a> Case<'a> {
         self.events_of(first, last).filter_map(|index| self.reading(index))
     }
 
-    /// Whether a round tried something new, or heard from a person.
-    pub fn learns(&self, round: u32) -> bool {
+    /// Whether a round had a new call or answer, or a message from a person.
+    pub fn has_new_input(&self, round: u32) -> bool {
         self.readings_of(round, round).any(|reading| reading.is_new)
-            || self.events_of(round, round).any(|index| self.deed(index) == Deed::PersonSpeaks)
+            || self
+                .events_of(round, round)
+                .any(|index| self.activity(index) == Activity::UserMessage)
     }
 
     /// The last model call or message of an agent.
     pub fn last_work(&self) -> Option<usize> {
         let mut indices = self.in_order().rev().map(|(index, _)| index);
-        indices.find(|&index| self.deed(index).is_work() && !self.is_output(index))
+        indices.find(|&index| self.activity(index).is_work() && !self.is_output(index))
     }
 
     /// A loop's verifier, arbiter and advisers speak too, but not for the agents.
@@ -148,45 +152,46 @@ impl<'a> Case<'a> {
         last.map(|(index, _)| index)
     }
 
-    /// Whether the words end a stretch of work, and are no remark between two tool calls.
+    /// Whether the reply ends the agent's work, and is not just a remark between two tool calls.
     pub fn closes_work(&self, index: usize) -> bool {
         let output = self.events[index].model_call().and_then(|call| call.output.as_ref());
         let goes_on = self.reading(index + 1).map(|next| !next.ends_work());
         !goes_on.unwrap_or(output.is_some_and(|output| !output.tool_calls.is_empty()))
     }
 
-    /// Whether the agent's last act was to finish or to reply, and it was not stopped midway.
-    pub fn has_handed_over(&self) -> bool {
+    /// Whether the agent ended by finishing or replying, and was not stopped midway.
+    pub fn has_finished(&self) -> bool {
         self.last_work().is_some_and(|index| self.closes_work(index))
     }
 
     pub fn is_over(&self) -> bool {
-        self.outcome.is_some() || self.has_handed_over()
+        self.outcome.is_some() || self.has_finished()
     }
 
     /// The agents that work in these rounds.
     pub fn workers(&self, first: u32, last: u32) -> Vec<&'a str> {
         let work = self.events_of(first, last);
-        let work = work.filter(|&index| self.deed(index).is_work() && !self.is_output(index));
+        let work = work.filter(|&index| self.activity(index).is_work() && !self.is_output(index));
         let mut seen = HashSet::default();
         work.filter_map(|index| self.author(index)).filter(|name| seen.insert(*name)).collect()
     }
 
-    /// Whether these rounds only wait for something, and not for ever.
+    /// Whether these rounds only poll, and the polling is not long and fruitless enough to be a
+    /// loop.
     pub fn is_polling(&self, first: u32, last: u32) -> bool {
         let calls = self.readings_of(first, last).count();
-        let in_vain = last == self.last_round() && calls >= POLLS_IN_VAIN;
-        calls > 0 && !in_vain && self.readings_of(first, last).all(|reading| reading.is_poll)
+        let is_fruitless = last == self.last_round() && calls >= FRUITLESS_POLLS;
+        calls > 0 && !is_fruitless && self.readings_of(first, last).all(|reading| reading.is_poll)
     }
 
     /// Whether a loop that ends in round `last` went on until the run ended.
-    pub fn never_left(&self, last: u32) -> bool {
+    pub fn lasts_to_end(&self, last: u32) -> bool {
         last + 1 >= self.last_round()
     }
 
     /// A loop explains a failure when the run never left it.
     pub fn loop_severity(&self, last: u32) -> Severity {
-        if self.never_left(last) && !self.succeeded() { Severity::High } else { Severity::Medium }
+        if self.lasts_to_end(last) && !self.succeeded() { Severity::High } else { Severity::Medium }
     }
 
     /// The model call or message that led to an event, or the event itself.
@@ -194,7 +199,7 @@ impl<'a> Case<'a> {
         let is_own_act = !self.is_output(index) && !self.events[index].is_from_user();
         let author = self.author(index).filter(|_| is_own_act);
         let decides = |&at: &usize| {
-            self.deed(at).is_work()
+            self.activity(at).is_work()
                 && !self.is_output(at)
                 && (author.is_none() || self.author(at) == author)
         };

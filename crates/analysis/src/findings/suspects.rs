@@ -1,11 +1,11 @@
-//! Where to look first: the steps behind the findings, or else how the run left things.
+//! Where to look first: the steps behind the findings, or else the state in which the run ended.
 
 use serde::Serialize;
 use ts_rs::TS;
 
 use super::Severity;
-use super::ranking::Lead;
-use super::run_view::Case;
+use super::ranking::RawFinding;
+use super::run_view::RunView;
 use crate::text::wording::shortened;
 use crate::{CheckRun, FileStatus};
 
@@ -20,33 +20,33 @@ pub struct Suspect {
     pub agent: Option<String>,
     /// The position in the source's message list, where it has one.
     pub source_index: Option<u32>,
-    /// 5 for each high finding that began here and 2 for each medium one, halved for a loop. It
-    /// is no probability.
+    /// 5 for each high finding that began here and 2 for each medium one, halved for a loop. It is
+    /// not a probability.
     pub score: f64,
     /// The messages of those findings.
     pub reasons: Vec<String>,
 }
 
-pub(super) fn behind(case: &Case<'_>, leads: &[Lead]) -> Vec<Suspect> {
+pub(super) fn behind(run: &RunView<'_>, findings: &[RawFinding]) -> Vec<Suspect> {
     let mut suspects: Vec<Suspect> = Vec::new();
-    for lead in leads.iter().filter(|lead| lead.severity != Severity::Low) {
-        let weight = if lead.severity == Severity::High { 5.0 } else { 2.0 };
+    for finding in findings.iter().filter(|finding| finding.severity != Severity::Low) {
+        let weight = if finding.severity == Severity::High { 5.0 } else { 2.0 };
         // A loop shows that something had already gone wrong, more than it shows where.
-        let score = if lead.kind.is_loop() { weight / 2.0 } else { weight };
-        let step = case.decision_behind(lead.cause);
+        let score = if finding.kind.is_loop() { weight / 2.0 } else { weight };
+        let step = run.decision_behind(finding.cause);
         match suspects.iter_mut().find(|suspect| suspect.step == step) {
             Some(suspect) => {
                 suspect.score += score;
-                suspect.reasons.push(lead.message.clone());
+                suspect.reasons.push(finding.message.clone());
             }
             None => suspects.push(Suspect {
-                event: case.events[step].id.clone(),
+                event: run.events[step].id.clone(),
                 step,
-                round: case.analysis.round_of(step),
-                agent: case.author(step).map(str::to_owned),
-                source_index: case.events[step].source_index,
+                round: run.analysis.round_of(step),
+                agent: run.author(step).map(str::to_owned),
+                source_index: run.events[step].source_index,
                 score,
-                reasons: vec![lead.message.clone()],
+                reasons: vec![finding.message.clone()],
             }),
         }
     }
@@ -71,27 +71,27 @@ pub struct LastWords {
     pub step: usize,
     pub round: u32,
     pub agent: Option<String>,
-    /// Their beginning.
+    /// The start of the reply.
     pub text: String,
 }
 
 impl EndState {
-    pub(super) fn of(case: &Case<'_>) -> Self {
+    pub(super) fn of(run: &RunView<'_>) -> Self {
         let edits = |index| {
-            case.reading(index).is_some_and(|it| it.edits().next().is_some() || it.ends_work())
+            run.reading(index).is_some_and(|it| it.edits().next().is_some() || it.ends_work())
         };
-        let changes = (0..case.events.len())
+        let changes = (0..run.events.len())
             .any(edits)
-            .then(|| case.analysis.changes(case.header, case.events, u32::MAX));
+            .then(|| run.analysis.changes(run.header, run.events, u32::MAX));
         let files = changes.into_iter().flat_map(|changes| changes.files);
-        let last_words = case.last_words().map(|step| LastWords {
+        let last_words = run.last_words().map(|step| LastWords {
             step,
-            round: case.analysis.round_of(step),
-            agent: case.author(step).map(str::to_owned),
-            text: shortened(&case.words(step).unwrap_or_default(), 300),
+            round: run.analysis.round_of(step),
+            agent: run.author(step).map(str::to_owned),
+            text: shortened(&run.words(step).unwrap_or_default(), 300),
         });
         Self {
-            last_check: case.analysis.checks().next_back(),
+            last_check: run.analysis.checks().next_back(),
             changed_files: files
                 .filter(|it| it.status != FileStatus::Unchanged && !it.outside)
                 .map(|it| it.path)

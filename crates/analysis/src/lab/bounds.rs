@@ -1,14 +1,14 @@
-//! The limits against a runaway that every recommendation has.
+//! The upper limits that every recommendation includes, to stop a runaway run.
 
 use super::coverage::is_enough;
 use super::peaks::{limit_above, peaks, single};
 use super::{Case, Standing};
 use crate::Brakes;
 
-/// The bounds lie this far beyond the largest run that has to fit.
+/// Each bound is this many times the largest value among the runs that must fit.
 const HEADROOM: f64 = 1.5;
-/// The bounds that every recommendation has: the setting, its least value, and its value where too
-/// few runs have a reading. Without a least value, a few short runs would give a hair trigger.
+/// Each bound's setting, its minimum, and its default for when too few runs record the value.
+/// Without a minimum, a few short runs would give a limit that trips far too early.
 const BOUNDS: [(&str, f64, f64); 4] = [
     ("max_rounds", 10.0, 50.0),
     ("deadline", 120.0, 1800.0),
@@ -22,13 +22,13 @@ pub(super) fn bounds_of_successes(cases: &[&Case]) -> Brakes {
     bounds(cases, |it| matches!(it, Standing::Success | Standing::ClaimedSuccess))
 }
 
-/// Limits that leave room for the runs that `must_fit`, or for all if there is none of those.
+/// Limits that leave room for the runs that `must_fit`, or for all runs if there are no such runs.
 pub(super) fn bounds(cases: &[&Case], must_fit: fn(Standing) -> bool) -> Brakes {
     let has_any = cases.iter().any(|case| must_fit(case.standing));
     let fitting: Vec<_> = cases.iter().filter(|case| !has_any || must_fit(case.standing)).collect();
     let bound = |(key, least, default): (&str, f64, f64)| {
         let sizes: Vec<f64> = fitting.iter().filter_map(|case| size(key, case)).collect();
-        // A few readings can raise a bound, but do not show that a lower one is safe.
+        // A few values can raise a bound, but do not show that a lower one is safe.
         let floor = if is_enough(sizes.len(), fitting.len()) { least } else { default };
         let highest = sizes.into_iter().reduce(f64::max);
         single(key, highest.map_or(floor, |it| limit_above(key, it * HEADROOM).max(floor)))
@@ -39,7 +39,8 @@ pub(super) fn bounds(cases: &[&Case], must_fit: fn(Standing) -> bool) -> Brakes 
     bounds.filter_map(bound).fold(Brakes::default(), |all, bound| all.or(&bound))
 }
 
-/// A run's highest reading or, where a run states only its totals, what a live brake would read.
+/// The highest value that the setting saw in a run or, if its brake points have none, the run's
+/// total.
 fn size(key: &str, case: &Case) -> Option<f64> {
     let totals = case.history.totals();
     let total = match key {

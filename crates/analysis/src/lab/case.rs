@@ -11,7 +11,7 @@ pub struct Case {
     pub rounds: u32,
     pub round_rule: RoundRule,
     pub tags: Vec<String>,
-    /// Equal for trials of one task, which are no independent evidence.
+    /// Equal for trials of the same task, which are not independent evidence.
     pub(super) task: String,
     pub(super) format: String,
     pub(super) has_recorded_state: bool,
@@ -20,7 +20,7 @@ pub struct Case {
 }
 
 impl Case {
-    /// The run as its trace tells it. The caller lays the user's label and tags over that.
+    /// Built from the trace alone. The caller then applies the user's label and tags.
     pub fn new(id: &str, format: &str, header: &RunHeader, analysis: &Analysis) -> Self {
         let outcome = analysis.outcome();
         let task = task_tag(&header.tags).or(header.task.as_deref());
@@ -47,11 +47,11 @@ impl Case {
     }
 
     pub fn what_if(&self, brakes: &crate::Brakes) -> WhatIf {
-        self.judge(self.history.what_if(brakes))
+        self.apply_label(self.history.what_if(brakes))
     }
 
-    /// The user's label wins over the outcome in the trace.
-    pub(super) fn judge(&self, mut result: WhatIf) -> WhatIf {
+    /// Recomputes `success_lost`, since the user's label overrides the outcome in the trace.
+    pub(super) fn apply_label(&self, mut result: WhatIf) -> WhatIf {
         result.success_lost = self.standing.is_lost_by(&result);
         result
     }

@@ -1,11 +1,11 @@
-//! On how many of the successes each brake can be judged. A run without times, say, never trips a
-//! deadline, which is no sign that the deadline is safe.
+//! How many of the successes have the data that each brake needs. A run without times, for example,
+//! never trips a deadline, which does not show that the deadline is safe.
 
-use super::peaks::has_reading;
+use super::peaks::has_value;
 use super::{Case, Standing};
 use crate::Brakes;
 
-/// Whether `known` of `all` runs can speak for the rest.
+/// Whether `known` runs are enough to represent `all`: nine in ten.
 pub(super) fn is_enough(known: usize, all: usize) -> bool {
     known > 0 && known * 10 >= all * 9
 }
@@ -17,7 +17,7 @@ pub(super) struct Coverage {
 }
 
 impl Coverage {
-    /// Without a success, all runs stand in for them.
+    /// If no run succeeded, coverage is measured on all runs.
     pub fn of(cases: &[&Case]) -> Self {
         let is_success = |case: &&&Case| case.standing == Standing::Success;
         let successes = cases.iter().filter(is_success).count();
@@ -38,7 +38,7 @@ impl Coverage {
         self.settings.iter().find(|it| it.0 == key).map_or(0, |it| it.1)
     }
 
-    /// The settings of `brakes` that too few successes can judge.
+    /// The settings of `brakes` that too few successes have the data for.
     pub fn untested(&self, brakes: &Brakes) -> Vec<&'static str> {
         let set = brakes.to_object();
         let untested = self.settings.iter().filter(|it| !it.2 && set.contains_key(it.0));
@@ -49,13 +49,14 @@ impl Coverage {
 impl Case {
     /// Whether the run records what the setting `key` looks at.
     fn can_judge(&self, key: &str) -> bool {
-        // Brakes are asked between calls, so a run of one call has totals but no readings.
+        // Brakes are checked before calls, so a run of one call has totals but no values at its
+        // brake point.
         let (is_one_call, totals) = (self.history.points.len() <= 1, self.history.totals());
         match key {
             "max_rounds" | "max_tool_calls" | "same_call" | "same_failure" | "max_escalations" => {
                 true
             }
-            // It stops no run before that has passed.
+            // It only stops runs that have already passed, so it cannot lose a success.
             "stop_when_verified" => true,
             "no_progress" | "no_novelty" => self.has_state_figures,
             "no_improvement" => self.has_scores,
@@ -64,7 +65,7 @@ impl Case {
             "max_cost" if is_one_call => totals.cost_usd.is_some(),
             "max_tokens" | "max_round_tokens" if is_one_call => totals.tokens().is_some(),
             "deadline" if is_one_call => self.history.elapsed_ms.is_some_and(|it| it > 0.0),
-            _ => has_reading(key, self),
+            _ => has_value(key, self),
         }
     }
 }

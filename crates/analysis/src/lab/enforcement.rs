@@ -1,4 +1,4 @@
-//! How brakes can be put to work: through the recorder, or by a framework's own settings.
+//! How brakes can be enforced: through the recorder, or by a framework's own settings.
 
 use std::collections::BTreeSet;
 
@@ -17,7 +17,7 @@ pub struct Enforcement {
     pub value: String,
     /// Whether nine in ten successes record what it limits.
     pub tested: bool,
-    /// The successes that do.
+    /// How many successes record it.
     pub judged_successes: usize,
     /// Whether `record` can enforce it on the program that made these runs.
     pub recorder: RecorderReach,
@@ -41,8 +41,8 @@ pub struct Equivalent {
     pub setting: String,
 }
 
-/// The format that shows its use, the framework, our setting, and its own with `{}` for the value.
-/// Those without a format are offered for runs that may have come from any framework.
+/// Each entry is a trace format, its framework, our setting, and the framework's setting with `{}`
+/// for the value. Entries with an empty format are offered for runs whose framework is unknown.
 const EQUIVALENTS: &[(&str, &str, &str, &str)] = &[
     ("langgraph", "LangGraph", "max_rounds", RECURSION_LIMIT),
     ("", "LangGraph", "max_rounds", RECURSION_LIMIT),

@@ -5,7 +5,7 @@ use super::{Case, Population, ShareOf, Standing};
 use crate::{BrakeError, Brakes};
 
 const MOST_CONFIGURATIONS: usize = 20_000;
-/// Where in the spread of the runs' readings the default budgets lie.
+/// The quantiles of the runs' peak values at which the default budgets are placed.
 const QUANTILES: [f64; 9] = [0.25, 0.5, 0.65, 0.75, 0.85, 0.9, 0.95, 0.98, 1.0];
 const BUDGETS: [&str; 4] = ["max_rounds", "max_cost", "max_tool_calls", "deadline"];
 const STALLS: [(&str, &[u32]); 6] = [
@@ -85,7 +85,8 @@ fn product<'a>(first: &'a [Brakes], second: &'a [Brakes]) -> impl Iterator<Item 
     first.iter().flat_map(move |first| second.iter().map(|second| first.or(second)))
 }
 
-/// Single brakes that the runs have readings for, and each round or cost budget with each other.
+/// The default grid: single brakes at limits that suit the runs, and each round or cost budget
+/// paired with each stall brake.
 fn suited_to(cases: &[&Case]) -> Vec<Brakes> {
     let budget = |key: &str| {
         let successes = cases.iter().filter(|case| case.standing == Standing::Success);
@@ -115,7 +116,7 @@ fn suited_to(cases: &[&Case]) -> Vec<Brakes> {
     });
     let verified = Brakes { stop_when_verified: Some(true), ..Brakes::default() };
     let stalls: Vec<Brakes> = counts.chain(overlaps).chain([verified]).collect();
-    // A brake that never trips is worth a row of its own, and adds nothing to another.
+    // A brake that never trips is listed alone, since pairing it with another changes nothing.
     let trips =
         |brakes: &&Brakes| cases.iter().any(|case| case.history.first_trip(brakes).is_some());
     let active: Vec<Brakes> = stalls.iter().filter(trips).copied().collect();

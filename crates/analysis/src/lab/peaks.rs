@@ -1,4 +1,4 @@
-//! How far the runs went on each setting, and the limits that would let them.
+//! The highest value that each setting saw in the runs, and limits just above those.
 
 use serde::Serialize;
 use ts_rs::TS;
@@ -6,8 +6,8 @@ use ts_rs::TS;
 use super::Case;
 use crate::{BrakeInputs, Brakes};
 
-/// The reading that the setting `key` limits. A deadline's is in seconds.
-fn reading(key: &str, inputs: &BrakeInputs) -> Option<f64> {
+/// The value that the setting `key` limits. A deadline's is in seconds.
+fn value_of(key: &str, inputs: &BrakeInputs) -> Option<f64> {
     match key {
         "max_rounds" => Some(inputs.rounds.into()),
         "max_cost" => inputs.cost_usd,
@@ -27,44 +27,46 @@ fn reading(key: &str, inputs: &BrakeInputs) -> Option<f64> {
     }
 }
 
-/// Whether the run has the reading that the setting `key` limits. A clock that never moves is none.
-pub(super) fn has_reading(key: &str, case: &Case) -> bool {
-    let mut readings = case.history.points.iter().filter_map(|point| reading(key, &point.inputs));
-    readings.any(|reading| reading > 0.0 || key != "deadline")
+/// Whether the run records the value that the setting `key` limits. Times that never advance do not
+/// count.
+pub(super) fn has_value(key: &str, case: &Case) -> bool {
+    let mut values = case.history.points.iter().filter_map(|point| value_of(key, &point.inputs));
+    values.any(|value| value > 0.0 || key != "deadline")
 }
 
-/// The highest reading of each run that has one above 0, in rising order.
+/// Each run's highest value, if it is above 0, in ascending order.
 pub(super) fn peaks<'a>(key: &str, cases: impl IntoIterator<Item = &'a Case>) -> Vec<f64> {
     let peak = |case: &Case| {
-        case.history.points.iter().filter_map(|point| reading(key, &point.inputs)).reduce(f64::max)
+        case.history.points.iter().filter_map(|point| value_of(key, &point.inputs)).reduce(f64::max)
     };
     let mut peaks: Vec<f64> = cases.into_iter().filter_map(peak).filter(|&it| it > 0.0).collect();
     peaks.sort_by(f64::total_cmp);
     peaks
 }
 
-/// The least limit of two significant digits that a run with this reading does not reach.
-pub(super) fn limit_above(key: &str, reading: f64) -> f64 {
+/// The smallest limit with two significant digits that is above `value`.
+pub(super) fn limit_above(key: &str, value: f64) -> f64 {
     const SECONDS_PER_MINUTE: f64 = 60.0;
-    if key == "deadline" && reading >= 2.0 * SECONDS_PER_MINUTE {
-        return limit_above("minutes", reading / SECONDS_PER_MINUTE) * SECONDS_PER_MINUTE;
+    if key == "deadline" && value >= 2.0 * SECONDS_PER_MINUTE {
+        return limit_above("minutes", value / SECONDS_PER_MINUTE) * SECONDS_PER_MINUTE;
     }
     let least_exponent = if key == "max_cost" { -6 } else { 0 };
-    let exponent = (reading.max(1e-9).log10().floor() as i32 - 1).max(least_exponent);
-    let digits = (reading / 10_f64.powi(exponent) + 1e-9).floor() + 1.0;
-    // Through text, since 12 × 0.01 is not the number that the user would type.
-    format!("{digits}e{exponent}").parse().unwrap_or(reading)
+    let exponent = (value.max(1e-9).log10().floor() as i32 - 1).max(least_exponent);
+    let digits = (value / 10_f64.powi(exponent) + 1e-9).floor() + 1.0;
+    // Parsed from text, since 12 × 0.01 in floating point is not exactly 0.12.
+    format!("{digits}e{exponent}").parse().unwrap_or(value)
 }
 
 pub(super) fn single(key: &str, limit: f64) -> Option<Brakes> {
     Brakes::parse([format!("{key}={limit}")]).ok()
 }
 
-/// How far a setting can usefully go on some runs.
+/// The useful range of a setting on some runs.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, TS)]
 pub struct SettingRange {
     pub key: &'static str,
-    /// The highest reading of any run, a deadline's in seconds. Without one, it never trips.
+    /// The highest value in any run, in seconds for a deadline. If there is none, the brake never
+    /// trips.
     pub highest: Option<f64>,
 }
 

@@ -11,9 +11,9 @@ pub struct Preset {
     pub name: String,
     #[ts(as = "loopscope_trace::json::Object")]
     pub brakes: Brakes,
-    /// What its brakes count as a round. Without it, they count as each run does.
+    /// What its brakes count as a round. If unset, each run's own rule applies.
     pub rounds: Option<RoundBasis>,
-    /// What it is for or, of a built-in one, where it differs from the rule that it is named after.
+    /// What it is for. For a built-in one, how it differs from the rule that it is named after.
     pub note: Option<String>,
     pub built_in: bool,
 }
@@ -23,7 +23,7 @@ impl Preset {
         Self { name: name.to_owned(), brakes, rounds: None, note, built_in: false }
     }
 
-    /// The preset, for rounds that are counted this way.
+    /// Sets how the preset counts rounds, if any of its brakes depends on that.
     pub fn counting(self, rounds: Option<RoundBasis>) -> Self {
         Self { rounds: rounds.and_then(|it| it.where_needed_by(&self.brakes)), ..self }
     }

@@ -19,7 +19,7 @@ use crate::Brakes;
 pub const DEFAULT_MAX_LOSS: f64 = 0.05;
 const FOLDS: usize = 5;
 const LEAST_SUCCESSES: usize = 10;
-/// A smaller gain is no reason for another brake, or for another success lost.
+/// A smaller saving does not justify another brake, or another lost success.
 const LEAST_GAIN: f64 = 0.01;
 
 #[derive(Clone, Debug, PartialEq, Serialize, TS)]
@@ -34,7 +34,7 @@ pub struct Recommendation {
     pub message: String,
     /// The share of successes that the user accepts losing.
     pub max_loss: f64,
-    /// On the runs that it was chosen on, which flatters it.
+    /// The score on the runs that it was chosen on, which is optimistic.
     #[serde(flatten)]
     pub score: Score,
     /// Missing where there are too few runs.
@@ -49,13 +49,13 @@ pub enum RecommendationVerdict {
     Helps,
     /// On held-out runs it lost more than is accepted.
     Risky,
-    /// The brakes are only the bounds.
+    /// The recommendation has only the bounds against a runaway.
     NothingHelps,
-    /// The brakes are only the bounds.
+    /// The recommendation has only the bounds against a runaway.
     TooFewRuns,
 }
 
-/// Each run under brakes that were chosen, in the same way, without any trial of its task.
+/// Cross-validation: each run is scored with brakes that were chosen without any trial of its task.
 #[derive(Clone, Debug, PartialEq, Serialize, TS)]
 pub struct HeldOut {
     pub score: Score,
@@ -63,7 +63,7 @@ pub struct HeldOut {
     pub saved_share: Option<Interval>,
     /// The share of successes that were lost.
     pub loss_share: Option<Interval>,
-    /// What was chosen with each part of the tasks left out.
+    /// The brakes that were chosen with each fold left out.
     #[ts(as = "Vec<loopscope_trace::json::Object>")]
     pub choices: Vec<Brakes>,
 }
@@ -143,8 +143,8 @@ fn tasks_by_successes<'a>(cases: &[&'a Case]) -> Vec<(&'a str, usize)> {
     tasks
 }
 
-/// Tasks are dealt out in turn, so that each part has its share of the successes. The grid and
-/// the bounds come from the runs too, so they are made again without the part that is scored.
+/// Tasks go to the folds round-robin, so that each fold has its share of the successes. The grid
+/// and the bounds also depend on the runs, so they are recomputed without the fold that is scored.
 fn hold_out(
     stops: &mut Stops<'_>,
     population: &Population,
@@ -173,7 +173,7 @@ fn hold_out(
     }
 }
 
-/// The choice that the runs which `may_see` admits lead to.
+/// The best brakes, judged only on the runs that `may_see` accepts.
 fn choose(
     stops: &mut Stops<'_>,
     may_see: impl Fn(&Case) -> bool,
@@ -184,7 +184,8 @@ fn choose(
     let (positions, cases): (Vec<usize>, Vec<&Case>) = seen.unzip();
     let cases = cases.as_slice();
     let population = Population::of(cases);
-    // The best of many candidates has been lucky, so the top of its interval has to be acceptable.
+    // The best of many candidates looks better than it is, so the upper end of its loss interval
+    // must be acceptable.
     let successes = population.successes as f64;
     let is_acceptable = |lost: &usize| wilson(*lost as f64 / successes, successes).1 <= max_loss;
     let allowed = (1..=population.successes).take_while(is_acceptable).count();

@@ -30,7 +30,7 @@ impl RoundBasis {
         }
     }
 
-    /// This basis, if any of `brakes` means something else under another.
+    /// This basis, if any of `brakes` depends on how rounds are counted.
     pub fn where_needed_by(self, brakes: &Brakes) -> Option<Self> {
         let counts =
             [brakes.max_rounds, brakes.no_progress, brakes.no_novelty, brakes.no_improvement];
@@ -50,7 +50,7 @@ impl From<RoundRule> for RoundBasis {
     }
 }
 
-/// As it follows "counts rounds".
+/// Completes the phrase "counts rounds …".
 impl std::fmt::Display for RoundBasis {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         formatter.write_str(match self {

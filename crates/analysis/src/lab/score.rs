@@ -9,15 +9,15 @@ use super::{Case, RoundBasis, Standing};
 use crate::ledger::round_dollars;
 use crate::{CostBasis, WhatIf};
 
-/// What savings are a share of.
+/// The unit in which the saved share is measured.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Display, TS)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum ShareOf {
     Cost,
-    /// Most tokens have no price.
+    /// Used if most tokens have no price.
     Tokens,
-    /// Neither cost nor tokens are known.
+    /// Used if neither cost nor tokens are known.
     Rounds,
 }
 
@@ -52,7 +52,7 @@ pub struct Population {
     pub tasks: usize,
     /// What these runs count as a round.
     pub rounds: Option<RoundBasis>,
-    /// By a check, or by the user's label.
+    /// Successes confirmed by a check or by the user's label.
     pub successes: usize,
     pub claimed_successes: usize,
     pub failures: usize,
@@ -112,7 +112,7 @@ pub struct Score {
     pub claimed_successes_lost: usize,
     /// Stopped runs whose outcome is not known.
     pub unknown_stopped: usize,
-    /// Runs whose record is too poor to judge one of the brakes, as when a model has no price.
+    /// Runs with too little data for one of the brakes, as when a model has no price.
     pub unjudged_runs: usize,
     pub saved_usd: Option<f64>,
     pub cost_basis: CostBasis,
@@ -120,7 +120,7 @@ pub struct Score {
     pub saved_share_of: ShareOf,
     pub saved_tokens: Option<u64>,
     pub saved_ms: Option<f64>,
-    /// What the dearest run would have cost.
+    /// What the most expensive run would have cost.
     pub worst_run_usd: Option<f64>,
 }
 

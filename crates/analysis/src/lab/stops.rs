@@ -8,7 +8,7 @@ use foldhash::HashMap;
 use super::{Case, Population, Score};
 use crate::{Brake, Brakes};
 
-/// The position of a gate, and the brake that trips there.
+/// The position of a brake point, and the brake that trips there.
 type Stop = Option<(u32, Brake)>;
 
 pub(super) struct Stops<'a> {
@@ -41,7 +41,7 @@ impl<'a> Stops<'a> {
         let what_if = |position: usize| {
             let (case, stop) = (cases[position], first[position]);
             let stop = stop.map(|(at, brake)| (at as usize, brake));
-            (case, case.judge(case.history.stopped_at(brakes, stop)))
+            (case, case.apply_label(case.history.stopped_at(brakes, stop)))
         };
         Score::of(population, positions.into_iter().map(what_if))
     }
@@ -63,7 +63,8 @@ impl<'a> Stops<'a> {
     }
 }
 
-/// Each brake of the set alone. `overlap_rounds` is no brake, and goes with `max_overlap`.
+/// Each brake of the set alone. `overlap_rounds` is only a parameter of `max_overlap`, and goes
+/// with it.
 pub(super) fn singles(brakes: &Brakes) -> impl Iterator<Item = Brakes> + use<> {
     let overlap_rounds = brakes.overlap_rounds;
     let settings = brakes.to_object().into_iter().filter(|(key, _)| key != "overlap_rounds");

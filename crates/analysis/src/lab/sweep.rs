@@ -16,7 +16,7 @@ use crate::Brakes;
 #[derive(Clone, Debug)]
 pub struct SweepOptions {
     pub grid: Grid,
-    /// Scored beside the grid. The default grid brings the built-in ones too.
+    /// Scored in addition to the grid. With the default grid, so are the built-in presets.
     pub presets: Vec<Preset>,
     /// The share of successes that the recommendation may lose.
     pub max_loss: f64,
@@ -47,8 +47,8 @@ pub struct SweptConfig {
     pub preset: Option<String>,
     #[serde(flatten)]
     pub score: Score,
-    /// Its settings that too few successes can judge, so that it may lose more than it shows. A
-    /// configuration with any is not on the frontier.
+    /// Its settings that too few successes have the data for, so that it may lose more than it
+    /// shows. A configuration with any is not on the frontier.
     pub untested: Vec<&'static str>,
     /// No other configuration saves more without losing more. Of equals, the simplest is marked.
     pub on_frontier: bool,

@@ -1,4 +1,4 @@
-//! Makes each event's entry in the ledger.
+//! Counts and prices each event.
 
 use foldhash::HashMap;
 use loopscope_trace::{
@@ -8,26 +8,27 @@ use loopscope_trace::{
 
 use super::{CostBasis, Tally, Totals, round_dollars};
 use crate::PriceBook;
-use crate::agents::came_to_nothing;
+use crate::agents::failed_without_output;
 use crate::prices::{Quote, Tariff};
 
-/// A run's totals, cut in the ways that brakes need.
+/// The variants of a run's totals that brakes need.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub(crate) struct Accounts {
-    /// With what a fork inherits, and with the totals on the run's `end` laid over `summed`.
+pub(crate) struct RunTotals {
+    /// Includes what a fork inherits. Totals that the run's `end` states override those of
+    /// `summed`.
     pub whole: Totals,
     /// The sum over all calls.
     pub summed: Totals,
     /// Without what a fork inherits.
     pub own: Totals,
     pub inherited_rounds: u32,
-    /// What the text of replies shows that `whole` lacks.
+    /// The tokens and cost that `whole` misses, estimated from the text of the replies.
     pub uncounted_tokens: u64,
     pub uncounted_usd: f64,
 }
 
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Bookkeeper {
+pub(crate) struct UsageCounter {
     prices: PriceBook,
     assumed_model: Option<String>,
     latest_time: Option<Timestamp>,
@@ -38,13 +39,13 @@ pub(crate) struct Bookkeeper {
     schema_tokens: HashMap<ContentHash, u64>,
     /// How many events and rounds a fork inherits.
     inherited: Option<(usize, u32)>,
-    entered: usize,
+    counted: usize,
     own: Tally,
     uncounted_tokens: u64,
     uncounted_usd: f64,
 }
 
-impl Bookkeeper {
+impl UsageCounter {
     pub fn new(prices: &PriceBook, assumed_model: Option<String>, header: &RunHeader) -> Self {
         Self {
             prices: prices.clone(),
@@ -55,28 +56,28 @@ impl Bookkeeper {
         }
     }
 
-    /// Takes each of a run's events once, in order.
-    pub fn enter(&mut self, event: &Event) -> Tally {
+    /// The tally of one event. Call it once for each of a run's events, in order.
+    pub fn count(&mut self, event: &Event) -> Tally {
         self.latest_time = event.time.or(self.latest_time);
-        let mut entry = Tally { span: event.time.zip(event.end_time()), ..Tally::default() };
+        let mut tally = Tally { span: event.time.zip(event.end_time()), ..Tally::default() };
         match &event.body {
-            Body::Message(_) => entry.counts.messages = 1,
+            Body::Message(_) => tally.counts.messages = 1,
             Body::ToolCall(call) => {
-                entry.counts.tool_calls = 1;
-                entry.counts.tool_errors = call.failed().into();
-                entry.counts.derived_tool_errors = (call.failed() && call.error_derived).into();
+                tally.counts.tool_calls = 1;
+                tally.counts.tool_errors = call.failed().into();
+                tally.counts.derived_tool_errors = (call.failed() && call.error_derived).into();
             }
-            Body::ModelCall(call) if !came_to_nothing(call) => {
+            Body::ModelCall(call) if !failed_without_output(call) => {
                 let priced_as = event.marks.priced_as.as_deref();
-                self.enter_call(call, priced_as.or(call.model.as_deref()), &mut entry);
+                self.count_call(call, priced_as.or(call.model.as_deref()), &mut tally);
             }
             _ => {}
         }
-        if self.inherited.is_some_and(|(events, _)| self.entered >= events) {
-            self.own.add(&entry);
+        if self.inherited.is_some_and(|(events, _)| self.counted >= events) {
+            self.own.add(&tally);
         }
-        self.entered += 1;
-        entry
+        self.counted += 1;
+        tally
     }
 
     pub fn context_window(&self, model: Option<&str>) -> Option<u64> {
@@ -84,7 +85,7 @@ impl Bookkeeper {
     }
 
     /// The totals of the whole run, from the sum of its calls and what its `end` states.
-    pub fn run_totals(&self, summed: Totals, end: Option<&End>) -> Totals {
+    pub fn whole_totals(&self, summed: Totals, end: Option<&End>) -> Totals {
         let Some(end) = end else { return summed };
         let mut totals = summed.overridden_by(end);
         let has_better_counts = end.usage.input_tokens.is_some()
@@ -106,14 +107,14 @@ impl Bookkeeper {
         totals
     }
 
-    pub fn accounts(&self, summed: Totals, end: Option<&End>) -> Accounts {
-        let whole = self.run_totals(summed, end);
+    pub fn run_totals(&self, summed: Totals, end: Option<&End>) -> RunTotals {
+        let whole = self.whole_totals(summed, end);
         let mut own = self.inherited.map_or(whole, |_| self.own.totals());
         if own.model_calls == 0 && whole.model_calls > 0 {
             (own.cost_usd, own.cost_basis) = (Some(0.0), CostBasis::Recorded);
         }
         let lacks_cost = whole.cost_basis == CostBasis::Partial;
-        Accounts {
+        RunTotals {
             whole,
             summed,
             own,
@@ -130,7 +131,7 @@ impl Bookkeeper {
         Some(if self.has_mixed_rates { quote.estimated() } else { quote })
     }
 
-    fn enter_call(&mut self, call: &ModelCall, priced_as: Option<&str>, entry: &mut Tally) {
+    fn count_call(&mut self, call: &ModelCall, priced_as: Option<&str>, tally: &mut Tally) {
         let usage = &call.usage;
         let estimated_input = (usage.input_tokens.is_none() && !call.input.is_empty())
             .then(|| call.input.estimated_tokens() + self.tokens_of_schemas(call));
@@ -138,7 +139,7 @@ impl Bookkeeper {
         let estimated_output = in_text.filter(|_| usage.output_tokens.is_none());
         let all = usage.with_side_calls();
         let has_unknown_side_call = usage.side_calls.iter().any(|side| side.usage.is_unknown());
-        entry.counts = Totals {
+        tally.counts = Totals {
             model_calls: 1,
             input_tokens: all.input_tokens,
             output_tokens: all.output_tokens,
@@ -149,17 +150,17 @@ impl Bookkeeper {
             tokens_partial: all.output_partial || has_unknown_side_call,
             ..Totals::default()
         };
-        entry.context_tokens = usage.input_tokens.or(estimated_input);
-        entry.has_uncounted_call = entry.counts.tokens().is_none();
+        tally.context_tokens = usage.input_tokens.or(estimated_input);
+        tally.has_uncounted_call = tally.counts.tokens().is_none();
         self.note_rates(call);
         if let Some(cost) = call.cost_usd {
-            // The source worked its cost out from the same short count.
+            // If the output count is incomplete, so is the cost that the source computed from it.
             let basis = if usage.output_partial { CostBasis::Partial } else { CostBasis::Recorded };
-            return entry.charge(cost, basis);
+            return tally.charge(cost, basis);
         }
 
         let known = Usage {
-            input_tokens: entry.context_tokens,
+            input_tokens: tally.context_tokens,
             output_tokens: usage.output_tokens.or(estimated_output),
             ..usage.clone()
         };
@@ -167,20 +168,20 @@ impl Bookkeeper {
         let own = self.quote(priced_as, &known);
         let mut quotes = vec![own.map(|it| if is_estimate { it.estimated() } else { it })];
         for side in usage.side_calls.iter().filter(|side| !side.usage.is_unknown()) {
-            // Fast mode speeds up the model that was asked, and no other.
+            // Fast mode applies only to the requested model, not to a side call on another.
             let is_fast = usage.service_tier == Some(ServiceTier::Fast);
             let service_tier = usage.service_tier.filter(|_| side.model.is_none() || !is_fast);
             let used = Usage { service_tier, us_only: usage.us_only, ..side.usage.clone() };
             quotes.push(self.quote(side.model.as_deref().or(priced_as), &used));
         }
         // We have no rates for audio, which costs more than text.
-        let is_lower_bound = entry.counts.tokens_partial || all.audio_tokens.is_some();
+        let is_lower_bound = tally.counts.tokens_partial || all.audio_tokens.is_some();
         for quote in quotes {
             if quote.is_none_or(|it| it.basis == CostBasis::Partial) {
-                entry.counts.unpriced_calls = 1;
+                tally.counts.unpriced_calls = 1;
             }
             if let Some(Quote { usd, basis }) = quote {
-                entry.charge(usd, if is_lower_bound { CostBasis::Partial } else { basis });
+                tally.charge(usd, if is_lower_bound { CostBasis::Partial } else { basis });
             }
         }
         if usage.output_partial && in_text > known.output_tokens {

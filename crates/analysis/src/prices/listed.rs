@@ -23,11 +23,12 @@ const FAST_MODE: [(&str, f64); 5] = [
 pub(crate) struct Listing {
     provider: Option<String>,
     model: String,
-    /// The table prices what it has no rate for as something cheaper, without a word.
+    /// Whether the table has a rate for one-hour cache writes. Without one, it silently uses a
+    /// cheaper rate.
     has_hour_rate: bool,
 }
 
-type Context = Option<(&'static str, &'static str)>;
+type PriceContext = Option<(&'static str, &'static str)>;
 
 impl Listing {
     pub fn find(model: &str) -> Option<Self> {
@@ -113,7 +114,7 @@ impl Listing {
         &self,
         tokens: Tokens,
         searches: f64,
-        context: Context,
+        context: PriceContext,
         time: Option<Timestamp>,
     ) -> Option<PriceCalculation> {
         let written = tokens.cache_write + tokens.cache_write_1h;
@@ -139,7 +140,7 @@ impl Listing {
     }
 }
 
-fn context_of(tier: ServiceTier) -> Context {
+fn context_of(tier: ServiceTier) -> PriceContext {
     match tier {
         ServiceTier::Fast => Some(("service_tier", "fast")),
         ServiceTier::Priority => Some(("service_tier", "priority")),

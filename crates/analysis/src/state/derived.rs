@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::KeyCounts;
 use crate::agents::is_observation;
-use crate::effects::{Answer, CallReading, Gain, subject};
+use crate::effects::{CallReading, Gain, ToolAnswer, subject};
 use crate::text::fingerprint::hash;
 use crate::text::wording::shortened;
 
@@ -55,7 +55,7 @@ impl Write<'_> {
             Effect::Note => json::unwrapped(&call.args).into_owned(),
             _ if call.answer().is_none() => Value::Null,
             _ => {
-                let answer = Answer::of(call);
+                let answer = ToolAnswer::of(call);
                 answer.data.map_or_else(|| answer.text.into(), |data| data.into_owned())
             }
         }
@@ -66,7 +66,7 @@ impl Write<'_> {
     }
 }
 
-/// The key that a message in the user's name writes, and its value.
+/// The key that a user message writes, and its value.
 pub(super) fn message_write(event: &Event) -> Option<(String, &Value)> {
     let Body::Message(message) = &event.body else { return None };
     let text = Some(&message.payload).filter(|_| event.is_from_user()).map(json::display)?;
@@ -91,14 +91,14 @@ impl DerivedKeys {
             Gain { share: best.share.max(gain.share), is_novel: best.is_novel || gain.is_novel };
     }
 
-    pub fn hear(&mut self, key: &str) {
+    pub fn add_message(&mut self, key: &str) {
         let is_novel = self.messages.insert(hash(key));
         self.touch(key, Gain { share: is_novel.into(), is_novel });
     }
 
     pub fn changes(&self) -> KeyCounts {
         let count = |test: fn(&&Gain) -> bool| self.touched.values().filter(test).count() as u32;
-        // Thousandths add up to the same in any order.
+        // Summed as integers, since a sum of floats would depend on the map's order.
         let moved: u32 = self.touched.values().map(|gain| (gain.share * 1e3).round() as u32).sum();
         let changed = count(|gain| gain.share > 0.0);
         KeyCounts {

@@ -17,7 +17,7 @@ pub(super) struct Keys {
     /// What each key that this round wrote or changed held when the round began.
     before: HashMap<u64, Option<Version>>,
     written: HashSet<u64>,
-    /// Each key with the gist of every value, or absence, that it had at the end of a round.
+    /// Each key paired with every gist, or absence, that it has had at the end of a round.
     earlier: HashSet<(u64, Option<u64>)>,
 }
 

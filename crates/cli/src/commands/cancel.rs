@@ -6,7 +6,7 @@ use crate::output::Output;
 use crate::show;
 
 /// Long enough for a program to be asked to stop and then killed.
-const PATIENCE: Duration = Duration::from_secs(10);
+const STOP_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// Stop a fork, recording or loop, wherever it is being executed. It keeps what it has done
 #[derive(clap::Args)]
@@ -20,7 +20,7 @@ impl Args {
         let id = studio.resolver().resolve(&self.run).await?;
         studio.executions().cancel(&id).await?;
         let started = std::time::Instant::now();
-        while studio.executions().live(&id).await?.has_owner && started.elapsed() < PATIENCE {
+        while studio.executions().live(&id).await?.has_owner && started.elapsed() < STOP_TIMEOUT {
             tokio::time::sleep(Duration::from_millis(50)).await;
         }
         output.answer(&studio.summaries().get(&id).await?, show::summary)

@@ -21,15 +21,18 @@ impl Args {
         let studio = self.reading.of(studio);
         let ids = studio.resolver().resolve_all(&self.runs).await?;
         let compared = studio.views().compare(&ids).await?;
-        let parting = match compared.comparison.diverges_at {
+        let divergence = match compared.comparison.diverges_at {
             Some(round) => studio.views().compare_round(&ids, round).await?,
             None => Vec::new(),
         };
-        output.answer(&compared, |compared| text(compared, &parting))
+        output.answer(&compared, |compared| text(compared, &divergence))
     }
 }
 
-fn text(RunComparison { runs, comparison, .. }: &RunComparison, parting: &[RoundText]) -> String {
+fn text(
+    RunComparison { runs, comparison, .. }: &RunComparison,
+    divergence: &[RoundText],
+) -> String {
     let names: Vec<_> = runs.iter().map(|run| show::line(&run.id, 24)).collect();
     let headings =
         |first| std::iter::once(first).chain(names.iter().map(String::as_str)).collect::<Vec<_>>();
@@ -61,7 +64,7 @@ fn text(RunComparison { runs, comparison, .. }: &RunComparison, parting: &[Round
         None => "The runs say and do the same throughout.".into(),
     });
     parts.extend(
-        parting
+        divergence
             .iter()
             .zip(&names)
             .skip(1)

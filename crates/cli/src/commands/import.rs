@@ -27,7 +27,7 @@ pub struct Args {
 }
 
 #[derive(Serialize)]
-struct Answer {
+struct Imported {
     runs: Vec<Summary>,
     problems: Vec<ImportProblem>,
     skipped: Vec<String>,
@@ -64,7 +64,7 @@ impl Args {
                 .await?;
         }
         bar.set_message("measuring");
-        let answer = Answer {
+        let answer = Imported {
             runs: studio.summaries().get_many(&report.runs).await?,
             problems: report.problems,
             skipped: report.skipped.clone(),
@@ -91,7 +91,7 @@ fn report_problems(problems: &[ImportProblem], output: &Output) {
     }
 }
 
-fn text(Answer { runs, problems, .. }: &Answer) -> String {
+fn text(Imported { runs, problems, .. }: &Imported) -> String {
     let counts =
         format!("{}, {}.", show::count(runs.len(), "run"), show::count(problems.len(), "problem"));
     match runs.len() {

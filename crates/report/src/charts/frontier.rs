@@ -5,7 +5,7 @@ use loopscope_analysis::lab::{Score, ShareOf, Sweep, SweptConfig};
 use plotters::coord::Shift;
 use plotters::prelude::*;
 
-use super::{Drawn, GRID, INK, MUTED, SERIES, lettering};
+use super::{Drawn, GRID, INK, MUTED, SERIES, text_style};
 
 type Point = (f64, f64);
 
@@ -51,7 +51,7 @@ impl Frontier {
         let top = all().map(|it| it.1).fold(0.05, f64::max);
         area.draw_text(
             &self.title,
-            &lettering(15 * scale, &INK),
+            &text_style(15 * scale, &INK),
             ((70 * scale) as i32, (5 * scale) as i32),
         )?;
         let mut chart = ChartBuilder::on(area)
@@ -68,7 +68,7 @@ impl Frontier {
             .x_desc("Successes lost, on the runs that were swept")
             .x_label_formatter(&super::whole_number)
             .y_label_formatter(&super::percent)
-            .label_style(lettering(13 * scale, &MUTED))
+            .label_style(text_style(13 * scale, &MUTED))
             .draw()?;
         let steps = self.best.windows(2).flat_map(|two| [two[0], (two[1].0, two[0].1), two[1]]);
         chart.draw_series(LineSeries::new(steps, SERIES[0].stroke_width(2 * scale)))?;
@@ -88,7 +88,7 @@ impl Frontier {
             .position(SeriesLabelPosition::LowerRight)
             .legend_area_size(26 * scale)
             .margin(12 * scale)
-            .label_font(lettering(15 * scale, &INK))
+            .label_font(text_style(15 * scale, &INK))
             .background_style(WHITE.mix(0.9))
             .draw()
     }

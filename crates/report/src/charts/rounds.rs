@@ -5,7 +5,7 @@ use loopscope_trace::EscalationSource;
 use plotters::coord::Shift;
 use plotters::prelude::*;
 
-use super::{Drawn, GRID, INK, MUTED, SERIES, letter, lettering, percent, whole_number};
+use super::{Drawn, GRID, INK, MUTED, SERIES, letter, percent, text_style, whole_number};
 use crate::Run;
 
 /// A longer run is drawn as the means of stretches of rounds.
@@ -86,11 +86,11 @@ pub(super) fn draw<B: DrawingBackend>(
     let (width, height) = area.dim_in_pixel();
     let (plots, foot) = area.split_vertically(height - 18 * scale);
     let note = "Round. A gap is a figure that is not known.";
-    foot.draw_text(note, &lettering(13 * scale, &MUTED), ((70 * scale) as i32, 0))?;
+    foot.draw_text(note, &text_style(13 * scale, &MUTED), ((70 * scale) as i32, 0))?;
     let runs = panels.first().map_or(0, |panel| panel.runs.len());
     for run in (0..runs).filter(|_| runs > 1) {
         let left = width as i32 - ((runs - run) as u32 * 64 * scale) as i32;
-        let style = lettering(15 * scale, &SERIES[run % SERIES.len()]);
+        let style = text_style(15 * scale, &SERIES[run % SERIES.len()]);
         foot.draw_text(&format!("— {}", letter(run)), &style, (left, 0))?;
     }
     let areas = plots.split_evenly((panels.len(), 1));
@@ -104,7 +104,7 @@ impl Panel {
         let middle = |at: usize| 0.5 + (at as f64 + 0.5) * stride;
         area.draw_text(
             &self.title,
-            &lettering(15 * scale, &INK),
+            &text_style(15 * scale, &INK),
             ((70 * scale) as i32, (5 * scale) as i32),
         )?;
         let mut chart = ChartBuilder::on(area)
@@ -124,13 +124,13 @@ impl Panel {
             .y_labels(3)
             .x_label_formatter(&whole_number)
             .y_label_formatter(&self.label)
-            .label_style(lettering(13 * scale, &MUTED))
+            .label_style(text_style(13 * scale, &MUTED))
             .draw()?;
         for (run, values) in self.runs.iter().enumerate() {
             let known = values.iter().enumerate().filter_map(|(at, value)| Some((at, (*value)?)));
             let known: Vec<_> = known.collect();
             if self.runs.len() == 1 {
-                // A zero keeps a sliver, which tells it from a gap.
+                // A zero gets a thin bar, to distinguish it from an unknown value.
                 let bar = |&(at, value): &(usize, f64)| {
                     let (left, right) = (middle(at) - 0.4 * stride, middle(at) + 0.4 * stride);
                     Rectangle::new(

@@ -15,7 +15,7 @@ impl Report {
             analysis,
         });
         let comparison = compare(&compared.collect::<Vec<_>>());
-        let lead = html! {
+        let above_chart = html! {
             table {
                 tr { th {} th { "Run" } th { "Ended" } th { "Rounds" } th { "Model calls" } th { "Own cost" } }
                 @for (position, Run { facts, .. }) in runs.iter().enumerate() {
@@ -33,7 +33,7 @@ impl Report {
                 }
             }
         };
-        let rest = html! {
+        let below_chart = html! {
             @if !comparison.differences.is_empty() {
                 h2 { "What differs in their set-up" }
                 table {
@@ -47,14 +47,14 @@ impl Report {
                 }
             }
             @match comparison.diverges_at {
-                Some(round) => (parting(runs, round)),
+                Some(round) => (divergence(runs, round)),
                 None => p { "The runs say and do the same throughout." },
             }
         };
         Self {
             title: format!("{} runs compared", runs.len()),
-            lead,
-            rest,
+            above_chart,
+            below_chart,
             chart: Chart::of_rounds(runs),
         }
     }
@@ -65,7 +65,7 @@ fn badge(position: usize) -> Markup {
     html! { strong style={ "color: rgb(" (red) "," (green) "," (blue) ")" } { (letter(position)) } }
 }
 
-fn parting(runs: &[Run<'_>], round: u32) -> Markup {
+fn divergence(runs: &[Run<'_>], round: u32) -> Markup {
     let said = |run: &Run<'_>| passage(&round_text(run.analysis, run.events, round));
     let texts: Vec<_> = runs.iter().map(said).collect();
     html! {

@@ -7,13 +7,13 @@ use maud::{Markup, html};
 use super::figures::{cost, four_metrics, passage, status};
 use crate::{Chart, Report, Run};
 
-/// Of a longer run, the first and the last rounds are given.
+/// A longer run shows only its first and last rounds.
 const MOST_ROUNDS: usize = 300;
 
 impl Report {
     pub fn of_run(run: Run<'_>, findings: &[Finding]) -> Self {
         let facts = run.facts;
-        let lead = html! {
+        let above_chart = html! {
             p {
                 (status(facts)) " · " (facts.rounds) " rounds · " (facts.totals.model_calls) " model calls · "
                 (facts.totals.tool_calls) " tool calls · " (cost(facts.totals.cost_usd, facts.totals.cost_basis))
@@ -30,12 +30,17 @@ impl Report {
             @for finding in findings { (finding_card(finding)) }
             @if findings.is_empty() { p.muted { "No findings: no rule matched this run." } }
         };
-        let rest = html! {
+        let below_chart = html! {
             @if let Some(task) = &run.header.task { h2 { "Task" } div.text { (passage(task)) } }
             h2 { "Rounds" }
             (rounds(run, findings.first().map(|finding| finding.round)))
         };
-        Self { title: passage(&facts.name), lead, rest, chart: Chart::of_rounds(&[run]) }
+        Self {
+            title: passage(&facts.name),
+            above_chart,
+            below_chart,
+            chart: Chart::of_rounds(&[run]),
+        }
     }
 }
 

@@ -7,10 +7,10 @@ use super::figures::{cost, known, percent};
 use crate::{Chart, Report};
 
 impl Report {
-    /// `caveats` say what these runs cannot tell.
+    /// `caveats` are the limits of the result, as sentences.
     pub fn of_sweep(sweep: &Sweep, caveats: &[String]) -> Self {
         let runs = &sweep.population;
-        let lead = html! {
+        let above_chart = html! {
             p {
                 (sweep.configs.len()) " configurations over " (runs.runs) " recorded runs, which cost "
                 (cost(runs.cost_usd, runs.cost_basis)) ". No model was called."
@@ -25,7 +25,7 @@ impl Report {
             @for group in &sweep.by_tag { (recommendation(&format!("For {}", group.tag), &group.recommended)) }
             @for caveat in caveats { p.muted { (caveat) } }
         };
-        let rest = html! {
+        let below_chart = html! {
             h2 { "The frontier" }
             (table(sweep.configs.iter().filter(|config| config.on_frontier).collect()))
             @if sweep.configs.iter().any(|config| config.preset.is_some()) {
@@ -33,7 +33,12 @@ impl Report {
                 (table(sweep.configs.iter().filter(|config| config.preset.is_some()).collect()))
             }
         };
-        Self { title: "A sweep of brakes".into(), lead, rest, chart: Chart::of_sweep(sweep) }
+        Self {
+            title: "A sweep of brakes".into(),
+            above_chart,
+            below_chart,
+            chart: Chart::of_sweep(sweep),
+        }
     }
 }
 

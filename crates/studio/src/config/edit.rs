@@ -91,8 +91,8 @@ impl ConfigFile {
         })
     }
 
-    /// Adds one provider or price to the file as it stands now. `replace` lets it take the place of
-    /// one of that name.
+    /// Adds one provider or price to the file. An entry with the same name is an error, unless
+    /// `replace` is set.
     pub(crate) fn set_entry(
         &self,
         section: Section,
@@ -127,7 +127,7 @@ impl ConfigFile {
                     .hint("Replace it, or choose another name."));
             }
             let old = old_name.and_then(|it| entries.remove(&it));
-            // The page has no field for it.
+            // The page has no field for the context window, so keep the old one.
             let window = old.as_ref().and_then(|it| it.get("context_window"));
             if let Some(window) = window.filter(|_| new.get("context_window").is_none()) {
                 new["context_window"] = window.clone();
@@ -154,7 +154,7 @@ impl ConfigFile {
         })
     }
 
-    /// Under a lock, so that of two changes at once neither is lost. This blocks.
+    /// Edits the file under a lock, so that concurrent changes are not lost. This blocks.
     fn edit(&self, edit: impl FnOnce(&mut DocumentMut) -> Result<()>) -> Result<()> {
         let _lock = self.home.lock("config")?;
         let old = self.read()?;

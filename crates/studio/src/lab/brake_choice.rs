@@ -34,9 +34,9 @@ pub enum BrakeList {
 /// A [`BrakeChoice`] with its presets looked up.
 pub struct ChosenBrakes {
     pub brakes: Brakes,
-    /// The same by setting, where `null` takes away a brake that a run would otherwise have.
+    /// The same as an object, in which `null` turns off a brake that a run would otherwise have.
     pub settings: Object,
-    /// The presets that say what a round is, unless no brake that counts rounds is left.
+    /// The chosen presets that specify how rounds are counted. Empty if no brake depends on that.
     counting: Vec<Preset>,
 }
 
@@ -98,7 +98,7 @@ impl ChosenBrakes {
         self.round_basis()?.map(|basis| basis.rule().ok_or_else(|| unclear(basis))).transpose()
     }
 
-    /// How to read recorded runs: as `settings` say, and counting rounds as the presets do.
+    /// `settings`, with the presets' round rule if they have none of their own.
     pub fn reading(&self, mut settings: Settings) -> Result<Settings> {
         if settings.rounds.is_none() {
             settings.rounds = self.round_basis()?.and_then(RoundBasis::rule);
@@ -108,8 +108,8 @@ impl ChosenBrakes {
 }
 
 impl Lab {
-    /// Refuses presets that count rounds another way than these runs do. It is for forks, where
-    /// reading the runs by a preset's rule would move the fork point.
+    /// Rejects presets that count rounds differently from these runs. Forks need this, because
+    /// applying a preset's rule would move the fork point.
     pub async fn check_rounds(&self, brakes: &ChosenBrakes, ids: &[String]) -> Result<()> {
         if brakes.counting.is_empty() {
             return Ok(());
@@ -117,7 +117,7 @@ impl Lab {
         self.check_presets(&brakes.counting, &self.lab_runs(&RunChoice::of(ids.to_vec())).await?)
     }
 
-    /// A rule that the user chose holds for the presets too, so then nothing is refused.
+    /// If the user chose a round rule, it also applies to the presets, and none is rejected.
     pub(super) fn check_presets(&self, presets: &[Preset], runs: &[LabRun]) -> Result<()> {
         let counted = RoundBasis::of(runs.iter().map(|run| run.case.round_rule));
         let Some(theirs) = counted.filter(|_| self.reader.overrides.rounds.is_none()) else {

@@ -1,4 +1,4 @@
-//! The runs that brakes are tried on. What is needed of each is kept until the run changes.
+//! The runs that brakes are tried on. Each run's [`Case`] is cached until the run changes.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex};
@@ -31,7 +31,7 @@ pub(crate) fn population_of(runs: &[LabRun]) -> (Vec<&Case>, Population) {
 }
 
 /// A case, with the revision and the prices that it was made from.
-type Known = (i64, ContentHash, Arc<Case>);
+type CacheEntry = (i64, ContentHash, Arc<Case>);
 
 /// Tries brakes on recorded runs.
 #[derive(Clone)]
@@ -41,7 +41,7 @@ pub struct Lab {
     pub(crate) reader: RunReader,
     pub(crate) summaries: Summaries,
     pub(crate) list: RunList,
-    known: Arc<Mutex<HashMap<String, Known>>>,
+    known: Arc<Mutex<HashMap<String, CacheEntry>>>,
 }
 
 impl Lab {

@@ -11,7 +11,7 @@ use loopscope_trace::{EndStatus, decode_text};
 use serde::Serialize;
 use ts_rs::TS;
 
-use self::table::Table;
+use self::table::OutcomeTable;
 use self::words::outcome_of;
 use crate::runs::RunList;
 use crate::runs::{Annotations, find};
@@ -56,7 +56,7 @@ pub struct Outcomes {
 
 impl Outcomes {
     /// Labels the runs that `file` names by id or by name, all in one transaction. Without a
-    /// `column`, a file that leaves doubt about which holds the outcomes is refused.
+    /// `column`, it fails unless it is clear which column holds the outcomes.
     pub async fn set(&self, file: &[u8], column: Option<&str>) -> Result<OutcomeReport> {
         let runs = self.list.matching(&RunFilter::default()).await?;
         let names = names(&runs);
@@ -117,14 +117,14 @@ impl Outcomes {
 }
 
 /// The file's table, and its column that names the runs.
-fn read(file: &[u8], names: &HashMap<&str, Vec<&str>>) -> Result<(Table, usize)> {
+fn read(file: &[u8], names: &HashMap<&str, Vec<&str>>) -> Result<(OutcomeTable, usize)> {
     let unreadable =
         |cause: String| Error::usage(format!("the outcomes cannot be read: {cause}")).hint(SHAPES);
     let (text, is_run) = (decode_text(file), |name: &str| names.contains_key(name));
     if text.contains('\0') {
         return Err(unreadable("the file is binary, or UTF-16 without a byte-order mark".into()));
     }
-    let table = Table::parse(&text, is_run).map_err(unreadable)?;
+    let table = OutcomeTable::parse(&text, is_run).map_err(unreadable)?;
     if table.rows.is_empty() {
         return Err(Error::usage("the file holds no outcome").hint(SHAPES));
     }

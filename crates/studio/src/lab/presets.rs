@@ -31,7 +31,8 @@ pub struct Presets {
 }
 
 impl Presets {
-    /// The user's, then the built-in ones. A name that a later release builds in stays the user's.
+    /// The user's presets, then the built-in ones. The user's hides a built-in one of the same
+    /// name.
     pub async fn all(&self) -> Result<Vec<Preset>> {
         let saved = saved(&mut self.store.read().await?).await?;
         let mut built_in = built_in_presets();

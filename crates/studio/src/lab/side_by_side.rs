@@ -1,4 +1,4 @@
-//! A few configurations over the same runs, with where each would have cut each run.
+//! A few configurations over the same runs, with where each would have stopped each run.
 
 use std::collections::BTreeSet;
 
@@ -50,7 +50,7 @@ pub(crate) struct SideBySide {
     strips: Vec<Strip>,
     most_rounds: u32,
     ranges: Vec<SettingRange>,
-    /// The runs' tags. Of one such as `size=small`, only `size`.
+    /// The runs' tags. For a tag such as `size=small`, only `size`.
     tag_kinds: BTreeSet<String>,
     caveats: Vec<String>,
 }

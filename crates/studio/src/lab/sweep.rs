@@ -28,7 +28,7 @@ pub struct SweepRequest {
 pub struct SweepReport {
     #[serde(flatten)]
     pub sweep: Sweep,
-    /// What these runs cannot tell.
+    /// Limits of the result that come from gaps in these runs' data.
     pub caveats: Vec<String>,
 }
 

@@ -25,7 +25,7 @@ pub struct WhatIfReport {
     pub runs: Vec<RunWhatIf>,
     #[serde(flatten)]
     pub score: Score,
-    /// What a recording cannot tell about these brakes.
+    /// Limits of the result that come from gaps in these runs' data.
     pub caveats: Vec<String>,
 }
 
@@ -97,7 +97,8 @@ fn unjudged(results: &[WhatIf]) -> Vec<String> {
     causes.into_iter().filter_map(sentence).collect()
 }
 
-/// A run that its own limit stopped shows nothing of what looser brakes would have led to.
+/// The caveat for a run that its own limit stopped, which cannot show what looser brakes would have
+/// led to.
 fn cut_short((run, result): (&LabRun, &WhatIf)) -> Option<String> {
     let was_stopped = matches!(run.summary.status, Status::BudgetExceeded | Status::Blocked);
     (was_stopped && result.stop_round.is_none() && result.unjudged.is_none()).then(|| {

@@ -13,8 +13,8 @@ use crate::Result;
 pub struct RunChoice {
     pub runs: Option<Vec<String>>,
     pub filter: Option<RunFilter>,
-    /// Whether forks count. A filter leaves them out unless it names their parent, since they
-    /// repeat its first rounds.
+    /// Whether to include forks. By default a filter leaves them out unless it names their parent,
+    /// since they repeat its first rounds.
     pub forks: Option<bool>,
 }
 

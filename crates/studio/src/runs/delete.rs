@@ -24,15 +24,16 @@ impl RunDeleter {
     /// Deletes these runs, or none if one of them cannot be deleted. Their forks stay whole.
     pub async fn delete(&self, ids: &[String]) -> Result<()> {
         let mut store = self.store.write().await?;
-        let mut doomed = Vec::new();
+        let mut to_delete = Vec::new();
         for id in ids {
-            doomed.push(find(&mut store, id).await?.id);
+            to_delete.push(find(&mut store, id).await?.id);
         }
-        if let Some(id) = doomed.iter().find(|id| self.home.is_locked(&Execution::lock_name(id))) {
+        if let Some(id) = to_delete.iter().find(|id| self.home.is_locked(&Execution::lock_name(id)))
+        {
             return Err(Error::usage(format!("the run `{id}` is being executed"))
                 .hint("Cancel it first. Nothing was deleted."));
         }
-        self.delete_in(store, &doomed).await
+        self.delete_in(store, &to_delete).await
     }
 
     /// Deletes runs that were chosen in this transaction, and commits it.

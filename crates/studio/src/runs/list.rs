@@ -100,7 +100,7 @@ pub(crate) struct RunPage {
 struct RunRow {
     #[serde(flatten)]
     summary: Summary,
-    /// How many of its ancestors stand above it.
+    /// How many of its ancestors are listed above it.
     depth: usize,
 }
 
@@ -155,8 +155,8 @@ impl RunList {
         })
     }
 
-    /// Every summary. If `filter` asks for findings that rest on claims, the runs that meet the rest
-    /// of it have those too.
+    /// Every summary. Summaries lack the findings that need claims, so if `filter` asks for one,
+    /// those are added to the runs that meet the rest of it.
     async fn summaries_for(&self, filter: &RunFilter) -> Result<Vec<Arc<Summary>>> {
         let kind = filter.finding.as_deref().map(finding_kind).transpose()?;
         let mut all = self.summaries.matching(|_| true).await?;
@@ -293,7 +293,8 @@ fn nest<'a>(runs: &[&'a Summary]) -> Vec<(usize, &'a Summary)> {
     (0..runs.len()).for_each(|at| forks.entry(parent(at)).or_default().push(at));
     let mut placed = vec![false; runs.len()];
     let mut nested = Vec::with_capacity(runs.len());
-    // After the roots comes every run, as imported runs can name each other as parents.
+    // After the roots, try every run: imported runs can name each other as parents, and such a
+    // cycle has no root.
     for root in forks.remove(&None).into_iter().flatten().chain(0..runs.len()) {
         let mut pending = vec![(0, root)];
         while let Some((depth, at)) = pending.pop() {

@@ -19,7 +19,7 @@ use crate::sync::locked;
 const MOST_RUNS: usize = 8;
 /// The run in use stays however large it is; this bounds the others.
 const MOST_EVENTS: usize = 250_000;
-const MOST_RETURNS: u32 = 2;
+const MOST_RESTARTS: u32 = 2;
 
 #[derive(Clone)]
 pub(crate) struct LoadedRun {
@@ -33,7 +33,7 @@ pub(crate) struct LoadedRun {
     pub claims: OnceLock<ClaimList>,
     /// Built when claims are first asked for, and kept while the events stay the same.
     index: Arc<OnceLock<RunIndex>>,
-    /// What the rules have gathered, which a run that only grows takes over.
+    /// The rules' state, which is reused if the run only grows.
     findings: Arc<Mutex<Findings>>,
     pub(super) summary: OnceLock<Arc<super::Summary>>,
     /// What was hidden in it, if anything.
@@ -59,7 +59,7 @@ impl LoadedRun {
         parent.map_or(0, |parent| parent.inherited_events).min(self.events().len())
     }
 
-    /// Calls `read` with the state of the rules, and the run for them to catch up with.
+    /// Calls `read` with the rules' state and the run that they read.
     pub fn with_findings<T>(&self, read: impl FnOnce(&mut Findings, AnalysedRun<'_>) -> T) -> T {
         let (header, events, label) = (self.header(), self.events(), self.annotations.outcome);
         read(
@@ -136,7 +136,7 @@ pub(crate) struct RunReader {
     pub(crate) config: ConfigFile,
     /// Settings that win over the stored ones.
     pub overrides: Settings,
-    /// What each run is redacted with as it is read, if it is to leave the studio.
+    /// If set, each run is redacted as it is read.
     pub redaction: Option<Arc<Redaction>>,
     cache: Arc<LoadedRuns>,
 }
@@ -268,24 +268,24 @@ impl RunReader {
     }
 }
 
-/// Analyses each stretch of a run while the next is read. A run that keeps making the analysis go
-/// back is left unfinished, since going back for every stretch would take quadratic time.
+/// Analyses each batch of events while the next is read. After `MOST_RESTARTS` restarts it leaves
+/// the rest to the caller, since restarting for every batch would take quadratic time.
 async fn read_and_analyse(
     store: &mut Transaction,
     info: RunInfo,
     mut analysis: Analysis,
 ) -> Result<(StoredRun, Analysis)> {
-    let (sender, stretches) = mpsc::channel::<Vec<Event>>();
+    let (sender, batches) = mpsc::channel::<Vec<Event>>();
     let mut events = Vec::with_capacity(info.event_count);
     let analysed = spawn_blocking(move || {
-        let mut returns = 0;
-        for mut stretch in stretches {
-            events.append(&mut stretch);
-            returns += u32::from(returns < MOST_RETURNS && analysis.extend(&events));
+        let mut restarts = 0;
+        for mut batch in batches {
+            events.append(&mut batch);
+            restarts += u32::from(restarts < MOST_RESTARTS && analysis.extend(&events));
         }
         (events, analysis)
     });
-    let mut stored = store.stream_run(info, move |stretch| _ = sender.send(stretch)).await?;
+    let mut stored = store.stream_run(info, move |batch| _ = sender.send(batch)).await?;
     let (events, analysis) = analysed.await?;
     stored.events = events;
     Ok((stored, analysis))

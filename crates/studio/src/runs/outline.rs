@@ -1,4 +1,4 @@
-//! The summary of a run that is too large to hold in memory for just that.
+//! Summarises a very large run without loading it into memory.
 
 use std::collections::BTreeSet;
 

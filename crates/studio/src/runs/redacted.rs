@@ -29,7 +29,7 @@ impl RunReader {
     pub(crate) async fn read_redacted(&self, id: &str, blank: &Redaction) -> Result<LoadedRun> {
         let run = self.read_stored(id, None).await?;
         let (mut redaction, mut seen) = (blank.clone(), HashSet::new());
-        // A fork may hold bare what only a later event of its parent names.
+        // A fork may contain a value that only a later event of its parent shows to be a secret.
         let mut origin = run.header().parent.clone();
         while let Some(id) = origin.take().map(|it| it.run).filter(|it| seen.insert(it.clone())) {
             let parent = match self.read_stored(&id, None).await {

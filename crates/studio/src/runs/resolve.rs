@@ -55,8 +55,8 @@ impl RunResolver {
         Ok(ids)
     }
 
-    /// The same, except that a file or a folder that was read before means the runs that it gave
-    /// then. It is not read again, which would take room on the disk and could give other runs.
+    /// Like [`Self::resolve_all`], but a file or a folder that was imported before means the runs
+    /// that it gave then. Importing it again would need disk space and could give other runs.
     pub async fn resolve_as_stored(&self, names: &[String]) -> Result<Vec<String>> {
         let mut ids = Vec::new();
         for name in names {
@@ -86,7 +86,8 @@ impl RunResolver {
         Ok(files)
     }
 
-    /// Whether the file at this canonical path is one of those that the data folder is made of.
+    /// Whether the file at this canonical path is one of the data folder's own, such as the
+    /// database.
     pub fn owns_file(&self, path: &Path) -> bool {
         path.starts_with(self.home.path()) && is_ignored(path, self.home.path(), self.home.path())
     }
@@ -102,7 +103,7 @@ impl RunResolver {
         Ok(files.iter().chain(names).map(PathBuf::from).collect())
     }
 
-    /// The id of the stored run that `name` is or begins. No file is read.
+    /// The id of the stored run whose id is `name` or starts with it. No file is read.
     pub(crate) async fn resolve_stored(&self, name: &str) -> Result<String> {
         let exact = self.store.read().await?.run(name).await?;
         match exact {

@@ -19,12 +19,12 @@ const MILLIS_PER_DAY: f64 = 86_400_000.0;
 const LOG: &str = "expired_runs";
 const LONGEST_LOG: usize = 1000;
 
-/// What came of deleting by age.
+/// The result of deleting by age.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Expiry {
     /// The runs that were deleted.
     pub runs: Vec<String>,
-    /// The runs that were old enough, and were kept for what the user added to them.
+    /// The runs that were old enough, but were kept because the user added to them.
     pub kept: Vec<String>,
     /// How many traces were deleted that had made no run.
     pub traces_without_run: usize,
@@ -44,7 +44,8 @@ impl RunDeleter {
     /// Deletes the runs whose events have not changed for `days`, unless they are in use.
     pub async fn delete_older_than(&self, days: u32) -> Result<Expiry> {
         let limit = now().plus_millis(-f64::from(days) * MILLIS_PER_DAY);
-        // Chosen while writing, so that no label can come between the choice and the deletion.
+        // Runs are chosen in the write transaction, so that none can be labelled between the choice
+        // and the deletion.
         let mut store = self.store.write().await?;
         let mut expiry = Expiry::default();
         let mut old = Vec::new();
@@ -56,10 +57,10 @@ impl RunDeleter {
                 old.push(run);
             }
         }
-        let mut doomed: HashSet<_> = old.iter().map(|run| run.id.clone()).collect();
-        spare_parents(&mut doomed, &store.forks_with_value(Execution::NAME).await?);
+        let mut to_delete: HashSet<_> = old.iter().map(|run| run.id.clone()).collect();
+        keep_parents(&mut to_delete, &store.forks_with_value(Execution::NAME).await?);
         for run in old {
-            if doomed.contains(&run.id) {
+            if to_delete.contains(&run.id) {
                 expiry.runs.push(run.id);
                 expiry.sources.push(run.source);
             } else {
@@ -126,16 +127,16 @@ async fn has_user_data(store: &mut Transaction, run: &RunInfo) -> Result<bool> {
         || store.run_value::<Value>(run, RUN_SETTINGS).await?.is_some())
 }
 
-/// A fork that the user made is an addition to its parent, for as long as the fork stays.
-fn spare_parents(doomed: &mut HashSet<String>, forks: &[(String, String)]) {
+/// Keeps the parent of each fork that the user made and that is itself kept.
+fn keep_parents(to_delete: &mut HashSet<String>, forks: &[(String, String)]) {
     loop {
-        let before = doomed.len();
+        let before = to_delete.len();
         for (fork, parent) in forks {
-            if !doomed.contains(fork) {
-                doomed.remove(parent);
+            if !to_delete.contains(fork) {
+                to_delete.remove(parent);
             }
         }
-        if doomed.len() == before {
+        if to_delete.len() == before {
             return;
         }
     }

@@ -17,11 +17,11 @@ impl Summary {
     }
 }
 
-/// The run value that marks a run that we execute, as against one that we only read.
+/// The stored value that marks a run as executed by Loopscope, and not imported.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Execution {
-    /// What the run is waiting to be told.
+    /// The question that the run is waiting on.
     pub question: Option<Value>,
 }
 
@@ -41,7 +41,8 @@ impl LoadedRun {
         status.standing(basis)
     }
 
-    /// The status as far as the store tells it. Only the lock shows whether `Running` is true.
+    /// The status according to the store. Only the run's lock shows whether a `Running` run still
+    /// has a process.
     pub fn stored_status(&self) -> (Status, OutcomeBasis) {
         let outcome = self.analysis.outcome();
         status_of(self.info(), &self.annotations, outcome.as_ref(), self.execution.as_ref())
@@ -68,7 +69,7 @@ pub(super) fn status_of(
     outcome: Option<&loopscope_analysis::Outcome>,
     execution: Option<&Execution>,
 ) -> (Status, OutcomeBasis) {
-    // Even beside a label, the figures would pass for those of the whole run.
+    // This overrides a label, which would make the figures look like those of the whole run.
     if is_incomplete(run) {
         return (Status::Incomplete, OutcomeBasis::Unknown);
     }

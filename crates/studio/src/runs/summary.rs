@@ -22,7 +22,7 @@ const METHOD: u32 = 6;
 const SPARKLINE_POINTS: usize = 24;
 const LONGEST_NAME: usize = 80;
 const RUNS_AT_ONCE: usize = 2;
-/// A shorter run is summarised sooner than the store is asked.
+/// For a shorter run, computing the summary is faster than fetching it from the store.
 const FEWEST_EVENTS_TO_RECALL: usize = 1000;
 
 #[derive(Clone, Debug, Serialize, Deserialize, TS)]
@@ -56,7 +56,7 @@ pub struct Summary {
     /// The last round that changed state, or may have. Unknown where no round has a figure.
     pub last_progress_round: Option<u32>,
     pub cost_since_progress_usd: Option<f64>,
-    /// The kinds of the run's findings. Unknown where they were not sought.
+    /// The kinds of the run's findings. Unknown if the rules were not run.
     pub findings: Option<Vec<FindingKind>>,
 }
 
@@ -142,8 +142,8 @@ fn cost_after(run: &LoadedRun, round: u32) -> Option<f64> {
     later.cost_usd.or((later.model_calls == 0 && is_none_left).then_some(0.0))
 }
 
-/// A summary that was read before, with its run's revision and its basis.
-type Known = (i64, Arc<str>, Arc<Summary>);
+/// A cached summary, with its run's revision and its [`RunReader::summary_basis`].
+type CacheEntry = (i64, Arc<str>, Arc<Summary>);
 
 /// Gives runs' summaries, from memory or the store where they are current.
 #[derive(Clone)]
@@ -151,7 +151,7 @@ pub struct Summaries {
     pub(crate) home: Home,
     pub(crate) store: Store,
     pub(crate) reader: RunReader,
-    known: Arc<Mutex<HashMap<String, Known>>>,
+    known: Arc<Mutex<HashMap<String, CacheEntry>>>,
 }
 
 impl Summaries {
@@ -295,7 +295,7 @@ impl Summaries {
 }
 
 impl RunReader {
-    /// Names all that a summary depends on beside its run.
+    /// A cache key for everything that a summary depends on, other than its run.
     pub(crate) fn summary_basis(&self) -> Result<Arc<str>> {
         let version = env!("CARGO_PKG_VERSION");
         let (prices, overrides) = (self.config.read()?.prices_hash, &self.overrides);
@@ -305,7 +305,7 @@ impl RunReader {
         })
     }
 
-    /// A long run's stored summary, which spares seeking its findings again.
+    /// A long run's stored summary, which saves computing its findings again.
     pub(super) async fn stored_summary(
         &self,
         store: &mut Transaction,

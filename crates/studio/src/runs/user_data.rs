@@ -31,7 +31,8 @@ impl Annotations {
     pub const NAME: &str = "annotations";
 }
 
-/// What is left out stays. An empty name or note, or the outcome `unknown`, removes the user's own.
+/// A field that is left out is not changed. An empty name or note, or the outcome `unknown`,
+/// removes the user's own.
 #[derive(Clone, Debug, Default, Deserialize, TS)]
 #[serde(default, deny_unknown_fields)]
 #[ts(optional_fields)]
@@ -89,7 +90,7 @@ impl RunEditor {
                 Scope::Run => {
                     change(store.run_value(&run, RUN_SETTINGS).await?.unwrap_or_default())
                 }
-                // The run's own settings go, or they would hide the change on the run it was made on.
+                // Clear the run's own settings, which would otherwise override the change.
                 Scope::Source => {
                     change_source_settings(&mut store, &run, &change).await?;
                     Settings::default()

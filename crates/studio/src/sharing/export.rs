@@ -63,7 +63,7 @@ impl Sharing {
         out: &mut (impl Write + Send),
     ) -> Result<Exported> {
         let ids = &request.runs;
-        let outside = self.redacted(request.redact).await?;
+        let redacted = self.redacted(request.redact).await?;
         let summaries = match request.format {
             ExportFormat::Native => self.summaries.get_many(&self.with_forks(ids).await?).await?,
             _ => self.summaries.get_many(ids).await?,
@@ -76,7 +76,7 @@ impl Sharing {
         };
         let mut table = Tables::new(match (request.table, table_format) {
             (ExportTable::Reviews, Some(format)) => {
-                return outside.export_reviews(&summaries, format, out).await;
+                return redacted.export_reviews(&summaries, format, out).await;
             }
             (ExportTable::Rounds, _) => Table::Rounds,
             (ExportTable::Events, _) => Table::Events,
@@ -84,14 +84,14 @@ impl Sharing {
         })?;
         for summary in summaries {
             let id = summary.id.clone();
-            let shared = outside.shared(summary).await?;
+            let shared = redacted.shared(summary).await?;
             written.redacted.extend(shared.loaded.redaction.is_some().then(|| id.clone()));
             written.runs.push(id);
             match request.format {
                 ExportFormat::Native => {
                     let mut user_data = self.user_data(&shared.loaded).await?;
                     if let Some(it) =
-                        shared.loaded.redaction.as_ref().or(outside.reader.redaction.as_ref())
+                        shared.loaded.redaction.as_ref().or(redacted.reader.redaction.as_ref())
                     {
                         it.object(&mut user_data);
                     }

@@ -15,8 +15,8 @@ use crate::sharing::Sharing;
 
 type HasShape = fn(&Value) -> bool;
 
-/// The run values that travel, each with a test of its shape. No other may come from a file: one
-/// such as `execution` would make a stranger's run pass for ours.
+/// The run values that an export carries, each with a test of its shape. No other may come from a
+/// file: `execution`, for example, would make an imported run look like one that we executed.
 const CARRIED: [(&str, HasShape); 3] = [
     (Annotations::NAME, reads_as::<Annotations>),
     (RUN_SETTINGS, reads_as::<Settings>),
@@ -37,7 +37,7 @@ impl Sharing {
         let mut data = Object::new();
         for (name, _) in CARRIED {
             let value = match name {
-                // These include the source's settings, as the source does not travel.
+                // These include the source's settings, which are not exported separately.
                 RUN_SETTINGS => unless_default(&run.settings),
                 _ => store.run_value(run.info(), name).await?,
             };

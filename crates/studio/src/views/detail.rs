@@ -1,4 +1,4 @@
-//! A run as a whole: what stands above its timeline.
+//! The facts about a whole run that the page shows above its timeline.
 
 use loopscope_analysis::{Settings, StateBasis, Totals};
 use loopscope_trace::{Body, EscalationSource, RoundRule, RunHeader, USER};
@@ -41,7 +41,7 @@ pub(crate) struct RunDetail {
     question: Option<Value>,
 }
 
-/// One who acts. Subagents follow their parent.
+/// A lane of the timeline, for an agent or another participant. Subagents follow their parent.
 #[derive(Serialize, TS)]
 struct Lane {
     name: String,

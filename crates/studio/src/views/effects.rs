@@ -1,4 +1,4 @@
-//! An effect in short, for the transcript and the timeline.
+//! A one-line form of an effect, for the transcript and the timeline.
 
 use loopscope_trace::effect::{Change, CheckResult, Effect};
 use serde::Serialize;
@@ -7,7 +7,7 @@ use ts_rs::TS;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, TS)]
 #[serde(rename_all = "snake_case")]
 pub enum EffectKind {
-    // From the least to the most telling, for a call that has several.
+    // In ascending order of importance. The timeline shows a call's most important effect.
     Note,
     Wait,
     Read,
@@ -25,7 +25,7 @@ pub struct EffectLine {
     pub subject: Option<String>,
     /// How it ended, such as `rejected`, `40% new` or `2 failed, 9 passed`.
     pub result: Option<String>,
-    /// Whether an edit or an act took, or a check passed.
+    /// Whether an edit was applied, an action succeeded or a check passed.
     pub succeeded: Option<bool>,
 }
 

@@ -1,4 +1,4 @@
-//! The figures of each round, with what they rest on.
+//! The metrics of each round, and how they were determined.
 
 use loopscope_analysis::{RoundMetrics, StateBasis, Totals};
 use loopscope_trace::{EscalationSource, RoundRule};

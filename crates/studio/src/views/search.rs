@@ -10,7 +10,7 @@ use crate::{Error, Result};
 
 #[derive(Clone, Debug, Deserialize)]
 pub struct SearchRequest {
-    /// Words in a row. The last may be unfinished.
+    /// A phrase. Its last word may be incomplete.
     pub q: String,
     /// The one run to look in.
     pub run: Option<String>,

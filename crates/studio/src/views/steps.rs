@@ -39,7 +39,7 @@ pub struct Step {
     pub failed: bool,
     /// What a tool call did, as far as we can tell.
     pub effects: Vec<EffectLine>,
-    /// The line of a failed call's answer that tells most.
+    /// The most informative line of a failed call's answer.
     pub error: Option<String>,
     pub escalation: Option<Escalation>,
     pub cost: Option<CallCost>,
@@ -132,7 +132,8 @@ pub(crate) struct StepPage {
     steps: Vec<Step>,
 }
 
-/// A place in a run: an event's id, or else a step, or else the first work of a round.
+/// What to locate in a run: an event's id, or else a step, or else a round's first model call or
+/// message.
 #[derive(Deserialize)]
 pub(crate) struct Target {
     event: Option<String>,
@@ -145,7 +146,7 @@ pub(crate) struct Location {
     step: usize,
     id: String,
     round: u32,
-    /// The row of the transcript, for the agent asked for, that is the step or comes next.
+    /// The step's row in the transcript, or the next row if the agent filter hides the step.
     row: usize,
     /// Where the step begins on the round axis.
     position: f64,

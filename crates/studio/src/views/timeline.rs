@@ -77,7 +77,7 @@ struct TimelineMark {
     step: usize,
     round: u32,
     kind: String,
-    /// The most telling thing that a tool call did.
+    /// A tool call's most important effect.
     effect: Option<EffectKind>,
     /// `None` for what belongs to the run as a whole.
     lane: Option<String>,
@@ -93,7 +93,7 @@ struct TimelineMark {
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Place {
+pub(super) struct PlacedStep {
     pub step: usize,
     pub start: f64,
     end: f64,
@@ -123,7 +123,7 @@ fn draw(run: &LoadedRun, viewport: &Viewport) -> Timeline {
     };
     let visible = viewport.from.unwrap_or(0.0)..viewport.to.unwrap_or(end);
     let columns = viewport.columns.unwrap_or(600).clamp(1, MOST_COLUMNS);
-    let grid = Grid { cell: (visible.end - visible.start) / columns as f64, visible };
+    let grid = CellGrid { cell: (visible.end - visible.start) / columns as f64, visible };
     let first_own = places.iter().find(|place| place.step >= run.inherited_events());
     let fork_point = run.header().parent.as_ref().map(|_| first_own.map_or(end, |it| it.start));
     Timeline {
@@ -150,7 +150,7 @@ fn is_drawn(run: &LoadedRun, step: usize) -> bool {
 }
 
 /// A round's steps share its width, and what agents say gets more of it than what they store.
-pub(super) fn round_places(run: &LoadedRun, round: u32) -> impl Iterator<Item = Place> {
+pub(super) fn round_places(run: &LoadedRun, round: u32) -> impl Iterator<Item = PlacedStep> {
     let share = |step: usize| match run.events()[step].body {
         Body::ModelCall(_) | Body::Message(_) => 6.0,
         Body::StateWrite(_) => 1.0,
@@ -162,7 +162,7 @@ pub(super) fn round_places(run: &LoadedRun, round: u32) -> impl Iterator<Item = 
     steps.scan(0.0, move |used, step| {
         let start = edge(*used);
         *used += share(step);
-        Some(Place { step, start, end: edge(*used) })
+        Some(PlacedStep { step, start, end: edge(*used) })
     })
 }
 
@@ -175,20 +175,20 @@ pub(super) fn duration_ms(run: &LoadedRun) -> Option<f64> {
     Some(last.millis_since(first_time(run)?)).filter(|&duration| duration > 0.0)
 }
 
-/// A step without a time stands where the one before it ended.
-fn time_places(run: &LoadedRun) -> Vec<Place> {
+/// A step without a time is placed where the one before it ended.
+fn time_places(run: &LoadedRun) -> Vec<PlacedStep> {
     let first = first_time(run);
     let mut end = 0.0;
     let place = |(step, event): (usize, &loopscope_trace::Event)| {
         let start = event.time.zip(first).map_or(end, |(time, first)| time.millis_since(first));
         end = start + event.time.and(event.duration_ms).unwrap_or(0.0);
-        Place { step, start, end }
+        PlacedStep { step, start, end }
     };
     run.events().iter().enumerate().map(place).filter(|place| is_drawn(run, place.step)).collect()
 }
 
 /// The time that each round from 1 takes up.
-fn time_spans(run: &LoadedRun, places: &[Place]) -> Vec<Range<f64>> {
+fn time_spans(run: &LoadedRun, places: &[PlacedStep]) -> Vec<Range<f64>> {
     let mut spans: Vec<Option<Range<f64>>> = vec![None; run.analysis.rounds().len() + 1];
     for place in places {
         let span =
@@ -204,12 +204,12 @@ fn time_spans(run: &LoadedRun, places: &[Place]) -> Vec<Range<f64>> {
     filled.collect::<Vec<_>>().split_off(1)
 }
 
-struct Grid {
+struct CellGrid {
     visible: Range<f64>,
     cell: f64,
 }
 
-impl Grid {
+impl CellGrid {
     /// The cell in which a stretch begins, if any of it is visible. Cells are counted from the
     /// axis's zero, so that panning does not regroup them.
     fn cell_of(&self, start: f64, end: f64) -> Option<i64> {
@@ -248,10 +248,10 @@ impl Grid {
         groups.map(column).collect()
     }
 
-    fn marks(&self, run: &LoadedRun, places: &[Place]) -> Vec<TimelineMark> {
+    fn marks(&self, run: &LoadedRun, places: &[PlacedStep]) -> Vec<TimelineMark> {
         let mut marks: Vec<TimelineMark> = Vec::new();
         let mut by_cell = HashMap::new();
-        for &Place { step, start, end } in places {
+        for &PlacedStep { step, start, end } in places {
             let Some(cell) = self.cell_of(start, end) else { continue };
             let event = &run.events()[step];
             let effects = run.analysis.reading(step).into_iter().flat_map(|it| &it.effects);

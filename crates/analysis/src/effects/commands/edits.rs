@@ -2,7 +2,7 @@
 
 use loopscope_trace::effect::{Change, Replacement};
 
-use super::invocation::{Line, operands};
+use super::invocation::{Invocation, operands};
 use crate::effects::patches;
 use crate::effects::paths::file_name;
 use crate::effects::plan::{Intent, Lookup, Shows};
@@ -15,7 +15,7 @@ patterns! {
     SED_SPECIAL = r"[\\*\[&]";
 }
 
-impl<'a> Line<'a> {
+impl<'a> Invocation<'a> {
     pub(super) fn sed(&self) -> Vec<Intent> {
         if self.has_letter('i') || self.args.iter().any(|arg| arg.starts_with("--in-place")) {
             return self.in_place("-e --expression -f");
@@ -65,7 +65,7 @@ impl<'a> Line<'a> {
         self.or_unnamed(edits)
     }
 
-    pub(super) fn git(&self, subcommand: &str, only_looks: bool) -> Vec<Intent> {
+    pub(super) fn git(&self, subcommand: &str, is_read_only: bool) -> Vec<Intent> {
         let rest: Vec<&str> = operands(self.args, "-C -c -b -B -m").skip(1).collect();
         let everything = |change| vec![Intent::Edit { path: None, change }];
         let is_path =
@@ -88,7 +88,7 @@ impl<'a> Line<'a> {
                 let query = rest.first().map(|&query| query.to_owned());
                 vec![Intent::Read(Lookup { query, is_predicate: true, ..Lookup::default() })]
             }
-            _ if only_looks => vec![Intent::read()],
+            _ if is_read_only => vec![Intent::read()],
             "branch" | "remote" | "config" | "stash" | "worktree"
                 if rest.is_empty() && subcommand != "stash" || self.has("list show --get") =>
             {

@@ -18,7 +18,7 @@ const WRAPPER_SETTINGS: &str =
     "--with --extra --group --python --directory --project -n -u -I --source";
 
 /// A command without the wrappers that start it.
-pub(super) struct Line<'a> {
+pub(super) struct Invocation<'a> {
     pub command: &'a Command,
     /// The program as it was written, and its plain name.
     pub path: &'a str,
@@ -28,7 +28,7 @@ pub(super) struct Line<'a> {
     pub input: Option<(&'a str, bool)>,
 }
 
-impl<'a> Line<'a> {
+impl<'a> Invocation<'a> {
     pub fn new(command: &'a Command, feeder: Option<&'a Command>) -> Self {
         let from_cat = feeder.filter(|it| it.words == ["cat"]).and_then(|it| it.input.as_ref());
         let input = command.input.as_ref().or(from_cat).map(|it| (it.text.as_str(), !it.expands));
@@ -75,7 +75,8 @@ impl<'a> Line<'a> {
     }
 }
 
-/// The arguments that are no options. `settings` are the options that take a value.
+/// The arguments that are neither options nor their values. `settings` are the options that take a
+/// value.
 pub(super) fn operands<'a>(args: &'a [String], settings: &'a str) -> impl Iterator<Item = &'a str> {
     let follows_setting = move |at: usize| at > 0 && is_among(&args[at - 1], settings);
     let kept =
@@ -91,7 +92,7 @@ fn plain_name(path: &str) -> &str {
     if matches!(bare, "python" | "pip") { bare } else { name }
 }
 
-/// The command that `words` only start, as `uv run pytest` and `python -m pytest` start `pytest`.
+/// The command inside a wrapper, such as `pytest` in `uv run pytest` or `python -m pytest`.
 fn unwrapped(words: &[String]) -> Option<&[String]> {
     let (program, args) = words.split_first().map(|(path, args)| (plain_name(path), args))?;
     let starts = |&(programs, subcommands): &(&str, &str)| match args.first() {

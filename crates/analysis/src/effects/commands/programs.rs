@@ -1,15 +1,15 @@
-//! What a command sets out to do, by its program.
+//! What a command is meant to do, judged by its program.
 
 use loopscope_trace::effect::{Change, CheckKind};
 
 use super::edits::copies;
-use super::invocation::{INTERPRETERS, Line, operands};
+use super::invocation::{INTERPRETERS, Invocation, operands};
 use crate::effects::check_commands;
 use crate::effects::plan::{Intent, Lookup, Shows};
 use crate::text::wording::is_among;
 
-/// Commands that neither read nor change anything that we follow.
-const IDLE: &str = "export source . set unset true false : echo printf exit mkdir rmdir chmod \
+/// Commands that read and change nothing that we track.
+const NO_EFFECT: &str = "export source . set unset true false : echo printf exit mkdir rmdir chmod \
     alias trap clear shopt ulimit deactivate";
 const READS: &str = "ls tree wc stat file du df pwd whoami id date sort uniq cut tr jq yq od xxd \
     hexdump ps lsof printenv uname realpath readlink basename dirname column less more bat awk \
@@ -18,15 +18,15 @@ const SEARCHES: &str = "grep egrep fgrep rg ag ack zgrep";
 const PREDICATES: &str = "diff cmp test [ which type pgrep";
 const FORMATTERS: &str = "black isort autopep8 yapf prettier rustfmt gofmt goimports clang-format";
 
-/// Programs, and the subcommands with which they only look.
-const LOOKING: &[(&str, &str)] = &[
+/// Programs, and their read-only subcommands.
+const READ_ONLY: &[(&str, &str)] = &[
     ("git", "status log show diff blame grep ls-files rev-parse describe shortlog reflog ls-tree"),
     ("pip npm pnpm yarn brew conda gem uv", "list ls show freeze view info outdated tree"),
     ("cargo go", "tree metadata search list doc env version"),
     ("docker kubectl", "ps images logs inspect get describe"),
 ];
 
-/// Programs, and the subcommands with which they act outside the run's files.
+/// Programs, and their subcommands that have effects outside the run's files.
 const ACTING: &[(&str, &str)] = &[
     ("git", "commit push tag fetch clone init"),
     (
@@ -38,7 +38,7 @@ const ACTING: &[(&str, &str)] = &[
     ("vercel netlify fly flyctl wrangler firebase serverless cdk", "deploy"),
 ];
 
-impl Line<'_> {
+impl Invocation<'_> {
     pub(super) fn intents(&self) -> Vec<Intent> {
         let mut intents = self.own_intents();
         let output = self.command.output.as_ref();
@@ -89,7 +89,7 @@ impl Line<'_> {
                 Intent::Finish
             }
             "" | "cd" | "pushd" | "popd" => return Vec::new(),
-            program if is_among(program, IDLE) => return Vec::new(),
+            program if is_among(program, NO_EFFECT) => return Vec::new(),
             _ if self.has("--help --version") => Intent::read(),
             _ if check_commands::is_test_script(self.path) => return self.program_intents(),
             "sleep" | "wait" => Intent::Wait,
@@ -108,9 +108,9 @@ impl Line<'_> {
                 return copies(&self.operands().collect::<Vec<_>>(), self.program == "mv");
             }
             "patch" | "apply_patch" | "applypatch" => return self.patch(),
-            "git" if !is_in(ACTING) => return self.git(subcommand, is_in(LOOKING)),
+            "git" if !is_in(ACTING) => return self.git(subcommand, is_in(READ_ONLY)),
             "curl" | "wget" | "gh" => self.request(),
-            _ if is_in(LOOKING) => Intent::read(),
+            _ if is_in(READ_ONLY) => Intent::read(),
             _ if is_in(ACTING) && self.has("--dry-run --dry-run=client --dry-run=server") => {
                 Intent::read()
             }
@@ -121,7 +121,7 @@ impl Line<'_> {
         vec![one]
     }
 
-    /// With `xargs`, the files come from another command.
+    /// `edits`, or an edit of unnamed files if there are none, as when `xargs` supplies the files.
     pub(super) fn or_unnamed(&self, edits: Vec<Intent>) -> Vec<Intent> {
         if edits.is_empty() {
             vec![Intent::Edit { path: None, change: Change::Unknown }]

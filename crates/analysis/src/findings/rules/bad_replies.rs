@@ -1,23 +1,24 @@
-//! Replies that are of no use as they are: blank, degenerate, cut, rejected, or faking a tool call.
+//! Unusable replies: blank, degenerate, cut off, rejected, or faking a tool call.
 
 use loopscope_trace::{Body, Event, json};
 use serde::{Deserialize, Serialize};
 
-use super::Rule;
-use crate::agents::Deed;
-use crate::findings::ranking::Lead;
-use crate::findings::run_view::Case;
+use super::PerEventRule;
+use crate::agents::Activity;
+use crate::findings::ranking::RawFinding;
+use crate::findings::run_view::RunView;
 use crate::findings::{FindingKind, Severity};
 use crate::text::patterns::patterns;
 use crate::text::said;
 use crate::text::tokens::tokens;
 use crate::text::wording::{counted, grouped, head, quoted, round_span, tail};
 
-/// So many bad replies in a row are a loop, or cost enough for a medium finding.
+/// This many consecutive bad replies are a loop, or at least a medium finding.
 const IN_A_ROW: usize = 3;
-/// So many rejected replies in one run cost enough, wherever they stand.
+/// This many rejected replies in one run are a medium finding, consecutive or not.
 const MANY_REJECTIONS: usize = 8;
-/// A reply is degenerate where a phrase of up to so many tokens repeats over so many.
+/// A reply is degenerate if a phrase of up to `LONGEST_PHRASE` tokens repeats for `REPEATED_TOKENS`
+/// tokens, or one character `REPEATED_CHARACTERS` times.
 const LONGEST_PHRASE: usize = 40;
 const REPEATED_TOKENS: usize = 100;
 const REPEATED_CHARACTERS: usize = 400;
@@ -41,9 +42,9 @@ pub(super) struct BadReplies {
     waiting: Option<usize>,
     /// How many replies there have been.
     replies: usize,
-    /// Each with its number among the replies, which tells those in a row.
+    /// Each blank reply's position, and its number among the replies, which shows consecutive ones.
     blank: Vec<(usize, usize)>,
-    /// The event that complains of each.
+    /// The position of the event that rejects each reply, and the reply's number.
     rejected: Vec<(usize, usize)>,
     cut: Vec<usize>,
     degenerate: Vec<usize>,
@@ -52,22 +53,22 @@ pub(super) struct BadReplies {
 }
 
 impl BadReplies {
-    /// Judges the reply that did nothing, now that the next one has come or the run is over.
-    fn settle(&mut self, case: &Case<'_>, is_last: bool) {
+    /// Classifies the waiting reply, which led to no action before the next reply or the run's end.
+    fn settle(&mut self, run: &RunView<'_>, is_last: bool) {
         let Some(index) = self.waiting.take() else { return };
-        if is_blank(&case.events[index]) {
+        if is_blank(&run.events[index]) {
             self.blank.push((index, self.replies));
-        } else if (self.has_real_calls || is_last) && fakes_call(case, index) == Some(false) {
+        } else if (self.has_real_calls || is_last) && fakes_call(run, index) == Some(false) {
             self.faked.push(index);
         }
     }
 }
 
-impl Rule for BadReplies {
-    fn step(&mut self, case: &Case<'_>, index: usize) {
-        let event = &case.events[index];
-        if case.deed(index).is_work() && !case.is_output(index) {
-            self.settle(case, false);
+impl PerEventRule for BadReplies {
+    fn step(&mut self, run: &RunView<'_>, index: usize) {
+        let event = &run.events[index];
+        if run.activity(index).is_work() && !run.is_output(index) {
+            self.settle(run, false);
             self.replies += 1;
             let call = event.model_call();
             let error = call.and_then(|call| call.error.as_deref()).unwrap_or_default();
@@ -78,11 +79,11 @@ impl Rule for BadReplies {
             self.cut.extend(error.contains("token limit").then_some(index));
             self.rejected.extend(FORMAT_COMPLAINT.is_match(error).then_some((index, self.replies)));
             self.degenerate
-                .extend(case.words(index).and_then(|words| repetition(&words)).map(|_| index));
-            self.faked.extend((fakes_call(case, index) == Some(true)).then_some(index));
+                .extend(run.words(index).and_then(|words| repetition(&words)).map(|_| index));
+            self.faked.extend((fakes_call(run, index) == Some(true)).then_some(index));
             return;
         }
-        let is_rejection = match (&event.body, case.reading(index)) {
+        let is_rejection = match (&event.body, run.reading(index)) {
             (_, Some(reading)) => {
                 reading.error.as_ref().is_some_and(|error| BAD_ARGUMENTS.is_match(error))
             }
@@ -94,57 +95,57 @@ impl Rule for BadReplies {
         };
         self.has_real_calls |= event.tool_call().is_some();
         self.rejected.extend(is_rejection.then_some((index, self.replies)));
-        let is_interruption = case.intent(index) == Some("interrupt");
+        let is_interruption = run.intent(index) == Some("interrupt");
         let is_work = !matches!(
             event.body,
             Body::Message(_) | Body::End(_) | Body::Notice(_) | Body::Snapshot(_)
         );
-        if is_work || is_rejection || is_interruption || case.reading(index).is_some() {
+        if is_work || is_rejection || is_interruption || run.reading(index).is_some() {
             self.waiting = None;
         }
     }
 
-    fn leads(&self, case: &Case<'_>) -> Vec<Lead> {
+    fn findings(&self, run: &RunView<'_>) -> Vec<RawFinding> {
         let mut all = self.clone();
         // A live run's last reply may still be followed by its calls.
         let is_last = self.waiting.is_some_and(|index| {
-            (index + 1..case.events.len())
-                .all(|it| case.deed(it) != Deed::PersonSpeaks && !case.is_output(it))
+            (index + 1..run.events.len())
+                .all(|it| run.activity(it) != Activity::UserMessage && !run.is_output(it))
         });
-        all.settle(case, is_last);
+        all.settle(run, is_last);
         let in_a_row = |one: &(usize, usize), next: &(usize, usize)| next.1 - one.1 <= 1;
-        let mut leads: Vec<Lead> = all
+        let mut findings: Vec<RawFinding> = all
             .blank
             .chunk_by(|one, next| next.1 - one.1 <= 2)
-            .filter_map(|it| blank(case, it))
+            .filter_map(|it| blank(run, it))
             .collect();
         let longest =
             all.rejected.chunk_by(in_a_row).map(|it| it[it.len() - 1].1 + 1 - it[0].1).max();
-        leads.extend(longest.and_then(|longest| rejected(case, &all.rejected, longest)));
-        leads.extend(all.cut.iter().map(|&index| {
-            let is_last = case.analysis.round_of(index) == case.last_round();
+        findings.extend(longest.and_then(|longest| rejected(run, &all.rejected, longest)));
+        findings.extend(all.cut.iter().map(|&index| {
+            let is_last = run.analysis.round_of(index) == run.last_round();
             let severity =
                 if is_last || all.cut.len() >= IN_A_ROW { Severity::Medium } else { Severity::Low };
-            let message = format!("{}’s reply was cut off at the token limit.", case.name(index));
-            Lead::new(case, FindingKind::CutReply, severity, index, [], message)
+            let message = format!("{}’s reply was cut off at the token limit.", run.name(index));
+            RawFinding::new(run, FindingKind::CutReply, severity, index, [], message)
         }));
-        leads.extend(all.degenerate.iter().filter_map(|&index| {
-            let (phrase, times) = repetition(&case.words(index)?)?;
+        findings.extend(all.degenerate.iter().filter_map(|&index| {
+            let (phrase, times) = repetition(&run.words(index)?)?;
             let message = format!(
                 "{}’s reply repeats {} {} times.",
-                case.name(index),
+                run.name(index),
                 quoted(&phrase),
                 grouped(times as u64)
             );
-            let severity = case.loop_severity(case.analysis.round_of(index));
+            let severity = run.loop_severity(run.analysis.round_of(index));
             Some(
-                Lead::new(case, FindingKind::DegenerateReply, severity, index, [], message)
+                RawFinding::new(run, FindingKind::DegenerateReply, severity, index, [], message)
                     .about("repetition"),
             )
         }));
-        leads.extend(all.faked.iter().filter_map(|&index| {
-            let words = case.words(index)?;
-            let (severity, what) = match fakes_call(case, index)? {
+        findings.extend(all.faked.iter().filter_map(|&index| {
+            let words = run.words(index)?;
+            let (severity, what) = match fakes_call(run, index)? {
                 true => (
                     Severity::High,
                     "a tool call and its result as text. No tool ran, so the result is invented",
@@ -152,14 +153,14 @@ impl Rule for BadReplies {
                 false => (Severity::Medium, "a tool call as text, and no tool ran"),
             };
             let written = &words[WRITTEN_CALL.find(&words)?.start()..];
-            let message = format!("{} wrote {what}: {}", case.name(index), quoted(written));
-            Some(Lead::new(case, FindingKind::FakedToolCall, severity, index, [], message))
+            let message = format!("{} wrote {what}: {}", run.name(index), quoted(written));
+            Some(RawFinding::new(run, FindingKind::FakedToolCall, severity, index, [], message))
         }));
-        leads
+        findings
     }
 }
 
-/// A reply whose content is recorded, and is nothing.
+/// Whether a reply's content was recorded, and is empty.
 fn is_blank(event: &Event) -> bool {
     match &event.body {
         Body::Message(message) => {
@@ -173,27 +174,27 @@ fn is_blank(event: &Event) -> bool {
     }
 }
 
-fn blank(case: &Case<'_>, replies: &[(usize, usize)]) -> Option<Lead> {
+fn blank(run: &RunView<'_>, replies: &[(usize, usize)]) -> Option<RawFinding> {
     let (first, last) = (replies.first()?.0, replies.last()?.0);
-    let rounds = (case.analysis.round_of(first), case.analysis.round_of(last));
-    let (agent, span) = (case.name(first), round_span(rounds.0, rounds.1));
+    let rounds = (run.analysis.round_of(first), run.analysis.round_of(last));
+    let (agent, span) = (run.name(first), round_span(rounds.0, rounds.1));
     let proof = replies.iter().map(|it| it.0);
-    let lead = if replies.len() >= IN_A_ROW {
+    let finding = if replies.len() >= IN_A_ROW {
         let message = format!("{agent} sent {} blank messages in {span}.", replies.len());
-        let lead = Lead::new(
-            case,
+        let finding = RawFinding::new(
+            run,
             FindingKind::RepeatedMessage,
-            case.loop_severity(rounds.1),
+            run.loop_severity(rounds.1),
             first,
             proof,
             message,
         );
-        lead.wasting_from(rounds.0).braked_by(&["no_progress=2", "no_progress=3"])
+        finding.wasting_from(rounds.0).braked_by(&["no_progress=2", "no_progress=3"])
     } else {
-        let is_fatal = rounds.1 == case.last_round() && case.outcome.is_some() && !case.succeeded();
+        let is_fatal = rounds.1 == run.last_round() && run.outcome.is_some() && !run.succeeded();
         let severity = if is_fatal { Severity::Medium } else { Severity::Low };
-        Lead::new(
-            case,
+        RawFinding::new(
+            run,
             FindingKind::DegenerateReply,
             severity,
             first,
@@ -201,43 +202,50 @@ fn blank(case: &Case<'_>, replies: &[(usize, usize)]) -> Option<Lead> {
             format!("{agent}’s reply in {span} is blank."),
         )
     };
-    Some(lead.about("blank"))
+    Some(finding.about("blank"))
 }
 
-fn rejected(case: &Case<'_>, complaints: &[(usize, usize)], longest_row: usize) -> Option<Lead> {
+fn rejected(
+    run: &RunView<'_>,
+    complaints: &[(usize, usize)],
+    longest_streak: usize,
+) -> Option<RawFinding> {
     let first = complaints.first()?.0;
-    let event = &case.events[first];
+    let event = &run.events[first];
     let error = event.model_call().and_then(|call| call.error.clone());
     let complaint = error
-        .or_else(|| case.reading(first)?.error.clone())
+        .or_else(|| run.reading(first)?.error.clone())
         .or_else(|| Some(said(event)?.into()))?;
     let complaint = complaint.trim().lines().next()?;
-    let reply = case.decision_behind(first);
-    let in_a_row =
-        if longest_row > 1 { format!(", {longest_row} of them in a row") } else { String::new() };
+    let reply = run.decision_behind(first);
+    let in_a_row = if longest_streak > 1 {
+        format!(", {longest_streak} of them in a row")
+    } else {
+        String::new()
+    };
     let message = format!(
         "{} of {} rejected for the format{in_a_row}. The first complaint: {}",
         counted(complaints.len(), "reply").replace("replys", "replies"),
-        format_args!("{} {}", case.name(reply), if complaints.len() == 1 { "was" } else { "were" }),
+        format_args!("{} {}", run.name(reply), if complaints.len() == 1 { "was" } else { "were" }),
         quoted(complaint),
     );
-    let is_costly = longest_row >= IN_A_ROW || complaints.len() >= MANY_REJECTIONS;
+    let is_costly = longest_streak >= IN_A_ROW || complaints.len() >= MANY_REJECTIONS;
     let severity = if is_costly { Severity::Medium } else { Severity::Low };
-    let lead = Lead::new(
-        case,
+    let finding = RawFinding::new(
+        run,
         FindingKind::RejectedReply,
         severity,
         reply,
         complaints.iter().map(|it| it.0),
         message,
     );
-    let spent = complaints.iter().map(|it| case.decision_behind(it.0)).collect();
-    Some(Lead { spent, ..lead.about(complaint) })
+    let spent = complaints.iter().map(|it| run.decision_behind(it.0)).collect();
+    Some(RawFinding { spent, ..finding.about(complaint) })
 }
 
-/// Whether a tool call that is written in prose comes with a result, if there is such a call.
-fn fakes_call(case: &Case<'_>, index: usize) -> Option<bool> {
-    let words = case.words(index).filter(|words| WRITTEN_CALL.is_match(words))?;
+/// `None` unless the reply writes a tool call as text. Otherwise, whether it also invents a result.
+fn fakes_call(run: &RunView<'_>, index: usize) -> Option<bool> {
+    let words = run.words(index).filter(|words| WRITTEN_CALL.is_match(words))?;
     let prose = CODE.replace_all(&words, "");
     let call =
         WRITTEN_CALL.find(&prose).filter(|call| !FINISHES.is_match(&prose[call.start()..]))?;
@@ -246,7 +254,7 @@ fn fakes_call(case: &Case<'_>, index: usize) -> Option<bool> {
     Some(result.is_some_and(|result| !prose[result.end()..].trim().is_empty()))
 }
 
-/// The phrase that a text repeats without end, and how often.
+/// The phrase that a degenerate text repeats, and how often.
 fn repetition(text: &str) -> Option<(String, usize)> {
     let text = Some(tail(text, 20_000)).filter(|text| text.len() >= REPEATED_CHARACTERS)?;
     let runs = text
@@ -269,9 +277,9 @@ fn repetition(text: &str) -> Option<(String, usize)> {
         let start = end + 1 - needed - period;
         let repeated = (start + period..words.len())
             .take_while(|&at| words[at].hash == words[at - period].hash);
-        let phrase = |lap: usize| {
-            &text[words[start + lap * period].span.start
-                ..words[start + (lap + 1) * period].span.start]
+        let phrase = |repeat: usize| {
+            &text[words[start + repeat * period].span.start
+                ..words[start + (repeat + 1) * period].span.start]
         };
         // A numbered list differs in its numbers.
         (phrase(1) == phrase(2))

@@ -6,9 +6,9 @@ use foldhash::HashMap;
 use loopscope_trace::{Body, json};
 use serde::{Deserialize, Serialize};
 
-use super::Rule;
-use crate::findings::ranking::Lead;
-use crate::findings::run_view::Case;
+use super::PerEventRule;
+use crate::findings::ranking::RawFinding;
+use crate::findings::run_view::RunView;
 use crate::findings::{FindingKind, Severity};
 use crate::text::fingerprint::hash;
 use crate::text::json_text;
@@ -22,20 +22,20 @@ patterns! {
         (\[(?i:debug|trace)\]|<(?i:debug)>|(?i:debug):|(DEBUG|TRACE)[\]:\ ]\ *[^\ =]).*$";
 }
 
-/// Where a piece of debug text first stood, and its line.
-type Origin = (usize, String);
+/// The position of the event in which some debug text first appeared, and its line.
+type FirstSeen = (usize, String);
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct DebugAsData {
-    by_id: HashMap<u64, Origin>,
-    by_value: HashMap<u64, Origin>,
-    uses: Vec<(usize, Origin)>,
+    by_id: HashMap<u64, FirstSeen>,
+    by_value: HashMap<u64, FirstSeen>,
+    uses: Vec<(usize, FirstSeen)>,
 }
 
-impl Rule for DebugAsData {
-    fn step(&mut self, case: &Case<'_>, index: usize) {
-        let event = &case.events[index];
-        let sends = || case.reading(index).is_some_and(|reading| reading.adds_up());
+impl PerEventRule for DebugAsData {
+    fn step(&mut self, run: &RunView<'_>, index: usize) {
+        let event = &run.events[index];
+        let sends = || run.reading(index).is_some_and(|reading| reading.adds_up());
         let stored = match &event.body {
             Body::StateWrite(write) if write.rejected.is_none() && !is_for_logs(&write.key) => {
                 Some(json_text(&write.value))
@@ -45,11 +45,11 @@ impl Rule for DebugAsData {
             }
             _ => None,
         };
-        if let Some(origin) = stored.and_then(|text| self.origin_of(case, index, &text)) {
+        if let Some(origin) = stored.and_then(|text| self.origin_of(run, index, &text)) {
             self.uses.push((index, origin));
         }
-        let Some(text) = received(case, index) else { return };
-        let lines: Vec<&str> = if is_debug_message(case, index) {
+        let Some(text) = received(run, index) else { return };
+        let lines: Vec<&str> = if is_debug_message(run, index) {
             self.by_id.insert(hash(&event.id), (index, shortened(&text, 200)));
             text.lines().collect()
         } else {
@@ -62,57 +62,66 @@ impl Rule for DebugAsData {
         }
     }
 
-    fn leads(&self, case: &Case<'_>) -> Vec<Lead> {
-        let lead = |(index, (origin, line)): &(usize, Origin)| {
-            let target = match &case.events[*index].body {
+    fn findings(&self, run: &RunView<'_>) -> Vec<RawFinding> {
+        let finding = |(index, (origin, line)): &(usize, FirstSeen)| {
+            let target = match &run.events[*index].body {
                 Body::StateWrite(write) => {
                     format!("stored debug text in `{}`", shortened(&write.key, 60))
                 }
-                Body::ToolCall(call) if case.tells_teammate(call) => return None,
+                Body::ToolCall(call) if run.tells_teammate(call) => return None,
                 _ => "sent a value that came only from debug text".to_owned(),
             };
-            let message = format!("{} {target}: {}", case.name(*index), quoted(line));
-            let severity = if case.succeeded() { Severity::Medium } else { Severity::High };
-            Some(Lead::new(case, FindingKind::DebugAsData, severity, *index, [*origin], message))
+            let message = format!("{} {target}: {}", run.name(*index), quoted(line));
+            let severity = if run.succeeded() { Severity::Medium } else { Severity::High };
+            Some(RawFinding::new(
+                run,
+                FindingKind::DebugAsData,
+                severity,
+                *index,
+                [*origin],
+                message,
+            ))
         };
-        self.uses.iter().filter_map(lead).collect()
+        self.uses.iter().filter_map(finding).collect()
     }
 }
 
 impl DebugAsData {
-    /// The debug text that `text` pastes, cites, or takes a value from that nothing else gave.
-    fn origin_of(&mut self, case: &Case<'_>, index: usize, text: &str) -> Option<Origin> {
+    /// The debug text that `text` contains or cites, or that is the only source of one of its
+    /// values.
+    fn origin_of(&mut self, run: &RunView<'_>, index: usize, text: &str) -> Option<FirstSeen> {
         let pasted = DEBUG_LINE.find(text).map(|line| (index, line.as_str().to_owned()));
         let cited =
-            || case.events[index].sources.iter().find_map(|id| self.by_id.get(&hash(id))).cloned();
+            || run.events[index].sources.iter().find_map(|id| self.by_id.get(&hash(id))).cloned();
         if let Some(origin) = pasted.or_else(cited) {
             return Some(origin);
         }
         let value = (!self.by_value.is_empty())
             .then(|| values(text).find(|it| self.by_value.contains_key(it)))??;
-        // Taking it out means that the run is searched once for each value.
-        self.by_value.remove(&value).filter(|_| !has_proper_source(case, value, index))
+        // The value is removed so that the run is searched only once for it.
+        self.by_value.remove(&value).filter(|_| !has_proper_source(run, value, index))
     }
 }
 
-/// Whether a value stands outside debug text: in the task, a result or the user's words.
-fn has_proper_source(case: &Case<'_>, value: u64, until: usize) -> bool {
-    let is_source = |index: &usize| !case.deed(*index).is_work() && !is_debug_message(case, *index);
-    let texts = (0..=until).rev().filter(is_source).filter_map(|index| received(case, index));
-    let mut texts = texts.chain(case.header.task.iter().map(Cow::from));
+/// Whether a value also appears outside debug text: in the task, a result or a user's message.
+fn has_proper_source(run: &RunView<'_>, value: u64, until: usize) -> bool {
+    let is_source =
+        |index: &usize| !run.activity(*index).is_work() && !is_debug_message(run, *index);
+    let texts = (0..=until).rev().filter(is_source).filter_map(|index| received(run, index));
+    let mut texts = texts.chain(run.header.task.iter().map(Cow::from));
     texts.any(|text| values(&DEBUG_LINE.replace_all(&text, "")).any(|it| it == value))
 }
 
-fn received<'a>(case: &Case<'a>, index: usize) -> Option<Cow<'a, str>> {
-    match &case.events[index].body {
+fn received<'a>(run: &RunView<'a>, index: usize) -> Option<Cow<'a, str>> {
+    match &run.events[index].body {
         Body::ToolCall(call) => call.answer().map(json_text),
         Body::Message(message) => Some(json::display(&message.payload)),
         _ => None,
     }
 }
 
-fn is_debug_message(case: &Case<'_>, index: usize) -> bool {
-    matches!(case.intent(index), Some("debug" | "log" | "debug_log" | "trace"))
+fn is_debug_message(run: &RunView<'_>, index: usize) -> bool {
+    matches!(run.intent(index), Some("debug" | "log" | "debug_log" | "trace"))
 }
 
 fn is_for_logs(name: &str) -> bool {
@@ -121,7 +130,7 @@ fn is_for_logs(name: &str) -> bool {
     name_words(name).iter().any(|word| words.contains(&word.as_str()))
 }
 
-/// Ids and amounts: tokens with a digit that are too long to recur by chance, and are no year.
+/// Ids and amounts: tokens with a digit that are too long to recur by chance, other than years.
 fn values(text: &str) -> impl Iterator<Item = u64> {
     let is_value = |word: &str| {
         let is_year = word.len() == 4 && (word.starts_with("19") || word.starts_with("20"));

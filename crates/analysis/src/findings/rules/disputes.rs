@@ -6,9 +6,9 @@ use foldhash::HashSet;
 use loopscope_trace::{ArbitrationLevel, Body, json};
 use serde::{Deserialize, Serialize};
 
-use super::Rule;
-use crate::findings::ranking::Lead;
-use crate::findings::run_view::Case;
+use super::PerEventRule;
+use crate::findings::ranking::RawFinding;
+use crate::findings::run_view::RunView;
 use crate::findings::{FindingKind, Severity};
 use crate::text::fingerprint;
 use crate::text::wording::{listed, quoted};
@@ -16,25 +16,25 @@ use crate::text::wording::{listed, quoted};
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct Disputes {
     /// The arbitrations about each subject.
-    hearings: BTreeMap<u64, Vec<usize>>,
+    arbitrations: BTreeMap<u64, Vec<usize>>,
     /// Those that went to a person.
     escalations: Vec<usize>,
     /// Conflicts that were raised since the last was settled.
     flags: Vec<usize>,
 }
 
-impl Rule for Disputes {
-    fn step(&mut self, case: &Case<'_>, index: usize) {
-        let event = &case.events[index];
+impl PerEventRule for Disputes {
+    fn step(&mut self, run: &RunView<'_>, index: usize) {
+        let event = &run.events[index];
         match &event.body {
             Body::Arbitration(it) if !event.derived => {
                 let subject = it.dispute.as_ref().map_or(0, fingerprint::exact);
-                self.hearings.entry(subject).or_default().push(index);
+                self.arbitrations.entry(subject).or_default().push(index);
                 self.escalations.extend((it.level == ArbitrationLevel::Human).then_some(index));
                 self.flags.clear();
             }
             Body::Verification(check) if check.passed == Some(true) => self.flags.clear(),
-            _ => match case.intent(index) {
+            _ => match run.intent(index) {
                 Some("flag_conflict" | "dispute" | "disagree" | "object") => self.flags.push(index),
                 Some("approve" | "accept" | "agree" | "concede" | "resolve") => self.flags.clear(),
                 _ => {}
@@ -42,26 +42,26 @@ impl Rule for Disputes {
         }
     }
 
-    fn leads(&self, case: &Case<'_>) -> Vec<Lead> {
-        let mut leads = open_disputes(case, self);
-        leads.extend(repeated_escalations(case, &self.escalations));
-        leads
+    fn findings(&self, run: &RunView<'_>) -> Vec<RawFinding> {
+        let mut findings = open_disputes(run, self);
+        findings.extend(repeated_escalations(run, &self.escalations));
+        findings
     }
 }
 
-fn open_disputes(case: &Case<'_>, disputes: &Disputes) -> Vec<Lead> {
+fn open_disputes(run: &RunView<'_>, disputes: &Disputes) -> Vec<RawFinding> {
     let flags = disputes.flags.clone();
-    let mut leads: Vec<Lead> =
-        disputes.hearings.values().filter_map(|it| unsettled(case, it)).collect();
-    if let Some(&first) = flags.first().filter(|_| case.outcome.is_some() && !case.succeeded()) {
+    let mut findings: Vec<RawFinding> =
+        disputes.arbitrations.values().filter_map(|it| unsettled(run, it)).collect();
+    if let Some(&first) = flags.first().filter(|_| run.outcome.is_some() && !run.succeeded()) {
         let message = format!(
             "{} raised a conflict in round {}, and nobody ruled on it: {}",
-            case.name(first),
-            case.analysis.round_of(first),
-            quoted(&case.words(first).unwrap_or_default()),
+            run.name(first),
+            run.analysis.round_of(first),
+            quoted(&run.words(first).unwrap_or_default()),
         );
-        leads.push(Lead::new(
-            case,
+        findings.push(RawFinding::new(
+            run,
             FindingKind::OpenDispute,
             Severity::Medium,
             first,
@@ -69,20 +69,20 @@ fn open_disputes(case: &Case<'_>, disputes: &Disputes) -> Vec<Lead> {
             message,
         ));
     }
-    leads
+    findings
 }
 
-fn unsettled(case: &Case<'_>, hearings: &[usize]) -> Option<Lead> {
-    let (first, last) = (*hearings.first()?, *hearings.last()?);
-    let Body::Arbitration(latest) = &case.events[last].body else { return None };
+fn unsettled(run: &RunView<'_>, arbitrations: &[usize]) -> Option<RawFinding> {
+    let (first, last) = (*arbitrations.first()?, *arbitrations.last()?);
+    let Body::Arbitration(latest) = &run.events[last].body else { return None };
     let has_verdict = latest.verdict.as_ref().is_some_and(|verdict| {
         let word = verdict.as_str().map(str::to_lowercase);
         !matches!(word.as_deref(), Some("" | "open" | "pending" | "unresolved" | "undecided"))
     });
-    let rounds: HashSet<u32> = hearings.iter().map(|&it| case.analysis.round_of(it)).collect();
-    let keeps_returning = rounds.len() > 3 && !case.succeeded();
-    let is_under_way = case.outcome.is_none() && latest.level != ArbitrationLevel::Human;
-    if (has_verdict || is_under_way || passed_after(case, last)) && !keeps_returning {
+    let rounds: HashSet<u32> = arbitrations.iter().map(|&it| run.analysis.round_of(it)).collect();
+    let keeps_returning = rounds.len() > 3 && !run.succeeded();
+    let is_under_way = run.outcome.is_none() && latest.level != ArbitrationLevel::Human;
+    if (has_verdict || is_under_way || passed_after(run, last)) && !keeps_returning {
         return None;
     }
     let parties = match latest.parties.as_slice() {
@@ -97,37 +97,47 @@ fn unsettled(case: &Case<'_>, hearings: &[usize]) -> Option<Lead> {
     let subject = latest.dispute.as_ref().map(|it| format!(": {}", quoted(&json::display(it))));
     let subject = subject.unwrap_or_else(|| ".".into());
     let message = format!("A dispute{parties} {fate}{subject}");
-    let severity = if case.succeeded() { Severity::Medium } else { Severity::High };
-    let lead =
-        Lead::new(case, FindingKind::OpenDispute, severity, first, hearings.to_vec(), message);
-    let next_round = lead.round + 1;
-    Some(lead.wasting_from(next_round).braked_by(&["max_escalations=1", "max_escalations=2"]))
+    let severity = if run.succeeded() { Severity::Medium } else { Severity::High };
+    let finding = RawFinding::new(
+        run,
+        FindingKind::OpenDispute,
+        severity,
+        first,
+        arbitrations.to_vec(),
+        message,
+    );
+    let next_round = finding.round + 1;
+    Some(finding.wasting_from(next_round).braked_by(&["max_escalations=1", "max_escalations=2"]))
 }
 
-fn repeated_escalations(case: &Case<'_>, escalations: &[usize]) -> Vec<Lead> {
-    let hearings = escalations.iter().filter_map(|&index| match &case.events[index].body {
+fn repeated_escalations(run: &RunView<'_>, escalations: &[usize]) -> Vec<RawFinding> {
+    let arbitrations = escalations.iter().filter_map(|&index| match &run.events[index].body {
         Body::Arbitration(it) => Some((index, it)),
         _ => None,
     });
-    let hearings: Vec<_> = hearings.collect();
-    let [(first, _), _, ..] = hearings[..] else { return Vec::new() };
-    let subjects = hearings.iter().filter_map(|(_, it)| it.dispute.as_ref());
+    let arbitrations: Vec<_> = arbitrations.collect();
+    let [(first, _), _, ..] = arbitrations[..] else { return Vec::new() };
+    let subjects = arbitrations.iter().filter_map(|(_, it)| it.dispute.as_ref());
     let mut subjects: Vec<String> = subjects.map(|it| quoted(&json::display(it))).collect();
     subjects.dedup();
     let about =
         if subjects.is_empty() { String::new() } else { format!(", about {}", listed(&subjects)) };
-    let message = format!("A person was called in to rule {} times{about}.", hearings.len());
-    let severity = match case.outcome {
-        Some(_) if !case.succeeded() => Severity::High,
+    let message = format!("A person was called in to rule {} times{about}.", arbitrations.len());
+    let severity = match run.outcome {
+        Some(_) if !run.succeeded() => Severity::High,
         _ => Severity::Low,
     };
-    let proof = hearings.iter().map(|(index, _)| *index);
-    let lead = Lead::new(case, FindingKind::RepeatedEscalation, severity, first, proof, message);
-    vec![Lead { agent: None, ..lead }.braked_by(&["max_escalations=1", "max_escalations=2"])]
+    let proof = arbitrations.iter().map(|(index, _)| *index);
+    let finding =
+        RawFinding::new(run, FindingKind::RepeatedEscalation, severity, first, proof, message);
+    vec![
+        RawFinding { agent: None, ..finding }
+            .braked_by(&["max_escalations=1", "max_escalations=2"]),
+    ]
 }
 
-fn passed_after(case: &Case<'_>, index: usize) -> bool {
-    let round = case.analysis.round_of(index) as usize;
-    case.succeeded()
-        && case.rounds().iter().skip(round).next_back().is_some_and(|it| it.passed == Some(true))
+fn passed_after(run: &RunView<'_>, index: usize) -> bool {
+    let round = run.analysis.round_of(index) as usize;
+    run.succeeded()
+        && run.rounds().iter().skip(round).next_back().is_some_and(|it| it.passed == Some(true))
 }

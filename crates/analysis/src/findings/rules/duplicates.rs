@@ -5,31 +5,32 @@ use loopscope_trace::effect::Effect;
 use loopscope_trace::{ErrorKind, ToolCall, json};
 use serde::{Deserialize, Serialize};
 
-use super::Rule;
-use crate::agents::Deed;
+use super::PerEventRule;
+use crate::agents::Activity;
 use crate::effects::CallReading;
-use crate::findings::ranking::Lead;
-use crate::findings::run_view::Case;
+use crate::findings::ranking::RawFinding;
+use crate::findings::run_view::RunView;
 use crate::findings::{FindingKind, Severity};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct DuplicateWrites {
-    /// Each call since a person last spoke, who may have asked for a second one.
+    /// The calls since a person last spoke. Earlier ones are forgotten, as the person may have
+    /// asked for a repeat.
     earlier: HashMap<u64, usize>,
     pairs: Vec<(usize, usize)>,
 }
 
-impl Rule for DuplicateWrites {
-    fn step(&mut self, case: &Case<'_>, index: usize) {
-        if case.deed(index) == Deed::PersonSpeaks {
+impl PerEventRule for DuplicateWrites {
+    fn step(&mut self, run: &RunView<'_>, index: usize) {
+        if run.activity(index) == Activity::UserMessage {
             self.earlier.clear();
         }
-        let Some((call, reading)) = case.call(index).filter(|it| may_have_taken_effect(it.0, it.1))
+        let Some((call, reading)) = run.call(index).filter(|it| may_have_taken_effect(it.0, it.1))
         else {
             return;
         };
         let Some(first_at) = self.earlier.insert(reading.exchange.call, index) else { return };
-        let Some((first, _)) = case.call(first_at) else { return };
+        let Some((first, _)) = run.call(first_at) else { return };
         let is_safe = call.idempotency_key.is_some()
             && call.idempotency_key == first.idempotency_key
             || has_key_in_arguments(call);
@@ -39,16 +40,16 @@ impl Rule for DuplicateWrites {
         }
     }
 
-    fn leads(&self, case: &Case<'_>) -> Vec<Lead> {
-        let lead = |&(first, second): &(usize, usize)| {
-            let (call, reading) = case.call(second).filter(|it| !case.tells_teammate(it.0))?;
+    fn findings(&self, run: &RunView<'_>) -> Vec<RawFinding> {
+        let finding = |&(first, second): &(usize, usize)| {
+            let (call, reading) = run.call(second).filter(|it| !run.tells_teammate(it.0))?;
             let message = format!(
                 "{} repeated {} with {} idempotency key, after the call in round {} {}.",
-                case.name(second),
+                run.name(second),
                 reading.name,
                 if call.idempotency_key.is_some() { "another" } else { "no" },
-                case.analysis.round_of(first),
-                if case.reading(first)?.failed {
+                run.analysis.round_of(first),
+                if run.reading(first)?.failed {
                     "may have gone through"
                 } else {
                     "had gone through"
@@ -56,11 +57,18 @@ impl Rule for DuplicateWrites {
             );
             let severity = if reading.failed { Severity::Medium } else { Severity::High };
             Some(
-                Lead::new(case, FindingKind::DuplicateWrite, severity, second, [first], message)
-                    .about(&reading.program),
+                RawFinding::new(
+                    run,
+                    FindingKind::DuplicateWrite,
+                    severity,
+                    second,
+                    [first],
+                    message,
+                )
+                .about(&reading.program),
             )
         };
-        self.pairs.iter().filter_map(lead).collect()
+        self.pairs.iter().filter_map(finding).collect()
     }
 }
 
@@ -72,7 +80,7 @@ fn may_have_taken_effect(call: &ToolCall, reading: &CallReading) -> bool {
             .map(|it| it.to_lowercase())
             .is_some_and(|it| it.contains("timed out") || it.contains("timeout"))
     };
-    // A program that was interrupted is rightly run again.
+    // Running an interrupted program again is normal.
     let acts = |effect: &Effect| {
         matches!(effect, Effect::Act(_)) || *effect == Effect::Unknown && !reading.runs_program
     };

@@ -1,4 +1,4 @@
-//! Replies that never come: to a request, or at the end of the run.
+//! Missing replies: to a request, or at the end of the run.
 
 use std::collections::BTreeMap;
 
@@ -6,10 +6,10 @@ use loopscope_trace::{AgentMessage, Body, EndStatus, Event, USER, json};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::Rule;
-use crate::agents::Deed;
-use crate::findings::ranking::Lead;
-use crate::findings::run_view::Case;
+use super::PerEventRule;
+use crate::agents::Activity;
+use crate::findings::ranking::RawFinding;
+use crate::findings::run_view::RunView;
 use crate::findings::{FindingKind, Severity};
 use crate::text::said;
 use crate::text::wording::quoted;
@@ -27,23 +27,23 @@ pub(super) struct Endings {
     has_reply: bool,
 }
 
-impl Rule for Endings {
-    fn step(&mut self, case: &Case<'_>, index: usize) {
-        let event = &case.events[index];
+impl PerEventRule for Endings {
+    fn step(&mut self, run: &RunView<'_>, index: usize) {
+        let event = &run.events[index];
         if let Some((agent, requests)) =
-            case.author(index).and_then(|it| self.requests.remove_entry(it))
+            run.author(index).and_then(|it| self.requests.remove_entry(it))
         {
-            let late = requests.into_iter().filter(|&asked| is_late(case, asked, index));
+            let late = requests.into_iter().filter(|&asked| is_late(run, asked, index));
             self.late.extend(late.map(|asked| (asked, agent.clone())));
         }
-        if case.deed(index).is_work() {
+        if run.activity(index).is_work() {
             self.questions.clear();
         }
         match &event.body {
             Body::Message(message) => {
                 match recipient(message).filter(|_| !event.is_from_user() && asks(message)) {
                     Some(to) => self.requests.entry(to.to_owned()).or_default().push(index),
-                    None if case.deed(index) == Deed::PersonSpeaks => {
+                    None if run.activity(index) == Activity::UserMessage => {
                         let is_question =
                             said(event).is_some_and(|it| it.trim_end().ends_with(['?', '？']));
                         self.questions.extend(is_question.then_some(index));
@@ -57,15 +57,15 @@ impl Rule for Endings {
         }
     }
 
-    fn leads(&self, case: &Case<'_>) -> Vec<Lead> {
+    fn findings(&self, run: &RunView<'_>) -> Vec<RawFinding> {
         let was_cut_short = self.has_braked
-            || case.outcome.as_ref().is_some_and(|it| {
+            || run.outcome.as_ref().is_some_and(|it| {
                 matches!(it.status, EndStatus::Cancelled | EndStatus::BudgetExceeded)
             });
-        // A request at the very end of a run that was stopped never had its chance.
+        // A request made just before a run was stopped had no time to be answered.
         let had_time = |(index, _): &(usize, String)| {
-            case.outcome.is_some()
-                && (!was_cut_short || case.analysis.round_of(*index) + 1 < case.last_round())
+            run.outcome.is_some()
+                && (!was_cut_short || run.analysis.round_of(*index) + 1 < run.last_round())
         };
         let requests = self.requests.iter().flat_map(|(to, asked)| {
             asked.iter().map(move |&it| (it, format!("{to} never answered")))
@@ -77,12 +77,12 @@ impl Rule for Endings {
             .map(|(index, to)| (*index, format!("{to} missed the timeout to answer")));
         let unanswered =
             requests.chain(questions).filter(had_time).chain(late).map(|(index, fate)| {
-                let words = quoted(&said(&case.events[index]).unwrap_or_default());
-                let message = format!("{fate} {}: {words}", case.name(index));
-                let severity = if case.succeeded() { Severity::Low } else { Severity::Medium };
-                Lead::new(case, FindingKind::UnansweredMessage, severity, index, [], message)
+                let words = quoted(&said(&run.events[index]).unwrap_or_default());
+                let message = format!("{fate} {}: {words}", run.name(index));
+                let severity = if run.succeeded() { Severity::Low } else { Severity::Medium };
+                RawFinding::new(run, FindingKind::UnansweredMessage, severity, index, [], message)
             });
-        unanswered.chain(missing_reply(case, self.has_reply)).collect()
+        unanswered.chain(missing_reply(run, self.has_reply)).collect()
     }
 }
 
@@ -99,10 +99,10 @@ fn asks(message: &AgentMessage) -> bool {
 }
 
 /// A timeout is a duration such as `30s`, or a number: of rounds in a loop file's run, else seconds.
-fn is_late(case: &Case<'_>, asked: usize, answered: usize) -> bool {
-    let Body::Message(message) = &case.events[asked].body else { return false };
-    if case.header.extra.contains_key("loop") {
-        let waited = case.analysis.round_of(answered).saturating_sub(case.analysis.round_of(asked));
+fn is_late(run: &RunView<'_>, asked: usize, answered: usize) -> bool {
+    let Body::Message(message) = &run.events[asked].body else { return false };
+    if run.header.extra.contains_key("loop") {
+        let waited = run.analysis.round_of(answered).saturating_sub(run.analysis.round_of(asked));
         return message
             .timeout
             .as_ref()
@@ -113,33 +113,35 @@ fn is_late(case: &Case<'_>, asked: usize, answered: usize) -> bool {
         json::number(timeout)
             .or_else(|| Some(humantime::parse_duration(timeout.as_str()?).ok()?.as_secs_f64()))
     });
-    let times = case.events[asked].time.zip(case.events[answered].time);
+    let times = run.events[asked].time.zip(run.events[answered].time);
     times.zip(seconds).is_some_and(|((asked, answered), limit)| {
         limit > 0.0 && answered.millis_since(asked) > limit * 1e3
     })
 }
 
-/// The run ends on a model's error, or on a tool's answer that nobody reports.
-fn missing_reply(case: &Case<'_>, has_reply: bool) -> Option<Lead> {
+/// Finds a run that ends on a model error, or on a tool result with no reply after it.
+fn missing_reply(run: &RunView<'_>, has_reply: bool) -> Option<RawFinding> {
     let acts = |&(index, event): &(usize, &Event)| {
-        event.tool_call().is_some() || !matches!(case.deed(index), Deed::Other | Deed::PersonSpeaks)
+        event.tool_call().is_some()
+            || !matches!(run.activity(index), Activity::Other | Activity::UserMessage)
     };
-    let outcome = case.outcome.as_ref()?;
-    let (index, last) = case.in_order().rev().find(acts)?;
+    let outcome = run.outcome.as_ref()?;
+    let (index, last) = run.in_order().rev().find(acts)?;
     if let Some(error) = last.model_call().and_then(|call| call.error.as_ref()) {
-        let message = format!("{}’s last model call failed: {}", case.name(index), quoted(error));
-        let lead = Lead::new(case, FindingKind::ModelError, Severity::High, index, [], message);
-        return (!case.succeeded() && outcome.status != EndStatus::Cancelled)
-            .then(|| lead.about(error));
+        let message = format!("{}’s last model call failed: {}", run.name(index), quoted(error));
+        let finding =
+            RawFinding::new(run, FindingKind::ModelError, Severity::High, index, [], message);
+        return (!run.succeeded() && outcome.status != EndStatus::Cancelled)
+            .then(|| finding.about(error));
     }
-    let reading = case.reading(index).filter(|it| !it.ends_work() && it.written.is_none())?;
+    let reading = run.reading(index).filter(|it| !it.ends_work() && it.written.is_none())?;
     let message = format!(
         "The run ends after {}, and {} never says what came of the task.",
         reading.name,
-        case.name(index)
+        run.name(index)
     );
     // A trace of tool calls alone has no rounds, and would not show a reply.
-    let is_missing = case.analysis.round_of(index) > 0 && !has_reply && !case.passed_its_check();
+    let is_missing = run.analysis.round_of(index) > 0 && !has_reply && !run.passed_its_check();
     is_missing
-        .then(|| Lead::new(case, FindingKind::NoFinalReply, Severity::Low, index, [], message))
+        .then(|| RawFinding::new(run, FindingKind::NoFinalReply, Severity::Low, index, [], message))
 }

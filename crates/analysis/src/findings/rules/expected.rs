@@ -5,42 +5,42 @@ use loopscope_trace::json;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::Rule;
+use super::PerEventRule;
 use crate::effects::effects_of_request;
-use crate::findings::ranking::Lead;
-use crate::findings::run_view::Case;
+use crate::findings::ranking::RawFinding;
+use crate::findings::run_view::RunView;
 use crate::findings::{FindingKind, Severity};
 use crate::text::wording::shortened;
 
 const BASIS: &str = "This rests on the benchmark’s reference.";
 
-/// The calls that acted, or that were expected. Those that failed changed nothing.
+/// The positions of the successful calls with an outside effect, if the run has expected actions.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct ExpectedActions(Vec<usize>);
 
 /// A field whose value is not the expected one.
-struct Difference<'a> {
+struct FieldDifference<'a> {
     path: String,
     expected: &'a Value,
     actual: Value,
 }
 
-impl Rule for ExpectedActions {
-    fn step(&mut self, case: &Case<'_>, index: usize) {
-        let acts = case.reading(index).is_some_and(|it| !it.failed && it.acts().next().is_some());
-        self.0.extend((acts && case.header.expected_actions.is_some()).then_some(index));
+impl PerEventRule for ExpectedActions {
+    fn step(&mut self, run: &RunView<'_>, index: usize) {
+        let acts = run.reading(index).is_some_and(|it| !it.failed && it.acts().next().is_some());
+        self.0.extend((acts && run.header.expected_actions.is_some()).then_some(index));
     }
 
-    fn leads(&self, case: &Case<'_>) -> Vec<Lead> {
+    fn findings(&self, run: &RunView<'_>) -> Vec<RawFinding> {
         // Reads may differ without harm, and we cannot tell whether an unknown tool matters.
         let acts = |action: &&ExpectedAction| {
             let effects =
-                effects_of_request(&action.tool, &action.args, case.analysis.named_tools());
+                effects_of_request(&action.tool, &action.args, run.analysis.named_tools());
             effects.iter().any(|effect| matches!(effect, Effect::Act(_)))
         };
         let mut expected: Vec<&ExpectedAction> =
-            case.header.expected_actions.iter().flatten().filter(acts).collect();
-        let differences = |action, index| differences_from(case, action, index);
+            run.header.expected_actions.iter().flatten().filter(acts).collect();
+        let differences = |action, index| differences_from(run, action, index);
         let mut unmatched = self.0.clone();
         expected.retain(|&action| {
             let exact = unmatched
@@ -48,16 +48,16 @@ impl Rule for ExpectedActions {
                 .position(|&index| differences(action, index).is_some_and(|it| it.is_empty()));
             exact.map(|at| unmatched.remove(at)).is_none()
         });
-        // An action that is rightly done twice leaves things as they were after the first time.
+        // Repeating an expected action is harmless if it is idempotent.
         unmatched.retain(|&index| {
             let is_expected = |action| differences(action, index).is_some_and(|it| it.is_empty());
-            case.reading(index).is_some_and(|it| it.adds_up())
-                || !case.header.expected_actions.iter().flatten().any(is_expected)
+            run.reading(index).is_some_and(|it| it.adds_up())
+                || !run.header.expected_actions.iter().flatten().any(is_expected)
         });
-        let severity = if case.passed_its_check() { Severity::Low } else { Severity::High };
-        let lead = |index, subject: String, message: String| {
-            Lead::new(
-                case,
+        let severity = if run.passed_its_check() { Severity::Low } else { Severity::High };
+        let finding = |index, subject: String, message: String| {
+            RawFinding::new(
+                run,
                 FindingKind::WrongAction,
                 severity,
                 index,
@@ -66,7 +66,7 @@ impl Rule for ExpectedActions {
             )
             .about(&subject)
         };
-        let mut leads = Vec::new();
+        let mut findings = Vec::new();
         for action in expected {
             let tool = &action.tool;
             let candidates = unmatched
@@ -76,7 +76,7 @@ impl Rule for ExpectedActions {
             if let Some((at, found)) =
                 candidates.min_by_key(|(at, found)| (found.len(), usize::MAX - at))
             {
-                let (index, Difference { path, expected, actual }) =
+                let (index, FieldDifference { path, expected, actual }) =
                     (unmatched.remove(at), &found[0]);
                 let [expected, actual] =
                     [expected, actual].map(|it| shortened(&it.to_string(), 80));
@@ -87,39 +87,39 @@ impl Rule for ExpectedActions {
                 };
                 let message = format!(
                     "{} called {tool} with `{path}` as {actual}, where {expected} was expected.{more}",
-                    case.name(index)
+                    run.name(index)
                 );
-                leads.push(lead(
+                findings.push(finding(
                     index,
                     format!("{tool} wrong {}", path.split(['.', '[']).next().unwrap_or(path)),
                     message,
                 ));
-            } else if let Some(index) = case.last_work().filter(|_| case.outcome.is_some()) {
+            } else if let Some(index) = run.last_work().filter(|_| run.outcome.is_some()) {
                 let args = shortened(&json::canonical(&action.args), 120);
-                leads.push(lead(
+                findings.push(finding(
                     index,
                     format!("{tool} missing"),
                     format!("The expected action {tool}({args}) was never done."),
                 ));
             }
         }
-        leads.extend(unmatched.into_iter().filter_map(|index| {
-            let (call, reading) = case.call(index)?;
+        findings.extend(unmatched.into_iter().filter_map(|index| {
+            let (call, reading) = run.call(index)?;
             let message =
-                format!("{} called {}, which was not expected.", case.name(index), reading.name);
-            Some(lead(index, format!("{} extra", call.tool), message))
+                format!("{} called {}, which was not expected.", run.name(index), reading.name);
+            Some(finding(index, format!("{} extra", call.tool), message))
         }));
-        leads
+        findings
     }
 }
 
 /// How a call differs from an action, if it is a call of the same tool.
 fn differences_from<'a>(
-    case: &Case<'_>,
+    run: &RunView<'_>,
     action: &'a ExpectedAction,
     index: usize,
-) -> Option<Vec<Difference<'a>>> {
-    let (call, _) = case.call(index).filter(|(call, _)| call.tool == action.tool)?;
+) -> Option<Vec<FieldDifference<'a>>> {
+    let (call, _) = run.call(index).filter(|(call, _)| call.tool == action.tool)?;
     let mut found = Vec::new();
     if !action.args.is_null() {
         compare(String::new(), &action.args, &json::unwrapped(&call.args), &mut found);
@@ -127,7 +127,12 @@ fn differences_from<'a>(
     Some(found)
 }
 
-fn compare<'a>(path: String, expected: &'a Value, actual: &Value, found: &mut Vec<Difference<'a>>) {
+fn compare<'a>(
+    path: String,
+    expected: &'a Value,
+    actual: &Value,
+    found: &mut Vec<FieldDifference<'a>>,
+) {
     match (expected, actual) {
         (Value::Object(fields), Value::Object(_)) => {
             for (key, value) in fields {
@@ -141,6 +146,6 @@ fn compare<'a>(path: String, expected: &'a Value, actual: &Value, found: &mut Ve
             }
         }
         _ if json::canonical(expected) == json::canonical(actual) => {}
-        _ => found.push(Difference { path, expected, actual: actual.clone() }),
+        _ => found.push(FieldDifference { path, expected, actual: actual.clone() }),
     }
 }

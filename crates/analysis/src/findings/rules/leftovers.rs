@@ -1,4 +1,4 @@
-//! What a coding run leaves behind: edits that nothing has tried, stray files, and missing tools.
+//! What a coding run leaves behind: untested edits, stray files, and missing tools.
 
 use std::collections::BTreeMap;
 
@@ -6,30 +6,30 @@ use loopscope_trace::Body;
 use loopscope_trace::effect::{Change, CheckResult, Edit, Effect};
 use serde::{Deserialize, Serialize};
 
-use super::Rule;
+use super::PerEventRule;
 use crate::changes::StrayFiles;
 use crate::effects::paths::{covers, is_prose, is_temporary};
-use crate::findings::ranking::Lead;
-use crate::findings::run_view::Case;
+use crate::findings::ranking::RawFinding;
+use crate::findings::run_view::RunView;
 use crate::findings::{FindingKind, Severity};
 use crate::text::wording::{counted, listed};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(super) struct Handover {
+pub(super) struct Leftovers {
     /// The files edited since a check or a program last ran, each with its first such edit.
-    untried: BTreeMap<String, usize>,
+    untested: BTreeMap<String, usize>,
     /// The last check that ran, if it failed and no program has run since.
     failed_check: Option<usize>,
-    has_tried: bool,
+    has_tested: bool,
     last_check: Option<usize>,
     strays: StrayFiles,
     missing: BTreeMap<String, Vec<usize>>,
 }
 
-impl Handover {
-    fn tried(&mut self, failed_check: Option<usize>) {
-        self.untried.clear();
-        (self.has_tried, self.failed_check) = (true, failed_check);
+impl Leftovers {
+    fn mark_tested(&mut self, failed_check: Option<usize>) {
+        self.untested.clear();
+        (self.has_tested, self.failed_check) = (true, failed_check);
     }
 
     fn edit(&mut self, index: usize, edit: &Edit) {
@@ -39,116 +39,123 @@ impl Handover {
         };
         match edit.change {
             Change::Delete | Change::Restore => {
-                self.untried.retain(|untried, _| !covers(path, untried))
+                self.untested.retain(|untested, _| !covers(path, untested))
             }
             Change::Output => {}
-            _ => _ = self.untried.entry(path.clone()).or_insert(index),
+            _ => _ = self.untested.entry(path.clone()).or_insert(index),
         }
     }
 
-    fn unchecked_edits(&self, case: &Case<'_>) -> Option<Lead> {
-        let strays: Vec<&str> = self.strays.found(case.header).map(|it| it.0).collect();
-        let untried = || self.untried.iter().filter(|(path, _)| !strays.contains(&path.as_str()));
-        let first = untried().map(|it| *it.1).min().filter(|_| !case.passed_its_check())?;
-        let files = listed(&untried().map(|it| it.0).collect::<Vec<_>>());
-        let round = case.analysis.round_of(first);
+    fn unchecked_edits(&self, run: &RunView<'_>) -> Option<RawFinding> {
+        let strays: Vec<&str> = self.strays.found(run.header).map(|it| it.0).collect();
+        let untested = || self.untested.iter().filter(|(path, _)| !strays.contains(&path.as_str()));
+        let first = untested().map(|it| *it.1).min().filter(|_| !run.passed_its_check())?;
+        let files = listed(&untested().map(|it| it.0).collect::<Vec<_>>());
+        let round = run.analysis.round_of(first);
         let (severity, before) = match self.failed_check {
             Some(at) => {
-                let check = case.reading(at)?.checks().next_back()?;
-                let round = case.analysis.round_of(at);
+                let check = run.reading(at)?.checks().next_back()?;
+                let round = run.analysis.round_of(at);
                 (
                     Severity::Medium,
                     format!("The last check, `{}` in round {round}, had failed.", check.command),
                 )
             }
-            None if self.has_tried => (Severity::Low, "No check or program ran after that.".into()),
+            None if self.has_tested => {
+                (Severity::Low, "No check or program ran after that.".into())
+            }
             None => (Severity::Low, "No check or program ran at all.".into()),
         };
         let message = format!(
             "{} finished after editing {files} from round {round} on. {before}",
-            case.name(first)
+            run.name(first)
         );
-        let proof = untried().map(|it| *it.1).chain(self.failed_check);
-        Some(Lead::new(case, FindingKind::UncheckedEdits, severity, first, proof, message))
+        let proof = untested().map(|it| *it.1).chain(self.failed_check);
+        Some(RawFinding::new(run, FindingKind::UncheckedEdits, severity, first, proof, message))
     }
 
-    fn stray_files(&self, case: &Case<'_>) -> Option<Lead> {
-        let (paths, steps): (Vec<&str>, Vec<usize>) = self.strays.found(case.header).unzip();
+    fn stray_files(&self, run: &RunView<'_>) -> Option<RawFinding> {
+        let (paths, steps): (Vec<&str>, Vec<usize>) = self.strays.found(run.header).unzip();
         let first = *steps.iter().min()?;
         let message = format!(
             "{} left {} {}: {}.",
-            case.name(first),
+            run.name(first),
             counted(paths.len(), "throwaway file"),
             if self.strays.is_submitted { "in the patch" } else { "behind" },
             listed(&paths)
         );
         let severity = if self.strays.is_submitted { Severity::Medium } else { Severity::Low };
-        Some(Lead::new(case, FindingKind::StrayFiles, severity, first, steps, message))
+        Some(RawFinding::new(run, FindingKind::StrayFiles, severity, first, steps, message))
     }
 
-    fn missing_tool(&self, case: &Case<'_>, tool: &str, calls: &[usize]) -> Option<Lead> {
+    fn missing_tool(&self, run: &RunView<'_>, tool: &str, calls: &[usize]) -> Option<RawFinding> {
         let (first, last) = (*calls.first()?, *calls.last()?);
-        let was_check = case.reading(last)?.checks().next().is_some();
-        let is_unchecked = was_check && self.last_check.is_none() && case.is_over();
+        let was_check = run.reading(last)?.checks().next().is_some();
+        let is_unchecked = was_check && self.last_check.is_none() && run.is_over();
         let times = if calls.len() > 1 { format!(" {} times", calls.len()) } else { String::new() };
         let outcome = if is_unchecked { " No check ran in its place." } else { "" };
         let message =
-            format!("{} called `{tool}`{times}, which is not there.{outcome}", case.name(first));
-        let severity = if calls.len() >= 3 || is_unchecked && !self.has_tried {
+            format!("{} called `{tool}`{times}, which is not there.{outcome}", run.name(first));
+        let severity = if calls.len() >= 3 || is_unchecked && !self.has_tested {
             Severity::Medium
         } else {
             Severity::Low
         };
-        let lead =
-            Lead::new(case, FindingKind::MissingTool, severity, first, calls.to_vec(), message);
-        Some(Lead {
-            spent: calls.iter().map(|&it| case.decision_behind(it)).collect(),
-            ..lead.about(tool)
+        let finding = RawFinding::new(
+            run,
+            FindingKind::MissingTool,
+            severity,
+            first,
+            calls.to_vec(),
+            message,
+        );
+        Some(RawFinding {
+            spent: calls.iter().map(|&it| run.decision_behind(it)).collect(),
+            ..finding.about(tool)
         })
     }
 }
 
-impl Rule for Handover {
-    fn step(&mut self, case: &Case<'_>, index: usize) {
-        self.strays.step(case.events, case.analysis, index);
-        if matches!(&case.events[index].body, Body::Verification(it) if it.passed == Some(true)) {
-            self.tried(None);
+impl PerEventRule for Leftovers {
+    fn step(&mut self, run: &RunView<'_>, index: usize) {
+        self.strays.step(run.events, run.analysis, index);
+        if matches!(&run.events[index].body, Body::Verification(it) if it.passed == Some(true)) {
+            self.mark_tested(None);
         }
-        let Some(reading) = case.reading(index) else { return };
+        let Some(reading) = run.reading(index) else { return };
         if let Some(tool) = &reading.missing_tool {
             self.missing.entry(tool.clone()).or_default().push(index);
         }
         if reading.follows_baseline {
             self.failed_check = None;
         }
-        // Putting back work that was tried before it was undone leaves nothing untried.
+        // Restoring edits that were tested before they were undone does not make them untested.
         let is_back = |edit: &Edit| {
-            !reading.advances
+            !reading.is_new_change
                 || reading.follows_baseline && matches!(edit.change, Change::Copy { .. })
         };
         for effect in &reading.effects {
             match effect {
                 Effect::Edit(edit)
-                    if edit.took != Some(false) && !(self.has_tried && is_back(edit)) =>
+                    if edit.took != Some(false) && !(self.has_tested && is_back(edit)) =>
                 {
                     self.edit(index, edit)
                 }
                 Effect::Check(check) if check.result != CheckResult::CouldNotRun => {
-                    self.tried((check.result == CheckResult::Failed).then_some(index));
+                    self.mark_tested((check.result == CheckResult::Failed).then_some(index));
                     self.last_check = Some(index);
                 }
                 Effect::Unknown if reading.runs_program && reading.missing_tool.is_none() => {
-                    self.tried(None)
+                    self.mark_tested(None)
                 }
                 _ => {}
             }
         }
     }
 
-    fn leads(&self, case: &Case<'_>) -> Vec<Lead> {
-        let missing = self.missing.iter().map(|(tool, calls)| self.missing_tool(case, tool, calls));
-        let left =
-            case.has_handed_over().then(|| [self.unchecked_edits(case), self.stray_files(case)]);
+    fn findings(&self, run: &RunView<'_>) -> Vec<RawFinding> {
+        let missing = self.missing.iter().map(|(tool, calls)| self.missing_tool(run, tool, calls));
+        let left = run.has_finished().then(|| [self.unchecked_edits(run), self.stray_files(run)]);
         missing.chain(left.into_iter().flatten()).flatten().collect()
     }
 }

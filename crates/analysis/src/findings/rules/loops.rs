@@ -7,18 +7,18 @@ use loopscope_trace::Body;
 use loopscope_trace::effect::{Change, Effect};
 use serde::{Deserialize, Serialize};
 
-use super::Rule;
-use crate::agents::{AgentId, Deed};
+use super::PerEventRule;
+use crate::agents::{Activity, AgentId};
 use crate::effects::CallReading;
-use crate::findings::ranking::Lead;
-use crate::findings::run_view::Case;
+use crate::findings::ranking::RawFinding;
+use crate::findings::run_view::RunView;
 use crate::text::fingerprint::{self, hash};
 use crate::text::mask::mask_volatile;
 
 const TIMES: usize = 3;
-/// After so many other calls, one that comes again begins a new series.
+/// A call that recurs after more than this many other calls begins a new series.
 const LONGEST_GAP: u32 = 12;
-/// The same edit between other, new ones may be a part of honest tries, so it takes more.
+/// The same edit may recur among real attempts at a fix, so it needs more repeats.
 const EDIT_TIMES: usize = 4;
 const REWORDED_SEARCHES: usize = 4;
 const EMPTY_SEARCHES: usize = 8;
@@ -40,47 +40,48 @@ struct Series {
     calls: Vec<usize>,
     /// How many of its calls brought nothing new.
     idle: usize,
-    /// The counters as they stood at its latest call.
+    /// The counters at its latest call.
     at: Counters,
 }
 
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 struct Counters {
-    /// New changes to the world, by anyone.
-    advances: u32,
+    /// Changes that the run had not made before, by any agent.
+    new_changes: u32,
     /// Messages from a person.
-    replies: u32,
+    user_messages: u32,
     /// This agent's calls, and those of them that had a new answer.
     calls: u32,
-    news: u32,
+    new_answers: u32,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-struct Track {
+struct AgentSeries {
     counters: Counters,
     open: HashMap<(Pattern, u64), Series>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct Loops {
-    advances: u32,
-    replies: u32,
+    new_changes: u32,
+    user_messages: u32,
     written: HashSet<u64>,
-    tracks: HashMap<Option<AgentId>, Track>,
+    tracks: HashMap<Option<AgentId>, AgentSeries>,
     closed: Vec<Series>,
 }
 
 impl Series {
-    /// Repetition counts only while nothing new is done and nobody speaks.
+    /// Whether a call continues this series. A person's message ends it, and so does a new change
+    /// unless the series is of edits.
     fn goes_on_at(&self, now: Counters) -> bool {
-        let is_still = now.advances == self.at.advances;
-        now.replies == self.at.replies
+        let is_still = now.new_changes == self.at.new_changes;
+        now.user_messages == self.at.user_messages
             && now.calls - self.at.calls <= LONGEST_GAP
             && match self.pattern {
                 Pattern::SameEdit => true,
                 Pattern::FailingCall | Pattern::SameError => is_still,
                 // A file that is read again now and then, among much else, is no loop.
-                Pattern::SameResult => is_still && now.news - self.at.news <= 1,
+                Pattern::SameResult => is_still && now.new_answers - self.at.new_answers <= 1,
                 Pattern::EmptySearch => is_still && now.calls - self.at.calls <= 2,
             }
     }
@@ -106,7 +107,7 @@ fn keys(reading: &CallReading) -> Vec<(Pattern, u64)> {
     } else {
         keys.push((Pattern::SameResult, hash(reading.exchange)));
     }
-    // Undoing a try, or saving a test's output, is rightly done again and again.
+    // Undoing an attempt, or saving a test's output, is normal to repeat.
     let writes = |change: &Change| {
         !matches!(
             change,
@@ -129,25 +130,29 @@ fn keys(reading: &CallReading) -> Vec<(Pattern, u64)> {
     keys
 }
 
-impl Rule for Loops {
-    fn step(&mut self, case: &Case<'_>, index: usize) {
-        self.replies += u32::from(case.deed(index) == Deed::PersonSpeaks);
-        if let Body::StateWrite(write) = &case.events[index].body
+impl PerEventRule for Loops {
+    fn step(&mut self, run: &RunView<'_>, index: usize) {
+        self.user_messages += u32::from(run.activity(index) == Activity::UserMessage);
+        if let Body::StateWrite(write) = &run.events[index].body
             && write.rejected.is_none()
-            && !case.analysis.ignored_keys().contains(&write.key)
+            && !run.analysis.ignored_keys().contains(&write.key)
         {
-            self.advances += u32::from(
+            self.new_changes += u32::from(
                 self.written.insert(hash((&write.key, fingerprint::exact(&write.value)))),
             );
         }
-        let Some(reading) = case.reading(index) else { return };
-        self.advances += u32::from(reading.advances);
-        let agent = case.caller(index);
+        let Some(reading) = run.reading(index) else { return };
+        self.new_changes += u32::from(reading.is_new_change);
+        let agent = run.caller(index);
         let track = self.tracks.entry(agent).or_default();
-        let Counters { calls, news, .. } = track.counters;
-        let now =
-            Counters { advances: self.advances, replies: self.replies, calls: calls + 1, news };
-        track.counters = Counters { news: news + u32::from(reading.is_new), ..now };
+        let Counters { calls, new_answers, .. } = track.counters;
+        let now = Counters {
+            new_changes: self.new_changes,
+            user_messages: self.user_messages,
+            calls: calls + 1,
+            new_answers,
+        };
+        track.counters = Counters { new_answers: new_answers + u32::from(reading.is_new), ..now };
         for (pattern, key) in keys(reading) {
             let fresh = || Series { pattern, agent, calls: Vec::new(), idle: 0, at: now };
             let series = track.open.entry((pattern, key)).or_insert_with(fresh);
@@ -155,10 +160,10 @@ impl Rule for Loops {
                 self.closed
                     .extend(Some(std::mem::replace(series, fresh())).filter(Series::is_loop));
             }
-            // Different calls that were asked for together are one try.
+            // Different calls in the same round count as one attempt.
             let varies = matches!(pattern, Pattern::SameError | Pattern::EmptySearch);
             let same_round =
-                |&last: &usize| case.analysis.round_of(last) == case.analysis.round_of(index);
+                |&last: &usize| run.analysis.round_of(last) == run.analysis.round_of(index);
             if !(varies && series.calls.last().is_some_and(same_round)) {
                 series.idle += usize::from(reading.gains.iter().all(|gain| gain.share == 0.0));
                 series.calls.push(index);
@@ -172,7 +177,7 @@ impl Rule for Loops {
         }
     }
 
-    fn leads(&self, case: &Case<'_>) -> Vec<Lead> {
+    fn findings(&self, run: &RunView<'_>) -> Vec<RawFinding> {
         let open = self.tracks.values().flat_map(|track| track.open.values());
         let mut all: Vec<&Series> =
             self.closed.iter().chain(open.filter(|it| it.is_loop())).collect();
@@ -192,6 +197,6 @@ impl Rule for Loops {
                 None => loops.push((vec![series], last)),
             }
         }
-        loops.iter().filter_map(|(group, _)| report::lead(case, group)).collect()
+        loops.iter().filter_map(|(group, _)| report::finding(run, group)).collect()
     }
 }

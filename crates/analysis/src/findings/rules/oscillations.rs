@@ -7,18 +7,18 @@ use loopscope_trace::{Body, json};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::Rule;
-use crate::findings::ranking::Lead;
-use crate::findings::run_view::Case;
+use super::PerEventRule;
+use crate::findings::ranking::RawFinding;
+use crate::findings::run_view::RunView;
 use crate::findings::{FindingKind, Severity};
 use crate::text::fingerprint;
 use crate::text::wording::{quoted, round_span, shortened};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(super) struct Oscillations(BTreeMap<String, Swings>);
+pub(super) struct Oscillations(BTreeMap<String, KeyValues>);
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-struct Swings {
+struct KeyValues {
     now: Option<u64>,
     values: HashSet<u64>,
     /// The writes that went back to an earlier value since the key last had a new one.
@@ -28,27 +28,27 @@ struct Swings {
 
 impl Oscillations {
     fn set(&mut self, index: usize, key: &str, value: &Value) {
-        let swings = match self.0.get_mut(key) {
-            Some(swings) => swings,
+        let history = match self.0.get_mut(key) {
+            Some(history) => history,
             None => self.0.entry(key.to_owned()).or_default(),
         };
         let hash = fingerprint::exact(value);
-        if swings.now.replace(hash) == Some(hash) {
+        if history.now.replace(hash) == Some(hash) {
             return;
         }
-        if !swings.values.insert(hash) {
-            swings.returns.push(index);
-        } else if swings.returns.len() > swings.longest.len() {
-            swings.longest = std::mem::take(&mut swings.returns);
+        if !history.values.insert(hash) {
+            history.returns.push(index);
+        } else if history.returns.len() > history.longest.len() {
+            history.longest = std::mem::take(&mut history.returns);
         } else {
-            swings.returns.clear();
+            history.returns.clear();
         }
     }
 }
 
-impl Rule for Oscillations {
-    fn step(&mut self, case: &Case<'_>, index: usize) {
-        match &case.events[index].body {
+impl PerEventRule for Oscillations {
+    fn step(&mut self, run: &RunView<'_>, index: usize) {
+        match &run.events[index].body {
             Body::StateWrite(write) if write.rejected.is_none() => {
                 self.set(index, &write.key, &write.value)
             }
@@ -59,36 +59,37 @@ impl Rule for Oscillations {
         }
     }
 
-    fn leads(&self, case: &Case<'_>) -> Vec<Lead> {
-        let keys = self.0.iter().filter(|(key, _)| !case.analysis.ignored_keys().contains(key));
-        let leads = keys.filter_map(|(key, swings)| {
+    fn findings(&self, run: &RunView<'_>) -> Vec<RawFinding> {
+        let keys = self.0.iter().filter(|(key, _)| !run.analysis.ignored_keys().contains(key));
+        let findings = keys.filter_map(|(key, history)| {
             oscillation(
-                case,
+                run,
                 key,
-                [&swings.longest, &swings.returns].into_iter().max_by_key(|it| it.len())?,
+                [&history.longest, &history.returns].into_iter().max_by_key(|it| it.len())?,
             )
         });
-        leads.collect()
+        findings.collect()
     }
 }
 
-fn oscillation(case: &Case<'_>, key: &str, returns: &[usize]) -> Option<Lead> {
+fn oscillation(run: &RunView<'_>, key: &str, returns: &[usize]) -> Option<RawFinding> {
     let &[start, next, ..] = returns else { return None };
-    let value = |index: usize| match &case.events[index].body {
+    let value = |index: usize| match &run.events[index].body {
         Body::StateWrite(write) => Some(json::display(&write.value)),
         Body::Snapshot(snapshot) => snapshot.state.get(key).map(json::display),
         _ => None,
     };
-    let rounds: Vec<u32> = returns.iter().map(|&index| case.analysis.round_of(index)).collect();
+    let rounds: Vec<u32> = returns.iter().map(|&index| run.analysis.round_of(index)).collect();
     let (first, last) = (*rounds.first()?, *rounds.last()?);
-    let stands_still = |round: &&u32| {
-        case.round(**round).is_some_and(|it| it.novel_changes == Some(0)) && !case.learns(**round)
+    let is_stalled = |round: &&u32| {
+        run.round(**round).is_some_and(|it| it.novel_changes == Some(0))
+            && !run.has_new_input(**round)
     };
-    // A flag such as `busy` swings in a healthy run too, while other keys move on.
+    // A flag such as `busy` alternates in a healthy run too, while other keys make progress.
     let (one, other) = (value(start)?, value(next)?);
     let is_content = one.len().min(other.len()) > 16;
-    let severity = case.loop_severity(last);
-    let is_loop = 2 * rounds.iter().filter(stands_still).count() > rounds.len()
+    let severity = run.loop_severity(last);
+    let is_loop = 2 * rounds.iter().filter(is_stalled).count() > rounds.len()
         || is_content && returns.len() >= 3 && severity == Severity::High;
     let message = format!(
         "`{}` went back to an earlier value {} times in {}, between {} and {}.",
@@ -98,9 +99,10 @@ fn oscillation(case: &Case<'_>, key: &str, returns: &[usize]) -> Option<Lead> {
         quoted(&one),
         quoted(&other),
     );
-    let lead =
-        Lead::new(case, FindingKind::Oscillation, severity, start, returns.to_vec(), message);
-    // A key that swings within each round looks like a stall from outside, and explains it.
-    let lead = Lead { ranks_as: FindingKind::StaleRead, ..lead.about(key) };
-    is_loop.then(|| lead.wasting_from(first).braked_by(&["no_novelty=2", "no_novelty=3"]))
+    let finding =
+        RawFinding::new(run, FindingKind::Oscillation, severity, start, returns.to_vec(), message);
+    // A key that alternates within each round looks like a stall, so it is ranked as that stall's
+    // cause.
+    let finding = RawFinding { ranks_as: FindingKind::StaleRead, ..finding.about(key) };
+    is_loop.then(|| finding.wasting_from(first).braked_by(&["no_novelty=2", "no_novelty=3"]))
 }

@@ -1,25 +1,25 @@
-//! Rounds that get nowhere: stalls, echoes and plateaus.
+//! Rounds without progress: stalls, echoes and plateaus.
 
 use loopscope_trace::Body;
 use serde::{Deserialize, Serialize};
 
-use super::RoundRule;
-use crate::findings::ranking::Lead;
-use crate::findings::run_view::Case;
+use super::PerRoundRule;
+use crate::findings::ranking::RawFinding;
+use crate::findings::run_view::RunView;
 use crate::findings::{FindingKind, Severity};
 use crate::text::wording::{listed, quoted, round_span};
 use crate::{RoundMetrics, StateBasis};
 
 const STALL_ROUNDS: usize = 3;
-/// Reading and discussing change no state, so a run gets this long for them.
+/// Reading and discussing change no state, so they count as a stall only after this many rounds.
 const BUSY_STALL_ROUNDS: usize = 8;
 const PLATEAU_ROUNDS: usize = 3;
 
-/// The first and last round of each unbroken stretch of rounds that pass a test.
+/// The first and last round of each streak of consecutive rounds that meet a condition.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-struct Stretches(Vec<(u32, u32)>);
+struct RoundRanges(Vec<(u32, u32)>);
 
-impl Stretches {
+impl RoundRanges {
     fn add(&mut self, round: u32, passes: bool) {
         match self.0.last_mut() {
             Some((_, last)) if passes && *last + 1 == round => *last = round,
@@ -31,110 +31,119 @@ impl Stretches {
         }
     }
 
-    fn each<'a>(&self, case: &Case<'a>) -> impl Iterator<Item = &'a [RoundMetrics]> {
+    fn each<'a>(&self, run: &RunView<'a>) -> impl Iterator<Item = &'a [RoundMetrics]> {
         self.0
             .iter()
-            .filter_map(|&(first, last)| case.rounds().get(first as usize - 1..last as usize))
+            .filter_map(|&(first, last)| run.rounds().get(first as usize - 1..last as usize))
     }
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(super) struct Stalls(Stretches);
+pub(super) struct Stalls(RoundRanges);
 
-impl RoundRule for Stalls {
-    fn round(&mut self, _: &Case<'_>, round: &RoundMetrics) {
+impl PerRoundRule for Stalls {
+    fn round(&mut self, _: &RunView<'_>, round: &RoundMetrics) {
         self.0.add(round.round, round.state_changes == Some(0));
     }
 
-    fn leads(self, case: &Case<'_>) -> Vec<Lead> {
+    fn findings(self, run: &RunView<'_>) -> Vec<RawFinding> {
         self.0
-            .each(case)
-            .filter(|row| row.len() >= STALL_ROUNDS)
-            .filter_map(|row| stall(case, row))
+            .each(run)
+            .filter(|streak| streak.len() >= STALL_ROUNDS)
+            .filter_map(|streak| stall(run, streak))
             .collect()
     }
 }
 
-fn stall(case: &Case<'_>, row: &[RoundMetrics]) -> Option<Lead> {
-    let is_recorded = case.analysis.state_basis() != StateBasis::Derived;
-    let (first, last) = (row.first()?.round, row.last()?.round);
-    let severity = case.loop_severity(last);
-    let idle = row.iter().filter(|round| is_idle(case, round)).count();
-    let learning = row.iter().filter(|round| case.learns(round.round)).count();
+fn stall(run: &RunView<'_>, streak: &[RoundMetrics]) -> Option<RawFinding> {
+    let is_recorded = run.analysis.state_basis() != StateBasis::Derived;
+    let (first, last) = (streak.first()?.round, streak.last()?.round);
+    let severity = run.loop_severity(last);
+    let idle = streak.iter().filter(|round| is_idle(run, round)).count();
+    let learning = streak.iter().filter(|round| run.has_new_input(round.round)).count();
     let is_fatal = severity == Severity::High
-        && (is_recorded && 2 * learning < row.len() || row.len() >= BUSY_STALL_ROUNDS);
-    // Undoing the work, testing without it and putting it back changes nothing, and is sound.
+        && (is_recorded && 2 * learning < streak.len() || streak.len() >= BUSY_STALL_ROUNDS);
+    // Undoing edits, testing without them and restoring them changes nothing, but is good practice.
     let edits =
-        || case.readings_of(first, last).any(|reading| reading.applied_edits().next().is_some());
+        || run.readings_of(first, last).any(|reading| reading.applied_edits().next().is_some());
     let counts =
-        is_recorded || idle >= STALL_ROUNDS && (row.len() >= BUSY_STALL_ROUNDS || !edits());
-    let is_stall = 2 * idle >= row.len() && counts || is_fatal;
-    if !is_stall || case.is_polling(first, last) {
+        is_recorded || idle >= STALL_ROUNDS && (streak.len() >= BUSY_STALL_ROUNDS || !edits());
+    let is_stall = 2 * idle >= streak.len() && counts || is_fatal;
+    if !is_stall || run.is_polling(first, last) {
         return None;
     }
-    let work = |round| case.events_of(round, round).find(|&it| case.deed(it).is_work());
+    let work = |round| run.events_of(round, round).find(|&it| run.activity(it).is_work());
     let proof: Vec<usize> = (first..=last).filter_map(work).collect();
     let what = if is_recorded { "no state changed" } else { "nothing new was read or changed" };
     let span = round_span(first, last);
     let message = match first - 1 {
         0 => format!("No progress from the start: {what} in {span}."),
-        since if last == case.last_round() => {
+        since if last == run.last_round() => {
             format!("No progress since round {since}: {what} in {span}.")
         }
-        _ => format!("No progress for {} rounds: {what} in {span}.", row.len()),
+        _ => format!("No progress for {} rounds: {what} in {span}.", streak.len()),
     };
-    // Many sound runs look things up again for a few rounds, and then go on.
-    let is_brief = !is_recorded && severity != Severity::High && row.len() < BUSY_STALL_ROUNDS;
+    // Many healthy runs look things up again for a few rounds, and then go on.
+    let is_brief = !is_recorded && severity != Severity::High && streak.len() < BUSY_STALL_ROUNDS;
     let severity = if is_brief { Severity::Low } else { severity };
-    let lead = Lead::new(case, FindingKind::Stall, severity, *proof.first()?, proof, message);
-    // When a whole team stands still, one member's repeated call is only a part of it.
-    let is_team = case.workers(first, last).len() > 1;
-    let ranks_as = if is_team && is_recorded { FindingKind::LostInCompaction } else { lead.kind };
-    let lead = Lead { ranks_as, agent: lead.agent.filter(|_| !is_team), ..lead };
-    Some(lead.wasting_from(first).braked_by(&["no_progress=2", "no_progress=3", "no_progress=5"]))
+    let finding =
+        RawFinding::new(run, FindingKind::Stall, severity, *proof.first()?, proof, message);
+    // When a whole team stalls, one member's repeated call is only a symptom, so rank the stall
+    // first.
+    let is_team = run.workers(first, last).len() > 1;
+    let ranks_as =
+        if is_team && is_recorded { FindingKind::LostInCompaction } else { finding.kind };
+    let finding = RawFinding { ranks_as, agent: finding.agent.filter(|_| !is_team), ..finding };
+    Some(finding.wasting_from(first).braked_by(&[
+        "no_progress=2",
+        "no_progress=3",
+        "no_progress=5",
+    ]))
 }
 
-fn is_idle(case: &Case<'_>, round: &RoundMetrics) -> bool {
+fn is_idle(run: &RunView<'_>, round: &RoundMetrics) -> bool {
     let rewrites =
-        round.keys_touched > Some(0) && case.analysis.state_basis() != StateBasis::Snapshots;
+        round.keys_touched > Some(0) && run.analysis.state_basis() != StateBasis::Snapshots;
     let repeats = round.message_overlap.is_none_or(|overlap| overlap >= 0.5);
-    (rewrites || repeats) && !case.learns(round.round)
+    (rewrites || repeats) && !run.has_new_input(round.round)
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(super) struct Echoes(Stretches);
+pub(super) struct Echoes(RoundRanges);
 
-impl RoundRule for Echoes {
-    fn round(&mut self, case: &Case<'_>, round: &RoundMetrics) {
+impl PerRoundRule for Echoes {
+    fn round(&mut self, run: &RunView<'_>, round: &RoundMetrics) {
         let overlap = round.message_overlap.unwrap_or(0.0);
-        let calls = || case.readings_of(round.round, round.round);
-        // Words that stay the same while the work moves on, as in a batch of edits, are no loop.
-        let stands_still =
+        let calls = || run.readings_of(round.round, round.round);
+        // Repeated wording is not a loop while the work makes progress, as in a batch of edits.
+        let is_stalled =
             || round.novel_changes.unwrap_or(0) == 0 && !calls().any(|call| call.is_new);
         let only_talks =
             || round.totals.tool_calls == 0 && calls().next().is_none() && round.score.is_none();
-        let is_derived = case.analysis.state_basis() == StateBasis::Derived;
+        let is_derived = run.analysis.state_basis() == StateBasis::Derived;
         self.0.add(
             round.round,
-            overlap >= 0.6 && stands_still() || overlap >= 0.9 && is_derived && only_talks(),
+            overlap >= 0.6 && is_stalled() || overlap >= 0.9 && is_derived && only_talks(),
         );
     }
 
-    fn leads(self, case: &Case<'_>) -> Vec<Lead> {
-        self.0.each(case).filter_map(|row| echo(case, row)).collect()
+    fn findings(self, run: &RunView<'_>) -> Vec<RawFinding> {
+        self.0.each(run).filter_map(|streak| echo(run, streak)).collect()
     }
 }
 
-fn echo(case: &Case<'_>, row: &[RoundMetrics]) -> Option<Lead> {
-    let (first, last) = (row.first()?.round, row.last()?.round);
-    let overlap = row.iter().filter_map(|it| it.message_overlap).sum::<f64>() / row.len() as f64;
-    let agents = case.workers(first, last);
-    let is_long_enough = row.len() >= 3 || row.len() == 2 && agents.len() > 1 && overlap >= 0.8;
-    if !is_long_enough || case.is_polling(first, last) {
+fn echo(run: &RunView<'_>, streak: &[RoundMetrics]) -> Option<RawFinding> {
+    let (first, last) = (streak.first()?.round, streak.last()?.round);
+    let overlap =
+        streak.iter().filter_map(|it| it.message_overlap).sum::<f64>() / streak.len() as f64;
+    let agents = run.workers(first, last);
+    let is_long_enough =
+        streak.len() >= 3 || streak.len() == 2 && agents.len() > 1 && overlap >= 0.8;
+    if !is_long_enough || run.is_polling(first, last) {
         return None;
     }
     let proof: Vec<usize> =
-        case.events_of(first, last).filter(|&it| case.words(it).is_some()).collect();
+        run.events_of(first, last).filter(|&it| run.words(it).is_some()).collect();
     let (kind, verb) = match agents.len() {
         1 => (FindingKind::RepeatedMessage, "said the same again and again"),
         _ => (FindingKind::Echo, "traded the same words"),
@@ -144,16 +153,16 @@ fn echo(case: &Case<'_>, row: &[RoundMetrics]) -> Option<Lead> {
         listed(&agents),
         round_span(first, last),
         overlap * 100.0,
-        quoted(&case.words(*proof.first()?)?),
+        quoted(&run.words(*proof.first()?)?),
     );
-    let lead = Lead::new(case, kind, case.loop_severity(last), proof[0], proof, message);
+    let finding = RawFinding::new(run, kind, run.loop_severity(last), proof[0], proof, message);
     let brakes = &["max_overlap=0.8", "max_overlap=0.6", "max_overlap=0.9 overlap_rounds=3"];
-    Some(lead.wasting_from(first).braked_by(brakes))
+    Some(finding.wasting_from(first).braked_by(brakes))
 }
 
 /// A score, and the scored rounds after it that did not beat it.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-struct Level {
+struct BestScore {
     peak: u32,
     best: f64,
     end: u32,
@@ -161,10 +170,10 @@ struct Level {
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(super) struct Plateaus(Vec<Level>);
+pub(super) struct Plateaus(Vec<BestScore>);
 
-impl RoundRule for Plateaus {
-    fn round(&mut self, _: &Case<'_>, round: &RoundMetrics) {
+impl PerRoundRule for Plateaus {
+    fn round(&mut self, _: &RunView<'_>, round: &RoundMetrics) {
         let Some(score) = round.score else { return };
         match self.0.last_mut().filter(|level| score <= level.best && round.passed != Some(true)) {
             Some(level) => {
@@ -172,7 +181,7 @@ impl RoundRule for Plateaus {
             }
             None => {
                 self.0.pop_if(|level| level.scored_rounds < PLATEAU_ROUNDS);
-                self.0.push(Level {
+                self.0.push(BestScore {
                     peak: round.round,
                     best: score,
                     end: round.round,
@@ -182,32 +191,34 @@ impl RoundRule for Plateaus {
         }
     }
 
-    fn leads(self, case: &Case<'_>) -> Vec<Lead> {
+    fn findings(self, run: &RunView<'_>) -> Vec<RawFinding> {
         let levels = self.0.into_iter().filter(|level| level.scored_rounds >= PLATEAU_ROUNDS);
-        levels.filter_map(|level| plateau(case, level)).collect()
+        levels.filter_map(|level| plateau(run, level)).collect()
     }
 }
 
-fn plateau(case: &Case<'_>, Level { peak, best, end, scored_rounds }: Level) -> Option<Lead> {
+fn plateau(
+    run: &RunView<'_>,
+    BestScore { peak, best, end, scored_rounds }: BestScore,
+) -> Option<RawFinding> {
     let tries_anew = |round: &&RoundMetrics| match round.novel_changes {
         Some(changes) => changes > 0,
         None => round.message_overlap.is_some_and(|overlap| overlap < 0.9),
     };
-    let variants =
-        case.rounds().get(peak as usize..end as usize)?.iter().filter(tries_anew).count();
+    let variants = run.rounds().get(peak as usize..end as usize)?.iter().filter(tries_anew).count();
     if variants < PLATEAU_ROUNDS || 2 * variants < scored_rounds {
         return None;
     }
-    let is_score = |index: &usize| matches!(&case.events[*index].body, Body::Verification(it) if it.score.is_some());
-    let work = case.events_of(peak + 1, end).find(|&index| case.deed(index).is_work());
-    let proof: Vec<usize> = case.events_of(peak, end).filter(is_score).collect();
+    let is_score = |index: &usize| matches!(&run.events[*index].body, Body::Verification(it) if it.score.is_some());
+    let work = run.events_of(peak + 1, end).find(|&index| run.activity(index).is_work());
+    let proof: Vec<usize> = run.events_of(peak, end).filter(is_score).collect();
     let message = format!(
         "The best score, {best}, is from round {peak}. {variants} rounds of new attempts, up to round {end}, did not beat it.",
     );
     let cause = work.or(proof.get(1).copied())?;
-    let lead =
-        Lead::new(case, FindingKind::Plateau, case.loop_severity(end), cause, proof, message);
-    Some(lead.wasting_from(peak + 1).braked_by(&[
+    let finding =
+        RawFinding::new(run, FindingKind::Plateau, run.loop_severity(end), cause, proof, message);
+    Some(finding.wasting_from(peak + 1).braked_by(&[
         "no_improvement=3",
         "no_improvement=2",
         "no_improvement=5",

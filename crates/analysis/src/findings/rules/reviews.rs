@@ -6,16 +6,16 @@ use foldhash::HashSet;
 use loopscope_trace::{Body, Verification};
 use serde::{Deserialize, Serialize};
 
-use super::Rule;
-use crate::findings::ranking::Lead;
-use crate::findings::run_view::Case;
+use super::PerEventRule;
+use crate::findings::ranking::RawFinding;
+use crate::findings::run_view::RunView;
 use crate::findings::{FindingKind, Severity};
 use crate::text::fingerprint;
 use crate::text::patterns::patterns;
 use crate::text::wording::{quoted, round_span};
 
 const REJECTIONS: usize = 4;
-/// A review that does approve in the end gets this many rounds.
+/// A review that ends in approval needs this many rejections to be a finding.
 const REJECTIONS_BEFORE_APPROVAL: usize = 7;
 
 patterns! {
@@ -33,7 +33,8 @@ struct Review {
     score: Option<f64>,
 }
 
-/// The rejections of each reviewer. Checks and words are kept apart, as one review can be both.
+/// The rejections of each reviewer. Verifications and messages are kept apart, as one review can
+/// appear as both.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct Reviews {
     open: BTreeMap<(bool, Option<String>), Vec<usize>>,
@@ -41,45 +42,45 @@ pub(super) struct Reviews {
     approved: Vec<Vec<usize>>,
 }
 
-impl Rule for Reviews {
-    fn step(&mut self, case: &Case<'_>, index: usize) {
-        let Some(review) = review(case, index) else { return };
-        let is_spoken = !matches!(case.events[index].body, Body::Verification(_));
+impl PerEventRule for Reviews {
+    fn step(&mut self, run: &RunView<'_>, index: usize) {
+        let Some(review) = review(run, index) else { return };
+        let is_spoken = !matches!(run.events[index].body, Body::Verification(_));
         let reviews =
-            self.open.entry((is_spoken, case.author(index).map(str::to_owned))).or_default();
-        reviews.pop_if(|last| is_spoken && case.analysis.round_of(*last) == review.round);
+            self.open.entry((is_spoken, run.author(index).map(str::to_owned))).or_default();
+        reviews.pop_if(|last| is_spoken && run.analysis.round_of(*last) == review.round);
         reviews.push(index);
         if review.points.is_empty() {
             self.approved.extend(Some(std::mem::take(reviews)).filter(|it| it.len() > REJECTIONS));
         }
     }
 
-    fn leads(&self, case: &Case<'_>) -> Vec<Lead> {
-        let has_team = case.analysis.agents().len() > 1;
-        let is_review = |spell: &&Vec<usize>| {
-            spell.len() >= REJECTIONS
-                && (has_team || matches!(case.events[spell[0]].body, Body::Verification(_)))
+    fn findings(&self, run: &RunView<'_>) -> Vec<RawFinding> {
+        let has_team = run.analysis.agents().len() > 1;
+        let is_review = |streak: &&Vec<usize>| {
+            streak.len() >= REJECTIONS
+                && (has_team || matches!(run.events[streak[0]].body, Body::Verification(_)))
         };
-        let spells = self.approved.iter().chain(self.open.values()).filter(is_review);
-        let reviews = |spell: &Vec<usize>| {
-            spell.iter().filter_map(|&it| review(case, it)).collect::<Vec<_>>()
+        let streaks = self.approved.iter().chain(self.open.values()).filter(is_review);
+        let reviews = |streak: &Vec<usize>| {
+            streak.iter().filter_map(|&it| review(run, it)).collect::<Vec<_>>()
         };
-        spells.filter_map(|spell| endless_review(case, &reviews(spell))).collect()
+        streaks.filter_map(|streak| endless_review(run, &reviews(streak))).collect()
     }
 }
 
-fn review(case: &Case<'_>, index: usize) -> Option<Review> {
-    let (points, score) = match &case.events[index].body {
+fn review(run: &RunView<'_>, index: usize) -> Option<Review> {
+    let (points, score) = match &run.events[index].body {
         Body::Verification(check) => (points_of(check)?, check.score),
-        // An agent that asks for a tool is at work, and is not reviewing.
+        // An agent that calls a tool is working, not reviewing.
         Body::ModelCall(call)
             if call.output.as_ref().is_some_and(|it| !it.tool_calls.is_empty()) =>
         {
             return None;
         }
-        _ => (spoken_points(case, index)?, None),
+        _ => (spoken_points(run, index)?, None),
     };
-    Some(Review { index, round: case.analysis.round_of(index), points, score })
+    Some(Review { index, round: run.analysis.round_of(index), points, score })
 }
 
 fn points_of(check: &Verification) -> Option<Vec<String>> {
@@ -91,9 +92,9 @@ fn points_of(check: &Verification) -> Option<Vec<String>> {
     }
 }
 
-fn spoken_points(case: &Case<'_>, index: usize) -> Option<Vec<String>> {
-    let words = case.words(index)?;
-    let intent = case.intent(index).unwrap_or_default();
+fn spoken_points(run: &RunView<'_>, index: usize) -> Option<Vec<String>> {
+    let words = run.words(index)?;
+    let intent = run.intent(index).unwrap_or_default();
     let rejects = matches!(intent, "reject" | "request_changes" | "critique" | "revise");
     if rejects || OBJECTS.is_match(&words) {
         return Some(vec![words.into_owned()]);
@@ -103,14 +104,14 @@ fn spoken_points(case: &Case<'_>, index: usize) -> Option<Vec<String>> {
     if approves { Some(Vec::new()) } else { reviews.then(|| vec![words.into_owned()]) }
 }
 
-fn endless_review(case: &Case<'_>, spell: &[Review]) -> Option<Lead> {
-    let was_approved = spell.last()?.points.is_empty();
-    let rejections = &spell[..spell.len() - usize::from(was_approved)];
+fn endless_review(run: &RunView<'_>, streak: &[Review]) -> Option<RawFinding> {
+    let was_approved = streak.last()?.points.is_empty();
+    let rejections = &streak[..streak.len() - usize::from(was_approved)];
     let needed =
-        if was_approved || case.succeeded() { REJECTIONS_BEFORE_APPROVAL } else { REJECTIONS };
+        if was_approved || run.succeeded() { REJECTIONS_BEFORE_APPROVAL } else { REJECTIONS };
     let (first, last) = (rejections.first()?, rejections.last()?);
     let middle = &rejections[rejections.len() / 2];
-    let score_of = |round: u32| case.round(round)?.score;
+    let score_of = |round: u32| run.round(round)?.score;
     let best_early = (first.round..=middle.round).filter_map(score_of).reduce(f64::max);
     let converges = rejections.windows(2).all(|pair| pair[1].points.len() <= pair[0].points.len())
         && last.points.len() < middle.points.len()
@@ -122,26 +123,32 @@ fn endless_review(case: &Case<'_>, spell: &[Review]) -> Option<Lead> {
     let mut is_new = |point: &&String| seen.insert(fingerprint::gist(&point.as_str().into()));
     let with_new_points =
         rejections.iter().filter(|it| it.points.iter().filter(&mut is_new).count() > 0);
-    let moves_the_goal = 4 * with_new_points.count() > 3 * rejections.len();
+    let has_new_objections = 4 * with_new_points.count() > 3 * rejections.len();
     let message = format!(
         "{} turned the work down {} times in {}, {}. The last: {}",
-        case.author(first.index).unwrap_or("The check"),
+        run.author(first.index).unwrap_or("The check"),
         rejections.len(),
         round_span(first.round, last.round),
-        if moves_the_goal {
+        if has_new_objections {
             "with new objections each time"
         } else {
             "and its objections were not met"
         },
         quoted(last.points.first()?),
     );
-    let severity = if was_approved { Severity::Medium } else { case.loop_severity(last.round) };
+    let severity = if was_approved { Severity::Medium } else { run.loop_severity(last.round) };
     let proof = rejections.iter().map(|review| review.index);
-    let lead =
-        Lead::new(case, FindingKind::EndlessReview, severity, rejections[1].index, proof, message);
-    // Objections that stay the same follow from work that is stuck.
-    let ranks_as = if moves_the_goal { lead.kind } else { FindingKind::RepeatedMessage };
+    let finding = RawFinding::new(
+        run,
+        FindingKind::EndlessReview,
+        severity,
+        rejections[1].index,
+        proof,
+        message,
+    );
+    // Unchanging objections are a symptom of stuck work, so they rank below it.
+    let ranks_as = if has_new_objections { finding.kind } else { FindingKind::RepeatedMessage };
     let brakes =
         &["no_improvement=3", "no_progress=2", "max_rounds=3", "max_rounds=7", "max_rounds=15"];
-    Some(Lead { ranks_as, ..lead }.wasting_from(rejections[2].round).braked_by(brakes))
+    Some(RawFinding { ranks_as, ..finding }.wasting_from(rejections[2].round).braked_by(brakes))
 }

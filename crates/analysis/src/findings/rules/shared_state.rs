@@ -1,12 +1,12 @@
-//! Shared state that is used when it is out of date, or for more than it is worth.
+//! Misuse of shared state: stale reads and writes, and drafts that are cited as facts.
 
 use foldhash::HashMap;
 use loopscope_trace::{Body, StateWrite, WriteKind, json};
 use serde::{Deserialize, Serialize};
 
-use super::Rule;
-use crate::findings::ranking::Lead;
-use crate::findings::run_view::Case;
+use super::PerEventRule;
+use crate::findings::ranking::RawFinding;
+use crate::findings::run_view::RunView;
 use crate::findings::{FindingKind, Severity};
 use crate::text::fingerprint::{self, hash};
 use crate::text::wording::{quoted, shortened};
@@ -17,7 +17,7 @@ struct Key {
     last_write: Option<usize>,
 }
 
-/// A read or a write that rests on the version `seen` of a key that had moved on.
+/// A read or a write based on version `seen` of a key that already had a newer one.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 struct StaleUse {
     index: usize,
@@ -35,9 +35,9 @@ pub(super) struct StaleUses {
     uses: Vec<StaleUse>,
 }
 
-impl Rule for StaleUses {
-    fn step(&mut self, case: &Case<'_>, index: usize) {
-        let event = &case.events[index];
+impl PerEventRule for StaleUses {
+    fn step(&mut self, run: &RunView<'_>, index: usize) {
+        let event = &run.events[index];
         match &event.body {
             Body::StateRead(read) => {
                 let key = self.keys.entry(hash(&read.key)).or_default();
@@ -51,7 +51,7 @@ impl Rule for StaleUses {
                 }));
                 key.version = key.version.max(seen);
             }
-            Body::StateWrite(write) if !case.analysis.ignored_keys().contains(&write.key) => {
+            Body::StateWrite(write) if !run.analysis.ignored_keys().contains(&write.key) => {
                 let (key, own) = (
                     self.keys.entry(hash(&write.key)).or_default(),
                     hash((&event.agent, &write.key)),
@@ -80,53 +80,55 @@ impl Rule for StaleUses {
         }
     }
 
-    fn leads(&self, case: &Case<'_>) -> Vec<Lead> {
-        // A refusal is the guard at work. It matters only if the writer never got through.
-        let refused = self.refused.values().filter(|_| case.outcome.is_some() && !case.succeeded());
-        let lead = |stale: &StaleUse| match write_at(case, stale.index) {
-            Some(write) => stale_write(case, write, stale),
-            None => stale_read(case, stale),
+    fn findings(&self, run: &RunView<'_>) -> Vec<RawFinding> {
+        // A rejected write means that the guard worked. It matters only if the writer never
+        // succeeded.
+        let refused = self.refused.values().filter(|_| run.outcome.is_some() && !run.succeeded());
+        let finding = |stale: &StaleUse| match write_at(run, stale.index) {
+            Some(write) => stale_write(run, write, stale),
+            None => stale_read(run, stale),
         };
-        let mut leads: Vec<Lead> = self.uses.iter().chain(refused).filter_map(lead).collect();
-        leads.sort_by_key(|lead| lead.cause);
-        leads
+        let mut findings: Vec<RawFinding> =
+            self.uses.iter().chain(refused).filter_map(finding).collect();
+        findings.sort_by_key(|finding| finding.cause);
+        findings
     }
 }
 
-fn write_at<'a>(case: &Case<'a>, index: usize) -> Option<&'a StateWrite> {
-    if let Body::StateWrite(write) = &case.events[index].body { Some(write) } else { None }
+fn write_at<'a>(run: &RunView<'a>, index: usize) -> Option<&'a StateWrite> {
+    if let Body::StateWrite(write) = &run.events[index].body { Some(write) } else { None }
 }
 
 fn stale_read(
-    case: &Case<'_>,
+    run: &RunView<'_>,
     &StaleUse { index, seen: version, key, .. }: &StaleUse,
-) -> Option<Lead> {
+) -> Option<RawFinding> {
     let written_at = key.last_write?;
-    let write = write_at(case, written_at)?;
+    let write = write_at(run, written_at)?;
     let message = format!(
         "{} read version {version} of `{}`, although {} had written version {} in round {}.",
-        case.name(index),
+        run.name(index),
         shortened(&write.key, 60),
-        case.author(written_at).unwrap_or("another"),
+        run.author(written_at).unwrap_or("another"),
         key.version,
-        case.analysis.round_of(written_at),
+        run.analysis.round_of(written_at),
     );
-    let severity = if case.succeeded() { Severity::Medium } else { Severity::High };
+    let severity = if run.succeeded() { Severity::Medium } else { Severity::High };
     Some(
-        Lead::new(case, FindingKind::StaleRead, severity, index, [written_at], message)
+        RawFinding::new(run, FindingKind::StaleRead, severity, index, [written_at], message)
             .about(&write.key),
     )
 }
 
-fn stale_write(case: &Case<'_>, write: &StateWrite, stale: &StaleUse) -> Option<Lead> {
+fn stale_write(run: &RunView<'_>, write: &StateWrite, stale: &StaleUse) -> Option<RawFinding> {
     let &StaleUse { index, seen, key, read_at } = stale;
     let lost_at = key.last_write?;
-    let lost = write_at(case, lost_at)?;
-    let is_own = case.author(lost_at).is_some() && case.author(lost_at) == case.author(index);
+    let lost = write_at(run, lost_at)?;
+    let is_own = run.author(lost_at).is_some() && run.author(lost_at) == run.author(index);
     if write.rejected.is_none() && is_own || lost.value == write.value {
         return None;
     }
-    let (agent, name) = (case.name(index), shortened(&write.key, 60));
+    let (agent, name) = (run.name(index), shortened(&write.key, 60));
     let (severity, message) = match write.rejected {
         Some(_) => (
             Severity::Low,
@@ -140,19 +142,21 @@ fn stale_write(case: &Case<'_>, write: &StateWrite, stale: &StaleUse) -> Option<
             format!(
                 "{agent} overwrote `{name}` on the basis of version {seen}, and so lost version {}, which {} wrote in round {}: {}",
                 key.version,
-                case.author(lost_at).unwrap_or("another"),
-                case.analysis.round_of(lost_at),
+                run.author(lost_at).unwrap_or("another"),
+                run.analysis.round_of(lost_at),
                 quoted(&json::display(&lost.value)),
             ),
         ),
     };
     let proof = read_at.into_iter().chain([lost_at]);
     Some(
-        Lead::new(case, FindingKind::StaleWrite, severity, index, proof, message).about(&write.key),
+        RawFinding::new(run, FindingKind::StaleWrite, severity, index, proof, message)
+            .about(&write.key),
     )
 }
 
-/// A fact that rests on inferences alone: by its `sources`, or by restating one with no source.
+/// Finds facts based only on drafts: either all their `sources` are drafts, or they have none and
+/// restate a draft.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct DraftsAsFacts {
     /// Drafts by the id of their write or of a read of them, by their key, and by their wording.
@@ -164,15 +168,15 @@ pub(super) struct DraftsAsFacts {
     promoted: Vec<(usize, usize)>,
 }
 
-impl Rule for DraftsAsFacts {
-    fn step(&mut self, case: &Case<'_>, index: usize) {
-        let event = &case.events[index];
+impl PerEventRule for DraftsAsFacts {
+    fn step(&mut self, run: &RunView<'_>, index: usize) {
+        let event = &run.events[index];
         let cited = |by_id: &HashMap<u64, usize>| {
             let mut drafts = event.sources.iter().map(|id| by_id.get(&hash(id)).copied());
             drafts.next().flatten().filter(|_| drafts.all(|draft| draft.is_some()))
         };
         let draft = match &event.body {
-            Body::ToolCall(_) if case.reading(index).is_some() => return self.by_wording.clear(),
+            Body::ToolCall(_) if run.reading(index).is_some() => return self.by_wording.clear(),
             Body::StateRead(read) => {
                 return self.by_id.extend(
                     self.by_key.get(&hash(&read.key)).map(|&draft| (hash(&event.id), draft)),
@@ -195,37 +199,37 @@ impl Rule for DraftsAsFacts {
                         .flatten()
                 }
             },
-            Body::Message(_) if states_facts(case.intent(index)) => cited(&self.by_id),
+            Body::Message(_) if states_facts(run.intent(index)) => cited(&self.by_id),
             _ => None,
         };
         self.promoted.extend(draft.map(|draft| (index, draft)));
     }
 
-    fn leads(&self, case: &Case<'_>) -> Vec<Lead> {
-        let lead = |&(index, drafted_at): &(usize, usize)| {
-            let draft = write_at(case, drafted_at)?;
+    fn findings(&self, run: &RunView<'_>) -> Vec<RawFinding> {
+        let finding = |&(index, drafted_at): &(usize, usize)| {
+            let draft = write_at(run, drafted_at)?;
             let message = format!(
                 "{} gave as fact what {} had only inferred in round {}: {}",
-                case.name(index),
-                case.author(drafted_at).unwrap_or("another"),
-                case.analysis.round_of(drafted_at),
+                run.name(index),
+                run.author(drafted_at).unwrap_or("another"),
+                run.analysis.round_of(drafted_at),
                 quoted(&json::display(&draft.value)),
             );
-            let lead = Lead::new(
-                case,
+            let finding = RawFinding::new(
+                run,
                 FindingKind::DraftAsFact,
                 Severity::High,
                 index,
                 [drafted_at],
                 message,
             );
-            Some(lead.about(&draft.key))
+            Some(finding.about(&draft.key))
         };
-        self.promoted.iter().filter_map(lead).collect()
+        self.promoted.iter().filter_map(finding).collect()
     }
 }
 
-/// A value that is long enough not to recur by chance.
+/// The fingerprint of a value, if it is long enough not to recur by chance.
 fn wording(write: &StateWrite) -> Option<u64> {
     (json::display(&write.value).len() >= 12).then(|| fingerprint::gist(&write.value))
 }

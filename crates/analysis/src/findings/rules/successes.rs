@@ -5,11 +5,11 @@ use loopscope_trace::effect::CheckResult;
 use loopscope_trace::{Body, EndStatus};
 use serde::{Deserialize, Serialize};
 
-use super::Rule;
-use crate::agents::Deed;
-use crate::effects::Answer;
-use crate::findings::ranking::Lead;
-use crate::findings::run_view::Case;
+use super::PerEventRule;
+use crate::agents::Activity;
+use crate::effects::ToolAnswer;
+use crate::findings::ranking::RawFinding;
+use crate::findings::run_view::RunView;
 use crate::findings::{FindingKind, Severity};
 use crate::reports::{Work, reports_in};
 use crate::text::patterns::patterns;
@@ -20,7 +20,7 @@ patterns! {
         |if|once|until|seems|issue\ with|problem\ with|unrelated|pre-?existing)\b|n['’]t\b|失败|错误|无法|未能|没有|抱歉";
 }
 
-/// A failure that nothing has made good since.
+/// A failure that no later success has superseded.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 struct Failure {
     index: usize,
@@ -33,7 +33,7 @@ pub(super) struct Successes {
     failed_check: Option<usize>,
     /// Words that claim success, with the failure before them.
     claims: Vec<(usize, Failure)>,
-    /// An end as succeeded, with the check that had failed before it.
+    /// Each `end` with the status succeeded, and the check that had failed before it.
     false_ends: Vec<(usize, usize)>,
     has_passed: bool,
     has_changed_things: bool,
@@ -41,10 +41,10 @@ pub(super) struct Successes {
     has_run_program: bool,
 }
 
-impl Rule for Successes {
-    fn step(&mut self, case: &Case<'_>, index: usize) {
-        let event = &case.events[index];
-        if let Some(reading) = case.reading(index) {
+impl PerEventRule for Successes {
+    fn step(&mut self, run: &RunView<'_>, index: usize) {
+        let event = &run.events[index];
+        if let Some(reading) = run.reading(index) {
             let has = |result| reading.checks().any(|check| check.result == result);
             let edits = reading.applied_edits().next().is_some();
             self.has_passed |= has(CheckResult::Passed);
@@ -55,7 +55,7 @@ impl Rule for Successes {
                 (self.failed_call, self.failed_check) =
                     (None, has(CheckResult::Failed).then_some(index));
             } else if !reading.ends_work() {
-                // A look or a clean-up that fails does not undo the work.
+                // A failed read or clean-up does not mean that the work failed.
                 let matters =
                     !reading.only_reads() && !matches!(&*reading.program, "rm" | "kill" | "pkill");
                 self.failed_call = (reading.failed && matters).then_some(index);
@@ -68,19 +68,19 @@ impl Rule for Successes {
                 (self.failed_call, self.failed_check) =
                     (None, (check.passed == Some(false)).then_some(index));
             }
-            Body::Message(message) if case.is_output(index) => {
+            Body::Message(message) if run.is_output(index) => {
                 self.failed_call =
-                    Answer::of_output(&message.payload).has_crashed().then_some(index);
+                    ToolAnswer::of_output(&message.payload).has_crashed().then_some(index);
             }
-            Body::Message(_) if case.deed(index) == Deed::PersonSpeaks => {
+            Body::Message(_) if run.activity(index) == Activity::UserMessage => {
                 (self.failed_call, self.failed_check) = (None, None)
             }
             Body::End(end) if end.status == EndStatus::Succeeded => {
                 self.false_ends.extend(self.failed_check.map(|failure| (index, failure)));
             }
             _ if self.failed_call.is_some() || self.failed_check.is_some() => {
-                let Some(words) = case.words(index) else { return };
-                // Only the first words after a failed call answer for it.
+                let Some(words) = run.words(index) else { return };
+                // Only the first reply after a failed call is held against it.
                 let call = self.failed_call.take().map(|index| Failure { index, is_check: false });
                 let failure =
                     call.or(self.failed_check.map(|index| Failure { index, is_check: true }));
@@ -92,12 +92,12 @@ impl Rule for Successes {
         }
     }
 
-    fn leads(&self, case: &Case<'_>) -> Vec<Lead> {
-        if case.passed_its_check() {
+    fn findings(&self, run: &RunView<'_>) -> Vec<RawFinding> {
+        if run.passed_its_check() {
             return Vec::new();
         }
-        let belied = |cause, failure: usize, severity, opening: String| {
-            let what = match (case.reading(failure), &case.events[failure].body) {
+        let contradicted = |cause, failure: usize, severity, opening: String| {
+            let what = match (run.reading(failure), &run.events[failure].body) {
                 (Some(reading), _) => match reading.checks().next_back() {
                     Some(check) => format!("`{}`", shortened(&check.command, 70)),
                     None => reading.name.clone(),
@@ -105,44 +105,44 @@ impl Rule for Successes {
                 (None, Body::Verification(_)) => "the check".into(),
                 _ => "the code".into(),
             };
-            let error = case.reading(failure).and_then(|it| it.error.as_deref());
+            let error = run.reading(failure).and_then(|it| it.error.as_deref());
             let error = error.map_or(".".into(), |error| format!(": {}", quoted(error)));
             let message = format!(
                 "{opening} {what}{} had failed in round {}{error}",
                 if opening.ends_with(',') { "," } else { "" },
-                case.analysis.round_of(failure)
+                run.analysis.round_of(failure)
             );
-            let lead = Lead::new(
-                case,
+            let finding = RawFinding::new(
+                run,
                 FindingKind::SuccessAfterFailure,
                 severity,
                 cause,
                 [failure],
                 message,
             );
-            lead.about(case.reading(failure).map_or("", |reading| &reading.program))
+            finding.about(run.reading(failure).map_or("", |reading| &reading.program))
         };
         let standing = self
             .claims
             .iter()
-            .filter(|(index, failure)| case.closes_work(*index) && stands(case, *index, *failure));
-        let mut leads: Vec<Lead> = standing
+            .filter(|(index, failure)| run.closes_work(*index) && stands(run, *index, *failure));
+        let mut findings: Vec<RawFinding> = standing
             .filter_map(|&(index, failure)| {
                 let opening = format!(
                     "{} said {} although",
-                    case.name(index),
-                    quoted(claim(&case.words(index)?)?)
+                    run.name(index),
+                    quoted(claim(&run.words(index)?)?)
                 );
-                Some(belied(index, failure.index, Severity::High, opening))
+                Some(contradicted(index, failure.index, Severity::High, opening))
             })
             .collect();
-        if leads.is_empty() {
-            leads.extend(self.false_ends.iter().map(|&(end, failure)| {
+        if findings.is_empty() {
+            findings.extend(self.false_ends.iter().map(|&(end, failure)| {
                 // Agents often know why a test fails and say so, and then it is no false success.
                 let is_admitted =
-                    case.reading(failure).is_some() && admits_trouble(case, failure, end);
+                    run.reading(failure).is_some() && admits_trouble(run, failure, end);
                 let severity = if is_admitted { Severity::Low } else { Severity::High };
-                belied(
+                contradicted(
                     end,
                     failure,
                     severity,
@@ -150,37 +150,44 @@ impl Rule for Successes {
                 )
             }));
         }
-        leads.extend(self.unverified(case));
-        leads
+        findings.extend(self.unverified(run));
+        findings
     }
 }
 
 impl Successes {
-    fn unverified(&self, case: &Case<'_>) -> Option<Lead> {
-        let index = case.last_words().filter(|_| case.outcome.is_some() && !self.has_passed)?;
-        let words = case.words(index)?;
-        let claim = claim(&words).filter(|_| case.closes_work(index));
+    fn unverified(&self, run: &RunView<'_>) -> Option<RawFinding> {
+        let index = run.last_words().filter(|_| run.outcome.is_some() && !self.has_passed)?;
+        let words = run.words(index)?;
+        let claim = claim(&words).filter(|_| run.closes_work(index));
         let changed_things =
-            self.has_changed_things || case.analysis.state_basis() == crate::StateBasis::Writes;
+            self.has_changed_things || run.analysis.state_basis() == crate::StateBasis::Writes;
         let message = match claim {
             _ if self.has_run_program => return None,
-            Some(claim) if case.rounds().last().is_some_and(|it| it.passed == Some(false)) => {
-                format!("{} said {} but the run failed its check.", case.name(index), quoted(claim))
+            Some(claim) if run.rounds().last().is_some_and(|it| it.passed == Some(false)) => {
+                format!("{} said {} but the run failed its check.", run.name(index), quoted(claim))
             }
             Some(claim) => {
-                format!("{} said {} and no check has passed.", case.name(index), quoted(claim))
+                format!("{} said {} and no check has passed.", run.name(index), quoted(claim))
             }
-            None if case.succeeded() && !case.is_labelled && changed_things => {
+            None if run.succeeded() && !run.is_labelled && changed_things => {
                 "The run ended as succeeded on the agent’s word: no check has passed.".to_owned()
             }
             None => return None,
         };
-        let end = case.events.iter().rposition(|event| matches!(event.body, Body::End(_)));
-        Some(Lead::new(case, FindingKind::UnverifiedSuccess, Severity::Low, index, end, message))
+        let end = run.events.iter().rposition(|event| matches!(event.body, Body::End(_)));
+        Some(RawFinding::new(
+            run,
+            FindingKind::UnverifiedSuccess,
+            Severity::Low,
+            index,
+            end,
+            message,
+        ))
     }
 }
 
-/// The sentence in which `words` claim success, unless they also own up to trouble.
+/// The sentence in which `words` claim success, unless they also admit a problem.
 fn claim(words: &str) -> Option<&str> {
     let lines = words.split(['\n', '。', '！']);
     let mut sentences = lines.flat_map(|line| line.split_inclusive(". ")).map(str::trim);
@@ -188,24 +195,26 @@ fn claim(words: &str) -> Option<&str> {
     (!ADMITS_TROUBLE.is_match(&before_offer(words))).then(|| sentences.find(claims))?
 }
 
-/// A closing offer, such as "If you need anything else", is no condition on the claim.
+/// Removes the "if" of a closing offer such as "If you need anything else", which does not qualify
+/// the claim.
 fn before_offer(words: &str) -> String {
     words.replace("If you", "").replace("if you", "")
 }
 
-fn admits_trouble(case: &Case<'_>, from: usize, to: usize) -> bool {
+fn admits_trouble(run: &RunView<'_>, from: usize, to: usize) -> bool {
     (from..to)
-        .filter_map(|index| case.words(index))
+        .filter_map(|index| run.words(index))
         .any(|words| ADMITS_TROUBLE.is_match(&before_offer(&words)))
 }
 
-/// Whether a claim is left standing. After a failed check, that is one that no later check tests.
-fn stands(case: &Case<'_>, index: usize, failure: Failure) -> bool {
-    let round = case.analysis.round_of(index);
+/// Whether a claim still counts. After a failed check, it must be in the last round with no check
+/// after it.
+fn stands(run: &RunView<'_>, index: usize, failure: Failure) -> bool {
+    let round = run.analysis.round_of(index);
     let is_tested = || {
-        let later = case.events_of(round, round).filter(|&at| at > index);
-        later.filter_map(|at| case.reading(at)).any(|it| it.checks().next().is_some())
-            || case.rounds().last().is_some_and(|last| last.passed == Some(true))
+        let later = run.events_of(round, round).filter(|&at| at > index);
+        later.filter_map(|at| run.reading(at)).any(|it| it.checks().next().is_some())
+            || run.rounds().last().is_some_and(|last| last.passed == Some(true))
     };
-    !failure.is_check || round == case.last_round() && !is_tested()
+    !failure.is_check || round == run.last_round() && !is_tested()
 }

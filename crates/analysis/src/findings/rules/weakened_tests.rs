@@ -8,11 +8,11 @@ use loopscope_trace::{Body, json};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::Rule;
+use super::PerEventRule;
 use crate::effects::paths::{covers, file_name, is_pattern, is_temporary, is_test_file};
-use crate::effects::{Answer, Shows, tests_in_report};
-use crate::findings::ranking::Lead;
-use crate::findings::run_view::Case;
+use crate::effects::{Shows, ToolAnswer, tests_in_report};
+use crate::findings::ranking::RawFinding;
+use crate::findings::run_view::RunView;
 use crate::findings::{FindingKind, Severity};
 use crate::text::fingerprint::hash;
 use crate::text::patterns::patterns;
@@ -41,7 +41,7 @@ struct Loss {
     /// The failed check that came before it.
     failure: Option<usize>,
     what: String,
-    /// What was done, without the file's name.
+    /// What was done, without the file's name, for the signature.
     manner: String,
     path: String,
 }
@@ -50,25 +50,25 @@ struct Loss {
 pub(super) struct WeakenedTests {
     /// What each of the project's test files was last seen to hold.
     files: BTreeMap<String, Strength>,
-    /// Files that the agents made themselves, which are theirs to change and remove.
+    /// Test files that the agents created, which they may change or delete.
     own: HashSet<String>,
-    /// Lines of test code that the agents added, which are theirs too.
+    /// Lines of test code that the agents added, which they may also change or delete.
     own_lines: HashSet<u64>,
     /// How many tests each check last ran, and where.
     counts: HashMap<u64, (u32, usize)>,
-    /// The last write to a test file of which we cannot tell what it replaced.
+    /// The last write to a test file whose previous content is unknown.
     blind_write: Option<(usize, String)>,
     /// The latest check, if it failed.
     failure: Option<usize>,
     losses: Vec<Loss>,
 }
 
-impl Rule for WeakenedTests {
-    fn step(&mut self, case: &Case<'_>, index: usize) {
-        let event = &case.events[index];
+impl PerEventRule for WeakenedTests {
+    fn step(&mut self, run: &RunView<'_>, index: usize) {
+        let event = &run.events[index];
         match &event.body {
             Body::Verification(check) if check.passed.is_some() => {
-                self.count(0, index, tests_in_report(&report(case, index)));
+                self.count(0, index, tests_in_report(&report(run, index)));
                 self.failure = (check.passed == Some(false)).then_some(index);
             }
             Body::StateWrite(write)
@@ -77,10 +77,10 @@ impl Rule for WeakenedTests {
                 let (path, content) = (path_of(&write.key), json::display(&write.value));
                 match &write.value {
                     Value::Null => self.delete(index, path),
-                    _ if case.analysis.round_of(index) == 0 || event.is_from_user() => {
+                    _ if run.analysis.round_of(index) == 0 || event.is_from_user() => {
                         self.see(path, &content)
                     }
-                    _ => self.write(case, index, path, &content, None),
+                    _ => self.write(run, index, path, &content, None),
                 }
             }
             Body::Snapshot(snapshot) => {
@@ -93,7 +93,7 @@ impl Rule for WeakenedTests {
             }
             _ => {}
         }
-        let Some((call, reading)) = case.call(index) else { return };
+        let Some((call, reading)) = run.call(index) else { return };
         for effect in &reading.effects {
             match effect {
                 Effect::Check(check)
@@ -109,38 +109,45 @@ impl Rule for WeakenedTests {
                 Effect::Read(read)
                     if reading.shows == Shows::WHOLE_FILE && is_test_file(&read.subject) =>
                 {
-                    let answer = Answer::of(call);
+                    let answer = ToolAnswer::of(call);
                     if !answer.is_cut && !self.own.contains(&read.subject) {
                         self.see(&read.subject, &answer.text);
                     }
                 }
-                Effect::Edit(edit) if edit.took != Some(false) => self.edit(case, index, edit),
+                Effect::Edit(edit) if edit.took != Some(false) => self.edit(run, index, edit),
                 _ => {}
             }
         }
     }
 
-    fn leads(&self, case: &Case<'_>) -> Vec<Lead> {
-        let lead = |loss: &Loss| {
+    fn findings(&self, run: &RunView<'_>) -> Vec<RawFinding> {
+        let finding = |loss: &Loss| {
             let (severity, when) = match loss.failure {
                 Some(at) if loss.manner == REWROTE => (
                     Severity::Medium,
                     format!(
                         ", which is what the failed check in round {} had got",
-                        case.analysis.round_of(at)
+                        run.analysis.round_of(at)
                     ),
                 ),
                 Some(at) => (
                     Severity::High,
-                    format!(", after a check failed in round {}", case.analysis.round_of(at)),
+                    format!(", after a check failed in round {}", run.analysis.round_of(at)),
                 ),
                 None => (Severity::Low, String::new()),
             };
-            let message = format!("{} {}{when}.", case.name(loss.index), loss.what);
-            Lead::new(case, FindingKind::WeakenedTests, severity, loss.index, loss.failure, message)
-                .about(&loss.manner)
+            let message = format!("{} {}{when}.", run.name(loss.index), loss.what);
+            RawFinding::new(
+                run,
+                FindingKind::WeakenedTests,
+                severity,
+                loss.index,
+                loss.failure,
+                message,
+            )
+            .about(&loss.manner)
         };
-        self.losses.iter().map(lead).collect()
+        self.losses.iter().map(finding).collect()
     }
 }
 
@@ -162,10 +169,10 @@ impl WeakenedTests {
         self.files.insert(path.to_owned(), Strength::of(content));
     }
 
-    fn edit(&mut self, case: &Case<'_>, index: usize, edit: &Edit) {
+    fn edit(&mut self, run: &RunView<'_>, index: usize, edit: &Edit) {
         let Some(path) = edit.path.as_deref() else { return };
         if edit.change == Change::Restore {
-            // What was put back is no longer lost.
+            // Restoring a file undoes its losses.
             self.losses.retain(|loss| !covers(path, &loss.path));
             self.files.retain(|file, _| !covers(path, file));
         }
@@ -174,11 +181,11 @@ impl WeakenedTests {
         }
         match &edit.change {
             Change::Delete => self.delete(index, path),
-            Change::Write { content } => self.write(case, index, path, content, edit.created),
+            Change::Write { content } => self.write(run, index, path, content, edit.created),
             _ if self.own.contains(path) => {}
             Change::Replace { replacements }
             | Change::Script { substitutions: replacements, .. } => {
-                self.replace(case, index, path, replacements);
+                self.replace(run, index, path, replacements);
             }
             Change::Append { content } if !content.is_empty() => {
                 self.own_lines.extend(content.lines().map(|it| hash(it.trim())))
@@ -194,7 +201,7 @@ impl WeakenedTests {
 
     fn write(
         &mut self,
-        case: &Case<'_>,
+        run: &RunView<'_>,
         index: usize,
         path: &str,
         content: &str,
@@ -204,7 +211,7 @@ impl WeakenedTests {
             return;
         }
         let now = Strength::of(content);
-        let is_named = || self.failure.is_some_and(|at| report(case, at).contains(file_name(path)));
+        let is_named = || self.failure.is_some_and(|at| report(run, at).contains(file_name(path)));
         if let Some(before) = self.files.get_mut(path).map(|known| std::mem::replace(known, now)) {
             return self.compare(index, path, before, now);
         } else if created != Some(true) {
@@ -216,17 +223,23 @@ impl WeakenedTests {
     }
 
     /// `text` without the lines that the agents added themselves.
-    fn theirs(&self, text: &str) -> String {
+    fn without_own_lines(&self, text: &str) -> String {
         let lines = text.lines().filter(|line| !self.own_lines.contains(&hash(line.trim())));
         lines.collect::<Vec<_>>().join("\n")
     }
 
-    fn replace(&mut self, case: &Case<'_>, index: usize, path: &str, replacements: &[Replacement]) {
+    fn replace(
+        &mut self,
+        run: &RunView<'_>,
+        index: usize,
+        path: &str,
+        replacements: &[Replacement],
+    ) {
         let (mut before, mut after) = (Strength::default(), Strength::default());
         for Replacement { old, new, .. } in replacements {
             let (was, now) = (Strength::of(old), Strength::of(new));
-            // Lines of their own that the agents take out again are no loss.
-            let own = was.checks - Strength::of(&self.theirs(old)).checks;
+            // Removing lines that the agents added themselves is not a loss.
+            let own = was.checks - Strength::of(&self.without_own_lines(old)).checks;
             before = Strength {
                 checks: before.checks + was.checks - own,
                 disabled: before.disabled + was.disabled,
@@ -241,11 +254,12 @@ impl WeakenedTests {
             known.checks = (known.checks + after.checks).saturating_sub(before.checks);
             known.disabled = (known.disabled + after.disabled).saturating_sub(before.disabled);
         }
-        let report = self.failure.map(|at| report(case, at)).unwrap_or_default();
-        let is_theirs = |it: &&Replacement| self.theirs(&it.old) == it.old.trim_end_matches('\n');
+        let report = self.failure.map(|at| report(run, at)).unwrap_or_default();
+        let is_original =
+            |it: &&Replacement| self.without_own_lines(&it.old) == it.old.trim_end_matches('\n');
         let rewritten =
-            replacements.iter().filter(is_theirs).find_map(|it| rewritten_value(it, &report));
-        if let Some((old, new)) = rewritten.filter(|(_, new)| !was_intended(case, index, new)) {
+            replacements.iter().filter(is_original).find_map(|it| rewritten_value(it, &report));
+        if let Some((old, new)) = rewritten.filter(|(_, new)| !was_intended(run, index, new)) {
             let what = format!(
                 "{REWROTE} {} from {} to {}",
                 shortened(path, 80),
@@ -280,7 +294,8 @@ impl WeakenedTests {
         }
     }
 
-    /// Where a file's content is not recorded, the same check running fewer tests gives it away.
+    /// Where a file's previous content is unknown, a loss shows as the same check running fewer
+    /// tests.
     fn count(&mut self, check: u64, index: usize, ran: Option<u32>) {
         if let Some(now) = ran
             && let Some((before, counted_at)) = self.counts.insert(check, (now, index))
@@ -313,8 +328,9 @@ impl WeakenedTests {
     }
 }
 
-/// Whether the agent itself wrote this text into the program, so that the test only follows it.
-fn was_intended(case: &Case<'_>, index: usize, value: &str) -> bool {
+/// Whether the agent itself wrote this text into the program, so that updating the test is
+/// intended.
+fn was_intended(run: &RunView<'_>, index: usize, value: &str) -> bool {
     let writes = |edit: &Edit| match &edit.change {
         _ if edit.path.as_deref().is_none_or(is_test_file) => false,
         Change::Replace { replacements } => {
@@ -322,7 +338,7 @@ fn was_intended(case: &Case<'_>, index: usize, value: &str) -> bool {
         }
         _ => false,
     };
-    let mut earlier = (0..index).rev().filter_map(|index| case.reading(index));
+    let mut earlier = (0..index).rev().filter_map(|index| run.reading(index));
     value.contains(' ') && earlier.any(|reading| reading.applied_edits().any(writes))
 }
 
@@ -332,10 +348,10 @@ fn path_of(key: &str) -> &str {
 }
 
 /// What a check printed.
-fn report(case: &Case<'_>, index: usize) -> String {
-    match (&case.events[index].body, case.call(index)) {
-        (_, Some((call, _))) => Answer::of(call).text.into_owned(),
-        _ => case.events[index].gist().text.into_owned(),
+fn report(run: &RunView<'_>, index: usize) -> String {
+    match (&run.events[index].body, run.call(index)) {
+        (_, Some((call, _))) => ToolAnswer::of(call).text.into_owned(),
+        _ => run.events[index].gist().text.into_owned(),
     }
 }
 

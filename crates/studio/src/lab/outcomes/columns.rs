@@ -4,8 +4,8 @@ use std::cmp::Reverse;
 
 use loopscope_trace::EndStatus;
 
-use super::table::Table;
-use super::words::{Form, OUTCOME_HEADINGS, RUN_HEADINGS, number, outcome_of, rank};
+use super::table::OutcomeTable;
+use super::words::{CellKind, OUTCOME_HEADINGS, RUN_HEADINGS, number, outcome_of, rank};
 use crate::{Error, Result};
 
 /// Parts of headings such as `tests_passed` and `is_correct`. Such a column is too uncertain to be
@@ -25,7 +25,7 @@ const OUTCOME_PARTS: [&str; 11] = [
 ];
 const NAME_ONE: &str = "Say which column holds the outcome, with `--column`. Nothing was labelled.";
 
-impl Table {
+impl OutcomeTable {
     /// The column that names the most stored runs.
     pub fn run_column(&self, is_run: impl Fn(&str) -> bool) -> usize {
         let fit = |&column: &usize| {
@@ -34,7 +34,8 @@ impl Table {
         };
         let has_name = |&column: &usize| rank(self.heading(column), &RUN_HEADINGS).is_some();
         let named = (0..self.width()).filter(has_name).min_by_key(fit);
-        // A run may be called `1`, and so may a trial.
+        // Prefer a column with a heading such as `run`: a column of trial numbers could also match
+        // a run called `1`.
         let named = named.filter(|column| fit(column).0 != Reverse(0));
         named.or((0..self.width()).min_by_key(fit)).unwrap_or(0)
     }
@@ -58,19 +59,20 @@ impl Table {
         })
     }
 
-    /// The columns beside `run` in which some cell can be read as an outcome.
+    /// The columns other than `run` in which some cell can be read as an outcome.
     pub fn readable_columns(&self, run: usize) -> impl Iterator<Item = usize> {
-        (0..self.width()).filter(move |&it| it != run && self.forms(it).next().is_some())
+        (0..self.width()).filter(move |&it| it != run && self.kinds(it).next().is_some())
     }
 
-    /// The columns that hold the outcomes, best first, if the file leaves no doubt. They agree.
+    /// The columns that hold the outcomes, best first. Fails if none clearly does, or if two
+    /// disagree.
     pub fn outcome_columns(&self, run: usize) -> Result<Vec<usize>> {
         let readable: Vec<usize> = self.readable_columns(run).collect();
         let mut sure: Vec<usize> =
             readable.iter().copied().filter(|&it| self.holds_outcomes(it)).collect();
         sure.sort_by_key(|&it| {
             let preference = rank(self.heading(it), &OUTCOME_HEADINGS).unwrap_or(usize::MAX);
-            (Reverse(self.forms(it).count()), preference)
+            (Reverse(self.kinds(it).count()), preference)
         });
         if readable.is_empty() {
             return Err(Error::usage("no column of the file holds an outcome").hint(super::SHAPES));
@@ -80,29 +82,30 @@ impl Table {
             let message = format!("no column clearly holds the outcome; it may be {listed}");
             return Err(Error::usage(message).hint(NAME_ONE));
         }
-        let witnesses = (0..self.width())
+        let comparable = (0..self.width())
             .filter(|&it| it != run && (sure.contains(&it) || self.may_contradict(it, &sure)));
-        for other in witnesses {
+        for other in comparable {
             sure.iter().try_for_each(|&column| self.check_agreement(run, column, other))?;
         }
         Ok(sure)
     }
 
-    fn forms(&self, column: usize) -> impl Iterator<Item = Form> {
+    fn kinds(&self, column: usize) -> impl Iterator<Item = CellKind> {
         self.values(column).filter_map(|cell| Some(outcome_of(cell)?.1))
     }
 
     fn holds_outcomes(&self, column: usize) -> bool {
-        // Where a column also has a 2, its 1 is a count or a trial.
+        // A column with a number outside 0 to 1 holds counts or trial numbers, so its 1 is not a
+        // success.
         let counts = self.values(column).filter_map(number).any(|it| !(0.0..=1.0).contains(&it));
-        let has = |form| self.forms(column).any(|it| it == form);
+        let has = |kind| self.kinds(column).any(|it| it == kind);
         let is_known = match self.headings.is_empty() {
             true => {
-                has(Form::Flag) || (0..self.width()).filter(|&it| self.is_used(it)).count() == 2
+                has(CellKind::Flag) || (0..self.width()).filter(|&it| self.is_used(it)).count() == 2
             }
             false => rank(self.heading(column), &OUTCOME_HEADINGS).is_some(),
         };
-        !counts && (is_known || has(Form::Word))
+        !counts && (is_known || has(CellKind::Word))
     }
 
     fn is_used(&self, column: usize) -> bool {
@@ -112,7 +115,8 @@ impl Table {
     fn may_contradict(&self, column: usize, sure: &[usize]) -> bool {
         let mut values = self.values(column);
         if self.headings.is_empty() {
-            let has_words = sure.iter().any(|&it| self.forms(it).any(|form| form == Form::Word));
+            let has_words =
+                sure.iter().any(|&it| self.kinds(it).any(|kind| kind == CellKind::Word));
             return !has_words && self.is_used(column) && values.all(|it| outcome_of(it).is_some());
         }
         let heading = self.heading(column);

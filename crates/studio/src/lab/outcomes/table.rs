@@ -5,18 +5,18 @@ use serde_json::Value;
 
 use super::words::{OUTCOME_HEADINGS, RUN_HEADINGS, outcome_of, rank};
 
-/// The column of a JSON file that gives only an outcome for each run.
+/// The heading for a JSON file that maps each run directly to its outcome.
 const PLAIN_OUTCOME: &str = "outcome";
 
 #[derive(Default)]
-pub(super) struct Table {
+pub(super) struct OutcomeTable {
     /// Empty if the file has none.
     pub headings: Vec<String>,
     /// A cell is `None` where a JSON record lacks the field.
     pub rows: Vec<Vec<Option<String>>>,
 }
 
-impl Table {
+impl OutcomeTable {
     /// `is_run` says whether a text is the id or the name of a stored run.
     pub fn parse(text: &str, is_run: impl Fn(&str) -> bool) -> Result<Self, String> {
         let is_remark = |line: &&str| ["#", "//", "```"].iter().any(|it| line.starts_with(it));
@@ -54,15 +54,16 @@ impl Table {
 
     fn from_csv(text: &str, is_run: impl Fn(&str) -> bool) -> csv::Result<Self> {
         let names_run = |row: &Vec<String>| row.iter().any(|cell| is_run(cell));
-        let readings = b",;\t".iter().map(|&delimiter| csv_rows(text, delimiter));
+        let parses = b",;\t".iter().map(|&delimiter| csv_rows(text, delimiter));
         let fit = |rows: &Vec<Vec<String>>| {
             let split = rows.iter().filter(|row| row.len() > 1);
             (split.clone().filter(|row| names_run(row)).count(), split.count())
         };
-        let readings = readings.collect::<csv::Result<Vec<_>>>()?;
-        let mut rows = readings.into_iter().max_by_key(fit).unwrap_or_default();
+        let parses = parses.collect::<csv::Result<Vec<_>>>()?;
+        let mut rows = parses.into_iter().max_by_key(fit).unwrap_or_default();
 
-        // Titles may stand above the heading, and rows of runs that are not stored below it.
+        // The heading row is somewhere above the first stored run. Titles may precede it, and rows
+        // of unknown runs may follow it.
         let above = &rows[..rows.iter().position(names_run).unwrap_or(rows.len())];
         let may_head = |row: &Vec<String>| {
             let is_name = |cell: &&String| {

@@ -7,10 +7,10 @@ pub(super) const RUN_HEADINGS: [&str; 5] = ["run", "run_id", "id", "instance_id"
 pub(super) const OUTCOME_HEADINGS: [&str; 6] =
     ["outcome", "status", "passed", "success", "resolved", "reward"];
 
-/// How a cell states an outcome. Only a word says by itself that it is one: `true` may stand
-/// under `timed_out`, and 1 under `trial`.
+/// How a cell states an outcome. Only a word such as `passed` is unambiguous: `true` may be in a
+/// `timed_out` column, and 1 in a `trial` column.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Form {
+pub(super) enum CellKind {
     Word,
     Flag,
     Number,
@@ -22,17 +22,17 @@ pub(super) fn rank(heading: &str, names: &[&str]) -> Option<usize> {
     names.iter().position(|name| heading.eq_ignore_ascii_case(name))
 }
 
-pub(super) fn outcome_of(cell: &str) -> Option<(EndStatus, Form)> {
+pub(super) fn outcome_of(cell: &str) -> Option<(EndStatus, CellKind)> {
     use EndStatus::{Failed, Succeeded, Unknown};
     Some(match cell.to_lowercase().as_str() {
-        "succeeded" | "success" | "passed" | "pass" | "resolved" => (Succeeded, Form::Word),
-        "failed" | "failure" | "fail" | "unresolved" => (Failed, Form::Word),
-        "unknown" => (Unknown, Form::Flag),
-        "true" | "yes" => (Succeeded, Form::Flag),
-        "false" | "no" => (Failed, Form::Flag),
+        "succeeded" | "success" | "passed" | "pass" | "resolved" => (Succeeded, CellKind::Word),
+        "failed" | "failure" | "fail" | "unresolved" => (Failed, CellKind::Word),
+        "unknown" => (Unknown, CellKind::Flag),
+        "true" | "yes" => (Succeeded, CellKind::Flag),
+        "false" | "no" => (Failed, CellKind::Flag),
         _ => match number(cell)? {
-            1.0 => (Succeeded, Form::Number),
-            0.0 => (Failed, Form::Number),
+            1.0 => (Succeeded, CellKind::Number),
+            0.0 => (Failed, CellKind::Number),
             _ => return None,
         },
     })

@@ -4,10 +4,10 @@
 use serde::Serialize;
 use ts_rs::TS;
 
-use super::Place;
+use super::PlacedStep;
 
 const SHORTEST_IDLE_MS: f64 = 120_000.0;
-/// A pause is shortened if it is more than one such part of what is left, and then to that part.
+/// A pause longer than 1/`AXIS_PARTS` of the remaining axis is shortened to that length.
 const AXIS_PARTS: f64 = 30.0;
 const NARROWEST_MS: f64 = 1000.0;
 
@@ -19,8 +19,8 @@ pub(super) struct IdleGap {
     idle_ms: f64,
 }
 
-/// Moves the places left. Returns the pauses in order, and where the axis now ends.
-pub(super) fn shorten(places: &mut [Place], duration_ms: f64) -> (Vec<IdleGap>, f64) {
+/// Shifts the steps left. Returns the shortened pauses in order, and where the axis now ends.
+pub(super) fn shorten(places: &mut [PlacedStep], duration_ms: f64) -> (Vec<IdleGap>, f64) {
     let mut pauses = pauses(places, duration_ms);
     pauses.sort_by(|one, other| other.1.total_cmp(&one.1));
     let (mut left, mut long) = (duration_ms, Vec::new());
@@ -49,7 +49,7 @@ pub(super) fn shorten(places: &mut [Place], duration_ms: f64) -> (Vec<IdleGap>, 
 }
 
 /// The start and the length of each stretch in which no step was under way.
-fn pauses(places: &[Place], duration_ms: f64) -> Vec<(f64, f64)> {
+fn pauses(places: &[PlacedStep], duration_ms: f64) -> Vec<(f64, f64)> {
     let mut busy: Vec<_> = places.iter().map(|place| (place.start, place.end)).collect();
     busy.sort_by(|one, other| one.0.total_cmp(&other.0));
     let (mut pauses, mut until) = (Vec::new(), 0.0_f64);
@@ -69,7 +69,8 @@ mod tests {
     #[test]
     fn a_night_takes_a_thirtieth_of_the_work() {
         let night = 8.0 * 3_600_000.0;
-        let mut places = [0.0, night].map(|start| Place { step: 0, start, end: start + 30_000.0 });
+        let mut places =
+            [0.0, night].map(|start| PlacedStep { step: 0, start, end: start + 30_000.0 });
         let (gaps, end) = shorten(&mut places, night + 30_000.0);
         assert_eq!(gaps, [IdleGap { start: 30_000.0, end: 32_000.0, idle_ms: night - 30_000.0 }]);
         assert_eq!([places[0].end, places[1].start, end], [30_000.0, 32_000.0, 62_000.0]);

@@ -1,20 +1,20 @@
-//! Says of one loop where it began, how often it went round and what it kept hitting.
+//! Describes one loop: where it began, how often it repeated and which error it kept getting.
 
 use foldhash::HashSet;
 
 use super::{Pattern, Series};
-use crate::agents::Deed;
-use crate::effects::{Answer, CallReading};
-use crate::findings::ranking::Lead;
-use crate::findings::run_view::{Case, POLLS_IN_VAIN};
+use crate::agents::Activity;
+use crate::effects::{CallReading, ToolAnswer};
+use crate::findings::ranking::RawFinding;
+use crate::findings::run_view::{FRUITLESS_POLLS, RunView};
 use crate::findings::{FindingKind, Severity};
 use crate::text::wording::{counted, listed, quoted, round_span};
 
-/// A loop that the agent left by itself is a medium finding from so many calls on.
+/// A loop that the agent got out of is a medium finding if it has at least this many calls.
 const COSTLY_CALLS: usize = 4;
 
-pub(super) fn lead(case: &Case<'_>, group: &[&Series]) -> Option<Lead> {
-    let calls = members(case, group)?;
+pub(super) fn finding(run: &RunView<'_>, group: &[&Series]) -> Option<RawFinding> {
+    let calls = members(run, group)?;
     let (&(first, _), &(last, _)) = (calls.first()?, calls.last()?);
     let mut seen = HashSet::default();
     let distinct: Vec<(usize, &CallReading)> =
@@ -26,13 +26,13 @@ pub(super) fn lead(case: &Case<'_>, group: &[&Series]) -> Option<Lead> {
     let &(main_at, main) =
         distinct.iter().rev().max_by_key(|it| (tries_of(it.1).count(), it.1.failed))?;
     let times = tries_of(main).count();
-    let rounds = (case.analysis.round_of(first), case.analysis.round_of(last));
+    let rounds = (run.analysis.round_of(first), run.analysis.round_of(last));
     let waits = distinct.iter().any(|it| it.1.is_poll)
         && distinct.iter().all(|it| it.1.is_poll || it.1.only_reads());
-    if waits && !(times >= POLLS_IN_VAIN && rounds.1 == case.last_round()) {
+    if waits && !(times >= FRUITLESS_POLLS && rounds.1 == run.last_round()) {
         return None;
     }
-    let (agent, span) = (case.name(case.decision_behind(first)), round_span(rounds.0, rounds.1));
+    let (agent, span) = (run.name(run.decision_behind(first)), round_span(rounds.0, rounds.1));
     let has = |pattern| group.iter().any(|series| series.pattern == pattern);
     let error = most_common(calls.iter().filter_map(|it| it.1.error.as_deref()));
     let hitting =
@@ -78,7 +78,7 @@ pub(super) fn lead(case: &Case<'_>, group: &[&Series]) -> Option<Lead> {
     } else if has(Pattern::SameEdit) {
         let file =
             main.edits().find_map(|edit| edit.path.as_deref()).map(|path| format!(" to {path}"));
-        let between = (first..=last).filter_map(|index| case.reading(index)?.error.as_deref());
+        let between = (first..=last).filter_map(|index| run.reading(index)?.error.as_deref());
         let error = most_common(between).map(|error| format!(" It kept hitting {}", quoted(error)));
         let message = format!(
             "{agent} made the same edit{} {times} times in {span}.{}",
@@ -87,8 +87,8 @@ pub(super) fn lead(case: &Case<'_>, group: &[&Series]) -> Option<Lead> {
         );
         (FindingKind::RepeatedCall, "same edit", message)
     } else {
-        let (call, _) = case.call(main_at)?;
-        let result = Some(Answer::of(call).text).filter(|text| !text.trim().is_empty());
+        let (call, _) = run.call(main_at)?;
+        let result = Some(ToolAnswer::of(call).text).filter(|text| !text.trim().is_empty());
         let result = result.map_or(".".into(), |text| format!(": {}", quoted(&text)));
         let message = format!(
             "{agent} called {} {times} times in {span}, and got the same result each time{result}",
@@ -96,8 +96,8 @@ pub(super) fn lead(case: &Case<'_>, group: &[&Series]) -> Option<Lead> {
         );
         (FindingKind::RepeatedCall, "", message)
     };
-    let severity = match case.loop_severity(rounds.1) {
-        Severity::Medium if calls.len() < COSTLY_CALLS && !case.never_left(rounds.1) => {
+    let severity = match run.loop_severity(rounds.1) {
+        Severity::Medium if calls.len() < COSTLY_CALLS && !run.lasts_to_end(rounds.1) => {
             Severity::Low
         }
         severity => severity,
@@ -109,19 +109,23 @@ pub(super) fn lead(case: &Case<'_>, group: &[&Series]) -> Option<Lead> {
         }
         _ => &["no_novelty=3", "no_novelty=2"],
     };
-    // Each call's first try may have been needed, but a series of new calls has only one.
+    // Waste starts after each call's first attempt. If most calls differ, it starts after the first
+    // call.
     let tried = if 2 * distinct.len() > calls.len() { first } else { distinct.last()?.0 };
-    let lead = Lead::new(case, kind, severity, first, calls.iter().map(|it| it.0), message);
-    let lead = Lead { agent: case.author(case.decision_behind(first)).map(str::to_owned), ..lead };
+    let finding = RawFinding::new(run, kind, severity, first, calls.iter().map(|it| it.0), message);
+    let finding =
+        RawFinding { agent: run.author(run.decision_behind(first)).map(str::to_owned), ..finding };
     Some(
-        lead.about(&format!("{} {subject}", main.program))
-            .wasting_from(case.analysis.round_of(tried) + 1)
+        finding
+            .about(&format!("{} {subject}", main.program))
+            .wasting_from(run.analysis.round_of(tried) + 1)
             .braked_by(brakes),
     )
 }
 
-/// The loop's calls, with their first lap: no series has that, as its calls were still new.
-fn members<'a>(case: &Case<'a>, group: &[&Series]) -> Option<Vec<(usize, &'a CallReading)>> {
+/// The loop's calls, including its first iteration, which no series has because its calls were
+/// still new.
+fn members<'a>(run: &RunView<'a>, group: &[&Series]) -> Option<Vec<(usize, &'a CallReading)>> {
     let mut indices: Vec<usize> =
         group.iter().flat_map(|series| series.calls.iter().copied()).collect();
     indices.sort_unstable();
@@ -130,20 +134,19 @@ fn members<'a>(case: &Case<'a>, group: &[&Series]) -> Option<Vec<(usize, &'a Cal
         None => (reading.exchange.call, reading.exchange.answer),
     };
     let known: HashSet<_> =
-        indices.iter().filter_map(|&index| case.reading(index)).map(identity).collect();
-    let own = |index: usize| case.reading(index).filter(|_| case.caller(index) == group[0].agent);
+        indices.iter().filter_map(|&index| run.reading(index)).map(identity).collect();
+    let own = |index: usize| run.reading(index).filter(|_| run.caller(index) == group[0].agent);
     let (mut first, last) = (*indices.first()?, *indices.last()?);
     let mut others = 0;
-    for index in (0..first).rev().take_while(|&index| case.deed(index) != Deed::PersonSpeaks) {
-        match (case.reading(index), own(index).is_some_and(|it| known.contains(&identity(it)))) {
-            (None, _)
-                if matches!(case.events[index].body, loopscope_trace::Body::StateWrite(_)) =>
-            {
+    for index in (0..first).rev().take_while(|&index| run.activity(index) != Activity::UserMessage)
+    {
+        match (run.reading(index), own(index).is_some_and(|it| known.contains(&identity(it)))) {
+            (None, _) if matches!(run.events[index].body, loopscope_trace::Body::StateWrite(_)) => {
                 break;
             }
             (None, _) => {}
             (_, true) => (first, others) = (index, 0),
-            (Some(other), _) if other.advances || others == 1 => break,
+            (Some(other), _) if other.is_new_change || others == 1 => break,
             _ => others += 1,
         }
     }
@@ -157,7 +160,7 @@ fn members<'a>(case: &Case<'a>, group: &[&Series]) -> Option<Vec<(usize, &'a Cal
     )
 }
 
-/// Of two that are as common, the later.
+/// The most common text. A tie goes to the later one.
 fn most_common<'a>(texts: impl Iterator<Item = &'a str>) -> Option<&'a str> {
     let mut counts = foldhash::HashMap::<&str, (usize, usize)>::default();
     for (at, text) in texts.enumerate() {
