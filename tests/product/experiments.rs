@@ -65,7 +65,7 @@ fn the_price_comes_first_and_nothing_starts_unasked() {
     assert_eq!(preview["arms"], json!(["control", "max_rounds=1"]));
     assert_eq!((&preview["trials"], cents(&preview["estimated_usd"])), (&json!(8), 240));
     for (more, cause) in [
-        ("--samples 1", "nobody is here to agree"),
+        ("--samples 1", "no terminal to confirm at"),
         ("--yes --arm max_round=1", "no brake `max_round`"),
         ("--yes --arm on_brake=shout", "in the arm `on_brake=shout`"),
         ("--yes --budget 0", "more than 0"),

@@ -35,7 +35,10 @@ impl Standing {
             // Nobody knows how a cancelled run would have ended.
             EndStatus::Cancelled if !is_checked(basis) => Self::Unknown,
             EndStatus::Unknown => Self::Unknown,
-            _ => Self::Failure,
+            EndStatus::Failed
+            | EndStatus::Blocked
+            | EndStatus::BudgetExceeded
+            | EndStatus::Cancelled => Self::Failure,
         }
     }
 

@@ -65,7 +65,9 @@ fn optional_rate<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<f6
 fn factors<'de, D: Deserializer<'de>>(table: D) -> Result<BTreeMap<ServiceTier, f64>, D::Error> {
     let factors = BTreeMap::<ServiceTier, f64>::deserialize(table)?;
     match factors.values().find(|factor| !factor.is_finite() || **factor < 0.0) {
-        Some(bad) => Err(serde::de::Error::custom(format!("a factor is from 0 up, not {bad}"))),
+        Some(bad) => {
+            Err(serde::de::Error::custom(format!("a tier's factor must be 0 or more, not {bad}")))
+        }
         None => Ok(factors),
     }
 }
@@ -132,7 +134,9 @@ impl Quote {
         match tier {
             _ if self.usd == 0.0 => self,
             ServiceTier::Flex | ServiceTier::Batch => self.estimated(),
-            _ => Self { basis: CostBasis::Partial, ..self },
+            ServiceTier::Fast | ServiceTier::Priority | ServiceTier::Other => {
+                Self { basis: CostBasis::Partial, ..self }
+            }
         }
     }
 }

@@ -50,7 +50,11 @@ impl RunStatus {
             Self::Blocked => EndStatus::Blocked,
             Self::BudgetExceeded => EndStatus::BudgetExceeded,
             Self::Cancelled => EndStatus::Cancelled,
-            _ => EndStatus::Unknown,
+            Self::Running
+            | Self::Waiting
+            | Self::Interrupted
+            | Self::Incomplete
+            | Self::Unknown => EndStatus::Unknown,
         };
         Standing::of(ended, basis)
     }

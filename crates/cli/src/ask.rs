@@ -24,8 +24,10 @@ impl Consent {
             return Ok(());
         }
         if !is_interactive() {
-            return Err(Error::usage("nothing was started, because nobody is here to agree")
-                .hint(format!("Add --yes to start {what}.")));
+            return Err(Error::usage(
+                "nothing was started, because there is no terminal to confirm at",
+            )
+            .hint(format!("Add --yes to start {what}.")));
         }
         output.note(format!("Start {what}? [y/N]"));
         match read_line().await.unwrap_or_default().trim().to_lowercase().as_str() {
@@ -63,7 +65,7 @@ pub fn how_to_answer(question: &Question, id: &str, can_type: bool) -> String {
             "Type /continue to go on with live models from here, or press Enter to stop:",
             "--continue or --stop",
         ),
-        _ => ("Type your answer, or /stop:", "TEXT, or with --stop"),
+        Topic::Person => ("Type your answer, or /stop:", "TEXT, or with --stop"),
     };
     if can_type {
         typed.into()

@@ -33,7 +33,7 @@ impl Destination {
             ));
         }
         if io::stdout().is_terminal() {
-            return Err(Error::usage("this is not for a terminal")
+            return Err(Error::usage("the output is a file, and is not printed to a terminal")
                 .hint("Name a file with --out, or pipe it."));
         }
         Ok(Self::Pipe(BufWriter::new(Box::new(io::stdout())), path.into()))

@@ -40,11 +40,12 @@ impl Diagnoser {
         let wants_findings = !checks.findings.is_empty() || checks.severity.is_some();
         if checks.brakes.is_empty() && !wants_findings {
             return Err(Error::usage("there is nothing to check")
-                .hint("Give a brake, a finding or a severity."));
+                .hint("Give --brake, --preset, --finding or --severity."));
         }
         // A job whose traces went missing must not pass.
         if ids.is_empty() {
-            return Err(Error::not_found("there are no runs to check"));
+            return Err(Error::not_found("there are no runs to check")
+                .hint("Import some, or loosen the filters."));
         }
         let (mut failures, mut lower_bounds) = (Vec::new(), 0);
         let Brakes { max_cost, max_tokens, max_round_tokens, .. } = checks.brakes;

@@ -25,7 +25,7 @@ pub(crate) fn check_variable_name(name: &str) -> Result<()> {
     if !name.is_empty() && name.bytes().all(fits) {
         return Ok(());
     }
-    Err(Error::usage("a key's variable is named in capitals, digits and `_`, like MY_API_KEY")
+    Err(Error::usage("a variable's name has only capitals, digits and `_`, as in MY_API_KEY")
         .hint("Give the name here, not the key."))
 }
 
@@ -38,7 +38,7 @@ fn salt(home: &Path) -> Result<[u8; 32]> {
     }
     let mut salt = [0; 32];
     getrandom::fill(&mut salt)
-        .map_err(|error| Error::failed(format!("no random bytes can be had: {error}")))?;
+        .map_err(|error| Error::failed(format!("the system gave no random bytes: {error}")))?;
     let keep = || -> io::Result<()> {
         let mut file = tempfile::NamedTempFile::new_in(home)?;
         file.write_all(&salt)?;
@@ -82,7 +82,7 @@ impl Keys {
         {
             Ok(key) => Some((name, key)),
             Err(error) => {
-                tracing::warn!("the keychain did not give {name}: {error}");
+                tracing::warn!("{name} cannot be read from the keychain: {error}");
                 None
             }
         };

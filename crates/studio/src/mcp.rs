@@ -251,7 +251,7 @@ impl Tools {
                 return Ok(json!({"at": changes.at, "folder": changes.folder, "files": files, "checks": checks}));
             };
             let file = changes.files.iter().find(|file| file.path == path);
-            let file = file.ok_or_else(|| Error::not_found(format!("the run did not edit `{path}`")))?;
+            let file = file.ok_or_else(|| Error::not_found(format!("the run did not edit `{path}`")).hint("Call this tool without a path to list the files."))?;
             let mut rest = file.diff.as_deref().unwrap_or_default().chars().skip(of.page.offset);
             let diff: String = rest.by_ref().take(CHARACTERS_PER_PAGE).collect();
             let next_offset = rest.next().map(|_| of.page.offset + CHARACTERS_PER_PAGE);

@@ -62,14 +62,15 @@ impl BrakeHistory {
             (_, calls @ 1..) => Some(format!("{calls} of its calls had no price. {NO_PRICE}")),
             _ => is_over(brakes.max_cost, likely_usd).then(|| {
                 let usd = likely_usd.unwrap_or_default();
-                format!("its counts are incomplete, and by its text it cost ${usd:.4}")
+                format!("its counts are incomplete, and estimated from its text it cost ${usd:.4}")
             }),
         };
         let no_tokens = || whole.tokens().is_none().then(|| "the run records no tokens".into());
         let tokens = brakes.max_tokens.filter(|_| !is_over(brakes.max_tokens, whole.tokens()));
         let tokens = tokens.and_then(|most| {
             let likely = likely_tokens.filter(|&likely| likely > most);
-            let text = |it| format!("its counts are incomplete, and by its text it used {it}");
+            let text =
+                |it| format!("its counts are incomplete, and estimated from its text it used {it}");
             likely.map(text).or_else(no_tokens)
         });
         let round_tokens = brakes.max_round_tokens.filter(|_| run_totals.summed.tokens().is_none());

@@ -108,7 +108,7 @@ impl Brakes {
                 match inputs.cost_basis {
                     CostBasis::Estimated => "an estimated ",
                     CostBasis::Partial => "at least ",
-                    _ => "",
+                    CostBasis::Recorded | CostBasis::Priced | CostBasis::Unknown => "",
                 },
                 inputs.cost_usd.unwrap_or_default(),
                 self.max_cost.unwrap_or_default()

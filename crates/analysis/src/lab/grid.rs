@@ -28,7 +28,7 @@ pub enum GridError {
     Brake(#[from] BrakeError),
     #[error("the grid has more than {MOST_CONFIGURATIONS} configurations; give fewer values")]
     TooLarge,
-    #[error("the grid sets no brake")]
+    #[error("the grid sets no brake; give one a value, such as max_rounds=10,20")]
     NoBrake,
 }
 

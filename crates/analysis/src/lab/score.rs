@@ -163,7 +163,7 @@ impl Score {
                     score.claimed_successes_lost += 1;
                 }
                 Standing::Unknown => score.unknown_stopped += 1,
-                _ => {}
+                Standing::Success | Standing::ClaimedSuccess | Standing::Failure => {}
             }
             saved = known_sum([saved, share_of.saved(case, &result)]);
             score.saved_usd = known_sum([score.saved_usd, result.saved_usd]);

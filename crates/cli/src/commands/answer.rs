@@ -29,8 +29,10 @@ impl Args {
     pub async fn run(self, studio: &Studio, output: &Output) -> Result<()> {
         let id = studio.resolver().resolve(&self.run).await?;
         let question = studio.executions().live(&id).await?.question;
-        let question = question
-            .ok_or_else(|| Error::failed(format!("the run `{id}` is not waiting for an answer")))?;
+        let question = question.ok_or_else(|| {
+            Error::failed(format!("the run `{id}` is not waiting for an answer"))
+                .hint("`loopscope runs --status waiting` lists those that are.")
+        })?;
         let answers = [
             self.text.map(|text| Answer::Text { text }),
             self.error.map(|text| Answer::Error { text }),

@@ -71,10 +71,11 @@ impl Args {
         let extension = match format {
             ExportFormat::Parquet => Some("parquet"),
             ExportFormat::Csv => Some("csv"),
-            _ if self.table.is_some() => {
-                return Err(Error::usage("--table is for Parquet and CSV"));
+            ExportFormat::Native | ExportFormat::Otlp if self.table.is_some() => {
+                return Err(Error::usage("--table is for Parquet and CSV")
+                    .hint("Add --format parquet or --format csv."));
             }
-            _ => None,
+            ExportFormat::Native | ExportFormat::Otlp => None,
         };
         let is_new = !self.out.exists() && self.out != Path::new("-");
         let is_folder = self.out.is_dir() || (is_new && self.out.extension().is_none());

@@ -102,7 +102,7 @@ impl ConfigFile {
     ) -> Result<()> {
         if name.trim().is_empty() || (section == Section::Providers && name.contains('/')) {
             return Err(Error::usage(
-                "a name may not be empty, and a provider's may not hold a `/`",
+                "the name must not be empty, and a provider's name must not contain `/`",
             ));
         }
         let change = json!({section.key(): {name: entry}});
@@ -113,9 +113,10 @@ impl ConfigFile {
             let mut blank = Table::new();
             blank.set_implicit(true);
             let entries = document.entry(section.key()).or_insert(blank.into());
-            let entries = entries
-                .as_table_like_mut()
-                .ok_or_else(|| Error::failed("a section is no table"))?;
+            let entries = entries.as_table_like_mut().ok_or_else(|| {
+                Error::failed(format!("`{}` in config.toml is not a table", section.key()))
+                    .hint("Correct or remove that entry.")
+            })?;
             let is_same = |it: &&str| it.eq_ignore_ascii_case(name);
             let old_name = entries.iter().map(|(it, _)| it).find(is_same).map(str::to_owned);
             let built_in = Providers::new(|_| None, &BTreeMap::new()).list();

@@ -81,7 +81,7 @@ impl Outcomes {
                 (Some(&[id]), Some(outcome)) if *labels.entry(id).or_insert(outcome) == outcome => {
                     continue;
                 }
-                (Some([_]), _) => "an earlier entry gives it another outcome, which stands".into(),
+                (Some([_]), _) => "an earlier entry gives it another outcome, which is kept".into(),
                 (Some(ids), _) => format!("{} runs have this name; give an id", ids.len()),
                 (None, _) => "no run has this id or name".into(),
             };

@@ -65,12 +65,14 @@ impl Presets {
             )));
         }
         if brakes.is_empty() {
-            return Err(Error::usage("a preset needs a brake"));
+            return Err(Error::usage("a preset needs a brake")
+                .hint("Set at least one, such as max_rounds=20."));
         }
         let mut store = self.store.write().await?;
         let mut saved = saved(&mut store).await?;
         if !saved.contains_key(&name) && built_in_presets().iter().any(|it| it.name == name) {
-            return Err(Error::usage(format!("`{name}` is built in")).hint("Choose another name."));
+            return Err(Error::usage(format!("the preset `{name}` is built in"))
+                .hint("Choose another name."));
         }
         if !replace && saved.contains_key(&name) {
             return Err(Error::usage(format!("there is already a preset `{name}`"))
@@ -85,7 +87,8 @@ impl Presets {
         let mut store = self.store.write().await?;
         let mut saved = saved(&mut store).await?;
         if saved.remove(name).is_none() {
-            return Err(Error::not_found(format!("you have saved no preset `{name}`")));
+            return Err(Error::not_found(format!("there is no saved preset `{name}`"))
+                .hint("`loopscope presets` lists them. Built-in ones cannot be deleted."));
         }
         store.set_value(PRESETS, &saved).await?;
         Ok(store.commit().await?)

@@ -75,7 +75,7 @@ impl Lab {
             return Err(Error::usage(format!(
                 "at most {MOST_CONFIGS} configurations fit side by side"
             ))
-            .hint("A sweep takes more."));
+            .hint("Use a sweep to compare more."));
         }
         let runs = self.lab_runs(&request.choice).await?;
         Ok(tokio::task::spawn_blocking(move || SideBySide::of(&runs, &request)).await?)

@@ -74,7 +74,9 @@ pub(super) fn caveats(runs: &[LabRun], population: &Population) -> Vec<String> {
     let unpriced = count(|run| run.case.history.totals().cost_usd.is_none());
     let priced_apart = match population.share_of {
         ShareOf::Cost => "no known cost, and no part in the savings",
-        _ => "no known cost. Give a price or assume a model to see savings in dollars",
+        ShareOf::Tokens | ShareOf::Rounds => {
+            "no known cost. Give a price or assume a model to see savings in dollars"
+        }
     };
     let counted = [
         (

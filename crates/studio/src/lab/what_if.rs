@@ -46,7 +46,7 @@ impl Lab {
         let brakes = &chosen.brakes;
         if brakes.is_empty() {
             return Err(Error::usage("a what-if needs a brake")
-                .hint("Such as --brake max_rounds=20, or --preset openhands."));
+                .hint("Give one, such as --brake max_rounds=20 or --preset openhands."));
         }
         let lab = self.reading_with(chosen.reading(self.reader.overrides.clone())?);
         let runs = lab.lab_runs(&request.runs).await?;

@@ -127,7 +127,7 @@ async fn change_source_settings(
 ) -> Result<()> {
     let source = run.source.as_ref().ok_or_else(|| {
         Error::usage(format!("the run `{}` has no source", run.id))
-            .hint("Set it for the run alone.")
+            .hint("Change the setting for this run only.")
     })?;
     let mut sources = source_settings(store).await?;
     let settings = change(sources.remove(source).unwrap_or_default());

@@ -92,7 +92,9 @@ impl Series {
             Pattern::EmptySearch => {
                 self.idle + 1 >= REWORDED_SEARCHES || self.calls.len() >= EMPTY_SEARCHES
             }
-            _ => self.calls.len() >= TIMES,
+            Pattern::FailingCall | Pattern::SameResult | Pattern::SameError => {
+                self.calls.len() >= TIMES
+            }
         }
     }
 }
