@@ -12,7 +12,7 @@ pub use export::{USER_DATA, write_native, write_otlp};
 pub use html::Report;
 use loopscope_analysis::{Analysis, FindingKind, RunStatus, Standing, Totals};
 use loopscope_trace::{Event, OutcomeBasis, RunHeader, Timestamp};
-pub use tables::{ReviewRow, Table, TableFormat, Tables, write_reviews};
+pub use tables::{ReviewRow, Table, TableFormat, write_reviews};
 
 /// What a list of runs shows of one.
 #[derive(Clone, Debug)]

@@ -12,50 +12,38 @@ use polars_io::parquet::write::ParquetWriter;
 use crate::{Result, Run, RunFacts};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Table {
-    Runs,
-    Rounds,
-    Events,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum TableFormat {
     Parquet,
     Csv,
 }
 
-/// One table in the making.
-pub struct Tables {
-    table: Table,
-    frame: DataFrame,
-}
+/// Rows to be written as Parquet or CSV. A table of no runs still has its columns.
+pub struct Table(DataFrame);
 
-impl Tables {
-    pub fn new(table: Table) -> Result<Self> {
-        let frame = match table {
-            Table::Runs => runs(&[]),
-            Table::Rounds => rounds(&[]),
-            Table::Events => events(&[]),
-        };
-        Ok(Self { table, frame: frame? })
+impl Table {
+    pub fn of_runs(of: &[Run<'_>]) -> Result<Self> {
+        Ok(Self(runs(&Vec::from_iter(of.iter().map(|run| run.facts)))?))
     }
 
-    pub fn add(&mut self, run: Run<'_>) -> Result<()> {
-        let rows = match self.table {
-            Table::Runs => runs(&[run.facts]),
-            Table::Rounds => {
-                rounds(&run.analysis.rounds().iter().map(|it| (run, it)).collect::<Vec<_>>())
-            }
-            Table::Events => events(
-                &run.events.iter().enumerate().map(|(at, it)| (run, at, it)).collect::<Vec<_>>(),
-            ),
-        };
-        self.frame.vstack_mut_owned(rows?)?;
+    pub fn of_rounds(of: &[Run<'_>]) -> Result<Self> {
+        let rows = of.iter().flat_map(|&run| run.analysis.rounds().iter().map(move |it| (run, it)));
+        Ok(Self(rounds(&Vec::from_iter(rows))?))
+    }
+
+    pub fn of_events(of: &[Run<'_>]) -> Result<Self> {
+        let rows =
+            of.iter().flat_map(|&run| (0..).zip(run.events).map(move |(at, it)| (run, at, it)));
+        Ok(Self(events(&Vec::from_iter(rows))?))
+    }
+
+    /// Adds the rows of a table with the same columns.
+    pub fn append(&mut self, other: Self) -> Result<()> {
+        self.0.vstack_mut_owned(other.0)?;
         Ok(())
     }
 
     pub fn write(self, format: TableFormat, out: impl Write) -> Result<()> {
-        write(&self.frame, format, out)
+        write(&self.0, format, out)
     }
 }
 

@@ -3,14 +3,16 @@
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, OnceLock, mpsc};
 
-use loopscope_analysis::{AnalysedRun, Analysis, Findings, PriceBook, Settings};
+use loopscope_analysis::{AnalysedRun, Analysis, Findings, PriceBook, Settings, Standing};
 use loopscope_provenance::{ClaimList, Provenance, RunIndex};
 use loopscope_store::Store;
 use loopscope_store::{RunInfo, StoredRun, Transaction};
-use loopscope_trace::{ContentHash, Event, Redaction, RunHeader};
+use loopscope_trace::{ContentHash, Event, OutcomeBasis, Redaction, RunHeader};
 use tokio::task::spawn_blocking;
 
-use super::{Annotations, Execution, find};
+use super::status::status_of;
+use super::user_data::settings_of;
+use super::{Annotations, Execution, Status, find};
 use crate::Result;
 use crate::config::ConfigFile;
 use crate::sync::locked;
@@ -72,6 +74,19 @@ impl LoadedRun {
         let (events, analysis) = (self.events(), &self.analysis);
         let index = self.index.get_or_init(|| RunIndex::new(self.header(), events, analysis));
         Provenance::new(index, events, analysis)
+    }
+
+    /// Whether the run succeeded, by the user's label if it has one.
+    pub fn standing(&self) -> Standing {
+        let (status, basis) = self.stored_status();
+        status.standing(basis)
+    }
+
+    /// The status according to the store. Only the run's lock shows whether a `Running` run still
+    /// has a process.
+    pub fn stored_status(&self) -> (Status, OutcomeBasis) {
+        let outcome = self.analysis.outcome();
+        status_of(self.info(), &self.annotations, outcome.as_ref(), self.execution.as_ref())
     }
 
     /// Who an event belongs to: an agent, the user, or nobody.
@@ -219,7 +234,7 @@ impl RunReader {
         let config = self.config.read()?;
         let mut store = self.store.read().await?;
         let info = find(&mut store, id).await?;
-        let settings = self.settings_of(&mut store, &info).await?;
+        let settings = settings_of(&mut store, &info, &self.overrides).await?;
         let annotations = store.run_value(&info, Annotations::NAME).await?.unwrap_or_default();
         let execution = store.run_value(&info, Execution::NAME).await?;
         let summary = self.stored_summary(&mut store, &info).await?;

@@ -6,6 +6,7 @@ use loopscope_analysis::Outline;
 use loopscope_store::EventCursor;
 
 use super::summary::name_of;
+use super::user_data::settings_of;
 use super::{Annotations, Execution, Summary, find};
 use crate::Result;
 use crate::runs::RunReader;
@@ -24,7 +25,7 @@ impl RunReader {
     pub(super) async fn outline(&self, id: &str) -> Result<(i64, Summary)> {
         let mut store = self.store.read().await?;
         let info = find(&mut store, id).await?;
-        let settings = self.settings_of(&mut store, &info).await?;
+        let settings = settings_of(&mut store, &info, &self.overrides).await?;
         let annotations: Annotations =
             store.run_value(&info, Annotations::NAME).await?.unwrap_or_default();
         let execution = store.run_value(&info, Execution::NAME).await?;

@@ -1,21 +1,14 @@
 //! Where a run stands: how it ended, or whether someone is still executing it.
 
 pub use loopscope_analysis::RunStatus as Status;
-use loopscope_analysis::{CostBasis, Standing, Totals};
+use loopscope_analysis::{CostBasis, Totals};
 use loopscope_report::USER_DATA;
 use loopscope_store::RunInfo;
 use loopscope_trace::OutcomeBasis;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Annotations, LoadedRun, Summary};
-
-impl Summary {
-    /// Whether the run succeeded, by the user's label if it has one.
-    pub(crate) fn standing(&self) -> Standing {
-        self.status.standing(self.outcome_basis)
-    }
-}
+use super::Annotations;
 
 /// The stored value that marks a run as executed by Loopscope, and not imported.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -31,21 +24,6 @@ impl Execution {
     /// The name of the lock that a run's owner holds.
     pub fn lock_name(run: &str) -> String {
         format!("run:{run}")
-    }
-}
-
-impl LoadedRun {
-    /// Whether the run succeeded, by the user's label if it has one.
-    pub fn standing(&self) -> Standing {
-        let (status, basis) = self.stored_status();
-        status.standing(basis)
-    }
-
-    /// The status according to the store. Only the run's lock shows whether a `Running` run still
-    /// has a process.
-    pub fn stored_status(&self) -> (Status, OutcomeBasis) {
-        let outcome = self.analysis.outcome();
-        status_of(self.info(), &self.annotations, outcome.as_ref(), self.execution.as_ref())
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, Mutex};
 
 use futures_util::{StreamExt, TryStreamExt, stream};
-use loopscope_analysis::{FindingKind, Findings, RoundMetrics, Settings, Totals};
+use loopscope_analysis::{FindingKind, Findings, RoundMetrics, Settings, Standing, Totals};
 use loopscope_store::Store;
 use loopscope_store::{CachedSummary, RunInfo, Transaction};
 use loopscope_trace::{OutcomeBasis, RunHeader, Timestamp, first_chars, json};
@@ -67,6 +67,11 @@ pub struct Parent {
 }
 
 impl Summary {
+    /// Whether the run succeeded, by the user's label if it has one.
+    pub(crate) fn standing(&self) -> Standing {
+        self.status.standing(self.outcome_basis)
+    }
+
     fn of(run: &LoadedRun) -> Self {
         Self { findings: Some(run.with_findings(Findings::kinds)), ..Self::without_findings(run) }
     }

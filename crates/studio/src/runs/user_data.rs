@@ -10,7 +10,6 @@ use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
 use super::find;
-use crate::runs::RunReader;
 use crate::{Error, Result};
 
 pub(crate) const RUN_SETTINGS: &str = "settings";
@@ -103,17 +102,16 @@ impl RunEditor {
     }
 }
 
-impl RunReader {
-    pub(crate) async fn settings_of(
-        &self,
-        store: &mut Transaction,
-        run: &RunInfo,
-    ) -> Result<Settings> {
-        let own = store.run_value(run, RUN_SETTINGS).await?.unwrap_or_default();
-        let mut sources = source_settings(store).await?;
-        let shared = run.source.as_ref().and_then(|source| sources.remove(source));
-        Ok(self.overrides.clone().or(own).or(shared.unwrap_or_default()))
-    }
+/// A run's settings: `overrides`, then its own, then those of its source.
+pub(super) async fn settings_of(
+    store: &mut Transaction,
+    run: &RunInfo,
+    overrides: &Settings,
+) -> Result<Settings> {
+    let own = store.run_value(run, RUN_SETTINGS).await?.unwrap_or_default();
+    let mut sources = source_settings(store).await?;
+    let shared = run.source.as_ref().and_then(|source| sources.remove(source));
+    Ok(overrides.clone().or(own).or(shared.unwrap_or_default()))
 }
 
 async fn source_settings(store: &mut Transaction) -> Result<BTreeMap<String, Settings>> {

@@ -3,9 +3,7 @@
 use std::collections::HashSet;
 use std::io::Write;
 
-use loopscope_report::{
-    ReviewRow, Table, TableFormat, Tables, write_native, write_otlp, write_reviews,
-};
+use loopscope_report::{ReviewRow, Table, TableFormat, write_native, write_otlp, write_reviews};
 use serde::Deserialize;
 use ts_rs::TS;
 
@@ -74,14 +72,15 @@ impl Sharing {
             ExportFormat::Csv => Some(TableFormat::Csv),
             ExportFormat::Native | ExportFormat::Otlp => None,
         };
-        let mut table = Tables::new(match (request.table, table_format) {
+        let table_of = match (request.table, table_format) {
             (ExportTable::Reviews, Some(format)) => {
                 return redacted.export_reviews(&summaries, format, out).await;
             }
-            (ExportTable::Rounds, _) => Table::Rounds,
-            (ExportTable::Events, _) => Table::Events,
-            _ => Table::Runs,
-        })?;
+            (ExportTable::Rounds, _) => Table::of_rounds,
+            (ExportTable::Events, _) => Table::of_events,
+            (ExportTable::Runs, _) | (ExportTable::Reviews, None) => Table::of_runs,
+        };
+        let mut table = table_of(&[])?;
         for summary in summaries {
             let id = summary.id.clone();
             let shared = redacted.shared(summary).await?;
@@ -98,7 +97,9 @@ impl Sharing {
                     write_native(shared.run(), user_data, out)?;
                 }
                 ExportFormat::Otlp => write_otlp(shared.run(), out)?,
-                ExportFormat::Parquet | ExportFormat::Csv => table.add(shared.run())?,
+                ExportFormat::Parquet | ExportFormat::Csv => {
+                    table.append(table_of(&[shared.run()])?)?
+                }
             }
         }
         if let Some(format) = table_format {
