@@ -158,6 +158,11 @@ fn each_agents_tools() {
         ("mcp__shop__get_order", json!({"id": 1}), "read"),
         ("refundPayment", json!({"id": 1}), "act refundPayment"),
         ("transfer_to_human", json!({}), "HandOver"),
+        ("final_result_Refund", json!({"amount": 5}), "Finish"),
+        ("set_model_response", json!({"answer": 5}), "Finish"),
+        ("exit_loop", json!({}), "Finish"),
+        ("get_user_choice", json!({"options": ["a"]}), "HandOver"),
+        ("visit_webpage", json!({"url": "https://example.com"}), "read"),
         ("robot", json!({"command": "rm a.py"}), "Unknown"),
     ] {
         assert_eq!(read([tool(name, args, "Fine.")]), effects, "{name}");

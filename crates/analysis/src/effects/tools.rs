@@ -66,6 +66,10 @@ const NAMES: &[(&str, ToolKind)] = &[
         ToolKind::Finish,
     ),
     ("askuserquestion askuser requestuserinput askfollowupquestion", ToolKind::HandOver),
+    // The built-in tools of Google ADK and smolagents.
+    ("loadmemory loadartifacts loadwebpage loadmcpresource visitwebpage", ToolKind::Read),
+    ("exitloop setmodelresponse", ToolKind::Finish),
+    ("userinput getuserchoice adkrequestinput", ToolKind::HandOver),
     // A subagent's own calls say what it did, and a message to a teammate does nothing outside.
     ("task agent spawnagent closeagent invokeagent delegate sendinput", ToolKind::Unknown),
 ];
@@ -122,6 +126,8 @@ impl ToolKind {
         });
         match by_verb.map(|it| it.1) {
             _ if hands_over(tool) || is_handoff => Self::HandOver,
+            // Pydantic AI's output tool, which is followed by the output's type if there are several.
+            _ if whole.starts_with("finalresult") => Self::Finish,
             None if has("finish terminate") => Self::Finish,
             None if has("test tests pytest") => Self::Tests,
             None if has("checks verify validate lint typecheck compile") => Self::Check,
