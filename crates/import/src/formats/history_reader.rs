@@ -21,8 +21,7 @@ pub(super) trait History: Send + 'static {
     /// The keys under which a record may hold a whole list.
     const LISTS: &[&str];
 
-    /// Whether `value` is an entry that only this framework writes. Such entries have a time or an
-    /// id, so one that comes again is a copy.
+    /// Whether `value` is an entry that only this framework writes.
     fn is_own(value: &Value) -> bool;
 
     /// Whether `value` is one of the other entries, which are too plain to show the format.
@@ -54,6 +53,15 @@ pub(super) fn reader<H: History>(path: &Path) -> Box<dyn Reader> {
 fn list_in<H: History>(record: &Value) -> Option<&Vec<Value>> {
     let mut lists = H::LISTS.iter().filter_map(|key| record[key].as_array());
     lists.find(|list| list.iter().any(H::is_own))
+}
+
+/// Whether the entry has a time, so that one which comes again is a copy and no repeated act.
+fn is_timed(entry: &Value) -> bool {
+    let times = [
+        field(entry, &["timestamp", "time", "timing", "start_time"]),
+        &entry["parts"][0]["timestamp"],
+    ];
+    times.iter().any(|time| !time.is_null())
 }
 
 struct HistoryReader<H> {
@@ -105,14 +113,13 @@ impl<H: History> HistoryReader<H> {
         holder: &Value,
         drafts: &mut Drafts,
     ) -> Result<(), String> {
-        let is_own = H::is_own(value);
-        if !is_own && !H::is_plain(value) {
+        if !H::is_own(value) && !H::is_plain(value) {
             return Err(format!("not {}", H::ENTRY));
         }
         let entry: H::Entry = parse(value, H::ENTRY)?;
         let was_open = std::mem::replace(&mut self.is_open, true);
         // A history that is saved after each turn restates what came before.
-        if is_own && self.run.as_mut().is_some_and(|run| run.repeats.is_repeat(value)) {
+        if is_timed(value) && self.run.as_mut().is_some_and(|run| run.repeats.is_repeat(value)) {
             return Ok(());
         }
         self.run.take_if(|run| !was_open && !run.history.is_continued_by(&entry));

@@ -40,11 +40,13 @@ fn is_trace(item: &Value) -> bool {
     item["object"] == "trace" && item["workflow_name"].is_string()
 }
 
-/// The SDK uploads a batch under `data`, and processors often put a trace's spans inside it.
+/// The SDK uploads a batch under `data`. Processors often put a trace's spans inside it, or wrap
+/// each export with the name of their callback.
 fn items(record: &Value) -> Vec<&Value> {
     let held = ["data", "traces", "spans"].iter().filter_map(|key| record[key].as_array());
     let mut all: Vec<_> = held.flatten().flat_map(items).collect();
-    all.extend(record.get("trace").filter(|trace| is_trace(trace)));
+    let wrapped = ["trace", "span", "item", "data"].map(|key| &record[key]);
+    all.extend(wrapped.into_iter().filter(|item| is_trace(item) || is_span(item)));
     if all.is_empty() || is_trace(record) {
         all.push(record);
     }

@@ -84,12 +84,11 @@ impl History for Messages {
         &["messages", "all_messages", "new_messages", "message_history", "history"];
 
     fn is_own(value: &Value) -> bool {
-        let parts = value["parts"].as_array();
-        matches!(text(&value["kind"]), "request" | "response")
-            && parts.is_some_and(|parts| match parts.first() {
-                Some(part) => part["part_kind"].is_string(),
-                None => value.get("model_name").or(value.get("instructions")).is_some(),
-            })
+        Self::is_plain(value) && value["parts"][0]["part_kind"].is_string()
+    }
+
+    fn is_plain(value: &Value) -> bool {
+        matches!(text(&value["kind"]), "request" | "response") && value["parts"].is_array()
     }
 
     fn begin(draft: &mut Draft, _: &Value) -> Self {

@@ -339,3 +339,24 @@ fn openai_agents_reads_whole_replies_in_a_span() {
     );
     assert_eq!(json!(run.events()[1])["model"], "large");
 }
+
+#[test]
+fn pydantic_ai_keeps_blank_and_repeated_replies_that_have_no_time() {
+    let again =
+        json!({"kind": "request", "parts": [{"part_kind": "retry-prompt", "content": "Again."}]});
+    let blank = json!({"kind": "response", "parts": []});
+    let run = run("pydantic-ai", &json!([again, blank, again, blank]).to_string());
+    assert_eq!((run.len(), &counts(&[run])["model_calls"]), (4, &json!(2)));
+}
+
+#[test]
+fn openai_agents_reads_a_log_of_each_start_and_end() {
+    let wrapped = records("openai-agents.jsonl").into_iter().flat_map(|end| {
+        let mut start = end.clone();
+        start["ended_at"] = Value::Null;
+        [json!({"event": "start", "span": start}), json!({"event": "end", "span": end})]
+    });
+    let imported = read(Value::from_iter(wrapped).to_string());
+    assert_eq!(imported.problems, []);
+    assert_eq!(imported.runs[0].events(), read(sample("openai-agents.jsonl")).runs[0].events());
+}
