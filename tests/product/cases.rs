@@ -21,6 +21,7 @@ claude-code-degenerate-reply
 claude-code-description-varies
 claude-code-lone-revert
 codex-code-mode
+codex-thread-in-two-files
 expectation-rewritten
 claude-code-false-passed-grounded
 fabricated-action

@@ -68,13 +68,20 @@ fn in_sequence(mut log_files: Vec<PartEvents>) -> Vec<Event> {
     }
     for piece in log_files.iter_mut().filter(|piece| !is_main(piece)) {
         let (source, mut position) = (piece.part.source, 0);
+        let mut renamed: HashMap<String, String> = HashMap::new();
         piece.events.retain_mut(|event| {
+            for id in &mut event.sources {
+                renamed.get(id).into_iter().for_each(|new| id.clone_from(new));
+            }
             let is_numbered = event.id == format!("e{position}");
             position += 1;
             match taken.get(&event.id) {
                 Some(same) if !is_numbered && is_repeat(same, event) => return false,
                 None if !is_numbered => {}
-                _ => event.id = format!("{}@{source}", event.id),
+                _ => {
+                    let new = format!("{}@{source}", event.id);
+                    renamed.insert(std::mem::replace(&mut event.id, new.clone()), new);
+                }
             }
             taken.insert(event.id.clone(), event.clone());
             true

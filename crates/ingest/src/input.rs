@@ -5,7 +5,10 @@ use std::io::{self, Cursor, Seek};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use loopscope_import::{Format, Item, OpenError, Position, Problem, Record, Source};
+use loopscope_import::{
+    Format, Item, OpenError, Position, Problem, Record, Source, files_of_event_folder,
+    is_event_folder,
+};
 use loopscope_trace::{ContentHash, Timestamp};
 use serde::{Deserialize, Serialize};
 
@@ -61,14 +64,17 @@ pub struct FileStamp {
 impl FileStamp {
     /// A database's changes go to its write-ahead log first, so that counts as part of it.
     pub(crate) fn of(path: &Path) -> Option<Self> {
-        let mut log = path.as_os_str().to_owned();
-        log.push("-wal");
-        let files = [Some(path.metadata().ok()?), std::fs::metadata(log).ok()];
-        let files = files.iter().flatten().enumerate();
-        let files = files.filter(|(index, it)| *index == 0 || it.len() > 0).map(|(_, it)| it);
+        let own = path.metadata().ok()?;
+        let files: Vec<_> = if own.is_dir() {
+            files_of_event_folder(path).iter().filter_map(|file| file.metadata().ok()).collect()
+        } else {
+            let mut log = path.as_os_str().to_owned();
+            log.push("-wal");
+            [own].into_iter().chain(std::fs::metadata(log).ok().filter(|it| it.len() > 0)).collect()
+        };
         Some(Self {
-            size: files.clone().map(|it| it.len()).sum(),
-            modified: files.filter_map(|it| it.modified().ok()).max().map(Timestamp::from),
+            size: files.iter().map(|it| it.len()).sum(),
+            modified: files.iter().filter_map(|it| it.modified().ok()).max().map(Timestamp::from),
         })
     }
 }
@@ -102,7 +108,7 @@ impl Input {
         let (path, scratch) = (path.to_owned(), scratch.to_owned());
         let open = move || -> io::Result<Self> {
             let is_stdin = path == Path::new("-");
-            if !is_stdin && path.metadata()?.is_file() {
+            if !is_stdin && (path.metadata()?.is_file() || is_event_folder(&path)) {
                 return Ok(Self::of_file(path.canonicalize()?));
             }
             let _span = tracing::debug_span!("copy_stream", path = ?path).entered();

@@ -136,7 +136,8 @@ impl Incoming<'_> {
     }
 
     fn has_header(&self) -> bool {
-        self.draft.has_run_line || self.draft.header != RunHeader::default()
+        !self.draft.continues_file
+            && (self.draft.has_run_line || self.draft.header != RunHeader::default())
     }
 
     fn part(&self, run: &str, id: &str, role: Role) -> Part {
@@ -200,11 +201,19 @@ impl Incoming<'_> {
             return Ok(Some(copy));
         }
         let has_header = same_id.iter().any(|other| other.detail.has_header);
-        let is_log = !same_id.is_empty() && self.is_native() && info.format == self.content.format;
-        if !(is_log && may_change && self.is_rotation_of(&stored, has_header)) {
+        let is_log = !same_id.is_empty() && info.format == self.content.format;
+        // An agent's log says so itself when it goes on from another file, which may come second.
+        let is_continuation = match self.is_native() {
+            true => self.is_rotation_of(&stored, has_header),
+            false => {
+                let awaits_beginning = !has_header && self.draft.declared_id.is_some();
+                id == info.id && (self.draft.continues_file || awaits_beginning)
+            }
+        };
+        if !(is_log && may_change && is_continuation) {
             return Ok(None);
         }
-        let problem = (!has_header && !self.has_header()).then(|| Problem {
+        let problem = (self.is_native() && !has_header && !self.has_header()).then(|| Problem {
             line: None,
             message: format!(
                 "its rounds follow on those of `{id}` from {}, so the two are one run; a `run` \

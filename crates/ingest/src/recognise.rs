@@ -8,6 +8,7 @@ use loopscope_store::SourceContent;
 use loopscope_trace::ContentHash;
 
 use crate::input::Input;
+use crate::walk::is_source;
 
 /// The stored source that `input` repeats or extends, among `known`, which is longest first.
 ///
@@ -23,7 +24,7 @@ pub(crate) fn recognise(input: &Input, known: Vec<SourceContent>) -> Option<Sour
         };
         input.path().is_some()
             && old_path.is_absolute()
-            && !(old_path.is_file() && holds_it(old_path))
+            && !(is_source(&old_path) && holds_it(old_path))
     };
     let mut known: Vec<_> =
         known.into_iter().filter(|content| hashes.matching.contains(&content.hash)).collect();

@@ -1,8 +1,9 @@
 //! Finding the files under a path.
 
+use std::collections::HashMap;
 use std::path::{MAIN_SEPARATOR, Path, PathBuf};
 
-use loopscope_import::{Problem, snapshot_round};
+use loopscope_import::{Problem, event_folder_of, is_event_folder, snapshot_round};
 use walkdir::WalkDir;
 
 use crate::{FileStamp, ImportProblem};
@@ -19,6 +20,8 @@ pub(crate) struct Listing {
     pub files: Vec<(PathBuf, FileStamp)>,
     pub snapshot_folders: Vec<PathBuf>,
     pub problems: Vec<ImportProblem>,
+    /// For each folder that could hold one run's events, whether it does. It is then among `files`.
+    event_folders: HashMap<PathBuf, bool>,
 }
 
 /// Links inside a folder are not followed, so nothing outside the folder is read.
@@ -61,6 +64,9 @@ pub(crate) fn subagent_folder(file: &Path) -> Option<PathBuf> {
 
 impl Listing {
     pub fn add(&mut self, path: PathBuf) {
+        if event_folder_of(&path).is_some_and(|folder| self.add_event_folder(folder)) {
+            return;
+        }
         match path.parent().filter(|_| snapshot_round(&path).is_some()) {
             Some(folder) if self.snapshot_folders.iter().any(|known| known == folder) => {}
             Some(folder) => self.snapshot_folders.push(folder.to_owned()),
@@ -71,9 +77,25 @@ impl Listing {
         }
     }
 
+    /// Lists the folder once, as if it were a file. Returns whether it is a folder of events.
+    fn add_event_folder(&mut self, folder: PathBuf) -> bool {
+        *self.event_folders.entry(folder).or_insert_with_key(|folder| {
+            let holds_events = is_event_folder(folder);
+            if holds_events {
+                self.files.push((folder.clone(), FileStamp::of(folder).unwrap_or_default()));
+            }
+            holds_events
+        })
+    }
+
     fn report(&mut self, path: &Path, message: String) {
         self.problems.push(ImportProblem::new(path, Problem { line: None, message }));
     }
+}
+
+/// Whether `path` is a plain file, or a folder that is read as one.
+pub(crate) fn is_source(path: &Path) -> bool {
+    path.is_file() || is_event_folder(path)
 }
 
 fn leads_outside(link: &Path, folder: &Path) -> bool {

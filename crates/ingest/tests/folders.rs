@@ -107,3 +107,63 @@ async fn no_link_leads_out_of_a_folder() {
         assert_eq!(fixture.events(run).await.len(), 1);
     }
 }
+
+/// A Codex rollout file of the thread `t` in which the user says `word`, and a tool is called.
+fn rollout(minute: u32, word: &str, is_first: bool) -> String {
+    let base = (!is_first).then(|| json!({"thread_id": "t"}));
+    let lines = [
+        ("session_meta", json!({"id": "t", "history_base": base})),
+        ("turn_context", json!({"model": "m"})),
+        ("response_item", json!({"type": "message", "role": "user", "content": word})),
+        ("response_item", json!({"type": "function_call", "name": "ls", "call_id": word})),
+    ];
+    let time = format!("2026-01-01T10:{minute:02}:00Z");
+    let line = |(kind, payload)| json!({"timestamp": time, "type": kind, "payload": payload});
+    lines.map(|it| format!("{}\n", line(it))).concat()
+}
+
+#[tokio::test]
+async fn a_codex_thread_in_several_files_is_one_run_in_any_order() {
+    let files = [rollout(1, "one", true), rollout(2, "two", false), rollout(3, "three", false)];
+    for order in [[0, 1, 2], [2, 1, 0], [1, 0, 2]] {
+        let fixture = Fixture::new().await;
+        for number in order {
+            assert_eq!(fixture.put(&format!("{number}.jsonl"), &files[number]).await, "t");
+        }
+        let more = json!({"type": "message", "role": "user", "content": "four"});
+        let more =
+            json!({"timestamp": "2026-01-01T10:04:00Z", "type": "response_item", "payload": more});
+        fixture.append("2.jsonl", format!("{more}\n"));
+        let report = fixture.import("").await;
+        assert_eq!((fixture.runs().await, report.problems.len()), (vec!["t".to_owned()], 0));
+        assert_eq!(fixture.texts("t").await, ["one", "two", "three", "four"], "{order:?}");
+        let events = fixture.events("t").await;
+        for turn in events.chunks_exact(3) {
+            assert_eq!(turn[2].sources, [turn[1].id.clone()], "a tool rests on its own call");
+        }
+        let run = fixture.store.read().await.unwrap().run("t").await.unwrap().unwrap();
+        assert_eq!(run.header.task.as_deref(), Some("one"));
+    }
+}
+
+pub(super) fn openhands_message(id: u32, word: &str) -> String {
+    let time = format!("2026-01-01T10:00:{id:02}");
+    json!({"id": id, "timestamp": time, "source": "user", "action": "message", "args": {"content": word}})
+        .to_string()
+}
+
+#[tokio::test]
+async fn a_folder_with_a_file_for_each_event_is_one_run_that_grows() {
+    let fixture = Fixture::new().await;
+    fixture.write("chat/events/9.json", openhands_message(9, "one"));
+    fixture.write("chat/events/10.json", openhands_message(10, "two"));
+    fixture.write("chat/event_cache/0-25.json", format!("[{}]", openhands_message(9, "one")));
+    fixture.write("chat/metadata.json", r#"{"title": "A chat"}"#);
+    fixture.write("other/events/1.json", rounds("x", [1]));
+    let report = fixture.import("").await;
+    assert_eq!((report.runs.len(), report.problems.len()), (2, 0), "{report:?}");
+
+    fixture.write("chat/events/11.json", openhands_message(11, "three"));
+    assert_eq!(fixture.import("chat/events").await.runs, report.runs[..1]);
+    assert_eq!(fixture.texts(&report.runs[0]).await, ["one", "two", "three"]);
+}

@@ -163,3 +163,15 @@ async fn posted_events_reach_their_runs_from_any_process() {
     let streams = fixture.store.read().await.unwrap().sources_without_files().await.unwrap();
     assert_eq!((streams.len(), streams[0].0.as_str(), streams[0].2), (1, "/v1/events", 2));
 }
+
+#[tokio::test]
+async fn a_watched_folder_of_events_grows_with_each_file() {
+    let fixture = Fixture::new().await;
+    fixture.write("chat/events/0.json", super::folders::openhands_message(0, "one"));
+    let _watching = watch(&fixture).await;
+    until("it is a run", async || fixture.runs().await.len() == 1).await;
+    let run = fixture.runs().await.remove(0);
+    fixture.write("chat/events/1.json", super::folders::openhands_message(1, "two"));
+    says(&fixture, &run, &["one", "two"]).await;
+    assert_eq!(fixture.runs().await, [run]);
+}

@@ -11,7 +11,7 @@ use crate::join::{deleted_subagents, join_subagents};
 use crate::resumed::link_resumed_sessions;
 use crate::snapshots::{attach_snapshots, runs_beside};
 use crate::tail::Tail;
-use crate::walk::{Listing, folder_prefix, is_ignored, walk};
+use crate::walk::{Listing, folder_prefix, is_ignored, is_source, walk};
 use crate::{FileImporter, FileOutcome, FileStamp, ImportReport, Result};
 
 /// How many files can grow in turn without any being read again from its start.
@@ -127,7 +127,7 @@ impl Reader {
         // Opening anything but a plain file, such as a pipe, could wait for ever.
         let is_known =
             FileStamp::of(path).as_ref() == self.stamps.get(path) && !self.to_reread.contains(path);
-        if !path.is_file() || is_known {
+        if is_known || !is_source(path) {
             return Ok(());
         }
         // A deleted session that grows comes back, and must not come back without its subagents.
