@@ -1,5 +1,6 @@
 //! Sessions of Google's Agent Development Kit: the events of the user and of each agent.
 
+mod database;
 mod event;
 
 use foldhash::{HashMap, HashSet};
@@ -10,6 +11,7 @@ use loopscope_trace::{
 use loopscope_wire::CutShort;
 use serde_json::Value;
 
+pub(super) use self::database::records;
 use self::event::{Answer, Event};
 use super::Format;
 use super::history_reader::{self, History};

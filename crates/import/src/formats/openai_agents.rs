@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::Format;
 use super::span_reader::{SpanReader, attributes};
 use crate::draft::Drafts;
-use crate::fields::{field, read_nanos};
+use crate::fields::{field, read_nanos, text};
 use crate::spans::span::{Span, Status};
 use crate::typed::{Text, parse};
 
@@ -16,6 +16,23 @@ pub(super) const FORMAT: Format = Format {
     recognises: |records| records.iter().flat_map(items).any(|it| is_span(it) || is_trace(it)),
     reader: |_| Box::new(SpanReader(read)),
 };
+
+/// The first five give events, and the others only hold spans or do no work of an agent.
+const KINDS: [&str; 13] = [
+    "generation",
+    "response",
+    "function",
+    "handoff",
+    "agent",
+    "task",
+    "turn",
+    "custom",
+    "guardrail",
+    "mcp_tools",
+    "transcription",
+    "speech",
+    "speech_group",
+];
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -37,7 +54,8 @@ fn is_span(item: &Value) -> bool {
 }
 
 fn is_trace(item: &Value) -> bool {
-    item["object"] == "trace" && item["workflow_name"].is_string()
+    let has_id = item["id"].as_str().is_some_and(|id| id.starts_with("trace_"));
+    item["object"] == "trace" && (has_id || item["workflow_name"].is_string())
 }
 
 /// The SDK uploads a batch under `data`. Processors often put a trace's spans inside it, or wrap
@@ -55,6 +73,11 @@ fn items(record: &Value) -> Vec<&Value> {
 
 fn read(record: Value, drafts: &mut Drafts) -> Result<(), String> {
     for item in items(&record) {
+        let kind = text(&item["span_data"]["type"]);
+        if is_span(item) && !KINDS.contains(&kind) {
+            drafts.report(format!("a span of the type `{kind:.40}` is not read"));
+        }
+        // It is kept all the same, since the spans inside it hang from it.
         match span(item) {
             Ok(span) => drafts.spans.push(span),
             Err(problem) => drafts.report(problem),
@@ -73,7 +96,7 @@ fn span(item: &Value) -> Result<Span, String> {
         return Err(format!("not {WHAT}: a span needs `id`, `trace_id` and `span_data`"));
     }
     let data = &sent.span_data;
-    let kind = data["type"].as_str().unwrap_or_default();
+    let kind = text(&data["type"]);
     let attributes = match kind {
         "generation" | "response" => model_call(data),
         "function" => attributes([

@@ -1,10 +1,14 @@
 //! The memory of a smolagents agent: the steps of `get_full_steps`, or a `RunResult`.
 
+use std::borrow::Cow;
+use std::sync::LazyLock;
+
 use loopscope_trace::{
     AgentMessage, ChatMessage, Context, EndStatus, ErrorKind, EscalationSource, Event, Message,
     ModelCall, Role, Timestamp, ToolCall, ToolRequest, USER, json, read_usage,
 };
 use loopscope_wire::read_messages;
+use regex::Regex;
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -118,7 +122,7 @@ impl Memory {
         // A plan is asked for with a prompt of its own, and only its result joins the conversation.
         let mut context = self.chat.context.clone();
         let facts = &step.model_output_message_facts;
-        if facts.is_object() {
+        if !facts.is_null() {
             let place = Place { id: format!("{}.facts", place.id), ..*place };
             self.add_reply(draft, &place, step, facts, reply_of(facts));
         }
@@ -209,16 +213,17 @@ impl Memory {
             self.recorded = self.recorded.restated(input.iter().map(input_message));
             (self.chat.context, self.chat.is_whole) = (self.recorded.clone(), true);
         }
-        let mut usage = read_usage(&output["raw"]);
+        let raw = provider_reply(output);
+        let mut usage = read_usage(&raw);
         usage.complete_with(&read_usage(&step.token_usage));
         usage.complete_with(&read_usage(output));
         // A model that counts nothing gives zeros.
         let is_counted = usage.input_tokens.max(usage.output_tokens) > Some(0);
         let call = ModelCall {
-            model: json::name(&output["raw"]["model"]),
+            model: json::name(&raw["model"]),
             input_partial: !is_recorded,
             usage: if is_counted { usage } else { Default::default() },
-            error: agent_log::cut_short(&output["raw"]),
+            error: agent_log::cut_short(&raw),
             ..ModelCall::default()
         };
         self.chat.add(draft, place, reply, call)
@@ -294,6 +299,22 @@ impl Step {
         let parts = [&self.model_output_message, &self.model_output, &self.error];
         self.tool_calls.is_empty() && parts.iter().all(|part| part.is_null())
     }
+}
+
+/// Early versions keep the provider's reply as an object that is saved as its Python text.
+fn provider_reply(output: &Value) -> Cow<'_, Value> {
+    static FIELDS: LazyLock<Option<Regex>> = LazyLock::new(|| {
+        let model = r"created=\d+, model='([^']+)'";
+        let usage = r"Usage\(completion_tokens=(\d+), prompt_tokens=(\d+)";
+        Regex::new(&format!("{model}(?:.*{usage})?")).ok()
+    });
+    let printed = output.as_str().or(output["raw"].as_str());
+    let Some(found) = printed.and_then(|printed| FIELDS.as_ref()?.captures(printed)) else {
+        return Cow::Borrowed(&output["raw"]);
+    };
+    let [model, output, input] = [1, 2, 3].map(|group| found.get(group).map(|it| it.as_str()));
+    let usage = serde_json::json!({"input_tokens": input, "output_tokens": output});
+    Cow::Owned(serde_json::json!({"model": model, "usage": usage}))
 }
 
 fn is_final_answer(line: &str) -> bool {

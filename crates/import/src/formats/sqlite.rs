@@ -5,7 +5,7 @@ use std::path::Path;
 use sqlx::sqlite::SqliteConnectOptions;
 use sqlx::{ConnectOptions, Connection, SqliteConnection};
 
-use super::{Container, langgraph, opencode, pi};
+use super::{Container, google_adk, langgraph, opencode, pi};
 use crate::Record;
 
 pub(super) const DATABASE: Container =
@@ -36,6 +36,7 @@ async fn read(path: &Path) -> sqlx::Result<Vec<Record>> {
     let mut records = langgraph::records(&mut view, path).await?;
     records.extend(opencode::records(&mut view).await?);
     records.extend(pi::records(&mut view).await?);
+    records.extend(google_adk::records(&mut view).await?);
     view.rollback().await?;
     connection.close().await?;
     Ok(records)

@@ -163,6 +163,12 @@ fn read_simulation(
         tau_bench::add_reward(draft, &simulation.reward_info["reward"], &simulation.reward_info);
     let end = agent_log::ending(status, &simulation.termination_reason);
     agent_log::finish(draft, agent_log::judged(end, passed));
+    if let Some(odd) = messages.iter().find(|it| Role::parse(&it.role).is_none()) {
+        return Err(format!(
+            "the role `{:.40}` is not known, and was read as the user's",
+            &*odd.role
+        ));
+    }
     messages.iter().find_map(|it| doubts(&it.usage, &it.timestamp).next()).map_or(Ok(()), Err)
 }
 

@@ -4,7 +4,7 @@
 use serde_json::{Value, json};
 
 use super::{check, last_input, run, sample};
-use crate::common::{check_mutations, counts, read};
+use crate::common::{check_mutations, counts, fixture, read, read_file};
 
 fn records(name: &str) -> Vec<Value> {
     serde_json::Deserializer::from_str(&sample(name)).into_iter().map(Result::unwrap).collect()
@@ -359,4 +359,27 @@ fn openai_agents_reads_a_log_of_each_start_and_end() {
     let imported = read(Value::from_iter(wrapped).to_string());
     assert_eq!(imported.problems, []);
     assert_eq!(imported.runs[0].events(), read(sample("openai-agents.jsonl")).runs[0].events());
+}
+
+#[test]
+fn openai_agents_reports_a_span_of_an_unknown_type() {
+    let imported = read(sample("openai-agents.jsonl").replacen(r#""generation""#, r#""dream""#, 1));
+    assert_eq!(imported.problems[0].message, "a span of the type `dream` is not read");
+}
+
+#[test]
+fn google_adks_database_reads_like_the_export_of_its_session() {
+    let stored = read_file(&fixture("logs/google-adk.db")).unwrap();
+    assert_eq!((stored.format, &stored.problems[..]), (Some("google-adk"), &[][..]));
+    assert_eq!(stored.runs[0].events(), run("google-adk", &sample("google-adk.json")).events());
+}
+
+#[test]
+fn smolagents_finds_the_model_and_usage_in_a_reply_that_was_saved_as_text() {
+    let printed = "ChatMessage(role='assistant', raw=ChatCompletion(id='r', choices=[], created=1, \
+                   model='large', usage=CompletionUsage(completion_tokens=7, prompt_tokens=90)))";
+    let step = json!({"model_output_message": printed, "model_output": "Done.", "observations": null, "action_output": null});
+    let run = run("smolagents", &step.to_string());
+    check(&run, r#"@0 agent sees 0+, replies "Done." 90/7"#);
+    assert_eq!(json!(run.events()[0])["model"], "large");
 }

@@ -63,3 +63,10 @@ fn a_simulation_without_a_reward_has_no_outcome_and_one_without_messages_is_repo
     assert_eq!(json!(imported.runs[0].events().last())["status"], "unknown");
     assert!(imported.problems[0].message.starts_with("simulation 1: it has no `messages`"));
 }
+
+#[test]
+fn an_unknown_role_is_reported() {
+    let imported =
+        read(sample("tau2-bench.json").replace(r#""role": "assistant""#, r#""role": "bot""#));
+    assert!(imported.problems[0].message.contains("the role `bot` is not known"));
+}
