@@ -15,7 +15,7 @@ fn entries(folder: &Path) -> Vec<PathBuf> {
 }
 
 fn captures() -> Vec<PathBuf> {
-    let Some(folder) = test_data("captures") else { return Vec::new() };
+    let folder = test_data("captures");
     let all = entries(folder.as_ref()).into_iter().flat_map(|framework| entries(&framework));
     let all: Vec<_> = all.filter(|capture| capture.join("truth.json").exists()).collect();
     assert!(!all.is_empty());
@@ -72,6 +72,7 @@ fn check_repeats(rounds: &[Value]) {
 }
 
 #[tokio::test]
+#[ignore = "needs LOOPSCOPE_TEST_DATA"]
 async fn every_capture_gives_its_truth_in_any_order_sent_once_or_twice() {
     for capture in captures() {
         let (forwards, backwards) = (Sandbox::new(), Sandbox::new());
@@ -93,8 +94,9 @@ async fn every_capture_gives_its_truth_in_any_order_sent_once_or_twice() {
 }
 
 #[test]
+#[ignore = "needs LOOPSCOPE_TEST_DATA"]
 fn a_spin_shows_in_checkpoints_alone() {
-    let Some(capture) = test_data("captures/langgraph/spin") else { return };
+    let capture = test_data("captures/langgraph/spin");
     for file in ["checkpoints.sqlite", "history.json"] {
         let sandbox = Sandbox::new();
         let rounds = check_spin(
@@ -108,8 +110,9 @@ fn a_spin_shows_in_checkpoints_alone() {
 }
 
 #[tokio::test]
+#[ignore = "needs LOOPSCOPE_TEST_DATA"]
 async fn checkpoints_join_their_spans_whichever_comes_first() {
-    let Some(capture) = test_data("captures/langgraph/fork").map(PathBuf::from) else { return };
+    let capture = PathBuf::from(test_data("captures/langgraph/fork"));
     let database = capture.join("checkpoints.sqlite").display().to_string();
     for checkpoints_first in [true, false] {
         let sandbox = Sandbox::new();

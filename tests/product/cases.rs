@@ -54,8 +54,9 @@ const LOOPS: [&str; 9] = [
 const COST_TOLERANCE: f64 = 0.002;
 
 #[test]
+#[ignore = "needs LOOPSCOPE_TEST_DATA"]
 fn known_cases_get_their_right_answers() {
-    let Some(folder) = test_data("cases") else { return };
+    let folder = test_data("cases");
     let mut wrong = Vec::new();
     for name in CASES.split_whitespace() {
         let faults = faults(&Path::new(&folder).join(name));

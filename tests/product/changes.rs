@@ -88,8 +88,9 @@ fn a_recorded_programs_failing_tests_are_failures() {
 /// Beside each edit, Claude Code logs the whole file as it was. Our text of the file before
 /// that edit must be the same, and the patch must apply to the first such text.
 #[tokio::test]
+#[ignore = "needs LOOPSCOPE_TEST_DATA"]
 async fn rebuilt_files_agree_with_the_originals_in_claude_codes_logs() {
-    let Some(folder) = test_data("corpus/claude-code") else { return };
+    let folder = test_data("corpus/claude-code");
     let mut originals: HashMap<String, String> = HashMap::new();
     for file in walkdir::WalkDir::new(&folder).into_iter().flatten() {
         for line in std::fs::read_to_string(file.path()).unwrap_or_default().lines() {

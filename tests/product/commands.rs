@@ -26,8 +26,9 @@ fn column(rows: &Value, name: &str) -> Value {
 }
 
 #[test]
+#[ignore = "needs LOOPSCOPE_TEST_DATA"]
 fn the_worked_example_gives_its_tables() {
-    let Some(example) = test_data("examples/maker-reviewer.jsonl") else { return };
+    let example = test_data("examples/maker-reviewer.jsonl");
     let sandbox = Sandbox::new();
     let rounds = &sandbox.json(&["metrics", &example])["rounds"];
     assert_eq!(column(rounds, "state_change_rate"), json!([1.0, 0.5, 0.0, 0.0, 0.0]));
@@ -48,8 +49,9 @@ fn the_worked_example_gives_its_tables() {
 }
 
 #[test]
+#[ignore = "needs LOOPSCOPE_TEST_DATA"]
 fn twenty_rounds_stop_eighteen_tau_bench_runs_and_lose_one() {
-    let Some(folder) = test_data("corpus/tau-bench") else { return };
+    let folder = test_data("corpus/tau-bench");
     let sandbox = Sandbox::new();
     assert_eq!(sandbox.json(&["import", &folder])["runs"].as_array().unwrap().len(), 200);
     let report = sandbox.json(&["whatif", "--all", "--brake", "max_rounds=20"]);

@@ -78,12 +78,14 @@ fn unpacked(sandbox: &Sandbox, archive: &str, parts: &[&str]) {
 }
 
 #[tokio::test]
+#[ignore = "needs LOOPSCOPE_TEST_DATA"]
 async fn wrong_actions_explain_tau_benchs_failures() {
-    let Some(folder) = test_data("corpus/tau-bench") else { return };
+    let folder = test_data("corpus/tau-bench");
     let sandbox = Sandbox::new();
     let runs = sandbox.json(&["import", &folder]);
     let served = sandbox.serve();
-    for (status, count, expected) in [("succeeded", 84, 0..=4), ("failed", 116, 105..=116)] {
+    let cases = [("succeeded", 84, 0..=4, 0..=4), ("failed", 116, 105..=116, 3..=6)];
+    for (status, count, expected, loops) in cases {
         let runs: Vec<_> = list(&runs["runs"]).iter().filter(|it| it["status"] == status).collect();
         let (mut looping, mut wrong) = (0, 0);
         for run in &runs {
@@ -93,13 +95,14 @@ async fn wrong_actions_explain_tau_benchs_failures() {
         }
         println!("{count} {status}: {wrong} with a wrong action, {looping} with a loop");
         assert_eq!(runs.len(), count);
-        assert!(expected.contains(&wrong) && (status == "failed" || looping <= 4));
+        assert!(expected.contains(&wrong) && loops.contains(&looping));
     }
 }
 
 #[tokio::test]
+#[ignore = "needs LOOPSCOPE_TEST_DATA"]
 async fn looping_runs_get_a_loop_finding_first_and_their_state_change_falls() {
-    let Some(archive) = test_data("labelled/labelled.tar.xz") else { return };
+    let archive = test_data("labelled/labelled.tar.xz");
     let sandbox = Sandbox::new();
     unpacked(&sandbox, &archive, &["*loops/*"]);
     let runs = sandbox.json(&["import", "loops"])["runs"].take();
@@ -116,8 +119,9 @@ async fn looping_runs_get_a_loop_finding_first_and_their_state_change_falls() {
 }
 
 #[tokio::test]
+#[ignore = "needs LOOPSCOPE_TEST_DATA"]
 async fn resolved_swe_bench_runs_are_quiet_and_their_state_moves() {
-    let Some(archive) = test_data("labelled/labelled.tar.xz") else { return };
+    let archive = test_data("labelled/labelled.tar.xz");
     let sandbox = Sandbox::new();
     unpacked(&sandbox, &archive, &["*swe-bench*"]);
     sandbox.text(&["import", "swe-bench"]);

@@ -1,8 +1,13 @@
 //! The commands and links that the docs show are real.
 
+use std::io::{BufRead, BufReader};
 use std::path::PathBuf;
+use std::process::Stdio;
 
-use crate::sandbox::{Sandbox, repository};
+use loopscope_tests::Say;
+
+use crate::bench::{Bench, id};
+use crate::sandbox::{Sandbox, repository, sample};
 
 fn pages() -> Vec<(PathBuf, String)> {
     let docs = std::fs::read_dir(repository("docs")).unwrap().map(|entry| entry.unwrap().path());
@@ -28,41 +33,127 @@ fn commands(page: &str) -> Vec<Vec<String>> {
     lines.map(|line| words(line).collect()).collect()
 }
 
-/// Whether a command needs nothing but the samples: no file of the reader's, and no real model.
-fn works_on_samples(args: &[String]) -> bool {
-    let names_sample =
-        args.iter().any(|it| it.starts_with("sample-") || it == "--samples" || it == "--all");
-    let may_call_model =
-        matches!(args[0].as_str(), "fork" | "experiment") || args.iter().any(|it| it == "--judge");
-    let is_scripted =
-        args.iter().any(|it| it.contains("scripted/")) && args.iter().any(|it| it == "--yes");
-    names_sample && (!may_call_model || is_scripted)
+/// The run that `RUN` stands for until a page makes one, and that has whatever tag a page names.
+const SAMPLE: &str = "sample-checkout-spin";
+
+/// These need a run that is under way or waiting, or a LangGraph program. They have tests of their own.
+fn cannot_run(args: &[String]) -> bool {
+    matches!(args[0].as_str(), "answer" | "cancel" | "pause" | "resume")
+        || args.iter().any(|it| it == "--graph")
+}
+
+/// With a file for a data folder, a command gets as far as opening it: just past its arguments.
+fn assert_parses(args: &[&str]) {
+    let sandbox = Sandbox::new();
+    sandbox.file("home", "");
+    let (_, error) = sandbox.failure(args);
+    assert!(error.contains("the data folder"), "{args:?}: {error}");
+}
+
+/// Someone who follows one page, with the files that the docs name and scripted providers.
+struct Reader {
+    bench: Bench,
+    run: String,
+    fork: String,
+}
+
+impl Reader {
+    fn new() -> Self {
+        let bench = Bench::start(|asked| Say::text(format!("APPROVE draft {}.", asked.number)));
+        let file = |name: &str, text: &str| bench.sandbox.file(name, text);
+        let copy = |from, to| file(to, &std::fs::read_to_string(sample(from)).unwrap());
+        for name in [
+            "trace.jsonl",
+            "logs/a.jsonl",
+            "runs/a.jsonl",
+            "gpt-4o-airline.json",
+            "checkpoints.sqlite",
+        ] {
+            copy("checkout-spin.jsonl", name);
+        }
+        copy("healthy/loop.toml", "loop.toml");
+        file("agent.py", include_str!("../programs/agent.py"));
+        file("results.csv", &format!("run,passed\n{SAMPLE},false\n"));
+        file(".claude/projects/empty.jsonl", "");
+        file(
+            "home/config.toml",
+            &format!("[providers.ollama]\nbase_url = '{}/v1'\n", bench.model.url()),
+        );
+        Self { bench, run: SAMPLE.into(), fork: String::new() }
+    }
+
+    fn follow(&mut self, written: &[String]) {
+        let fill = |word: &String| match word.as_str() {
+            "RUN" => self.run.clone(),
+            "FORK" => self.fork.clone(),
+            "PROVIDER/NAME" => "openai/gpt-4o".into(),
+            "python" => "python3".into(),
+            path if path.starts_with("sample-traces") => repository(path).display().to_string(),
+            word => word.into(),
+        };
+        let args: Vec<_> = written.iter().map(fill).collect();
+        let mut args: Vec<_> = args.iter().map(String::as_str).collect();
+        let has = |word: &str| written.iter().any(|it| it == word);
+        if let Some(tag) = args.windows(2).find(|pair| pair[0] == "--tag") {
+            self.bench.json(&["edit", SAMPLE, "--tags", tag[1]]);
+        }
+        if matches!(args[0], "fork" | "experiment") && !has("--yes") {
+            args.push("--yes");
+        }
+        match args[0] {
+            "watch" if !has("--list") && !has("--remove") => self.watch(&args),
+            "fork" => self.fork = id(&self.bench.json(&args)),
+            "record" | "run" if !has("--check") => self.run = id(&self.bench.json(&args)),
+            _ => {
+                let mut command = self.bench.command(&args);
+                command.stdin(std::fs::File::open(sample("checkout-spin.jsonl")).unwrap());
+                let output = command.output().unwrap();
+                let said = String::from_utf8_lossy(&output.stderr);
+                assert!(output.status.success(), "{args:?}: {said}");
+            }
+        }
+    }
+
+    fn watch(&self, args: &[&str]) {
+        let mut command = self.bench.command(args);
+        let mut process = command.stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
+        let mut said = BufReader::new(process.stderr.take().unwrap()).lines();
+        let is_watching = said.any(|line| line.unwrap().starts_with("Watching."));
+        process.kill().unwrap();
+        process.wait().unwrap();
+        assert!(is_watching, "{args:?}");
+    }
 }
 
 #[test]
-fn commands_on_the_samples_run_and_the_others_are_understood() {
-    let mut ran = 0;
-    for (_, page) in pages() {
-        let sandbox = Sandbox::new();
-        if commands(&page).iter().any(|args| works_on_samples(args)) {
-            sandbox.json(&["import", "--samples"]);
+fn each_pages_commands_run_in_their_order() {
+    let (mut ran, mut parsed) = (0, 0);
+    for (path, page) in pages() {
+        let commands = commands(&page);
+        let Some(first) = commands.first() else { continue };
+        println!("{}", path.display());
+        let mut reader = Reader::new();
+        if first[0] != "import" {
+            reader.bench.json(&["import", "--samples"]);
         }
-        for mut args in commands(&page) {
-            if works_on_samples(&args) {
-                ran += 1;
+        for args in &commands {
+            if cannot_run(args) {
+                assert_parses(&Vec::from_iter(args.iter().map(String::as_str)));
+                parsed += 1;
             } else {
-                args.insert(
-                    args.iter().position(|it| it == "--").unwrap_or(args.len()),
-                    "--help".into(),
-                );
+                reader.follow(args);
+                ran += 1;
             }
-            for path in args.iter_mut().filter(|it| it.starts_with("sample-traces")) {
-                *path = repository(path).display().to_string();
-            }
-            sandbox.text(&args.iter().map(String::as_str).collect::<Vec<_>>());
         }
     }
-    assert!(ran >= 20, "only {ran} commands ran");
+    println!("{ran} commands ran, and {parsed} were only parsed");
+    assert!(ran >= 60 && parsed * 5 <= ran);
+}
+
+#[test]
+#[should_panic(expected = "required arguments")]
+fn a_command_that_lacks_an_argument_does_not_pass_for_parsed() {
+    assert_parses(&["pause"]);
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::commands::rewriting;
-use crate::sandbox::{Sandbox, skip};
+use crate::sandbox::Sandbox;
 
 /// A run whose text does not compress, so that the store's size shows what it holds.
 pub fn bulky(id: &str, rounds: usize) -> Vec<Value> {
@@ -21,6 +21,7 @@ fn store_bytes(sandbox: &Sandbox) -> Vec<u8> {
 }
 
 #[test]
+#[ignore = "needs mount namespaces"]
 fn a_full_disk_is_named_and_spoils_nothing() {
     let sandbox = Sandbox::new();
     sandbox.trace("small.jsonl", bulky("small", 3));
@@ -37,12 +38,7 @@ fn a_full_disk_is_named_and_spoils_nothing() {
     shell.args(["-rm", "sh", "-c", script, env!("CARGO_BIN_EXE_loopscope")]);
     let ran = shell.current_dir(sandbox.path()).env("LOOPSCOPE_HOME", sandbox.home()).output();
     let read = |name: &str| std::fs::read_to_string(sandbox.path().join(name)).unwrap();
-    let Some(ran) = ran
-        .ok()
-        .filter(|ran| ran.status.code() != Some(77) && !ran.stderr.starts_with(b"unshare:"))
-    else {
-        return skip("this system gives no mount namespace");
-    };
+    let ran = ran.unwrap();
     assert!(ran.status.success(), "{ran:?}");
     assert_eq!(read("status.txt").trim(), "1");
     assert!(read("refusal.txt").contains("is full"), "{}", read("refusal.txt"));

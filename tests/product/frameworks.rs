@@ -7,9 +7,7 @@ use loopscope_tests::{Asked, Say};
 use serde_json::{Value, json};
 
 use crate::bench::{Bench, id, of_type};
-use crate::sandbox::{opt_in, test_data};
-
-const PYTHON: &str = "LOOPSCOPE_TEST_PYTHON";
+use crate::sandbox::{needed, test_data, test_python};
 
 /// The maker checks a draft with two tools. Only the model `better` gets it approved.
 fn tea_shop(asked: &Asked) -> Say {
@@ -49,7 +47,7 @@ fn tea_bench() -> Bench {
 }
 
 fn records_replays_and_forks(framework: &str) {
-    let Some((python, captures)) = opt_in(PYTHON).zip(test_data("captures")) else { return };
+    let (python, captures) = (test_python(), test_data("captures"));
     let truth = std::fs::read(format!("{captures}/{framework}/spin/truth.json")).unwrap();
     let truth: Value = serde_json::from_slice(&truth).unwrap();
     let bench = tea_bench();
@@ -77,27 +75,27 @@ fn records_replays_and_forks(framework: &str) {
 }
 
 #[test]
+#[ignore = "needs LOOPSCOPE_TEST_DATA, LOOPSCOPE_TEST_PYTHON"]
 fn langgraph_is_recorded_replayed_and_forked() {
     records_replays_and_forks("langgraph");
 }
 
 #[test]
+#[ignore = "needs LOOPSCOPE_TEST_DATA, LOOPSCOPE_TEST_PYTHON"]
 fn openai_agents_is_recorded_replayed_and_forked() {
     records_replays_and_forks("openai-agents");
 }
 
 #[test]
+#[ignore = "needs LOOPSCOPE_TEST_DATA, LOOPSCOPE_TEST_PYTHON"]
 fn pydantic_ai_is_recorded_replayed_and_forked() {
     records_replays_and_forks("pydantic-ai");
 }
 
 #[test]
+#[ignore = "needs LOOPSCOPE_TEST_DATA, LOOPSCOPE_TEST_PYTHON"]
 fn parallel_branches_replay_in_the_other_order_and_take_their_names_from_spans() {
-    let Some((python, program)) =
-        opt_in(PYTHON).zip(test_data("captures/programs/run_langgraph.py"))
-    else {
-        return;
-    };
+    let (python, program) = (test_python(), test_data("captures/programs/run_langgraph.py"));
     let mut bench = tea_bench();
     bench.env.extend([
         ("OPTS", "fanout,stream".into()),
@@ -116,8 +114,9 @@ fn parallel_branches_replay_in_the_other_order_and_take_their_names_from_spans()
 }
 
 #[test]
+#[ignore = "needs LOOPSCOPE_TEST_DATA, LOOPSCOPE_TEST_PYTHON"]
 fn a_spin_known_only_from_its_checkpoints_ends_early_on_another_model() {
-    let Some((python, captures)) = opt_in(PYTHON).zip(test_data("captures")) else { return };
+    let (python, captures) = (test_python(), test_data("captures"));
     let mut bench = tea_bench();
     bench.set("PYTHONPATH", &format!("{captures}/programs"));
     let run = bench.import(&format!("{captures}/langgraph/spin/checkpoints.sqlite"));
@@ -135,8 +134,9 @@ fn a_spin_known_only_from_its_checkpoints_ends_early_on_another_model() {
 }
 
 #[test]
+#[ignore = "needs LOOPSCOPE_TEST_PYTHON"]
 fn each_official_sdk_streams_a_tool_call_from_each_other_api() {
-    let Some(python) = opt_in(PYTHON) else { return };
+    let python = test_python();
     for (sdk, model, path) in [
         ("anthropic", "openai/new", "/v1/chat/completions"),
         ("chat", "anthropic/new", "/v1/messages"),
@@ -164,23 +164,21 @@ fn each_official_sdk_streams_a_tool_call_from_each_other_api() {
     }
 }
 
-fn real_bench() -> Option<Bench> {
-    let address = opt_in("LOOPSCOPE_TEST_MODEL")?;
+fn real_bench() -> Bench {
+    let address = needed("LOOPSCOPE_TEST_MODEL");
     let mut bench = tea_bench();
     bench.set(
         "OPENAI_BASE_URL",
         &format!("{}/v1", address.trim_end_matches('/').trim_end_matches("/v1")),
     );
-    Some(bench)
+    bench
 }
 
 #[test]
+#[ignore = "needs LOOPSCOPE_TEST_DATA, LOOPSCOPE_TEST_MODEL"]
 fn a_tau_bench_run_is_forked_onto_a_real_model() {
-    let Some((bench, corpus)) =
-        real_bench().zip(test_data("corpus/tau-bench/tau-bench/gpt-4o-airline.json"))
-    else {
-        return;
-    };
+    let (bench, corpus) =
+        (real_bench(), test_data("corpus/tau-bench/tau-bench/gpt-4o-airline.json"));
     let run = bench.import(&corpus);
     let changes =
         ["--model", "openai/smollm2-135m", "--max-output-tokens", "40", "--brake", "max_rounds=3"];
@@ -190,9 +188,10 @@ fn a_tau_bench_run_is_forked_onto_a_real_model() {
 }
 
 #[test]
+#[ignore = "needs LOOPSCOPE_TEST_DATA, LOOPSCOPE_TEST_PYTHON, LOOPSCOPE_TEST_MODEL"]
 fn a_recorded_program_moves_from_one_real_model_to_another() {
-    let Some((mut bench, python)) = real_bench().zip(opt_in(PYTHON)) else { return };
-    let Some(program) = test_data("captures/programs/run_langgraph.py") else { return };
+    let (mut bench, python) = (real_bench(), test_python());
+    let program = test_data("captures/programs/run_langgraph.py");
     bench.env.extend([("MODEL", "smollm2-135m".into()), ("ROUNDS", "2".into())]);
     let run = bench.json(&["record", "--", &python, &program]);
     let fork = bench.fork(&id(&run), 1, &["--model", "openai/smollm2-360m"]);

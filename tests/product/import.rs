@@ -58,8 +58,9 @@ fn differences(answer: &Value, facts: &Value) -> Vec<(&'static str, String)> {
 }
 
 #[test]
+#[ignore = "needs LOOPSCOPE_TEST_DATA"]
 fn every_corpus_file_gives_its_counts_alone_in_a_fresh_store() {
-    let Some(corpus) = test_data("corpus") else { return };
+    let corpus = test_data("corpus");
     let corpus = Path::new(&corpus);
     let unpacked = tempfile::tempdir().unwrap();
     let mut tar = Command::new("tar");
@@ -86,9 +87,10 @@ fn every_corpus_file_gives_its_counts_alone_in_a_fresh_store() {
 }
 
 #[test]
+#[ignore = "needs LOOPSCOPE_TEST_DATA"]
 fn joining_a_folder_of_subagents_keeps_every_call() {
-    let Some(folder) = test_data("corpus/claude-code") else { return };
-    let expected = std::fs::read(test_data("corpus/expected.json").unwrap()).unwrap();
+    let folder = test_data("corpus/claude-code");
+    let expected = std::fs::read(test_data("corpus/expected.json")).unwrap();
     let expected: Map<String, Value> = serde_json::from_slice(&expected).unwrap();
     let files: Vec<_> =
         expected.iter().filter(|(file, _)| file.starts_with("claude-code/")).collect();

@@ -12,7 +12,7 @@ use loopscope_tests::{Asked, Say};
 use serde_json::{Value, json};
 
 use crate::bench::{Bench, id, of_type};
-use crate::sandbox::{failure_of, opt_in, skip, test_data};
+use crate::sandbox::{failure_of, test_data, test_python};
 
 /// What the machine seems to allow.
 #[derive(Clone, Copy, PartialEq)]
@@ -59,8 +59,7 @@ fn coder(asked: &Asked) -> Say {
 }
 
 impl Project {
-    /// `None` where this machine cannot stand for `system`.
-    fn on(system: System, script: fn(&Asked) -> Say) -> Option<Self> {
+    fn on(system: System, script: fn(&Asked) -> Say) -> Self {
         let mut bench = Bench::start(script);
         let root = bench.sandbox.path().canonicalize().unwrap();
         let refused: &[&str] = match system {
@@ -79,20 +78,7 @@ impl Project {
         bench.set("LOOPSCOPE_WORKSPACE_MB", "1");
         let project = Self { app: root.join("app"), bench, system };
         project.reset();
-        let probe: &[&str] = match system {
-            System::Unshare | System::UnshareWithoutRoot => &["unshare", "-Urm", "true"],
-            System::Bubblewrap => &["bwrap", "--dev-bind", "/", "/", "true"],
-            System::NoMounts => &["true"],
-        };
-        if !project
-            .as_user(Command::new(probe[0]).args(&probe[1..]))
-            .status()
-            .is_ok_and(|it| it.success())
-        {
-            skip(&format!("{} does not work here", probe[0]));
-            return None;
-        }
-        Some(project)
+        project
     }
 
     fn reset(&self) {
@@ -188,7 +174,7 @@ fn assert_havoc_in(copy: &Path) {
 }
 
 fn forks_leave_the_folder_alone(system: System) {
-    let Some(mut project) = Project::on(system, coder) else { return };
+    let mut project = Project::on(system, coder);
     for is_streamed in [false, true] {
         if is_streamed {
             project.bench.set("STREAM", "1");
@@ -216,16 +202,19 @@ fn forks_leave_the_folder_alone(system: System) {
 }
 
 #[test]
+#[ignore = "needs mount namespaces"]
 fn a_fork_leaves_the_folder_alone_in_a_namespace() {
     forks_leave_the_folder_alone(System::Unshare);
 }
 
 #[test]
+#[ignore = "needs unprivileged mount namespaces"]
 fn a_fork_leaves_the_folder_alone_without_root() {
     forks_leave_the_folder_alone(System::UnshareWithoutRoot);
 }
 
 #[test]
+#[ignore = "needs bubblewrap"]
 fn a_fork_leaves_the_folder_alone_under_bubblewrap() {
     forks_leave_the_folder_alone(System::Bubblewrap);
 }
@@ -235,23 +224,35 @@ fn a_fork_leaves_the_folder_alone_without_mounts() {
     forks_leave_the_folder_alone(System::NoMounts);
 }
 
-fn on_both_systems(script: fn(&Asked) -> Say) -> impl Iterator<Item = Project> {
-    [System::Unshare, System::NoMounts].into_iter().filter_map(move |it| Project::on(it, script))
+macro_rules! test_on_both_systems {
+    ($check:ident) => {
+        mod $check {
+            #[test]
+            #[ignore = "needs mount namespaces"]
+            fn with_mounts() {
+                super::$check(super::System::Unshare);
+            }
+
+            #[test]
+            fn without_mounts() {
+                super::$check(super::System::NoMounts);
+            }
+        }
+    };
 }
 
-#[test]
-fn a_loop_and_its_fork_leave_the_workspace_folder_alone() {
-    for project in on_both_systems(coder) {
-        let app = project.app.display().to_string();
-        let server = r#"echo new > "$LOOPSCOPE_LOOP_DIR/app/served.txt"; exec python3 server.py"#;
-        project.bench.sandbox.file("app/server.py", include_str!("../programs/mcp_writer.py"));
-        let calls = format!(
-            r#"[{{ tool = "run", args = {{ command = '{}' }} }},
+fn a_loop_and_its_fork_leave_the_workspace_folder_alone(system: System) {
+    let project = Project::on(system, coder);
+    let app = project.app.display().to_string();
+    let server = r#"echo new > "$LOOPSCOPE_LOOP_DIR/app/served.txt"; exec python3 server.py"#;
+    project.bench.sandbox.file("app/server.py", include_str!("../programs/mcp_writer.py"));
+    let calls = format!(
+        r#"[{{ tool = "run", args = {{ command = '{}' }} }},
             {{ tool = "write_file", args = {{ path = "later.sh", content = "echo new > {app}/later.txt" }} }},
             {{ tool = "disk__write", args = {{ path = "{app}/written.txt" }} }}]"#,
-            HAVOC.replace("{app}", &app)
-        );
-        let file = project.bench.sandbox.file(
+        HAVOC.replace("{app}", &app)
+    );
+    let file = project.bench.sandbox.file(
             "loop.toml",
             format!(
                 "task = 'Tidy up.'\nworkspace = 'app'\n\
@@ -262,94 +263,102 @@ fn a_loop_and_its_fork_leave_the_workspace_folder_alone() {
                  [[scripts.coder.replies]]\nsay = 'Done.'\n"
             ),
         );
-        let (run, _) = project.safely(&["run", &file]);
-        let (fork, _) = project.safely(&["fork", &id(&run), "--yes", "--at", "0"]);
-        for run in [run, fork] {
-            assert_eq!(run["status"], "succeeded", "{run}");
-            let copy = project.work(&run).join("workspace");
-            assert_havoc_in(&copy);
-            for name in ["served.txt", "later.txt", "written.txt", "checked.txt"] {
-                assert!(copy.join(name).exists(), "{name}");
-            }
-            let events = project.talk(&["events", &id(&run)]).0;
-            let result = &of_type(events.as_array().unwrap(), "tool_call")[0]["result"];
-            assert_eq!(*result, format!("new\nbbbb{app}"));
+    let (run, _) = project.safely(&["run", &file]);
+    let (fork, _) = project.safely(&["fork", &id(&run), "--yes", "--at", "0"]);
+    for run in [run, fork] {
+        assert_eq!(run["status"], "succeeded", "{run}");
+        let copy = project.work(&run).join("workspace");
+        assert_havoc_in(&copy);
+        for name in ["served.txt", "later.txt", "written.txt", "checked.txt"] {
+            assert!(copy.join(name).exists(), "{name}");
         }
+        let events = project.talk(&["events", &id(&run)]).0;
+        let result = &of_type(events.as_array().unwrap(), "tool_call")[0]["result"];
+        assert_eq!(*result, format!("new\nbbbb{app}"));
     }
 }
 
-#[test]
-fn a_path_that_gets_into_the_folder_by_a_detour_leads_to_the_copy() {
-    for mut project in on_both_systems(coder) {
-        let alias = project.app.with_file_name("alias");
-        symlink(&project.app, &alias).unwrap();
-        project.bench.set("OUTPUT", &format!("{}/out", alias.display()));
-        project.bench.sandbox.file(
-            "app/loop.toml",
-            "task = 'Wait.'\nworkspace = '.'\n[[agents]]\nname = 'a'\nmodel = 'scripted/a'\n\
+test_on_both_systems!(a_loop_and_its_fork_leave_the_workspace_folder_alone);
+
+fn a_path_that_gets_into_the_folder_by_a_detour_leads_to_the_copy(system: System) {
+    let mut project = Project::on(system, coder);
+    let alias = project.app.with_file_name("alias");
+    symlink(&project.app, &alias).unwrap();
+    project.bench.set("OUTPUT", &format!("{}/out", alias.display()));
+    project.bench.sandbox.file(
+        "app/loop.toml",
+        "task = 'Wait.'\nworkspace = '.'\n[[agents]]\nname = 'a'\nmodel = 'scripted/a'\n\
              [verifier]\ncommand = 'touch $LOOPSCOPE_LOOP_DIR/a $OUTPUT/b'\n\
              [[scripts.a.replies]]\nsay = 'Done.'\n",
-        );
-        let (run, _) = project.safely(&["run", "../alias/loop.toml"]);
-        let copy = project.work(&run).join("workspace");
-        assert!(copy.join("a").exists() && copy.join("out/b").exists());
-    }
+    );
+    let (run, _) = project.safely(&["run", "../alias/loop.toml"]);
+    let copy = project.work(&run).join("workspace");
+    assert!(copy.join("a").exists() && copy.join("out/b").exists());
+}
+
+test_on_both_systems!(a_path_that_gets_into_the_folder_by_a_detour_leads_to_the_copy);
+
+fn the_check_of_a_trace_runs_in_a_copy_of_the_current_folder(system: System) {
+    let project = Project::on(system, |_| Say::text("Done."));
+    let run = project.record();
+    let check = format!(
+        "{}; grep -q Done $LOOPSCOPE_TRACE",
+        HAVOC.replace("{app}", &project.app.display().to_string())
+    );
+    let args = ["fork", &run, "--yes", "--at", "0", "--trace-only", "--verify", &check];
+    let (fork, _) = project.safely(&args);
+    assert_eq!(fork["status"], "succeeded");
+    assert_havoc_in(&project.work(&fork).join("folder/app"));
+
+    project.talk(&[&args[..], &["--in-place"]].concat());
+    assert_havoc_in(&project.app);
+}
+
+test_on_both_systems!(the_check_of_a_trace_runs_in_a_copy_of_the_current_folder);
+
+fn a_resumed_graph_leaves_its_folder_alone(system: System) {
+    let (python, captures) = (test_python(), test_data("captures"));
+    let mut project = Project::on(system, |_| Say::text("APPROVE 9/10"));
+    project.bench.set("PYTHONPATH", &format!("{captures}/programs"));
+    project.bench.env.extend([("MODEL", "first".into()), ("ROUNDS", "5".into())]);
+    let havoc = HAVOC.replace("{app}", &project.app.display().to_string());
+    let module = format!(
+        "import os\nos.system({})\nexec(open({}).read())\n",
+        json!(havoc),
+        json!(format!("{captures}/programs/run_langgraph.py"))
+    );
+    project.bench.sandbox.file("app/graph.py", module);
+    let database = format!("{captures}/langgraph/spin/checkpoints.sqlite");
+    let run = id(&project.talk(&["import", &database]).0["runs"][0]);
+    let (fork, _) = project.safely(&[
+        "fork",
+        &run,
+        "--yes",
+        "--at",
+        "1",
+        "--graph",
+        "graph:app",
+        "--python",
+        &python,
+    ]);
+    assert_havoc_in(&project.work(&fork).join("folder/app"));
 }
 
 #[test]
-fn the_check_of_a_trace_runs_in_a_copy_of_the_current_folder() {
-    for project in on_both_systems(|_| Say::text("Done.")) {
-        let run = project.record();
-        let check = format!(
-            "{}; grep -q Done $LOOPSCOPE_TRACE",
-            HAVOC.replace("{app}", &project.app.display().to_string())
-        );
-        let args = ["fork", &run, "--yes", "--at", "0", "--trace-only", "--verify", &check];
-        let (fork, _) = project.safely(&args);
-        assert_eq!(fork["status"], "succeeded");
-        assert_havoc_in(&project.work(&fork).join("folder/app"));
-
-        project.talk(&[&args[..], &["--in-place"]].concat());
-        assert_havoc_in(&project.app);
-    }
+#[ignore = "needs LOOPSCOPE_TEST_DATA, LOOPSCOPE_TEST_PYTHON, mount namespaces"]
+fn a_resumed_graph_leaves_its_folder_alone_with_mounts() {
+    a_resumed_graph_leaves_its_folder_alone(System::Unshare);
 }
 
 #[test]
-fn a_resumed_graph_leaves_its_folder_alone() {
-    let Some((python, captures)) = opt_in("LOOPSCOPE_TEST_PYTHON").zip(test_data("captures"))
-    else {
-        return;
-    };
-    for mut project in on_both_systems(|_| Say::text("APPROVE 9/10")) {
-        project.bench.set("PYTHONPATH", &format!("{captures}/programs"));
-        project.bench.env.extend([("MODEL", "first".into()), ("ROUNDS", "5".into())]);
-        let havoc = HAVOC.replace("{app}", &project.app.display().to_string());
-        let module = format!(
-            "import os\nos.system({})\nexec(open({}).read())\n",
-            json!(havoc),
-            json!(format!("{captures}/programs/run_langgraph.py"))
-        );
-        project.bench.sandbox.file("app/graph.py", module);
-        let database = format!("{captures}/langgraph/spin/checkpoints.sqlite");
-        let run = id(&project.talk(&["import", &database]).0["runs"][0]);
-        let (fork, _) = project.safely(&[
-            "fork",
-            &run,
-            "--yes",
-            "--at",
-            "1",
-            "--graph",
-            "graph:app",
-            "--python",
-            &python,
-        ]);
-        assert_havoc_in(&project.work(&fork).join("folder/app"));
-    }
+#[ignore = "needs LOOPSCOPE_TEST_DATA, LOOPSCOPE_TEST_PYTHON"]
+fn a_resumed_graph_leaves_its_folder_alone_without_mounts() {
+    a_resumed_graph_leaves_its_folder_alone(System::NoMounts);
 }
 
 #[test]
 fn an_experiment_says_first_how_often_outside_effects_repeat() {
-    let Some(project) = Project::on(System::NoMounts, coder) else { return };
+    let project = Project::on(System::NoMounts, coder);
     let run = project.record();
     let args = ["experiment", "start", &run, "--arm", "model=openai/other", "--samples", "2"];
     let (preview, _) = project.talk(&[&args[..], &["--dry-run"]].concat());
@@ -359,80 +368,77 @@ fn an_experiment_says_first_how_often_outside_effects_repeat() {
     assert_eq!(project.bench.model.asked().len(), 2 + 4 * 2);
 }
 
-#[test]
-fn a_fork_that_would_still_reach_the_folder_is_refused() {
-    for mut project in on_both_systems(|_| Say::text("Done.")) {
-        let run = project.record();
-        let environment = project.app.with_file_name("env");
-        project.bench.set("VIRTUAL_ENV", &environment.display().to_string());
-        let pointer = project.bench.sandbox.file(
-            "env/lib/python3.12/site-packages/__editable__.app.pth",
-            format!("{}/src\n", project.app.display()),
-        );
-        let script = project
-            .bench
-            .sandbox
-            .file("check.sh", format!("touch {}/checked", project.app.display()));
-        let (fork, check) = (["fork", &run, "--yes", "--at", "1"], format!("sh {script}"));
-        let checked = [&fork[..], &["--verify", &check]].concat();
-        if project.system == System::Unshare {
-            project.safely(&checked);
-            continue;
+fn a_fork_that_would_still_reach_the_folder_is_refused(system: System) {
+    let mut project = Project::on(system, |_| Say::text("Done."));
+    let run = project.record();
+    let environment = project.app.with_file_name("env");
+    project.bench.set("VIRTUAL_ENV", &environment.display().to_string());
+    let pointer = project.bench.sandbox.file(
+        "env/lib/python3.12/site-packages/__editable__.app.pth",
+        format!("{}/src\n", project.app.display()),
+    );
+    let script =
+        project.bench.sandbox.file("check.sh", format!("touch {}/checked", project.app.display()));
+    let (fork, check) = (["fork", &run, "--yes", "--at", "1"], format!("sh {script}"));
+    let checked = [&fork[..], &["--verify", &check]].concat();
+    if project.system == System::Unshare {
+        project.safely(&checked);
+        return;
+    }
+    let said = failure_of(project.command(&fork)).1;
+    assert!(
+        said.contains("cannot be protected") && said.contains("__editable__.app.pth"),
+        "{said}"
+    );
+    project.talk(&[&fork[..], &["--in-place"]].concat());
+
+    fs::remove_file(pointer).unwrap();
+    let said = failure_of(project.command(&checked)).1;
+    assert!(said.contains("check.sh is outside it and names it"), "{said}");
+
+    symlink("..", project.app.join("up")).unwrap();
+    let said = failure_of(project.command(&[&fork[..], &["--today"]].concat())).1;
+    assert!(said.contains("the link up leads to a folder that holds it"), "{said}");
+
+    project.bench.sandbox.file("app/big/3.bin", "b".repeat(2 << 20));
+    project.bench.set("LOOPSCOPE_COPY_MB", "1");
+    let said = failure_of(project.command(&fork)).1;
+    assert!(said.contains("app/big and the other files"), "{said}");
+}
+
+test_on_both_systems!(a_fork_that_would_still_reach_the_folder_is_refused);
+
+fn a_path_that_a_program_works_out_is_covered_by_a_mount_and_else_reported(system: System) {
+    let project = Project::on(system, |_| Say::text("Done."));
+    let run = project.record();
+    let (_, said) =
+        project.talk(&["fork", &run, "--yes", "--at", "1", "--verify", "cd; touch app/found"]);
+    let is_open = project.system == System::NoMounts;
+    assert_eq!(project.app.join("found").exists(), is_open);
+    assert_eq!(said.contains("still leads to your folder"), is_open, "{said}");
+    assert_eq!(said.contains("Your own folder changed"), is_open, "{said}");
+}
+
+test_on_both_systems!(a_path_that_a_program_works_out_is_covered_by_a_mount_and_else_reported);
+
+fn git_in_a_copy_does_not_reach_a_repository_around_the_folder_or_behind_a_worktree(
+    system: System,
+) {
+    let project = Project::on(system, |_| Say::text("Done."));
+    let root = project.bench.sandbox.path();
+    assert!(Command::new("git").args(["init", "-q"]).current_dir(root).status().unwrap().success());
+    for is_worktree in [false, true] {
+        project.reset();
+        fs::remove_dir_all(project.app.join(".git")).unwrap();
+        if is_worktree {
+            project.bench.sandbox.file("app/.git", format!("gitdir: {}/.git\n", root.display()));
         }
-        let said = failure_of(project.command(&fork)).1;
-        assert!(
-            said.contains("cannot be protected") && said.contains("__editable__.app.pth"),
-            "{said}"
-        );
-        project.talk(&[&fork[..], &["--in-place"]].concat());
-
-        fs::remove_file(pointer).unwrap();
-        let said = failure_of(project.command(&checked)).1;
-        assert!(said.contains("check.sh is outside it and names it"), "{said}");
-
-        symlink("..", project.app.join("up")).unwrap();
-        let said = failure_of(project.command(&[&fork[..], &["--today"]].concat())).1;
-        assert!(said.contains("the link up leads to a folder that holds it"), "{said}");
-
-        project.bench.sandbox.file("app/big/3.bin", "b".repeat(2 << 20));
-        project.bench.set("LOOPSCOPE_COPY_MB", "1");
-        let said = failure_of(project.command(&fork)).1;
-        assert!(said.contains("app/big and the other files"), "{said}");
+        let run = id(&project.talk(&["record", "--", "true"]).0);
+        project.talk(&["fork", &run, "--yes", "--at", "0", "--verify", "git add notes.txt"]);
+        assert!(!root.join(".git/index").exists());
     }
 }
 
-#[test]
-fn a_path_that_a_program_works_out_is_covered_by_a_mount_and_else_reported() {
-    for project in on_both_systems(|_| Say::text("Done.")) {
-        let run = project.record();
-        let (_, said) =
-            project.talk(&["fork", &run, "--yes", "--at", "1", "--verify", "cd; touch app/found"]);
-        let is_open = project.system == System::NoMounts;
-        assert_eq!(project.app.join("found").exists(), is_open);
-        assert_eq!(said.contains("still leads to your folder"), is_open, "{said}");
-        assert_eq!(said.contains("Your own folder changed"), is_open, "{said}");
-    }
-}
-
-#[test]
-fn git_in_a_copy_does_not_reach_a_repository_around_the_folder_or_behind_a_worktree() {
-    for project in on_both_systems(|_| Say::text("Done.")) {
-        let root = project.bench.sandbox.path();
-        assert!(
-            Command::new("git").args(["init", "-q"]).current_dir(root).status().unwrap().success()
-        );
-        for is_worktree in [false, true] {
-            project.reset();
-            fs::remove_dir_all(project.app.join(".git")).unwrap();
-            if is_worktree {
-                project
-                    .bench
-                    .sandbox
-                    .file("app/.git", format!("gitdir: {}/.git\n", root.display()));
-            }
-            let run = id(&project.talk(&["record", "--", "true"]).0);
-            project.talk(&["fork", &run, "--yes", "--at", "0", "--verify", "git add notes.txt"]);
-            assert!(!root.join(".git/index").exists());
-        }
-    }
-}
+test_on_both_systems!(
+    git_in_a_copy_does_not_reach_a_repository_around_the_folder_or_behind_a_worktree
+);

@@ -128,8 +128,9 @@ async fn the_server_notices_a_label_from_another_process() {
 }
 
 #[test]
+#[ignore = "needs LOOPSCOPE_TEST_DATA"]
 fn the_documented_tau_bench_table_is_what_the_command_prints() {
-    let Some(folder) = test_data("corpus/tau-bench") else { return };
+    let folder = test_data("corpus/tau-bench");
     let printed = Sandbox::new().text(&["sweep", &folder, "--assume-model", "gpt-4o"]);
     let figures = std::fs::read_to_string(repository("docs/figures.md")).unwrap();
     let (results, _enforcement) = printed.split_once("\nBRAKE ").unwrap();

@@ -86,9 +86,15 @@ fn the_core_does_no_io() {
         for file in walkdir::WalkDir::new(repository(folder).join("src")) {
             let path = file.unwrap().into_path();
             let source = std::fs::read_to_string(&path).unwrap_or_default();
-            for door in
-                ["std::fs", "std::net", "std::env", "std::process", "SystemTime::now", "Utc::now"]
-            {
+            for door in [
+                "std::fs",
+                "std::net",
+                "std::env",
+                "std::process",
+                "SystemTime::now",
+                "Instant::now",
+                "Utc::now",
+            ] {
                 assert!(!source.contains(door), "{} uses {door}", path.display());
             }
         }

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use crate::durability::bulky;
 use crate::identity::listed;
 use crate::import::calls;
-use crate::sandbox::{Sandbox, skip};
+use crate::sandbox::Sandbox;
 
 #[test]
 fn deleting_by_age_keeps_what_the_user_added_to_and_names_both() {
@@ -58,6 +58,7 @@ async fn the_retention_setting_says_what_it_deleted() {
 }
 
 #[test]
+#[ignore = "needs mount namespaces"]
 fn runs_are_listed_and_deleted_on_a_disk_without_a_free_byte() {
     // Another program fills the disk, or an import does.
     for filling in ["", r#""$0" import large.jsonl >/dev/null 2>&1 && exit 3"#] {
@@ -81,12 +82,7 @@ fn runs_are_listed_and_deleted_on_a_disk_without_a_free_byte() {
         let mut shell = std::process::Command::new("unshare");
         shell.args(["-rm", "sh", "-c", &script, env!("CARGO_BIN_EXE_loopscope")]);
         let ran = shell.current_dir(sandbox.path()).env("LOOPSCOPE_HOME", sandbox.home()).output();
-        let Some(ran) = ran
-            .ok()
-            .filter(|ran| ran.status.code() != Some(77) && !ran.stderr.starts_with(b"unshare:"))
-        else {
-            return skip("this system gives no mount namespace");
-        };
+        let ran = ran.unwrap();
         assert!(ran.status.success(), "{filling}: {ran:?}");
         let left = String::from_utf8(ran.stdout).unwrap();
         let has = |id: &str| left.contains(&format!(r#""id":"{id}""#));

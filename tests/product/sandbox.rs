@@ -1,6 +1,6 @@
 //! A data folder of a test's own, and ways to use the product on it.
 
-use std::io::{BufRead, BufReader, Write};
+use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Output, Stdio};
 
@@ -144,23 +144,17 @@ pub fn sample(name: &str) -> String {
     repository("sample-traces").join(name).display().to_string()
 }
 
-/// A path in the folder of real traces. Without that folder, says that the test was skipped.
-pub fn test_data(path: &str) -> Option<String> {
-    Some(Path::new(&opt_in("LOOPSCOPE_TEST_DATA")?).join(path).display().to_string())
+/// A path in the folder of real traces.
+pub fn test_data(path: &str) -> String {
+    Path::new(&needed("LOOPSCOPE_TEST_DATA")).join(path).display().to_string()
 }
 
-/// The value of a variable that a test needs. Without it, says that the test was skipped.
-pub fn opt_in(variable: &str) -> Option<String> {
+pub fn test_python() -> String {
+    needed("LOOPSCOPE_TEST_PYTHON")
+}
+
+/// The value of a variable that the test says it needs, with `#[ignore = "needs VARIABLE"]`.
+pub fn needed(variable: &str) -> String {
     let value = std::env::var(variable).ok().filter(|value| !value.is_empty());
-    if value.is_none() {
-        skip(&format!("{variable} is not set"));
-    }
-    value
-}
-
-/// Says that the test was skipped. It writes directly, as the harness hides what a test prints.
-#[allow(clippy::explicit_write)]
-pub fn skip(reason: &str) {
-    let test = std::thread::current().name().unwrap_or("a test").to_owned();
-    writeln!(std::io::stderr(), "skipped {test}: {reason}").unwrap();
+    value.unwrap_or_else(|| panic!("this test needs {variable}, which is not set"))
 }

@@ -227,8 +227,9 @@ fn a_redacted_copy_has_the_findings_of_its_run() {
 }
 
 #[test]
+#[ignore = "needs LOOPSCOPE_TEST_DATA"]
 fn redaction_leaves_real_coding_runs_nearly_untouched() {
-    let Some(archive) = test_data("labelled/labelled.tar.xz") else { return };
+    let archive = test_data("labelled/labelled.tar.xz");
     let sandbox = Sandbox::new();
     let mut unpack = Command::new("tar");
     assert!(unpack.arg("-xf").arg(archive).current_dir(sandbox.path()).status().unwrap().success());

@@ -92,9 +92,10 @@ async fn any_selection_in_the_samples_is_found_at_or_before_its_event() {
 }
 
 #[tokio::test]
+#[ignore = "needs LOOPSCOPE_TEST_DATA"]
 async fn any_selection_in_real_runs_is_found_at_or_before_its_event() {
     for folder in ["corpus/tau-bench", "corpus/claude-code"] {
-        let Some(folder) = test_data(folder) else { return };
+        let folder = test_data(folder);
         selections_are_found(&folder, 12, 20).await;
     }
 }

@@ -4,7 +4,7 @@ use proptest::prelude::*;
 use serde_json::{Value, json};
 
 use crate::commands::rewriting;
-use crate::sandbox::{Sandbox, opt_in, sample, test_data};
+use crate::sandbox::{Sandbox, sample, test_data, test_python};
 
 const HOSTILE: &str =
     "=cmd|'x'!A1 </svg><script>alert(1)</script> ops@example.com sk-0123456789abcdefghij";
@@ -215,6 +215,7 @@ proptest! {
 }
 
 #[test]
+#[ignore = "needs LOOPSCOPE_TEST_DATA"]
 fn real_runs_of_other_formats_import_back_unchanged() {
     for folder in [
         "atif",
@@ -226,7 +227,7 @@ fn real_runs_of_other_formats_import_back_unchanged() {
         "openhands",
         "otel",
     ] {
-        let Some(folder) = test_data(&format!("corpus/{folder}")) else { return };
+        let folder = test_data(&format!("corpus/{folder}"));
         let sandbox = Sandbox::new();
         sandbox.run(&["import", &folder]);
         assert_imports_back(&sandbox);
@@ -248,8 +249,9 @@ fn an_otlp_export_gives_the_same_metrics() {
 }
 
 #[test]
+#[ignore = "needs LOOPSCOPE_TEST_PYTHON"]
 fn duckdb_reads_the_parquet_export_and_gets_our_totals() {
-    let Some(python) = opt_in("LOOPSCOPE_TEST_PYTHON") else { return };
+    let python = test_python();
     let sandbox = Sandbox::new();
     let runs = sandbox.json(&[
         "import",

@@ -12,12 +12,12 @@ fn list(value: &Value) -> &[Value] {
     value.as_array().unwrap()
 }
 
-fn unpacked(part: &str) -> Option<Sandbox> {
-    let (archive, sandbox) = (test_data("labelled/labelled.tar.xz")?, Sandbox::new());
+fn unpacked(part: &str) -> Sandbox {
+    let (archive, sandbox) = (test_data("labelled/labelled.tar.xz"), Sandbox::new());
     let mut tar = Command::new("tar");
     tar.args(["-xf", &archive, "--wildcards", part]).current_dir(sandbox.path());
     assert!(tar.status().unwrap().success());
-    Some(sandbox)
+    sandbox
 }
 
 async fn claims(served: &Served, run: &Value) -> Value {
@@ -77,8 +77,9 @@ fn sentences(text: &str) -> Vec<std::ops::Range<usize>> {
 }
 
 #[tokio::test]
+#[ignore = "needs LOOPSCOPE_TEST_DATA"]
 async fn hallucinations_that_ragtruths_annotators_marked_are_found() {
-    let Some(sandbox) = unpacked("*ragtruth.jsonl") else { return };
+    let sandbox = unpacked("*ragtruth.jsonl");
     let rows = std::fs::read_to_string(sandbox.path().join("ragtruth.jsonl")).unwrap();
     let rows: Vec<Value> = rows.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
     let cases: Vec<_> = rows
@@ -131,16 +132,18 @@ async fn doubts_in_successes(sandbox: &Sandbox) -> f64 {
 }
 
 #[tokio::test]
+#[ignore = "needs LOOPSCOPE_TEST_DATA"]
 async fn resolved_swe_bench_runs_raise_few_doubts() {
-    let Some(sandbox) = unpacked("*swe-bench*") else { return };
+    let sandbox = unpacked("*swe-bench*");
     sandbox.text(&["import", "swe-bench"]);
     sandbox.text(&["outcomes", "swe-bench.csv"]);
     assert!(doubts_in_successes(&sandbox).await <= 0.1);
 }
 
 #[tokio::test]
+#[ignore = "needs LOOPSCOPE_TEST_DATA"]
 async fn successful_tau_bench_runs_raise_few_doubts() {
-    let Some(folder) = test_data("corpus/tau-bench") else { return };
+    let folder = test_data("corpus/tau-bench");
     let sandbox = Sandbox::new();
     sandbox.text(&["import", &folder]);
     assert!(doubts_in_successes(&sandbox).await <= 0.2);

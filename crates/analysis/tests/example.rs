@@ -1,16 +1,11 @@
 //! The worked example that comes with the test data.
 
-use std::io::Write;
-
 use crate::common::read;
 
 #[test]
+#[ignore = "needs LOOPSCOPE_TEST_DATA"]
 fn the_worked_example_gives_its_tables() {
-    let Some(data) = std::env::var_os("LOOPSCOPE_TEST_DATA") else {
-        // Written past the test runner's capture, so that a skip is never silent.
-        let note = b"the worked example was skipped: LOOPSCOPE_TEST_DATA is not set\n";
-        return std::io::stderr().write_all(note).unwrap();
-    };
+    let data = std::env::var_os("LOOPSCOPE_TEST_DATA").expect("LOOPSCOPE_TEST_DATA is not set");
     let run = read(std::path::Path::new(&data).join("examples/maker-reviewer.jsonl"));
     assert_eq!(run.each(|it| it.state_change_rate.unwrap()), [1.0, 0.5, 0.0, 0.0, 0.0]);
     assert_eq!(run.each(|it| it.keys_touched.unwrap()), [1, 2, 1, 1, 0]);

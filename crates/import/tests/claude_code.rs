@@ -165,6 +165,7 @@ fn damage_never_panics() {
 }
 
 #[test]
+#[ignore = "needs LOOPSCOPE_TEST_DATA"]
 fn the_corpus_gives_its_counts() {
     check_corpus("claude-code/", |_, _| false);
 }

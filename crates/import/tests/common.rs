@@ -12,17 +12,10 @@ use serde_json::{Value, json};
 
 pub use self::whole::{Imported, Run, read_bytes, read_file};
 
-/// The folder that holds `corpus/`, `captures/` and `examples/`. Says so when there is none.
-pub fn test_data() -> Option<PathBuf> {
-    let folder = std::env::var_os("LOOPSCOPE_TEST_DATA").map(PathBuf::from);
-    let folder = folder.filter(|folder| folder.join("corpus").is_dir());
-    if folder.is_none() {
-        // Written past the test runner's capture, so that a skip is never silent.
-        let name = std::thread::current().name().unwrap_or_default().to_owned();
-        let note = format!("{name} skipped: LOOPSCOPE_TEST_DATA names no corpus\n");
-        std::io::Write::write_all(&mut std::io::stderr(), note.as_bytes()).unwrap();
-    }
-    folder
+/// The folder that holds `corpus/`, `captures/` and `examples/`.
+pub fn test_data() -> PathBuf {
+    let folder = std::env::var_os("LOOPSCOPE_TEST_DATA").filter(|it| !it.is_empty());
+    folder.expect("this test needs LOOPSCOPE_TEST_DATA, which is not set").into()
 }
 
 pub fn fixture(name: &str) -> PathBuf {
@@ -74,13 +67,13 @@ fn sum(left: Option<f64>, right: Option<f64>) -> Option<f64> {
 /// Checks each corpus file whose name starts with `prefix` against `expected.json`.
 /// `excused(file, fact)` names the facts that we read differently on purpose.
 pub fn check_corpus(prefix: &str, excused: impl Fn(&str, &str) -> bool) {
-    let Some(corpus) = test_data().map(|folder| folder.join("corpus")) else { return };
+    let corpus = test_data().join("corpus");
     check_corpus_in(&corpus, prefix, excused);
 }
 
 /// The same for files that were unpacked into `folder`.
 pub fn check_corpus_in(folder: &Path, prefix: &str, excused: impl Fn(&str, &str) -> bool) {
-    let Some(data) = test_data() else { return };
+    let data = test_data();
     let expected = std::fs::read(data.join("corpus/expected.json")).unwrap();
     let expected: serde_json::Map<String, Value> = serde_json::from_slice(&expected).unwrap();
     let files: Vec<_> = expected

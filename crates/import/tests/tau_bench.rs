@@ -49,9 +49,10 @@ fn damage_never_panics() {
 }
 
 #[test]
+#[ignore = "needs LOOPSCOPE_TEST_DATA"]
 fn the_corpus_gives_its_counts() {
     check_corpus("tau-bench/", |_, fact| fact == "agents");
-    let Some(data) = test_data() else { return };
+    let data = test_data();
     let file = data.join("corpus/tau-bench/tau-bench/gpt-4o-airline.json");
     let succeeded = read_file(&file).unwrap().runs.into_iter().filter(|run| {
         matches!(&run.events().last().unwrap().body, Body::End(end) if end.status == EndStatus::Succeeded)

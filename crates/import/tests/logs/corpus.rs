@@ -3,16 +3,19 @@
 use crate::common::{check_corpus, read_file, test_data};
 
 #[test]
+#[ignore = "needs LOOPSCOPE_TEST_DATA"]
 fn codex_corpus() {
     check_corpus("codex/", |_, _| false);
 }
 
 #[test]
+#[ignore = "needs LOOPSCOPE_TEST_DATA"]
 fn gemini_cli_corpus() {
     check_corpus("gemini-cli/", |_, _| false);
 }
 
 #[test]
+#[ignore = "needs LOOPSCOPE_TEST_DATA"]
 fn swe_agent_corpus() {
     // Demonstrations write zeros for what they did not measure, and we read those as unknown.
     check_corpus("swe-agent/", |file, fact| {
@@ -22,6 +25,7 @@ fn swe_agent_corpus() {
 }
 
 #[test]
+#[ignore = "needs LOOPSCOPE_TEST_DATA"]
 fn openhands_corpus() {
     // A cost of zero beside real tokens is a model that was not priced.
     check_corpus("openhands/", |file, fact| {
@@ -30,11 +34,13 @@ fn openhands_corpus() {
 }
 
 #[test]
+#[ignore = "needs LOOPSCOPE_TEST_DATA"]
 fn atif_corpus() {
     check_corpus("atif/", |_, _| false);
 }
 
 #[test]
+#[ignore = "needs LOOPSCOPE_TEST_DATA"]
 fn inspect_corpus() {
     // This log has no events. Its one call is plain from the sample's messages and output.
     check_corpus("inspect-ai/", |file, fact| {
@@ -43,8 +49,9 @@ fn inspect_corpus() {
 }
 
 #[test]
+#[ignore = "needs LOOPSCOPE_TEST_DATA"]
 fn who_and_when_corpus() {
-    let Some(corpus) = test_data().map(|folder| folder.join("corpus")) else { return };
+    let corpus = test_data().join("corpus");
     let folder = tempfile::tempdir().unwrap();
     let mut tar = std::process::Command::new("tar");
     tar.arg("-xzf").arg(corpus.join("labelled-failures.tar.gz")).arg("-C").arg(folder.path());

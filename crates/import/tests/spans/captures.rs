@@ -19,7 +19,7 @@ fn entries(folder: &Path) -> Vec<PathBuf> {
 }
 
 fn captures() -> Vec<PathBuf> {
-    let Some(data) = test_data() else { return Vec::new() };
+    let data = test_data();
     let all = entries(&data.join("captures")).into_iter().flat_map(|folder| entries(&folder));
     let all: Vec<_> = all.filter(|folder| folder.join("truth.json").exists()).collect();
     assert!(!all.is_empty());
@@ -82,6 +82,7 @@ fn shown(runs: &[SpanRun]) -> Vec<impl PartialEq + std::fmt::Debug + use<>> {
 }
 
 #[test]
+#[ignore = "needs LOOPSCOPE_TEST_DATA"]
 fn every_capture_gives_its_truth_in_protobuf_and_in_json() {
     for capture in captures() {
         let runs = spans::runs(&sent(&capture, "pb"), "otlp", None);
@@ -96,6 +97,7 @@ fn every_capture_gives_its_truth_in_protobuf_and_in_json() {
 }
 
 #[test]
+#[ignore = "needs LOOPSCOPE_TEST_DATA"]
 fn order_and_repeats_do_not_matter() {
     for capture in captures().into_iter().filter(|it| !it.ends_with("long-spin")) {
         let spans = sent(&capture, "pb");
@@ -111,6 +113,7 @@ fn order_and_repeats_do_not_matter() {
 }
 
 #[test]
+#[ignore = "needs LOOPSCOPE_TEST_DATA"]
 fn checkpoints_join_their_spans_and_count_nothing_twice() {
     for capture in captures().into_iter().filter(|it| it.join("checkpoints.sqlite").exists()) {
         let by_spans = spans::runs(&sent(&capture, "pb"), "otlp", None);
@@ -131,6 +134,7 @@ fn checkpoints_join_their_spans_and_count_nothing_twice() {
 }
 
 #[test]
+#[ignore = "needs LOOPSCOPE_TEST_DATA"]
 fn checkpoints_alone_give_the_usage_that_their_messages_hold() {
     for capture in captures().into_iter().filter(|it| it.join("checkpoints.sqlite").exists()) {
         let runs = spans::runs(&spans_in(&capture.join("checkpoints.sqlite")), "langgraph", None);
@@ -141,6 +145,7 @@ fn checkpoints_alone_give_the_usage_that_their_messages_hold() {
 }
 
 #[test]
+#[ignore = "needs LOOPSCOPE_TEST_DATA"]
 fn inputs_are_what_the_model_server_was_sent() {
     let is_comparable = |name: &str| {
         !["no-content", "native-only", "fanout", "handoff", "fork"]

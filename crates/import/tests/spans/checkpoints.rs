@@ -150,8 +150,9 @@ fn a_pickle_is_refused_with_its_cause() {
 }
 
 #[test]
+#[ignore = "needs LOOPSCOPE_TEST_DATA"]
 fn unusual_values_subgraphs_sends_and_interrupts_are_read() {
-    let Some(data) = test_data() else { return };
+    let data = test_data();
     let runs =
         read_file(&data.join("captures/langgraph/value-types/checkpoints.sqlite")).unwrap().runs;
     let events = runs[0].events();

@@ -12,21 +12,25 @@ fn excused(file: &str, fact: &str) -> bool {
 }
 
 #[test]
+#[ignore = "needs LOOPSCOPE_TEST_DATA"]
 fn otlp_jaeger_and_span_lists() {
     check_corpus("otel/", excused);
 }
 
 #[test]
+#[ignore = "needs LOOPSCOPE_TEST_DATA"]
 fn mlflow() {
     check_corpus("mlflow/", excused);
 }
 
 #[test]
+#[ignore = "needs LOOPSCOPE_TEST_DATA"]
 fn langfuse() {
     check_corpus("langfuse/", excused);
 }
 
 #[test]
+#[ignore = "needs LOOPSCOPE_TEST_DATA"]
 fn langsmith() {
     check_corpus("langsmith/", excused);
 }

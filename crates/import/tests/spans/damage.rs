@@ -99,8 +99,9 @@ fn every_text_format_survives_odd_values() {
 }
 
 #[test]
+#[ignore = "needs LOOPSCOPE_TEST_DATA"]
 fn the_mapper_survives_odd_values_in_real_spans() {
-    let Some(data) = test_data() else { return };
+    let data = test_data();
     let first_request = |capture: &str| {
         let files = std::fs::read_dir(data.join("captures").join(capture).join("otlp")).unwrap();
         files.map(|file| file.unwrap().path()).min().unwrap()

@@ -1,6 +1,6 @@
 //! Plants inventions in real runs and counts how many are traced to where they were planted.
 //!
-//! `cargo test -p loopscope-studio --lib planted -- --nocapture` prints the figures.
+//! `cargo test -p loopscope-studio --lib planted -- --include-ignored --nocapture` prints the figures.
 
 use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
@@ -249,13 +249,8 @@ fn measure(name: &str, runs: &[Arc<LoadedRun>]) -> (f64, f64) {
     (hits as f64 / plants as f64, flagged as f64 / runs.len() as f64)
 }
 
-async fn corpus(folders: &[&str]) -> Option<Vec<Arc<LoadedRun>>> {
-    let Some(data) = std::env::var_os("LOOPSCOPE_TEST_DATA").filter(|it| !it.is_empty()) else {
-        // Written directly, because the harness hides what a passing test prints.
-        let note = b"skipped planted inventions: LOOPSCOPE_TEST_DATA is not set\n";
-        std::io::Write::write_all(&mut std::io::stderr(), note).unwrap();
-        return None;
-    };
+async fn corpus(folders: &[&str]) -> Vec<Arc<LoadedRun>> {
+    let data = std::env::var_os("LOOPSCOPE_TEST_DATA").expect("LOOPSCOPE_TEST_DATA is not set");
     let home = tempfile::tempdir().unwrap();
     let studio = Studio::open(home.path()).await.unwrap();
     let paths: Vec<_> = folders.iter().map(|it| Path::new(&data).join("corpus").join(it)).collect();
@@ -264,12 +259,13 @@ async fn corpus(folders: &[&str]) -> Option<Vec<Arc<LoadedRun>>> {
     for id in &report.runs {
         runs.push(studio.reader().load_uncached(id).await.unwrap());
     }
-    Some(runs)
+    runs
 }
 
 #[tokio::test]
+#[ignore = "needs LOOPSCOPE_TEST_DATA"]
 async fn inventions_planted_in_successful_tau_bench_runs_are_found() {
-    let Some(mut runs) = corpus(&["tau-bench"]).await else { return };
+    let mut runs = corpus(&["tau-bench"]).await;
     runs.retain(|run| run.analysis.outcome().is_some_and(|it| it.status == EndStatus::Succeeded));
     assert_eq!(runs.len(), 84);
     let (found, flags) = measure("tau-bench", &runs);
@@ -278,8 +274,9 @@ async fn inventions_planted_in_successful_tau_bench_runs_are_found() {
 }
 
 #[tokio::test]
+#[ignore = "needs LOOPSCOPE_TEST_DATA"]
 async fn inventions_planted_in_other_formats_are_found() {
-    let Some(runs) = corpus(&OTHER_FORMATS).await else { return };
+    let runs = corpus(&OTHER_FORMATS).await;
     let (found, _) = measure("other formats", &runs);
     assert!(found >= 0.9, "{found}");
 }
