@@ -72,7 +72,7 @@ test("the window saves an export, and says where it is or that it failed", async
 });
 
 test.skipIf(!data || !modelUrl)(
-  "the window forks a real tau-bench run onto a real model",
+  "the window forks a tau-bench run onto a real model (needs LOOPSCOPE_TEST_DATA, LOOPSCOPE_TEST_MODEL)",
   { timeout: 900_000 },
   async () => {
     sandbox.env.LLAMACPP_BASE_URL = modelUrl;

@@ -5,6 +5,7 @@ mod guard;
 mod otlp_port;
 mod page;
 mod routes;
+mod table;
 #[cfg(test)]
 mod typescript;
 

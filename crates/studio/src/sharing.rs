@@ -39,6 +39,7 @@ pub enum ReportFormat {
 pub struct ReportRequest {
     pub runs: Vec<String>,
     #[serde(default)]
+    #[ts(as = "Option<_>", optional)]
     pub format: ReportFormat,
     /// Left out, secrets are hidden. `true` hides e-mail addresses too, and `false` hides nothing.
     #[ts(optional)]

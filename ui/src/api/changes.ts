@@ -3,8 +3,9 @@
 import type { Query } from "@tanstack/react-query";
 import { useEffect, useState } from "react";
 import { Failure, stream } from "./client";
-import { dependsOnStore, queries, runPath } from "./queries";
+import { dependsOnStore, queries } from "./queries";
 import { pause, refresh } from "./refresh";
+import { apiPath } from "./routes";
 import type { Change } from "./types";
 
 const RECONNECT_MS = 2000;
@@ -24,7 +25,7 @@ export function useChanges(): Error | null {
     const listener = {
       opened: () => setFailure(null),
       received: ({ runs }: Change) => {
-        const changed = missedSome ? "all" : new Set(runs.map((run) => runPath(run)));
+        const changed = missedSome ? "all" : new Set(runs.map((run) => apiPath("/runs/{id}", run)));
         missedSome = false;
         refresh(queries, (query) => isAffected(query, changed));
       },

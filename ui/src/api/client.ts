@@ -1,11 +1,9 @@
 // The only module that talks to the studio.
 
 import { createParser } from "eventsource-parser";
+import type { Answer, Argument, Method, Path, Request } from "./routes";
 
-export type Params = Record<
-  string,
-  string | number | boolean | readonly string[] | null | undefined
->;
+type Params = Record<string, string | number | boolean | readonly string[] | null | undefined>;
 
 const TOKEN_KEY = "loopscope-token";
 
@@ -39,7 +37,7 @@ export function withParams(path: string, params: Params = {}): string {
   return text ? `${path}?${text}` : path;
 }
 
-async function request(path: string, init: RequestInit, type?: string): Promise<Response> {
+async function fetchApi(path: string, init: RequestInit, type?: string): Promise<Response> {
   const headers: Record<string, string> = {
     Authorization: `Bearer ${localStorage.getItem(TOKEN_KEY) ?? ""}`,
   };
@@ -64,46 +62,67 @@ async function request(path: string, init: RequestInit, type?: string): Promise<
   );
 }
 
-async function answer<T>(response: Response): Promise<T> {
-  const text = await response.text();
-  return (text ? JSON.parse(text) : null) as T;
+/** A request whose types were checked against its route. */
+export interface Checked {
+  query?: unknown;
+  body?: unknown;
+  signal?: AbortSignal;
 }
 
-/** Paths start after `/api`. */
-export async function get<T>(path: string, signal?: AbortSignal): Promise<T> {
-  return answer(await request(path, { signal }));
+export function address(path: string, query: unknown): string {
+  return withParams(path, query as Params | undefined);
 }
-
-export type Method = "POST" | "PUT" | "PATCH" | "DELETE";
 
 /** A file is sent as it is, and any other body as JSON. */
-export async function send<T>(
-  method: Method,
-  path: string,
-  body?: unknown,
-  signal?: AbortSignal,
-): Promise<T> {
-  if (body === undefined) return answer(await request(path, { method, signal }));
+function fetchChecked(method: Method, path: string, request: Checked = {}): Promise<Response> {
+  const { query, body, signal } = request;
+  if (body === undefined) return fetchApi(address(path, query), { method, signal });
   const [content, type] =
     body instanceof Blob
       ? [body, "application/octet-stream"]
       : [JSON.stringify(body), "application/json"];
-  return answer(await request(path, { method, body: content, signal }, type));
+  return fetchApi(address(path, query), { method, body: content, signal }, type);
 }
 
-/** POSTs `body`, and gives the answer as a file. */
-export async function fetchFile(path: string, body: unknown): Promise<Blob> {
-  const init = { method: "POST", body: JSON.stringify(body) };
-  return (await request(path, init, "application/json")).blob();
+/** For this folder's functions, whose own signatures check the types. Views use `send`. */
+export async function sendChecked<T>(method: Method, path: string, request?: Checked): Promise<T> {
+  const text = await (await fetchChecked(method, path, request)).text();
+  return (text ? JSON.parse(text) : null) as T;
 }
+
+/** The paths whose answer is a `T`. */
+type Giving<M extends Method, T, P = Path<M>> = P extends string
+  ? Answer<M, P> extends T
+    ? P
+    : never
+  : never;
+
+/** Calls a route that answers with JSON. */
+export function send<M extends Method, P extends Path<M>>(
+  method: M,
+  path: P,
+  ...[request]: Argument<Request<M, P>>
+): Promise<Answer<M, P>> {
+  return sendChecked(method, path, request);
+}
+
+/** Calls a route that answers with a file. */
+export async function fetchFile<P extends Giving<"POST", Blob>>(
+  path: P,
+  request: Request<"POST", P>,
+): Promise<Blob> {
+  return (await fetchChecked("POST", path, request)).blob();
+}
+
+type Streamed<P> = Answer<"GET", P> extends AsyncIterable<infer Item> ? Item : never;
 
 /** Reads server-sent events until the stream ends. `EventSource` cannot send the token. */
-export async function stream<T>(
-  path: string,
-  listener: { opened: () => void; received: (data: T) => void },
+export async function stream<P extends Giving<"GET", AsyncIterable<unknown>>>(
+  path: P,
+  listener: { opened: () => void; received: (data: Streamed<P>) => void },
   signal: AbortSignal,
 ): Promise<void> {
-  const reader = (await request(path, { signal })).body?.getReader();
+  const reader = (await fetchApi(path, { signal })).body?.getReader();
   if (!reader) return;
   listener.opened();
   const decoder = new TextDecoder();

@@ -2,7 +2,7 @@
 
 import {
   keepPreviousData,
-  type Query,
+  type Query as CachedQuery,
   QueryClient,
   useMutation,
   type UseMutationResult,
@@ -10,7 +10,8 @@ import {
   type UseQueryOptions,
   type UseQueryResult,
 } from "@tanstack/react-query";
-import { Failure, get, type Params, send, withParams } from "./client";
+import { address, Failure, sendChecked } from "./client";
+import type { Answer, Argument, Body, Path, Query } from "./routes";
 
 export const queries = new QueryClient({
   defaultOptions: {
@@ -25,42 +26,59 @@ export const queries = new QueryClient({
   },
 });
 
-export function runPath(run: string, rest = ""): string {
-  return `/runs/${encodeURIComponent(run)}${rest}`;
-}
-
 /** Listing a provider's models is traffic that leaves the machine, so changes do not repeat it. */
-export function dependsOnStore({ queryKey }: Query): boolean {
+export function dependsOnStore({ queryKey }: CachedQuery): boolean {
   return !/^\/(providers\/.*\/models|brakes|info|diff)$/.test(String(queryKey[0]));
 }
 
-export function apiQuery<T>(path: string, params?: Params): UseQueryOptions<T> {
-  // Keyed by the address, so that views which spell one question differently share its answer.
-  const address = withParams(path, params);
-  return { queryKey: [path, address], queryFn: ({ signal }) => get<T>(address, signal) };
+function reading<T>(path: string, query: unknown): UseQueryOptions<T> {
+  return {
+    // Keyed by the address, so that views which spell one question differently share its answer.
+    queryKey: [path, address(path, query)],
+    queryFn: ({ signal }) => sendChecked<T>("GET", path, { query, signal }),
+  };
+}
+
+export function apiQuery<P extends Path<"GET">>(
+  path: P,
+  ...[query]: Argument<Query<"GET", P>>
+): UseQueryOptions<Answer<"GET", P>> {
+  return reading(path, query);
 }
 
 /** Starts a request whose answer a view is about to want. */
-export function readAhead(path: string, params?: Params): void {
-  void queries.prefetchQuery(apiQuery(path, params));
+export function readAhead<P extends Path<"GET">>(
+  path: P,
+  ...[query]: Argument<Query<"GET", P>>
+): void {
+  void queries.prefetchQuery(reading(path, query));
 }
 
 /** GETs `path`, or nothing while it is null. The last answer stays up while the next one loads. */
-export function useApi<T>(path: string | null, params?: Params): UseQueryResult<T> {
-  return useQuery<T>({
-    ...apiQuery<T>(path ?? "", params),
-    enabled: path !== null,
-    placeholderData: path === null ? undefined : keepPreviousData,
-  });
+export function useApi<P extends Path<"GET">>(
+  path: P | null,
+  ...[query]: Argument<Query<"GET", P>>
+): UseQueryResult<Answer<"GET", P>> {
+  return useWhile(path !== null, reading<Answer<"GET", P>>(path ?? "", query));
 }
 
 /** The same for a question that is too large for an address and changes nothing. */
-export function useAsk<T>(path: string | null, body: unknown): UseQueryResult<T> {
+export function useAsk<P extends Path<"POST">>(
+  path: P | null,
+  body: Body<"POST", P>,
+  ...[query]: Argument<Query<"POST", P>>
+): UseQueryResult<Answer<"POST", P>> {
+  return useWhile<Answer<"POST", P>>(path !== null, {
+    queryKey: [path ?? "", body, query],
+    queryFn: ({ signal }) => sendChecked("POST", path ?? "", { body, query, signal }),
+  });
+}
+
+function useWhile<T>(enabled: boolean, options: UseQueryOptions<T>): UseQueryResult<T> {
   return useQuery<T>({
-    queryKey: [path ?? "", body],
-    queryFn: ({ signal }) => send<T>("POST", path ?? "", body, signal),
-    enabled: path !== null,
-    placeholderData: path === null ? undefined : keepPreviousData,
+    ...options,
+    enabled,
+    placeholderData: enabled ? keepPreviousData : undefined,
   });
 }
 

@@ -1,4 +1,4 @@
-// Generated from the Rust types. To renew it, run:
+// Generated from the Rust types and routes. To renew it, run:
 // LOOPSCOPE_BLESS=1 cargo test -p loopscope-studio --lib typescript
 
 /**
@@ -28,6 +28,8 @@ export type AgentMessage = {
 to?: JsonValue, intent?: string, payload: JsonValue, reference_version?: JsonValue, timeout?: JsonValue, };
 
 export type AgentOverlap = { agent: string, overlap: number, };
+
+export type AgentQuery = { agent?: string, };
 
 export type AlignedRound = { round: number, 
 /**
@@ -85,6 +87,8 @@ export type Brake = "stop_when_verified" | "max_rounds" | "max_cost" | "max_toke
  * What a tripped brake does.
  */
 export type BrakeAction = "stop" | "nudge" | "wrap_up" | "pause" | "escalate" | "consult";
+
+export type BrakeList = Array<string> | { [key in string]: JsonValue };
 
 /**
  * One setting, as forms and help texts describe it.
@@ -170,6 +174,12 @@ is_submitted: boolean,
  * Changed files in the run's folder that are not in the patch, as their change is not known.
  */
 left_out: Array<string>, };
+
+export type ChangesQuery = { at?: number, 
+/**
+ * The one file whose diff and content are sent.
+ */
+path?: string, patch?: boolean, };
 
 /**
  * One message of a conversation with a model.
@@ -331,11 +341,16 @@ success_rate: number | null, median_rounds: number | null,
  */
 costed: number, cost_usd: number | null, cost_basis: CostBasis, cost_p50_usd: number | null, cost_p90_usd: number | null, cost_max_usd: number | null, 
 /**
- * What the judged runs cost, failures included, over their successes.
+ * What the judged runs cost, failures included, divided by their successes.
  */
 cost_per_success_usd: number | null, cost_since_progress_usd: number | null, };
 
 export type Compaction = { tokens_before?: number, tokens_after?: number, summary?: string, };
+
+/**
+ * A section that has an entry for each name.
+ */
+export type ConfigSection = "prices" | "providers";
 
 /**
  * All that the file may hold. What is left out of a change stays as it is.
@@ -373,12 +388,12 @@ export type ContextPage = {
 total: number, offset: number, messages: Array<ChatMessage>, };
 
 /**
- * What a cost rests on, from the strongest to the weakest.
+ * How a cost was determined, from the most to the least reliable.
  */
 export type CostBasis = "recorded" | "priced" | "estimated" | "partial" | "unknown";
 
 /**
- * Both lists have the likeliest first.
+ * Both lists have the likeliest cause first.
  */
 export type Diagnosis = { findings: Array<Finding>, 
 /**
@@ -386,7 +401,7 @@ export type Diagnosis = { findings: Array<Finding>,
  */
 suspects: Array<Suspect>, 
 /**
- * How the run left things, where no finding gives a suspect.
+ * The state in which the run ended. It is given only if there are no suspects.
  */
 known: EndState | null, };
 
@@ -396,6 +411,8 @@ known: EndState | null, };
 export type DiffBasis = "rebuilt" | "shown" | "fragments" | "unknown";
 
 export type DiffKind = "equal" | "delete" | "insert";
+
+export type DiffRequest = { before: string, after: string, };
 
 export type DiffSpan = { kind: DiffKind, text: string, };
 
@@ -441,7 +458,7 @@ subject: string | null,
  */
 result: string | null, 
 /**
- * Whether an edit or an act took, or a check passed.
+ * Whether an edit was applied, an action succeeded or a check passed.
  */
 succeeded: boolean | null, };
 
@@ -455,6 +472,15 @@ basis?: OutcomeBasis,
  */
 usage?: Usage, cost_usd?: number, };
 
+/**
+ * What is known of a run's end, without a guess at its cause.
+ */
+export type EndState = { last_check: CheckRun | null, 
+/**
+ * The files that differ at the end.
+ */
+changed_files: Array<string>, last_words: LastWords | null, };
+
 export type EndStatus = "succeeded" | "failed" | "cancelled" | "budget_exceeded" | "blocked" | "unknown";
 
 export type Enforcement = { setting: string, value: string, 
@@ -463,7 +489,7 @@ export type Enforcement = { setting: string, value: string,
  */
 tested: boolean, 
 /**
- * The successes that do.
+ * How many successes record it.
  */
 judged_successes: number, 
 /**
@@ -479,7 +505,7 @@ export type Equivalent = { framework: string, setting: string, };
 export type ErrorKind = "timeout" | "invalid" | "denied" | "conflict" | "failed" | "unknown_outcome";
 
 /**
- * An arbitration, or an event that stands for one.
+ * A recorded arbitration, or an event from which one is inferred.
  */
 export type Escalation = { level: ArbitrationLevel, 
 /**
@@ -650,11 +676,11 @@ export type ExpiredRun = { id: string, source: string | null, deleted: Timestamp
 
 export type ExportFormat = "native" | "otlp" | "parquet" | "csv";
 
-export type ExportRequest = { runs: Array<string>, format: ExportFormat, 
+export type ExportRequest = { runs: Array<string>, format?: ExportFormat, 
 /**
  * Which table, for Parquet and CSV.
  */
-table: ExportTable, 
+table?: ExportTable, 
 /**
  * Left out, secrets are hidden. `true` hides e-mail addresses too, and `false` hides nothing.
  */
@@ -697,11 +723,11 @@ export type Finding = { kind: FindingKind,
  */
 title: string, severity: Severity, 
 /**
- * The kind and what it is about, without what differs from run to run.
+ * The kind and its subject, without paths, ids and numbers, so that it matches across runs.
  */
 signature: string, 
 /**
- * Whether it says that the run went round without getting anywhere.
+ * Whether it reports repetition without progress.
  */
 is_loop: boolean, message: string, 
 /**
@@ -730,7 +756,8 @@ cost_usd: number | null, cost_basis: CostBasis, tokens: number | null, remedy: R
 also: Array<Symptom>, };
 
 /**
- * Causes come before their symptoms: of two findings as severe, the earlier kind leads.
+ * Causes come before their symptoms. Of two equally severe findings, the earlier kind is
+ * ranked first.
  */
 export type FindingKind = "weakened_tests" | "faked_tool_call" | "wrong_action" | "stale_write" | "duplicate_write" | "draft_as_fact" | "debug_as_data" | "stale_read" | "lost_in_compaction" | "repeated_failure" | "oscillation" | "cycling_calls" | "repeated_call" | "endless_review" | "plateau" | "stall" | "echo" | "repeated_message" | "degenerate_reply" | "success_after_failure" | "unsupported_claim" | "open_dispute" | "repeated_escalation" | "cut_reply" | "rejected_reply" | "missing_tool" | "unchecked_edits" | "model_error" | "unanswered_message" | "unverified_success" | "huge_tool_result" | "bloated_context" | "stray_files" | "no_final_reply";
 
@@ -977,6 +1004,8 @@ state?: { [key in string]: JsonValue }, };
  */
 export type GroupBy = "model" | "agent" | "source" | "format" | "tag" | "brake";
 
+export type GroupQuery = { by?: GroupBy, };
+
 /**
  * One guard, as forms and help texts describe it.
  */
@@ -987,7 +1016,7 @@ export type GuardSwitch = { key: string, kind: "flag" | "count" | "share" | "tex
 value: JsonValue, };
 
 /**
- * Each run under brakes that were chosen, in the same way, without any trial of its task.
+ * Cross-validation: each run is scored with brakes that were chosen without any trial of its task.
  */
 export type HeldOut = { score: Score, successes: number, saved_share: Interval | null, 
 /**
@@ -995,7 +1024,7 @@ export type HeldOut = { score: Score, successes: number, saved_share: Interval |
  */
 loss_share: Interval | null, 
 /**
- * What was chosen with each part of the tasks left out.
+ * The brakes that were chosen with each fold left out.
  */
 choices: Array<{ [key in string]: JsonValue }>, };
 
@@ -1005,6 +1034,8 @@ choices: Array<{ [key in string]: JsonValue }>, };
 export type IdleGap = { start: number, end: number, idle_ms: number, };
 
 export type ImportProblem = { path: string, line: number | null, message: string, };
+
+export type ImportRequest = { paths: Array<string>, };
 
 export type Imported = { 
 /**
@@ -1041,7 +1072,7 @@ export type JudgedDiagnosis = { judge: Opinion, findings: Array<Finding>,
  */
 suspects: Array<Suspect>, 
 /**
- * How the run left things, where no finding gives a suspect.
+ * The state in which the run ended. It is given only if there are no suspects.
  */
 known: EndState | null, };
 
@@ -1052,6 +1083,8 @@ export type KeyChange = { key: string, kind: ChangeKind, before: JsonValue | nul
 ignored: boolean, };
 
 export type KeyHistory = { total: number, writes: Array<KeyWrite>, };
+
+export type KeyRequest = { key: string, };
 
 /**
  * One write to a key, or a snapshot that shows it changed.
@@ -1079,16 +1112,7 @@ rejected: string | null,
 changed: boolean, };
 
 /**
- * What is known of a run's end, without a guess at its cause.
- */
-export type EndState = { last_check: CheckRun | null, 
-/**
- * The files that differ at the end.
- */
-changed_files: Array<string>, last_words: LastWords | null, };
-
-/**
- * One who acts. Subagents follow their parent.
+ * A lane of the timeline, for an agent or another participant. Subagents follow their parent.
  */
 export type Lane = { name: string, parent: string | null, depth: number, 
 /**
@@ -1098,9 +1122,11 @@ is_agent: boolean, totals: Totals, };
 
 export type LastWords = { step: number, round: number, agent: string | null, 
 /**
- * Their beginning.
+ * The start of the reply.
  */
 text: string, };
+
+export type LimitQuery = { limit?: number, };
 
 export type LinkBasis = "matched" | "declared" | "declared_and_matched" | "confirmed" | "judged";
 
@@ -1131,9 +1157,17 @@ reply: string | null,
  */
 workspace: string | null, };
 
+export type LocateRunQuery = { locate?: string, };
+
+/**
+ * What to locate in a run: an event's id, or else a step, or else a round's first model call or
+ * message.
+ */
+export type LocateStepQuery = { event?: string, step?: number, round?: number, };
+
 export type Location = { step: number, id: string, round: number, 
 /**
- * The row of the transcript, for the agent asked for, that is the step or comes next.
+ * The step's row in the transcript, or the next row if the agent filter hides the step.
  */
 row: number, 
 /**
@@ -1369,6 +1403,8 @@ export type OutcomeProblem = {
  */
 run: string, message: string, };
 
+export type OutcomeQuery = { column?: string, };
+
 export type OutcomeReport = { 
 /**
  * The ids of the runs that were labelled.
@@ -1396,6 +1432,11 @@ export type OverlapSpan = { text: string,
  */
 repeated: boolean, };
 
+/**
+ * Which part of a long list is wanted.
+ */
+export type PageQuery = { offset?: number, limit?: number, };
+
 export type Parent = { run: string, at: number, };
 
 /**
@@ -1420,7 +1461,7 @@ export type Population = { runs: number, tasks: number,
  */
 rounds: RoundBasis | null, 
 /**
- * By a check, or by the user's label.
+ * Successes confirmed by a check or by the user's label.
  */
 successes: number, claimed_successes: number, failures: number, unknown: number, cost_usd: number | null, cost_basis: CostBasis, 
 /**
@@ -1430,11 +1471,11 @@ tokens: number | null, tokens_estimated: boolean, worst_run_usd: number | null, 
 
 export type Preset = { name: string, brakes: { [key in string]: JsonValue }, 
 /**
- * What its brakes count as a round. Without it, they count as each run does.
+ * What its brakes count as a round. If unset, each run's own rule applies.
  */
 rounds: RoundBasis | null, 
 /**
- * What it is for or, of a built-in one, where it differs from the rule that it is named after.
+ * What it is for. For a built-in one, how it differs from the rule that it is named after.
  */
 note: string | null, built_in: boolean, };
 
@@ -1568,11 +1609,11 @@ claimed_successes_lost: number,
  */
 unknown_stopped: number, 
 /**
- * Runs whose record is too poor to judge one of the brakes, as when a model has no price.
+ * Runs with too little data for one of the brakes, as when a model has no price.
  */
 unjudged_runs: number, saved_usd: number | null, cost_basis: CostBasis, saved_share: number | null, saved_share_of: ShareOf, saved_tokens: number | null, saved_ms: number | null, 
 /**
- * What the dearest run would have cost.
+ * What the most expensive run would have cost.
  */
 worst_run_usd: number | null, };
 
@@ -1624,6 +1665,8 @@ then?: FollowUp, };
 
 export type ReminderKind = "north_star" | "brake" | "escalate" | "consult" | "reframe" | "timeout" | "pause" | "arbitration";
 
+export type ReplaceQuery = { replace?: boolean, };
+
 export type Replacement = { old: string, new: string, 
 /**
  * Whether every occurrence is replaced.
@@ -1632,7 +1675,7 @@ all: boolean, };
 
 export type ReportFormat = "html" | "svg" | "png";
 
-export type ReportRequest = { runs: Array<string>, format: ReportFormat, 
+export type ReportRequest = { runs: Array<string>, format?: ReportFormat, 
 /**
  * Left out, secrets are hidden. `true` hides e-mail addresses too, and `false` hides nothing.
  */
@@ -1663,6 +1706,8 @@ claim: Claim | null,
  * Whether it is here only because it has a review.
  */
 is_traced: boolean, review: ClaimReview | null, };
+
+export type ReviewQuery = { state?: ReviewState, limit?: number, };
 
 export type ReviewQueue = { 
 /**
@@ -1817,7 +1862,8 @@ state_change_rate: number | null, state_changes: number | null,
  */
 novel_changes: number | null, keys_touched: number | null, 
 /**
- * The share of the round's distinct shingles that the three rounds before had.
+ * The share of the round's distinct word sequences (shingles) that also occur in the three
+ * rounds before.
  */
 message_overlap: number | null, 
 /**
@@ -1837,7 +1883,7 @@ score: number | null,
  */
 passed: boolean | null, messages: number, model_calls: number, tool_calls: number, tool_errors: number, 
 /**
- * How many of the errors were told from their wording alone.
+ * How many of the errors were inferred from their wording alone.
  */
 derived_tool_errors: number, input_tokens: number | null, output_tokens: number | null, cache_read_tokens: number | null, cache_write_tokens: number | null, 
 /**
@@ -1872,11 +1918,12 @@ text: string | null,
 diff: Array<DiffSpan>, };
 
 /**
- * These runs or, where none is named, those that meet the filter.
+ * These runs, or else those that meet the filter, or else all runs.
  */
 export type RunChoice = { runs?: Array<string>, filter?: RunFilter, 
 /**
- * Whether the filter admits forks, which repeat their parents' first rounds.
+ * Whether to include forks. By default a filter leaves them out unless it names their parent,
+ * since they repeat its first rounds.
  */
 forks?: boolean, };
 
@@ -1929,7 +1976,8 @@ notices: Array<RunNotice>,
 question: JsonValue | null, };
 
 /**
- * What is left out stays. An empty name or note, or the outcome `unknown`, removes the user's own.
+ * A field that is left out is not changed. An empty name or note, or the outcome `unknown`,
+ * removes the user's own.
  */
 export type RunEdit = { name?: string, tags?: Array<string>, note?: string, outcome?: EndStatus, };
 
@@ -2022,7 +2070,7 @@ export type RunQuote = { before: string, text: string, after: string, };
 
 export type RunRow = { 
 /**
- * How many of its ancestors stand above it.
+ * How many of its ancestors are listed above it.
  */
 depth: number, id: string, name: string, format: string, status: Status, outcome_basis: OutcomeBasis, 
 /**
@@ -2054,11 +2102,11 @@ sparkline: Array<number | null>,
  */
 last_progress_round: number | null, cost_since_progress_usd: number | null, 
 /**
- * The kinds of the run's findings. Unknown where they were not sought.
+ * The kinds of the run's findings. Unknown if the rules were not run.
  */
 findings: Array<FindingKind> | null, messages: number, model_calls: number, tool_calls: number, tool_errors: number, 
 /**
- * How many of the errors were told from their wording alone.
+ * How many of the errors were inferred from their wording alone.
  */
 derived_tool_errors: number, input_tokens: number | null, output_tokens: number | null, cache_read_tokens: number | null, cache_write_tokens: number | null, 
 /**
@@ -2084,15 +2132,16 @@ stop_round: number | null, brake: Brake | null,
  */
 stop_index: number | null, 
 /**
- * A brake that the record is too poor to judge. It might have stopped the run, or sooner.
+ * A brake that the trace has too little data for. It might have stopped the run, or stopped it
+ * sooner.
  */
 unjudged: Brake | null, 
 /**
- * Of what the run itself spent. What a fork inherits is its parent's to save.
+ * Only what the run itself spent counts. What a fork inherits is counted with its parent.
  */
 saved_usd: number | null, saved_tokens: number | null, saved_ms: number | null, 
 /**
- * What the saving in dollars rests on.
+ * How the saving in dollars was determined.
  */
 cost_basis: CostBasis, 
 /**
@@ -2100,7 +2149,7 @@ cost_basis: CostBasis,
  */
 already_passed: boolean, 
 /**
- * Whether the trace says that the run succeeded, and the stop comes before it had.
+ * Whether the run succeeded, but would have been stopped before it did.
  */
 success_lost: boolean, };
 
@@ -2126,11 +2175,11 @@ claimed_successes_lost: number,
  */
 unknown_stopped: number, 
 /**
- * Runs whose record is too poor to judge one of the brakes, as when a model has no price.
+ * Runs with too little data for one of the brakes, as when a model has no price.
  */
 unjudged_runs: number, saved_usd: number | null, cost_basis: CostBasis, saved_share: number | null, saved_share_of: ShareOf, saved_tokens: number | null, saved_ms: number | null, 
 /**
- * What the dearest run would have cost.
+ * What the most expensive run would have cost.
  */
 worst_run_usd: number | null, };
 
@@ -2139,6 +2188,16 @@ export type SearchHit = { run: string, run_name: string | null, step: number,
  * The event's id.
  */
 event: string, kind: string, agent: string | null, before: string, text: string, after: string, };
+
+export type SearchRequest = { 
+/**
+ * A phrase. Its last word may be incomplete.
+ */
+q: string, 
+/**
+ * The one run to look in.
+ */
+run?: string, limit?: number, };
 
 export type SearchResults = { 
 /**
@@ -2156,11 +2215,12 @@ more: boolean, };
 export type ServiceTier = "fast" | "priority" | "flex" | "batch" | "other";
 
 /**
- * How far a setting can usefully go on some runs.
+ * The useful range of a setting on some runs.
  */
 export type SettingRange = { key: string, 
 /**
- * The highest reading of any run, a deadline's in seconds. Without one, it never trips.
+ * The highest value in any run, in seconds for a deadline. If there is none, the brake never
+ * trips.
  */
 highest: number | null, };
 
@@ -2181,11 +2241,11 @@ ignore_keys: Array<string> | null,
  */
 arbiters: Array<string>, 
 /**
- * The model by which calls that name none are priced.
+ * The model whose prices apply to calls that name none.
  */
 assumed_model: string | null, 
 /**
- * What the user's own tools do, by name. This wins over our reading of the names.
+ * What the user's own tools do, by name. This overrides what we infer from their names.
  */
 tools: { [key in string]: ToolKind }, };
 
@@ -2194,7 +2254,7 @@ export type SettingsChange = { scope: Scope, settings: Settings, };
 export type Severity = "high" | "medium" | "low";
 
 /**
- * What savings are a share of.
+ * The unit in which the saved share is measured.
  */
 export type ShareOf = "cost" | "tokens" | "rounds";
 
@@ -2204,11 +2264,11 @@ export type SideBySide = { population: Population,
  */
 scores: Array<Score>, strips: Array<Strip>, most_rounds: number, ranges: Array<SettingRange>, 
 /**
- * The runs' tags. Of one such as `size=small`, only `size`.
+ * The runs' tags. For a tag such as `size=small`, only `size`.
  */
 tag_kinds: Array<string>, caveats: Array<string>, };
 
-export type SideBySideRequest = { choice: RunChoice, configs: Array<{ [key in string]: JsonValue }>, order: StripOrder, window: { offset?: number, limit?: number }, };
+export type SideBySideRequest = { choice: RunChoice, configs: Array<{ [key in string]: JsonValue }>, order?: StripOrder, window: { offset?: number, limit?: number }, };
 
 /**
  * Work of a model that is billed with a call, such as an advisor's answer or a compaction.
@@ -2290,7 +2350,7 @@ traces_without_run: number,
 expired: Array<ExpiredRun>, };
 
 /**
- * Whether a run succeeded. Every rate and every count of successes takes it from here.
+ * Whether a run succeeded. Every success rate and success count uses this definition.
  */
 export type Standing = "success" | "claimed_success" | "failure" | "unknown";
 
@@ -2298,6 +2358,10 @@ export type Standing = "success" | "claimed_success" | "failure" | "unknown";
  * Where a run's state comes from.
  */
 export type StateBasis = "writes" | "snapshots" | "derived" | "unknown";
+
+export type StateKeyQuery = { key: string, };
+
+export type StateQuery = { at?: number, from?: number, };
 
 export type StateRead = { key: string, version?: number, };
 
@@ -2357,7 +2421,7 @@ requests: Array<string>, failed: boolean,
  */
 effects: Array<EffectLine>, 
 /**
- * The line of a failed call's answer that tells most.
+ * The most informative line of a failed call's answer.
  */
 error: string | null, escalation: Escalation | null, cost: CallCost | null, time: Timestamp | null, duration_ms: number | null, origin: Origin, derived: boolean, 
 /**
@@ -2401,6 +2465,12 @@ cuts: Array<WhatIf>, };
 
 export type StripOrder = "longest" | "lost" | "saved" | "unjudged";
 
+export type SubjectQuery = { text?: string, key?: string, claim?: string, 
+/**
+ * Where `text` was selected, and what stands before it there.
+ */
+event?: string, before?: string, };
+
 export type Summary = { id: string, name: string, format: string, status: Status, outcome_basis: OutcomeBasis, 
 /**
  * Why the run ended.
@@ -2431,11 +2501,11 @@ sparkline: Array<number | null>,
  */
 last_progress_round: number | null, cost_since_progress_usd: number | null, 
 /**
- * The kinds of the run's findings. Unknown where they were not sought.
+ * The kinds of the run's findings. Unknown if the rules were not run.
  */
 findings: Array<FindingKind> | null, messages: number, model_calls: number, tool_calls: number, tool_errors: number, 
 /**
- * How many of the errors were told from their wording alone.
+ * How many of the errors were inferred from their wording alone.
  */
 derived_tool_errors: number, input_tokens: number | null, output_tokens: number | null, cache_read_tokens: number | null, cache_write_tokens: number | null, 
 /**
@@ -2461,8 +2531,8 @@ step: number, round: number, agent: string | null,
  */
 source_index: number | null, 
 /**
- * 5 for each high finding that began here and 2 for each medium one, halved for a loop. It
- * is no probability.
+ * 5 for each high finding that began here and 2 for each medium one, halved for a loop. It is
+ * not a probability.
  */
 score: number, 
 /**
@@ -2472,7 +2542,7 @@ reasons: Array<string>, };
 
 export type SweepReport = { 
 /**
- * What these runs cannot tell.
+ * Limits of the result that come from gaps in these runs' data.
  */
 caveats: Array<string>, population: Population, configs: Array<SweptConfig>, recommended: Recommendation, by_tag: Array<TagRecommendation>, };
 
@@ -2488,8 +2558,8 @@ export type SweptConfig = { brakes: { [key in string]: JsonValue },
  */
 preset: string | null, 
 /**
- * Its settings that too few successes can judge, so that it may lose more than it shows. A
- * configuration with any is not on the frontier.
+ * Its settings that too few successes have the data for, so that it may lose more than it
+ * shows. A configuration with any is not on the frontier.
  */
 untested: Array<string>, 
 /**
@@ -2509,11 +2579,11 @@ claimed_successes_lost: number,
  */
 unknown_stopped: number, 
 /**
- * Runs whose record is too poor to judge one of the brakes, as when a model has no price.
+ * Runs with too little data for one of the brakes, as when a model has no price.
  */
 unjudged_runs: number, saved_usd: number | null, cost_basis: CostBasis, saved_share: number | null, saved_share_of: ShareOf, saved_tokens: number | null, saved_ms: number | null, 
 /**
- * What the dearest run would have cost.
+ * What the most expensive run would have cost.
  */
 worst_run_usd: number | null, };
 
@@ -2557,7 +2627,7 @@ tests_passed: number | null, tests_failed: number | null, };
  */
 export type TimelineMark = { step: number, round: number, kind: string, 
 /**
- * The most telling thing that a tool call did.
+ * A tool call's most important effect.
  */
 effect: EffectKind | null, 
 /**
@@ -2568,6 +2638,8 @@ lane: string | null, to: Array<string>, start: number, end: number, count: numbe
  * Whether it is a check that is known to have passed. Of several, all must have.
  */
 passed: boolean, escalation: boolean, origin: Origin, };
+
+export type TimelineQuery = { axis?: Axis, from?: number, to?: number, columns?: number, };
 
 /**
  * Microseconds since the Unix epoch. It is written as RFC 3339 in UTC.
@@ -2613,7 +2685,7 @@ export type ToolStarted = { tool: string, idempotency_key: string, };
  */
 export type Totals = { messages: number, model_calls: number, tool_calls: number, tool_errors: number, 
 /**
- * How many of the errors were told from their wording alone.
+ * How many of the errors were inferred from their wording alone.
  */
 derived_tool_errors: number, input_tokens: number | null, output_tokens: number | null, cache_read_tokens: number | null, cache_write_tokens: number | null, 
 /**
@@ -2657,6 +2729,8 @@ usd: number | null,
  * If every answer were as long as it may be.
  */
 most_usd: number | null, };
+
+export type UploadQuery = { name: string, };
 
 /**
  * A count that was not recorded is `None`, never zero.
@@ -2725,15 +2799,16 @@ stop_round: number | null, brake: Brake | null,
  */
 stop_index: number | null, 
 /**
- * A brake that the record is too poor to judge. It might have stopped the run, or sooner.
+ * A brake that the trace has too little data for. It might have stopped the run, or stopped it
+ * sooner.
  */
 unjudged: Brake | null, 
 /**
- * Of what the run itself spent. What a fork inherits is its parent's to save.
+ * Only what the run itself spent counts. What a fork inherits is counted with its parent.
  */
 saved_usd: number | null, saved_tokens: number | null, saved_ms: number | null, 
 /**
- * What the saving in dollars rests on.
+ * How the saving in dollars was determined.
  */
 cost_basis: CostBasis, 
 /**
@@ -2741,13 +2816,13 @@ cost_basis: CostBasis,
  */
 already_passed: boolean, 
 /**
- * Whether the trace says that the run succeeded, and the stop comes before it had.
+ * Whether the run succeeded, but would have been stopped before it did.
  */
 success_lost: boolean, };
 
 export type WhatIfReport = { runs: Array<RunWhatIf>, 
 /**
- * What a recording cannot tell about these brakes.
+ * Limits of the result that come from gaps in these runs' data.
  */
 caveats: Array<string>, stopped: number, 
 /**
@@ -2763,12 +2838,157 @@ claimed_successes_lost: number,
  */
 unknown_stopped: number, 
 /**
- * Runs whose record is too poor to judge one of the brakes, as when a model has no price.
+ * Runs with too little data for one of the brakes, as when a model has no price.
  */
 unjudged_runs: number, saved_usd: number | null, cost_basis: CostBasis, saved_share: number | null, saved_share_of: ShareOf, saved_tokens: number | null, saved_ms: number | null, 
 /**
- * What the dearest run would have cost.
+ * What the most expensive run would have cost.
  */
 worst_run_usd: number | null, };
 
-export type WhatIfRequest = { runs: Array<string>, brakes: { [key in string]: JsonValue }, };
+export type WhatIfRequest = { runs?: Array<string>, filter?: RunFilter, 
+/**
+ * Whether to include forks. By default a filter leaves them out unless it names their parent,
+ * since they repeat its first rounds.
+ */
+forks?: boolean, 
+/**
+ * Brakes such as `max_rounds=20`, `no_progress=3` or `max_cost=2`. `off` takes a preset's away.
+ */
+brakes?: BrakeList, 
+/**
+ * Names of presets, such as `openhands`. A later one wins, and `brakes` wins over them all.
+ */
+presets?: Array<string>, };
+
+/** The values that fill each path's places, in order. */
+export type PathValues = {
+  "/compare/rounds/{round}": [number],
+  "/config/{section}/{name}": [ConfigSection, string],
+  "/experiments/{id}": [string],
+  "/experiments/{id}/resume": [string],
+  "/experiments/{id}/stop": [string],
+  "/keys/{variable}": [string],
+  "/lab/sweep/report/{format}": [ReportFormat],
+  "/presets/{name}": [string],
+  "/providers/{name}/models": [string],
+  "/runs/{id}": [string],
+  "/runs/{id}/answer": [string],
+  "/runs/{id}/cancel": [string],
+  "/runs/{id}/chain": [string],
+  "/runs/{id}/chain/judge": [string],
+  "/runs/{id}/chain/review": [string],
+  "/runs/{id}/changes": [string],
+  "/runs/{id}/claims": [string],
+  "/runs/{id}/claims/judge": [string],
+  "/runs/{id}/diagnosis": [string],
+  "/runs/{id}/diagnosis/judge": [string],
+  "/runs/{id}/fork": [string],
+  "/runs/{id}/fork/preview": [string],
+  "/runs/{id}/live": [string],
+  "/runs/{id}/locate": [string],
+  "/runs/{id}/pause": [string],
+  "/runs/{id}/resume": [string],
+  "/runs/{id}/review/{claim}": [string, string],
+  "/runs/{id}/rewordings": [string],
+  "/runs/{id}/rounds": [string],
+  "/runs/{id}/settings": [string],
+  "/runs/{id}/state": [string],
+  "/runs/{id}/state/history": [string],
+  "/runs/{id}/steps": [string],
+  "/runs/{id}/steps/{step}": [string, number],
+  "/runs/{id}/steps/{step}/context": [string, number],
+  "/runs/{id}/steps/{step}/record": [string, number],
+  "/runs/{id}/timeline": [string],
+};
+
+/** What each route under `/api` takes and gives. */
+export type Routes = {
+  DELETE: {
+    "/config/{section}/{name}": { query: undefined, body: undefined, answer: ConfigView },
+    "/experiments/{id}": { query: undefined, body: undefined, answer: null },
+    "/keys/{variable}": { query: undefined, body: undefined, answer: ConfigView },
+    "/presets/{name}": { query: undefined, body: undefined, answer: null },
+    "/runs": { query: undefined, body: RunIds, answer: RunIds },
+    "/runs/{id}": { query: undefined, body: undefined, answer: RunIds },
+    "/sources/folders": { query: FolderRequest, body: undefined, answer: Sources },
+  },
+  GET: {
+    "/brakes": { query: undefined, body: undefined, answer: Array<BrakeSetting> },
+    "/changes": { query: undefined, body: undefined, answer: AsyncIterable<Change> },
+    "/cohorts": { query: GroupQuery & RunFilter, body: undefined, answer: Array<Cohort> },
+    "/config": { query: undefined, body: undefined, answer: ConfigView },
+    "/experiments": { query: undefined, body: undefined, answer: Array<Experiment> },
+    "/experiments/{id}": { query: undefined, body: undefined, answer: Experiment },
+    "/info": { query: undefined, body: undefined, answer: Info },
+    "/presets": { query: undefined, body: undefined, answer: Array<Preset> },
+    "/providers": { query: undefined, body: undefined, answer: Array<ProviderInfo> },
+    "/providers/{name}/models": { query: undefined, body: undefined, answer: Array<string> },
+    "/review": { query: ReviewQuery & RunFilter, body: undefined, answer: ReviewQueue },
+    "/runs": { query: RunFilter & PageQuery & LocateRunQuery, body: undefined, answer: RunPage },
+    "/runs/{id}": { query: undefined, body: undefined, answer: RunDetail },
+    "/runs/{id}/chain": { query: SubjectQuery, body: undefined, answer: Traced },
+    "/runs/{id}/changes": { query: ChangesQuery, body: undefined, answer: Changes },
+    "/runs/{id}/claims": { query: LimitQuery, body: undefined, answer: Claims },
+    "/runs/{id}/diagnosis": { query: undefined, body: undefined, answer: Diagnosis },
+    "/runs/{id}/live": { query: undefined, body: undefined, answer: LiveRun },
+    "/runs/{id}/locate": { query: AgentQuery & LocateStepQuery, body: undefined, answer: Location },
+    "/runs/{id}/rounds": { query: PageQuery, body: undefined, answer: Metrics },
+    "/runs/{id}/state": { query: StateQuery, body: undefined, answer: StateView },
+    "/runs/{id}/state/history": { query: StateKeyQuery & PageQuery, body: undefined, answer: KeyHistory },
+    "/runs/{id}/steps": { query: AgentQuery & PageQuery, body: undefined, answer: StepPage },
+    "/runs/{id}/steps/{step}": { query: undefined, body: undefined, answer: StepDetail },
+    "/runs/{id}/steps/{step}/context": { query: PageQuery, body: undefined, answer: ContextPage },
+    "/runs/{id}/steps/{step}/record": { query: undefined, body: undefined, answer: SourceRecord | null },
+    "/runs/{id}/timeline": { query: TimelineQuery, body: undefined, answer: Timeline },
+    "/search": { query: SearchRequest, body: undefined, answer: SearchResults },
+    "/sources": { query: undefined, body: undefined, answer: Sources },
+    "/sources/files": { query: SourceFileQuery, body: undefined, answer: SourceFiles },
+    "/sources/receiver": { query: undefined, body: undefined, answer: Receiver },
+  },
+  PATCH: {
+    "/config": { query: undefined, body: ConfigSections, answer: ConfigView },
+    "/runs/{id}": { query: undefined, body: RunEdit, answer: RunDetail },
+  },
+  POST: {
+    "/compare": { query: PageQuery, body: RunIds, answer: RunComparison },
+    "/compare/rounds/{round}": { query: undefined, body: RunIds, answer: Array<RoundText> },
+    "/diff": { query: undefined, body: DiffRequest, answer: Array<DiffSpan> | null },
+    "/experiments": { query: undefined, body: ExperimentRequest, answer: Experiment },
+    "/experiments/preview": { query: undefined, body: ExperimentRequest, answer: ExperimentPreview },
+    "/experiments/{id}/resume": { query: undefined, body: ExperimentBudget, answer: Experiment },
+    "/experiments/{id}/stop": { query: undefined, body: undefined, answer: null },
+    "/export": { query: undefined, body: ExportRequest, answer: Blob },
+    "/import": { query: undefined, body: ImportRequest, answer: Imported },
+    "/import/upload": { query: UploadQuery, body: Blob, answer: Imported },
+    "/lab/compare": { query: undefined, body: SideBySideRequest, answer: SideBySide },
+    "/lab/sweep": { query: undefined, body: SweepRequest, answer: SweepReport },
+    "/lab/sweep/report/{format}": { query: undefined, body: SweepRequest, answer: Blob },
+    "/loops/run": { query: undefined, body: RunLoopRequest, answer: Summary },
+    "/outcomes": { query: OutcomeQuery, body: Blob | OutcomeFile, answer: OutcomeReport },
+    "/outcomes/columns": { query: undefined, body: Blob | OutcomeFile, answer: Array<OutcomeColumn> },
+    "/report": { query: undefined, body: ReportRequest, answer: Blob },
+    "/runs/{id}/answer": { query: undefined, body: AnswerRequest, answer: Summary },
+    "/runs/{id}/cancel": { query: undefined, body: undefined, answer: Summary },
+    "/runs/{id}/chain/judge": { query: SubjectQuery, body: JudgeRequest, answer: Traced },
+    "/runs/{id}/claims/judge": { query: LimitQuery, body: JudgeRequest, answer: Claims },
+    "/runs/{id}/diagnosis/judge": { query: undefined, body: JudgeRequest, answer: JudgedDiagnosis },
+    "/runs/{id}/fork": { query: undefined, body: ForkRequest, answer: Summary },
+    "/runs/{id}/fork/preview": { query: undefined, body: ForkRequest, answer: ForkPreview },
+    "/runs/{id}/pause": { query: undefined, body: undefined, answer: Summary },
+    "/runs/{id}/resume": { query: undefined, body: undefined, answer: Summary },
+    "/samples": { query: undefined, body: undefined, answer: Imported },
+    "/sources/folders": { query: undefined, body: FolderRequest, answer: Sources },
+    "/sources/receiver": { query: undefined, body: undefined, answer: Receiver },
+    "/whatif": { query: undefined, body: WhatIfRequest, answer: WhatIfReport },
+  },
+  PUT: {
+    "/config/{section}/{name}": { query: ReplaceQuery, body: JsonValue, answer: ConfigView },
+    "/keys/{variable}": { query: undefined, body: KeyRequest, answer: ConfigView },
+    "/presets/{name}": { query: undefined, body: PresetRequest, answer: Preset },
+    "/runs/{id}/chain/review": { query: SubjectQuery, body: ReviewEdit, answer: Traced },
+    "/runs/{id}/review/{claim}": { query: undefined, body: ReviewEdit, answer: null },
+    "/runs/{id}/rewordings": { query: undefined, body: RewordingEdit, answer: Array<Rewording> },
+    "/runs/{id}/settings": { query: undefined, body: SettingsChange, answer: RunDetail },
+  },
+};

@@ -1,6 +1,6 @@
 import type { ReactNode } from "react";
 import { useApi } from "../api/queries";
-import type { BrakeSetting, Preset, RoundBasis } from "../api/types";
+import type { Preset, RoundBasis } from "../api/types";
 import { presetOption } from "./presets";
 import { type BrakeValues, valuesOf } from "./values";
 
@@ -15,7 +15,7 @@ interface Props {
 
 /** The menu of the brakes that are not yet among `values`. */
 export function AddBrake({ values, presets = [], rounds, onChange }: Props): ReactNode {
-  const settings = useApi<BrakeSetting[]>("/brakes").data ?? [];
+  const settings = useApi("/brakes").data ?? [];
   const add = (key: string): void => {
     const preset = presets.find(({ name }) => key === `preset ${name}`);
     const example = settings.find((setting) => setting.key === key)?.example ?? "";

@@ -3,7 +3,7 @@ import "./brakes.css";
 import { X } from "lucide-react";
 import type { ReactNode } from "react";
 import { useApi } from "../api/queries";
-import type { BrakeSetting, Preset, RoundBasis } from "../api/types";
+import type { RoundBasis } from "../api/types";
 import { IconButton } from "../components/controls";
 import { without } from "../lib/tables";
 import { AddBrake } from "./AddBrake";
@@ -19,8 +19,8 @@ export function BrakeForm({
   rounds: RoundBasis | null | undefined;
   onChange: (values: BrakeValues) => void;
 }): ReactNode {
-  const settings = useApi<BrakeSetting[]>("/brakes").data ?? [];
-  const presets = useApi<Preset[]>("/presets").data;
+  const settings = useApi("/brakes").data ?? [];
+  const presets = useApi("/presets").data;
   return (
     <div className="stack tight">
       {Object.entries(values).map(([key, value]) => {

@@ -1,8 +1,8 @@
 import "./changes.css";
 
 import type { ReactNode } from "react";
-import { runPath, useApi } from "../api/queries";
-import type { Changes } from "../api/types";
+import { useApi } from "../api/queries";
+import { apiPath } from "../api/routes";
 import { Section } from "../components/basics";
 import { TextButton } from "../components/controls";
 import { Loaded } from "../components/Loaded";
@@ -16,7 +16,7 @@ import { Patch } from "./Patch";
 export function ChangesTab(): ReactNode {
   const { id, run, cursor, select } = useRun();
   const last = run.summary.rounds;
-  const changes = useApi<Changes>(cursor ? runPath(id, "/changes") : null, { at: cursor?.round });
+  const changes = useApi(cursor ? apiPath("/runs/{id}/changes", id) : null, { at: cursor?.round });
   return (
     <Loaded query={changes}>
       {({ at, folder, files, checks, unnamed_edits }) => (

@@ -1,7 +1,8 @@
 import { ChevronDown, ChevronRight } from "lucide-react";
 import { type ReactNode, useState } from "react";
-import { runPath, useApi } from "../api/queries";
-import type { Changes, DiffBasis, FileChange, FileStatus } from "../api/types";
+import { useApi } from "../api/queries";
+import { apiPath } from "../api/routes";
+import type { DiffBasis, FileChange, FileStatus } from "../api/types";
 import { Badge, Section, type Tone } from "../components/basics";
 import { LineDiff } from "../components/LineDiff";
 import { Loaded } from "../components/Loaded";
@@ -98,7 +99,7 @@ function File({ file, at, opens }: { file: FileChange; at: number; opens: boolea
 }
 
 function FileDiff({ path, at }: { path: string; at: number }): ReactNode {
-  const changes = useApi<Changes>(runPath(useRun().id, "/changes"), { at, path });
+  const changes = useApi(apiPath("/runs/{id}/changes", useRun().id), { at, path });
   return (
     <Loaded query={changes}>
       {({ files }) => {

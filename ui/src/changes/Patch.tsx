@@ -1,8 +1,8 @@
 import { useMutation } from "@tanstack/react-query";
 import { Copy, Download } from "lucide-react";
 import type { ReactNode } from "react";
-import { runPath, useApi } from "../api/queries";
-import type { Changes } from "../api/types";
+import { useApi } from "../api/queries";
+import { apiPath } from "../api/routes";
 import { Button } from "../components/controls";
 import { Problem } from "../components/Loaded";
 import { plural } from "../lib/format";
@@ -15,7 +15,7 @@ const MOST_NAMED = 5;
 /** The patch at the run's end, wherever the cursor is. */
 export function Patch(): ReactNode {
   const { id } = useRun();
-  const { data, error } = useApi<Changes>(runPath(id, "/changes"), { patch: true });
+  const { data, error } = useApi(apiPath("/runs/{id}/changes", id), { patch: true });
   const copy = useMutation({
     mutationFn: (text: string) => navigator.clipboard.writeText(text),
     onSuccess: () => toast("The patch was copied."),

@@ -2,7 +2,7 @@ import type { ReactNode } from "react";
 import { Link } from "wouter";
 import { withParams } from "../api/client";
 import { useApi } from "../api/queries";
-import type { Cohort, GroupBy, RunPage } from "../api/types";
+import type { Cohort, GroupBy } from "../api/types";
 import { Empty } from "../components/basics";
 import { Choice } from "../components/controls";
 import { Cost } from "../components/Cost";
@@ -68,8 +68,8 @@ export function CohortsPage(): ReactNode {
     by?: GroupBy;
   };
   const filters = { ...chosen, q: useSettled(view.get("q"), 120) };
-  const facets = useApi<RunPage>("/runs", { limit: 0 }).data?.facets;
-  const cohorts = useApi<Cohort[]>("/cohorts", { ...filters, by });
+  const facets = useApi("/runs", { limit: 0 }).data?.facets;
+  const cohorts = useApi("/cohorts", { ...filters, by });
   useTitle("Cohorts");
 
   const name = (group: string | null): ReactNode => {

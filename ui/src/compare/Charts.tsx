@@ -2,8 +2,9 @@
 
 import { keepPreviousData, useQueries } from "@tanstack/react-query";
 import { type ReactNode, useRef } from "react";
-import { apiQuery, runPath } from "../api/queries";
-import type { Summary, Timeline, TimelineColumn } from "../api/types";
+import { apiQuery } from "../api/queries";
+import { apiPath } from "../api/routes";
+import type { Summary, TimelineColumn } from "../api/types";
 import { Canvas, type Painter } from "../components/Canvas";
 import { Explained } from "../components/Explained";
 import { seriesColor } from "../lib/colors";
@@ -47,7 +48,7 @@ export function Charts({ runs, last, round, parting, onRound }: Props): ReactNod
   const frame = { span, width, height: RULER_HEIGHT + METRICS.length * TRACK_HEIGHT };
   const series = useQueries({
     queries: runs.map(({ id }) => ({
-      ...apiQuery<Timeline>(runPath(id, "/timeline"), { columns: COLUMNS }),
+      ...apiQuery(apiPath("/runs/{id}/timeline", id), { columns: COLUMNS }),
       placeholderData: keepPreviousData,
     })),
   }).map(({ data }) => data?.columns ?? []);

@@ -23,7 +23,7 @@ export function ComparePage(): ReactNode {
   const [view, change] = useView();
   const runs = view.getAll("run").slice(0, MOST_COMPARED);
   // The charts fetch the rounds, thinned to their width.
-  const comparison = useAsk<RunComparison>(runs.length >= 2 ? "/compare?limit=0" : null, { runs });
+  const comparison = useAsk(runs.length >= 2 ? "/compare" : null, { runs }, { limit: 0 });
   useTitle("Compare");
   if (runs.length < 2)
     return (

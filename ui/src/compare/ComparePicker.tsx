@@ -1,7 +1,6 @@
 import { type ReactNode, useState } from "react";
 import { Link } from "wouter";
 import { useApi } from "../api/queries";
-import type { RunPage } from "../api/types";
 import { Empty } from "../components/basics";
 import { Dialog } from "../components/Dialog";
 import { Loaded } from "../components/Loaded";
@@ -22,8 +21,8 @@ export function ComparePicker({
 }): ReactNode {
   const [typed, setTyped] = useState("");
   const text = useSettled(typed, 120);
-  const found = useApi<RunPage>("/runs", { q: text, limit: 30 });
-  const forks = useApi<RunPage>("/runs", { q: text, parent: runs[0], limit: 30 }).data?.rows ?? [];
+  const found = useApi("/runs", { q: text, limit: 30 });
+  const forks = useApi("/runs", { q: text, parent: runs[0], limit: 30 }).data?.rows ?? [];
   return (
     <Dialog title="Compare with" onClose={onClose}>
       <div className="stack run-picker">

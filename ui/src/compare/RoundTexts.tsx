@@ -1,6 +1,7 @@
 import type { ReactNode } from "react";
 import { useAsk } from "../api/queries";
-import type { RoundText, Summary } from "../api/types";
+import { apiPath } from "../api/routes";
+import type { Summary } from "../api/types";
 import { Check } from "../components/controls";
 import { abridged, Diff } from "../components/Diff";
 import { Loaded } from "../components/Loaded";
@@ -12,7 +13,9 @@ import { Side } from "./Side";
 /** What each run said and did in a round, word by word against the first. */
 export function RoundTexts({ runs, round }: { runs: Summary[]; round: number }): ReactNode {
   const [whole, toggleWhole] = useSwitch("whole", false);
-  const texts = useAsk<RoundText[]>(`/compare/rounds/${round}`, { runs: runs.map(({ id }) => id) });
+  const texts = useAsk(apiPath("/compare/rounds/{round}", round), {
+    runs: runs.map(({ id }) => id),
+  });
   return (
     <Loaded query={texts}>
       {(texts) => {

@@ -1,7 +1,8 @@
 import { Info } from "lucide-react";
 import type { ReactNode } from "react";
-import { runPath } from "../api/queries";
-import type { JudgedDiagnosis, Suspect } from "../api/types";
+import { send } from "../api/client";
+import { apiPath } from "../api/routes";
+import type { Suspect } from "../api/types";
 import { Sentence } from "../components/basics";
 import { TextButton } from "../components/controls";
 import { Judge, useJudge } from "../provenance/Judge";
@@ -10,7 +11,9 @@ import { useRun } from "../run/context";
 /** The steps that the rules suspect, and a way to have a model weigh them. */
 export function Suspects({ leads }: { leads: Suspect[] }): ReactNode {
   const { id, select } = useRun();
-  const asking = useJudge<JudgedDiagnosis>(runPath(id, "/diagnosis/judge"));
+  const asking = useJudge(["diagnosis", id], (body) =>
+    send("POST", apiPath("/runs/{id}/diagnosis/judge", id), { body }),
+  );
   return (
     <>
       {leads.length > 0 && (

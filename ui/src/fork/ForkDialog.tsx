@@ -4,8 +4,9 @@ import { GitFork, Lightbulb } from "lucide-react";
 import { type ReactNode, useState } from "react";
 import { useLocation } from "wouter";
 import { send } from "../api/client";
-import { runPath, useAsk, useChange } from "../api/queries";
-import type { ForkPreview, ForkRequest, RunDetail, Summary } from "../api/types";
+import { useAsk, useChange } from "../api/queries";
+import { apiPath } from "../api/routes";
+import type { ForkRequest, RunDetail } from "../api/types";
 import { BrakeForm } from "../brakes/BrakeForm";
 import { Section } from "../components/basics";
 import { Button, Field } from "../components/controls";
@@ -47,9 +48,9 @@ export function ForkDialog({
   const edit = (change: ForkRequest): void => setDraft({ ...draft, ...change });
   const request = withoutIncomplete(draft);
   const asked = useSettled(request, 200);
-  const preview = useAsk<ForkPreview>(runPath(id, "/fork/preview"), asked);
+  const preview = useAsk(apiPath("/runs/{id}/fork/preview", id), asked);
   const fork = useChange(
-    () => send<Summary>("POST", runPath(id, "/fork"), request),
+    () => send("POST", apiPath("/runs/{id}/fork", id), { body: request }),
     (fork) => navigate(compareAddress([id, fork.id])),
   );
 

@@ -2,8 +2,9 @@ import { useQuery } from "@tanstack/react-query";
 import { type LucideIcon, Pause, Play, Square } from "lucide-react";
 import type { ReactNode } from "react";
 import { send } from "../api/client";
-import { apiQuery, runPath, useChange } from "../api/queries";
-import type { LiveRun, Summary } from "../api/types";
+import { apiQuery, useChange } from "../api/queries";
+import { apiPath } from "../api/routes";
+import type { Summary } from "../api/types";
 import { Button } from "../components/controls";
 import { Problem } from "../components/Loaded";
 import { capitalized, words } from "../lib/format";
@@ -21,11 +22,11 @@ export function Live({ run }: { run: Summary }): ReactNode {
   const isGoing = isLive(run.status);
   const mayResume = RESUMABLE.includes(run.status);
   const live = useQuery({
-    ...apiQuery<LiveRun>(runPath(run.id, "/live")),
+    ...apiQuery(apiPath("/runs/{id}/live", run.id)),
     enabled: isGoing || mayResume,
     refetchInterval: run.status === "running" && POLL_MS,
   });
-  const act = useChange((action: Action) => send("POST", runPath(run.id, `/${action}`)));
+  const act = useChange((action: Action) => send("POST", apiPath(`/runs/{id}/${action}`, run.id)));
   if (!live.data) return null;
   const { question, partial, can_resume: canResume, has_owner: hasOwner, activity } = live.data;
   if (!isGoing && run.status !== "interrupted" && !(mayResume && canResume)) return null;

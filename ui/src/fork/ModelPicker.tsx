@@ -1,6 +1,6 @@
 import { type ReactNode, useId } from "react";
 import { useApi } from "../api/queries";
-import type { ProviderInfo } from "../api/types";
+import { apiPath } from "../api/routes";
 
 const MOST_OFFERED = 8;
 const SCRIPTED = "scripted";
@@ -31,10 +31,10 @@ export function ModelPicker({
   const id = useId();
   const [provider = "", ...rest] = value.split("/");
   const name = rest.join("/");
-  const providers = useApi<ProviderInfo[]>("/providers").data ?? [];
+  const providers = useApi("/providers").data ?? [];
   const own = scripted.map((model) => model.replace(`${SCRIPTED}/`, ""));
-  const models = useApi<string[]>(
-    provider && provider !== SCRIPTED ? `/providers/${encodeURIComponent(provider)}/models` : null,
+  const models = useApi(
+    provider && provider !== SCRIPTED ? apiPath("/providers/{name}/models", provider) : null,
   );
   const found = provider === SCRIPTED ? own : models.isPlaceholderData ? undefined : models.data;
   const matching =

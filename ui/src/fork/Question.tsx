@@ -1,6 +1,7 @@
 import { type ReactNode, useState } from "react";
 import { send } from "../api/client";
-import { runPath, useChange } from "../api/queries";
+import { useChange } from "../api/queries";
+import { apiPath } from "../api/routes";
 import type { Answer, Question as Asked, QuestionTopic } from "../api/types";
 import { Facts } from "../components/basics";
 import { Button } from "../components/controls";
@@ -36,9 +37,11 @@ export function Question({ run, question }: { run: string; question: Asked }): R
   const { topic } = question;
   const wording = WORDING[topic.kind];
   const answer = useChange((kind: Answer["kind"]) =>
-    send("POST", runPath(run, "/answer"), {
-      question: question.id,
-      answer: kind === "text" || kind === "error" ? { kind, text } : { kind },
+    send("POST", apiPath("/runs/{id}/answer", run), {
+      body: {
+        question: question.id,
+        answer: kind === "text" || kind === "error" ? { kind, text } : { kind },
+      },
     }),
   );
   return (

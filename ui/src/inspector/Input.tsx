@@ -1,6 +1,7 @@
 import { type ReactNode, useState } from "react";
-import { runPath, useApi } from "../api/queries";
-import type { CallInput, ContextPage, ModelCall } from "../api/types";
+import { useApi } from "../api/queries";
+import { apiPath } from "../api/routes";
+import type { CallInput, ModelCall } from "../api/types";
 import { Badge, Section } from "../components/basics";
 import { Fold } from "../components/Fold";
 import { Json } from "../components/Json";
@@ -68,7 +69,7 @@ export function Input({
 function Messages({ step, from, to }: { step: number; from: number; to: number }): ReactNode {
   const { id } = useRun();
   const [offset, setOffset] = useState(0);
-  const page = useApi<ContextPage>(runPath(id, `/steps/${step}/context`), {
+  const page = useApi(apiPath("/runs/{id}/steps/{step}/context", id, step), {
     offset: from + offset,
     limit: Math.min(PAGE, to - from - offset),
   });

@@ -1,6 +1,6 @@
 import type { ReactNode } from "react";
-import { runPath, useApi } from "../api/queries";
-import type { LiveRun } from "../api/types";
+import { useApi } from "../api/queries";
+import { apiPath } from "../api/routes";
 import { brakesText } from "../brakes/values";
 import { Facts, Section, Swatch } from "../components/basics";
 import { Cost } from "../components/Cost";
@@ -18,7 +18,7 @@ export function RunTab(): ReactNode {
   const { inherited } = summary;
   // A source that records only messages has no count of calls, which is not a count of zero.
   const hasCalls = lanes.some(({ totals }) => totals.model_calls + totals.tool_calls > 0);
-  const live = useApi<LiveRun>(runPath(summary.id, "/live")).data;
+  const live = useApi(apiPath("/runs/{id}/live", summary.id)).data;
   return (
     <div className="stack padded">
       {header.task && (

@@ -1,6 +1,6 @@
 import { type ReactNode, useMemo } from "react";
-import { runPath, useApi } from "../api/queries";
-import type { SourceRecord, StepDetail } from "../api/types";
+import { useApi } from "../api/queries";
+import { apiPath } from "../api/routes";
 import { Empty, Section } from "../components/basics";
 import { Fold } from "../components/Fold";
 import { Json, unwrapped } from "../components/Json";
@@ -11,9 +11,9 @@ import { useRun } from "../run/context";
 /** The step as its source wrote it, and as Loopscope read it. */
 export function SourceTab(): ReactNode {
   const { id, cursor } = useRun();
-  const path = cursor ? runPath(id, `/steps/${cursor.step}`) : null;
-  const record = useApi<SourceRecord | null>(path && `${path}/record`);
-  const detail = useApi<StepDetail>(path);
+  const path = cursor ? apiPath("/runs/{id}/steps/{step}", id, cursor.step) : null;
+  const record = useApi(cursor ? apiPath("/runs/{id}/steps/{step}/record", id, cursor.step) : null);
+  const detail = useApi(path);
   if (!cursor) return <Empty>Select a step to see where it came from.</Empty>;
   return (
     <div key={cursor.step} className="stack padded">

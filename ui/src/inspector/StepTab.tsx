@@ -1,6 +1,7 @@
 import { GitFork } from "lucide-react";
 import { type ReactNode, useLayoutEffect, useRef } from "react";
-import { runPath, useApi } from "../api/queries";
+import { useApi } from "../api/queries";
+import { apiPath } from "../api/routes";
 import type { StepDetail } from "../api/types";
 import { Empty, Swatch } from "../components/basics";
 import { Button, Choice, TextButton } from "../components/controls";
@@ -18,7 +19,7 @@ import { useMarkdown } from "./Message";
 
 export function StepTab(): ReactNode {
   const { id, cursor, run } = useRun();
-  const detail = useApi<StepDetail>(cursor ? runPath(id, `/steps/${cursor.step}`) : null);
+  const detail = useApi(cursor ? apiPath("/runs/{id}/steps/{step}", id, cursor.step) : null);
   if (run.step_count === 0) return <Empty>A step shows here once the run has one.</Empty>;
   return (
     <Loaded query={detail}>{(detail) => <Detail key={detail.step.step} detail={detail} />}</Loaded>

@@ -2,7 +2,8 @@ import { Save, Trash2, X } from "lucide-react";
 import { type ReactNode, useState } from "react";
 import { send } from "../api/client";
 import { useApi } from "../api/queries";
-import type { BrakeSetting, Population, Preset, Score, SettingRange } from "../api/types";
+import { apiPath } from "../api/routes";
+import type { Population, Preset, Score, SettingRange } from "../api/types";
 import { AddBrake } from "../brakes/AddBrake";
 import { presetOption } from "../brakes/presets";
 import { brakesText, type BrakeValues, filled, valuesOf } from "../brakes/values";
@@ -29,8 +30,8 @@ interface Props {
 
 export function ConfigCard(props: Props): ReactNode {
   const { position, values, ranges, onChange, onRemove } = props;
-  const settings = useApi<BrakeSetting[]>("/brakes").data ?? [];
-  const presets = useApi<Preset[]>("/presets").data ?? [];
+  const settings = useApi("/brakes").data ?? [];
+  const presets = useApi("/presets").data ?? [];
   const [isSaving, setSaving] = useState(false);
   const [toDelete, setToDelete] = useState<Preset | null>(null);
   const [chosen, setChosen] = useState("");
@@ -106,7 +107,7 @@ export function ConfigCard(props: Props): ReactNode {
         <Confirm
           title={`Delete the preset ${toDelete.name}?`}
           verb="Delete"
-          change={() => send("DELETE", `/presets/${encodeURIComponent(toDelete.name)}`)}
+          change={() => send("DELETE", apiPath("/presets/{name}", toDelete.name))}
           onClose={() => setToDelete(null)}
         >
           <p className="code mono">{brakesText(toDelete.brakes)}</p>

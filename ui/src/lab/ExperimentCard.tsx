@@ -3,6 +3,7 @@ import { type ReactNode, useState } from "react";
 import { Link } from "wouter";
 import { send } from "../api/client";
 import { useApi, useChange } from "../api/queries";
+import { apiPath } from "../api/routes";
 import type { ArmResult, Experiment, ExperimentBudget, Interval } from "../api/types";
 import { Badge } from "../components/basics";
 import { Confirm } from "../components/Confirm";
@@ -32,8 +33,7 @@ export function budgetText(budget: ExperimentBudget): string {
 
 export function ExperimentCard({ experiment }: { experiment: Experiment }): ReactNode {
   const { id, name, state, done, planned, budget, spent_usd: spent } = experiment;
-  const path = `/experiments/${encodeURIComponent(id)}`;
-  const stop = useChange(() => send("POST", `${path}/stop`));
+  const stop = useChange(() => send("POST", apiPath("/experiments/{id}/stop", id)));
   const [isForgetting, setForgetting] = useState(false);
   return (
     <section className="card" aria-label={`Experiment ${name}`}>
@@ -59,7 +59,7 @@ export function ExperimentCard({ experiment }: { experiment: Experiment }): Reac
           {done} of {planned} trials done. Spent {spent !== null && `${usd(spent)} and `}
           {count(experiment.spent_tokens)} tokens, of a budget of {budgetText(budget)}.
         </p>
-        {experiment.reason !== null && <Resume experiment={experiment} path={path} />}
+        {experiment.reason !== null && <Resume experiment={experiment} />}
         <Problem error={stop.error} />
         <table>
           <thead>
@@ -78,14 +78,14 @@ export function ExperimentCard({ experiment }: { experiment: Experiment }): Reac
           </tbody>
         </table>
         <Fold title="Forks">
-          <Forks path={path} />
+          <Forks id={id} />
         </Fold>
       </div>
       {isForgetting && (
         <Confirm
           title={`Forget ${name}?`}
           verb="Forget"
-          change={() => send("DELETE", path)}
+          change={() => send("DELETE", apiPath("/experiments/{id}", id))}
           onClose={() => setForgetting(false)}
         >
           <p>
@@ -98,7 +98,7 @@ export function ExperimentCard({ experiment }: { experiment: Experiment }): Reac
   );
 }
 
-function Resume(props: { experiment: Experiment; path: string }): ReactNode {
+function Resume(props: { experiment: Experiment }): ReactNode {
   const [budget, setBudget] = useState(props.experiment.budget);
   const [isAsking, setAsking] = useState(false);
   const { name: title, planned, done } = props.experiment;
@@ -127,7 +127,9 @@ function Resume(props: { experiment: Experiment; path: string }): ReactNode {
           title={`Resume ${title}?`}
           verb="Resume"
           look="primary"
-          change={() => send("POST", `${props.path}/resume`, budget)}
+          change={() =>
+            send("POST", apiPath("/experiments/{id}/resume", props.experiment.id), { body: budget })
+          }
           onClose={() => setAsking(false)}
         >
           <p>
@@ -172,9 +174,9 @@ function ArmRow({ arm }: { arm: ArmResult }): ReactNode {
   );
 }
 
-function Forks({ path }: { path: string }): ReactNode {
+function Forks({ id }: { id: string }): ReactNode {
   return (
-    <Loaded query={useApi<Experiment>(path)}>
+    <Loaded query={useApi(apiPath("/experiments/{id}", id))}>
       {({ arms, trials }) =>
         arms.map(({ name }, position) => (
           <div key={name} className="row wrap small">

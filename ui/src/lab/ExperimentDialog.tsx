@@ -69,9 +69,9 @@ export function ExperimentDialog({ runs, rounds, configs, onClose }: Props): Rea
   const [options, setOptions] = useState(FIRST_OPTIONS);
   const request = requestOf(runs, arms, model, options);
   const price = useChange((asked: ExperimentRequest) =>
-    send<ExperimentPreview>("POST", "/experiments/preview", asked),
+    send("POST", "/experiments/preview", { body: asked }),
   );
-  const start = useChange(() => send("POST", "/experiments", request), onClose);
+  const start = useChange(() => send("POST", "/experiments", { body: request }), onClose);
   // Only what has been priced can be started.
   const isPriced = JSON.stringify(price.variables) === JSON.stringify(request);
   const preview = isPriced ? price.data : undefined;

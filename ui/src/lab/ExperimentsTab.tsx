@@ -1,7 +1,7 @@
 import { FlaskConical } from "lucide-react";
 import { type ReactNode, useState } from "react";
 import { useApi, useAsk } from "../api/queries";
-import type { Experiment, RunChoice, SideBySide } from "../api/types";
+import type { RunChoice } from "../api/types";
 import type { BrakeValues } from "../brakes/values";
 import { Button } from "../components/controls";
 import { Loaded, Problem } from "../components/Loaded";
@@ -13,8 +13,8 @@ import { ExperimentDialog } from "./ExperimentDialog";
 const MOST_RUNS = 1000;
 
 export function ExperimentsTab(props: { choice: RunChoice; configs: BrakeValues[] }): ReactNode {
-  const experiments = useApi<Experiment[]>("/experiments");
-  const chosen = useAsk<SideBySide>("/lab/compare", {
+  const experiments = useApi("/experiments");
+  const chosen = useAsk("/lab/compare", {
     choice: props.choice,
     configs: [],
     window: { limit: MOST_RUNS },

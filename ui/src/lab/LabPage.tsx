@@ -3,7 +3,6 @@ import "./lab.css";
 import type { ReactNode } from "react";
 import { Link } from "wouter";
 import { useApi } from "../api/queries";
-import type { RunPage } from "../api/types";
 import { type BrakeValues, valuesOf } from "../brakes/values";
 import { Empty } from "../components/basics";
 import { Check, TextButton } from "../components/controls";
@@ -27,7 +26,7 @@ const TABS = [
 
 export function LabPage(): ReactNode {
   const [view, change] = useView();
-  const list = useApi<RunPage>("/runs", { limit: 1 });
+  const list = useApi("/runs", { limit: 1 });
   const tab = TABS.find(({ id }) => id === view.get("tab"))?.id ?? "compare";
   const [choice, configs] = [choiceIn(view), configsIn(view)];
   const setConfigs = (next: BrakeValues[]): void => change({ configs: JSON.stringify(next) });

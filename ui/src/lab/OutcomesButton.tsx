@@ -1,6 +1,6 @@
 import { ListChecks } from "lucide-react";
 import { type ReactNode, useRef } from "react";
-import { Failure, send, withParams } from "../api/client";
+import { Failure, send } from "../api/client";
 import { useChange } from "../api/queries";
 import type { OutcomeColumn, OutcomeReport } from "../api/types";
 import { Sentence } from "../components/basics";
@@ -21,10 +21,10 @@ type Answer = { report: OutcomeReport } | { cause: string; columns: OutcomeColum
 
 async function setOutcomes({ file, column }: OutcomesUpload): Promise<Answer> {
   try {
-    return { report: await send("POST", withParams("/outcomes", { column }), file) };
+    return { report: await send("POST", "/outcomes", { query: { column }, body: file }) };
   } catch (error) {
     if (!(error instanceof Failure) || error.kind !== "usage") throw error;
-    const columns = await send<OutcomeColumn[]>("POST", "/outcomes/columns", file);
+    const columns = await send("POST", "/outcomes/columns", { body: file });
     if (columns.length === 0) throw error;
     return { cause: error.message, columns };
   }

@@ -1,7 +1,8 @@
 import { type ReactNode, useState } from "react";
 import { send } from "../api/client";
 import { useApi, useChange } from "../api/queries";
-import type { Preset, RoundBasis } from "../api/types";
+import { apiPath } from "../api/routes";
+import type { PresetRequest, RoundBasis } from "../api/types";
 import { brakesText } from "../brakes/values";
 import { Button, Check, Field } from "../components/controls";
 import { Dialog } from "../components/Dialog";
@@ -9,7 +10,7 @@ import { Problem } from "../components/Loaded";
 import { toast } from "../lib/toasts";
 
 interface Props {
-  brakes: unknown;
+  brakes: PresetRequest["brakes"];
   /** What the runs that the brakes were tried on count as a round. */
   rounds: RoundBasis | null;
   note?: string;
@@ -22,16 +23,18 @@ export function SavePreset({ brakes, rounds, note, isStale, onClose }: Props): R
   const [typed, setTyped] = useState("");
   const [agreedFor, setAgreedFor] = useState<string | null>(null);
   const name = typed.trim();
-  const presets = useApi<Preset[]>("/presets").data ?? [];
+  const presets = useApi("/presets").data ?? [];
   const taken = presets.find((preset) => preset.name === name && !preset.built_in);
   const replace = agreedFor === name;
   const save = useChange(
     () =>
-      send<Preset>("PUT", `/presets/${encodeURIComponent(name)}`, {
-        brakes,
-        rounds,
-        note,
-        replace,
+      send("PUT", apiPath("/presets/{name}", name), {
+        body: {
+          brakes,
+          rounds: rounds ?? undefined,
+          note,
+          replace,
+        },
       }),
     (saved) => {
       toast(`Saved. run, record, fork and whatif take it as --preset ${saved.name}`);

@@ -1,7 +1,7 @@
 import { Plus } from "lucide-react";
 import { type ReactNode, useState } from "react";
 import { useAsk } from "../api/queries";
-import type { RunChoice, SideBySide, StripOrder } from "../api/types";
+import type { RunChoice, StripOrder } from "../api/types";
 import { type BrakeValues, filled } from "../brakes/values";
 import { Caveats, Empty } from "../components/basics";
 import { Button, Choice } from "../components/controls";
@@ -31,7 +31,7 @@ export function SideBySideTab({ choice, configs, onChange }: Props): ReactNode {
   const list = JSON.stringify([choice, order]);
   const [page, setPage] = useState({ list, offset: 0 });
   const offset = page.list === list ? page.offset : 0;
-  const answer = useAsk<SideBySide>("/lab/compare", {
+  const answer = useAsk("/lab/compare", {
     choice,
     configs: configs.map(filled),
     order,

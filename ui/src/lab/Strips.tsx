@@ -1,8 +1,9 @@
 import type { MouseEvent, ReactNode } from "react";
 import { Link, useLocation } from "wouter";
 import { send } from "../api/client";
-import { runPath, useChange } from "../api/queries";
-import type { Strip, WhatIf } from "../api/types";
+import { useChange } from "../api/queries";
+import { apiPath } from "../api/routes";
+import type { EndStatus, Strip, WhatIf } from "../api/types";
 import { type BrakeValues, filled, whatIfChange } from "../brakes/values";
 import { Swatch } from "../components/basics";
 import { Cost } from "../components/Cost";
@@ -22,8 +23,8 @@ interface Props {
 }
 
 export function Strips({ strips, configs, mostRounds }: Props): ReactNode {
-  const label = useChange(({ id, outcome }: { id: string; outcome: string }) =>
-    send("PATCH", runPath(id), { outcome }),
+  const label = useChange(({ id, outcome }: { id: string; outcome: EndStatus }) =>
+    send("PATCH", apiPath("/runs/{id}", id), { body: { outcome } }),
   );
   const address = (strip: Strip, config: number, round: number | null): string =>
     runAddress(strip.id, { ...whatIfChange(filled(configs[config] ?? {})), round: round || null });
@@ -93,7 +94,7 @@ export function Strips({ strips, configs, mostRounds }: Props): ReactNode {
   );
 }
 
-function Outcome(props: { strip: Strip; onLabel: (outcome: string) => void }): ReactNode {
+function Outcome(props: { strip: Strip; onLabel: (outcome: EndStatus) => void }): ReactNode {
   const { name, status, outcome_basis: basis } = props.strip;
   return (
     <span className="row">
@@ -102,7 +103,7 @@ function Outcome(props: { strip: Strip; onLabel: (outcome: string) => void }): R
         className="grow"
         aria-label={`Outcome of ${name}`}
         value=""
-        onChange={({ target }) => props.onLabel(target.value)}
+        onChange={({ target }) => props.onLabel(target.value as EndStatus)}
       >
         <option value="">{statusText(props.strip)}</option>
         <option value="succeeded">Label as succeeded</option>

@@ -1,6 +1,6 @@
 import type { ReactNode } from "react";
 import { useAsk } from "../api/queries";
-import type { RunChoice, SideBySide, SweepReport, SweptConfig } from "../api/types";
+import type { RunChoice, SweepReport, SweptConfig } from "../api/types";
 import { brakesText } from "../brakes/values";
 import { Badge, Caveats } from "../components/basics";
 import { Field, TextButton } from "../components/controls";
@@ -30,11 +30,11 @@ export function SweepTab({ choice, view, change, onPick }: Props): ReactNode {
     by_tag: tag ? [tag] : [],
   };
   const asked = useSettled(request, 300);
-  const sweep = useAsk<SweepReport>("/lab/sweep", asked);
+  const sweep = useAsk("/lab/sweep", asked);
   // The last answer stays up while the options settle, and while it is computed again or fails to be.
   const isStale =
     sweep.isFetching || sweep.isError || JSON.stringify(asked) !== JSON.stringify(request);
-  const runs = useAsk<SideBySide>("/lab/compare", { choice, configs: [], window: { limit: 0 } });
+  const runs = useAsk("/lab/compare", { choice, configs: [], window: { limit: 0 } });
   return (
     <div className="stack">
       <div className="lab-options">

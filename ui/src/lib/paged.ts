@@ -1,16 +1,15 @@
 // A list of any length, of which only the visible rows are fetched and drawn.
 
-import { useQueries } from "@tanstack/react-query";
+import { useQueries, type UseQueryOptions } from "@tanstack/react-query";
 import { useVirtualizer } from "@tanstack/react-virtual";
 import { type CSSProperties, type RefObject, useCallback, useRef } from "react";
-import type { Params } from "../api/client";
-import { apiQuery, queries } from "../api/queries";
+import { queries } from "../api/queries";
+import type { PageQuery } from "../api/types";
 
 const PAGE_ROWS = 100;
 
 interface Options<Page, Row> {
-  path: string;
-  params: Params;
+  pageQuery: (page: PageQuery) => UseQueryOptions<Page>;
   total: number;
   rowHeight: number;
   rowsOf: (page: Page) => Row[];
@@ -37,8 +36,8 @@ interface Paged<Row> {
   rowAt: (position: number) => Promise<Row | undefined>;
 }
 
-export function pageParams(params: Params, page = 0): Params {
-  return { ...params, offset: page * PAGE_ROWS, limit: PAGE_ROWS };
+export function pageParams(page = 0): PageQuery {
+  return { offset: page * PAGE_ROWS, limit: PAGE_ROWS };
 }
 
 function pageOf(position: number): number {
@@ -46,7 +45,7 @@ function pageOf(position: number): number {
 }
 
 export function usePagedList<Page, Row>(options: Options<Page, Row>): Paged<Row> {
-  const { path, params, total, rowHeight, rowsOf, scroller, headHeight = 0, measured } = options;
+  const { pageQuery, total, rowHeight, rowsOf, scroller, headHeight = 0, measured } = options;
   const list = useVirtualizer({
     count: total,
     getScrollElement: () => scroller.current,
@@ -59,7 +58,7 @@ export function usePagedList<Page, Row>(options: Options<Page, Row>): Paged<Row>
   const items = list.getVirtualItems();
   const numbers = [...new Set(items.map(({ index }) => pageOf(index)))];
   const pages = useQueries({
-    queries: numbers.map((page) => apiQuery<Page>(path, pageParams(params, page))),
+    queries: numbers.map((page) => pageQuery(pageParams(page))),
   });
   const hasRevealed = useRef(false);
   // A step to a neighbour scrolls little. A jump puts the row at the top, to read on from.
@@ -94,9 +93,7 @@ export function usePagedList<Page, Row>(options: Options<Page, Row>): Paged<Row>
     error: pages.find(({ error }) => error)?.error ?? null,
     reveal,
     rowAt: async (position) => {
-      const page = await queries.fetchQuery(
-        apiQuery<Page>(path, pageParams(params, pageOf(position))),
-      );
+      const page = await queries.fetchQuery(pageQuery(pageParams(pageOf(position))));
       return rowsOf(page)[position % PAGE_ROWS];
     },
   };

@@ -10,6 +10,9 @@ export function useWordDiff(
   after: string | null | undefined,
 ): DiffSpan[] | null | undefined {
   const hasBoth = before != null && after != null;
-  const { data, error } = useAsk<DiffSpan[] | null>(hasBoth ? "/diff" : null, { before, after });
+  const { data, error } = useAsk(hasBoth ? "/diff" : null, {
+    before: before ?? "",
+    after: after ?? "",
+  });
   return hasBoth && !error ? data : null;
 }

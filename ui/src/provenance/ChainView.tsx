@@ -1,9 +1,10 @@
 // One claim: the verdict first, then where it began and how it spread.
 
 import type { ReactNode } from "react";
-import { withParams } from "../api/client";
-import { runPath, useApi } from "../api/queries";
-import type { GivenInputs, ReviewedChain, Traced } from "../api/types";
+import { send } from "../api/client";
+import { useApi } from "../api/queries";
+import { apiPath } from "../api/routes";
+import type { GivenInputs, ReviewedChain } from "../api/types";
 import { Empty, Section, Sentence } from "../components/basics";
 import { TextButton } from "../components/controls";
 import { Fold } from "../components/Fold";
@@ -20,8 +21,12 @@ import { Rewordings } from "./Rewordings";
 
 export function ChainView({ subject }: { subject: Subject }): ReactNode {
   const { id } = useRun();
-  const traced = useApi<Traced>(runPath(id, "/chain"), subject);
-  const asking = useJudge<Traced>(withParams(runPath(id, "/chain/judge"), subject), traced.data);
+  const traced = useApi(apiPath("/runs/{id}/chain", id), subject);
+  const asking = useJudge(
+    ["chain", id, subject],
+    (body) => send("POST", apiPath("/runs/{id}/chain/judge", id), { query: subject, body }),
+    traced.data,
+  );
   const isJudged = asking.context === traced.data;
   return (
     <Loaded query={traced}>

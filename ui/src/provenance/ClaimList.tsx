@@ -1,6 +1,7 @@
 import { type ReactNode, useState } from "react";
-import { runPath } from "../api/queries";
-import type { Claims, ClaimVerdict, ReviewedClaim } from "../api/types";
+import { send } from "../api/client";
+import { apiPath } from "../api/routes";
+import type { ClaimVerdict, ReviewedClaim } from "../api/types";
 import { Badge, Empty } from "../components/basics";
 import { Loaded } from "../components/Loaded";
 import { capitalized, count } from "../lib/format";
@@ -12,7 +13,9 @@ import { Quoted, reachText, VerdictBadge } from "./Passage";
 export function ClaimList(): ReactNode {
   const { id } = useRun();
   const [only, setOnly] = useState<ClaimVerdict | null>(null);
-  const asking = useJudge<Claims>(runPath(id, "/claims/judge"));
+  const asking = useJudge(["claims", id], (body) =>
+    send("POST", apiPath("/runs/{id}/claims/judge", id), { body }),
+  );
   return (
     <Loaded query={useClaims(id)}>
       {({ claims, counts }) => {

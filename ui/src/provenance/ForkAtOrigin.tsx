@@ -1,8 +1,9 @@
 import { GitFork, RotateCcw } from "lucide-react";
 import type { ReactNode } from "react";
-import { get } from "../api/client";
-import { runPath, useChange } from "../api/queries";
-import type { ReviewedChain, StepDetail } from "../api/types";
+import { send } from "../api/client";
+import { useChange } from "../api/queries";
+import { apiPath } from "../api/routes";
+import type { ReviewedChain } from "../api/types";
 import { Button } from "../components/controls";
 import { Problem } from "../components/Loaded";
 import { editableText } from "../fork/editableText";
@@ -12,7 +13,9 @@ import { snapshotBefore, useRun } from "../run/context";
 export function ForkAtOrigin({ chain: { origin, given } }: { chain: ReviewedChain }): ReactNode {
   const { id, openFork } = useRun();
   const edit = useChange(async () => {
-    const text = editableText(await get<StepDetail>(runPath(id, `/steps/${origin.index}`)));
+    const text = editableText(
+      await send("GET", apiPath("/runs/{id}/steps/{step}", id, origin.index)),
+    );
     // Words that are not in an editable text, such as a tool's arguments, must be written anew.
     if (!text?.includes(origin.quote.text))
       return openFork(

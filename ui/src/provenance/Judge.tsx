@@ -3,7 +3,6 @@
 import { useMutation, type UseMutationResult, useQuery } from "@tanstack/react-query";
 import { Sparkle } from "lucide-react";
 import { type ReactNode, useState } from "react";
-import { send } from "../api/client";
 import type { ClaimSupport, JudgeRequest, Opinion, Unasked } from "../api/types";
 import { Badge, type Tone } from "../components/basics";
 import { Button, Field } from "../components/controls";
@@ -20,15 +19,26 @@ const TONES: Record<ClaimSupport, Tone> = {
   supported: "good",
 };
 
-type JudgeMutation<Answer> = UseMutationResult<Answer, Error, JudgeRequest> & { path: string };
+type Ask<Answer> = (request: JudgeRequest) => Promise<Answer>;
+type JudgeMutation<Answer> = UseMutationResult<Answer, Error, JudgeRequest> & {
+  ask: Ask<Answer>;
+  about: unknown[];
+};
 
-/** Asks the route at `path` for a judge's opinion. `context` is then what was `shown` at the time. */
-export function useJudge<Answer>(path: string, shown?: unknown): JudgeMutation<Answer> {
+/**
+ * Asks a judge for its opinion. `about` tells this question's price from others' in the cache, and
+ * `context` is afterwards what was `shown` at the time.
+ */
+export function useJudge<Answer>(
+  about: unknown[],
+  ask: Ask<Answer>,
+  shown?: unknown,
+): JudgeMutation<Answer> {
   const asking = useMutation({
-    mutationFn: (request: JudgeRequest) => send<Answer>("POST", path, request),
+    mutationFn: (request: JudgeRequest) => ask(request),
     onMutate: (): unknown => shown,
   });
-  return { ...asking, path };
+  return { ...asking, ask, about };
 }
 
 function priceText({ questions, tokens, usd: usual, most_usd }: Unasked): string {
@@ -50,8 +60,8 @@ export function Judge({
   const [model, setModel] = useState("");
   const [limit, setLimit] = useState("");
   const preview = useQuery({
-    queryKey: ["judge's price", asking.path, model, asking.isSuccess && asking.submittedAt],
-    queryFn: () => send<{ judge?: Opinion }>("POST", asking.path, { model, dry_run: true }),
+    queryKey: ["judge's price", asking.about, model, asking.isSuccess && asking.submittedAt],
+    queryFn: () => asking.ask({ model, dry_run: true }),
     enabled: isWholeModel(model),
     retry: false,
   });

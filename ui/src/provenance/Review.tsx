@@ -2,8 +2,9 @@
 
 import { Check, X } from "lucide-react";
 import { type ReactNode, useState } from "react";
-import { send, withParams } from "../api/client";
-import { runPath, useChange } from "../api/queries";
+import { send } from "../api/client";
+import { useChange } from "../api/queries";
+import { apiPath } from "../api/routes";
 import type { ClaimDecision, ReviewedChain, ReviewEdit } from "../api/types";
 import { Problem } from "../components/Loaded";
 import { useRun } from "../run/context";
@@ -19,7 +20,7 @@ export function Review({
   const { id } = useRun();
   const [note, setNote] = useState(review?.note ?? "");
   const save = useChange((edit: ReviewEdit) =>
-    send("PUT", withParams(runPath(id, "/chain/review"), subject), edit),
+    send("PUT", apiPath("/runs/{id}/chain/review", id), { query: subject, body: edit }),
   );
   const decision = review?.decision ?? null;
   const choice = (chosen: ClaimDecision, label: string, meaning: string): ReactNode => (

@@ -3,7 +3,8 @@
 import { Link2, Unlink } from "lucide-react";
 import type { ReactNode } from "react";
 import { send } from "../api/client";
-import { runPath, useChange } from "../api/queries";
+import { useChange } from "../api/queries";
+import { apiPath } from "../api/routes";
 import type {
   EventExcerpt,
   ReviewedChain,
@@ -32,7 +33,8 @@ export function Rewordings({
 }): ReactNode {
   const { id } = useRun();
   const save = useChange(async (edits: RewordingEdit[]) => {
-    for (const edit of edits) await send("PUT", runPath(id, "/rewordings"), edit);
+    for (const edit of edits)
+      await send("PUT", apiPath("/runs/{id}/rewordings", id), { body: edit });
   });
   const link = (earlier: RunPlace, later: RunPlace): RewordingEdit => ({
     rewording: { earlier: excerpt(earlier), later: excerpt(later) },

@@ -2,7 +2,8 @@
 
 import type { UseQueryResult } from "@tanstack/react-query";
 import { createContext } from "react";
-import { runPath, useApi } from "../api/queries";
+import { useApi } from "../api/queries";
+import { apiPath } from "../api/routes";
 import type { Claims, ClaimVerdict, ReviewedClaim } from "../api/types";
 import type { Tone } from "../components/basics";
 import type { ViewChange } from "../lib/route";
@@ -45,7 +46,7 @@ export const Flagged = createContext<{
 }>({ claims: [], change: () => {} });
 
 export function useClaims(run: string | undefined): UseQueryResult<Claims> {
-  return useApi<Claims>(run === undefined ? null : runPath(run, "/claims"));
+  return useApi(run === undefined ? null : apiPath("/runs/{id}/claims", run));
 }
 
 /** Whether a claim is underlined: it is flagged, and the reviewer has not dismissed it. */

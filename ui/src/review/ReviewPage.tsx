@@ -6,7 +6,7 @@ import "./review.css";
 import { Undo2 } from "lucide-react";
 import { type ReactNode, useEffect, useRef } from "react";
 import { useApi } from "../api/queries";
-import type { ReviewItem, ReviewState, RunPage } from "../api/types";
+import type { ReviewItem, ReviewState } from "../api/types";
 import { Empty } from "../components/basics";
 import { Button, Choice } from "../components/controls";
 import { Loaded, Problem } from "../components/Loaded";
@@ -24,8 +24,11 @@ export function ReviewPage(): ReactNode {
   const [view, change] = useView();
   const state = STATES.find((state) => state === view.get("state")) ?? "open";
   const typed = useSettled(view.get("q"), 200);
-  const filter = { ...Object.fromEntries(FILTERS.map((name) => [name, view.get(name)])), q: typed };
-  const facets = useApi<RunPage>("/runs", { limit: 0 }).data?.facets;
+  const filter = {
+    ...Object.fromEntries(FILTERS.map((name) => [name, view.get(name)])),
+    q: typed ?? undefined,
+  };
+  const facets = useApi("/runs", { limit: 0 }).data?.facets;
   const { query, items, current, select, move, decide, undo, error } = useQueue(state, filter);
   useTitle("Review");
   useCommands("Review", [

@@ -2,9 +2,10 @@
 
 import { useMutation, type UseQueryResult } from "@tanstack/react-query";
 import { useEffect, useState } from "react";
-import { type Params, send } from "../api/client";
-import { dependsOnStore, queries, runPath, useApi } from "../api/queries";
-import type { ClaimDecision, ReviewItem, ReviewQueue, ReviewState } from "../api/types";
+import { send } from "../api/client";
+import { dependsOnStore, queries, useApi } from "../api/queries";
+import { apiPath } from "../api/routes";
+import type { ClaimDecision, ReviewItem, ReviewQueue, ReviewState, RunFilter } from "../api/types";
 
 export interface Decided {
   decision: ClaimDecision | null;
@@ -40,8 +41,8 @@ function withDecision({ item, to }: DecisionChange): ReviewItem {
   return { ...item, review: { text: item.text, event: item.event, ...item.review, ...to } };
 }
 
-export function useQueue(state: ReviewState, filter: Params): Queue {
-  const query = useApi<ReviewQueue>("/review", { ...filter, state });
+export function useQueue(state: ReviewState, filter: RunFilter): Queue {
+  const query = useApi("/review", { ...filter, state });
   const { data, isFetching, isError, refetch } = query;
   useEffect(() => {
     if (data?.runs_left && !isFetching && !isError) void refetch();
@@ -55,7 +56,7 @@ export function useQueue(state: ReviewState, filter: Params): Queue {
     // Sent in order, so that an undo cannot overtake its decision.
     scope: { id: "review" },
     mutationFn: ({ item, to }: DecisionChange) =>
-      send("PUT", runPath(item.run, `/review/${encodeURIComponent(item.id)}`), to),
+      send("PUT", apiPath("/runs/{id}/review/{claim}", item.run, item.id), { body: to }),
     onError: (error, { item }) => {
       setError(new Error(`The decision on “${item.text}” was not saved: ${error.message}`));
     },

@@ -1,8 +1,9 @@
 import "./run.css";
 
 import { type ReactNode, useEffect, useMemo, useState } from "react";
-import { queries, readAhead, runPath, useApi } from "../api/queries";
-import type { Diagnosis, ForkRequest, RunDetail } from "../api/types";
+import { queries, readAhead, useApi } from "../api/queries";
+import { apiPath } from "../api/routes";
+import type { ForkRequest, RunDetail } from "../api/types";
 import { Loaded } from "../components/Loaded";
 import { Split } from "../components/Split";
 import { Findings } from "../findings/Findings";
@@ -28,12 +29,12 @@ export function RunPage(): ReactNode {
 }
 
 function RunLoader({ id }: { id: string }): ReactNode {
-  const detail = useApi<RunDetail>(runPath(id));
+  const detail = useApi(apiPath("/runs/{id}", id));
   // These need only the id, so they do not wait for the detail and for the first render.
   useEffect(() => {
-    readAhead(runPath(id, "/diagnosis"));
+    readAhead(apiPath("/runs/{id}/diagnosis", id));
     void queries.prefetchQuery(locateQuery(id, FIRST_ROUND));
-    readAhead(runPath(id, "/steps"), pageParams({}));
+    readAhead(apiPath("/runs/{id}/steps", id), pageParams());
   }, [id]);
   // An old id or a prefix opens the run too, but changes are reported under its own id.
   if (detail.data && detail.data.summary.id !== id)
@@ -45,7 +46,7 @@ function Run({ run }: { run: RunDetail }): ReactNode {
   const { id, name } = run.summary;
   const [view, change] = useView();
   const [fork, openFork] = useState<ForkRequest | null>(null);
-  const diagnosis = useApi<Diagnosis>(runPath(id, "/diagnosis"));
+  const diagnosis = useApi(apiPath("/runs/{id}/diagnosis", id));
   // The diagnosis computes the claims, so requesting them earlier would only tie up a connection.
   const claims = useClaims(diagnosis.isPending ? undefined : id).data?.claims;
   const { error, ...cursor } = useCursor(run, diagnosis, { view, change });

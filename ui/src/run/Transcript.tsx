@@ -1,7 +1,8 @@
 import { ArrowDownToLine } from "lucide-react";
 import { memo, type ReactNode, useEffect, useRef } from "react";
-import { runPath, useApi } from "../api/queries";
-import type { Step, StepPage } from "../api/types";
+import { apiQuery, useApi } from "../api/queries";
+import { apiPath } from "../api/routes";
+import type { Step } from "../api/types";
 import { Empty, Swatch } from "../components/basics";
 import { Button, Choice } from "../components/controls";
 import { Problem } from "../components/Loaded";
@@ -62,12 +63,11 @@ export function Transcript(): ReactNode {
 function Steps({ agent, wrapped }: { agent: string; wrapped: boolean }): ReactNode {
   const { id, run, cursor, select, view, following, colorOf } = useRun();
   const scroller = useRef<HTMLDivElement>(null);
-  const path = runPath(id, "/steps");
-  const ofAgent = useApi<StepPage>(agent ? path : null, { agent, limit: 0 }).data?.total ?? 0;
+  const path = apiPath("/runs/{id}/steps", id);
+  const ofAgent = useApi(agent ? path : null, { agent, limit: 0 }).data?.total ?? 0;
   const total = agent ? ofAgent : run.step_count;
-  const list = usePagedList<StepPage, Step>({
-    path,
-    params: { agent },
+  const list = usePagedList({
+    pageQuery: (page) => apiQuery(path, { agent, ...page }),
     total,
     rowHeight: wrapped ? 64 : 25,
     measured: wrapped,

@@ -7,8 +7,9 @@ import {
   type UseQueryResult,
 } from "@tanstack/react-query";
 import { useState } from "react";
-import { get, withParams } from "../api/client";
-import { apiQuery, queries, readAhead, runPath } from "../api/queries";
+import { send } from "../api/client";
+import { apiQuery, queries, readAhead } from "../api/queries";
+import { apiPath } from "../api/routes";
 import type { Diagnosis, Location, RunDetail } from "../api/types";
 import { isSerious } from "../findings/FindingLine";
 import { wholeNumber } from "../lib/route";
@@ -48,7 +49,7 @@ export function useCursor(
     following: wasLive && chosen === null,
     select: (target) => {
       // Both answers are then on their way while the view renders, and neither waits for the other.
-      if ("step" in target) readAhead(runPath(id, `/steps/${target.step}`));
+      if ("step" in target) readAhead(apiPath("/runs/{id}/steps/{step}", id, target.step));
       void queries.prefetchQuery(locateQuery(id, target, agent));
       change({ ...NO_TARGET, ...target });
     },
@@ -61,12 +62,12 @@ export function locateQuery(
   target: Target,
   agent?: string | null,
 ): UseQueryOptions<Location> {
-  const [path, params] = [runPath(id, "/locate"), { ...target, agent }];
+  const [path, query] = [apiPath("/runs/{id}/locate", id), { ...target, agent }];
   return {
-    ...apiQuery<Location>(path, params),
+    ...apiQuery(path, query),
     queryFn: async ({ signal }) => {
-      const location = await get<Location>(withParams(path, params), signal);
-      readAhead(runPath(id, `/steps/${location.step}`));
+      const location = await send("GET", path, { query, signal });
+      readAhead(apiPath("/runs/{id}/steps/{step}", id, location.step));
       return location;
     },
   };

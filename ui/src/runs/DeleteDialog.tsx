@@ -20,7 +20,7 @@ export function DeleteDialog({
     <Confirm
       title={`Delete ${runs.length === 1 ? runs[0]?.name : plural(runs.length, "run")}?`}
       verb="Delete"
-      change={() => send("DELETE", "/runs", { runs: runs.map(({ id }) => id) })}
+      change={() => send("DELETE", "/runs", { body: { runs: runs.map(({ id }) => id) } })}
       onDone={onDeleted}
       onClose={onClose}
     >

@@ -1,6 +1,7 @@
 import { type ReactNode, useState } from "react";
 import { send } from "../api/client";
-import { runPath, useChange } from "../api/queries";
+import { useChange } from "../api/queries";
+import { apiPath } from "../api/routes";
 import type { EndStatus, RunEdit, Summary } from "../api/types";
 import { Field } from "../components/controls";
 import { Dialog } from "../components/Dialog";
@@ -19,7 +20,7 @@ export function EditDialog({
   // Only what is touched is sent, so that the rest goes on following the trace.
   const [edit, setEdit] = useState<RunEdit>({});
   const save = useChange(
-    () => send("PATCH", runPath(run.id), edit),
+    () => send("PATCH", apiPath("/runs/{id}", run.id), { body: edit }),
     () => {
       onClose();
       onSaved?.();

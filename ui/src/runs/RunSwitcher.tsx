@@ -1,8 +1,7 @@
 import { CornerDownRight } from "lucide-react";
 import { type ReactNode, useEffect, useRef } from "react";
 import { Link, useLocation } from "wouter";
-import { useApi } from "../api/queries";
-import type { RunPage, RunRow } from "../api/types";
+import { apiQuery, useApi } from "../api/queries";
 import { pageParams, usePagedList } from "../lib/paged";
 import { runAddress, useRunId } from "../lib/route";
 import { nestedName } from "./nestedName";
@@ -14,11 +13,10 @@ export function RunSwitcher(): ReactNode {
   const [here] = useLocation();
   const id = useRunId();
   const open = here.startsWith("/runs/") ? id : null;
-  const first = useApi<RunPage>("/runs", pageParams({})).data;
+  const first = useApi("/runs", pageParams()).data;
   const total = first?.total ?? 0;
-  const list = usePagedList<RunPage, RunRow>({
-    path: "/runs",
-    params: {},
+  const list = usePagedList({
+    pageQuery: (page) => apiQuery("/runs", page),
     total,
     rowHeight: 28,
     rowsOf: (page) => page.rows,
@@ -27,7 +25,7 @@ export function RunSwitcher(): ReactNode {
 
   const inFirst = first?.rows.findIndex((run) => run.id === open) ?? -1;
   const isBeyond = open !== null && inFirst < 0 && first !== undefined && first.rows.length < total;
-  const located = useApi<RunPage>(isBeyond ? "/runs" : null, { locate: open, limit: 0 });
+  const located = useApi(isBeyond ? "/runs" : null, { locate: open, limit: 0 });
   const position =
     inFirst >= 0 ? inFirst : located.isPlaceholderData ? null : located.data?.position;
   // Once for each run, so that the list stays where the user puts it while others arrive.

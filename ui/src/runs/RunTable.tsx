@@ -1,9 +1,8 @@
 import { ArrowDown, ArrowUp } from "lucide-react";
 import { type ReactNode, useRef, useState } from "react";
 import { useLocation } from "wouter";
-import type { Params } from "../api/client";
 import { apiQuery, queries } from "../api/queries";
-import type { RunOrder, RunPage, RunRow, Summary } from "../api/types";
+import type { RunFilter, RunOrder, RunRow, Summary } from "../api/types";
 import { Problem } from "../components/Loaded";
 import { useCommands } from "../lib/commands";
 import { usePagedList } from "../lib/paged";
@@ -14,7 +13,7 @@ const ROW_HEIGHT = 32;
 const LARGEST_PAGE = 2000;
 
 interface Props {
-  params: Params;
+  params: RunFilter;
   total: number;
   view: URLSearchParams;
   change: (change: ViewChange) => void;
@@ -26,9 +25,8 @@ export function RunTable({ params, total, view, change, selected, onSelect }: Pr
   const [, navigate] = useLocation();
   const scroller = useRef<HTMLDivElement>(null);
   const [cursor, setCursor] = useState(-1);
-  const list = usePagedList<RunPage, RunRow>({
-    path: "/runs",
-    params,
+  const list = usePagedList({
+    pageQuery: (page) => apiQuery("/runs", { ...params, ...page }),
     total,
     rowHeight: ROW_HEIGHT,
     headHeight: 28,
@@ -52,7 +50,7 @@ export function RunTable({ params, total, view, change, selected, onSelect }: Pr
     );
     const pages = await Promise.all(
       offsets.map((offset) =>
-        queries.fetchQuery(apiQuery<RunPage>("/runs", { ...params, offset, limit: LARGEST_PAGE })),
+        queries.fetchQuery(apiQuery("/runs", { ...params, offset, limit: LARGEST_PAGE })),
       ),
     );
     onSelect(pages.flatMap(({ rows }) => rows));

@@ -3,7 +3,6 @@ import "./runs.css";
 import { FolderOpen } from "lucide-react";
 import type { ReactNode } from "react";
 import { useApi } from "../api/queries";
-import type { RunPage } from "../api/types";
 import { Empty } from "../components/basics";
 import { Button, TextButton } from "../components/controls";
 import { Loaded } from "../components/Loaded";
@@ -21,9 +20,9 @@ export function RunsPage(): ReactNode {
   const [view, change] = useView();
   const importer = useImport();
   const typed = useSettled(view.get("q"), 120);
-  const params = { ...Object.fromEntries(view), q: typed };
+  const params = { ...Object.fromEntries(view), q: typed ?? "" };
   const [selected, setSelected] = useSelection(params);
-  const first = useApi<RunPage>("/runs", pageParams(params));
+  const first = useApi("/runs", { ...params, ...pageParams() });
   useTitle("Runs");
 
   return (

@@ -1,5 +1,6 @@
 import { useEffect, useState } from "react";
-import { readAhead, runPath } from "../api/queries";
+import { readAhead } from "../api/queries";
+import { apiPath } from "../api/routes";
 
 const LINGER_MS = 200;
 
@@ -8,7 +9,7 @@ export function useReadAhead(): (run: string | null) => void {
   const [run, setRun] = useState<string | null>(null);
   useEffect(() => {
     if (run === null) return;
-    const timer = setTimeout(() => readAhead(runPath(run)), LINGER_MS);
+    const timer = setTimeout(() => readAhead(apiPath("/runs/{id}", run)), LINGER_MS);
     return () => clearTimeout(timer);
   }, [run]);
   return setRun;

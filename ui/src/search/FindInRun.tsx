@@ -1,7 +1,6 @@
 import { ChevronDown, ChevronUp } from "lucide-react";
 import { type ReactNode, useEffect, useEffectEvent, useRef } from "react";
 import { useApi } from "../api/queries";
-import type { SearchResults } from "../api/types";
 import { IconButton } from "../components/controls";
 import { useCommands } from "../lib/commands";
 import { useSettled } from "../lib/hooks";
@@ -15,7 +14,7 @@ export function FindInRun(): ReactNode {
   const box = useRef<HTMLInputElement>(null);
   const typed = view.get("q") ?? "";
   const text = useSettled(typed.trim(), 150);
-  const found = useApi<SearchResults>(text ? "/search" : null, {
+  const found = useApi(text ? "/search" : null, {
     q: text,
     run: id,
     limit: MOST_HITS,

@@ -3,7 +3,7 @@ import "./search.css";
 import { type ReactNode, useEffect, useRef, useState } from "react";
 import { Link } from "wouter";
 import { useApi } from "../api/queries";
-import type { SearchHit, SearchResults } from "../api/types";
+import type { SearchHit } from "../api/types";
 import { Empty } from "../components/basics";
 import { TextButton } from "../components/controls";
 import { Loaded } from "../components/Loaded";
@@ -21,7 +21,7 @@ export function SearchPage(): ReactNode {
   const [limit, setLimit] = useState(FIRST_HITS);
   const typed = view.get("q") ?? "";
   const text = useSettled(typed.trim(), 200);
-  const found = useApi<SearchResults>(text ? "/search" : null, { q: text, limit });
+  const found = useApi(text ? "/search" : null, { q: text, limit });
   const move = (by: number): void => {
     const hits = [...document.querySelectorAll<HTMLElement>(".hit")];
     hits[hits.indexOf(document.activeElement as HTMLElement) + by]?.focus();

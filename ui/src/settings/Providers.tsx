@@ -1,8 +1,9 @@
 import { X } from "lucide-react";
 import { type ReactNode, useState } from "react";
-import { get, send } from "../api/client";
+import { send } from "../api/client";
 import { useApi, useChange } from "../api/queries";
-import type { ConfigView, ProviderConfig, ProviderInfo } from "../api/types";
+import { apiPath } from "../api/routes";
+import type { ConfigView, ProviderConfig } from "../api/types";
 import { Badge } from "../components/basics";
 import { Button, IconButton } from "../components/controls";
 import { Dialog } from "../components/Dialog";
@@ -14,11 +15,11 @@ import { toast } from "../lib/toasts";
 import { useEntries } from "./useEntries";
 
 export function Providers({ config }: { config: ConfigView }): ReactNode {
-  const providers = useApi<ProviderInfo[]>("/providers");
+  const providers = useApi("/providers");
   const [asking, setAsking] = useState<string | null>(null);
   const entries = useEntries<ProviderConfig>("providers");
   const forget = useChange((variable: string) =>
-    send("DELETE", `/keys/${encodeURIComponent(variable)}`),
+    send("DELETE", apiPath("/keys/{variable}", variable)),
   );
   const own = config.providers ?? {};
   const add = ({
@@ -33,7 +34,7 @@ export function Providers({ config }: { config: ConfigView }): ReactNode {
       key_env: key_env || undefined,
     });
   const check = (name: string): void =>
-    void get<string[]>(`/providers/${encodeURIComponent(name)}/models`).then(
+    void send("GET", apiPath("/providers/{name}/models", name)).then(
       (models) => toast(`${name} answers, and offers ${plural(models.length, "model")}.`),
       (error: Error) => toast(<Problem error={error} />, { stay: true }),
     );
@@ -135,7 +136,7 @@ export function Providers({ config }: { config: ConfigView }): ReactNode {
 
 function KeyDialog({ variable, onClose }: { variable: string; onClose: () => void }): ReactNode {
   const keep = useChange(
-    (key: string) => send("PUT", `/keys/${encodeURIComponent(variable)}`, { key }),
+    (key: string) => send("PUT", apiPath("/keys/{variable}", variable), { body: { key } }),
     onClose,
   );
   return (

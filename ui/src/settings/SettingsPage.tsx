@@ -1,7 +1,6 @@
 import { type ReactNode, useState } from "react";
 import { Link } from "wouter";
 import { useApi } from "../api/queries";
-import type { ConfigView, Info } from "../api/types";
 import { Facts } from "../components/basics";
 import { Button } from "../components/controls";
 import { Document, Part } from "../components/Document";
@@ -13,8 +12,8 @@ import { Providers } from "./Providers";
 import { useConfigChange } from "./useConfigChange";
 
 export function SettingsPage(): ReactNode {
-  const config = useApi<ConfigView>("/config");
-  const info = useApi<Info>("/info").data;
+  const config = useApi("/config");
+  const info = useApi("/info").data;
   return (
     <Document title="Settings">
       <Loaded query={config}>

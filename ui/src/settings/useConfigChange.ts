@@ -4,5 +4,5 @@ import { useChange } from "../api/queries";
 import type { ConfigSections } from "../api/types";
 
 export function useConfigChange(): UseMutationResult<unknown, Error, ConfigSections> {
-  return useChange((sections: ConfigSections) => send("PATCH", "/config", sections));
+  return useChange((sections: ConfigSections) => send("PATCH", "/config", { body: sections }));
 }

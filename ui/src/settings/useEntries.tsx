@@ -1,6 +1,8 @@
 import type { ReactNode } from "react";
-import { Failure, send, withParams } from "../api/client";
+import { Failure, send } from "../api/client";
 import { useChange } from "../api/queries";
+import { apiPath } from "../api/routes";
+import type { JsonValue } from "../api/types";
 import { Sentence } from "../components/basics";
 import { Button } from "../components/controls";
 import { Problem } from "../components/Loaded";
@@ -21,12 +23,18 @@ interface Entries<Entry> {
 }
 
 /** Changes one entry at a time, since what this page shows of the others may be out of date. */
-export function useEntries<Entry>(section: "prices" | "providers"): Entries<Entry> {
-  const path = (name: string): string => `/config/${section}/${encodeURIComponent(name)}`;
+export function useEntries<Entry extends JsonValue>(
+  section: "prices" | "providers",
+): Entries<Entry> {
   const set = useChange(({ name, entry, replace }: Addition<Entry>) =>
-    send("PUT", withParams(path(name), { replace }), entry),
+    send("PUT", apiPath("/config/{section}/{name}", section, name), {
+      query: { replace },
+      body: entry,
+    }),
   );
-  const remove = useChange((name: string) => send("DELETE", path(name)));
+  const remove = useChange((name: string) =>
+    send("DELETE", apiPath("/config/{section}/{name}", section, name)),
+  );
   const { error, variables } = set;
   const feedback =
     error instanceof Failure && error.kind === "exists" && variables ? (

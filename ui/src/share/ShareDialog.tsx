@@ -61,7 +61,7 @@ export function ShareDialog({ runs, onClose }: { runs: string[]; onClose: () => 
   const save = useChange(async () => {
     if (!offer) return;
     const redact = hidesSecrets && (hidesAddresses || undefined);
-    const file = await fetchFile(offer.path, { runs, redact, ...offer.options });
+    const file = await fetchFile(offer.path, { body: { runs, redact, ...offer.options } });
     const name = runs.length === 1 ? runs[0] : `${runs.length}-runs`;
     const fileName = `loopscope-${name?.replace(/[^\w-]/g, "_").slice(0, 60)}${offer.suffix}`;
     if (desktop) onDesktop("saved", (saved) => report(saved, fileName), { once: true });

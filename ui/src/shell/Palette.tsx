@@ -2,7 +2,6 @@ import { Command } from "cmdk";
 import { type ReactNode, useState } from "react";
 import { useLocation } from "wouter";
 import { useApi } from "../api/queries";
-import type { RunPage } from "../api/types";
 import { useModal } from "../components/Dialog";
 import { currentCommands, filterCommands } from "../lib/commands";
 import { useSettled } from "../lib/hooks";
@@ -18,7 +17,7 @@ export function Palette({ onClose }: { onClose: () => void }): ReactNode {
   const [typed, setTyped] = useState("");
   const text = typed.trim();
   const runs =
-    useApi<RunPage>(text ? "/runs" : null, { q: useSettled(text, 100), limit: 6 }).data?.rows ?? [];
+    useApi(text ? "/runs" : null, { q: useSettled(text, 100), limit: 6 }).data?.rows ?? [];
   const matches = (title: string): boolean =>
     text
       .toLowerCase()

@@ -2,7 +2,7 @@ import { type ReactNode, useState } from "react";
 import { Link } from "wouter";
 import { withParams } from "../api/client";
 import { useApi } from "../api/queries";
-import type { SourceCounts, SourceFiles } from "../api/types";
+import type { SourceCounts } from "../api/types";
 import { Badge } from "../components/basics";
 import { Fold } from "../components/Fold";
 import { Loaded } from "../components/Loaded";
@@ -30,7 +30,7 @@ export function Files({ folder, counts }: { folder?: string; counts: SourceCount
 
 function List({ folder }: { folder?: string }): ReactNode {
   const [offset, setOffset] = useState(0);
-  const page = useApi<SourceFiles>("/sources/files", { folder, offset, limit: PAGE });
+  const page = useApi("/sources/files", { folder, offset, limit: PAGE });
   return (
     <Loaded query={page}>
       {({ total, files }) => (

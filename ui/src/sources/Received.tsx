@@ -2,7 +2,7 @@ import type { ReactNode } from "react";
 import { Link } from "wouter";
 import { send, withParams } from "../api/client";
 import { useApi, useChange } from "../api/queries";
-import type { Receiver, Sources } from "../api/types";
+import type { Sources } from "../api/types";
 import { Badge } from "../components/basics";
 import { Button } from "../components/controls";
 import { Part } from "../components/Document";
@@ -12,7 +12,7 @@ import { plural, shortDate } from "../lib/format";
 
 export function Received({ sources }: { sources: Sources }): ReactNode {
   const { streams, traces_without_run: withoutRun } = sources;
-  const receiver = useApi<Receiver>("/sources/receiver").data;
+  const receiver = useApi("/sources/receiver").data;
   const take = useChange(() => send("POST", "/sources/receiver"));
   // The usual port stays the same from launch to launch, so it is the better one to give out.
   const origin = receiver?.origin ?? location.origin;

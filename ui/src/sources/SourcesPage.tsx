@@ -3,7 +3,7 @@ import type { ReactNode } from "react";
 import { useLocation } from "wouter";
 import { send } from "../api/client";
 import { useApi, useChange } from "../api/queries";
-import type { Sources, Summary } from "../api/types";
+import type { Sources } from "../api/types";
 import { Button } from "../components/controls";
 import { Document, Part } from "../components/Document";
 import { Loaded, Problem } from "../components/Loaded";
@@ -17,7 +17,7 @@ import { useImport } from "./useImport";
 import { Watched } from "./Watched";
 
 export function SourcesPage(): ReactNode {
-  const sources = useApi<Sources>("/sources");
+  const sources = useApi("/sources");
   return (
     <Document title="Sources">
       <Loaded query={sources}>
@@ -67,7 +67,7 @@ function Opened({ sources }: { sources: Sources }): ReactNode {
 function LoopFile(): ReactNode {
   const [, navigate] = useLocation();
   const start = useChange(
-    (path: string) => send<Summary>("POST", "/loops/run", { path }),
+    (path: string) => send("POST", "/loops/run", { body: { path } }),
     ({ id }) => navigate(runAddress(id)),
   );
   return (

@@ -17,9 +17,9 @@ export function Watched({
 }: {
   sources: Sources;
 }): ReactNode {
-  const watch = useChange((path: string) => send("POST", "/sources/folders", { path }));
+  const watch = useChange((path: string) => send("POST", "/sources/folders", { body: { path } }));
   const unwatch = useChange((path: string) =>
-    send("DELETE", withParams("/sources/folders", { path })),
+    send("DELETE", "/sources/folders", { query: { path } }),
   );
   return (
     <Part

@@ -2,7 +2,7 @@
 
 import type { ReactNode } from "react";
 import { useLocation } from "wouter";
-import { send, withParams } from "../api/client";
+import { send } from "../api/client";
 import { queries } from "../api/queries";
 import type { Imported } from "../api/types";
 import { Problem } from "../components/Loaded";
@@ -49,7 +49,8 @@ export function useImport(): Importer {
   const named = (names: string[]): string =>
     names.length === 1 ? String(names[0]) : plural(names.length, "file");
   const paths = (paths: string[]): void => {
-    if (paths.length > 0) void open(named(paths), () => send("POST", "/import", { paths }));
+    if (paths.length > 0)
+      void open(named(paths), () => send("POST", "/import", { body: { paths } }));
   };
   const files = (files: File[]): void => {
     if (files.length > 0) void open(named(files.map(({ name }) => name)), () => upload(files));
@@ -69,11 +70,10 @@ async function upload(files: File[]): Promise<Imported> {
   const all: Imported = { runs: [], problems: [] };
   for (const file of files) {
     try {
-      const report = await send<Imported>(
-        "POST",
-        withParams("/import/upload", { name: file.name }),
-        file,
-      );
+      const report = await send("POST", "/import/upload", {
+        query: { name: file.name },
+        body: file,
+      });
       all.runs = all.runs.concat(report.runs);
       all.problems = all.problems.concat(report.problems);
     } catch (error) {

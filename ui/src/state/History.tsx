@@ -1,6 +1,6 @@
 import { type ReactNode, useState } from "react";
-import { runPath, useApi } from "../api/queries";
-import type { KeyHistory } from "../api/types";
+import { useApi } from "../api/queries";
+import { apiPath } from "../api/routes";
 import { Badge, Swatch } from "../components/basics";
 import { TextButton } from "../components/controls";
 import { Json } from "../components/Json";
@@ -14,7 +14,7 @@ const PAGE = 25;
 export function History({ name }: { name: string }): ReactNode {
   const { id, change, colorOf } = useRun();
   const [offset, setOffset] = useState(0);
-  const history = useApi<KeyHistory>(runPath(id, "/state/history"), {
+  const history = useApi(apiPath("/runs/{id}/state/history", id), {
     key: name,
     offset,
     limit: PAGE,

@@ -1,7 +1,8 @@
 import type { UseMutationResult } from "@tanstack/react-query";
 import { type ReactNode, useState } from "react";
 import { send } from "../api/client";
-import { runPath, useChange } from "../api/queries";
+import { useChange } from "../api/queries";
+import { apiPath } from "../api/routes";
 import type { RoundRule, Scope, SettingsChange } from "../api/types";
 import { Button, Field } from "../components/controls";
 import { Problem } from "../components/Loaded";
@@ -11,7 +12,9 @@ import { type NamedTool, ToolKinds } from "./ToolKinds";
 
 export function useReading(): UseMutationResult<unknown, Error, SettingsChange> {
   const { id } = useRun();
-  return useChange((change: SettingsChange) => send("PUT", runPath(id, "/settings"), change));
+  return useChange((change: SettingsChange) =>
+    send("PUT", apiPath("/runs/{id}/settings", id), { body: change }),
+  );
 }
 
 /** The choices that the metrics rest on. */

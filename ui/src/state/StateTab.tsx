@@ -1,8 +1,8 @@
 import "./state.css";
 
 import type { ReactNode } from "react";
-import { runPath, useApi } from "../api/queries";
-import type { StateView } from "../api/types";
+import { useApi } from "../api/queries";
+import { apiPath } from "../api/routes";
 import { Section } from "../components/basics";
 import { Fold } from "../components/Fold";
 import { Loaded } from "../components/Loaded";
@@ -22,7 +22,7 @@ export function StateTab(): ReactNode {
   const at = cursor?.round ?? 0;
   const typed = view.get("against");
   const from = wholeNumber(typed);
-  const state = useApi<StateView>(runPath(id, "/state"), {
+  const state = useApi(apiPath("/runs/{id}/state", id), {
     at,
     from: from && Math.min(from, run.summary.rounds),
   });

@@ -1,6 +1,6 @@
 import type { ReactNode, RefObject } from "react";
-import { runPath, useApi } from "../api/queries";
-import type { Metrics } from "../api/types";
+import { useApi } from "../api/queries";
+import { apiPath } from "../api/routes";
 import { Swatch } from "../components/basics";
 import { Explained } from "../components/Explained";
 import { percent, UNKNOWN } from "../lib/format";
@@ -28,7 +28,7 @@ interface Props {
 export function Gutter({ hasOwnLane, hasTests, tests, laneList, onScroll }: Props): ReactNode {
   const { id, run, cursor, colorOf, view, change } = useRun();
   const round = cursor?.round ?? 0;
-  const values = useApi<Metrics>(round > 0 ? runPath(id, "/rounds") : null, {
+  const values = useApi(round > 0 ? apiPath("/runs/{id}/rounds", id) : null, {
     offset: round - 1,
     limit: 1,
   }).data?.rounds[0];

@@ -1,6 +1,7 @@
 import type { ReactNode } from "react";
-import { runPath, useApi } from "../api/queries";
-import type { IdleGap, StepPage, TimelineColumn, TimelineMark } from "../api/types";
+import { useApi } from "../api/queries";
+import { apiPath } from "../api/routes";
+import type { IdleGap, TimelineColumn, TimelineMark } from "../api/types";
 import { Facts } from "../components/basics";
 import { Tooltip } from "../components/Tooltip";
 import { duration, plural, words } from "../lib/format";
@@ -47,7 +48,7 @@ export function Hover({ x, y, mark, pause, column }: Props): ReactNode {
 
 function Mark({ mark }: { mark: TimelineMark }): ReactNode {
   const { id } = useRun();
-  const step = useApi<StepPage>(runPath(id, "/steps"), {
+  const step = useApi(apiPath("/runs/{id}/steps", id), {
     offset: useSettled(mark.step, 60),
     limit: 1,
   }).data?.steps[0];

@@ -1,8 +1,8 @@
 import "./timeline.css";
 
 import { type ReactNode, useMemo, useRef, useState } from "react";
-import { runPath, useApi } from "../api/queries";
-import type { RunPage, Timeline as Drawing } from "../api/types";
+import { useApi } from "../api/queries";
+import { apiPath } from "../api/routes";
 import { Problem } from "../components/Loaded";
 import { useSettled, useSize } from "../lib/hooks";
 import { useRun } from "../run/context";
@@ -31,11 +31,11 @@ function TimelineOnAxis({ byTime }: { byTime: boolean }): ReactNode {
   const [scrollTop, setScrollTop] = useState(0);
   const laneList = useRef<HTMLDivElement>(null);
 
-  const path = width > 0 ? runPath(id, "/timeline") : null;
+  const path = width > 0 ? apiPath("/runs/{id}/timeline", id) : null;
   // Rounded, so that dragging a divider does not send a request for each pixel.
   const columns = Math.ceil(width / PIXELS_PER_COLUMN / 50) * 50;
   const axis = byTime ? "time" : "round";
-  const whole = useApi<Drawing>(path, { axis, columns });
+  const whole = useApi(path, { axis, columns });
   const end = byTime ? (whole.data?.end ?? run.duration_ms) : null;
   const bounds = { from: 0, to: end ?? run.summary.rounds + 1 };
   const position = byTime
@@ -50,9 +50,9 @@ function TimelineOnAxis({ byTime }: { byTime: boolean }): ReactNode {
     { from: span.from - length, to: span.to + length, columns: columns * 3 },
     50,
   );
-  const part = useApi<Drawing>(isZoomed ? path : null, { axis, ...wanted });
+  const part = useApi(isZoomed ? path : null, { axis, ...wanted });
   const drawing = (isZoomed && part.data) || whole.data;
-  const forks = useApi<RunPage>("/runs", { parent: id, limit: MOST_FORK_FLAGS }).data?.rows ?? [];
+  const forks = useApi("/runs", { parent: id, limit: MOST_FORK_FLAGS }).data?.rows ?? [];
 
   const hasOwnLane = whole.data?.marks.some(({ lane, kind }) => lane === null && kind !== "end");
   const hasTests = run.has_tests;

@@ -1,7 +1,7 @@
 import { type ReactNode, useState } from "react";
 import { Link } from "wouter";
 import { useAsk } from "../api/queries";
-import type { SideBySide, WhatIfReport } from "../api/types";
+import type { WhatIfReport } from "../api/types";
 import { BrakeForm } from "../brakes/BrakeForm";
 import { type BrakeValues, whatIfChange } from "../brakes/values";
 import { Badge, Caveats, Facts } from "../components/basics";
@@ -26,7 +26,7 @@ export function WhatIfDialog({
 }): ReactNode {
   const [brakes, setBrakes] = useState<BrakeValues>({});
   const report = useWhatIfReport(runs, brakes);
-  const lab = useAsk<SideBySide>("/lab/compare", {
+  const lab = useAsk("/lab/compare", {
     choice: { runs },
     configs: [],
     window: { limit: 0 },

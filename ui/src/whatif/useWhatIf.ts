@@ -8,7 +8,7 @@ import { useRun } from "../run/context";
 /** What `brakes` would have done to `runs`, asked once the typing has paused. */
 export function useWhatIfReport(runs: string[], typed: BrakeValues): UseQueryResult<WhatIfReport> {
   const brakes = useSettled(filled(typed), 200);
-  return useAsk<WhatIfReport>(Object.keys(brakes).length > 0 ? "/whatif" : null, { runs, brakes });
+  return useAsk(Object.keys(brakes).length > 0 ? "/whatif" : null, { runs, brakes });
 }
 
 /** The brakes that are being tried on the open run. They live in the address. */

@@ -33,8 +33,9 @@ pub(crate) struct ConfigSections {
 }
 
 /// A section that has an entry for each name.
-#[derive(Clone, Copy, PartialEq, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Deserialize, TS)]
 #[serde(rename_all = "snake_case")]
+#[ts(rename = "ConfigSection")]
 pub(crate) enum Section {
     Prices,
     Providers,

@@ -3,7 +3,10 @@
 use axum::extract::{FromRequest, FromRequestParts, Request};
 use axum::http::request::Parts;
 use axum::http::{HeaderValue, StatusCode, header};
+use axum::response::sse::{Event, Sse};
 use axum::response::{IntoResponse, Response};
+use futures_util::StreamExt;
+use futures_util::stream::BoxStream;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -13,6 +16,8 @@ use crate::{Error, ErrorKind, Result};
 pub(crate) struct Json<T>(pub T);
 pub(crate) struct Query<T>(pub T);
 pub(crate) struct Path<T>(pub T);
+/// Server-sent events, each of which is JSON.
+pub(crate) struct EventStream<T>(pub BoxStream<'static, T>);
 
 pub(crate) type Reply<T> = Result<Json<T>>;
 
@@ -46,6 +51,12 @@ impl<T: DeserializeOwned + Send, S: Send + Sync> FromRequestParts<S> for Path<T>
 impl<T: Serialize> IntoResponse for Json<T> {
     fn into_response(self) -> Response {
         axum::Json(self.0).into_response()
+    }
+}
+
+impl<T: Serialize + 'static> IntoResponse for EventStream<T> {
+    fn into_response(self) -> Response {
+        Sse::new(self.0.map(|item| Event::default().json_data(item))).into_response()
     }
 }
 

@@ -19,29 +19,31 @@ mod what_if;
 use axum::Router;
 use axum::extract::OriginalUri;
 
+use super::table::RouteTable;
 use crate::{Error, Studio};
 
 /// What the page calls. All of it needs the token.
-#[rustfmt::skip]
 pub(super) fn api() -> Router<Studio> {
-    [
-        config::routes(),
-        forks::routes(),
-        experiments::routes(),
-        lab::routes(),
-        provenance::routes(),
-        loops::routes(),
-        review::routes(),
-        runs::routes(),
-        sharing::routes(),
-        sources::routes(),
-        studio::routes(),
-        views::routes(),
-        what_if::routes(),
-        diagnosis::routes(),
-    ]
-    .into_iter()
-    .fold(Router::new().fallback(no_route), Router::merge)
+    let mut router = Router::new().fallback(no_route);
+    declare(&mut router);
+    router
+}
+
+pub(super) fn declare(table: &mut impl RouteTable) {
+    config::routes(table);
+    diagnosis::routes(table);
+    experiments::routes(table);
+    forks::routes(table);
+    lab::routes(table);
+    loops::routes(table);
+    provenance::routes(table);
+    review::routes(table);
+    runs::routes(table);
+    sharing::routes(table);
+    sources::routes(table);
+    studio::routes(table);
+    views::routes(table);
+    what_if::routes(table);
 }
 
 /// Where programs send their traces.
@@ -51,22 +53,4 @@ pub(super) fn receivers() -> Router<Studio> {
 
 async fn no_route(OriginalUri(uri): OriginalUri) -> Error {
     Error::not_found(format!("there is no route {}", uri.path()))
-}
-
-#[cfg(test)]
-pub(super) fn declare(types: &mut super::typescript::Declarations) {
-    config::declare(types);
-    forks::declare(types);
-    experiments::declare(types);
-    lab::declare(types);
-    provenance::declare(types);
-    loops::declare(types);
-    review::declare(types);
-    runs::declare(types);
-    sharing::declare(types);
-    sources::declare(types);
-    studio::declare(types);
-    views::declare(types);
-    what_if::declare(types);
-    diagnosis::declare(types);
 }

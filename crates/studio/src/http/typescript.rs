@@ -1,12 +1,17 @@
-//! Keeps the page's API types the same as ours.
+//! Writes the page's API types and its table of routes, and fails when they are stale.
 
 use std::any::TypeId;
 use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
 
+use axum::http::Method;
+use axum::routing::MethodRouter;
 use ts_rs::{Config, TS, TypeVisitor};
 
-const HEADING: &str = "// Generated from the Rust types. To renew it, run:\n\
+use super::table::{RouteTable, Signature};
+use crate::Studio;
+
+const HEADING: &str = "// Generated from the Rust types and routes. To renew it, run:\n\
     // LOOPSCOPE_BLESS=1 cargo test -p loopscope-studio --lib typescript\n";
 
 /// TypeScript for the types that were added, and for all that they use.
@@ -17,9 +22,66 @@ pub(super) struct Declarations {
 }
 
 impl Declarations {
-    pub fn add<T: TS + 'static>(&mut self) -> &mut Self {
+    /// Adds `T`, and returns how TypeScript refers to it.
+    pub fn name<T: TS + 'static>(&mut self) -> String {
         self.visit::<T>();
-        self
+        T::name(&self.config)
+    }
+}
+
+/// The TypeScript for each part of one route's request, and for its answer.
+pub(super) struct RouteTypes<'a> {
+    pub types: &'a mut Declarations,
+    pub path: Option<String>,
+    pub query: Vec<String>,
+    pub body: Option<String>,
+    pub answer: String,
+}
+
+struct Table {
+    types: Declarations,
+    /// The values that fill each path that has places for some.
+    path_values: BTreeMap<String, String>,
+    by_method: BTreeMap<String, BTreeMap<String, String>>,
+}
+
+impl RouteTable for Table {
+    fn add<H: Signature<A>, A>(&mut self, method: Method, path: &str, _: MethodRouter<Studio>) {
+        let (types, query, answer) = (&mut self.types, Vec::new(), String::new());
+        let mut route = RouteTypes { types, path: None, query, body: None, answer };
+        H::describe(&mut route);
+        let RouteTypes { path: values, query, body, answer, .. } = route;
+        assert_eq!(values.is_some(), path.contains('{'), "{method} {path} and its handler differ");
+        if let Some(values) = values {
+            let values = if values.starts_with('[') { values } else { format!("[{values}]") };
+            let other = self.path_values.insert(path.into(), values.clone());
+            assert!(other.is_none_or(|it| it == values), "the handlers of {path} differ");
+        }
+        let query = if query.is_empty() { "undefined".into() } else { query.join(" & ") };
+        let body = body.unwrap_or("undefined".into());
+        let route = format!("{{ query: {query}, body: {body}, answer: {answer} }}");
+        self.by_method.entry(method.to_string()).or_default().insert(path.into(), route);
+    }
+}
+
+impl Table {
+    fn typescript(self) -> String {
+        let entries = |by_path: &BTreeMap<String, String>, indent: &str| -> String {
+            by_path.iter().map(|(path, types)| format!("{indent}{path:?}: {types},\n")).collect()
+        };
+        let methods = self.by_method.iter();
+        let methods = methods
+            .map(|(name, routes)| format!("  {name}: {{\n{}  }},\n", entries(routes, "    ")));
+        format!(
+            "{HEADING}\n{}\n\
+             /** The values that fill each path's places, in order. */\n\
+             export type PathValues = {{\n{}}};\n\n\
+             /** What each route under `/api` takes and gives. */\n\
+             export type Routes = {{\n{}}};\n",
+            Vec::from_iter(self.types.by_name.into_values()).join("\n"),
+            entries(&self.path_values, "  "),
+            String::from_iter(methods),
+        )
     }
 }
 
@@ -45,9 +107,10 @@ impl TypeVisitor for Declarations {
 fn the_pages_types_are_current() {
     let config = Config::new().with_large_int("number");
     let mut types = Declarations { config, seen: HashSet::new(), by_name: BTreeMap::new() };
-    super::routes::declare(&mut types);
-    let declarations: Vec<_> = types.by_name.into_values().collect();
-    let text = format!("{HEADING}\n{}", declarations.join("\n"));
+    types.name::<crate::Error>();
+    let mut table = Table { types, path_values: BTreeMap::new(), by_method: BTreeMap::new() };
+    super::routes::declare(&mut table);
+    let text = table.typescript();
     let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../ui/src/api/types.ts");
     if std::env::var_os("LOOPSCOPE_BLESS").is_some() {
         std::fs::write(&path, &text).unwrap();

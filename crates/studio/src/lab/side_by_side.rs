@@ -24,6 +24,7 @@ pub(crate) struct SideBySideRequest {
     #[ts(as = "Vec<loopscope_trace::json::Object>")]
     configs: Vec<Brakes>,
     #[serde(default)]
+    #[ts(as = "Option<_>", optional)]
     order: StripOrder,
     #[serde(default)]
     #[ts(type = "{ offset?: number, limit?: number }")]

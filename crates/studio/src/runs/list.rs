@@ -59,10 +59,13 @@ pub enum RunOrder {
 }
 
 /// Which part of a long list is wanted.
-#[derive(Clone, Copy, Debug, Deserialize)]
+#[derive(Clone, Copy, Debug, Deserialize, TS)]
 #[serde(default)]
+#[ts(rename = "PageQuery")]
 pub(crate) struct Paging {
+    #[ts(as = "Option<_>", optional)]
     pub offset: usize,
+    #[ts(as = "Option<_>", optional)]
     limit: usize,
 }
 

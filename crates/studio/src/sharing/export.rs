@@ -37,9 +37,11 @@ pub enum ExportTable {
 pub struct ExportRequest {
     pub runs: Vec<String>,
     #[serde(default)]
+    #[ts(as = "Option<_>", optional)]
     pub format: ExportFormat,
     /// Which table, for Parquet and CSV.
     #[serde(default)]
+    #[ts(as = "Option<_>", optional)]
     pub table: ExportTable,
     /// Left out, secrets are hidden. `true` hides e-mail addresses too, and `false` hides nothing.
     #[ts(optional)]

@@ -8,7 +8,8 @@ use crate::runs::{Annotations, LoadedRun, find};
 use crate::views::Views;
 use crate::{Error, Result};
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, TS)]
+#[ts(optional_fields)]
 pub struct SearchRequest {
     /// A phrase. Its last word may be incomplete.
     pub q: String,

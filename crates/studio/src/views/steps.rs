@@ -134,7 +134,8 @@ pub(crate) struct StepPage {
 
 /// What to locate in a run: an event's id, or else a step, or else a round's first model call or
 /// message.
-#[derive(Deserialize)]
+#[derive(Deserialize, TS)]
+#[ts(rename = "LocateStepQuery", optional_fields)]
 pub(crate) struct Target {
     event: Option<String>,
     step: Option<usize>,

@@ -31,9 +31,11 @@ pub(crate) enum Axis {
     Time,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, TS)]
+#[ts(rename = "TimelineQuery", optional_fields)]
 pub(crate) struct Viewport {
     #[serde(default)]
+    #[ts(as = "Option<_>", optional)]
     axis: Axis,
     from: Option<f64>,
     to: Option<f64>,

@@ -1,20 +1,22 @@
 //! Routes for the settings: prices, providers, retention and keys.
 
-use axum::Router;
 use axum::extract::State;
-use axum::routing::{get, put};
 use serde::Deserialize;
 use serde_json::Value;
+use ts_rs::TS;
 
 use crate::Studio;
 use crate::config::{ConfigSections, ConfigView, Section};
 use crate::http::extract::{Json, Path, Query, Reply};
+use crate::http::table::RouteTable;
 
-pub(super) fn routes() -> Router<Studio> {
-    Router::new()
-        .route("/config", get(show).patch(change))
-        .route("/config/{section}/{name}", put(set_entry).delete(remove_entry))
-        .route("/keys/{variable}", put(keep_key).delete(forget_key))
+pub(super) fn routes(table: &mut impl RouteTable) {
+    table.get("/config", show);
+    table.patch("/config", change);
+    table.put("/config/{section}/{name}", set_entry);
+    table.delete("/config/{section}/{name}", remove_entry);
+    table.put("/keys/{variable}", keep_key);
+    table.delete("/keys/{variable}", forget_key);
 }
 
 async fn show(State(studio): State<Studio>) -> Reply<ConfigView> {
@@ -26,16 +28,17 @@ async fn change(studio: State<Studio>, Json(change): Json<ConfigSections>) -> Re
     show(studio).await
 }
 
-#[derive(Deserialize)]
-struct Replacing {
+#[derive(Deserialize, TS)]
+struct ReplaceQuery {
     #[serde(default)]
+    #[ts(as = "Option<_>", optional)]
     replace: bool,
 }
 
 async fn set_entry(
     studio: State<Studio>,
     Path((section, name)): Path<(Section, String)>,
-    Query(Replacing { replace }): Query<Replacing>,
+    Query(ReplaceQuery { replace }): Query<ReplaceQuery>,
     Json(entry): Json<Value>,
 ) -> Reply<ConfigView> {
     studio.config().set_entry(section, &name, entry, replace)?;
@@ -50,15 +53,15 @@ async fn remove_entry(
     show(studio).await
 }
 
-#[derive(Deserialize)]
-struct Key {
+#[derive(Deserialize, TS)]
+struct KeyRequest {
     key: String,
 }
 
 async fn keep_key(
     studio: State<Studio>,
     Path(variable): Path<String>,
-    Json(Key { key }): Json<Key>,
+    Json(KeyRequest { key }): Json<KeyRequest>,
 ) -> Reply<ConfigView> {
     studio.keys().set_key(variable, Some(key)).await?;
     show(studio).await
@@ -67,9 +70,4 @@ async fn keep_key(
 async fn forget_key(studio: State<Studio>, Path(variable): Path<String>) -> Reply<ConfigView> {
     studio.keys().set_key(variable, None).await?;
     show(studio).await
-}
-
-#[cfg(test)]
-pub(super) fn declare(types: &mut crate::http::typescript::Declarations) {
-    types.add::<ConfigView>().add::<ConfigSections>();
 }

@@ -1,20 +1,20 @@
 //! Routes of live experiments.
 
-use axum::Router;
 use axum::extract::State;
-use axum::routing::{get, post};
 
 use crate::Studio;
 use crate::http::extract::{Json, Path, Reply};
+use crate::http::table::RouteTable;
 use crate::lab::{Budget, Experiment, ExperimentPreview, ExperimentRequest};
 
-pub(super) fn routes() -> Router<Studio> {
-    Router::new()
-        .route("/experiments", get(list).post(start))
-        .route("/experiments/preview", post(preview))
-        .route("/experiments/{id}", get(show).delete(delete))
-        .route("/experiments/{id}/resume", post(resume))
-        .route("/experiments/{id}/stop", post(stop))
+pub(super) fn routes(table: &mut impl RouteTable) {
+    table.get("/experiments", list);
+    table.post("/experiments", start);
+    table.post("/experiments/preview", preview);
+    table.get("/experiments/{id}", show);
+    table.delete("/experiments/{id}", delete);
+    table.post("/experiments/{id}/resume", resume);
+    table.post("/experiments/{id}/stop", stop);
 }
 
 async fn list(State(studio): State<Studio>) -> Reply<Vec<Experiment>> {
@@ -55,9 +55,4 @@ async fn stop(State(studio): State<Studio>, Path(id): Path<String>) -> Reply<()>
 
 async fn delete(State(studio): State<Studio>, Path(id): Path<String>) -> Reply<()> {
     studio.experiments().delete(&id).await.map(Json)
-}
-
-#[cfg(test)]
-pub(super) fn declare(types: &mut crate::http::typescript::Declarations) {
-    types.add::<ExperimentRequest>().add::<ExperimentPreview>().add::<Experiment>();
 }

@@ -1,26 +1,24 @@
 //! Routes that fork runs, and that follow, answer and stop those being executed.
 
-use axum::Router;
 use axum::extract::State;
-use axum::routing::{get, post};
 use loopscope_models::ProviderInfo;
 use loopscope_replay::{Answer, ForkPreview, ForkRequest};
 use serde::Deserialize;
 use ts_rs::TS;
 
 use crate::http::extract::{Json, Path, Reply};
+use crate::http::table::RouteTable;
 use crate::{Attendance, Live, Studio, Summary};
 
-pub(super) fn routes() -> Router<Studio> {
-    Router::new()
-        .route("/runs/{id}/fork/preview", post(preview))
-        .route("/runs/{id}/fork", post(fork))
-        .route("/runs/{id}/live", get(live))
-        .route("/runs/{id}/answer", post(answer))
-        .route("/runs/{id}/cancel", post(cancel))
-        .route("/runs/{id}/resume", post(resume))
-        .route("/providers", get(providers))
-        .route("/providers/{name}/models", get(models))
+pub(super) fn routes(table: &mut impl RouteTable) {
+    table.post("/runs/{id}/fork/preview", preview);
+    table.post("/runs/{id}/fork", fork);
+    table.get("/runs/{id}/live", live);
+    table.post("/runs/{id}/answer", answer);
+    table.post("/runs/{id}/cancel", cancel);
+    table.post("/runs/{id}/resume", resume);
+    table.get("/providers", providers);
+    table.get("/providers/{name}/models", models);
 }
 
 async fn preview(
@@ -79,14 +77,4 @@ async fn providers(State(studio): State<Studio>) -> Reply<Vec<ProviderInfo>> {
 
 async fn models(State(studio): State<Studio>, Path(name): Path<String>) -> Reply<Vec<String>> {
     studio.keys().list_models(&name).await.map(Json)
-}
-
-#[cfg(test)]
-pub(super) fn declare(types: &mut crate::http::typescript::Declarations) {
-    types
-        .add::<ForkRequest>()
-        .add::<ForkPreview>()
-        .add::<Live>()
-        .add::<AnswerRequest>()
-        .add::<ProviderInfo>();
 }

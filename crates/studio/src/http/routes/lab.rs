@@ -1,30 +1,29 @@
 //! Routes of the brake lab.
 
-use axum::Router;
 use axum::body::to_bytes;
 use axum::extract::{FromRequest, Request, State};
 use axum::http::header::CONTENT_TYPE;
-use axum::routing::{get, post, put};
 use loopscope_analysis::Brakes;
 use loopscope_analysis::lab::{Preset, RoundBasis};
 use serde::Deserialize;
 use ts_rs::TS;
 
 use crate::http::extract::{Json, Path, Query, Reply};
+use crate::http::table::{Argument, RouteTable};
 use crate::lab::{
     OutcomeColumn, OutcomeReport, SideBySide, SideBySideRequest, SweepReport, SweepRequest,
 };
 use crate::{Error, Studio};
 
-pub(super) fn routes() -> Router<Studio> {
-    Router::new()
-        .route("/lab/compare", post(side_by_side))
-        .route("/lab/sweep", post(sweep))
-        .route("/lab/sweep/report/{format}", post(sweep_report))
-        .route("/outcomes", post(set_outcomes))
-        .route("/outcomes/columns", post(outcome_columns))
-        .route("/presets", get(presets))
-        .route("/presets/{name}", put(save_preset).delete(delete_preset))
+pub(super) fn routes(table: &mut impl RouteTable) {
+    table.post("/lab/compare", side_by_side);
+    table.post("/lab/sweep", sweep);
+    table.post("/lab/sweep/report/{format}", sweep_report);
+    table.post("/outcomes", set_outcomes);
+    table.post("/outcomes/columns", outcome_columns);
+    table.get("/presets", presets);
+    table.put("/presets/{name}", save_preset);
+    table.delete("/presets/{name}", delete_preset);
 }
 
 async fn side_by_side(
@@ -59,37 +58,54 @@ struct OutcomeFile {
     column: Option<String>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, TS)]
+#[ts(optional_fields)]
 struct OutcomeQuery {
     column: Option<String>,
 }
 
-/// The file's bytes, and the column that its JSON names. Any other body is the file itself.
-async fn outcome_file(request: Request) -> crate::Result<(Vec<u8>, Option<String>)> {
-    let kind = request.headers().get(CONTENT_TYPE);
-    if kind.is_some_and(|kind| kind.as_bytes().starts_with(b"application/json")) {
-        let Json(OutcomeFile { text, column }) = Json::from_request(request, &()).await?;
-        return Ok((text.into(), column));
+/// An [`OutcomeFile`] as JSON, or else the file itself.
+struct OutcomeBody {
+    file: Vec<u8>,
+    column: Option<String>,
+}
+
+impl FromRequest<Studio> for OutcomeBody {
+    type Rejection = Error;
+
+    async fn from_request(request: Request, _: &Studio) -> crate::Result<Self> {
+        let kind = request.headers().get(CONTENT_TYPE);
+        if kind.is_some_and(|kind| kind.as_bytes().starts_with(b"application/json")) {
+            let Json(OutcomeFile { text, column }) = Json::from_request(request, &()).await?;
+            return Ok(Self { file: text.into(), column });
+        }
+        let body = to_bytes(request.into_body(), MOST_OUTCOME_BYTES).await;
+        let body =
+            body.map_err(|error| Error::usage(format!("the file cannot be read: {error}")))?;
+        Ok(Self { file: body.into(), column: None })
     }
-    let body = to_bytes(request.into_body(), MOST_OUTCOME_BYTES).await;
-    let body = body.map_err(|error| Error::usage(format!("the file cannot be read: {error}")))?;
-    Ok((body.into(), None))
+}
+
+impl Argument for OutcomeBody {
+    #[cfg(test)]
+    fn describe(route: &mut crate::http::typescript::RouteTypes) {
+        route.body = Some(format!("Blob | {}", route.types.name::<OutcomeFile>()));
+    }
 }
 
 async fn set_outcomes(
     State(studio): State<Studio>,
     Query(query): Query<OutcomeQuery>,
-    request: Request,
+    OutcomeBody { file, column }: OutcomeBody,
 ) -> Reply<OutcomeReport> {
-    let (file, column) = outcome_file(request).await?;
     studio.outcomes().set(&file, column.or(query.column).as_deref()).await.map(Json)
 }
 
 async fn outcome_columns(
     State(studio): State<Studio>,
-    request: Request,
+    body: OutcomeBody,
 ) -> Reply<Vec<OutcomeColumn>> {
-    studio.outcomes().columns(&outcome_file(request).await?.0).await.map(Json)
+    studio.outcomes().columns(&body.file).await.map(Json)
 }
 
 async fn presets(State(studio): State<Studio>) -> Reply<Vec<Preset>> {
@@ -118,11 +134,4 @@ async fn save_preset(
 
 async fn delete_preset(State(studio): State<Studio>, Path(name): Path<String>) -> Reply<()> {
     studio.presets().delete(&name).await.map(Json)
-}
-
-#[cfg(test)]
-pub(super) fn declare(types: &mut crate::http::typescript::Declarations) {
-    types.add::<SideBySideRequest>().add::<SideBySide>().add::<SweepRequest>().add::<SweepReport>();
-    types.add::<OutcomeFile>().add::<OutcomeReport>().add::<PresetRequest>().add::<Preset>();
-    types.add::<OutcomeColumn>();
 }

@@ -2,17 +2,17 @@
 
 use std::path::PathBuf;
 
-use axum::Router;
 use axum::extract::State;
-use axum::routing::post;
 use serde::Deserialize;
 use ts_rs::TS;
 
 use crate::http::extract::{Json, Path, Reply};
+use crate::http::table::RouteTable;
 use crate::{Attendance, StartOptions, Studio, Summary};
 
-pub(super) fn routes() -> Router<Studio> {
-    Router::new().route("/loops/run", post(run)).route("/runs/{id}/pause", post(pause))
+pub(super) fn routes(table: &mut impl RouteTable) {
+    table.post("/loops/run", run);
+    table.post("/runs/{id}/pause", pause);
 }
 
 #[derive(Deserialize, TS)]
@@ -33,9 +33,4 @@ async fn run(State(studio): State<Studio>, Json(request): Json<RunLoopRequest>) 
 async fn pause(State(studio): State<Studio>, Path(id): Path<String>) -> Reply<Summary> {
     studio.executions().pause(&id).await?;
     studio.summaries().get(&id).await.map(Json)
-}
-
-#[cfg(test)]
-pub(super) fn declare(types: &mut crate::http::typescript::Declarations) {
-    types.add::<RunLoopRequest>();
 }

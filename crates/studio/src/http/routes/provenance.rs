@@ -1,52 +1,54 @@
 //! Routes to a run's claims, their chains and their reviews, and to a model's opinion.
 
-use axum::Router;
 use axum::extract::State;
-use axum::routing::{get, post, put};
 use loopscope_provenance::{Selection, Subject};
 use serde::Deserialize;
+use ts_rs::TS;
 
 use crate::http::extract::{Json, Path, Query, Reply};
+use crate::http::table::RouteTable;
 use crate::provenance::RewordingEdit;
 use crate::{Claims, Error, JudgeRequest, JudgedDiagnosis, Result, ReviewEdit, Studio, Traced};
 
 const DEFAULT_LIMIT: usize = 200;
 const LARGEST_LIMIT: usize = 5000;
 
-pub(super) fn routes() -> Router<Studio> {
-    Router::new()
-        .route("/runs/{id}/claims", get(claims))
-        .route("/runs/{id}/claims/judge", post(judge_claims))
-        .route("/runs/{id}/chain", get(chain))
-        .route("/runs/{id}/chain/judge", post(judge_chain))
-        .route("/runs/{id}/chain/review", put(review))
-        .route("/runs/{id}/rewordings", put(confirm_rewording))
-        .route("/runs/{id}/diagnosis/judge", post(judge_diagnosis))
+pub(super) fn routes(table: &mut impl RouteTable) {
+    table.get("/runs/{id}/claims", claims);
+    table.post("/runs/{id}/claims/judge", judge_claims);
+    table.get("/runs/{id}/chain", chain);
+    table.post("/runs/{id}/chain/judge", judge_chain);
+    table.put("/runs/{id}/chain/review", review);
+    table.put("/runs/{id}/rewordings", confirm_rewording);
+    table.post("/runs/{id}/diagnosis/judge", judge_diagnosis);
 }
 
-#[derive(Deserialize)]
-struct Limit {
+#[derive(Deserialize, TS)]
+#[ts(optional_fields)]
+struct LimitQuery {
     limit: Option<usize>,
 }
 
-impl Limit {
+impl LimitQuery {
     fn get(&self) -> usize {
         self.limit.unwrap_or(DEFAULT_LIMIT).min(LARGEST_LIMIT)
     }
 }
 
-#[derive(Deserialize)]
-struct Asked {
+#[derive(Deserialize, TS)]
+#[ts(optional_fields)]
+struct SubjectQuery {
     text: Option<String>,
     key: Option<String>,
     claim: Option<String>,
     /// Where `text` was selected, and what stands before it there.
     event: Option<String>,
     #[serde(default)]
+    #[ts(as = "Option<_>", optional)]
     before: String,
 }
 
-impl Asked {
+impl SubjectQuery {
     fn subject(self) -> Result<Subject> {
         match (self.text, self.key, self.claim) {
             (Some(text), None, None) => Ok(match self.event {
@@ -63,7 +65,7 @@ impl Asked {
 async fn claims(
     State(studio): State<Studio>,
     Path(id): Path<String>,
-    Query(limit): Query<Limit>,
+    Query(limit): Query<LimitQuery>,
 ) -> Reply<Claims> {
     studio.tracer().claims(&id, limit.get()).await.map(Json)
 }
@@ -71,7 +73,7 @@ async fn claims(
 async fn chain(
     State(studio): State<Studio>,
     Path(id): Path<String>,
-    Query(asked): Query<Asked>,
+    Query(asked): Query<SubjectQuery>,
 ) -> Reply<Traced> {
     studio.tracer().trace(&id, &asked.subject()?).await.map(Json)
 }
@@ -79,7 +81,7 @@ async fn chain(
 async fn review(
     State(studio): State<Studio>,
     Path(id): Path<String>,
-    Query(asked): Query<Asked>,
+    Query(asked): Query<SubjectQuery>,
     Json(edit): Json<ReviewEdit>,
 ) -> Reply<Traced> {
     let subject = asked.subject()?;
@@ -99,7 +101,7 @@ async fn confirm_rewording(
 async fn judge_claims(
     State(studio): State<Studio>,
     Path(id): Path<String>,
-    Query(limit): Query<Limit>,
+    Query(limit): Query<LimitQuery>,
     Json(request): Json<JudgeRequest>,
 ) -> Reply<Claims> {
     studio.judging().judge_claims(&id, limit.get(), &request).await.map(Json)
@@ -108,7 +110,7 @@ async fn judge_claims(
 async fn judge_chain(
     State(studio): State<Studio>,
     Path(id): Path<String>,
-    Query(asked): Query<Asked>,
+    Query(asked): Query<SubjectQuery>,
     Json(request): Json<JudgeRequest>,
 ) -> Reply<Traced> {
     studio.judging().judge_trace(&id, &asked.subject()?, &request).await.map(Json)
@@ -120,10 +122,4 @@ async fn judge_diagnosis(
     Json(request): Json<JudgeRequest>,
 ) -> Reply<JudgedDiagnosis> {
     studio.judging().judge_diagnosis(&id, &request).await.map(Json)
-}
-
-#[cfg(test)]
-pub(super) fn declare(types: &mut crate::http::typescript::Declarations) {
-    types.add::<Claims>().add::<Traced>().add::<ReviewEdit>().add::<RewordingEdit>();
-    types.add::<JudgeRequest>().add::<JudgedDiagnosis>();
 }

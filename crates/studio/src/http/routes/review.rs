@@ -2,12 +2,12 @@
 
 use std::time::{Duration, Instant};
 
-use axum::Router;
 use axum::extract::State;
-use axum::routing::{get, put};
 use serde::Deserialize;
+use ts_rs::TS;
 
 use crate::http::extract::{Json, Path, Query, Reply};
+use crate::http::table::RouteTable;
 use crate::{ReviewEdit, ReviewQueue, ReviewState, RunFilter, Studio};
 
 const DEFAULT_LIMIT: usize = 200;
@@ -15,20 +15,23 @@ const LARGEST_LIMIT: usize = 5000;
 /// After this long the queue is sent as far as it is known, so that work on it can begin.
 const READING_TIME: Duration = Duration::from_secs(1);
 
-pub(super) fn routes() -> Router<Studio> {
-    Router::new().route("/review", get(queue)).route("/runs/{id}/review/{claim}", put(decide))
+pub(super) fn routes(table: &mut impl RouteTable) {
+    table.get("/review", queue);
+    table.put("/runs/{id}/review/{claim}", decide);
 }
 
-#[derive(Deserialize)]
-struct Asked {
+#[derive(Deserialize, TS)]
+#[ts(optional_fields)]
+struct ReviewQuery {
     #[serde(default)]
+    #[ts(as = "Option<_>", optional)]
     state: ReviewState,
     limit: Option<usize>,
 }
 
 async fn queue(
     State(studio): State<Studio>,
-    Query(Asked { state, limit }): Query<Asked>,
+    Query(ReviewQuery { state, limit }): Query<ReviewQuery>,
     Query(filter): Query<RunFilter>,
 ) -> Reply<ReviewQueue> {
     let runs = studio.list().matching(&filter).await?;
@@ -42,9 +45,4 @@ async fn decide(
     Json(edit): Json<ReviewEdit>,
 ) -> Reply<()> {
     studio.review().decide(&id, &claim, &edit).await.map(Json)
-}
-
-#[cfg(test)]
-pub(super) fn declare(types: &mut crate::http::typescript::Declarations) {
-    types.add::<ReviewQueue>().add::<ReviewState>();
 }

@@ -2,17 +2,16 @@
 
 use std::path::PathBuf;
 
-use axum::Router;
 use axum::body::Bytes;
+use axum::extract::State;
 use axum::extract::rejection::BytesRejection;
-use axum::extract::{DefaultBodyLimit, State};
-use axum::routing::{get, post, put};
 use loopscope_analysis::Settings;
 use loopscope_ingest::expand_tilde;
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
 use crate::http::extract::{Json, Path, Query, Reply};
+use crate::http::table::RouteTable;
 use crate::runs::{Paging, RunPage};
 use crate::views::detail::RunDetail;
 use crate::{Error, ImportProblem, ImportReport, RunEdit, RunFilter, Scope, Studio};
@@ -20,18 +19,21 @@ use crate::{Error, ImportProblem, ImportReport, RunEdit, RunFilter, Scope, Studi
 /// An upload is held in memory. A larger file is imported by its path.
 const LARGEST_UPLOAD: usize = 512 << 20;
 
-pub(super) fn routes() -> Router<Studio> {
-    Router::new()
-        .route("/runs", get(list).delete(delete_many))
-        .route("/runs/{id}", get(detail).patch(edit).delete(delete))
-        .route("/runs/{id}/settings", put(set_settings))
-        .route("/import", post(import))
-        .route("/import/upload", post(upload).layer(DefaultBodyLimit::max(LARGEST_UPLOAD)))
-        .route("/samples", post(samples))
+pub(super) fn routes(table: &mut impl RouteTable) {
+    table.get("/runs", list);
+    table.delete("/runs", delete_many);
+    table.get("/runs/{id}", detail);
+    table.patch("/runs/{id}", edit);
+    table.delete("/runs/{id}", delete);
+    table.put("/runs/{id}/settings", set_settings);
+    table.post("/import", import);
+    table.upload("/import/upload", upload, LARGEST_UPLOAD);
+    table.post("/samples", samples);
 }
 
-#[derive(Deserialize)]
-struct Sought {
+#[derive(Deserialize, TS)]
+#[ts(optional_fields)]
+struct LocateRunQuery {
     locate: Option<String>,
 }
 
@@ -39,7 +41,7 @@ async fn list(
     State(studio): State<Studio>,
     Query(filter): Query<RunFilter>,
     Query(paging): Query<Paging>,
-    Query(Sought { locate }): Query<Sought>,
+    Query(LocateRunQuery { locate }): Query<LocateRunQuery>,
 ) -> Reply<RunPage> {
     studio.list().page(&filter, paging, locate.as_deref()).await.map(Json)
 }
@@ -99,14 +101,14 @@ fn imported(report: ImportReport) -> Json<Imported> {
     Json(Imported { runs: report.runs, problems: report.problems })
 }
 
-#[derive(Deserialize)]
-struct Paths {
+#[derive(Deserialize, TS)]
+struct ImportRequest {
     paths: Vec<PathBuf>,
 }
 
 async fn import(
     State(studio): State<Studio>,
-    Json(Paths { paths }): Json<Paths>,
+    Json(ImportRequest { paths }): Json<ImportRequest>,
 ) -> Reply<Imported> {
     let paths: Vec<_> = paths.iter().map(|path| expand_tilde(path)).collect();
     // The server's own folder and standard input mean nothing to the caller.
@@ -116,14 +118,14 @@ async fn import(
     studio.importer().import(&paths, |_| ()).await.map(imported)
 }
 
-#[derive(Deserialize)]
-struct Upload {
+#[derive(Deserialize, TS)]
+struct UploadQuery {
     name: String,
 }
 
 async fn upload(
     State(studio): State<Studio>,
-    Query(Upload { name }): Query<Upload>,
+    Query(UploadQuery { name }): Query<UploadQuery>,
     bytes: Result<Bytes, BytesRejection>,
 ) -> Reply<Imported> {
     let bytes = bytes.map_err(|error| {
@@ -134,10 +136,4 @@ async fn upload(
 
 async fn samples(State(studio): State<Studio>) -> Reply<Imported> {
     studio.importer().import_samples().await.map(imported)
-}
-
-#[cfg(test)]
-pub(super) fn declare(types: &mut crate::http::typescript::Declarations) {
-    types.add::<RunPage>().add::<RunFilter>().add::<RunDetail>().add::<RunEdit>();
-    types.add::<SettingsChange>().add::<RunIds>().add::<Imported>();
 }

@@ -1,30 +1,30 @@
 //! Routes for cohorts, reports and exports.
 
-use axum::Router;
 use axum::extract::State;
-use axum::routing::{get, post};
 use serde::Deserialize;
+use ts_rs::TS;
 
 use crate::http::extract::{Json, Query, Reply};
+use crate::http::table::RouteTable;
 use crate::{Cohort, ExportRequest, GroupBy, ReportRequest, Result, RunChoice, RunFilter, Studio};
 
 /// Files are sent as plain bytes, so that no browser renders one as a page of ours.
-pub(super) fn routes() -> Router<Studio> {
-    Router::new()
-        .route("/cohorts", get(cohorts))
-        .route("/report", post(report))
-        .route("/export", post(export))
+pub(super) fn routes(table: &mut impl RouteTable) {
+    table.get("/cohorts", cohorts);
+    table.post("/report", report);
+    table.post("/export", export);
 }
 
-#[derive(Deserialize)]
-struct Grouping {
+#[derive(Deserialize, TS)]
+struct GroupQuery {
     #[serde(default)]
+    #[ts(as = "Option<_>", optional)]
     by: GroupBy,
 }
 
 async fn cohorts(
     State(studio): State<Studio>,
-    Query(Grouping { by }): Query<Grouping>,
+    Query(GroupQuery { by }): Query<GroupQuery>,
     Query(filter): Query<RunFilter>,
 ) -> Reply<Vec<Cohort>> {
     studio.sharing().cohorts(&RunChoice::with_forks(filter), by).await.map(Json)
@@ -44,9 +44,4 @@ async fn export(
     let mut bytes = Vec::new();
     studio.sharing().export(&request, &mut bytes).await?;
     Ok(bytes)
-}
-
-#[cfg(test)]
-pub(super) fn declare(types: &mut crate::http::typescript::Declarations) {
-    types.add::<Cohort>().add::<GroupBy>().add::<ReportRequest>().add::<ExportRequest>();
 }

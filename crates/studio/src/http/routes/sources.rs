@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use axum::body::Body;
 use axum::extract::State;
-use axum::routing::{get, post};
+use axum::routing::post;
 use axum::{Extension, Router};
 use loopscope_ingest::{MAX_POSTED_BYTES, Sender, SourceRecord};
 use serde::{Deserialize, Serialize};
@@ -13,15 +13,17 @@ use ts_rs::TS;
 
 use crate::http::extract::{Json, Path, Query, Reply};
 use crate::http::otlp_port::{OtlpPort, Receiver};
+use crate::http::table::RouteTable;
 use crate::{Error, ImportProblem, SourceFileQuery, SourceFiles, Sources, Studio};
 
-pub(super) fn routes() -> Router<Studio> {
-    Router::new()
-        .route("/sources", get(sources))
-        .route("/sources/files", get(files))
-        .route("/runs/{id}/steps/{step}/record", get(record))
-        .route("/sources/folders", post(add_folder).delete(remove_folder))
-        .route("/sources/receiver", get(receiver).post(take_port))
+pub(super) fn routes(table: &mut impl RouteTable) {
+    table.get("/sources", sources);
+    table.get("/sources/files", files);
+    table.get("/runs/{id}/steps/{step}/record", record);
+    table.post("/sources/folders", add_folder);
+    table.delete("/sources/folders", remove_folder);
+    table.get("/sources/receiver", receiver);
+    table.post("/sources/receiver", take_port);
 }
 
 pub(super) fn receivers() -> Router<Studio> {
@@ -113,10 +115,4 @@ async fn events(
         Some(problem) => Err(Error::usage(&problem.message)),
         None => Ok(Json(Received { runs: report.runs, problems: report.problems })),
     }
-}
-
-#[cfg(test)]
-pub(super) fn declare(types: &mut crate::http::typescript::Declarations) {
-    types.add::<Sources>().add::<SourceFiles>().add::<SourceFileQuery>().add::<FolderRequest>();
-    types.add::<SourceRecord>().add::<Receiver>();
 }

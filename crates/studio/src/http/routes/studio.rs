@@ -1,19 +1,18 @@
 //! Routes about the studio as a whole.
 
-use axum::Router;
 use axum::extract::State;
-use axum::response::IntoResponse;
-use axum::response::sse::{Event, Sse};
-use axum::routing::get;
 use futures_util::StreamExt;
 use serde::Serialize;
 use ts_rs::TS;
 
-use crate::http::extract::Json;
+use crate::changes::{Change, change_stream};
+use crate::http::extract::{EventStream, Json};
+use crate::http::table::RouteTable;
 use crate::{Result, Studio};
 
-pub(super) fn routes() -> Router<Studio> {
-    Router::new().route("/info", get(info)).route("/changes", get(changes))
+pub(super) fn routes(table: &mut impl RouteTable) {
+    table.get("/info", info);
+    table.get("/changes", changes);
 }
 
 #[derive(Serialize, TS)]
@@ -33,12 +32,6 @@ async fn info(State(studio): State<Studio>) -> Json<Info> {
     })
 }
 
-async fn changes(State(studio): State<Studio>) -> Result<impl IntoResponse> {
-    let changes = crate::changes::change_stream(studio.store).await?;
-    Ok(Sse::new(changes.map(|change| Event::default().json_data(change))))
-}
-
-#[cfg(test)]
-pub(super) fn declare(types: &mut crate::http::typescript::Declarations) {
-    types.add::<Info>().add::<crate::changes::Change>().add::<crate::Error>();
+async fn changes(State(studio): State<Studio>) -> Result<EventStream<Change>> {
+    Ok(EventStream(change_stream(studio.store).await?.boxed()))
 }

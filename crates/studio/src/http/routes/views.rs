@@ -1,13 +1,13 @@
 //! Routes that look into runs.
 
-use axum::Router;
-use axum::extract::{DefaultBodyLimit, State};
-use axum::routing::{get, post};
+use axum::extract::State;
 use loopscope_analysis::{DiffSpan, word_diff_if_similar};
 use serde::Deserialize;
+use ts_rs::TS;
 
 use super::runs::RunIds;
 use crate::http::extract::{Json, Path, Query, Reply};
+use crate::http::table::RouteTable;
 use crate::runs::Paging;
 use crate::views::inspector::{ContextPage, StepDetail};
 use crate::views::state::KeyHistory;
@@ -20,21 +20,20 @@ use crate::{
 const MOST_HITS: usize = 500;
 const LARGEST_DIFF_BYTES: usize = 32 << 20;
 
-pub(super) fn routes() -> Router<Studio> {
-    Router::new()
-        .route("/runs/{id}/timeline", get(timeline))
-        .route("/runs/{id}/rounds", get(rounds))
-        .route("/runs/{id}/locate", get(locate))
-        .route("/runs/{id}/steps", get(steps))
-        .route("/runs/{id}/steps/{step}", get(step))
-        .route("/runs/{id}/steps/{step}/context", get(context))
-        .route("/runs/{id}/state", get(state))
-        .route("/runs/{id}/state/history", get(key_history))
-        .route("/runs/{id}/changes", get(changes))
-        .route("/compare", post(compare))
-        .route("/compare/rounds/{round}", post(compare_round))
-        .route("/diff", post(diff).layer(DefaultBodyLimit::max(LARGEST_DIFF_BYTES)))
-        .route("/search", get(search))
+pub(super) fn routes(table: &mut impl RouteTable) {
+    table.get("/runs/{id}/timeline", timeline);
+    table.get("/runs/{id}/rounds", rounds);
+    table.get("/runs/{id}/locate", locate);
+    table.get("/runs/{id}/steps", steps);
+    table.get("/runs/{id}/steps/{step}", step);
+    table.get("/runs/{id}/steps/{step}/context", context);
+    table.get("/runs/{id}/state", state);
+    table.get("/runs/{id}/state/history", key_history);
+    table.get("/runs/{id}/changes", changes);
+    table.post("/compare", compare);
+    table.post("/compare/rounds/{round}", compare_round);
+    table.upload("/diff", diff, LARGEST_DIFF_BYTES);
+    table.get("/search", search);
 }
 
 async fn timeline(
@@ -45,19 +44,21 @@ async fn timeline(
     studio.views().timeline(&id, viewport).await.map(Json)
 }
 
-#[derive(Deserialize)]
-struct OfChanges {
+#[derive(Deserialize, TS)]
+#[ts(optional_fields)]
+struct ChangesQuery {
     at: Option<u32>,
     /// The one file whose diff and content are sent.
     path: Option<String>,
     #[serde(default)]
+    #[ts(as = "Option<_>", optional)]
     patch: bool,
 }
 
 async fn changes(
     State(studio): State<Studio>,
     Path(id): Path<String>,
-    Query(OfChanges { at, path, patch }): Query<OfChanges>,
+    Query(ChangesQuery { at, path, patch }): Query<ChangesQuery>,
 ) -> Reply<Changes> {
     let mut changes = studio.views().changes(&id, at).await?;
     for file in changes.files.iter_mut().filter(|file| Some(&file.path) != path.as_ref()) {
@@ -77,15 +78,16 @@ async fn rounds(
     studio.views().metrics_page(&id, paging).await.map(Json)
 }
 
-#[derive(Deserialize)]
-struct OfAgent {
+#[derive(Deserialize, TS)]
+#[ts(optional_fields)]
+struct AgentQuery {
     agent: Option<String>,
 }
 
 async fn locate(
     State(studio): State<Studio>,
     Path(id): Path<String>,
-    Query(OfAgent { agent }): Query<OfAgent>,
+    Query(AgentQuery { agent }): Query<AgentQuery>,
     Query(target): Query<Target>,
 ) -> Reply<Location> {
     studio.views().locate(&id, agent, target).await.map(Json)
@@ -94,7 +96,7 @@ async fn locate(
 async fn steps(
     State(studio): State<Studio>,
     Path(id): Path<String>,
-    Query(OfAgent { agent }): Query<OfAgent>,
+    Query(AgentQuery { agent }): Query<AgentQuery>,
     Query(paging): Query<Paging>,
 ) -> Reply<StepPage> {
     studio.views().step_page(&id, agent, paging).await.map(Json)
@@ -115,8 +117,9 @@ async fn context(
     studio.views().context_page(&id, step, paging).await.map(Json)
 }
 
-#[derive(Deserialize)]
-struct Snapshots {
+#[derive(Deserialize, TS)]
+#[ts(optional_fields)]
+struct StateQuery {
     at: Option<u32>,
     from: Option<u32>,
 }
@@ -124,20 +127,20 @@ struct Snapshots {
 async fn state(
     State(studio): State<Studio>,
     Path(id): Path<String>,
-    Query(Snapshots { at, from }): Query<Snapshots>,
+    Query(StateQuery { at, from }): Query<StateQuery>,
 ) -> Reply<StateView> {
     studio.views().state(&id, at, from).await.map(Json)
 }
 
-#[derive(Deserialize)]
-struct Key {
+#[derive(Deserialize, TS)]
+struct StateKeyQuery {
     key: String,
 }
 
 async fn key_history(
     State(studio): State<Studio>,
     Path(id): Path<String>,
-    Query(Key { key }): Query<Key>,
+    Query(StateKeyQuery { key }): Query<StateKeyQuery>,
     Query(paging): Query<Paging>,
 ) -> Reply<KeyHistory> {
     studio.views().key_history(&id, key, paging).await.map(Json)
@@ -161,13 +164,15 @@ async fn compare_round(
     studio.views().compare_round(&ids.runs, round).await.map(Json)
 }
 
-#[derive(Deserialize)]
-struct Texts {
+#[derive(Deserialize, TS)]
+struct DiffRequest {
     before: String,
     after: String,
 }
 
-async fn diff(Json(Texts { before, after }): Json<Texts>) -> Reply<Option<Vec<DiffSpan>>> {
+async fn diff(
+    Json(DiffRequest { before, after }): Json<DiffRequest>,
+) -> Reply<Option<Vec<DiffSpan>>> {
     Ok(Json(tokio::task::spawn_blocking(move || word_diff_if_similar(&before, &after)).await?))
 }
 
@@ -177,12 +182,4 @@ async fn search(
 ) -> Reply<SearchResults> {
     let limit = search.limit.map(|limit| limit.min(MOST_HITS));
     studio.views().search(&SearchRequest { limit, ..search }).await.map(Json)
-}
-
-#[cfg(test)]
-pub(super) fn declare(types: &mut crate::http::typescript::Declarations) {
-    types.add::<Timeline>().add::<crate::views::timeline::Axis>().add::<Metrics>();
-    types.add::<Location>().add::<StepPage>().add::<StepDetail>().add::<ContextPage>();
-    types.add::<StateView>().add::<Changes>().add::<KeyHistory>().add::<SearchResults>();
-    types.add::<RunComparison>().add::<RoundText>();
 }

@@ -1,18 +1,20 @@
 //! Routes about brakes.
 
-use axum::Router;
 use axum::extract::State;
-use axum::routing::{get, post};
 use loopscope_analysis::{BrakeSetting, Brakes};
 
 use crate::Studio;
 use crate::http::extract::{Json, Reply};
+use crate::http::table::RouteTable;
 use crate::lab::{WhatIfReport, WhatIfRequest};
 
-pub(super) fn routes() -> Router<Studio> {
-    Router::new()
-        .route("/brakes", get(async || Json::<&[BrakeSetting]>(Brakes::SETTINGS)))
-        .route("/whatif", post(what_if))
+pub(super) fn routes(table: &mut impl RouteTable) {
+    table.get("/brakes", brakes);
+    table.post("/whatif", what_if);
+}
+
+async fn brakes() -> Json<&'static [BrakeSetting]> {
+    Json(Brakes::SETTINGS)
 }
 
 async fn what_if(
@@ -20,9 +22,4 @@ async fn what_if(
     Json(request): Json<WhatIfRequest>,
 ) -> Reply<WhatIfReport> {
     studio.lab().what_if(&request).await.map(Json)
-}
-
-#[cfg(test)]
-pub(super) fn declare(types: &mut crate::http::typescript::Declarations) {
-    types.add::<BrakeSetting>().add::<WhatIfRequest>().add::<WhatIfReport>();
 }
