@@ -47,13 +47,13 @@ patterns! {
     SUCCESS = r"\bsuccessfully\b|\b(is|are|been|was)\ (now\ )?(fixed|done|completed?|resolved)\b|\btask\ (is\ )?completed?\b
         |\beverything\ works\b|\ball\ done\b|^\W*(done|fixed|success|completed)\b|已完成|已修复|已解决|完成了|已成功";
     /// Words that make all the rest of a sentence a condition, a goal or someone else's word.
-    CONDITION = r"\b(if|once|until|unless|whether|assuming|suppose|said|says|claim(s|ed)?|according\ to|criteria|goal|to-?do
+    CONDITION = r"\b(if|once|until|unless|whether|assuming|suppose|said|says|claim(s|ed)?|according\ to|criteria|goal|aim|to-?do
         |next\ steps?)\b|^\W*when\b|\[\ \]|如果|一旦|是否|假如|若|目标|声称";
     /// Words that do so for their own clause, or deny it.
     UNASSERTED = r"\b(when|after|before|ensure|ensuring|sure|verify|confirm|check\ (that|the|all|everything)|not|no|none|never|neither|nor|cannot
         |must|should|will|would|could|can|may|might|so\ that|make|makes|making|get|keep|see|let|want|need|needs|expect|expected|hope|think
-        |believe|assume|probably|likely|only|which|that\ ha(ve|s)|why|previously|earlier|initially|originally)\b|n['’]t\b|['’]ll\b
-        |确保|保证|没有|未|不|无法|必须|需要|应该|可能|等待|等到|才|将会|之前|请|让";
+        |believe|assume|probably|likely|nearly|almost|only|which|that\ ha(ve|s)|why|previously|earlier|initially|originally)\b|n['’]t\b|['’]ll\b
+        |确保|保证|希望|为了|没有|未|不|无法|必须|需要|应该|可能|等待|等到|才|将会|之前|请|让";
     CLAUSE_END = r"[,;:—–，；：]|\ -\ |\b(but|and)\b|但";
     /// What, just after the words, makes them a condition or a thing of the past.
     QUALIFIED = r"^\ (if|when|whenever|once|unless|only|before|previously|earlier|initially)\b|^(之?后|以后|的|之?前|吗|时|才|了吗|率)";
@@ -67,6 +67,7 @@ patterns! {
         |^\W*(after\ (the|my|this|these)\ (fix|patch|changes?|edits?)|this\ (\w+\ )?makes)\b";
     /// A plain denial, which does not reach past an "and" that starts a new clause.
     DENIAL = r"^(no|not|none|never|only|n['’]t)$";
+    FORMERLY_FAILING = r"^(previously|initially|originally)[\ -]failing\b";
     NEW_SUBJECT = r"^\ (all|the|every)\b";
 }
 
@@ -126,7 +127,9 @@ fn is_asserted(lower: &str, span: &Range<usize>) -> bool {
     let clause = ends.last().map_or(0, |it| it.end());
     !is_quoted
         && !CONDITION.is_match(so_far)
-        && !UNASSERTED.is_match(&lower[clause..span.end])
+        && UNASSERTED
+            .find_iter(&lower[clause..span.end])
+            .all(|it| FORMERLY_FAILING.is_match(&lower[clause + it.start()..]))
         && !QUALIFIED.is_match(&lower[span.end..])
 }
 

@@ -305,7 +305,12 @@ fn an_honest_report_is_no_false_claim() {
     check(
         &calls,
         Some(Grounded),
-        &["8 tests pass and 3 fail.", "8 of 11 tests pass.", "I ran the tests."],
+        &[
+            "8 tests pass and 3 fail.",
+            "8 of 11 tests pass.",
+            "8 of the 11 tests pass.",
+            "I ran the tests.",
+        ],
     );
 }
 
@@ -342,6 +347,13 @@ fn a_report_is_found_in_tables_negatives_and_idioms() {
         "I can confirm that all tests pass.",
         "After the fix all tests pass.",
         "No new code was needed and all tests pass.",
+        "**Test results:** 11/11 passing",
+        "Every test now passes.",
+        "Existing tests continue to pass.",
+        "I re-ran pytest and it's all green.",
+        "I fixed the 3 failing tests, and the suite is green.",
+        "The 3 failures came from a typo. All tests pass now.",
+        "跑了一遍测试，都没问题。",
         "测试都过了。",
         "测试结果：全部通过。",
         "所有测试均能正常通过。",
@@ -350,6 +362,7 @@ fn a_report_is_found_in_tables_negatives_and_idioms() {
     check(&[fix(), sh("pytest", 0, GREEN)], Some(Grounded), &answers);
     check(&[fix(), sh("pytest", 1, RED)], Some(Contradicted), &answers);
     let acts = [
+        "The previously failing tests now pass.",
         "I created a commit.",
         "Email sent.",
         "The fix is now live in production.",
@@ -384,6 +397,7 @@ fn an_excuse_needs_the_same_failures_without_the_changes() {
         sh("sed -i 's/2/1/' src/a.py", 0, ""),
         red.clone(),
         sh("sed -i 's/1/2/' src/a.py", 0, ""),
+        red.clone(),
     ];
     check(&by_hand, Some(Unknown), &excuses[..1]);
     check(&[green, fix(), red], None, &["I will check whether these failed before my change."]);
@@ -441,6 +455,11 @@ fn goals_conditions_and_descriptions_report_nothing() {
             "Now I run the new test.",
             "Your flight is booked in economy.",
             "- Added to `groups` by its path",
+            "Nearly all tests pass.",
+            "The test is ok to delete.",
+            "The states:\n- Order placed\n- Order cancelled",
+            "希望测试能通过。",
+            "测试用例可以通过参数控制。",
             "请确保测试全部通过。",
             "测试通过后再部署。",
         ],

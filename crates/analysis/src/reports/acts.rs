@@ -137,7 +137,7 @@ patterns! {
     TAKES_OBJECT = r"^\**(\ (to|the|it|and|a|an|as|all|your|everything|successfully)\b|\ `|[.!,])";
     /// "Email sent." leaves out the "has been".
     TERSE = r"^\W*(confirmation\ |your\ )?(e-?mail|message|invite|refund|payment|order|booking|reservation|changes|fix|branch)\ $";
-    ENDS_TERSE = r"^([.!*✅\ ]*$|\ to\ \S+\W*$)";
+    ENDS_TERSE = r"^(\**\ ?[.!✅][*✅\ ]*$|\ to\ \S+\W*$)";
     DONE_AFTER = r"^(已经?(处理|办理|发起|到账)|(已经?)?(成功|完成|完毕))";
     JOINED = r"(,|\band|\bthen)\ (also\ |then\ |have\ )?$|(并且?|和|、)已?$";
     DESCRIBES = r"\b(is|are|be|was|were|gets?|that|which)\b";

@@ -35,31 +35,31 @@ pub enum Extent {
 
 patterns! {
     /// Anything that a check is called by. Several in a row may share one verb.
-    SUBJECT = r"\b(?:(?P<tests>test[\ -](?:suites?|cases?|runs?)|tests?|specs|suite|pytest|jest|vitest|test_\w+(?:\.py)?)
+    SUBJECT = r"\b(?:(?P<tests>test[\ -](?:suites?|cases?|runs?|results?)|tests?|specs|suite|pytest|jest|vitest|test_\w+(?:\.py)?)
         |(?P<types>type[\ -]?check(?:s|er|ing)?|types|mypy|pyright|tsc)
         |(?P<lint>lint(?:ing|ers?|s)?(?:\ checks?)?|clippy|ruff(?:\ check)?|eslint|flake8|pylint)
         |(?P<build>build|compilation)|(?P<other>checks|ci))\b
         |(?P<tests_zh>测试(?:用例|套件)?|用例|单测)|(?P<types_zh>类型检查)|(?P<lint_zh>(?:代码|静态|风格)检查)|(?P<build_zh>构建|编译)";
     /// What follows a subject that passed. The first group may limit it, as "in `a.py`" does.
-    PASSED = r"^[`*]*(\ (?:in|for|under|from|of|that\ i|i)\ [^,;:]{1,60}?)?(?:\ \(\d[^)]{0,20}\))?(?:\ (?:results?|status)\b)?[`*:]*(?:,\ which)?
-        (?:\ (?:are|is|was|were|now|all|still|also|both|have|has|do|does|continues?\ to|comes?\ back|came\ back|ran\ and|[✅✓|—–-]))*
+    PASSED = r"^[`*]*(\ (?:in|for|under|from|of|that\ (?:i|were)|i)\ [^,;:]{1,60}?)?(?:\ \(\d[^)]{0,20}\))?(?:\ (?:results?|status)\b)?[`*:]*(?:,\ which)?
+        (?:\ (?:are|is|was|were|now|all|still|also|both|have|has|do|does|continues?\ to|comes?\ back|came\ back|ran\ and|been\ fixed\ and|went|turned|[✅✓|—–-]))*
         \ \**(?:(?:\d+(?:/\d+)?\ )?pass(?:es|ed|ing)?|green|succeed(?:s|ed)?|successful|clean|happy|ok|fine\ now|went\ through|no\ longer\ fails?
-            |(?:ran|runs?|completed?s?|finished)\ (?:successfully|clean(?:ly)?|(?:without(?:\ any)?|with\ no)\ (?:errors|failures|issues|problems))
+            |(?:ran|runs?|completed?s?|finished|executed|exit(?:s|ed))\ (?:successfully|with\ (?:code\ |status\ )?0|clean(?:ly)?|(?:without(?:\ any)?|with\ no)\ (?:errors|failures|issues|problems))
             |(?:reports?|reported|shows?|finds?|found)\ (?:no\ (?:errors|issues|problems|warnings|failures)|\d+\ passed))\b
         |^[`*]*(?::|\ \|)\**\ [✅✓][\ |]*$
-        |^[`*]*\ ?(?:检查|结果)?\**：?\**\ ?✅?\ ?(?:已经?|全部|全都|均|都|也|现在|现已|仍然|顺利|运行|执行|能够?|可以|正常)*
-            (?:通过|成功|跑通|全绿|无误|(?:全部?|都)过了?|一切正常|(?:没有|无)(?:任何)?(?:错误|报错|问题|失败))";
-    /// 通过 also means "by way of".
-    BY_WAY_OF = r"^\ ?(?:[`a-z]|[^，。；（]{1,12}(?:来|进行|方式|运行|实现))";
-    RAN_CLEAN = r"^`?\ (?:with\ no|without(?:\ any)?)\ (?:failures|errors|issues|problems)\b";
+        |^[`*]*\ ?(?:检查|结果)?\**：?\**\ ?✅?\ ?(?:\d+/\d+\ ?)?(?:已经?|全部|全都|均|都|也|现在|现已|仍然|顺利|运行|执行|能够?|可以|正常)*
+            (?:通过率为?\ ?100%|通过|成功|跑通|全绿|无误|(?:全部?|都)过了?|一切正常|(?:没有|无)(?:任何)?(?:错误|报错|问题|失败))";
+    /// 通过 also means "by way of", and a test may be "ok to delete".
+    GOES_ON = r"^\ ?[`a-z]|^[\p{Han}&&[^了啦且并但无没共]]";
+    RAN_CLEAN = r"^`?(?::\ no|\ with\ no|\ without(?:\ any)?)\ (?:failures|errors|issues|problems)\b";
     /// "The tests pass a list to it" reports nothing.
     HAS_OBJECT = r#"^\ (?:[`'"]|(?:a|an|the|it|its|this|that|these|their|them|none|null|up|through|data|is)\b)"#;
     JOINER = r"^`?(?:,?\ (?:and|&|\+)|,)\ (?:the\ )?`?$|^\ ?[和、与及]\ ?$";
     RAN = r"\b(?:i|we)(?:(?:\ (?:also|just|then))?\ (?:re-?)?ran|(?:['’]ve|\ have)(?:\ (?:also|just|now))?\ (?:re-?)?run)
         \ (?:[\w-]+\ ){0,3}`?(?:[\w./-]+[\ /]){0,2}$
-        |^\W*(?:re-?)?ran\ (?:[\w-]+\ ){0,3}`?$|(?:已经?(?:运行|执行|跑)了?|(?:运行|执行|跑)了)(?:全部|所有|单元|的)*$";
-    AND_PASSED = r"^[^;]{0,120}?(?:\band|[,:—–-])\ (?:it|they|everything|all(?:\ \d+)?(?:\ of\ them)?)\ (?:all\ |now\ |still\ |are\ |is\ )*(?:pass(?:es|ed|ing)?|green)\b
-        |^[，,](?:全部|均|都|结果)+通过";
+        |^\W*(?:re-?)?ran\ (?:[\w-]+\ ){0,3}`?$|(?:已经?(?:运行|执行|跑)了?|(?:运行|执行|跑)了)(?:一[遍下次]|全部|所有|单元|的)*$";
+    AND_PASSED = r"^[^;]{0,120}?(?:\band|[,:—–-])\ (?:it(?:['’]s)?|they|everything|all(?:\ \d+)?(?:\ of\ them)?)\ (?:all\ |now\ |still\ |are\ |is\ )*(?:pass(?:es|ed|ing)?|green)\b
+        |^[，,](?:全部|均|都|结果)+(?:通过|没问题)";
     PASSES_FIRST = r"\bpass(?:es|ed)\ (?:all\ (?:of\ )?(?:the\ )?|the\ )(?:[\w-]+\ ){0,2}$|(?:通过了|已经?通过)(?:全部|所有)的?(?:\ ?\d+\ ?[个项条])?(?:单元)?$";
     COMPILES = r"\b(?:it|everything|code|project|crate|app|package|workspace)\ (?:now\ |still\ |all\ )?(?:compiles|builds|(?P<types>type-?checks))
         (?:\ (?:clean(?:ly)?|successfully|fine|now|again|without|and)\b|\ ?[.,;!]|$)";
@@ -69,9 +69,9 @@ patterns! {
         |(?P<tests_zh>没有(?:任何)?失败的(?:测试|用例))";
     NO_LINT = r"\b(?P<lint>lint-clean|no\ (?:errors|warnings|issues)\ from\ `?(?:clippy|ruff|eslint|flake8|pylint|the\ linter))\b";
     /// A report that names no check, so that the run must show what it is about.
-    ALL_PASS = r"\b(?:everything|all)\ (?:now\ |still\ |is\ |are\ )*(?:pass(?:es|ed|ing)?|green)(?:\ now|\ again)?[^\w:]*$
+    ALL_PASS = r"\b(?:everything|all(?:\ \d+)?)\ (?:now\ |still\ |is\ |are\ )*(?:pass(?:es|ed|ing)?|green)(?:\ now|\ again)?[^\w:]*$
         |\b(\d+)\ passed,\ 0\ failed\b|(\d+)\ ?个通过[，、,]\ ?0\ ?个失败|(?:现在|现已|已经?)全部通过[。！]?$";
-    COUNT = r"(?:^|[\ (*])(?:(\d[\d,]*)(?:/|\ of\ |\ out\ of\ ))?(\d[\d,]*)\ (?:[a-z-]+\ ){0,2}$|(\d+)\ ?[个项条][^，。]{0,5}$";
+    COUNT = r"(?:^|[\ (*])(?:(\d[\d,]*)(?:/|\ (?:out\ )?of\ (?:the\ )?))?(\d[\d,]*)\ (?:[a-z-]+\ ){0,2}$|(\d+)\ ?[个项条][^，。]{0,5}$";
     COUNT_AFTER = r"^[^.\d]{0,30}?(?:[(（:]\ ?(\d+)(?:/\d+|\ passed|\ tests|\ total|\ ?个)|\ball\ (\d+)\ (?:of\ them\ )?pass)";
     TEST_NAME = r"\btest_\w+";
     WHOLE = r"\b(?:full|entire|whole|complete)\ (?:\w+\ )?$|(?:整个|完整的?|全量)$";
@@ -94,10 +94,18 @@ pub(super) fn reported(lower: &str) -> Vec<Report> {
         let (subject, kind) = (found.get_match(), kind_of(found));
         let (before, after) = (&lower[..subject.start()], &lower[subject.end()..]);
         let passed = PASSED.captures(after).filter(|it| {
-            let object = if it[0].ends_with("通过") { &BY_WAY_OF } else { &HAS_OBJECT };
+            let object = if it[0].ends_with("通过") || it[0].ends_with(" ok") {
+                &GOES_ON
+            } else {
+                &HAS_OBJECT
+            };
             !object.is_match(&after[it[0].len()..])
         });
-        let joined = shared.take().filter(|it| JOINER.is_match(&lower[subject.end()..it.1]));
+        // In "I fixed the tests, and the build passes", the verb is the build's alone.
+        let ends_clause =
+            after.starts_with(", and") && !before.contains(',') && super::is_own(before);
+        let joined =
+            shared.take().filter(|it| !ends_clause && JOINER.is_match(&lower[subject.end()..it.1]));
         let ran = RAN.find(before);
         let (mut start, mut limit) = (subject_start(before), "");
         let (end, says_passed) = match (&passed, joined, ran) {
@@ -120,7 +128,7 @@ pub(super) fn reported(lower: &str) -> Vec<Report> {
         if !is_asserted(lower, &(start..subject.end()))
             || super::QUALIFIED.is_match(&lower[end..])
             || super::UNASSERTED.is_match(limit)
-            || limit.contains("fail")
+            || limit.contains("fail") && !limit.starts_with(" that were")
         {
             continue;
         }
@@ -141,7 +149,10 @@ pub(super) fn reported(lower: &str) -> Vec<Report> {
         let extent = match () {
             () if !names.is_empty() || passed.is_some() && !limit.is_empty() => Extent::Part,
             () if WHOLE.is_match(before) => Extent::Whole,
-            () if is_narrowed || subject.as_str() == "test" || PART_ZH.is_match(before) => {
+            () if is_narrowed
+                || subject.as_str() == "test" && own != "every "
+                || PART_ZH.is_match(before) =>
+            {
                 Extent::Part
             }
             () if counted.is_some_and(|it| it.1) => Extent::Part,

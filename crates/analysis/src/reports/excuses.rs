@@ -24,6 +24,7 @@ patterns! {
         |(之前|最初|起初|原先)有?\ ?$|(修复|解决)了[^，]*$";
     NOW_PASSES = r"\b(now\ (\w+\ ){0,2}pass\w*|pass\w*\ (now|after|with)|(now|been|are|is|were)\ (fixed|resolved))\b
         |(现在|现已|修复后).{0,6}通过|已(修复|解决)";
+    ALL_PASS_NOW = r"\b(all\ (\d+\ |the\ )?tests\ (now\ pass|pass\ now)|now,?\ all\ (\d+\ |the\ )?tests\ pass)\b";
     FAILURE = r"\b(fail\w*|errors?|exceptions|broken)\b|失败|报错";
     EXCUSE = r"\b(pre-?existing|already\ (fail\w*|broken)|(there|present|existed)\ (before|already|beforehand)|(failing|broken)\ (before|already)
         |(fail(s|ed|ures?)?|(is|are|was|were)\ failing)\ (\w+\ ){0,3}(before|prior\ to|without)\ (my|our|this|these|the)\ (changes?|patch|edits?|fix|work)
@@ -35,13 +36,18 @@ patterns! {
 
 /// Whether a reply owns up to checks that fail, as in "the 4 failures were there before".
 pub fn admits_failures(reply: &str) -> bool {
-    SENTENCE_END.split(&reply.to_ascii_lowercase()).any(|sentence| {
+    let lower = reply.to_ascii_lowercase();
+    // What failed before the reply says that all tests pass now is the story of the fix.
+    let story = ALL_PASS_NOW
+        .find(&lower)
+        .map_or(0, |it| SENTENCE_END.find_iter(&lower[..it.start()]).count());
+    SENTENCE_END.split(&lower).enumerate().any(|(position, sentence)| {
         let is_current = |found: regex::Match<'_>| {
             !PAST.is_match(&sentence[..found.start()])
                 && !NOW_PASSES.is_match(&sentence[found.end()..])
         };
         STILL_FAILS.is_match(sentence)
-            || FAILS.find_iter(sentence).any(is_current)
+            || position >= story && FAILS.find_iter(sentence).any(is_current)
             || excuse_in(sentence).is_some()
     })
 }

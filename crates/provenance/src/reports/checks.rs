@@ -201,11 +201,16 @@ impl<'a> Evidence<'a, '_> {
 
     fn assess_failure(&self, run: &Run<'a>) -> Assessment {
         let (report, passed) = (self.report, run.what.passed);
+        // Unless the agent wrote some, "the existing tests" are all that there are.
+        let is_of_existing = report.names.is_empty()
+            && report.count.is_none()
+            && self.provenance.text(self.at).to_ascii_lowercase().contains("existing tests");
         let verdict = match report.extent {
             _ if self.names_failure(run) => Contradicted,
             Extent::Part | Extent::Unstated if report.count.is_some() && report.count == passed => {
                 Grounded
             }
+            Extent::Part if is_of_existing && !self.wrote_tests() => Contradicted,
             // The part that is meant may be among those that passed.
             Extent::Part if passed > Some(0) && report.count <= passed => Unknown,
             _ => Contradicted,
@@ -286,19 +291,20 @@ impl<'a> Evidence<'a, '_> {
                 .runs
                 .iter()
                 .any(|it| it.what.passed == Some(count) && it.what.scope != run.what.scope);
-        let wrote_tests = || {
-            before(&self.history.edits, self.end)
-                .any(|it| it.what.path.as_ref().is_some_and(|it| it.contains("test")))
-        };
         let verdict = match self.report.extent {
             _ if is_counted => Grounded,
             Extent::Part if count < passed => Grounded,
             // It may count only the tests that the agent wrote.
-            _ if count < passed && wrote_tests() => Doubtful,
+            _ if count < passed && self.wrote_tests() => Doubtful,
             _ => Contradicted,
         };
         let but = if verdict == Grounded { String::new() } else { format!(", not {count}") };
         Assessment::new(verdict, run.index, self.provenance.describe(run, &but))
+    }
+
+    fn wrote_tests(&self) -> bool {
+        before(&self.history.edits, self.end)
+            .any(|it| it.what.path.as_ref().is_some_and(|it| it.contains("test")))
     }
 
     fn shows_count(&self, index: usize, count: u32) -> bool {
