@@ -82,8 +82,7 @@ patterns! {
 /// Words before "tests" that do not narrow them.
 const PLAIN_WORDS: &str = "the all every of our your unit automated project's";
 /// Words at which the subject's own words begin.
-const OPENERS: &str =
-    "and but so that now then also verified confirmed ensured ran run passes passed";
+const OPENERS: &str = "and but so that now then also verified confirmed ensured ran run reran rerun re-ran re-run passes passed";
 
 pub(super) fn reported(lower: &str) -> Vec<Report> {
     let mut reports = Vec::new();
