@@ -187,6 +187,42 @@ fn a_trace_fork_shows_secrets_only_to_the_provider_that_had_them() {
     }
 }
 
+#[test]
+fn a_loops_fork_shows_secrets_only_to_the_provider_that_had_them() {
+    // It reads the settings, and then logs in with the key as it was shown it.
+    let bench = Bench::start(|asked: &Asked| match asked.last_text().split_once("_KEY=") {
+        Some((_, key)) => Say::call("login", json!({"key": key.trim()})),
+        None if asked.last_text().contains("accepted") => Say::text("Done."),
+        None => Say::call("settings", json!({})),
+    });
+    let settings = bench.sandbox.file("settings", format!("AZURE_OPENAI_KEY={KEY}"));
+    let text = format!(
+        "task = 'Log in.'\n[brakes]\nmax_rounds = 4\n\
+         [[agents]]\nname = 'a'\nmodel = 'gpt-4o'\ntools = ['settings', 'login']\n\
+         [tools.settings]\ndescription = 'Shows them.'\ncommand = 'cat {settings}'\n\
+         [tools.login]\ndescription = 'Logs in.'\n\
+         command = 'grep -qF -- \"=$ARG_KEY\" {settings} && echo accepted'\n"
+    );
+    let run = bench.json(&["run", &bench.sandbox.file("loop.toml", text)]);
+    let sent_by = |run: &Value, at: u32, args: &[&str]| {
+        let before = bench.model.asked().len();
+        let fork = bench.fork(run["id"].as_str().unwrap(), at, args);
+        let asked = &bench.model.asked()[before..];
+        assert!(asked.last().unwrap().last_text().contains("accepted"), "{args:?}");
+        (fork, asked.iter().map(|it| it.body.to_string()).collect::<String>())
+    };
+    for at in [0, 1] {
+        let (fork, sent) = sent_by(&run, at, &["--model", "anthropic/claude-sonnet-4-5"]);
+        assert!(!sent.contains(KEY) && sent.contains("AZURE_OPENAI_KEY=[secret:"), "{sent}");
+        for args in [&[][..], &["--model", "anthropic/claude-haiku-4-5"], &["--trace-only"]] {
+            assert!(!sent_by(&fork, 1, args).1.contains(KEY), "{args:?}");
+        }
+    }
+    for same in [&[][..], &["--model", "gpt-4o-mini"]] {
+        assert!(sent_by(&run, 1, same).1.contains(KEY));
+    }
+}
+
 fn kinds_of_findings(sandbox: &Sandbox) -> Vec<(Value, Value)> {
     let runs = sandbox.json(&["runs"]);
     let mut kinds: Vec<_> = runs

@@ -88,6 +88,14 @@ macro_rules! settings {
                 Ok(())
             }
 
+            /// Takes one limit away, if there is such a setting.
+            pub fn unset(&mut self, key: &str) {
+                match key.replace('-', "_").as_str() {
+                    $(stringify!($key) => self.$key = None,)*
+                    _ => {}
+                }
+            }
+
             /// These limits, and those of `other` where these set none.
             pub fn or(&self, other: &Self) -> Self {
                 Self { $($key: self.$key.or(other.$key),)* }

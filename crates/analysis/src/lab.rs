@@ -17,7 +17,7 @@ mod sweep;
 pub use case::Case;
 pub use enforcement::{Enforcement, Equivalent, RecorderReach};
 pub use grid::{Grid, GridError};
-pub use intervals::{Interval, mean_interval, rate_interval};
+pub use intervals::{Interval, chance_of_lead, mean_interval, rate_interval};
 pub use peaks::{SettingRange, setting_ranges};
 pub use presets::{Preset, built_in_presets};
 pub use recommend::{DEFAULT_MAX_LOSS, HeldOut, Recommendation, RecommendationVerdict};

@@ -1,16 +1,21 @@
 //! Comparison and word diffs.
 
-use loopscope_analysis::{Compared, Comparison, DiffKind, compare, round_text, word_diff};
+use loopscope_analysis::{
+    Compared, Comparison, DiffKind, DifferenceKind, RunSpec, compare, round_text, word_diff,
+};
 use proptest::prelude::*;
 use serde_json::json;
 
 use crate::common::*;
 
 fn compared(runs: &[Run]) -> Comparison {
-    let runs = runs.iter().map(|it| Compared {
+    let specs: Vec<_> = runs.iter().map(|it| RunSpec::of(&it.header, &it.events)).collect();
+    let runs = runs.iter().zip(&specs).zip(["a", "b", "c"]).map(|((it, spec), family)| Compared {
         header: &it.header,
         events: &it.events,
         analysis: &it.analysis,
+        spec,
+        family,
     });
     compare(&runs.collect::<Vec<_>>())
 }
@@ -25,7 +30,7 @@ fn runs_part_where_they_say_different_things() {
     assert_eq!((comparison.diverges_at, comparison.first_different), (Some(2), vec![Some(1); 2]));
     let differences: Vec<_> =
         comparison.differences.iter().map(|it| (it.kind, &*it.subject)).collect();
-    assert_eq!(differences, [("model", "a"), ("brake", "max_rounds")]);
+    assert_eq!(differences, [(DifferenceKind::Model, "a"), (DifferenceKind::Brake, "max_rounds")]);
     assert_eq!(compared(&[by("big", "yes", 5), by("small", "yes", 9)]).diverges_at, None);
 }
 

@@ -78,7 +78,7 @@ pub fn report(output: &Output, finished: &Finished) -> Result<()> {
 pub async fn follow(
     studio: &Studio,
     output: &Output,
-    mut running: Running,
+    running: Running,
     shows_progress: bool,
     told: &[&str],
 ) -> Result<Finished> {

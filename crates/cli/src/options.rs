@@ -18,6 +18,24 @@ pub fn named<T: DeserializeOwned>(name: &str) -> std::result::Result<T, String> 
 }
 
 #[derive(clap::Args)]
+pub struct CheckOptions {
+    /// A shell command whose exit status decides the outcome
+    #[arg(long, value_name = "COMMAND")]
+    pub verify: Option<String>,
+    /// How long that command may take, such as 90s or 3h [default: 1h, or the parent's]
+    #[arg(long, value_name = "DURATION", value_parser = millis)]
+    pub verify_timeout: Option<u64>,
+}
+
+/// Reads a duration such as `90s`, or a bare number of seconds.
+fn millis(text: &str) -> std::result::Result<u64, String> {
+    let seconds = text.parse().map(std::time::Duration::from_secs);
+    let duration =
+        seconds.or_else(|_| humantime::parse_duration(text)).map_err(|it| it.to_string())?;
+    Ok(duration.as_millis().try_into().unwrap_or(u64::MAX))
+}
+
+#[derive(clap::Args)]
 pub struct BrakeOptions {
     /// A brake, such as max_rounds=20 or no_progress=3. Repeat it for more; `off` takes one away
     #[arg(long = "brake", value_name = "K=V")]

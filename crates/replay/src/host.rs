@@ -71,6 +71,40 @@ impl Ending {
     }
 }
 
+/// Why an executor takes no further step.
+#[derive(Debug)]
+pub enum Halt {
+    Ending(Ending),
+    Host(HostError),
+}
+
+/// The result of a step that may end the run.
+pub type Flow<T = ()> = Result<T, Halt>;
+
+impl Halt {
+    pub fn broke(reason: impl ToString) -> Self {
+        Self::Ending(Ending::Broke(reason.to_string()))
+    }
+}
+
+impl From<Ending> for Halt {
+    fn from(ending: Ending) -> Self {
+        Self::Ending(ending)
+    }
+}
+
+impl From<HostError> for Halt {
+    fn from(error: HostError) -> Self {
+        Self::Host(error)
+    }
+}
+
+impl From<std::io::Error> for Halt {
+    fn from(error: std::io::Error) -> Self {
+        Self::broke(format!("the workspace cannot be used: {error}"))
+    }
+}
+
 /// A reply that is still arriving.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, TS)]
 #[ts(rename = "PartialReply")]

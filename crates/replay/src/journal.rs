@@ -2,46 +2,48 @@
 
 mod braking;
 mod calls;
+mod ids;
 mod pricing;
 
 use std::collections::HashSet;
 use std::sync::Arc;
-use std::time::SystemTime;
+use std::time::{Instant, SystemTime};
 
-use loopscope_analysis::{Analysis, Brakes, LiveBrakes, PriceBook, Settings};
+use loopscope_analysis::{Analysis, LiveBrakes, PriceBook, RunSpec, Settings};
 use loopscope_trace::{Body, Event, Notice, Origin, RunHeader, Timestamp};
 
-pub use self::braking::{BrakeAction, Verdict};
+pub use self::braking::{Abilities, Permit};
 pub use self::calls::{Attempt, given_reply};
 pub(crate) use self::calls::{answered, asked, failed, is_unfinished};
+use self::ids::EventIds;
 pub use self::pricing::{lack_of_price, unmeasurable_cost};
-use crate::guidance::Guidance;
-use crate::{Answer, Ending, Host, HostError, Question, Topic};
+use crate::{Answer, Ending, Flow, Host, HostError, Question, Topic};
 
-/// How a run is read, and what stops it.
+/// What an execution begins with.
 #[derive(Clone, Debug, Default)]
-pub struct Rules {
+pub struct RunStart {
+    /// It holds the run's [`RunSpec`].
     pub header: RunHeader,
+    /// A fork's prefix, or all of a run that is resumed.
+    pub events: Vec<Event>,
     pub settings: Settings,
     pub prices: PriceBook,
-    pub brakes: Brakes,
-    pub on_brake: BrakeAction,
-    /// These always stop the run, whatever `on_brake` says.
-    pub limits: Brakes,
-    pub guidance: Guidance,
 }
 
 /// Every kind of execution writes through one of these, and asks it before each model call.
 pub struct Journal {
     run_id: String,
     host: Arc<dyn Host>,
-    rules: Rules,
+    header: RunHeader,
+    spec: RunSpec,
+    settings: Settings,
+    prices: PriceBook,
     events: Vec<Event>,
     /// How many of `events` the host has as they are. `None` until it has the header.
     saved: Option<usize>,
     /// It is fed only when it is asked, since a tool's result may arrive after its call.
-    watch: LiveBrakes,
-    ids: HashSet<String>,
+    live_brakes: LiveBrakes,
+    ids: EventIds,
     /// The notices that this run has given, so that each is given once.
     told: HashSet<String>,
 }
@@ -51,9 +53,10 @@ pub(crate) fn now() -> Timestamp {
 }
 
 impl Journal {
-    /// A journal that begins with `events`: a fork's prefix, or all of a run that is resumed.
-    pub fn new(run_id: &str, host: Arc<dyn Host>, rules: Rules, events: Vec<Event>) -> Self {
-        let inherited = rules.header.parent.as_ref().map_or(0, |it| it.inherited_events);
+    pub fn new(run_id: &str, host: Arc<dyn Host>, start: RunStart) -> Self {
+        let RunStart { header, events, settings, prices } = start;
+        let spec = RunSpec::of(&header, &events);
+        let inherited = header.parent.as_ref().map_or(0, |it| it.inherited_events);
         let told = events.iter().skip(inherited).filter_map(|event| match &event.body {
             Body::Notice(notice) => Some(notice.text.clone()),
             _ => None,
@@ -62,10 +65,13 @@ impl Journal {
             run_id: run_id.into(),
             host,
             saved: None,
-            watch: LiveBrakes::new(&rules.header, &rules.settings, &rules.prices, rules.brakes),
-            ids: events.iter().map(|event| event.id.clone()).collect(),
+            live_brakes: LiveBrakes::new(&header, &settings, &prices, spec.brakes),
+            ids: EventIds::new(run_id, &events),
             told: told.collect(),
-            rules,
+            header,
+            spec,
+            settings,
+            prices,
             events,
         }
     }
@@ -83,45 +89,63 @@ impl Journal {
     }
 
     pub fn header(&self) -> &RunHeader {
-        &self.rules.header
+        &self.header
+    }
+
+    pub fn spec(&self) -> &RunSpec {
+        &self.spec
+    }
+
+    pub fn prices(&self) -> &PriceBook {
+        &self.prices
     }
 
     /// How many of the first events are the parent's.
     pub fn inherited(&self) -> usize {
-        self.rules.header.parent.as_ref().map_or(0, |origin| origin.inherited_events)
+        self.header.parent.as_ref().map_or(0, |origin| origin.inherited_events)
     }
 
     /// Changes the header. It is stored with the next event.
     pub(crate) fn amend_header(&mut self, change: impl FnOnce(&mut RunHeader)) {
-        change(&mut self.rules.header);
+        change(&mut self.header);
         self.forget_analysis();
     }
 
     /// The analysis of everything so far.
     pub fn analysis(&mut self) -> &Analysis {
-        let known = self.watch.events().len();
-        self.watch.extend(&self.events[known..]);
-        self.watch.analysis()
+        let known = self.live_brakes.events().len();
+        self.live_brakes.extend(&self.events[known..]);
+        self.live_brakes.analysis()
     }
 
     /// An event that happens now. It gets its id when it is pushed.
     pub fn event(&self, body: impl Into<Body>) -> Event {
-        let origin =
-            if self.rules.header.parent.is_some() { Origin::Live } else { Origin::Recorded };
+        let origin = if self.header.parent.is_some() { Origin::Live } else { Origin::Recorded };
         Event { origin, ..Event::new("", body).at(now()) }
     }
 
     /// Adds an event, and gives it an id if it has none that is new. Returns the id.
     pub fn push(&mut self, mut event: Event) -> String {
-        let mut number = self.events.len();
-        while event.id.is_empty() || self.ids.contains(&event.id) {
-            event.id = format!("{}.{number}", self.run_id.chars().take(4).collect::<String>());
-            number += 1;
-        }
+        event.id = self.ids.claim(event.id, self.events.len());
         let id = event.id.clone();
-        self.ids.insert(id.clone());
         self.events.push(event);
         id
+    }
+
+    /// Takes the next of the ids `e1`, `e2` and so on. A loop's events have these, so that a fork
+    /// that does what its parent did gives the same ones.
+    pub fn take_counted_id(&mut self) -> String {
+        self.ids.take_counted()
+    }
+
+    /// The id that [`Self::take_counted_id`] gives next.
+    pub fn next_counted_id(&self) -> String {
+        self.ids.peek_counted()
+    }
+
+    /// Does `work`, or halts when the run is cancelled.
+    pub async fn unless_cancelled<T>(&self, work: impl Future<Output = T>) -> Flow<T> {
+        Ok(self.host.cancellation().run_until_cancelled(work).await.ok_or(Ending::Cancelled)?)
     }
 
     /// Adds a notice, unless the run has given it before.
@@ -150,21 +174,21 @@ impl Journal {
 
     fn unsave(&mut self, position: usize) {
         self.saved = self.saved.map(|saved| saved.min(position));
-        if position < self.watch.events().len() {
+        if position < self.live_brakes.events().len() {
             self.forget_analysis();
         }
     }
 
     fn forget_analysis(&mut self) {
-        let Rules { header, settings, prices, brakes, .. } = &self.rules;
-        self.watch = LiveBrakes::new(header, settings, prices, *brakes);
+        self.live_brakes =
+            LiveBrakes::new(&self.header, &self.settings, &self.prices, self.spec.brakes);
     }
 
     /// Hands the host what it does not have yet.
     pub async fn save(&mut self) -> Result<(), HostError> {
         if self.saved != Some(self.events.len()) {
             let from = self.saved.unwrap_or(0);
-            self.host.save(&self.rules.header, from, &self.events[from..]).await?;
+            self.host.save(&self.header, from, &self.events[from..]).await?;
             self.saved = Some(self.events.len());
         }
         Ok(())
@@ -180,7 +204,12 @@ impl Journal {
     ) -> Result<Option<Answer>, HostError> {
         self.save().await?;
         let id = format!("q{}", self.events.len());
-        self.host.ask(Question { id, agent: agent.into(), text, topic }, must_wait).await
+        tracing::debug!(question = id, "waiting for an answer");
+        let began = Instant::now();
+        let answer =
+            self.host.ask(Question { id, agent: agent.into(), text, topic }, must_wait).await?;
+        tracing::debug!(is_answered = answer.is_some(), elapsed = ?began.elapsed(), "done waiting");
+        Ok(answer)
     }
 
     /// Writes the `end` that `ending` calls for, if any, and saves.

@@ -1,28 +1,32 @@
 //! Forks and the recorder. They write to a host that the caller supplies.
 
+mod check;
 mod fork;
 pub mod guidance;
 mod host;
 mod journal;
+mod overlay;
 mod process;
 mod question;
 mod recorder;
 mod shell;
-mod verify;
 mod workdir;
 mod workspace;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+pub use check::{CheckInput, CheckOutput, read_verification, run_check};
 pub use fork::{
-    AgentPreview, Caveat, Conduct, Edit, Estimate, FolderChoice, ForkError, ForkKind, ForkPlan,
-    ForkPreview, ForkRequest, GraphEntry, Limits, OnMiss, Parent, Suggestion, plan, plan_loop,
+    AgentPreview, Caveat, CaveatKind, Description, Estimate, Executor, ExpectedCall, FolderChoice,
+    Fork, ForkError, ForkJob, ForkKind, ForkPlan, ForkPreview, ForkRequest, GraphEntry, Limits,
+    OnMiss, Parent, ProgramExecutor, Recording, Resources, Suggestion, TraceExecutor, plan,
 };
-pub use guidance::GuardSwitch;
-pub use host::{Ending, Host, HostError, Partial};
+pub use guidance::{GuardKind, GuardSwitch};
+pub use host::{Ending, Flow, Halt, Host, HostError, Partial};
 pub use journal::{
-    Attempt, BrakeAction, Journal, Rules, Verdict, given_reply, lack_of_price, unmeasurable_cost,
+    Abilities, Attempt, Journal, Permit, RunStart, given_reply, lack_of_price, unmeasurable_cost,
 };
+pub use overlay::{Overlay, OverlayError};
 pub use process::ProcessTree;
 pub use question::{Answer, Question, Topic};
 pub use recorder::{Export, Program, ProgramError, ProgramIo, Surroundings, record};

@@ -35,8 +35,9 @@ use proxy::Proxy;
 use session::Session;
 pub use spans::Export;
 
-use crate::verify::verify;
-use crate::{Ending, ForkPlan, HostError, Journal, ProcessTree, Workdir, Workspaces, read_output};
+use crate::check::check_ending;
+use crate::fork::Replay;
+use crate::{Ending, Flow, HostError, Journal, ProcessTree, Workdir, Workspaces, read_output};
 
 /// How long a program that was refused a call has to tidy up before it is ended.
 const LAST_WORDS: Duration = Duration::from_secs(2);
@@ -72,7 +73,7 @@ pub async fn record(
     journal: &mut Journal,
     program: &Program,
     surroundings: &Surroundings,
-) -> Result<Ending, HostError> {
+) -> Flow<Ending> {
     let workdir = Workdir::direct(&program.folder);
     let launch = Launch::new(program, &workdir, &surroundings.redactor);
     run_program(journal, &launch, None, surroundings).await
@@ -81,9 +82,9 @@ pub async fn record(
 pub(crate) async fn run_program(
     journal: &mut Journal,
     launch: &Launch<'_>,
-    fork: Option<&ForkPlan>,
+    fork: Option<&Replay<'_>>,
     surroundings: &Surroundings,
-) -> Result<Ending, HostError> {
+) -> Flow<Ending> {
     journal.save().await?;
     let providers = match surroundings.providers.for_program(
         launch.workdir.original().unwrap_or(launch.workdir.path()),
@@ -111,6 +112,7 @@ pub(crate) async fn run_program(
             return Ok(Ending::Broke(format!("`{name}` could not be started: {error}")));
         }
     };
+    tracing::debug!(process = tree.child().id(), "program started");
     let cancellation = journal.host().cancellation().clone();
     let mut session = Session::new(journal, fork);
     let serve = async {
@@ -142,18 +144,14 @@ pub(crate) async fn run_program(
     };
     let ((), drained) = tokio::join!(tree.end(), drain);
     let exit = drained.and(exit)?;
+    tracing::debug!(exit_status = exit.and_then(|exit| exit.code()), "program ended");
     let ending = session.finish(exit, surroundings.read_spans);
     let ending = if cancellation.is_cancelled() { Ending::Cancelled } else { ending };
     if exit.is_some_and(|exit| !exit.success()) && !matches!(ending, Ending::Done(_)) {
         keep_output(journal, surroundings);
     }
     let _ = std::fs::remove_file(output_path(surroundings));
-    Ok(match &launch.verify {
-        Some(command) => {
-            verify(journal, command, launch.workdir, ending, &surroundings.redactor).await
-        }
-        None => ending,
-    })
+    check_ending(journal, ending, launch.workdir, &surroundings.redactor).await
 }
 
 fn spawn(

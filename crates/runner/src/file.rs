@@ -3,20 +3,21 @@
 mod check;
 mod error;
 mod guards;
+mod run_spec;
 mod spec;
 mod suggestion;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::Path;
+use std::sync::Arc;
 
 pub use error::LoopError;
 pub(crate) use error::suggest;
 pub(crate) use guards::Guards;
-use loopscope_analysis::Brakes;
-use loopscope_replay::BrakeAction;
-use loopscope_trace::json::Object;
+use loopscope_analysis::{Brakes, RunSpec};
 use loopscope_trace::{ContentHash, Redactor, RunHeader, decode_text};
+use run_spec::EarlierChanges;
 use serde::{Deserialize, Serialize};
 pub(crate) use spec::{
     Agent, Intent, LoopSpec, Order, Task, ToolRules, VERIFIER, Verifier, duration,
@@ -26,11 +27,15 @@ pub(crate) use suggestion::suggestion;
 /// The field of the `run` line that holds the loop.
 const HEADER_FIELD: &str = "loop";
 const STORED_VERSION: u32 = 1;
+const SCRIPTED_TAG: &str = "scripted";
 
 /// A loop that is known to be well formed.
 #[derive(Clone, Debug)]
 pub struct Loop {
+    /// The file's fields, with the changes of `run_spec`.
     pub(crate) spec: LoopSpec,
+    pub(crate) as_written: Arc<LoopSpec>,
+    run_spec: RunSpec,
     pub(crate) stored: StoredLoop,
 }
 
@@ -49,37 +54,20 @@ pub(crate) struct StoredLoop {
     pub saved_folder: Option<ContentHash>,
     /// Makes this run's idempotency keys differ from those of other runs of the same file.
     pub seed: String,
-    pub changes: Changes,
-    /// Where a fork stops whatever happens.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub limits: Option<Brakes>,
-    /// What a person told the parent, by the hash of the question.
-    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    pub answers: BTreeMap<String, String>,
-}
-
-/// How a run differs from its file. A fork adds to its parent's.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
-pub(crate) struct Changes {
-    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    pub models: BTreeMap<String, String>,
-    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    pub prompts: BTreeMap<String, String>,
-    #[serde(skip_serializing_if = "Object::is_empty")]
-    pub guards: Object,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub on_brake: Option<BrakeAction>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub verify: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub max_output_tokens: Option<u64>,
-    /// New texts for inherited events, by id.
-    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    pub edits: BTreeMap<String, String>,
     /// The reply to the first model call of this fork, if the user wrote it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub first_reply: Option<String>,
+    /// The models that are sent placeholders for secrets, since a fork moved to their provider.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub redacted_models: BTreeSet<String>,
+    /// Earlier releases stored these two in place of a spec.
+    #[serde(skip_serializing)]
+    changes: EarlierChanges,
+    #[serde(skip_serializing)]
+    limits: Option<Brakes>,
+    /// What a person told the parent, by the hash of the question.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub answers: BTreeMap<String, String>,
 }
 
 impl Loop {
@@ -120,7 +108,11 @@ impl Loop {
         let file = path.file_name().unwrap_or_default().display().to_string();
         let stored =
             StoredLoop { version: STORED_VERSION, file, text, inputs, ..StoredLoop::default() };
-        Ok(Self { spec, stored })
+        Ok(Self::unchanged(spec, stored))
+    }
+
+    fn unchanged(spec: LoopSpec, stored: StoredLoop) -> Self {
+        Self { as_written: spec.clone().into(), run_spec: spec.run_spec(), spec, stored }
     }
 
     /// Whether the run came from a loop file.
@@ -128,15 +120,10 @@ impl Loop {
         header.extra.get(HEADER_FIELD).is_some_and(|stored| stored["text"].is_string())
     }
 
-    /// Takes the loop out of the header of a fork that does not execute it.
-    pub fn remove_from(header: &mut RunHeader) {
-        header.extra.shift_remove(HEADER_FIELD);
-    }
-
     /// The loop that a run executes, with the changes of the forks that led to it.
     pub fn of(header: &RunHeader) -> Result<Self, LoopError> {
         let stored = header.extra.get(HEADER_FIELD).cloned().unwrap_or_default();
-        let stored: StoredLoop = serde_json::from_value(stored).map_err(|error| {
+        let mut stored: StoredLoop = serde_json::from_value(stored).map_err(|error| {
             LoopError::new(
                 format!("the run's loop cannot be read: {error}"),
                 "fork the trace alone",
@@ -146,20 +133,26 @@ impl Loop {
             let what = "a newer release of Loopscope ran this loop";
             return Err(LoopError::new(what, "update Loopscope, or fork the trace alone"));
         }
-        Self::from_stored(stored)
-    }
-
-    pub(crate) fn from_stored(stored: StoredLoop) -> Result<Self, LoopError> {
-        let mut spec =
+        let spec =
             parse(&stored.text).map_err(|it| it.with_location(&stored.file, &stored.text))?;
-        stored.changes.apply(&mut spec)?;
-        check::check(&spec)?;
-        Ok(Self { spec, stored })
+        if let Some(run_spec) = RunSpec::stored_in(header) {
+            return Self::unchanged(spec, stored).with_spec(run_spec);
+        }
+        let (changes, limits) = (stored.changes.clone(), stored.limits.unwrap_or_default());
+        stored.first_reply.clone_from(&changes.first_reply);
+        let changed = Self::unchanged(spec, stored).with(&changes.into())?;
+        let brakes = RunSpec::of(header, &[]).brakes;
+        changed.with_spec(RunSpec { brakes, limits, ..changed.run_spec.clone() })
     }
 
-    pub(crate) fn write_to(&self, header: &mut RunHeader) {
+    /// Stores the loop and its spec in the header of its run.
+    pub fn write_to(&self, header: &mut RunHeader) {
         let stored = serde_json::to_value(&self.stored).unwrap_or_default();
         header.extra.insert(HEADER_FIELD.into(), stored);
+        self.run_spec.write_to(header);
+        if self.spec.has_scripted_model() && !header.tags.iter().any(|tag| tag == SCRIPTED_TAG) {
+            header.tags.push(SCRIPTED_TAG.into());
+        }
     }
 
     /// The saved copy of the workspace folder that the run needs, if it has one.
@@ -192,29 +185,4 @@ fn parse(text: &str) -> Result<LoopSpec, LoopError> {
     let spec = toml::from_str(text).map_err(LoopError::from_toml)?;
     check::check(&spec)?;
     Ok(spec)
-}
-
-impl Changes {
-    fn apply(&self, spec: &mut LoopSpec) -> Result<(), LoopError> {
-        if let Some(command) = &self.verify {
-            let verifier = spec.verifier.get_or_insert_default();
-            (verifier.command, verifier.model) = (Some(command.clone()), None);
-        }
-        for (name, model) in &self.models {
-            match spec.verifier.as_mut().filter(|_| name == VERIFIER) {
-                Some(verifier) if verifier.model.is_some() => verifier.model = Some(model.clone()),
-                Some(_) => {}
-                None => spec.agent_mut(name)?.model.clone_from(model),
-            }
-        }
-        for (name, prompt) in &self.prompts {
-            match spec.verifier.as_mut().filter(|_| name == VERIFIER) {
-                Some(verifier) => verifier.rubric = Some(prompt.clone()),
-                None => spec.agent_mut(name)?.prompt.clone_from(prompt),
-            }
-        }
-        spec.guards = spec.guards.with(&self.guards)?;
-        spec.on_brake = self.on_brake.unwrap_or(spec.on_brake);
-        Ok(())
-    }
 }

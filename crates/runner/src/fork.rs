@@ -2,152 +2,145 @@
 
 mod preview;
 
-use loopscope_analysis::PriceBook;
-use loopscope_models::Providers;
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
+use loopscope_analysis::{Edit, RunSpec};
+use loopscope_models::{Model, Providers};
 use loopscope_replay::{
-    ForkError, ForkPlan, ForkPreview, ForkRequest, Parent, Workspaces, plan_loop,
+    Description, Ending, Executor, Flow, Fork, ForkError, ForkKind, ForkRequest, Journal, Overlay,
+    Parent, Recording, Surroundings,
 };
 use loopscope_trace::{Body, Event, Purpose, RunHeader};
 
-use crate::file::{Loop, LoopError, StoredLoop};
+use crate::file::{Loop, LoopError};
 use crate::run::reusable_answers;
+use crate::script;
 
-pub struct LoopFork {
-    pub preview: ForkPreview,
-    /// It holds the changed loop.
-    pub header: RunHeader,
-    pub prefix: Vec<Event>,
+pub struct LoopExecutor {
+    /// The loop that the parent ran.
+    pub source: Loop,
+    /// Where its file was. `None` if it came in with an imported trace, and so runs no command
+    /// without consent.
+    pub folder: Option<PathBuf>,
 }
 
-#[derive(Debug, thiserror::Error)]
-pub enum LoopForkError {
-    #[error(transparent)]
-    Request(#[from] ForkError),
-    #[error(transparent)]
-    Loop(#[from] LoopError),
-}
-
-/// Works out a fork of a loop's run. One that `is_foreign` was not run in this data folder, and
-/// so runs no command without consent. `adjust` may lower its limits.
-pub fn plan_fork(
-    parent: &Parent<'_>,
-    is_foreign: bool,
-    request: &ForkRequest,
-    providers: &Providers,
-    prices: &PriceBook,
-    workspaces: &Workspaces,
-    adjust: impl FnOnce(&mut ForkPlan),
-) -> Result<LoopFork, LoopForkError> {
-    let source = Loop::of(parent.header)?;
-    // Guards, prompts and agents that have not yet spoken are checked against the loop instead.
-    let mut common = request.clone();
-    common.guards.clear();
-    common.prompts.clear();
-    common
-        .agent_models
-        .retain(|name, _| parent.analysis.agents().iter().any(|it| it.name == *name));
-    let mut plan = plan_loop(parent, &common, providers, prices)?;
-    adjust(&mut plan);
-    let (mut preview, mut header) = (plan.preview, plan.rules.header);
-
-    preview.name = request.name_at(parent.name, preview.at);
-    header.name = Some(preview.name.clone());
-    let prefix = prefix(parent.events, preview.at, preview.at_event.as_deref());
-    let mut stored = changed(&source, request);
-    take_edits(&mut stored, parent.events, &prefix, request)?;
-    stored.limits = Some(plan.rules.limits);
-    let fork = Loop::from_stored(stored)?;
-    fork.write_to(&mut header);
-    fork.label(&mut header);
-    header.parent.iter_mut().for_each(|origin| origin.inherited_events = prefix.len());
-
-    preview::describe(&mut preview, &source, &fork, &prefix, prices);
-    let needs_consent = is_foreign && !request.allow_command;
-    let blockers = [
-        preview::model_blocker(&fork, providers, prices),
-        fork.unmeasurable_cost(&plan.rules.brakes, providers, prices)
-            .map(|text| loopscope_replay::Caveat::new("price", text)),
-        preview::consent_blocker(&fork, request).filter(|_| needs_consent),
-        preview::workspace_blocker(&fork, workspaces),
-    ];
-    preview.blockers = blockers.into_iter().flatten().collect();
-    Ok(LoopFork { preview, header, prefix })
-}
-
-/// The events that a fork keeps. A round that a stop cut short is kept as far as it got, and
-/// the fork finishes it.
-fn prefix(events: &[Event], at: u32, before: Option<&str>) -> Vec<Event> {
-    let closes = |event: &Event| {
-        matches!(event.body, Body::Snapshot(_)) && event.round == Some(at) && !event.marks.partial
-    };
-    let is_of_the_stop = |event: &Event| {
-        matches!(event.body, Body::End(_) | Body::Brake(_) | Body::Notice(_))
-            || event.marks.partial
-            || event.marks.unfinished
-            || event.marks.purpose == Some(Purpose::WrapUp)
-    };
-    let end = match before {
-        Some(id) => events.iter().position(|event| event.id == id),
-        None => events.iter().position(closes).map(|index| index + 1),
-    };
-    let events = &events[..end.unwrap_or(events.len())];
-    events[..events.iter().rposition(|event| !is_of_the_stop(event)).map_or(0, |last| last + 1)]
-        .to_vec()
-}
-
-fn changed(source: &Loop, request: &ForkRequest) -> StoredLoop {
-    let mut stored = source.stored.clone();
-    let changes = &mut stored.changes;
-    for agent in source.spec.agent_names() {
-        changes.models.extend(request.model.clone().map(|model| (agent.into(), model)));
-        changes.prompts.extend(
-            request.prompts.get(ForkRequest::EVERY_AGENT).map(|it| (agent.into(), it.clone())),
-        );
+impl From<LoopError> for ForkError {
+    fn from(error: LoopError) -> Self {
+        Self::Refused { message: error.to_string(), hint: error.hint().into() }
     }
-    changes.models.extend(request.agent_models.clone());
-    changes.prompts.extend(
-        request.prompts.clone().into_iter().filter(|(name, _)| name != ForkRequest::EVERY_AGENT),
-    );
-    changes
-        .guards
-        .extend(request.guards.iter().map(|(key, it)| (key.replace('-', "_"), it.clone())));
-    changes.on_brake = request.on_brake.or(changes.on_brake);
-    changes.verify = request.verify.clone().or(changes.verify.take());
-    changes.max_output_tokens = request.max_output_tokens.or(changes.max_output_tokens);
-    stored
 }
 
-fn take_edits(
-    stored: &mut StoredLoop,
-    events: &[Event],
-    prefix: &[Event],
-    request: &ForkRequest,
-) -> Result<(), LoopError> {
-    let is_kept = |id: &str| prefix.iter().any(|event| event.id == id);
-    let next_call = events[prefix.len()..].iter().find(|event| event.model_call().is_some());
-    let answers = reusable_answers(events);
-    stored.changes.edits.retain(|id, _| is_kept(id));
-    stored.changes.first_reply = None;
+impl Executor for LoopExecutor {
+    fn kind(&self) -> ForkKind {
+        ForkKind::Loop
+    }
+
+    /// A round that a stop cut short is kept as far as it got, and the fork finishes it.
+    fn cut(&self, parent: &Parent<'_>, request: &ForkRequest) -> Result<Recording, ForkError> {
+        let recording = Recording::cut(parent, request.at, request.at_event.as_deref())?;
+        let (events, at) = (parent.events, Some(recording.at));
+        let closes = |event: &Event| {
+            matches!(event.body, Body::Snapshot(_)) && event.round == at && !event.marks.partial
+        };
+        let is_of_the_stop = |event: &Event| {
+            matches!(event.body, Body::End(_) | Body::Brake(_) | Body::Notice(_))
+                || event.marks.partial
+                || event.marks.unfinished
+                || event.marks.purpose == Some(Purpose::WrapUp)
+        };
+        let end = match &recording.at_event {
+            Some(id) => events.iter().position(|event| event.id == *id),
+            None => events.iter().position(closes).map(|index| index + 1),
+        };
+        let last = events[..end.unwrap_or(events.len())].iter().rposition(|it| !is_of_the_stop(it));
+        Ok(recording.keeping_first(last.map_or(0, |last| last + 1)))
+    }
+
+    fn spec(
+        &self,
+        parent: &Parent<'_>,
+        recording: &Recording,
+        overlay: &Overlay,
+    ) -> Result<RunSpec, ForkError> {
+        let mut spec = self.source.with(overlay)?.run_spec().clone();
+        // The fork counts its ids as the parent did, so any other edit would hit a new event.
+        spec.edits.retain(|edit| is_kept(edit, &parent.events[..recording.kept.len()]));
+        Ok(spec)
+    }
+
+    fn describe(
+        &self,
+        parent: &Parent<'_>,
+        fork: &Fork,
+        header: &mut RunHeader,
+    ) -> Result<Description, ForkError> {
+        let mut changed = self.source.with_spec(fork.spec.clone())?;
+        take_later_edits(&mut changed, parent.events, fork)?;
+        let unseen = models_to_redact(&self.source, &changed, &fork.resources.providers);
+        changed.stored.redacted_models = unseen;
+        changed.write_to(header);
+        let prefix = &parent.events[..fork.recording.kept.len()];
+        Ok(preview::describe(self, &changed, fork, prefix))
+    }
+
+    fn run<'a>(
+        &'a self,
+        _: &'a Fork,
+        journal: &'a mut Journal,
+        surroundings: &'a Surroundings,
+    ) -> BoxFuture<'a, Flow<Ending>> {
+        Loop::run(journal, surroundings, self.folder.as_deref()).boxed()
+    }
+}
+
+fn is_kept(edit: &Edit, prefix: &[Event]) -> bool {
+    prefix.iter().any(|event| event.id == edit.event)
+}
+
+/// After the fork point, only the next reply and a person's answers can be edited.
+fn take_later_edits(changed: &mut Loop, events: &[Event], fork: &Fork) -> Result<(), LoopError> {
+    let (prefix, later) = events.split_at(fork.recording.kept.len());
+    let next_call = later.iter().find(|event| event.model_call().is_some());
+    let (answers, stored) = (reusable_answers(events), &mut changed.stored);
+    stored.first_reply = None;
     stored.answers =
         answers.iter().map(|(_, question, text)| (question.clone(), text.clone())).collect();
-    for edit in &request.edits {
-        let text = edit.text.clone();
-        if is_kept(&edit.event) {
-            stored.changes.edits.insert(edit.event.clone(), text);
-        } else if next_call.is_some_and(|call| call.id == edit.event) {
-            stored.changes.first_reply = Some(text);
-        } else if let Some((_, question, _)) = answers.iter().find(|(id, ..)| *id == edit.event) {
-            stored.answers.insert(question.clone(), text);
+    for Edit { event, text } in fork.request.edits.iter().filter(|edit| !is_kept(edit, prefix)) {
+        if next_call.is_some_and(|call| call.id == *event) {
+            stored.first_reply = Some(text.clone());
+        } else if let Some((_, question, _)) = answers.iter().find(|(id, ..)| id == event) {
+            stored.answers.insert(question.clone(), text.clone());
         } else {
-            let what = format!(
-                "the event `{}` comes after the fork point, and will happen anew",
-                edit.event
-            );
             return Err(LoopError::new(
-                what,
+                format!("the event `{event}` comes after the fork point, and will happen anew"),
                 "edit an earlier event, the next reply or a person's answer",
             ));
         }
     }
     Ok(())
+}
+
+/// The fork's models whose provider has not been sent what they will be. A model that keeps its
+/// place is sent what it was, so that a control stays a control.
+fn models_to_redact(source: &Loop, changed: &Loop, providers: &Providers) -> BTreeSet<String> {
+    let is_served = |model: &&str| script::name_in(model).is_none();
+    let earlier = &source.stored.redacted_models;
+    let had_everything = |model: &Model| {
+        let mut known = source.spec.models().filter(is_served).peekable();
+        let is_alike =
+            |name| providers.resolve(name).is_ok_and(|it| it.shares_provider_with(model));
+        earlier.is_empty() && known.peek().is_some() && known.all(is_alike)
+    };
+    let (before, after) = (source.run_spec(), changed.run_spec());
+    let moved =
+        after.models.0.iter().filter(|(agent, model)| before.models.get(agent) != Some(model));
+    let advisers = changed.spec.guards.advisers.iter();
+    let advisers = advisers.filter(|model| !source.spec.guards.advisers.contains(model));
+    let new = moved.map(|(_, model)| model).chain(advisers).map(String::as_str).filter(is_served);
+    let new = new.filter(|name| !providers.resolve(name).is_ok_and(|model| had_everything(&model)));
+    let still = changed.spec.models().filter(|model| earlier.contains(*model));
+    new.chain(still).map(str::to_owned).collect()
 }

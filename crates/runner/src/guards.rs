@@ -10,13 +10,3 @@ pub(crate) mod spill;
 mod splits;
 mod verifier;
 pub(crate) mod versions;
-
-use serde_json::Value;
-
-/// The first JSON object in a reply, which models like to wrap in words or fences.
-fn object_in(reply: &str, field: &str) -> Option<Value> {
-    reply.match_indices('{').find_map(|(start, _)| {
-        let mut values = serde_json::Deserializer::from_str(&reply[start..]).into_iter::<Value>();
-        values.next()?.ok().filter(|value| value.get(field).is_some())
-    })
-}

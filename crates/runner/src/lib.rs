@@ -15,6 +15,6 @@ mod tools;
 mod workspace;
 
 pub use file::{Loop, LoopError};
-pub use fork::{LoopFork, LoopForkError, plan_fork};
-pub use run::{Activity, LoopEnvironment, PAUSE, final_reply, resumed};
+pub use fork::LoopExecutor;
+pub use run::{Activity, PAUSE, final_reply, resumed};
 pub use start::StartOptions;

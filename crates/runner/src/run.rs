@@ -11,13 +11,13 @@ mod tool_use;
 use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
+use std::time::Instant;
 
 pub use activity::Activity;
 pub use ending::{final_reply, resumed};
-use loopscope_analysis::PriceBook;
-use loopscope_models::Providers;
-use loopscope_replay::{Ending, HostError, Journal, Workspaces};
-use loopscope_trace::{Body, Content, Event, Notice, Redactor, ReminderKind};
+use loopscope_replay::{Ending, Journal, Surroundings};
+pub(crate) use loopscope_replay::{Flow, Halt};
+use loopscope_trace::{Body, Content, Event, Notice, ReminderKind};
 pub(crate) use models::PlannedCall;
 pub use questions::PAUSE;
 pub(crate) use questions::reusable_answers;
@@ -29,22 +29,12 @@ use crate::state::{Action, LoopState};
 use crate::tools::{self, Tool, command, mcp};
 use crate::workspace::{File, Workspace};
 
-/// What a loop needs from the machine that it runs on.
-pub struct LoopEnvironment<'a> {
-    /// A folder for this run alone. The workspace is its child `workspace`.
-    pub folder: &'a Path,
-    /// Where the loop file was, if it was run on this machine.
-    pub loop_folder: Option<&'a Path>,
-    pub providers: &'a Providers,
-    pub redactor: &'a Redactor,
-    pub prices: &'a PriceBook,
-    pub workspaces: &'a Workspaces,
-}
-
 pub(crate) struct Runner<'a> {
     pub spec: Arc<LoopSpec>,
     pub stored: &'a StoredLoop,
-    pub env: &'a LoopEnvironment<'a>,
+    pub env: &'a Surroundings,
+    /// Where the loop file was, if it was run on this machine.
+    pub loop_folder: Option<&'a Path>,
     pub journal: &'a mut Journal,
     pub state: LoopState,
     pub workspace: Workspace,
@@ -53,53 +43,45 @@ pub(crate) struct Runner<'a> {
     models: BTreeMap<String, loopscope_models::Model>,
     /// How many of the journal's events have been applied to the state.
     folded: usize,
-    /// Ids are sequential, so a fork that repeats its parent gets the same ids.
-    last_id: u64,
-}
-
-/// Why no further step is taken.
-pub(crate) enum Halt {
-    Host(HostError),
-    Ending(Ending),
-}
-
-pub(crate) type Flow<T = ()> = Result<T, Halt>;
-
-impl From<HostError> for Halt {
-    fn from(error: HostError) -> Self {
-        Self::Host(error)
-    }
-}
-
-impl From<std::io::Error> for Halt {
-    fn from(error: std::io::Error) -> Self {
-        Self::Ending(Ending::Broke(format!("the workspace cannot be used: {error}")))
-    }
 }
 
 impl Loop {
-    /// Continues the run from the events in `journal`, and records its end if it reaches one.
-    pub async fn execute(
+    /// Continues the loop that the header of `journal` holds, from the events in it, and records its
+    /// end if it reaches one. `loop_folder` is where the file was, if it was run on this machine.
+    pub async fn run(
+        journal: &mut Journal,
+        env: &Surroundings,
+        loop_folder: Option<&Path>,
+    ) -> Flow<Ending> {
+        Self::of(journal.header()).map_err(Halt::broke)?.execute(journal, env, loop_folder).await
+    }
+
+    async fn execute(
         &self,
         journal: &mut Journal,
-        env: &LoopEnvironment<'_>,
-    ) -> Result<Ending, HostError> {
+        env: &Surroundings,
+        loop_folder: Option<&Path>,
+    ) -> Flow<Ending> {
         let state = self.fold(journal.events());
         let saved = self.stored.saved_folder.map(|hash| (env.workspaces.clone(), hash));
-        let uses = self.uses(env.loop_folder);
-        let opened = Workspace::open(env.folder, saved, &uses, env.redactor.clone(), &state.files)
-            .and_then(|it| {
-                state
-                    .spilled
-                    .iter()
-                    .try_for_each(|(path, text)| it.put(path, Some(&File::of(text))))?;
-                Ok(it)
-            });
+        let (uses, began) = (self.uses(loop_folder), Instant::now());
+        tracing::debug!(is_saved = saved.is_some(), "restoring the folder");
+        let opened =
+            Workspace::open(&env.scratch, saved, &uses, env.redactor.clone(), &state.files)
+                .and_then(|it| {
+                    state
+                        .spilled
+                        .iter()
+                        .try_for_each(|(path, text)| it.put(path, Some(&File::of(text))))?;
+                    Ok(it)
+                });
+        tracing::debug!(elapsed = ?began.elapsed(), "restored the folder");
         let workspace = match opened {
             Ok(workspace) => workspace,
             Err(error) => {
                 let ending = Ending::Broke(format!("the workspace cannot be built: {error}"));
-                return journal.close(&ending).await.map(|()| ending);
+                journal.close(&ending).await?;
+                return Ok(ending);
             }
         };
         let mut runner = Runner {
@@ -112,8 +94,8 @@ impl Loop {
             servers: BTreeMap::new(),
             models: BTreeMap::new(),
             folded: journal.events().len(),
-            last_id: journal.events().iter().filter_map(number_of).max().unwrap_or(0),
             env,
+            loop_folder,
             journal,
             state,
             workspace,
@@ -130,14 +112,15 @@ impl Loop {
             runner.record([events::draft(Notice::new("folder", text))]);
         }
         match halt {
-            Halt::Host(error) => Err(error),
-            Halt::Ending(ending) => runner.close(ending).await,
+            Halt::Ending(ending) => Ok(runner.close(ending).await?),
+            halt => Err(halt),
         }
     }
 
     pub(crate) fn fold(&self, events: &[Event]) -> LoopState {
         let mut state = LoopState::new(Arc::new(self.spec.clone()));
-        let edits = &self.stored.changes.edits;
+        let edits = self.run_spec().edits.iter().map(|edit| (&edit.event, &edit.text));
+        let edits: BTreeMap<_, _> = edits.collect();
         for event in events {
             // Editing a reply also edits the message that passed it on to other agents.
             let reply = event.sources.first().filter(|_| event.marks.is_reply);
@@ -148,10 +131,6 @@ impl Loop {
         }
         state
     }
-}
-
-fn number_of(event: &Event) -> Option<u64> {
-    event.id.strip_prefix('e')?.parse::<u32>().ok().map(u64::from)
 }
 
 fn edited(mut event: Event, text: &str) -> Event {
@@ -209,9 +188,10 @@ impl Runner<'_> {
                     name,
                     self.command(&server.command)?,
                     &spec,
-                    self.env.redactor,
+                    &self.env.redactor,
                 );
-                let started = self.unless_cancelled(starting).await?;
+                tracing::debug!(server = name, "starting an MCP server");
+                let started = self.journal.unless_cancelled(starting).await?;
                 let (server, tools) = started.map_err(|why| {
                     Halt::Ending(Ending::Broke(self.env.redactor.hide_known(&why)))
                 })?;
@@ -241,7 +221,7 @@ impl Runner<'_> {
     }
 
     pub(crate) fn command(&self, line: &str) -> std::io::Result<tokio::process::Command> {
-        command::in_workspace(line, self.workspace.workdir(), self.env.loop_folder)
+        self.workspace.workdir().shell(line, &command::variables(self.loop_folder))
     }
 
     /// A command's output with known keys hidden, and the copy's paths changed to the original's.
@@ -250,29 +230,13 @@ impl Runner<'_> {
         self.workspace.workdir().redirect().to_original(&text).unwrap_or(text)
     }
 
-    pub(crate) fn unless_cancelled<T, F: Future<Output = T>>(
-        &self,
-        work: F,
-    ) -> impl Future<Output = Flow<T>> + use<T, F> {
-        let cancellation = self.journal.host().cancellation().clone();
-        async move {
-            cancellation.run_until_cancelled(work).await.ok_or(Halt::Ending(Ending::Cancelled))
-        }
-    }
-
     pub(crate) async fn save(&mut self) -> Flow {
         Ok(self.journal.save().await?)
     }
 
-    /// The id that the next event gets.
-    pub(crate) fn next_id(&self) -> String {
-        format!("e{}", self.last_id + 1)
-    }
-
     /// Gives an event its id, round, time and origin.
     fn stamped(&mut self, event: Event) -> Event {
-        let (id, now) = (self.next_id(), self.journal.event(event.body.clone()));
-        self.last_id += 1;
+        let (id, now) = (self.journal.take_counted_id(), self.journal.event(event.body.clone()));
         let depth =
             self.state.active_agents.iter().position(|name| Some(name) == event.agent.as_ref());
         let caller = depth.and_then(|depth| self.state.active_agents.get(depth.checked_sub(1)?));

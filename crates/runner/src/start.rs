@@ -3,19 +3,15 @@
 use std::path::Path;
 use std::time::SystemTime;
 
-use loopscope_analysis::{Brakes, PriceBook};
+use loopscope_analysis::{ByAgent, PriceBook};
 use loopscope_models::Providers;
-use loopscope_replay::{BrakeAction, Conduct, Rules, Uses, Workspaces, unmeasurable_cost};
+use loopscope_replay::{Overlay, Uses, Workspaces, unmeasurable_cost};
 use loopscope_trace::json::Object;
-use loopscope_trace::{Redactor, RoundRule, RunHeader};
+use loopscope_trace::{BrakeAction, Redactor, RunHeader};
 
 use crate::file::{Loop, LoopError, VERIFIER};
 use crate::tools::command;
 use crate::{script, tools};
-
-/// Where a run stops that no `max_rounds` would.
-const DEFAULT_MAX_ROUNDS: u32 = 50;
-const SCRIPTED_TAG: &str = "scripted";
 
 /// What the user changes for one run of a loop file.
 #[derive(Clone, Debug, Default)]
@@ -29,30 +25,30 @@ pub struct StartOptions {
     pub guards: Object,
 }
 
-impl Loop {
-    /// This loop with the model, the guards and the brake action of `options`.
-    pub fn with(&self, options: &StartOptions) -> Result<Self, LoopError> {
-        let mut stored = self.stored.clone();
-        (stored.changes.guards, stored.changes.on_brake) =
-            (options.guards.clone(), options.on_brake);
-        if let Some(model) = &options.model {
-            stored.changes.models =
-                self.spec.agent_names().map(|it| (it.into(), model.clone())).collect();
+impl StartOptions {
+    pub fn overlay(&self) -> Overlay {
+        Overlay {
+            models: ByAgent::new(self.model.clone(), Default::default()),
+            brakes: self.brakes.clone(),
+            on_brake: self.on_brake,
+            guards: self.guards.clone(),
+            ..Overlay::default()
         }
-        Self::from_stored(stored)
     }
+}
 
+impl Loop {
     /// The header of the run `run_id` of this loop, whose file is in `folder`. It saves the
     /// workspace folder, and so blocks.
     pub fn begin(
         &self,
         run_id: &str,
         folder: &Path,
-        options: &StartOptions,
+        name: Option<String>,
         workspaces: &Workspaces,
         redactor: &Redactor,
     ) -> Result<RunHeader, LoopError> {
-        let mut begun = self.with(options)?;
+        let mut begun = self.clone();
         begun.stored.seed = run_id.into();
         if let Some(name) = &self.spec.workspace {
             let unsaved = |why: String| {
@@ -67,65 +63,37 @@ impl Loop {
             begun.stored.saved_folder = Some(saved);
         }
         let spec = &begun.spec;
-        let brakes = begun.brakes(options)?;
         let stem = match self.stored.file.trim_end_matches(".toml") {
             "loop" => folder.file_name().map_or("loop".into(), |name| name.display().to_string()),
             other => other.into(),
         };
         let mut header = RunHeader {
-            name: options.name.clone().or(spec.name.clone()).or(Some(stem)),
+            name: name.or(spec.name.clone()).or(Some(stem)),
             task: Some(spec.task.trim().into()),
             time: Some(SystemTime::now().into()),
-            brakes: Some(brakes.to_object()).filter(|it| !it.is_empty()),
             tags: spec.tags.clone(),
-            rounds: Some(begun.round_rule()),
             ..RunHeader::default()
         };
         begun.write_to(&mut header);
-        begun.label(&mut header);
         Ok(header)
     }
 
-    pub fn round_rule(&self) -> RoundRule {
-        if self.spec.is_solo() { RoundRule::Call } else { RoundRule::Turn }
-    }
-
-    /// The file's brakes, with those of `options` laid over them.
-    pub fn brakes(&self, options: &StartOptions) -> Result<Brakes, LoopError> {
-        let settings = self.spec.brakes.clone().into_iter().chain(options.brakes.clone()).collect();
-        Brakes::from_object(&settings)
-            .map_err(|it| LoopError::new(it.to_string(), "correct the brake's name or value"))
-    }
-
-    /// Why `brakes` could not hold this loop to their cost limit. Scripts spend nothing.
-    pub fn unmeasurable_cost(
-        &self,
-        brakes: &Brakes,
-        providers: &Providers,
-        prices: &PriceBook,
-    ) -> Option<String> {
+    /// Why its brakes could not hold this loop to their cost limit. Scripts spend nothing.
+    pub fn unmeasurable_cost(&self, providers: &Providers, prices: &PriceBook) -> Option<String> {
         let served = self.spec.models().filter(|model| script::name_in(model).is_none());
         let mut models = served.filter_map(|model| providers.resolve(model).ok());
-        models.find_map(|model| unmeasurable_cost(brakes, prices, &model.label()))
-    }
-
-    /// The rules of the run that has `header`. A fork's plan has limits of its own.
-    pub fn rules(&self, header: RunHeader, prices: PriceBook) -> Rules {
-        let brakes =
-            header.brakes.as_ref().and_then(|it| Brakes::from_object(it).ok()).unwrap_or_default();
-        let mut limits = self.stored.limits.unwrap_or_default();
-        limits.max_rounds =
-            limits.max_rounds.or(Some(DEFAULT_MAX_ROUNDS)).filter(|_| brakes.max_rounds.is_none());
-        Rules { header, prices, brakes, on_brake: self.spec.on_brake, limits, ..Rules::default() }
+        models.find_map(|model| unmeasurable_cost(&self.run_spec().brakes, prices, &model.label()))
     }
 
     /// Fails if a model cannot be asked on this machine, before anything is spent.
     pub fn check_models(&self, providers: &Providers, prices: &PriceBook) -> Result<(), LoopError> {
         let spec = &self.spec;
-        let place = |model: &str| match spec.agents.iter().position(|agent| agent.model == model) {
-            _ if self.stored.changes.models.values().any(|chosen| chosen == model) => Vec::new(),
+        let written = &self.as_written;
+        let place = |model: &str| match written.agents.iter().position(|agent| agent.model == model)
+        {
+            _ if written.models().all(|it| it != model) => Vec::new(),
             Some(index) => vec!["agents".into(), index.to_string(), "model".into()],
-            None if spec.guards.advisers.iter().any(|it| it == model) => {
+            None if written.guards.advisers.iter().any(|it| it == model) => {
                 vec!["guards".into(), "advisers".into()]
             }
             None => vec![VERIFIER.to_owned(), "model".into()],
@@ -174,17 +142,6 @@ impl Loop {
         let mut uses = Uses { folders, ..Uses::default() };
         self.commands().iter().for_each(|line| uses.add_shell_line(line));
         uses
-    }
-
-    /// What a fork of this loop's trace alone keeps of it.
-    pub fn conduct(&self) -> Conduct {
-        Conduct::with_switches(self.spec.on_brake, &self.spec.guards.switches(false))
-    }
-
-    pub(crate) fn label(&self, header: &mut RunHeader) {
-        if self.spec.has_scripted_model() && !header.tags.iter().any(|tag| tag == SCRIPTED_TAG) {
-            header.tags.push(SCRIPTED_TAG.into());
-        }
     }
 
     fn with_location(&self, loop_error: LoopError) -> LoopError {

@@ -19,8 +19,14 @@ async fn chat(extra: &str) -> Ran {
     .await
 }
 
-fn blockers(ran: &Ran, request: Value, is_foreign: bool) -> Vec<String> {
-    ran.plan(request, is_foreign).unwrap().preview.blockers.into_iter().map(|it| it.kind).collect()
+fn blockers(ran: &Ran, request: Value, is_foreign: bool) -> Vec<&'static str> {
+    ran.plan(request, is_foreign)
+        .unwrap()
+        .preview
+        .blockers
+        .into_iter()
+        .map(|it| it.kind.into())
+        .collect()
 }
 
 #[tokio::test]
@@ -83,6 +89,9 @@ async fn a_foreign_loop_runs_no_command_without_consent() {
         assert!(blockers(&parent, json!({"at": 1}), false).is_empty());
     }
     parent.header.extra["loop"]["text"] = text.into();
+    parent.header.extra["run_spec"]["check"] = json!({"command": "x", "timeout_ms": 1000});
+    assert_eq!(blockers(&parent, json!({"at": 1}), true), ["consent"]);
+    parent.header.extra.remove("run_spec");
     parent.header.extra["loop"]["changes"]["verify"] = "x".into();
     assert_eq!(blockers(&parent, json!({"at": 1}), true), ["consent"]);
 }

@@ -9,11 +9,10 @@ use futures_util::future::BoxFuture;
 use loopscope_analysis::{Analysis, PriceBook, Settings};
 use loopscope_models::Providers;
 use loopscope_replay::{
-    Answer, Ending, Host, HostError, Journal, Parent, Partial, Question, Workspaces,
+    Answer, Ending, ForkError, ForkPlan, Host, HostError, Journal, Parent, Partial, Question,
+    Resources, RunStart, Surroundings, Workspaces, plan,
 };
-use loopscope_runner::{
-    Loop, LoopEnvironment, LoopFork, LoopForkError, StartOptions, plan_fork, resumed,
-};
+use loopscope_runner::{Loop, LoopExecutor, StartOptions, resumed};
 use loopscope_trace::{Event, Line, RunHeader};
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -108,7 +107,9 @@ impl Project {
         let guards = guards.as_object().cloned().unwrap_or_default();
         let options = StartOptions { guards, ..StartOptions::default() };
         let header = source
-            .begin(id, &self.path(), &options, &workspaces(self.0.path()), &Default::default())
+            .with(&options.overlay())
+            .unwrap()
+            .begin(id, &self.path(), None, &workspaces(self.0.path()), &Default::default())
             .unwrap();
         execute(self.0.clone(), new_folder(self.0.path()), header, Vec::new(), person).await
     }
@@ -167,19 +168,20 @@ async fn execute(
     events: Vec<Event>,
     person: Person,
 ) -> Ran {
-    let (source, person) = (Loop::of(&header).unwrap(), Arc::new(person));
+    let person = Arc::new(person);
     person.events.lock().unwrap().clone_from(&events);
-    let rules = source.rules(header.clone(), PriceBook::default());
-    let mut journal = Journal::new("run", person.clone(), rules, events);
-    let env = LoopEnvironment {
-        redactor: &Default::default(),
-        folder: &folder,
-        loop_folder: Some(&home.path().join("project")),
-        providers: &providers(),
-        prices: &PriceBook::default(),
-        workspaces: &workspaces(home.path()),
+    let start = RunStart { header: header.clone(), events, ..RunStart::default() };
+    let mut journal = Journal::new("run", person.clone(), start);
+    let surroundings = Surroundings {
+        providers: providers(),
+        redactor: Default::default(),
+        workspaces: workspaces(home.path()),
+        scratch: folder.clone(),
+        io: Default::default(),
+        read_spans: |_| Vec::new(),
     };
-    let ending = source.execute(&mut journal, &env).boxed().await.ok();
+    let project = home.path().join("project");
+    let ending = Loop::run(&mut journal, &surroundings, Some(&project)).boxed().await.ok();
     let (events, questions) =
         (person.events.lock().unwrap().clone(), person.questions.lock().unwrap().clone());
     for event in &events {
@@ -195,27 +197,23 @@ impl Ran {
         Analysis::new(&self.header, &self.events, &Settings::default(), &PriceBook::default())
     }
 
-    pub fn plan(&self, request: Value, is_foreign: bool) -> Result<LoopFork, LoopForkError> {
+    pub fn plan(&self, request: Value, is_foreign: bool) -> Result<ForkPlan, ForkError> {
+        let source = Loop::of(&self.header)?;
         let parent = Parent {
             id: "parent",
             name: "parent",
             header: &self.header,
+            spec: &source.run_spec().clone(),
             events: &self.events,
             analysis: &self.analysis(),
             settings: &Settings::default(),
-            own_program: None,
         };
         let (request, workspaces) =
             (serde_json::from_value(request).unwrap(), workspaces(self.home.path()));
-        plan_fork(
-            &parent,
-            is_foreign,
-            &request,
-            &providers(),
-            &PriceBook::default(),
-            &workspaces,
-            |_| (),
-        )
+        let folder = (!is_foreign).then(|| self.home.path().join("project"));
+        let resources =
+            Resources { providers: providers(), prices: PriceBook::default(), workspaces };
+        plan(&parent, &request, Box::new(LoopExecutor { source, folder }), resources)
     }
 
     pub async fn fork(&self, request: Value) -> Ran {
@@ -224,8 +222,8 @@ impl Ran {
         execute(
             self.home.clone(),
             new_folder(self.home.path()),
-            fork.header,
-            fork.prefix,
+            fork.start.header,
+            fork.start.events,
             Person::default(),
         )
         .await

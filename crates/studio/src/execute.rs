@@ -8,25 +8,29 @@ mod forks;
 mod loops;
 mod owner;
 mod recording;
-mod samples;
 mod signals;
+mod specs;
 
 use std::sync::Arc;
 
-use loopscope_replay::{Ending, Host, HostError, Journal, ProgramIo, Rules, Surroundings};
-use loopscope_trace::{Event, Redactor};
+use futures_util::FutureExt;
+use futures_util::future::{BoxFuture, Shared};
+use loopscope_replay::{
+    Ending, Flow, Halt, Host, HostError, Journal, ProgramIo, RunStart, Surroundings,
+};
+use loopscope_trace::Redactor;
 use serde::Serialize;
 use serde_json::json;
-use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
+use tracing::Instrument;
 
 pub(crate) use folders::RunFolders;
+pub(crate) use forks::refuse_if_blocked;
 pub use loops::LoopCheck;
 use loopscope_analysis::Settings;
 use loopscope_store::Store;
 use owner::Owner;
 pub use recording::RecordRequest;
-pub use samples::{Tally, Trial};
 pub use signals::Live;
 
 use crate::config::ConfigFile;
@@ -45,10 +49,11 @@ pub struct Attendance {
 }
 
 /// A run that this process is executing. It goes on if this is dropped.
+#[derive(Clone)]
 pub struct Running {
     id: String,
     cancellation: CancellationToken,
-    task: JoinHandle<Result<Finished>>,
+    task: Shared<BoxFuture<'static, Result<Finished>>>,
 }
 
 #[derive(Clone, Debug)]
@@ -68,9 +73,9 @@ impl Running {
         self.cancellation.cancel();
     }
 
-    /// Waits until the run ends or is left waiting. It may be called again until it has returned.
-    pub async fn finished(&mut self) -> Result<Finished> {
-        (&mut self.task).await?
+    /// Waits until the run ends or is left waiting.
+    pub async fn finished(&self) -> Result<Finished> {
+        self.task.clone().await
     }
 }
 
@@ -99,28 +104,32 @@ impl Executions {
         Self { reader: summaries.reader.clone(), summaries, ..self.clone() }
     }
 
-    /// Stores a run that begins with `events`, then does `work` on it in the background. `work`
+    /// Stores the `start` of a run, then does `work` on it in the background. `work`
     /// gives the journal back, and its ending becomes the run's `end`.
     async fn launch<Work>(
         &self,
         owner: Owner,
-        rules: Rules,
-        events: Vec<Event>,
+        start: RunStart,
         work: impl FnOnce(Journal) -> Work,
     ) -> Result<Running>
     where
-        Work: Future<Output = (Journal, std::result::Result<Ending, HostError>)> + Send + 'static,
+        Work: Future<Output = (Journal, Flow<Ending>)> + Send + 'static,
     {
         let (executions, owner) = (self.clone(), Arc::new(owner));
-        let mut journal = Journal::new(owner.id(), owner.clone(), rules, events);
+        let mut journal = Journal::new(owner.id(), owner.clone(), start);
         journal.save().await?;
         let (id, cancellation) = (owner.id().to_owned(), owner.cancellation().clone());
+        let span = tracing::debug_span!("execute", run = id);
+        tracing::debug!(parent: &span, events = journal.events().len(), "run started");
         let work = work(journal);
-        let task = tokio::spawn(async move {
+        let task = async move {
             let (mut journal, ending) = owner.attend(work).await;
-            let ending = ending.unwrap_or_else(|error| {
-                Ending::Broke(format!("the run could not be stored: {error}"))
-            });
+            let ending = match ending {
+                Ok(ending) | Err(Halt::Ending(ending)) => ending,
+                Err(Halt::Host(error)) => {
+                    Ending::Broke(format!("the run could not be stored: {error}"))
+                }
+            };
             executions.folders.close_copies(owner.id()).await;
             journal.close(&ending).await?;
             owner.leave(&ending).await?;
@@ -128,8 +137,11 @@ impl Executions {
             // The lock goes with the last of these.
             drop((journal, owner));
             let was_cut_short = matches!(ending, Ending::Broke(_) | Ending::Cancelled);
-            Ok(Finished { summary: executions.summaries.get(&id).await?, was_cut_short })
-        });
+            let summary = executions.summaries.get(&id).await?;
+            tracing::debug!(status = ?summary.status, was_cut_short, "run stopped");
+            Ok(Finished { summary, was_cut_short })
+        };
+        let task = tokio::spawn(task.instrument(span)).map(|joined| joined?).boxed().shared();
         Ok(Running { id, cancellation, task })
     }
 

@@ -13,8 +13,9 @@ pub use brake_choice::{BrakeChoice, BrakeList, ChosenBrakes};
 pub use cases::Lab;
 pub(crate) use cases::{LabRun, population_of};
 pub use experiments::{
-    Arm, ArmResult, Budget, Conducting, Experiment, ExperimentPreview, ExperimentRequest,
-    ExperimentState, ExperimentTrial, Experiments, ForkPoint, Moment, TrialState,
+    Arm, ArmResult, Budget, Experiment, ExperimentPreview, ExperimentRequest, ExperimentState,
+    ExperimentTrial, Experiments, ForkPoint, Moment, RunningExperiment, RunningSamples, Samples,
+    SamplesRequest, StartedSample, Tally, TrialState,
 };
 pub use loopscope_analysis::lab::{
     DEFAULT_MAX_LOSS, Enforcement, Equivalent, HeldOut, Interval, Population, Preset,

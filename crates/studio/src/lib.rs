@@ -27,14 +27,14 @@ mod views;
 pub use check::{CheckFailure, CheckReport, Checks};
 pub use doctor::StoreCheck;
 pub use error::{Error, ErrorKind, Result};
-pub use execute::{Attendance, Finished, Live, LoopCheck, RecordRequest, Running, Tally, Trial};
+pub use execute::{Attendance, Finished, Live, LoopCheck, RecordRequest, Running};
 pub use home::default_home;
 pub use http::{ServeOptions, Server};
 pub use imports::Imports;
 pub use judge::{JudgeRequest, JudgedDiagnosis, Opinion, Remark, RemarkKind, Unasked};
 pub use logging::start_logging;
 pub use loopscope_analysis::{
-    Brakes, ChangeKind, CostBasis, DiffKind, RoundMetrics, Settings, StateBasis, Totals,
+    Brakes, ChangeKind, CostBasis, DiffKind, Edit, RoundMetrics, Settings, StateBasis, Totals,
 };
 pub use loopscope_analysis::{Changes, DiffBasis, FileChange, FileStatus, ToolKind};
 pub use loopscope_analysis::{Diagnosis, EndState, Finding, FindingKind, Severity, Suspect};
@@ -44,8 +44,8 @@ pub use loopscope_provenance::{
     Candidate, Chain, Claim, Link, LinkRole, Place, Reach, Rewording, Subject, Verdict,
 };
 pub use loopscope_replay::{
-    Answer, BrakeAction, Edit, Estimate, FolderChoice, ForkKind, ForkPreview, ForkRequest,
-    GraphEntry, OnMiss, ProgramIo, Question, Topic,
+    Answer, Estimate, FolderChoice, ForkKind, ForkPreview, ForkRequest, GraphEntry, OnMiss,
+    ProgramIo, Question, Topic,
 };
 pub use loopscope_report::{Cohort, GroupBy};
 pub use loopscope_runner::{PAUSE, StartOptions};

@@ -83,15 +83,19 @@ impl Sharing {
         for summary in self.summaries.get_many(ids).await? {
             shared.push(redacted.shared(summary).await?);
         }
-        let findings = match ids {
-            [id] => Diagnoser::new(&redacted.reader).diagnose(id).await?.findings,
-            _ => Vec::new(),
-        };
+        let (mut findings, mut comparison) = (Vec::new(), None);
+        if let [id] = ids {
+            findings = Diagnoser::new(&redacted.reader).diagnose(id).await?.findings;
+        } else {
+            let loaded: Vec<_> = shared.iter().map(|run| run.loaded.clone()).collect();
+            comparison =
+                Some(crate::views::compare::comparison_of(&redacted.reader, &loaded).await?);
+        }
         let draw = move || {
             let runs: Vec<_> = shared.iter().map(SharedRun::run).collect();
-            format.render(&match runs[..] {
-                [run] => Report::of_run(run, &findings),
-                _ => Report::of_comparison(&runs),
+            format.render(&match &comparison {
+                None => Report::of_run(runs[0], &findings),
+                Some(comparison) => Report::of_comparison(&runs, comparison),
             })
         };
         tokio::task::spawn_blocking(draw).await?

@@ -296,7 +296,8 @@ pub struct Compaction {
 #[ts(optional_fields)]
 pub struct BrakeTrip {
     pub brake: String,
-    pub action: Option<String>,
+    #[ts(as = "Option<String>", optional)]
+    pub action: Option<crate::TripAction>,
     pub detail: Option<Value>,
 }
 

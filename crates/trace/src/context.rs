@@ -48,6 +48,13 @@ impl Context {
         self.0.as_ref().map_or_else(ContentHash::default, |link| link.hash)
     }
 
+    /// The text of the system and developer messages that it begins with, if there is any.
+    pub fn system_prompt(&self) -> Option<String> {
+        let prompts = self.messages().into_iter().take_while(|message| message.role.is_prompt());
+        Some(prompts.map(|it| it.text()).collect::<Vec<_>>().join("\n\n"))
+            .filter(|it| !it.is_empty())
+    }
+
     pub fn estimated_tokens(&self) -> u64 {
         self.0.as_ref().map_or(0, |link| link.estimated_tokens)
     }

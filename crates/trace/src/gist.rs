@@ -65,9 +65,11 @@ impl Event {
                     sizes.map(|(before, after)| format!("{before} → {after} tokens").into());
                 (sizes, text(&it.summary), None)
             }
-            Body::Brake(it) => {
-                (Some(it.brake.as_str().into()), value(&it.detail), text(&it.action))
-            }
+            Body::Brake(it) => (
+                Some(it.brake.as_str().into()),
+                value(&it.detail),
+                it.action.as_ref().and_then(name),
+            ),
             Body::Notice(it) => {
                 (Some(it.kind.as_str().into()), Some(it.text.as_str().into()), None)
             }

@@ -71,6 +71,16 @@ pub fn unwrapped(value: &Value) -> Cow<'_, Value> {
     }
 }
 
+/// The first object in a model's reply that `is_wanted`. Models put words and fences around their
+/// JSON, and some their thoughts before it.
+pub fn object_in_reply(reply: &str, is_wanted: impl Fn(&Value) -> bool) -> Option<Value> {
+    let answer = reply.rsplit("</think>").next().unwrap_or(reply);
+    answer.match_indices('{').find_map(|(start, _)| {
+        let mut values = serde_json::Deserializer::from_str(&answer[start..]).into_iter();
+        values.next()?.ok().filter(&is_wanted)
+    })
+}
+
 /// A string as it is, and any other value as compact JSON.
 pub fn display(value: &Value) -> Cow<'_, str> {
     match value {

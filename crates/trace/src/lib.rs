@@ -3,6 +3,7 @@
 //! An [`Event`] serialises to one line of the trace format and [`Line::parse`] reads it back.
 
 mod body;
+mod brake_action;
 mod context;
 mod decode;
 pub mod effect;
@@ -26,6 +27,7 @@ pub use body::{
     ErrorKind, ModelCall, Notice, OutcomeBasis, Snapshot, StateRead, StateWrite, ToolCall,
     Verification, VerificationProblem, WriteKind,
 };
+pub use brake_action::{BrakeAction, TripAction};
 pub use context::Context;
 pub use decode::{decode_text, encoding_of};
 pub use event::{Event, Origin, RecordRef, USER};

@@ -419,9 +419,9 @@ export type DiffSpan = { kind: DiffKind, text: string, };
 /**
  * A part of the set-up in which the runs differ.
  */
-export type Difference = { kind: "task" | "model" | "prompt" | "param" | "brake", 
+export type Difference = { kind: "task" | "model" | "prompt" | "param" | "brake" | "guard" | "check" | "code", 
 /**
- * The agent, the agent and its parameter, or the brake's setting.
+ * The agent, the agent and its parameter, the brake's setting or the guard.
  */
 subject: string, values: Array<string | null>, };
 
@@ -786,11 +786,9 @@ prompt: string | null,
  */
 context_tokens: number, context_window: number | null, };
 
-export type ForkCaveat = { 
-/**
- * Such as `partial_context`, `does_not_fit`, `model` or `side_effects`.
- */
-kind: string, text: string, };
+export type ForkCaveat = { kind: ForkCaveatKind, text: string, };
+
+export type ForkCaveatKind = "adapted" | "carried_on" | "changed_files" | "command_not_run" | "consent" | "does_not_fit" | "edited" | "folder" | "inferred_tools" | "model" | "nothing_follows" | "outcome" | "partial_context" | "price" | "recorded_turns" | "scripted" | "secrets_hidden" | "side_effects" | "state" | "subagents" | "tools" | "unkept_files" | "unseen_calls" | "unused" | "user_turns" | "verify" | "workspace";
 
 /**
  * New text for a message, a tool's result or a model's reply.
@@ -879,6 +877,10 @@ blockers: Array<ForkCaveat>,
  */
 command: string | null, 
 /**
+ * The command whose exit status decides the outcome, asked for or inherited.
+ */
+check: string | null, 
+/**
  * The guards that this run can have, as the request sets them.
  */
 guards: Array<GuardSwitch>, 
@@ -920,7 +922,7 @@ on_brake?: BrakeAction,
  */
 guards?: { [key in string]: JsonValue }, 
 /**
- * New system prompts, by agent.
+ * New system prompts, by agent. `*` stands for every agent.
  */
 prompts?: { [key in string]: string }, edits?: Array<ForkEdit>, on_miss?: OnMiss, 
 /**
@@ -931,6 +933,10 @@ max_output_tokens?: number, name?: string,
  * A shell command whose exit status decides the outcome.
  */
 verify?: string, 
+/**
+ * How long the check may take. The default is the parent's, or else an hour.
+ */
+verify_timeout_ms?: number, 
 /**
  * Fork the trace alone, even though its program could run again.
  */

@@ -30,7 +30,7 @@ export function Differences({ differences }: { differences: Difference[] }): Rea
     return (
       <Side title="Set-up">
         <p className="muted">
-          The same task, models, prompts and brakes, as far as they are recorded.
+          The same task, models, prompts, brakes and guards, as far as they are recorded.
         </p>
       </Side>
     );
@@ -41,7 +41,7 @@ export function Differences({ differences }: { differences: Difference[] }): Rea
       title={
         <>
           {kind === "param" ? "setting" : kind}
-          {subject && (kind === "brake" || kind === "param" ? ":" : " of")}{" "}
+          {subject && (kind === "model" || kind === "prompt" ? " of" : ":")}{" "}
           <span className="plain">{subject}</span>
         </>
       }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use loopscope_trace::{BrakeTrip, End, EndStatus, OutcomeBasis};
+use loopscope_trace::{BrakeAction, BrakeTrip, End, EndStatus, OutcomeBasis, TripAction};
 use serde::Serialize;
 use ts_rs::TS;
 
@@ -30,7 +30,7 @@ impl Trip {
     pub fn to_event(&self) -> BrakeTrip {
         BrakeTrip {
             brake: self.brake.key().to_owned(),
-            action: Some("stop".to_owned()),
+            action: Some(TripAction::Known(BrakeAction::Stop)),
             detail: Some(self.detail.as_str().into()),
         }
     }

@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 
 use serde::Serialize;
+use statrs::distribution::{ContinuousCDF, StudentsT};
+use statrs::stats_tests::{Alternative, fishers_exact};
 use ts_rs::TS;
 
 const Z: f64 = 1.959_964;
@@ -52,10 +54,16 @@ pub fn mean_interval<'a>(values: impl IntoIterator<Item = (&'a str, f64)>) -> Op
 
 /// Experiments are small, and a bootstrap of a few groups is too narrow by about Student's t over z.
 fn small_sample_stretch(groups: usize) -> f64 {
-    const STUDENTS_T: [f64; 5] = [12.71, 4.3, 3.18, 2.78, 2.57];
-    let freedom = groups.saturating_sub(1).max(1);
-    let t = STUDENTS_T.get(freedom - 1).copied().unwrap_or(Z + 2.8 / freedom as f64);
-    t / Z * (1.0 + 1.0 / freedom as f64).sqrt()
+    let freedom = groups.saturating_sub(1).max(1) as f64;
+    let t = StudentsT::new(0.0, 1.0, freedom).map_or(Z, |it| it.inverse_cdf(0.975));
+    t / Z * (1.0 + 1.0 / freedom).sqrt()
+}
+
+/// How often luck alone would favour the first group at least this much: Fisher's exact test, one
+/// sided. Each group is given as its successes and its size.
+pub fn chance_of_lead(first: (u32, u32), second: (u32, u32)) -> Option<f64> {
+    let table = [first.0, first.1 - first.0, second.0, second.1 - second.0];
+    fishers_exact(&table.map(u64::from), Alternative::Greater).ok()
 }
 
 /// The sum of the parts over the sum of the wholes, from `(task, part, whole)`.
@@ -89,4 +97,28 @@ fn bootstrap(groups: &[(f64, f64)]) -> Option<Interval> {
 fn ratio(terms: impl Iterator<Item = (f64, f64)>) -> Option<f64> {
     let (part, whole) = terms.fold((0.0, 0.0), |sum, term| (sum.0 + term.0, sum.1 + term.1));
     (whole > 0.0).then(|| part / whole)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn matches_fishers_tea_tasting() {
+        let is = |first, second, chance: f64| {
+            assert!((chance_of_lead(first, second).unwrap() - chance).abs() < 1e-12);
+        };
+        is((4, 4), (0, 4), 1.0 / 70.0);
+        is((3, 4), (1, 4), 17.0 / 70.0);
+        is((0, 3), (2, 3), 1.0);
+        is((2, 2), (1, 3), 0.3);
+    }
+
+    #[test]
+    fn small_samples_are_stretched_by_the_tabled_t() {
+        for (freedom, t) in [(1, 12.706), (2, 4.303), (10, 2.228), (100, 1.984)] {
+            let expected = t / Z * (1.0 + 1.0 / freedom as f64).sqrt();
+            assert!((small_sample_stretch(freedom + 1) - expected).abs() < 1e-3);
+        }
+    }
 }

@@ -3,7 +3,7 @@ mod text;
 
 use std::time::Duration;
 
-use loopscope_studio::lab::{Conducting, Experiment, ExperimentState};
+use loopscope_studio::lab::{Experiment, ExperimentState, RunningExperiment};
 use loopscope_studio::{Result, Studio};
 
 use self::request::{BudgetOptions, Options};
@@ -96,8 +96,8 @@ impl Start {
 }
 
 /// Reports progress until the experiment stops, and stops it on Ctrl-C.
-async fn attend(studio: &Studio, output: &Output, mut conducting: Conducting) -> Result<()> {
-    let id = conducting.id().to_owned();
+async fn attend(studio: &Studio, output: &Output, mut running: RunningExperiment) -> Result<()> {
+    let id = running.id().to_owned();
     output.note(format!("Experiment {id}"));
     let attend = async {
         let (mut interruption, mut done) = (Box::pin(super::interruption()), 0);
@@ -111,7 +111,7 @@ async fn attend(studio: &Studio, output: &Output, mut conducting: Conducting) ->
         std::future::pending::<Result<Experiment>>().await
     };
     let experiment = tokio::select! {
-        finished = conducting.finished() => finished?,
+        finished = running.finished() => finished?,
         failed = attend => failed?,
     };
     if experiment.state != ExperimentState::Finished {

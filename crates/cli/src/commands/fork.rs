@@ -2,7 +2,8 @@ mod preview;
 mod request;
 mod samples;
 
-use loopscope_studio::{Finished, ForkKind, ForkPreview, ForkRequest, Result, Studio};
+use loopscope_studio::lab::Budget;
+use loopscope_studio::{Finished, ForkKind, ForkPreview, ForkRequest, Result, Running, Studio};
 
 use crate::ask::Consent;
 use crate::follow;
@@ -21,6 +22,12 @@ pub struct Args {
     /// Fork this many times, and as many times with nothing changed
     #[arg(long, value_name = "K", value_parser = clap::value_parser!(u32).range(1..=100))]
     samples: Option<u32>,
+    /// The most that all samples and controls together may spend
+    #[arg(long, value_name = "USD", requires = "samples")]
+    budget: Option<f64>,
+    /// The same in tokens, for models without a price
+    #[arg(long, value_name = "N", requires = "samples")]
+    budget_tokens: Option<u64>,
     #[command(flatten)]
     request: request::Options,
     #[command(flatten)]
@@ -41,17 +48,19 @@ impl Args {
         }
         output.note(preview::text(&preview));
         let fork = Fork { studio, output, parent: &id, request, preview };
-        let control = match self.samples {
-            Some(samples) if fork.can_start() => fork.announce_control(samples).await?,
-            _ => None,
-        };
         if fork.can_start() {
+            if let Some(samples) = self.samples {
+                fork.announce_samples(samples as usize).await?;
+            }
             self.consent.obtain(output, "the fork").await?;
         }
-        match self.samples {
-            Some(samples) => fork.sample(samples, control.as_ref()).await,
-            None => follow::report(output, &fork.run(&fork.request).await?),
+        if let Some(samples) = self.samples {
+            let budget = Budget { usd: self.budget, tokens: self.budget_tokens };
+            return fork.sample(samples as usize, budget).await;
         }
+        let running =
+            studio.executions().fork(&id, &fork.request, follow::attendance(output)).await?;
+        follow::report(output, &fork.follow(running).await?)
     }
 }
 
@@ -70,9 +79,8 @@ impl Fork<'_> {
         self.preview.blockers.is_empty()
     }
 
-    async fn run(&self, request: &ForkRequest) -> Result<Finished> {
-        let Self { studio, output, parent, preview, .. } = self;
-        let running = studio.executions().fork(parent, request, follow::attendance(output)).await?;
+    async fn follow(&self, running: Running) -> Result<Finished> {
+        let Self { studio, output, preview, .. } = self;
         let told: Vec<&str> = preview.caveats.iter().map(|caveat| caveat.text.as_str()).collect();
         let has_program = matches!(preview.kind, ForkKind::Program | ForkKind::Checkpoint);
         follow::follow(studio, output, running, !has_program, &told).await

@@ -1,8 +1,8 @@
-use loopscope_studio::{BrakeAction, RecordRequest, Result, Studio};
-use loopscope_trace::RoundRule;
+use loopscope_studio::{RecordRequest, Result, Studio};
+use loopscope_trace::{BrakeAction, RoundRule};
 
 use crate::follow;
-use crate::options::{BrakeOptions, named};
+use crate::options::{BrakeOptions, CheckOptions, named};
 use crate::output::Output;
 
 /// Run a program and record its model calls, so that it can be forked for real
@@ -19,9 +19,8 @@ pub struct Args {
     /// How calls fall into rounds [default with brakes: the preset's rule, or else call]
     #[arg(long, value_name = "call|turn", value_parser = named::<RoundRule>)]
     rounds: Option<RoundRule>,
-    /// A shell command whose exit status decides the outcome
-    #[arg(long, value_name = "COMMAND")]
-    verify: Option<String>,
+    #[command(flatten)]
+    check: CheckOptions,
     /// Variables to store for forks, which inherit all others
     #[arg(long, value_name = "NAME,…", value_delimiter = ',')]
     keep_env: Vec<String>,
@@ -46,7 +45,8 @@ impl Args {
             brakes: chosen.brakes,
             on_brake: self.on_brake.unwrap_or_default(),
             rounds: chosen.round_rule(self.rounds)?,
-            verify: self.verify,
+            verify: self.check.verify,
+            verify_timeout_ms: self.check.verify_timeout,
             name: self.name,
             tags: self.tags,
         };

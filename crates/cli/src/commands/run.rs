@@ -1,7 +1,8 @@
 use std::path::PathBuf;
 
 use loopscope_studio::lab::RoundBasis;
-use loopscope_studio::{BrakeAction, Error, LoopCheck, Result, StartOptions, Studio};
+use loopscope_studio::{Error, LoopCheck, Result, StartOptions, Studio};
+use loopscope_trace::BrakeAction;
 
 use crate::follow;
 use crate::options::{BrakeOptions, guard, named};
@@ -36,11 +37,14 @@ pub struct Args {
 
 impl Args {
     pub async fn run(self, studio: &Studio, output: &Output) -> Result<()> {
-        let mut options = StartOptions::default();
-        (options.name, options.model, options.on_brake) = (self.name, self.model, self.on_brake);
         let chosen = self.brakes.chosen(studio).await?;
-        options.brakes = chosen.settings.clone();
-        options.guards = self.guards.iter().map(|text| guard(text)).collect();
+        let options = StartOptions {
+            name: self.name,
+            model: self.model,
+            brakes: chosen.settings.clone(),
+            on_brake: self.on_brake,
+            guards: self.guards.iter().map(|text| guard(text)).collect(),
+        };
         let file = if self.file.is_dir() { self.file.join("loop.toml") } else { self.file };
         if let Some(rule) = chosen.round_basis()?.and_then(RoundBasis::rule) {
             let own = studio.executions().check_loop(&file, &options).await?.rounds;

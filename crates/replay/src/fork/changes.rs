@@ -1,42 +1,41 @@
 //! What a fork changes in the requests that it sends.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
+use loopscope_analysis::{ByAgent, RunSpec};
 use loopscope_models::{Model, ModelError, Providers};
 use loopscope_trace::{Body, ChatMessage, Context, Message, Redactor, Role};
 use loopscope_wire::Incoming;
 
 use super::context::{replace_quote, with_text};
 use super::script::said;
-use super::{ForkError, ForkRequest, Recording};
+use super::{ForkError, Recording};
 
-#[derive(Default)]
 pub(crate) struct Changes {
-    model: Option<Result<Model, ModelError>>,
-    agent_models: BTreeMap<String, Result<Model, ModelError>>,
-    prompts: BTreeMap<String, String>,
+    models: BTreeMap<String, Result<Model, ModelError>>,
+    prompts: ByAgent,
     /// The recorded and the new text of each edit that requests may quote.
     texts: Vec<(String, String)>,
     /// New texts by the position of their event in the recording.
-    edits: HashMap<usize, String>,
+    edits: BTreeMap<usize, String>,
     pub max_output_tokens: Option<u64>,
 }
 
 impl Changes {
     pub(super) fn new(
-        request: &ForkRequest,
+        spec: &RunSpec,
         recording: &Recording,
         providers: &Providers,
     ) -> Result<Self, ForkError> {
-        let named = |name: &String| (name.clone(), providers.resolve(&request.agent_models[name]));
+        let models = spec.models.0.iter();
         let mut changes = Self {
-            model: request.model.as_deref().map(|model| providers.resolve(model)),
-            agent_models: request.agent_models.keys().map(named).collect(),
-            prompts: request.prompts.clone(),
-            max_output_tokens: request.max_output_tokens,
-            ..Self::default()
+            models: models.map(|(agent, name)| (agent.clone(), providers.resolve(name))).collect(),
+            prompts: spec.prompts.clone(),
+            texts: Vec::new(),
+            edits: BTreeMap::new(),
+            max_output_tokens: spec.max_output_tokens,
         };
-        for edit in &request.edits {
+        for edit in &spec.edits {
             let index = recording.events.iter().position(|event| event.id == edit.event);
             let index = index.ok_or_else(|| ForkError::NoSuchEvent(edit.event.clone()))?;
             let event = &recording.events[index];
@@ -57,17 +56,11 @@ impl Changes {
 
     /// The model that the user chose for `agent`, if they chose one.
     pub fn model_for(&self, agent: &str) -> Option<&Result<Model, ModelError>> {
-        self.agent_models.get(agent).or(self.model.as_ref())
+        self.models.get(agent).or(self.models.get(ByAgent::EVERY_AGENT))
     }
 
-    pub(super) fn chosen_models(&self) -> impl Iterator<Item = &Result<Model, ModelError>> {
-        self.model.iter().chain(self.agent_models.values())
-    }
-
-    pub(super) fn named_agents(&self) -> impl Iterator<Item = &String> {
-        self.agent_models
-            .keys()
-            .chain(self.prompts.keys().filter(|name| *name != ForkRequest::EVERY_AGENT))
+    pub(super) fn edited_positions(&self) -> impl Iterator<Item = usize> {
+        self.edits.keys().copied()
     }
 
     /// The user's text for the event at `index` of the recording.
@@ -76,7 +69,7 @@ impl Changes {
     }
 
     pub(super) fn prompt_for(&self, agent: &str) -> Option<&String> {
-        self.prompts.get(agent).or(self.prompts.get(ForkRequest::EVERY_AGENT))
+        self.prompts.get(agent)
     }
 
     /// `context` with the agent's new prompt and the edited texts.

@@ -1,45 +1,85 @@
 //! Where a fork's program or check runs.
 
-use std::io;
 use std::path::PathBuf;
+use std::time::Instant;
 
-use super::{FolderChoice, ForkPlan};
-use crate::{CopyOf, Surroundings, Uses, Workdir};
+use loopscope_trace::ContentHash;
+use tokio::task::spawn_blocking;
 
-impl ForkPlan {
-    /// The user's folder that the fork works in a copy of. A check of a trace has the current one.
-    pub(super) fn copied_folder(&self) -> Option<PathBuf> {
-        let folder = match &self.program {
-            Some(program) => program.folder.clone(),
-            None => self.request.verify.as_ref().and_then(|_| std::env::current_dir().ok())?,
-        };
+use super::{Caveat, CaveatKind, Description, FolderChoice, Fork};
+use crate::{CopyOf, Flow, Halt, Journal, Program, Surroundings, Uses, Workdir};
+
+const USE_IN_PLACE: &str = "to work in the folder itself, add --in-place";
+
+pub(super) struct ForkFolder {
+    /// The user's own folder.
+    pub original: PathBuf,
+    pub is_copied: bool,
+    /// The saved files that the copy is made from, unless it is made from today's.
+    saved: Option<ContentHash>,
+    uses: Uses,
+}
+
+impl ForkFolder {
+    pub fn of_program(fork: &Fork, program: &Program) -> Self {
+        let saved = program.workspace.filter(|_| fork.request.folder() == FolderChoice::Saved);
+        Self { saved, ..Self::new(fork, program.folder.clone(), program.uses()) }
+    }
+
+    /// A fork of a trace needs a folder only for its check.
+    pub fn of_check(fork: &Fork) -> Option<Self> {
+        let original = fork.spec.check.as_ref()?.folder.clone();
+        let original = original.or(std::env::current_dir().ok()).unwrap_or(".".into());
+        let folder = Self::new(fork, original, Uses::default());
         // A window that was opened from the desktop starts at the root, which is nobody's project.
-        let is_root = self.program.is_none() && folder.parent().is_none();
-        (self.request.folder != FolderChoice::InPlace && !is_root).then_some(folder)
+        Some(Self { is_copied: folder.is_copied && folder.original.parent().is_some(), ..folder })
     }
 
-    pub(super) fn uses(&self) -> Uses {
-        let mut uses = self.program.as_ref().map(|program| program.uses()).unwrap_or_default();
-        self.request.verify.iter().for_each(|line| uses.add_shell_line(line));
-        uses
+    fn new(fork: &Fork, original: PathBuf, mut uses: Uses) -> Self {
+        fork.spec.check.iter().for_each(|check| uses.add_shell_line(&check.command));
+        let is_copied = fork.request.folder() != FolderChoice::InPlace;
+        Self { original, is_copied, saved: None, uses }
     }
 
-    pub(super) async fn open_folder(&self, surroundings: &Surroundings) -> io::Result<Workdir> {
-        let program = self.program.as_ref();
-        let Some(folder) = self.copied_folder() else {
-            let own = program.map(|program| program.folder.clone());
-            return Ok(Workdir::direct(
-                &own.or(std::env::current_dir().ok()).unwrap_or(".".into()),
-            ));
-        };
+    /// Adds how far the copy protects the user's folder.
+    pub fn describe(&self, description: &mut Description) {
+        if !self.is_copied {
+            return;
+        }
+        if !Workdir::can_mount() {
+            description.caveats.push(Caveat::new(CaveatKind::Folder, Workdir::NOT_MOUNTED));
+        }
+        if let Err(error) = Workdir::check(&self.original, &self.uses) {
+            let text = format!("{error}; {USE_IN_PLACE}");
+            description.blockers.push(Caveat::new(CaveatKind::Folder, text));
+        }
+    }
+
+    pub async fn open(self, surroundings: &Surroundings) -> Flow<Workdir> {
+        let Self { original, is_copied, saved, uses } = self;
+        if !is_copied {
+            return Ok(Workdir::direct(&original));
+        }
         let Surroundings { workspaces, scratch, redactor, .. } = surroundings.clone();
         // Some programs go by the name of their folder.
-        let path = scratch.join("folder").join(folder.file_name().unwrap_or_default());
-        let saved = program.and_then(|it| it.workspace);
-        let saved = saved.filter(|_| self.request.folder == FolderChoice::Saved);
-        let (source, uses) = (saved.map_or(CopyOf::Today(folder), CopyOf::Saved), self.uses());
+        let path = scratch.join("folder").join(original.file_name().unwrap_or_default());
+        let (source, began) =
+            (saved.map_or(CopyOf::Today(original), CopyOf::Saved), Instant::now());
+        tracing::debug!(is_saved = saved.is_some(), "restoring the folder");
         let create =
             move || Workdir::create(&workspaces, &source, (&scratch, &path), &uses, &redactor);
-        tokio::task::spawn_blocking(create).await?.map_err(io::Error::other)
+        let failed =
+            |why: String| Halt::broke(format!("no copy could be made: {why}; {USE_IN_PLACE}"));
+        let created = spawn_blocking(create).await.map_err(|error| failed(error.to_string()))?;
+        let workdir = created.map_err(|error| failed(error.to_string()))?;
+        tracing::debug!(elapsed = ?began.elapsed(), "restored the folder");
+        Ok(workdir)
+    }
+
+    /// Notes in the run if the user's own folder changed while it worked in `workdir`.
+    pub async fn close(workdir: Workdir, journal: &mut Journal) {
+        if let Ok(Some(text)) = spawn_blocking(move || workdir.changes_to_original()).await {
+            journal.notice("folder", text);
+        }
     }
 }

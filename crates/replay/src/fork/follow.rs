@@ -17,30 +17,18 @@ use loopscope_wire::{Request, ToolSchema};
 use super::answers::{Answers, tools_of};
 use super::context::{Taken, rebuilt, rewritten};
 use super::script::{Step, Turn, output, said};
-use super::{ForkPlan, Recording};
+use super::{Recording, Replay};
 use crate::journal::is_unfinished;
-use crate::{Ending, HostError, Journal, Verdict, given_reply};
+use crate::{Abilities, Ending, Flow, Halt, Journal, given_reply};
 use tools::Need;
 
 /// A turn that goes on for this many calls more than its recording is stuck.
 const MOST_EXTRA_CALLS: usize = 100;
 
-/// Why the script is left early.
-enum Halt {
-    Ending(Ending),
-    Host(HostError),
-}
-
-impl From<HostError> for Halt {
-    fn from(error: HostError) -> Self {
-        Self::Host(error)
-    }
-}
-
-type Flow<T> = Result<T, Halt>;
+const ABILITIES: Abilities = Abilities { can_resume: true, has_guards: false };
 
 struct Follower<'a> {
-    plan: &'a ForkPlan,
+    replay: &'a Replay<'a>,
     recording: &'a Recording,
     journal: &'a mut Journal,
     answers: Answers,
@@ -65,10 +53,10 @@ struct Follower<'a> {
 }
 
 pub(super) async fn follow(
-    plan: &ForkPlan,
+    replay: &Replay<'_>,
     journal: &mut Journal,
     redactor: &Redactor,
-) -> Result<Ending, HostError> {
+) -> Flow<Ending> {
     let is_step = |event: &&Event| match event.body {
         Body::Notice(_) | Body::Brake(_) => false,
         Body::ModelCall(_) => {
@@ -77,35 +65,41 @@ pub(super) async fn follow(
         _ => true,
     };
     let mut follower = Follower {
-        done: journal.events().iter().skip(plan.prefix.len()).filter(is_step).cloned().collect(),
-        answers: Answers::of(&plan.recording),
-        recording: &plan.recording,
+        done: journal
+            .events()
+            .iter()
+            .skip(replay.recording.kept.len())
+            .filter(is_step)
+            .cloned()
+            .collect(),
+        answers: Answers::of(replay.recording),
+        recording: replay.recording,
         redactor,
         redaction: None,
         models: HashMap::new(),
         taken: Vec::new(),
         own_messages: HashMap::new(),
-        new_ids: plan.prefix.iter().map(|event| (event.id.clone(), event.id.clone())).collect(),
+        new_ids: replay.prefix().map(|event| (event.id.clone(), event.id.clone())).collect(),
         has_parted: false,
         lead: 0,
         round: None,
         position: 0,
-        plan,
+        replay,
         journal,
     };
-    for step in &plan.steps {
+    for step in &replay.steps {
         let flow = match step {
             Step::Turn(turn) => follower.take_turn(turn).await,
             Step::Speech(index) => follower.speak(*index),
             Step::Side(index) => follower.replay_side(*index),
         };
         match flow {
-            Ok(()) => {}
+            // A run that a brake stopped is still checked.
             Err(Halt::Ending(ending)) => return Ok(ending),
-            Err(Halt::Host(error)) => return Err(error),
+            flow => flow?,
         }
     }
-    let reason = match plan.request.verify {
+    let reason = match replay.fork.spec.check {
         Some(_) => "The recording has no more turns.",
         None => "The recording has no more turns. Nothing checked the outcome.",
     };
@@ -239,19 +233,16 @@ impl Follower<'_> {
         let mut params =
             recorded.model_call().and_then(|call| call.params.clone()).unwrap_or_default();
         if self.done.is_empty() {
-            match self.journal.before_call(&call, false).await? {
-                Verdict::Go => {}
-                Verdict::Stop(ending) => return Err(Halt::Ending(ending)),
-                Verdict::Remind(reminder) => context.push(ChatMessage::new(Role::User, reminder)),
-                Verdict::WrapUp(reminder, end) => {
-                    context.push(ChatMessage::new(Role::User, reminder));
-                    params.insert("tool_choice".into(), "none".into());
-                    wrapped_up = Some(end);
-                }
-            }
+            let permit = self.journal.before_call(&call, ABILITIES).await?;
+            permit
+                .reminder
+                .into_iter()
+                .for_each(|it| context.push(ChatMessage::new(Role::User, it)));
+            params.extend(permit.end.as_ref().map(|_| ("tool_choice".into(), "none".into())));
+            wrapped_up = permit.end;
         }
-        let messages = self.plan.changes.apply(agent, context);
-        let edit = twin.and_then(|twin| self.plan.changes.edit_of(twin));
+        let messages = self.replay.changes.apply(agent, context);
+        let edit = twin.and_then(|twin| self.replay.changes.edit_of(twin));
         let (id, reply) = if edit.is_some() || !self.done.is_empty() {
             let given = edit.map(|text| ChatMessage::new(Role::Assistant, text).into());
             call.body = given_reply(messages, given).into();
@@ -267,7 +258,7 @@ impl Follower<'_> {
             let model = self.model(index)?;
             let own_messages =
                 self.own_messages.get(&model.to_string()).cloned().unwrap_or_default();
-            let max_output_tokens = self.plan.changes.max_output_tokens;
+            let max_output_tokens = self.replay.changes.max_output_tokens;
             let request = Request {
                 messages,
                 tools: tools.to_vec(),
@@ -275,12 +266,14 @@ impl Follower<'_> {
                 max_output_tokens,
                 own_messages,
             };
-            let called = self.journal.call_model(call, &model, &request).await?;
-            if recorded.model_call().is_none_or(|call| call.input_partial || call.input.is_empty())
-            {
+            let position = self.journal.events().len();
+            let called = self.journal.call_model(call, &model, &request).await;
+            let is_added = self.journal.events().len() > position;
+            let is_partial = |call: &ModelCall| call.input_partial || call.input.is_empty();
+            if is_added && recorded.model_call().is_none_or(is_partial) {
                 self.journal.amend(self.journal.events().len() - 1, mark_partial);
             }
-            let (id, reply) = called.map_err(Halt::Ending)?;
+            let (id, reply) = called?;
             let reply = Message::from(reply.message);
             self.own_messages.entry(model.to_string()).or_default().insert(reply.hash());
             (id, reply)
@@ -291,19 +284,18 @@ impl Follower<'_> {
 
     /// The model for the call at `index`. Calls to one model share its connections.
     fn model(&mut self, index: usize) -> Flow<Model> {
-        let broke = |reason: String| Halt::Ending(Ending::Broke(reason));
         let model = self
-            .plan
+            .replay
             .model_at(index)
-            .ok_or_else(|| broke("the trace names no model for this call".into()))?;
-        let model = model.map_err(|error| broke(error.to_string()))?;
+            .ok_or_else(|| Halt::broke("the trace names no model for this call"))?;
+        let model = model.map_err(Halt::broke)?;
         let model = self.models.entry(model.to_string()).or_insert(model).clone();
         Ok(self.kept_from_secrets(model, index))
     }
 
     fn rebuild(&mut self, agent: &str) -> Context {
-        let events = self.journal.events().to_vec();
-        rebuilt(&events, self.journal.analysis(), agent, &self.plan.rules.header)
+        let (events, header) = (self.journal.events().to_vec(), self.journal.header().clone());
+        rebuilt(&events, self.journal.analysis(), agent, &header)
     }
 
     /// Sets the round of a turn's call. One past the recorded ones starts a round only if they did.

@@ -1,10 +1,12 @@
 //! What a fork would do and cost, told before it starts.
 
 use loopscope_trace::json::Object;
+use loopscope_trace::{BrakeAction, ContentHash};
 use serde::{Deserialize, Serialize};
+use strum::IntoStaticStr;
 use ts_rs::TS;
 
-use crate::{BrakeAction, ForkRequest, GuardSwitch};
+use crate::{ForkRequest, GuardSwitch, Workspaces};
 
 #[derive(Clone, Debug, PartialEq, Serialize, TS)]
 pub struct ForkPreview {
@@ -27,6 +29,8 @@ pub struct ForkPreview {
     pub blockers: Vec<Caveat>,
     /// The command that the fork runs or, for an imported trace, would run with consent.
     pub command: Option<String>,
+    /// The command whose exit status decides the outcome, asked for or inherited.
+    pub check: Option<String>,
     /// The guards that this run can have, as the request sets them.
     pub guards: Vec<GuardSwitch>,
     /// Models that only this run has: the scripted ones of its loop file.
@@ -38,7 +42,9 @@ pub struct ForkPreview {
 impl ForkPreview {
     /// Whether the fork runs real commands, which can act outside its copy of a folder.
     pub fn has_outside_effects(&self) -> bool {
-        self.caveats.iter().any(|it| ["side_effects", "verify"].contains(&it.kind.as_str()))
+        self.caveats
+            .iter()
+            .any(|it| matches!(it.kind, CaveatKind::SideEffects | CaveatKind::Verify))
     }
 }
 
@@ -47,12 +53,6 @@ impl ForkPreview {
 pub struct Suggestion {
     pub title: String,
     pub request: ForkRequest,
-}
-
-impl Suggestion {
-    pub fn new(title: String, request: ForkRequest) -> Self {
-        Self { title, request }
-    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, TS)]
@@ -69,6 +69,9 @@ pub enum ForkKind {
 }
 
 impl ForkKind {
+    /// The fields of a header that belong to one executor. A fork has only those that its own writes.
+    pub(super) const HEADER_FIELDS: [&str; 2] = ["program", "loop"];
+
     pub(super) fn summary(self) -> &'static str {
         match self {
             Self::Trace => {
@@ -104,12 +107,6 @@ pub struct AgentPreview {
     pub context_window: Option<u64>,
 }
 
-impl AgentPreview {
-    pub fn of(agent: &str) -> Self {
-        Self { agent: agent.into(), ..Self::default() }
-    }
-}
-
 /// What the fork would spend if it went as the parent did.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, TS)]
 #[ts(rename = "ForkEstimate")]
@@ -138,13 +135,64 @@ pub struct Limits {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, TS)]
 #[ts(rename = "ForkCaveat")]
 pub struct Caveat {
-    /// Such as `partial_context`, `does_not_fit`, `model` or `side_effects`.
-    pub kind: String,
+    pub kind: CaveatKind,
     pub text: String,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, IntoStaticStr, TS)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+#[ts(rename = "ForkCaveatKind")]
+pub enum CaveatKind {
+    Adapted,
+    CarriedOn,
+    ChangedFiles,
+    CommandNotRun,
+    Consent,
+    DoesNotFit,
+    Edited,
+    Folder,
+    InferredTools,
+    Model,
+    NothingFollows,
+    Outcome,
+    PartialContext,
+    Price,
+    RecordedTurns,
+    Scripted,
+    SecretsHidden,
+    SideEffects,
+    State,
+    Subagents,
+    Tools,
+    UnkeptFiles,
+    UnseenCalls,
+    Unused,
+    UserTurns,
+    Verify,
+    Workspace,
+}
+
 impl Caveat {
-    pub fn new(kind: &str, text: impl Into<String>) -> Self {
-        Self { kind: kind.into(), text: text.into() }
+    pub fn new(kind: CaveatKind, text: impl Into<String>) -> Self {
+        Self { kind, text: text.into() }
+    }
+
+    /// What a fork that starts from the folder `saved` cannot get as it was.
+    pub fn of_changed_files(workspaces: &Workspaces, saved: Option<ContentHash>) -> Option<Self> {
+        Some(Self::new(CaveatKind::ChangedFiles, workspaces.changed_since(saved?)?))
+    }
+}
+
+impl CaveatKind {
+    /// Whether a reader of the finished fork needs it too, so that it is stored as a notice.
+    pub(super) fn is_stored(self) -> bool {
+        use CaveatKind::{
+            CarriedOn, Edited, InferredTools, PartialContext, SecretsHidden, Subagents,
+        };
+        matches!(
+            self,
+            CarriedOn | Edited | InferredTools | PartialContext | SecretsHidden | Subagents
+        )
     }
 }

@@ -1,11 +1,31 @@
 //! The parent run, cut at the fork point.
 
-use loopscope_trace::{Body, EndStatus, Event};
+use loopscope_analysis::{Analysis, RunSpec, Settings};
+use loopscope_trace::{Body, EndStatus, Event, RunHeader};
 
-use super::{ForkError, Parent};
+use super::ForkError;
 use crate::journal::is_unfinished;
 
-pub(crate) struct Recording {
+/// The run to be forked.
+pub struct Parent<'a> {
+    pub id: &'a str,
+    pub name: &'a str,
+    pub header: &'a RunHeader,
+    pub spec: &'a RunSpec,
+    pub events: &'a [Event],
+    pub analysis: &'a Analysis,
+    pub settings: &'a Settings,
+}
+
+impl Parent<'_> {
+    /// Its events, but for those that it kept from a parent of its own.
+    pub(super) fn own_events(&self) -> &[Event] {
+        let inherited = self.header.parent.as_ref().map_or(0, |origin| origin.inherited_events);
+        self.events.get(inherited..).unwrap_or_default()
+    }
+}
+
+pub struct Recording {
     /// The parent's events, each with its agent's name.
     pub events: Vec<Event>,
     pub rounds: Vec<u32>,
@@ -22,7 +42,7 @@ pub(crate) struct Recording {
 
 impl Recording {
     /// Cuts after round `at`, or before the model call `at_event`.
-    pub(super) fn cut(
+    pub fn cut(
         parent: &Parent<'_>,
         at: Option<u32>,
         at_event: Option<&str>,
@@ -66,6 +86,12 @@ impl Recording {
             });
         let (at_event, is_numbered) = (at_event.map(str::to_owned), analysis.rounds_recorded());
         Ok(Self { events, rounds, kept, rest, at, at_event, is_numbered, was_stopped })
+    }
+
+    /// This cut, moved so that exactly the first `count` events are kept.
+    pub fn keeping_first(mut self, count: usize) -> Self {
+        self.rest.retain(|&index| index >= count);
+        Self { kept: (0..count).collect(), ..self }
     }
 
     pub fn agent(&self, index: usize) -> &str {

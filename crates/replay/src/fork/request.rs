@@ -2,11 +2,13 @@
 
 use std::collections::BTreeMap;
 
+use loopscope_analysis::{ByAgent, Edit};
+use loopscope_trace::BrakeAction;
 use loopscope_trace::json::Object;
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
-use crate::BrakeAction;
+use crate::Overlay;
 
 /// Where to fork a run and what to change. Every field but the fork point may be left out.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, TS)]
@@ -29,33 +31,95 @@ pub struct ForkRequest {
     /// Guards to turn on, set or turn off, over the parent's. The preview lists those that the run has.
     #[ts(as = "Option<Object>", optional)]
     pub guards: Object,
-    /// New system prompts, by agent.
+    /// New system prompts, by agent. `*` stands for every agent.
     #[ts(as = "Option<BTreeMap<String, String>>", optional)]
     pub prompts: BTreeMap<String, String>,
     #[ts(as = "Option<Vec<Edit>>", optional)]
     pub edits: Vec<Edit>,
-    #[ts(as = "Option<OnMiss>", optional)]
-    pub on_miss: OnMiss,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub on_miss: Option<OnMiss>,
     /// The longest reply to ask for.
     pub max_output_tokens: Option<u64>,
     pub name: Option<String>,
     /// A shell command whose exit status decides the outcome.
     pub verify: Option<String>,
+    /// How long the check may take. The default is the parent's, or else an hour.
+    pub verify_timeout_ms: Option<u64>,
     /// Fork the trace alone, even though its program could run again.
-    #[ts(as = "Option<bool>", optional)]
-    pub trace_only: bool,
-    #[ts(as = "Option<FolderChoice>", optional)]
-    pub folder: FolderChoice,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub trace_only: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub folder: Option<FolderChoice>,
     /// Consent to run a command that came in with an imported trace.
-    #[ts(as = "Option<bool>", optional)]
-    pub allow_command: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub allow_command: Option<bool>,
     /// Resume a LangGraph run from its checkpoints.
     pub graph: Option<GraphEntry>,
 }
 
 impl ForkRequest {
-    /// In `prompts`, this stands for every agent.
-    pub const EVERY_AGENT: &str = "*";
+    pub fn on_miss(&self) -> OnMiss {
+        self.on_miss.unwrap_or_default()
+    }
+
+    pub fn folder(&self) -> FolderChoice {
+        self.folder.unwrap_or_default()
+    }
+
+    pub fn is_trace_only(&self) -> bool {
+        self.trace_only == Some(true)
+    }
+
+    pub fn allows_command(&self) -> bool {
+        self.allow_command == Some(true)
+    }
+
+    pub(super) fn models(&self) -> ByAgent {
+        ByAgent::new(self.model.clone(), self.agent_models.clone())
+    }
+
+    /// What it changes in its parent's spec.
+    pub fn overlay(&self) -> Overlay {
+        Overlay {
+            models: self.models(),
+            prompts: ByAgent(self.prompts.clone()),
+            edits: self.edits.clone(),
+            max_output_tokens: self.max_output_tokens,
+            brakes: self.brakes.clone(),
+            on_brake: self.on_brake,
+            guards: self.guards.clone(),
+            check_command: self.verify.clone(),
+            check_timeout_ms: self.verify_timeout_ms,
+            runs_todays_code: self.folder() != FolderChoice::Saved,
+        }
+    }
+
+    /// This request, and `base` wherever it makes no choice. Maps go key by key.
+    pub fn over(self, base: Self) -> Self {
+        Self {
+            at: self.at.or(base.at),
+            at_event: self.at_event.or(base.at_event),
+            model: self.model.or(base.model),
+            agent_models: base.agent_models.into_iter().chain(self.agent_models).collect(),
+            brakes: base.brakes.into_iter().chain(self.brakes).collect(),
+            on_brake: self.on_brake.or(base.on_brake),
+            guards: base.guards.into_iter().chain(self.guards).collect(),
+            prompts: base.prompts.into_iter().chain(self.prompts).collect(),
+            edits: if self.edits.is_empty() { base.edits } else { self.edits },
+            on_miss: self.on_miss.or(base.on_miss),
+            max_output_tokens: self.max_output_tokens.or(base.max_output_tokens),
+            name: self.name.or(base.name),
+            verify: self.verify.or(base.verify),
+            verify_timeout_ms: self.verify_timeout_ms.or(base.verify_timeout_ms),
+            trace_only: self.trace_only.or(base.trace_only),
+            folder: self.folder.or(base.folder),
+            allow_command: self.allow_command.or(base.allow_command),
+            graph: match (self.graph, base.graph) {
+                (Some(graph), Some(base)) => Some(graph.over(base)),
+                (graph, base) => graph.or(base),
+            },
+        }
+    }
 
     /// The fork from the same point that changes nothing, by which to judge this one.
     pub fn unchanged(&self) -> Self {
@@ -64,13 +128,10 @@ impl ForkRequest {
             at_event: self.at_event.clone(),
             on_miss: self.on_miss,
             verify: self.verify.clone(),
+            verify_timeout_ms: self.verify_timeout_ms,
             trace_only: self.trace_only,
             // Today's code is itself a change.
-            folder: if self.folder == FolderChoice::Today {
-                FolderChoice::Saved
-            } else {
-                self.folder
-            },
+            folder: self.folder.filter(|folder| *folder != FolderChoice::Today),
             allow_command: self.allow_command,
             graph: self.graph.clone().map(|graph| GraphEntry { state: Object::new(), ..graph }),
             ..Self::default()
@@ -78,7 +139,7 @@ impl ForkRequest {
     }
 
     /// The name that was asked for, or else one that says what changes.
-    pub fn name_at(&self, parent: &str, at: u32) -> String {
+    pub(super) fn name_at(&self, parent: &str, at: u32) -> String {
         let models = self.model.iter().chain(self.agent_models.values());
         let models = models.map(|model| model.rsplit('/').next().unwrap_or(model).to_owned());
         let settings = self.brakes.iter().chain(&self.guards).map(|(key, value)| match value {
@@ -91,14 +152,6 @@ impl ForkRequest {
         let described = || format!("{parent} @{at} {}", changes.join(", ")).trim_end().into();
         self.name.clone().unwrap_or_else(described)
     }
-}
-
-/// New text for a message, a tool's result or a model's reply.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, TS)]
-#[ts(rename = "ForkEdit")]
-pub struct Edit {
-    pub event: String,
-    pub text: String,
 }
 
 /// What happens when the recording has no answer.
@@ -142,4 +195,16 @@ pub struct GraphEntry {
     /// Changes to the state, which go through the graph's reducers.
     #[ts(as = "Option<Object>", optional)]
     pub state: Object,
+}
+
+impl GraphEntry {
+    fn over(self, base: Self) -> Self {
+        Self {
+            entry: if self.entry.is_empty() { base.entry } else { self.entry },
+            python: self.python.or(base.python),
+            folder: self.folder.or(base.folder),
+            database: self.database.or(base.database),
+            state: if self.state.is_empty() { base.state } else { self.state },
+        }
+    }
 }

@@ -47,6 +47,21 @@ pub(super) fn script(recording: &Recording, last_round: u32) -> Vec<Step> {
     steps
 }
 
+/// See [`Fork::repeated_calls`](super::Fork::repeated_calls).
+pub(super) fn repeated_calls(recording: &Recording, last_round: u32, with_all: bool) -> Vec<usize> {
+    let steps = script(recording, last_round);
+    let all = recording.rest.iter().filter(|&&index| with_all && recording.is_call(index));
+    let in_turns = turns(&steps).filter(|turn| !with_all || turn.repeats_after.is_some());
+    let in_turns = in_turns.flat_map(|turn| {
+        turn.calls.iter().map(|call| (call.index, turn.repeats_after.unwrap_or(0)))
+    });
+    all.map(|&index| (index, 0))
+        .chain(in_turns)
+        .filter(|&(index, later)| recording.rounds[index] + later <= last_round)
+        .map(|(index, _)| index)
+        .collect()
+}
+
 pub(super) fn turns(steps: &[Step]) -> impl DoubleEndedIterator<Item = &Turn> + Clone {
     steps.iter().filter_map(|step| if let Step::Turn(turn) = step { Some(turn) } else { None })
 }

@@ -3,11 +3,10 @@
 use loopscope_models::env_files;
 use loopscope_trace::Event;
 
-use super::{Caveat, ForkKind, ForkPlan};
+use super::{Caveat, CaveatKind, Description, ForkKind, Replay};
 use crate::Program;
 use crate::recorder::PassedOn;
 
-const KIND: &str = "unseen_calls";
 /// Variables that set up clients which do not go through the recorder.
 const OTHER_SERVICES: [&str; 19] = [
     "AZURE_OPENAI_ENDPOINT",
@@ -31,17 +30,21 @@ const OTHER_SERVICES: [&str; 19] = [
     "XAI_API_KEY",
 ];
 
-/// Says so in the preview of `plan`, whose parent has `own_events` beside those it inherited.
-pub(super) fn disclose(plan: &mut ForkPlan, own_events: &[Event]) {
-    let Some(program) = &plan.program else { return };
-    let is_replay = plan.preview.kind == ForkKind::Program;
+/// Adds that to the `description` of a fork whose parent made `own_events`.
+pub(super) fn describe(
+    replay: &Replay<'_>,
+    program: &Program,
+    own_events: &[Event],
+    description: &mut Description,
+) {
+    let is_replay = replay.kind == ForkKind::Program;
     let mut texts = Vec::new();
-    if is_replay && !plan.recording.has_calls() {
+    if is_replay && !replay.recording.has_calls() {
         texts.push("No model call of this program was recorded. Any that it makes will be paid for again, at a price that is unknown.".into());
-        if plan.changes.chosen_models().next().is_some() {
+        if !replay.fork.spec.models.0.is_empty() {
             let text = "the recorder saw no model call of this program, so it cannot change its \
                         model; give the client the recorder's address, and record it again";
-            plan.preview.blockers.push(Caveat::new(KIND, text));
+            description.blockers.push(Caveat::new(CaveatKind::UnseenCalls, text));
         }
     }
     if let Some(passed_on) = PassedOn::by(own_events) {
@@ -55,10 +58,10 @@ pub(super) fn disclose(plan: &mut ForkPlan, own_events: &[Event]) {
             services.join(", ")
         ));
     }
-    let estimate = &mut plan.preview.estimate;
-    estimate.is_partial = !texts.is_empty();
-    estimate.cost_usd = estimate.cost_usd.filter(|&usd| usd > 0.0 || texts.is_empty());
-    plan.preview.caveats.extend(texts.into_iter().map(|text| Caveat::new(KIND, text)));
+    description.has_unseen_calls = !texts.is_empty();
+    description
+        .caveats
+        .extend(texts.into_iter().map(|text| Caveat::new(CaveatKind::UnseenCalls, text)));
 }
 
 /// Those that the program inherits, is given, or finds in its `.env`.

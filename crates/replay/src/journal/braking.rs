@@ -1,13 +1,11 @@
-//! What happens when a brake trips on a live run.
+//! Asks the brakes before each model call, and carries out what a tripped one does.
 
 use loopscope_analysis::{Brake, Brakes, Trip};
-use loopscope_trace::{Body, BrakeTrip, End, Event};
-use serde::{Deserialize, Serialize};
-use ts_rs::TS;
+use loopscope_trace::{Body, BrakeAction, BrakeTrip, End, Event, FollowUp, TripAction};
 
 use super::Journal;
 use crate::guidance::{CONSULT_ALONE, Guidance, WEIGH_ADVICE};
-use crate::{Answer, Ending, HostError, Topic};
+use crate::{Answer, Ending, Flow, Topic};
 
 /// A brake that nudged, or that the user waved on, stays off for this many rounds, since the
 /// rounds that tripped it would trip it again at once.
@@ -15,40 +13,30 @@ const GRACE_ROUNDS: u32 = 2;
 /// A round may never end, so the grace also ends after this many calls.
 const GRACE_CALLS: u32 = 12;
 
-/// What a tripped brake does.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, TS)]
-#[serde(rename_all = "snake_case")]
-pub enum BrakeAction {
-    #[default]
-    Stop,
-    /// Remind the agent to change course, and stop if that does not help.
-    Nudge,
-    /// Allow one last call, without tools, for a final answer.
-    WrapUp,
-    /// Ask the user.
-    Pause,
-    /// Put the run before a loop file's arbiter, or else a person.
-    Escalate,
-    /// Have the agent weigh other views, and stop if that does not help.
-    Consult,
+/// What the executor that makes a call can do for itself.
+#[derive(Clone, Copy, Debug)]
+pub struct Abilities {
+    /// Its run can be left waiting for an answer, and be resumed later.
+    pub can_resume: bool,
+    /// It has guards, advisers and an arbiter of its own. Others get them as text in a reminder.
+    pub has_guards: bool,
 }
 
-impl BrakeAction {
-    /// Only a loop file has an arbiter, so any other run escalates straight to a person.
-    pub fn without_arbiter(self) -> Self {
-        if self == Self::Escalate { Self::Pause } else { self }
-    }
+/// Leave to make a model call, and the conditions on it.
+#[derive(Clone, Debug, Default)]
+pub struct Permit {
+    /// To be sent as a last message from the user.
+    pub reminder: Option<String>,
+    /// Who is to be asked before the agent goes on. Only for an executor that has guards.
+    pub follow_up: Option<FollowUp>,
+    /// If this is set, the call is the last: it is offered no tools, and then the run ends so.
+    pub end: Option<End>,
 }
 
-/// Whether a model call may be made.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Verdict {
-    Go,
-    /// Make it, with this as a last message from the user.
-    Remind(String),
-    /// Make it with this reminder and without tools, and then end the run so.
-    WrapUp(String, End),
-    Stop(Ending),
+/// A brake has tripped, and this is what it does.
+struct Verdict {
+    trip: Trip,
+    action: BrakeAction,
 }
 
 /// A brake that tripped earlier and let the run go on.
@@ -64,129 +52,130 @@ impl Warning {
     }
 }
 
+impl Permit {
+    fn reminding(text: String) -> Self {
+        Self { reminder: Some(text), ..Self::default() }
+    }
+}
+
 impl Journal {
-    /// Asks the brakes about `call`, and records and carries out what a tripped one does. A pause
-    /// with nobody to answer leaves the run waiting, unless it `must_wait`.
-    pub async fn before_call(
-        &mut self,
-        call: &Event,
-        must_wait: bool,
-    ) -> Result<Verdict, HostError> {
+    /// Halts the run, or permits `call`.
+    pub async fn before_call(&mut self, call: &Event, abilities: Abilities) -> Flow<Permit> {
         if self.host.cancellation().is_cancelled() {
-            return Ok(Verdict::Stop(Ending::Cancelled));
+            return Err(Ending::Cancelled.into());
         }
-        if let Err(ending) = self.require_costs() {
-            return Ok(Verdict::Stop(ending));
+        self.require_costs()?;
+        match self.verdict(call) {
+            Some(verdict) => self.enforce(verdict, call, abilities).await,
+            None if abilities.has_guards => Ok(Permit::default()),
+            None => Ok(Permit { reminder: self.guidance_for(call), ..Permit::default() }),
         }
-        let limit = self.trip(self.rules.limits, call);
-        let warnings = self.warnings(call);
-        let mut armed = self.rules.brakes.to_object();
-        armed.retain(|key, _| !warnings.iter().any(|it| it.brake == *key && it.is_within(1)));
-        let armed = Brakes::from_object(&armed).unwrap_or(self.rules.brakes);
-        let (trip, action) = match (self.trip(armed, call), limit) {
-            (None, None) => {
-                return Ok(self.guidance_for(call).map_or(Verdict::Go, Verdict::Remind));
-            }
-            (Some(trip), Some(_)) if self.rules.on_brake != BrakeAction::WrapUp => {
-                (trip, BrakeAction::Stop)
-            }
-            (Some(trip), _) => {
-                let action = self.action_for(trip.brake, &warnings);
-                (trip, action)
-            }
-            (None, Some(mut limit)) => {
-                limit
-                    .detail
-                    .push_str(" (a default limit, which a brake of the same name replaces)");
-                (limit, BrakeAction::Stop)
-            }
+    }
+
+    fn verdict(&mut self, call: &Event) -> Option<Verdict> {
+        let limit = self.trip(self.spec.limits, call);
+        let (warnings, mut armed) = (self.warnings(call), self.spec.brakes);
+        warnings.iter().filter(|it| it.is_within(1)).for_each(|it| armed.unset(&it.brake));
+        let Some(trip) = self.trip(armed, call) else {
+            let mut trip = limit?;
+            trip.detail.push_str(" (a default limit, which a brake of the same name replaces)");
+            return Some(Verdict { trip, action: BrakeAction::Stop });
         };
+        let was_ignored = warnings.iter().any(|it| it.brake == trip.brake.key() && it.is_within(2));
+        let is_money = matches!(trip.brake, Brake::MaxCost | Brake::MaxTokens);
+        let action = match self.spec.on_brake {
+            _ if trip.brake == Brake::StopWhenVerified => BrakeAction::Stop,
+            BrakeAction::WrapUp => BrakeAction::WrapUp,
+            _ if limit.is_some() => BrakeAction::Stop,
+            BrakeAction::Pause => BrakeAction::Pause,
+            _ if is_money || was_ignored => BrakeAction::Stop,
+            action => action,
+        };
+        Some(Verdict { trip, action })
+    }
+
+    async fn enforce(
+        &mut self,
+        verdict: Verdict,
+        call: &Event,
+        abilities: Abilities,
+    ) -> Flow<Permit> {
+        let Verdict { trip, action } = verdict;
         let Trip { brake, detail, .. } = &trip;
-        let verdict = match action {
-            BrakeAction::Stop => Verdict::Stop(Ending::Done(trip.to_end())),
+        tracing::debug!(%brake, %action, "a brake tripped");
+        let cause = format!("The brake {brake} tripped: {detail}.");
+        let permit = match action {
+            BrakeAction::Stop => Err(Ending::Done(trip.to_end())),
+            BrakeAction::Nudge => Ok(Permit::reminding(format!(
+                "Reminder: {detail}. Do not repeat what you have tried. Change course, or \
+                 finish and say what stands in the way."
+            ))),
             BrakeAction::WrapUp => {
                 let reminder = format!(
                     "You have to stop now, because {detail}. Call no more tools. Give your best \
                      final answer, and say what is left undone."
                 );
-                Verdict::WrapUp(reminder, trip.to_end())
+                Ok(Permit { end: Some(trip.to_end()), ..Permit::reminding(reminder) })
             }
-            // A loop file's runner goes on to ask its arbiter or its advisers.
-            BrakeAction::Escalate => {
-                Verdict::Remind(format!("The brake {brake} tripped: {detail}."))
+            BrakeAction::Escalate if abilities.has_guards => {
+                Ok(Permit { follow_up: Some(FollowUp::Escalate), ..Permit::reminding(cause) })
             }
-            BrakeAction::Consult => Verdict::Remind(format!(
-                "The brake {brake} tripped: {detail}.\n{CONSULT_ALONE} {WEIGH_ADVICE}"
-            )),
-            BrakeAction::Nudge => Verdict::Remind(format!(
-                "Reminder: {detail}. Do not repeat what you have tried. Change course, or \
-                 finish and say what stands in the way."
-            )),
-            BrakeAction::Pause => {
+            BrakeAction::Consult if abilities.has_guards => {
+                Ok(Permit { follow_up: Some(FollowUp::Consult), ..Permit::reminding(cause) })
+            }
+            BrakeAction::Consult => {
+                Ok(Permit::reminding(format!("{cause}\n{CONSULT_ALONE} {WEIGH_ADVICE}")))
+            }
+            BrakeAction::Pause | BrakeAction::Escalate => {
                 let agent = call.agent.as_deref().unwrap_or_default();
                 let text = format!("The brake {brake} paused the run: {detail}.");
-                match self
-                    .ask(agent, text, Topic::Brake { brake: brake.key().into() }, must_wait)
-                    .await?
-                {
-                    None => return Ok(Verdict::Stop(Ending::Waiting)),
-                    Some(Answer::Text { text }) => Verdict::Remind(text),
-                    Some(Answer::Continue) => Verdict::Go,
-                    Some(_) if self.host.cancellation().is_cancelled() => {
-                        Verdict::Stop(Ending::Cancelled)
-                    }
-                    Some(_) => Verdict::Stop(Ending::Done(trip.to_end())),
+                let topic = Topic::Brake { brake: brake.key().into() };
+                match self.ask(agent, text, topic, !abilities.can_resume).await? {
+                    // The trip is not recorded, so the resumed run asks again and finds its answer.
+                    None => return Err(Ending::Waiting.into()),
+                    Some(Answer::Text { text }) => Ok(Permit::reminding(text)),
+                    Some(Answer::Continue) => Ok(Permit::default()),
+                    Some(_) if self.host.cancellation().is_cancelled() => Err(Ending::Cancelled),
+                    Some(_) => Err(Ending::Done(trip.to_end())),
                 }
             }
         };
-        let action = serde_json::json!(action).as_str().map(str::to_owned);
+        let action = Some(TripAction::Known(action));
         self.push(self.event(BrakeTrip { action, ..trip.to_event() }));
-        Ok(verdict)
+        Ok(permit?)
     }
 
     /// What the guards tell an agent before its first call of a round.
     fn guidance_for(&mut self, call: &Event) -> Option<String> {
-        let guidance = Some(self.rules.guidance).filter(|it| *it != Guidance::default())?;
+        let guidance = Guidance::of(&self.spec.guards)?;
         self.analysis();
-        let round = self.watch.rounds_before(call) + 1;
+        let round = self.live_brakes.rounds_before(call) + 1;
         let mut so_far =
-            self.watch.analysis().events_in(round).filter(|&it| it >= self.inherited());
+            self.live_brakes.analysis().events_in(round).filter(|&it| it >= self.inherited());
         let is_its_call = |event: &Event| event.agent == call.agent && event.model_call().is_some();
         let has_begun = so_far.any(|index| is_its_call(&self.events[index]));
         drop(so_far);
         if has_begun || call.parent_agent.is_some() { None } else { guidance.text(self, round) }
     }
 
-    fn action_for(&self, brake: Brake, warnings: &[Warning]) -> BrakeAction {
-        let was_ignored = warnings.iter().any(|it| it.brake == brake.key() && it.is_within(2));
-        let is_money = matches!(brake, Brake::MaxCost | Brake::MaxTokens);
-        match self.rules.on_brake {
-            _ if brake == Brake::StopWhenVerified => BrakeAction::Stop,
-            BrakeAction::Nudge | BrakeAction::Consult | BrakeAction::Escalate
-                if is_money || was_ignored =>
-            {
-                BrakeAction::Stop
-            }
-            action => action,
-        }
-    }
-
     /// These are read from the events, so that a resumed run behaves as one that never stopped.
     fn warnings(&mut self, call: &Event) -> Vec<Warning> {
-        if self.rules.on_brake == BrakeAction::Stop {
+        if self.spec.on_brake == BrakeAction::Stop {
             return Vec::new();
         }
         self.analysis();
-        let rounds = self.watch.rounds_before(call);
+        let rounds = self.live_brakes.rounds_before(call);
+        let lets_go_on = |action: &TripAction| {
+            !matches!(action.known(), Some(BrakeAction::Stop | BrakeAction::WrapUp))
+        };
         let (mut warnings, mut calls_since) = (Vec::new(), 0);
         for (index, event) in self.events.iter().enumerate().rev() {
             match &event.body {
                 Body::ModelCall(_) if calls_since >= 2 * GRACE_CALLS => break,
                 Body::ModelCall(_) => calls_since += 1,
-                Body::Brake(trip)
-                    if !matches!(trip.action.as_deref(), None | Some("stop" | "wrap_up")) =>
-                {
-                    let rounds_since = rounds.saturating_sub(self.watch.analysis().round_of(index));
+                Body::Brake(trip) if trip.action.as_ref().is_some_and(lets_go_on) => {
+                    let rounds_since =
+                        rounds.saturating_sub(self.live_brakes.analysis().round_of(index));
                     warnings.push(Warning { brake: trip.brake.clone(), rounds_since, calls_since });
                 }
                 _ => {}
@@ -196,11 +185,11 @@ impl Journal {
     }
 
     fn trip(&mut self, brakes: Brakes, call: &Event) -> Option<Trip> {
-        if brakes == Brakes::default() {
+        if brakes.is_empty() {
             return None;
         }
         self.analysis();
-        self.watch.set_brakes(brakes);
-        self.watch.check_before(call)
+        self.live_brakes.set_brakes(brakes);
+        self.live_brakes.check_before(call)
     }
 }

@@ -6,9 +6,10 @@ use loopscope_trace::{
 };
 use loopscope_wire::{Reply, Request, ToolSchema};
 use serde_json::Value;
+use tracing::Instrument;
 
 use super::{Journal, now};
-use crate::{Ending, HostError, Partial};
+use crate::{Ending, Flow, Partial};
 
 /// A prompt this long whose count comes back under half of our estimate was probably cut.
 const SUSPECT_PROMPT_TOKENS: u64 = 4000;
@@ -29,16 +30,14 @@ impl Journal {
         call: Event,
         model: &Model,
         request: &Request,
-    ) -> Result<Result<(String, Reply), Ending>, HostError> {
-        if let Err(ending) = self.require_price(&model.label()) {
-            return Ok(Err(ending));
-        }
+    ) -> Flow<(String, Reply)> {
+        self.require_price(&model.label())?;
         self.save().await?;
         let attempt = self.attempt(call, model, request).await;
         let done = self.add_attempt(attempt);
         self.save().await?;
         self.host.show(None);
-        Ok(done)
+        Ok(done?)
     }
 
     /// The asking alone, so that several models can be asked at once.
@@ -56,7 +55,9 @@ impl Journal {
             }
             host.show(Some(partial.clone()));
         });
-        let completion = host.cancellation().run_until_cancelled(completion).await;
+        let span = tracing::debug_span!("model_call", %model);
+        tracing::debug!(parent: &span, messages = request.messages.len(), "model call started");
+        let completion = host.cancellation().run_until_cancelled(completion).instrument(span).await;
         call.duration_ms = call.time.map(|began| now().millis_since(began));
         Attempt { call, completion, partial: partial.text }
     }
@@ -149,6 +150,13 @@ fn finished(mut event: Event, change: impl FnOnce(&mut ModelCall)) -> Event {
     event.duration_ms = event.duration_ms.or(event.time.map(|began| now().millis_since(began)));
     if let Body::ModelCall(call) = &mut event.body {
         change(call);
+        tracing::debug!(
+            has_failed = call.error.is_some(),
+            input_tokens = call.usage.input_tokens,
+            output_tokens = call.usage.output_tokens,
+            elapsed_ms = event.duration_ms,
+            "model call ended"
+        );
     }
     event
 }

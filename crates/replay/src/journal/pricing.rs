@@ -31,17 +31,17 @@ fn unmeasurable(cause: String) -> String {
 impl Journal {
     /// Ends a run that has a cost brake before it calls a model without a price.
     pub fn require_price(&self, model: &str) -> Result<(), Ending> {
-        let why = unmeasurable_cost(&self.rules.brakes, &self.rules.prices, model);
+        let why = unmeasurable_cost(&self.spec.brakes, &self.prices, model);
         why.map_or(Ok(()), |why| Err(Ending::Broke(why)))
     }
 
     /// The same for what shows only in a reply, such as a service tier or an advisor.
     pub(super) fn require_costs(&mut self) -> Result<(), Ending> {
-        if self.rules.brakes.max_cost.is_none() {
+        if self.spec.brakes.max_cost.is_none() {
             return Ok(());
         }
         self.analysis();
-        let analysis = self.watch.analysis();
+        let analysis = self.live_brakes.analysis();
         // A script spends nothing.
         let is_unpriced = |(index, event): &(usize, &Event)| {
             analysis.totals_of([*index]).unpriced_calls > 0 && !event.marks.scripted
@@ -53,7 +53,7 @@ impl Journal {
         };
         let model = call.model.as_deref().unwrap_or("a model without a name");
         let sides = call.usage.side_calls.iter().filter_map(|side| side.model.as_deref());
-        let lack = sides.chain([model]).find_map(|it| lack_of_price(&self.rules.prices, it));
+        let lack = sides.chain([model]).find_map(|it| lack_of_price(&self.prices, it));
         Err(Ending::Broke(unmeasurable(lack.unwrap_or_else(|| match call.usage.service_tier {
             Some(tier) => format!(
                 "{model} has no price in the tier {tier}. Add its price to config.toml as \

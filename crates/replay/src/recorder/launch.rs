@@ -13,7 +13,6 @@ pub(crate) struct Launch<'a> {
     pub command: Vec<String>,
     pub workdir: &'a Workdir,
     pub env: BTreeMap<String, String>,
-    pub verify: Option<String>,
 }
 
 impl<'a> Launch<'a> {
@@ -23,7 +22,6 @@ impl<'a> Launch<'a> {
         Self {
             command: program.command.iter().map(restored).collect(),
             env: program.env.iter().map(|(name, value)| (name.clone(), restored(value))).collect(),
-            verify: program.verify.as_ref().map(restored),
             workdir,
         }
     }

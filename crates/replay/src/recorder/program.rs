@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use loopscope_trace::{ContentHash, Event, Redactor, RunHeader};
+use loopscope_trace::{ContentHash, Redactor, RunHeader};
 use serde::{Deserialize, Serialize};
 
-use crate::{Edit, ForkRequest, Uses, WorkspaceError, Workspaces};
+use crate::{Uses, WorkspaceError, Workspaces};
 
 /// The field of a run's header that shows its program.
 const HEADER_FIELD: &str = "program";
@@ -20,34 +20,18 @@ pub struct Program {
     /// The variables that the user asked to keep. A fork inherits all others.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub env: BTreeMap<String, String>,
-    /// A shell command whose exit status decides the outcome.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub verify: Option<String>,
     /// The folder as it was at the start.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub workspace: Option<ContentHash>,
     /// Whether the folder could not be saved.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub is_unsaved: bool,
-    /// What the forks that led here changed, which a further fork keeps unless it says otherwise.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub(crate) carried: Option<Carried>,
     /// What to show in place of a command that is a script of ours.
     #[serde(skip)]
     pub(super) title: Option<String>,
     /// The checkpoints that such a script resumes from.
     #[serde(skip)]
     pub(super) database: Option<PathBuf>,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub(crate) struct Carried {
-    model: Option<String>,
-    agent_models: BTreeMap<String, String>,
-    prompts: BTreeMap<String, String>,
-    edits: Vec<Edit>,
-    max_output_tokens: Option<u64>,
 }
 
 #[derive(Clone, Debug, thiserror::Error)]
@@ -68,7 +52,6 @@ impl Program {
         command: &[String],
         folder: PathBuf,
         kept: &[String],
-        verify: Option<&str>,
         redactor: &Redactor,
     ) -> Result<Self, ProgramError> {
         let keep = |name: &String| match std::env::var(name) {
@@ -80,7 +63,6 @@ impl Program {
         Ok(Self {
             command: command.iter().map(|word| redactor.hide_known(word)).collect(),
             env: kept.iter().map(keep).collect::<Result<_, _>>()?,
-            verify: verify.map(|command| redactor.hide_known(command)),
             folder,
             ..Self::default()
         })
@@ -106,37 +88,9 @@ impl Program {
         self.title.clone().unwrap_or_else(|| words.collect::<Vec<_>>().join(" "))
     }
 
-    /// Gives `request` with the changes that this program carries under it, and carries them all on.
-    pub(crate) fn carry(&mut self, request: &ForkRequest, events: &[Event]) -> ForkRequest {
-        let mut carried = self.carried.take().unwrap_or_default();
-        if request.model.is_some() {
-            (carried.model, carried.agent_models) = (request.model.clone(), BTreeMap::new());
-        }
-        if request.prompts.contains_key(ForkRequest::EVERY_AGENT) {
-            carried.prompts.clear();
-        }
-        carried.agent_models.extend(request.agent_models.clone());
-        carried.prompts.extend(request.prompts.clone());
-        carried.max_output_tokens = request.max_output_tokens.or(carried.max_output_tokens);
-        // An edited reply is in the parent's events. The program makes any other text anew.
-        let is_made_anew = |edit: &Edit| {
-            events.iter().any(|event| event.id == edit.event && event.model_call().is_none())
-        };
-        let is_replaced = |edit: &Edit| request.edits.iter().any(|it| it.event == edit.event);
-        carried.edits.retain(|edit| is_made_anew(edit) && !is_replaced(edit));
-        let edits = [&carried.edits[..], &request.edits].concat();
-        carried.edits.extend(request.edits.iter().filter(|edit| is_made_anew(edit)).cloned());
-        self.carried = Some(carried.clone()).filter(|it| *it != Carried::default());
-        self.verify = request.verify.clone().or(self.verify.take());
-        let Carried { model, agent_models, prompts, max_output_tokens, .. } = carried;
-        ForkRequest { model, agent_models, prompts, edits, max_output_tokens, ..request.clone() }
-    }
-
     pub(crate) fn uses(&self) -> Uses {
         let words = self.command.iter().chain(self.env.values()).cloned().collect();
-        let mut uses = Uses { words, database: self.database.clone(), ..Uses::default() };
-        self.verify.iter().for_each(|line| uses.add_shell_line(line));
-        uses
+        Uses { words, database: self.database.clone(), ..Uses::default() }
     }
 
     /// The command in a few words, to name its run by.
@@ -146,16 +100,12 @@ impl Program {
         words.join(" ").lines().next().unwrap_or_default().chars().take(60).collect()
     }
 
-    /// Makes `header` show `program`, or none.
-    pub fn describe(program: Option<&Self>, header: &mut RunHeader) {
-        match program {
-            Some(program) => header.extra.insert(HEADER_FIELD.into(), serde_json::json!(program)),
-            None => header.extra.shift_remove(HEADER_FIELD),
-        };
+    pub fn write_to(&self, header: &mut RunHeader) {
+        header.extra.insert(HEADER_FIELD.into(), serde_json::json!(self));
     }
 
     /// The program that a header shows. Anyone may have written it, so it names no saved folder.
-    pub(crate) fn named_by(header: &RunHeader) -> Option<Self> {
+    pub fn named_by(header: &RunHeader) -> Option<Self> {
         let program: Self = serde_json::from_value(header.extra.get(HEADER_FIELD)?.clone()).ok()?;
         (!program.command.is_empty()).then_some(Self {
             workspace: None,

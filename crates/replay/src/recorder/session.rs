@@ -19,8 +19,9 @@ use super::exchanges::{Conversations, Exchange};
 use super::keys::{Keyer, Keys};
 use super::spans::{Export, adopt_names};
 use super::tape::Tape;
+use crate::fork::Replay;
 use crate::journal::{answered, failed};
-use crate::{Ending, ForkKind, ForkPlan, HostError, Journal};
+use crate::{Ending, ForkKind, HostError, Journal};
 
 /// Spans only give names, so there is no need to hold more of them than this.
 const MOST_EXPORT_BYTES: usize = 128 << 20;
@@ -67,7 +68,7 @@ pub(super) enum Outcome {
 
 pub(super) struct Session<'a> {
     journal: &'a mut Journal,
-    fork: Option<&'a ForkPlan>,
+    fork: Option<&'a Replay<'a>>,
     keyer: Keyer,
     tape: Tape<'a>,
     agents: Agents,
@@ -91,9 +92,9 @@ pub(super) struct Session<'a> {
 }
 
 impl<'a> Session<'a> {
-    pub fn new(journal: &'a mut Journal, fork: Option<&'a ForkPlan>) -> Self {
+    pub fn new(journal: &'a mut Journal, fork: Option<&'a Replay<'a>>) -> Self {
         let mut keyer = Keyer::default();
-        let replayed = fork.filter(|plan| plan.preview.kind == ForkKind::Program);
+        let replayed = fork.filter(|plan| plan.kind == ForkKind::Program);
         let mut agents = Agents::default();
         for event in fork.iter().flat_map(|plan| &plan.recording.events) {
             if let Some((agent, call)) =
@@ -102,9 +103,9 @@ impl<'a> Session<'a> {
                 agents.learn(agent, &call.input.truncated(2));
             }
         }
-        let posted = replayed.iter().flat_map(|plan| &plan.prefix).filter(|it| it.marks.posted);
+        let posted = replayed.iter().flat_map(|plan| plan.prefix()).filter(|it| it.marks.posted);
         Self {
-            tape: replayed.map(|plan| Tape::new(&plan.recording, &mut keyer)).unwrap_or_default(),
+            tape: replayed.map(|plan| Tape::new(plan.recording, &mut keyer)).unwrap_or_default(),
             posts_to_skip: posted.count(),
             conversations: Conversations::default(),
             self_named: HashSet::new(),
@@ -278,7 +279,7 @@ impl<'a> Session<'a> {
                 "the program ended before the fork point, having made {served} of the {} calls that were kept",
                 served + unserved
             )),
-            _ if self.fork.is_some_and(|plan| plan.preview.kind == ForkKind::Checkpoint) => {
+            _ if self.fork.is_some_and(|plan| plan.kind == ForkKind::Checkpoint) => {
                 let reason = Some("The graph came to its end.".into());
                 Ending::Done(self.own_end.unwrap_or(End { reason, ..End::default() }))
             }

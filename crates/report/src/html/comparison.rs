@@ -1,6 +1,6 @@
 //! The report on several runs side by side.
 
-use loopscope_analysis::{Compared, DiffKind, compare, round_text, word_diff};
+use loopscope_analysis::{Comparison, DiffKind, round_text, word_diff};
 use maud::{Markup, html};
 
 use super::figures::{cost, known, passage, status};
@@ -8,13 +8,7 @@ use crate::charts::{SERIES, letter};
 use crate::{Chart, Report, Run};
 
 impl Report {
-    pub fn of_comparison(runs: &[Run<'_>]) -> Self {
-        let compared = runs.iter().map(|&Run { header, events, analysis, .. }| Compared {
-            header,
-            events,
-            analysis,
-        });
-        let comparison = compare(&compared.collect::<Vec<_>>());
+    pub fn of_comparison(runs: &[Run<'_>], comparison: &Comparison) -> Self {
         let above_chart = html! {
             table {
                 tr { th {} th { "Run" } th { "Ended" } th { "Rounds" } th { "Model calls" } th { "Own cost" } }
@@ -40,7 +34,7 @@ impl Report {
                     tr { th {} @for position in 0..runs.len() { th { (badge(position)) } } }
                     @for difference in &comparison.differences {
                         tr {
-                            th { (difference.kind) " " (passage(&difference.subject)) }
+                            th { (difference.kind.to_string()) " " (passage(&difference.subject)) }
                             @for value in &difference.values { td { (known(value.as_deref().map(passage))) } }
                         }
                     }

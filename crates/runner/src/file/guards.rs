@@ -1,7 +1,8 @@
 //! The `[guards]` table, which a fork can change.
 
+use loopscope_replay::GuardKind::{self, Count, Flag, List, Share, Text};
 use loopscope_replay::GuardSwitch;
-use loopscope_trace::json::{self, Object};
+use loopscope_trace::json::Object;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
@@ -43,45 +44,39 @@ fn share<'de, D: Deserializer<'de>>(from: D) -> Result<Option<f64>, D::Error> {
 }
 
 /// The guards that only a loop file has: key, kind and what it does.
-const OWN: [(&str, &str, &str); 10] = [
-    ("versions", "flag", "Reject a write that rests on an outdated version"),
-    ("gate", "flag", "A fact needs evidence from a source, and a decision a second party"),
-    ("protect", "flag", "Keep the files that the verifier relies on as they were"),
-    ("max_blocking", "count", "A review raises at most this many blocking points"),
-    ("max_splits", "count", "A task is split this often, and then a person clarifies it"),
-    ("rule", "text", "What settles a dispute first: evidence, owner, or an agent's name"),
-    ("arbiter", "text", "The agent who hears a dispute before a person does"),
-    ("compact", "share", "Summarise a context that fills this share of the window"),
-    ("spill_over", "count", "Put a tool result of more than this many tokens in a file"),
-    ("advisers", "list", "The other models that are consulted"),
+const OWN: [(&str, GuardKind, &str); 10] = [
+    ("versions", Flag, "Reject a write that rests on an outdated version"),
+    ("gate", Flag, "A fact needs evidence from a source, and a decision a second party"),
+    ("protect", Flag, "Keep the files that the verifier relies on as they were"),
+    ("max_blocking", Count, "A review raises at most this many blocking points"),
+    ("max_splits", Count, "A task is split this often, and then a person clarifies it"),
+    ("rule", Text, "What settles a dispute first: evidence, owner, or an agent's name"),
+    ("arbiter", Text, "The agent who hears a dispute before a person does"),
+    ("compact", Share, "Summarise a context that fills this share of the window"),
+    ("spill_over", Count, "Put a tool result of more than this many tokens in a file"),
+    ("advisers", List, "The other models that are consulted"),
 ];
 
 impl Guards {
-    /// Every guard, with its present value.
-    pub fn switches(&self, has_verifier_files: bool) -> Vec<GuardSwitch> {
-        let protect = Some(self.protect.unwrap_or(has_verifier_files));
-        let values = serde_json::to_value(Self { protect, ..self.clone() }).unwrap_or_default();
-        let own = OWN.iter().map(|(key, kind, text)| GuardSwitch::new(key, kind, text));
-        let mut switches: Vec<_> = own.chain(GuardSwitch::for_any_run()).collect();
-        switches.iter_mut().for_each(|switch| switch.value = values[&switch.key].clone());
-        switches
+    /// Every guard that a loop can have, switched off.
+    pub fn switches() -> Vec<GuardSwitch> {
+        let own = OWN.iter().map(|(key, kind, text)| GuardSwitch::new(key, *kind, text));
+        own.chain(GuardSwitch::for_any_run()).collect()
     }
 
-    /// These guards, with `changes` in place of their own values.
-    pub fn with(&self, changes: &Object) -> Result<Self, LoopError> {
-        let switches = self.switches(false);
-        let mut values = serde_json::to_value(self).unwrap_or_default();
-        for (key, value) in changes {
-            let key = key.replace('-', "_");
-            let known = switches.iter().map(|switch| switch.key.as_str());
-            let switch = switches.iter().find(|switch| switch.key == key);
-            let switch = switch.ok_or_else(|| LoopError::unknown("guard", &key, known))?;
-            values[&key] = switch.read(value).map_err(|expected| {
-                let what = format!("the guard `{key}` cannot be `{}`", json::display(value));
-                LoopError::new(what, format!("give it {expected}"))
-            })?;
-        }
-        serde_json::from_value(values)
+    /// The guards of a spec, which lists those that are on.
+    pub fn of(values: &Object) -> Result<Self, LoopError> {
+        let switches = Self::switches().into_iter().map(|switch| switch.set_from(values));
+        serde_json::from_value(switches.map(|switch| (switch.key, switch.value)).collect())
             .map_err(|error| LoopError::new(error.to_string(), "give the guard a smaller value"))
+    }
+
+    /// Those that are on, as a spec lists them.
+    pub fn values(&self, has_verifier_files: bool) -> Object {
+        let protect = Some(self.protect.unwrap_or(has_verifier_files));
+        let values = serde_json::to_value(Self { protect, ..self.clone() }).unwrap_or_default();
+        let set =
+            |switch: GuardSwitch| GuardSwitch { value: values[&switch.key].clone(), ..switch };
+        GuardSwitch::values_of(Self::switches().into_iter().map(set))
     }
 }

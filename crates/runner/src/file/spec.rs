@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use loopscope_analysis::PriceBook;
-use loopscope_replay::BrakeAction;
+use loopscope_trace::BrakeAction;
 use loopscope_trace::json::{self, Object};
 use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize};

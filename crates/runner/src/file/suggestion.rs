@@ -15,5 +15,5 @@ pub(crate) fn suggestion(fields: &Object) -> Result<Suggestion, String> {
     let title =
         title.filter(|_| fields.contains_key("at")).ok_or("this fork lacks `title` or `at`")?;
     let request = serde_json::from_value(fields.into()).map_err(|error| error.to_string())?;
-    Ok(Suggestion::new(title, request))
+    Ok(Suggestion { title, request })
 }

@@ -6,7 +6,7 @@ use loopscope_trace::{
 };
 use serde_json::Value;
 
-use super::{gate, object_in};
+use super::gate;
 use crate::events;
 use crate::file::Agent;
 use crate::run::{Flow, PlannedCall, Runner};
@@ -42,7 +42,9 @@ impl Runner<'_> {
             self.arbiter(|name| named(name).is_none()).filter(|_| !dispute.had_hearing)
         {
             let reply = self.hear(&arbiter, &format!("{summary}\n\n{FORM}")).await?;
-            let verdict = object_in(&reply, "winner").unwrap_or_default();
+            let verdict =
+                loopscope_trace::json::object_in_reply(&reply, |it| it.get("winner").is_some());
+            let verdict = verdict.unwrap_or_default();
             let reason = verdict["reason"].as_str().unwrap_or(&reply);
             let winner = verdict["winner"].as_str().and_then(named);
             self.rule(dispute, ArbitrationLevel::Arbiter, Some(&arbiter.name), winner, reason);
@@ -176,7 +178,7 @@ impl Runner<'_> {
         };
         let mut ruling = Event { agent: judge.map(str::to_owned), ..events::draft(ruling) };
         ruling.marks.undecided = (!is_settled).then(|| reason.into());
-        let id = self.next_id();
+        let id = self.journal.next_counted_id();
         self.record_from(&dispute.id, [ruling]);
         if !is_settled {
             return;

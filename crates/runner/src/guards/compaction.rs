@@ -18,7 +18,7 @@ impl Runner<'_> {
         let agent_state = &self.state.agents[&agent.name];
         let schemas = estimate_tokens(&Value::from(self.offered(agent)).to_string());
         let tokens = (agent_state.prompt().estimated_tokens() + schemas) as f64;
-        let window = agent.window_in(self.env.prices);
+        let window = agent.window_in(self.journal.prices());
         agent_state.has_history() && window.is_some_and(|window| tokens >= share * window as f64)
     }
 

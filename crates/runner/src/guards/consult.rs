@@ -26,9 +26,9 @@ impl Runner<'_> {
         {
             return Some((stall.counsel(guards.reframe), cause.clone()));
         }
-        let patience = guidance::patience(guards.consult, guards.reframe)?;
-        let is_due = stall.rounds >= patience
-            && self.state.open_round() >= self.state.consulted_in + patience
+        let stall_rounds = guidance::stall_rounds(guards.consult, guards.reframe)?;
+        let is_due = stall.rounds >= stall_rounds
+            && self.state.open_round() >= self.state.consulted_in + stall_rounds
             && !agent.on_call
             && !agent.observer;
         is_due.then(|| (stall.counsel(guards.reframe), stall.to_string()))

@@ -1,15 +1,14 @@
 //! The check that alone can end a run as succeeded, and the limit on its blocking points.
 
-use loopscope_replay::{Ending, run_shell};
-use loopscope_trace::{
-    ChatMessage, Event, Purpose, Role, Verification, VerificationProblem, json, truncate,
-};
+use loopscope_analysis::Check;
+use loopscope_replay::{CheckInput, read_verification, run_check};
+use loopscope_trace::{ChatMessage, Event, Purpose, Role, Verification, json, truncate};
 use serde_json::{Value, json};
 
-use super::{object_in, protect};
+use super::protect;
 use crate::events;
 use crate::file::{VERIFIER, Verifier};
-use crate::run::{Flow, Halt, PlannedCall, Runner};
+use crate::run::{Flow, PlannedCall, Runner};
 use crate::tools::{command, files};
 use crate::workspace::KEY_PREFIX;
 
@@ -27,8 +26,8 @@ impl Runner<'_> {
             restored.iter().map(|(path, it)| self.workspace.write_event(path, it.as_ref()));
         self.record(writes.map(|event| event.by(VERIFIER)).collect::<Vec<_>>());
         let tampered = protect::tampered(&self.spec, &self.workspace, &self.state.files)?;
-        let (sources, mut check) = match (&verifier.command, &verifier.model) {
-            (Some(command), _) => (Vec::new(), self.run_check(command, &verifier).await?),
+        let (sources, mut check) = match (self.journal.spec().check.clone(), &verifier.model) {
+            (Some(check), _) => (Vec::new(), self.run_command(&check, &verifier).await?),
             (None, model) => self.review(model.as_deref().unwrap_or_default(), &verifier).await?,
         };
         let deferred =
@@ -40,33 +39,22 @@ impl Runner<'_> {
         Ok(())
     }
 
-    async fn run_check(&mut self, line: &str, verifier: &Verifier) -> Flow<Verification> {
-        let mut input = json!({"result": self.state.result, "state": self.state.shared.values()});
-        self.workspace.workdir().redirect().json_to_copy(&mut input);
-        let timeout = verifier.timeout.unwrap_or(command::DEFAULT_TIMEOUT);
-        let (command, input) = (self.command(line)?, input.to_string());
+    async fn run_command(&mut self, check: &Check, verifier: &Verifier) -> Flow<Verification> {
+        let mut stdin = json!({"result": self.state.result, "state": self.state.shared.values()});
+        self.workspace.workdir().redirect().json_to_copy(&mut stdin);
         self.save().await?;
-        let output = self.unless_cancelled(run_shell(command, &input, false, timeout)).await??;
-        let text = self.sanitize(&output.text);
-        if output.was_not_run() {
-            return Err(Halt::Ending(Ending::Broke(format!(
-                "the verifier could not be run: {text}"
-            ))));
-        }
+        let input = CheckInput {
+            workdir: self.workspace.workdir(),
+            redactor: &self.env.redactor,
+            stdin: &stdin.to_string(),
+            variables: command::variables(self.loop_folder),
+            // Writing out the whole run in every round would cost far more than the run itself.
+            has_trace: !verifier.every_round,
+        };
+        let output = run_check(self.journal, check, input).await?;
         let changes = self.workspace_changes()?.0;
         self.record(changes.into_iter().map(|event| event.by(VERIFIER)));
-        let (before, last_line) = text.rsplit_once('\n').unwrap_or(("", &text));
-        let report = serde_json::from_str(last_line).ok().filter(Value::is_object);
-        let detail = if report.is_some() { before } else { &text };
-        let skipped = detail.chars().count().saturating_sub(LONGEST_DETAIL_CHARS);
-        let mut detail: String = detail.chars().skip(skipped).collect();
-        if output.code.is_none() {
-            detail.push_str("\nThe check did not finish in time.");
-        }
-        let mut check = read(&report.unwrap_or_default());
-        check.passed = Some(output.code == Some(0));
-        check.detail = check.detail.or((!detail.is_empty()).then(|| detail.trim().into()));
-        Ok(check)
+        Ok(output.verification())
     }
 
     /// A model that sees the work and none of the conversation that made it.
@@ -91,7 +79,8 @@ impl Runner<'_> {
             PlannedCall::new(VERIFIER, model, input.into_iter().collect()).purpose(Purpose::Verify);
         self.pass_brakes(VERIFIER).await?;
         let (id, reply) = self.call_model(call).await?;
-        let check = object_in(&reply.text(), "passed").map(|it| read(&it)).unwrap_or_else(|| {
+        let report = json::object_in_reply(&reply.text(), |it| it.get("passed").is_some());
+        let check = report.as_ref().map(read_verification).unwrap_or_else(|| {
             let said = truncate(reply.text().trim(), LONGEST_DETAIL_CHARS);
             Verification {
                 detail: Some(format!("The verifier gave no verdict: {said}").into()),
@@ -143,19 +132,5 @@ impl Runner<'_> {
         backlog.retain(|point| points(true).all(|raised| raised != *point));
         backlog.extend(points(false).filter(|point| !known.contains(point)));
         (backlog != known).then(|| events::write(BACKLOG, backlog))
-    }
-}
-
-fn read(report: &Value) -> Verification {
-    let problem = |problem: &Value| VerificationProblem {
-        text: json::display(problem.get("text").unwrap_or(problem)).into(),
-        blocking: Some(json::flag(&problem["blocking"]).unwrap_or(true)),
-        ..VerificationProblem::default()
-    };
-    Verification {
-        passed: json::flag(&report["passed"]),
-        score: json::number(&report["score"]),
-        detail: report.get("detail").cloned(),
-        problems: report["problems"].as_array().into_iter().flatten().map(problem).collect(),
     }
 }

@@ -58,7 +58,8 @@ impl Runner<'_> {
         if self.state.round.has_work {
             self.record([self.snapshot().marked(|marks| marks.partial = true)]);
         }
-        let mut event = Event { id: self.next_id(), ..self.journal.event(end.clone()) };
+        let mut event =
+            Event { id: self.journal.next_counted_id(), ..self.journal.event(end.clone()) };
         event.marks.reply = Some(self.final_reply(&end));
         event.marks.best_round = self.state.best.as_ref().map(|best| best.round);
         event.marks.outcome = self.pipeline_outcome(&end);

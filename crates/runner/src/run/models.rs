@@ -75,7 +75,7 @@ impl Runner<'_> {
     ) -> Flow<Vec<Result<CallReply, Ending>>> {
         self.save().await?;
         let (spec, stored) = (self.spec.clone(), self.stored);
-        let mut given = stored.changes.first_reply.as_deref().filter(|_| !self.has_called());
+        let mut given = stored.first_reply.as_deref().filter(|_| !self.has_called());
         let mut prepared = Vec::new();
         for mut call in calls {
             let script = script::name_in(&call.model).and_then(|name| spec.scripts.get(name));
@@ -122,14 +122,19 @@ impl Runner<'_> {
     }
 
     fn model(&mut self, name: &str) -> Flow<Model> {
-        if let Some(model) = self.models.get(name) {
+        if !self.models.contains_key(name) {
+            let model = self.env.providers.resolve(name).map_err(Halt::broke)?;
+            self.journal.require_price(&model.label())?;
+            self.models.insert(name.into(), model);
+        }
+        let model = &self.models[name];
+        if !self.stored.redacted_models.contains(name) {
             return Ok(model.clone());
         }
-        let model = self.env.providers.resolve(name);
-        let model = model.map_err(|error| Halt::Ending(Ending::Broke(error.to_string())))?;
-        self.journal.require_price(&model.label()).map_err(Halt::Ending)?;
-        self.models.insert(name.into(), model.clone());
-        Ok(model)
+        // Tools run for real, so any step may have brought new secrets.
+        let mut redaction = self.env.redactor.redaction();
+        redaction.learn_run(self.journal.header(), self.journal.events());
+        Ok(model.redacted(redaction.into()))
     }
 
     fn request(&self, call: &PlannedCall, reply_source: &ReplySource<'_>) -> Request {
@@ -144,7 +149,7 @@ impl Runner<'_> {
             messages: call.input.clone(),
             tools: read_tools(&call.tools.clone().into()),
             params: call.params.clone(),
-            max_output_tokens: self.stored.changes.max_output_tokens,
+            max_output_tokens: self.journal.spec().max_output_tokens,
             own_messages: own_messages.unwrap_or_default(),
         }
     }

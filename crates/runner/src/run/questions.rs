@@ -46,7 +46,7 @@ impl Runner<'_> {
     /// Waits if the user has paused the run, now or before it was resumed.
     pub(super) async fn wait_if_paused(&mut self, agent: &str) -> Flow {
         if self.journal.host().take_pause() {
-            let key = format!("{PAUSE}:{}", self.next_id());
+            let key = format!("{PAUSE}:{}", self.journal.next_counted_id());
             let question = Question { key, text: PAUSED.into(), reusable: false };
             self.record([events::draft(question).by(agent)]);
         }

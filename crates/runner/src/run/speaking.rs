@@ -1,6 +1,6 @@
 //! An agent's model call, and the brakes and guards that come before it.
 
-use loopscope_replay::{BrakeAction, Ending, Verdict};
+use loopscope_replay::{Abilities, Ending, Permit};
 use loopscope_trace::{
     End, Event, FollowUp, ModelCall, Purpose, Recipients, Reminder, ReminderKind, USER,
 };
@@ -44,30 +44,21 @@ impl Runner<'_> {
     pub(crate) async fn pass_brakes(&mut self, caller: &str) -> Flow {
         let call = self.journal.event(ModelCall::default()).by(caller);
         let call = Event { round: Some(self.state.open_round()), ..call };
-        let verdict = self.journal.before_call(&call, false).await?;
+        let permit =
+            self.journal.before_call(&call, Abilities { can_resume: true, has_guards: true }).await;
         self.catch_up();
-        match verdict {
-            Verdict::Go => Ok(()),
-            Verdict::Stop(ending) => Err(Halt::Ending(ending)),
-            Verdict::WrapUp(text, end) => self.wrap_up(caller, text, end).await,
-            Verdict::Remind(text) => {
-                let then = match self.spec.on_brake {
-                    BrakeAction::Escalate => Some(FollowUp::Escalate),
-                    BrakeAction::Consult => Some(FollowUp::Consult),
-                    _ => None,
-                };
-                // What follows the cause is for runs that have nobody to consult.
-                let text = then.and(text.lines().next()).unwrap_or(&text).into();
-                let to = self.responsible_agent(caller).map(|agent| Recipients::One(agent.name));
-                self.record([events::draft(Reminder {
-                    kind: ReminderKind::Brake,
-                    to,
-                    text,
-                    then,
-                })]);
-                Ok(())
-            }
+        let Permit { reminder: Some(text), follow_up, end } = permit? else { return Ok(()) };
+        if let Some(end) = end {
+            return self.wrap_up(caller, text, end).await;
         }
+        let to = self.responsible_agent(caller).map(|agent| Recipients::One(agent.name));
+        self.record([events::draft(Reminder {
+            kind: ReminderKind::Brake,
+            to,
+            text,
+            then: follow_up,
+        })]);
+        Ok(())
     }
 
     /// The agent that answers for `caller`, which may be a verifier, an arbiter or a subagent.

@@ -60,7 +60,7 @@ impl Runner<'_> {
         }
         if let Some(doublings) = call.attempts.checked_sub(1) {
             let backoff = FIRST_BACKOFF * 2u32.pow(doublings.min(MOST_DOUBLINGS));
-            self.unless_cancelled(tokio::time::sleep(backoff)).await?;
+            self.journal.unless_cancelled(tokio::time::sleep(backoff)).await?;
         }
         let key = self.idempotency_key(&tool_use);
         let started = ToolStarted { tool: tool.name.clone(), idempotency_key: key.clone() };
@@ -153,11 +153,13 @@ impl Runner<'_> {
 
     async fn call_external(&mut self, tool: &Tool, args: &Value, key: &str) -> Flow<ToolOutcome> {
         let timeout = tool.rules.timeout.unwrap_or(command::DEFAULT_TIMEOUT);
+        tracing::debug!(tool = tool.name, ?timeout, "tool call started");
         let args = &mut args.clone();
         self.workspace.workdir().redirect().json_to_copy(args);
         let (line, is_declared) = match &tool.backend {
             Backend::Server { server, tool } => {
                 return self
+                    .journal
                     .unless_cancelled(self.servers[server].call(tool, args, key, timeout))
                     .await;
             }
@@ -171,13 +173,19 @@ impl Runner<'_> {
             command::pass_arguments(&mut shell, args);
             input = args.to_string();
         }
-        Ok(match self.unless_cancelled(run_shell(shell, &input, is_declared, timeout)).await? {
-            Ok(output) => command::outcome_of(output, is_declared),
-            Err(error) => {
-                ToolError::new(ErrorKind::Failed, format!("it could not be started: {error}"))
-                    .into()
-            }
-        })
+        Ok(
+            match self
+                .journal
+                .unless_cancelled(run_shell(shell, &input, is_declared, timeout))
+                .await?
+            {
+                Ok(output) => command::outcome_of(output, is_declared),
+                Err(error) => {
+                    ToolError::new(ErrorKind::Failed, format!("it could not be started: {error}"))
+                        .into()
+                }
+            },
+        )
     }
 
     /// The writes that a command made, and the protected files that had to be put back.
@@ -215,6 +223,7 @@ impl Runner<'_> {
 
     /// Records the call with its answer, and what it caused.
     fn answer(&mut self, tool_use: ToolUse<'_>, outcome: ToolOutcome) -> Flow {
+        tracing::debug!(has_failed = outcome.answer.is_err(), "tool call ended");
         let ToolOutcome { answer, events: mut caused, log } = outcome;
         let (agent, name) = (tool_use.agent.name.as_str(), &tool_use.call.request.name);
         let is_external = self

@@ -1,10 +1,10 @@
 //! Shell commands: declared tools, the built-in `run`, and a verifier.
 
-use std::io;
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::time::Duration;
 
-use loopscope_replay::{ShellOutput, Workdir};
+use loopscope_replay::ShellOutput;
 use loopscope_trace::{ErrorKind, json};
 use serde_json::Value;
 use tokio::process::Command;
@@ -16,14 +16,9 @@ pub(crate) const LOOP_DIR: &str = "LOOPSCOPE_LOOP_DIR";
 /// Larger arguments are only on standard input, since the environment has a limit.
 const LONGEST_VARIABLE_BYTES: usize = 16 << 10;
 
-/// `line`, to be run in the workspace.
-pub(crate) fn in_workspace(
-    line: &str,
-    workdir: &Workdir,
-    loop_folder: Option<&Path>,
-) -> io::Result<Command> {
-    let variables = loop_folder.map(|it| (LOOP_DIR.into(), it.display().to_string()));
-    workdir.shell(line, &variables.into_iter().collect())
+/// The variables that every command of a loop gets.
+pub(crate) fn variables(loop_folder: Option<&Path>) -> BTreeMap<String, String> {
+    loop_folder.map(|it| (LOOP_DIR.into(), it.display().to_string())).into_iter().collect()
 }
 
 /// Arguments never become part of the command line, so a model cannot add to the command.

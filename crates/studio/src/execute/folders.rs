@@ -2,11 +2,10 @@
 
 use std::path::PathBuf;
 
-use loopscope_replay::{Caveat, Program, Workdir, Workspaces, remove_folder};
+use loopscope_replay::{Program, Workdir, Workspaces, remove_folder};
 use loopscope_store::Store;
-use loopscope_trace::ContentHash;
 
-use super::loops::{LOOP, Local};
+use super::loops::{LOOP, LocalLoop};
 use crate::home::Home;
 use crate::home::Lock;
 use crate::runs::Execution;
@@ -30,11 +29,6 @@ impl RunFolders {
     /// A folder of the run's own, which goes when the run is deleted. It is not created here.
     pub(super) fn scratch(&self, id: &str) -> PathBuf {
         self.home.path().join("work").join(id)
-    }
-
-    /// What a fork that starts from the folder `saved` cannot get as it was.
-    pub(super) fn changed_files(&self, saved: Option<ContentHash>) -> Option<Caveat> {
-        Some(Caveat::new("changed_files", self.workspaces().changed_since(saved?)?))
     }
 
     /// Held from the saving of a folder until its run is stored, and while saved files are removed,
@@ -77,7 +71,7 @@ impl RunFolders {
             }
         }
         let programs: Vec<Program> = store.run_values(PROGRAM).await?;
-        let loops: Vec<Local> = store.run_values(LOOP).await?;
+        let loops: Vec<LocalLoop> = store.run_values(LOOP).await?;
         drop(store);
         let workspaces = self.workspaces();
         let tidy = move || {

@@ -1,40 +1,44 @@
 //! Previewing, starting and resuming forks.
 
-use loopscope_analysis::PriceBook;
+use std::collections::HashSet;
+use std::time::Instant;
+
 use loopscope_models::Providers;
 use loopscope_replay::{
-    FolderChoice, ForkKind, ForkPlan, ForkPreview, ForkRequest, Parent, Program, plan,
+    Executor, ForkError, ForkPlan, ForkPreview, ForkRequest, Parent, Program, ProgramExecutor,
+    Resources, TraceExecutor, plan,
 };
-use loopscope_runner::{Loop, LoopFork};
-use loopscope_trace::{Body, EndStatus, Event};
-use serde::{Deserialize, Serialize};
+use loopscope_runner::{Loop, LoopExecutor};
+use loopscope_trace::{Body, EndStatus};
+use serde_json::{Value, json};
 
 use super::folders::PROGRAM;
-use super::{Attendance, Owner, Running, loops, new_run_id, refuse_keys};
-use crate::execute::Executions;
+use super::loops::{self, LOOP, LocalLoop};
+use super::specs::{TRACE_FORK, TraceFork};
+use super::{Attendance, Executions, Owner, Running, new_run_id, refuse_keys};
 use crate::runs::LoadedRun;
 use crate::{Error, Result};
 
 const FORMAT: &str = "fork";
-const ORDER: &str = "fork_order";
 
-/// The run value from which a fork of a trace is planned again when it is resumed.
-#[derive(Serialize, Deserialize)]
-struct Order {
-    request: ForkRequest,
+/// A fork that is ready to start.
+pub(crate) struct PlannedFork {
+    pub plan: ForkPlan,
+    storage: Storage,
 }
 
-enum Planned {
-    Loop(Box<LoopFork>),
-    /// A fork of a trace, a program or a checkpoint.
-    Replay(Box<ForkPlan>),
+/// How a fork is stored, which depends on its executor.
+struct Storage {
+    format: &'static str,
+    /// The run value by which it is known to have been made here, if anything rests on that.
+    value: Option<(&'static str, Value)>,
 }
 
-impl Planned {
-    fn preview(&self) -> &ForkPreview {
-        match self {
-            Self::Loop(fork) => &fork.preview,
-            Self::Replay(plan) => &plan.preview,
+impl From<ForkError> for Error {
+    fn from(error: ForkError) -> Self {
+        match error {
+            ForkError::Refused { message, hint } => Self::usage(message).hint(hint),
+            error => Self::usage(error),
         }
     }
 }
@@ -42,7 +46,7 @@ impl Planned {
 impl Executions {
     /// What forking the run `id` would do and cost. Nothing is sent or stored.
     pub async fn preview_fork(&self, id: &str, request: &ForkRequest) -> Result<ForkPreview> {
-        Ok(self.plan_any_fork(id, request, |_| ()).await?.preview().clone())
+        Ok(self.plan_fork(id, request).await?.plan.preview)
     }
 
     /// Starts a fork of the run `id`. The caller has shown its preview and been told to go on.
@@ -52,40 +56,100 @@ impl Executions {
         request: &ForkRequest,
         attendance: Attendance,
     ) -> Result<Running> {
-        self.fork_as(&new_run_id()?, id, request, attendance, |_| ()).await
+        self.start_fork(&new_run_id()?, self.plan_fork(id, request).await?, attendance).await
     }
 
-    /// The same under the id `new_id`, with a last change to the plan, such as lower limits.
-    pub(crate) async fn fork_as(
-        &self,
-        new_id: &str,
-        id: &str,
-        request: &ForkRequest,
-        attendance: Attendance,
-        adjust: impl FnOnce(&mut ForkPlan) + Send + 'static,
-    ) -> Result<Running> {
-        let planned = self.plan_any_fork(id, request, adjust).await?;
-        refuse_if_blocked(planned.preview())?;
-        let format = if matches!(planned, Planned::Loop(_)) { loops::FORMAT } else { FORMAT };
-        let owner = self.own(new_id, format, attendance).await?;
-        let settings = self.reader.load(id).await?.settings.clone();
-        if settings != Default::default() {
-            owner.keep("settings", &settings);
-        }
-        let plan = match planned {
-            Planned::Loop(fork) => return self.fork_loop(owner, id, *fork, settings).await,
-            Planned::Replay(plan) => *plan,
+    #[tracing::instrument(level = "debug", name = "plan", skip_all, fields(parent = id))]
+    pub(crate) async fn plan_fork(&self, id: &str, request: &ForkRequest) -> Result<PlannedFork> {
+        refuse_keys(request, "the fork's request", &self.keys.redactor().await?)?;
+        let (began, run) = (Instant::now(), self.reader.load(id).await?);
+        let (executor, storage) = self.choose_executor(&run, request).await?;
+        let (name, spec) = (self.summaries.get(id).await?.name, self.reader.spec_of(&run).await?);
+        let resources = Resources {
+            providers: self.providers_for_forks_of(id).await?,
+            prices: self.config.read()?.prices.clone(),
+            workspaces: self.folders.workspaces(),
         };
-        match plan.preview.kind {
-            ForkKind::Trace => owner.keep(ORDER, &Order { request: request.clone() }),
-            // Consent to a foreign command was given for this fork alone.
-            ForkKind::Program if self.own_program(id).await?.is_some() => {
-                owner.keep(PROGRAM, &plan.program)
-            }
-            _ => {}
+        let request = request.clone();
+        let work = move || {
+            let parent = Parent {
+                id: &run.info().id,
+                name: &name,
+                header: run.header(),
+                spec: &spec,
+                events: run.events(),
+                analysis: &run.analysis,
+                settings: &run.settings,
+            };
+            plan(&parent, &request, executor, resources)
+        };
+        let plan = tokio::task::spawn_blocking(work).await??;
+        tracing::debug!(
+            kind = ?plan.preview.kind,
+            at = plan.preview.at,
+            kept_events = plan.start.events.len(),
+            expected_calls = plan.preview.estimate.model_calls,
+            blockers = plan.preview.blockers.len(),
+            elapsed = ?began.elapsed(),
+            "planned the fork"
+        );
+        Ok(PlannedFork { plan, storage })
+    }
+
+    /// The one place that decides what kind of fork a run and a request make.
+    async fn choose_executor(
+        &self,
+        parent: &LoadedRun,
+        request: &ForkRequest,
+    ) -> Result<(Box<dyn Executor>, Storage)> {
+        let stored_as = |value| Storage { format: FORMAT, value };
+        let (header, may_run) = (parent.header(), !request.is_trace_only());
+        if let Some(graph) = &request.graph {
+            return Ok((Box::new(ProgramExecutor::Graph(graph.clone())), stored_as(None)));
         }
-        let events = plan.prefix.clone();
-        self.launch_fork(owner, plan, events, attendance).await
+        if may_run && Loop::is_in(header) {
+            let source = Loop::of(header).map_err(ForkError::from)?;
+            let folder = self.local_loop(parent).await?.and_then(|local| local.folder);
+            let local = LocalLoop { folder: folder.clone(), saved_folder: source.saved_folder() };
+            let storage = Storage { format: loops::FORMAT, value: Some((LOOP, json!(local))) };
+            return Ok((Box::new(LoopExecutor { source, folder }), storage));
+        }
+        let own: Option<Program> =
+            self.store.read().await?.run_value(parent.info(), PROGRAM).await?;
+        let imported = Program::named_by(header).filter(|_| own.is_none());
+        Ok(match (own, imported) {
+            (Some(program), _) if may_run => {
+                let storage = stored_as(Some((PROGRAM, json!(program))));
+                (Box::new(ProgramExecutor::Recorded(program)), storage)
+            }
+            // Consent to an imported command is given for this fork alone, so nothing is stored.
+            (_, Some(program)) if may_run && request.allows_command() => {
+                (Box::new(ProgramExecutor::Recorded(program)), stored_as(None))
+            }
+            (_, unallowed_program) => {
+                let inherits_check = self.reader.trace_fork(parent).await?.is_some();
+                let value = json!(TraceFork { request: request.clone() });
+                let executor = TraceExecutor { inherits_check, unallowed_program };
+                (Box::new(executor), stored_as(Some((TRACE_FORK, value))))
+            }
+        })
+    }
+
+    /// Starts `planned` as the run `id`.
+    pub(crate) async fn start_fork(
+        &self,
+        id: &str,
+        planned: PlannedFork,
+        attendance: Attendance,
+    ) -> Result<Running> {
+        let PlannedFork { plan, storage } = planned;
+        refuse_if_blocked(&plan.preview)?;
+        let owner = self.own(id, storage.format, attendance).await?;
+        storage.value.iter().for_each(|(name, value)| owner.keep(name, value));
+        if plan.start.settings != Default::default() {
+            owner.keep("settings", &plan.start.settings);
+        }
+        self.launch_fork(owner, plan, attendance).await
     }
 
     /// Carries on a run that was left waiting, interrupted, cancelled or broken off.
@@ -93,51 +157,43 @@ impl Executions {
         let info = self.reader.load(id).await?.info().clone();
         let owner = self.own(&info.id, &info.format, attendance).await?;
         let run = self.reader.load(id).await?;
-        if let Some(local) = self.local(id).await?.filter(|_| is_unfinished(&run)) {
-            return self.resume_loop(owner, &run, local).await;
+        if let Some(local) = self.local_loop(&run).await?.filter(|_| is_unfinished(&run)) {
+            return self.resume_loop(owner, &run, local, attendance).await;
         }
-        let (Some(order), Some(origin)) =
-            (self.order(&run).await?.filter(|_| is_unfinished(&run)), &info.header.parent)
-        else {
+        let fork = self.reader.trace_fork(&run).await?.filter(|_| is_unfinished(&run));
+        let (Some(TraceFork { request }), Some(origin)) = (fork, &info.header.parent) else {
             return Err(Error::usage(format!("the run `{id}` cannot be resumed"))
                 .hint("Fork it at its last round to go on from there."));
         };
-        let plan = self.plan_fork(&origin.run, &order.request).await;
-        let mut plan = plan.map_err(|error| {
-            Error::failed(format!("the fork's parent no longer serves: {error}"))
-        })?;
+        let refused = |why: &str| {
+            Error::failed(format!(
+                "the fork cannot be resumed from its parent `{}`: {why}",
+                origin.run
+            ))
+            .hint("Fork it at its last round to go on from there.")
+        };
+        let planned = self.plan_fork(&origin.run, &request).await;
+        let mut plan = planned.map_err(|error| refused(&error.message))?.plan;
         refuse_if_blocked(&plan.preview)?;
-        if plan.prefix.len() != origin.inherited_events {
-            return Err(Error::failed(
-                "the fork's parent has changed, so the fork cannot be resumed",
-            ));
+        if plan.start.events.len() != origin.inherited_events {
+            return Err(refused("the parent has changed"));
         }
-        plan.rules.header = info.header.clone();
         self.forget_stops(id).await?;
-        let events =
-            run.events().iter().filter(|event| !matches!(event.body, Body::End(_))).cloned();
-        self.launch_fork(owner, plan, events.collect(), attendance).await
+        let events = run.events().iter().filter(|event| !matches!(event.body, Body::End(_)));
+        plan.resume(info.header.clone(), events.cloned().collect());
+        self.launch_fork(owner, plan, attendance).await
     }
 
     pub(super) async fn can_resume(&self, run: &LoadedRun) -> Result<bool> {
         Ok(is_unfinished(run)
-            && (self.order(run).await?.is_some() || self.local(&run.info().id).await?.is_some()))
-    }
-
-    async fn order(&self, run: &LoadedRun) -> Result<Option<Order>> {
-        Ok(self.store.read().await?.run_value(run.info(), ORDER).await?)
-    }
-
-    async fn own_program(&self, id: &str) -> Result<Option<Program>> {
-        let mut store = self.store.read().await?;
-        let run = crate::runs::find(&mut store, id).await?;
-        Ok(store.run_value(&run, PROGRAM).await?)
+            && (self.reader.trace_fork(run).await?.is_some()
+                || self.local_loop(run).await?.is_some()))
     }
 
     /// All forks that descend from a recording use the gateway that its program does.
     async fn providers_for_forks_of(&self, id: &str) -> Result<Providers> {
         let (providers, mut store) = (self.keys.providers().await?, self.store.read().await?);
-        let (mut next, mut seen) = (Some(id.to_owned()), std::collections::HashSet::new());
+        let (mut next, mut seen) = (Some(id.to_owned()), HashSet::new());
         while let Some(id) = next.filter(|id| seen.insert(id.clone()))
             && let Some(run) = store.run(&id).await?
         {
@@ -151,87 +207,23 @@ impl Executions {
         Ok(providers)
     }
 
-    async fn plan_any_fork(
-        &self,
-        id: &str,
-        request: &ForkRequest,
-        adjust: impl FnOnce(&mut ForkPlan) + Send + 'static,
-    ) -> Result<Planned> {
-        refuse_keys(request, "the fork's request", &self.keys.redactor().await?)?;
-        if !request.trace_only && Loop::is_in(self.reader.load(id).await?.header()) {
-            let mut fork = self.plan_loop_fork(id, request, adjust).await?;
-            fork.preview
-                .caveats
-                .extend(self.folders.changed_files(Loop::of(&fork.header)?.saved_folder()));
-            return Ok(Planned::Loop(fork.into()));
-        }
-        let mut plan = self.plan_fork(id, request).await?;
-        let saved = plan.program.as_ref().and_then(|program| program.workspace);
-        let saved = saved.filter(|_| request.folder == FolderChoice::Saved);
-        plan.preview.caveats.extend(self.folders.changed_files(saved));
-        Loop::remove_from(&mut plan.rules.header);
-        adjust(&mut plan);
-        Ok(Planned::Replay(plan.into()))
-    }
-
-    async fn plan_fork(&self, id: &str, request: &ForkRequest) -> Result<ForkPlan> {
-        let request = request.clone();
-        self.with_parent(id, move |parent, providers, prices| {
-            let request = match Loop::is_in(parent.header).then(|| Loop::of(parent.header)) {
-                Some(Ok(source)) => {
-                    let name = request.at.map(|at| request.name_at(parent.name, at));
-                    let mut inherited = source.conduct().under(&request);
-                    inherited.name = name.or(inherited.name);
-                    inherited
-                }
-                _ => request,
-            };
-            plan(parent, &request, providers, prices).map_err(Error::usage)
-        })
-        .await
-    }
-
-    /// Does `work` with the run `id` as a fork sees it.
-    pub(super) async fn with_parent<T: Send + 'static>(
-        &self,
-        id: &str,
-        work: impl FnOnce(&Parent<'_>, &Providers, &PriceBook) -> Result<T> + Send + 'static,
-    ) -> Result<T> {
-        let (providers, config) = (self.providers_for_forks_of(id).await?, self.config.read()?);
-        let (name, program) = (self.summaries.get(id).await?.name, self.own_program(id).await?);
-        self.reader
-            .view(id, move |run| {
-                let parent = Parent {
-                    id: &run.info().id,
-                    name: &name,
-                    header: run.header(),
-                    events: run.events(),
-                    analysis: &run.analysis,
-                    settings: &run.settings,
-                    own_program: program.as_ref(),
-                };
-                work(&parent, &providers, &config.prices)
-            })
-            .await
-    }
-
     async fn launch_fork(
         &self,
         owner: Owner,
         plan: ForkPlan,
-        events: Vec<Event>,
         attendance: Attendance,
     ) -> Result<Running> {
+        let ForkPlan { start, job, .. } = plan;
         let surroundings = self.surroundings(owner.id(), attendance).await?;
-        self.launch(owner, plan.rules.clone(), events, async move |mut journal| {
-            let ending = plan.execute(&mut journal, &surroundings).await;
+        self.launch(owner, start, async move |mut journal| {
+            let ending = job.run(&mut journal, &surroundings).await;
             (journal, ending)
         })
         .await
     }
 }
 
-fn refuse_if_blocked(preview: &ForkPreview) -> Result<()> {
+pub(crate) fn refuse_if_blocked(preview: &ForkPreview) -> Result<()> {
     let reasons: Vec<&str> = preview.blockers.iter().map(|it| it.text.as_str()).collect();
     if reasons.is_empty() { Ok(()) } else { Err(Error::usage(reasons.join("\n"))) }
 }

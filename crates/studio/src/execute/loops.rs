@@ -1,18 +1,16 @@
-//! Running, forking and resuming loop files.
+//! Running, pausing and resuming loop files.
 
 use std::path::{Path, PathBuf};
 
 use loopscope_analysis::Settings;
-use loopscope_replay::{ForkPlan, ForkRequest, Rules};
-use loopscope_runner::{
-    Loop, LoopEnvironment, LoopError, LoopFork, LoopForkError, StartOptions, plan_fork, resumed,
-};
-use loopscope_trace::{ContentHash, Event, RoundRule, RunHeader};
+use loopscope_replay::RunStart;
+use loopscope_runner::{Loop, LoopError, StartOptions, resumed};
+use loopscope_trace::{ContentHash, RoundRule};
 use serde::{Deserialize, Serialize};
 
 use super::{Attendance, Owner, Running, new_run_id};
 use crate::execute::Executions;
-use crate::runs::{LoadedRun, find};
+use crate::runs::LoadedRun;
 use crate::{Error, Result};
 
 pub(super) const FORMAT: &str = "loop";
@@ -21,10 +19,10 @@ pub(super) const LOOP: &str = "loop";
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub(super) struct Local {
+pub(super) struct LocalLoop {
     /// Where the loop file was. `None` for a fork of an imported run, whose own forks need
     /// consent again.
-    folder: Option<PathBuf>,
+    pub folder: Option<PathBuf>,
     pub saved_folder: Option<ContentHash>,
 }
 
@@ -46,7 +44,8 @@ impl Executions {
     /// Reads a loop file and makes sure that its models can be asked. Nothing runs.
     pub async fn check_loop(&self, path: &Path, options: &StartOptions) -> Result<LoopCheck> {
         let source = self.read_loop(path, options).await?;
-        Ok(LoopCheck { commands: source.commands(), rounds: source.round_rule() })
+        let rounds = source.run_spec().rounds.unwrap_or(RoundRule::Turn);
+        Ok(LoopCheck { commands: source.commands(), rounds })
     }
 
     /// Starts a run of the loop file at `path`.
@@ -60,68 +59,56 @@ impl Executions {
         let file = std::path::absolute(path).map_err(Error::failed)?;
         let folder = file.parent().unwrap_or(&file).to_owned();
         let owner = self.own(&new_run_id()?, FORMAT, attendance).await?;
-        let (id, from, options, workspaces) =
-            (owner.id().to_owned(), folder.clone(), options.clone(), self.folders.workspaces());
+        let (id, from, name, workspaces) = (
+            owner.id().to_owned(),
+            folder.clone(),
+            options.name.clone(),
+            self.folders.workspaces(),
+        );
         let (redactor, _saving) =
             (self.keys.redactor().await?, self.folders.lock_saved_folders().await?);
-        let begin = move || source.begin(&id, &from, &options, &workspaces, &redactor);
+        let begin = move || source.begin(&id, &from, name, &workspaces, &redactor);
         let header = tokio::task::spawn_blocking(begin).await??;
-        self.launch_loop(owner, header, Vec::new(), Some(folder), Settings::default()).await
+        let saved_folder = Loop::of(&header)?.saved_folder();
+        owner.keep(LOOP, &LocalLoop { folder: Some(folder.clone()), saved_folder });
+        let prices = self.config.read()?.prices.clone();
+        let start = RunStart { header, events: Vec::new(), settings: Settings::default(), prices };
+        self.launch_loop(owner, start, Some(folder), attendance).await
     }
 
     async fn read_loop(&self, path: &Path, options: &StartOptions) -> Result<Loop> {
         let source = Loop::read(path, &self.keys.redactor().await?)?
-            .with(options)
+            .with(&options.overlay())
             .map_err(|it| Error::usage(&it).hint(it.hint()))?;
         let (providers, config) = (self.keys.providers().await?, self.config.read()?);
         source.check_models(&providers, &config.prices)?;
-        match source.unmeasurable_cost(&source.brakes(options)?, &providers, &config.prices) {
+        match source.unmeasurable_cost(&providers, &config.prices) {
             Some(why) => Err(Error::failed(why)),
             None => Ok(source),
         }
-    }
-
-    pub(super) async fn plan_loop_fork(
-        &self,
-        id: &str,
-        request: &ForkRequest,
-        adjust: impl FnOnce(&mut ForkPlan) + Send + 'static,
-    ) -> Result<LoopFork> {
-        let is_foreign = self.local(id).await?.and_then(|local| local.folder).is_none();
-        let (request, workspaces) = (request.clone(), self.folders.workspaces());
-        let planned = self.with_parent(id, move |parent, providers, prices| {
-            plan_fork(parent, is_foreign, &request, providers, prices, &workspaces, adjust).map_err(
-                |error| match &error {
-                    LoopForkError::Loop(error) => Error::usage(error).hint(error.hint()),
-                    _ => Error::usage(error),
-                },
-            )
-        });
-        planned.await
-    }
-
-    pub(super) async fn fork_loop(
-        &self,
-        owner: Owner,
-        parent: &str,
-        fork: LoopFork,
-        settings: Settings,
-    ) -> Result<Running> {
-        let folder = self.local(parent).await?.and_then(|local| local.folder);
-        self.launch_loop(owner, fork.header, fork.prefix, folder, settings).await
     }
 
     pub(super) async fn resume_loop(
         &self,
         owner: Owner,
         run: &LoadedRun,
-        local: Local,
+        local: LocalLoop,
+        attendance: Attendance,
     ) -> Result<Running> {
-        Loop::of(run.header())?
-            .check_models(&self.keys.providers().await?, &self.config.read()?.prices)?;
+        let (source, prices) = (Loop::of(run.header())?, self.config.read()?.prices.clone());
+        source.check_models(&self.keys.providers().await?, &prices)?;
         self.forget_stops(owner.id()).await?;
-        let (header, events) = (run.header().clone(), resumed(run.events()));
-        self.launch_loop(owner, header, events, local.folder, run.settings.clone()).await
+        // An earlier release stored no spec.
+        let mut header = run.header().clone();
+        source.write_to(&mut header);
+        let (events, settings) = (resumed(run.events()), run.settings.clone());
+        self.launch_loop(
+            owner,
+            RunStart { header, events, settings, prices },
+            local.folder,
+            attendance,
+        )
+        .await
     }
 
     /// Has a loop's run wait for the user once the step that is under way is done.
@@ -133,10 +120,8 @@ impl Executions {
         self.change_signals(id, |signals| signals.pause = true).await
     }
 
-    pub(super) async fn local(&self, id: &str) -> Result<Option<Local>> {
-        let mut store = self.store.read().await?;
-        let run = find(&mut store, id).await?;
-        Ok(store.run_value(&run, LOOP).await?)
+    pub(super) async fn local_loop(&self, run: &LoadedRun) -> Result<Option<LocalLoop>> {
+        Ok(self.store.read().await?.run_value(run.info(), LOOP).await?)
     }
 
     /// The workspace of a loop that was executed here, unless it is empty.
@@ -149,28 +134,13 @@ impl Executions {
     async fn launch_loop(
         &self,
         owner: Owner,
-        header: RunHeader,
-        events: Vec<Event>,
+        start: RunStart,
         folder: Option<PathBuf>,
-        settings: Settings,
+        attendance: Attendance,
     ) -> Result<Running> {
-        let source = Loop::of(&header)?;
-        owner.keep(LOOP, &Local { folder: folder.clone(), saved_folder: source.saved_folder() });
-        let (providers, prices) =
-            (self.keys.providers().await?, self.config.read()?.prices.clone());
-        let (scratch, workspaces) = (self.folders.scratch(owner.id()), self.folders.workspaces());
-        let redactor = self.keys.redactor().await?;
-        let rules = Rules { settings, ..source.rules(header, prices.clone()) };
-        self.launch(owner, rules, events, async move |mut journal| {
-            let env = LoopEnvironment {
-                folder: &scratch,
-                loop_folder: folder.as_deref(),
-                providers: &providers,
-                redactor: &redactor,
-                prices: &prices,
-                workspaces: &workspaces,
-            };
-            let ending = source.execute(&mut journal, &env).await;
+        let surroundings = self.surroundings(owner.id(), attendance).await?;
+        self.launch(owner, start, async move |mut journal| {
+            let ending = Loop::run(&mut journal, &surroundings, folder.as_deref()).await;
             (journal, ending)
         })
         .await

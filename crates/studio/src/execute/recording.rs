@@ -3,10 +3,10 @@
 use std::io::Read;
 use std::path::PathBuf;
 
-use loopscope_analysis::Brakes;
+use loopscope_analysis::{Brakes, RunSpec, Settings};
 use loopscope_import::spans::{self, otlp};
-use loopscope_replay::{BrakeAction, Conduct, Export, Program, Rules, record};
-use loopscope_trace::{EscalationSource, Event, RoundRule, RunHeader};
+use loopscope_replay::{Export, Overlay, Program, RunStart, record};
+use loopscope_trace::{BrakeAction, EscalationSource, Event, RoundRule, RunHeader};
 
 use super::folders::PROGRAM;
 use super::{Attendance, Running, new_run_id};
@@ -29,6 +29,7 @@ pub struct RecordRequest {
     pub rounds: Option<RoundRule>,
     /// A shell command whose exit status decides the outcome.
     pub verify: Option<String>,
+    pub verify_timeout_ms: Option<u64>,
     pub name: Option<String>,
     pub tags: Vec<String>,
 }
@@ -44,50 +45,50 @@ impl Executions {
             on_brake,
             rounds,
             verify,
+            verify_timeout_ms,
             name,
             tags,
         } = request;
         let folder = folder
             .canonicalize()
             .map_err(|error| Error::usage(format!("{}: {error}", folder.display())))?;
-        let mut program = Program::new(
-            &command,
-            folder,
-            &keep_env,
-            verify.as_deref(),
-            &self.keys.redactor().await?,
-        )
-        .map_err(Error::usage)?;
+        let redactor = self.keys.redactor().await?;
+        let mut program =
+            Program::new(&command, folder, &keep_env, &redactor).map_err(Error::usage)?;
+        let spec = RunSpec {
+            brakes,
+            on_brake: on_brake.without_arbiter(),
+            rounds: rounds.or((!brakes.is_empty()).then_some(RoundRule::Call)),
+            ..RunSpec::default()
+        };
+        let check = Overlay {
+            check_command: verify.map(|command| redactor.hide_known(&command)),
+            check_timeout_ms: verify_timeout_ms,
+            ..Overlay::default()
+        };
+        let spec = check.apply(spec, &[]).map_err(Error::usage)?;
         let owner = self.own(&new_run_id()?, FORMAT, attendance).await?;
         let surroundings = self.surroundings(owner.id(), attendance).await?;
-        let (workspaces, redactor) =
-            (surroundings.workspaces.clone(), surroundings.redactor.clone());
+        let workspaces = surroundings.workspaces.clone();
         let _saving = self.folders.lock_saved_folders().await?;
         let save = move || (program.save_folder(&workspaces, &redactor), program);
+        tracing::debug!("saving the folder");
         let (saved, program) = tokio::task::spawn_blocking(save).await?;
+        tracing::debug!(is_saved = saved.is_ok(), "done with the folder");
         owner.keep(PROGRAM, &program);
 
-        let has_brakes = brakes != Brakes::default();
         let mut header = RunHeader {
             name: name.or_else(|| Some(program.short_name())),
             time: Some(std::time::SystemTime::now().into()),
-            brakes: has_brakes.then(|| brakes.to_object()),
-            rounds: rounds.or(has_brakes.then_some(RoundRule::Call)),
             escalations: EscalationSource::Derived,
             tags,
             ..RunHeader::default()
         };
-        Program::describe(Some(&program), &mut header);
-        let on_brake = on_brake.without_arbiter();
-        Conduct { on_brake, ..Conduct::default() }.write_to(&mut header);
-        let rules = Rules {
-            header,
-            prices: self.config.read()?.prices.clone(),
-            brakes,
-            on_brake,
-            ..Rules::default()
-        };
-        self.launch(owner, rules, Vec::new(), async move |mut journal| {
+        program.write_to(&mut header);
+        spec.write_to(&mut header);
+        let prices = self.config.read()?.prices.clone();
+        let start = RunStart { header, events: Vec::new(), settings: Settings::default(), prices };
+        self.launch(owner, start, async move |mut journal| {
             if let Err(error) = saved {
                 journal.notice("folder", format!("The program's folder was not saved: {error}."));
             }

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use loopscope_replay::{Answer, Ending, Partial, Question, Rules};
+use loopscope_replay::{Answer, Ending, Partial, Question, RunStart};
 use loopscope_runner::{Activity, Loop, final_reply};
 use loopscope_trace::ContentHash;
 use serde::{Deserialize, Serialize};
@@ -124,9 +124,10 @@ impl Executions {
         if run.analysis.outcome().is_some() {
             return Ok(());
         }
-        let rules = Rules { header: run.header().clone(), ..Rules::default() };
+        let (header, events) = (run.header().clone(), run.events().to_vec());
+        let start = RunStart { header, events, ..RunStart::default() };
         let cancel = async |journal| (journal, Ok(Ending::Cancelled));
-        self.launch(owner, rules, run.events().to_vec(), cancel).await?.finished().await.map(drop)
+        self.launch(owner, start, cancel).await?.finished().await.map(drop)
     }
 
     pub(super) async fn signals(&self, id: &str) -> Result<Signals> {

@@ -171,13 +171,8 @@ impl Judge {
         Ok(())
     }
 
-    /// Models put prose and fences around their JSON, and some their thoughts before it.
     fn object_in(&self, answer: &str) -> Result<Value> {
-        let answer = answer.rsplit("</think>").next().unwrap_or(answer);
-        let object = answer.match_indices('{').take(20).find_map(|(start, _)| {
-            serde_json::Deserializer::from_str(&answer[start..]).into_iter::<Value>().next()?.ok()
-        });
-        object.ok_or_else(|| {
+        loopscope_trace::json::object_in_reply(answer, |_| true).ok_or_else(|| {
             let start = answer[..answer.floor_char_boundary(120)].trim();
             Error::failed(format!(
                 "{} did not answer in JSON; it said \"{start}\"",

@@ -1,13 +1,14 @@
 //! Live experiments: runs × arms × samples as forks, under one budget.
 //!
 //! An experiment is a record in the store, which names each fork before that starts. Whoever holds
-//! its lock conducts it; any process may read it, stop it, or resume it once the lock is free.
+//! its lock runs it; any process may read it, stop it, or resume it once the lock is free.
 
 mod budget;
-mod conduct;
 mod plan;
 mod request;
 mod results;
+mod samples;
+mod scheduler;
 
 use loopscope_store::Store;
 use loopscope_store::Transaction;
@@ -16,11 +17,13 @@ use serde::{Deserialize, Serialize};
 
 pub use self::budget::Budget;
 use self::budget::Spend;
-pub use self::conduct::Conducting;
 pub use self::plan::ExperimentPreview;
 use self::plan::Plan;
 pub use self::request::{Arm, ExperimentRequest, ForkPoint, Moment};
 pub use self::results::{ArmResult, Experiment, ExperimentState, ExperimentTrial, TrialState};
+pub use self::samples::{RunningSamples, Samples, SamplesRequest, StartedSample, Tally};
+use self::scheduler::Observer;
+pub use self::scheduler::RunningExperiment;
 use crate::config::ConfigFile;
 use crate::execute::Executions;
 use crate::home::Home;
@@ -37,7 +40,7 @@ struct Record {
     created_micros: i64,
     plan: Plan,
     attempts: Vec<Attempt>,
-    /// Asks the conductor to stop.
+    /// Asks the scheduler to stop.
     stop: bool,
     /// Why it last stopped with trials left.
     reason: Option<String>,
@@ -54,7 +57,7 @@ struct Attempt {
     spent: Option<Spend>,
 }
 
-/// The name of an experiment's record, and of its conductor's lock.
+/// The name of an experiment's record, and of its scheduler's lock.
 fn name_of(id: &str) -> String {
     format!("experiment:{id}")
 }
@@ -84,13 +87,22 @@ impl Experiments {
     }
 
     /// Starts an experiment. The caller has shown its preview and been told to go on.
-    pub async fn start(&self, request: &ExperimentRequest) -> Result<Conducting> {
+    pub async fn start(&self, request: &ExperimentRequest) -> Result<RunningExperiment> {
         let (plan, preview) = self.plan(request).await?;
         if !preview.blockers.is_empty() {
             return Err(Error::usage(preview.blockers.join("\n")));
         }
+        self.start_plan(plan, None).await
+    }
+
+    /// Stores any plan over forks as an experiment, and hands it to a scheduler.
+    async fn start_plan(
+        &self,
+        plan: Plan,
+        observer: Option<Observer>,
+    ) -> Result<RunningExperiment> {
         let id = crate::execute::new_run_id()?;
-        let lock = self.conductors_lock(&id).await?;
+        let lock = self.scheduler_lock(&id).await?;
         let created_micros = Timestamp::from(std::time::SystemTime::now()).micros();
         let record =
             Record { id, created_micros, plan, attempts: Vec::new(), stop: false, reason: None };
@@ -100,11 +112,11 @@ impl Experiments {
         store.set_value(INDEX, &ids).await?;
         store.set_value(&name_of(&record.id), &record).await?;
         store.commit().await?;
-        Ok(self.conduct(record.id, lock))
+        Ok(self.schedule(record.id, lock, observer))
     }
 
     /// Does the trials that are left. What `budget` sets replaces the experiment's whole budget.
-    pub async fn resume(&self, id: &str, budget: Budget) -> Result<Conducting> {
+    pub async fn resume(&self, id: &str, budget: Budget) -> Result<RunningExperiment> {
         budget.check()?;
         let before = self.get(id).await?;
         if before.state == ExperimentState::Finished {
@@ -114,20 +126,20 @@ impl Experiments {
         if budget.is_used_up(Spend { usd: before.spent_usd, tokens: before.spent_tokens }) {
             return Err(Error::usage("the experiment's budget is spent").hint("Give a larger one."));
         }
-        let lock = self.conductors_lock(id).await?;
+        let lock = self.scheduler_lock(id).await?;
         let reopen = |it: &mut Record| (it.plan.budget, it.stop, it.reason) = (budget, false, None);
         self.change(id, reopen).await?;
-        Ok(self.conduct(id.to_owned(), lock))
+        Ok(self.schedule(id.to_owned(), lock, None))
     }
 
-    /// Cancels the trials in progress and starts no more, whichever process conducts them.
+    /// Cancels the trials in progress and starts no more, whichever process runs them.
     pub async fn stop(&self, id: &str) -> Result<()> {
         self.change(id, |record| record.stop = true).await
     }
 
     /// Forgets an experiment. Its forks stay.
     pub async fn delete(&self, id: &str) -> Result<()> {
-        let _lock = self.conductors_lock(id).await?;
+        let _lock = self.scheduler_lock(id).await?;
         let mut store = self.store.write().await?;
         read(&mut store, id).await?;
         let mut ids: Vec<String> = store.value(INDEX).await?.unwrap_or_default();

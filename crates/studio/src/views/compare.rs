@@ -6,7 +6,7 @@ use loopscope_analysis::{Compared, Comparison, DiffSpan, compare, round_text, wo
 use serde::Serialize;
 use ts_rs::TS;
 
-use crate::runs::LoadedRun;
+use crate::runs::{LoadedRun, RunReader};
 use crate::views::Views;
 use crate::{Error, Result, Summary};
 
@@ -28,20 +28,11 @@ pub struct RoundText {
 
 impl Views {
     pub async fn compare(&self, ids: &[String]) -> Result<RunComparison> {
-        let (runs, summaries) = (self.load_compared(ids).await?, self.summaries.clone());
-        let work = move || {
-            let compared = runs.iter().map(|run| Compared {
-                header: run.header(),
-                events: run.events(),
-                analysis: &run.analysis,
-            });
-            let comparison = compare(&compared.collect::<Vec<_>>());
-            RunComparison {
-                runs: runs.iter().map(|run| summaries.of_loaded(run)).collect(),
-                comparison,
-            }
-        };
-        Ok(tokio::task::spawn_blocking(work).await?)
+        let runs = self.load_compared(ids).await?;
+        let (comparison, summaries) =
+            (comparison_of(&self.reader, &runs).await?, self.summaries.clone());
+        let summarise = move || runs.iter().map(|run| summaries.of_loaded(run)).collect();
+        Ok(RunComparison { runs: tokio::task::spawn_blocking(summarise).await?, comparison })
     }
 
     /// One round of each run, word by word against the first run's.
@@ -68,4 +59,26 @@ impl Views {
         }
         futures_util::future::try_join_all(ids.iter().map(|id| self.reader.load(id))).await
     }
+}
+
+/// Compares `runs`, which `reader` has loaded.
+pub(crate) async fn comparison_of(
+    reader: &RunReader,
+    runs: &[Arc<LoadedRun>],
+) -> Result<Comparison> {
+    let mut sides = Vec::new();
+    for run in runs {
+        sides.push((run.clone(), reader.spec_of(run).await?, reader.family_of(run).await?));
+    }
+    let work = move || {
+        let compared = sides.iter().map(|(run, spec, family)| Compared {
+            header: run.header(),
+            events: run.events(),
+            analysis: &run.analysis,
+            spec,
+            family,
+        });
+        compare(&compared.collect::<Vec<_>>())
+    };
+    Ok(tokio::task::spawn_blocking(work).await?)
 }

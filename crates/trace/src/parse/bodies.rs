@@ -70,7 +70,7 @@ pub(super) fn read(kind: String, fields: &mut Fields) -> Result<Body, ParseError
         }),
         "brake" => Body::Brake(BrakeTrip {
             brake: fields.text("brake").unwrap_or_default(),
-            action: fields.name("action"),
+            action: fields.name("action").map(Into::into),
             detail: fields.value("detail"),
         }),
         "notice" => Body::Notice(Notice {

@@ -4,7 +4,7 @@ use loopscope_studio::lab::{Arm, Budget, ExperimentRequest, ForkPoint};
 use loopscope_studio::{Error, ForkRequest, Result, Studio};
 use serde_json::Value;
 
-use crate::options::{BrakeOptions, Selection};
+use crate::options::{BrakeOptions, CheckOptions, Selection, named};
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -38,9 +38,8 @@ struct Shared {
     /// PROVIDER/NAME, in place of the recorded models
     #[arg(long)]
     model: Option<String>,
-    /// A shell command whose exit status decides the outcome
-    #[arg(long, value_name = "COMMAND")]
-    verify: Option<String>,
+    #[command(flatten)]
+    check: CheckOptions,
     /// Do not run recorded programs; fork their traces alone
     #[arg(long)]
     trace_only: bool,
@@ -79,8 +78,9 @@ impl Options {
         studio.lab().check_rounds(&brakes, &runs).await?;
         let shared = ForkRequest {
             model: self.shared.model.clone(),
-            verify: self.shared.verify.clone(),
-            trace_only: self.shared.trace_only,
+            verify: self.shared.check.verify.clone(),
+            verify_timeout_ms: self.shared.check.verify_timeout,
+            trace_only: Some(self.shared.trace_only),
             brakes: brakes.settings,
             ..ForkRequest::default()
         };
@@ -107,20 +107,19 @@ async fn arm(studio: &Studio, words: &str, runs: &[String]) -> Result<Arm> {
         match key.replace('-', "_").as_str() {
             "name" => arm.name = value.to_owned(),
             "preset" => presets.push(value.to_owned()),
-            "model" => drop(arm.changes.insert("model".into(), value.into())),
+            "model" => arm.changes.model = Some(value.to_owned()),
             "on_brake" => {
-                drop(arm.changes.insert("on_brake".into(), value.replace('-', "_").into()))
+                let in_arm = |why| Error::usage(format!("in the arm `{}`: {why}", arm.name));
+                arm.changes.on_brake = Some(named(value).map_err(in_arm)?);
             }
             key => match key.strip_prefix("guard.") {
-                Some(guard) => {
-                    arm.changes.entry("guards").or_insert(Value::Null)[guard] = value.into()
-                }
+                Some(guard) => drop(arm.changes.guards.insert(guard.into(), value.into())),
                 None => brakes.push(word.to_owned()),
             },
         }
     }
     let brakes = BrakeOptions { brakes, presets }.chosen(studio).await?;
     studio.lab().check_rounds(&brakes, runs).await?;
-    arm.changes.insert("brakes".into(), brakes.settings.into());
+    arm.changes.brakes = brakes.settings;
     Ok(arm)
 }

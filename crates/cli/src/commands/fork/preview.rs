@@ -45,17 +45,15 @@ pub fn text(preview: &ForkPreview) -> String {
         .iter()
         .map(|(key, value)| format!("{key}={}", loopscope_trace::json::display(value)))
         .collect();
-    let action = serde_json::json!(preview.on_brake);
-    let action = loopscope_trace::json::display(&action).replace('_', "-");
+    let action = preview.on_brake.to_string().replace('_', "-");
     lines.extend(
         (!brakes.is_empty()).then(|| format!("  Brakes:    {}, then {action}", brakes.join(" "))),
     );
-    let guards = preview.guards.iter().filter_map(|guard| match &guard.value {
-        Value::Null | Value::Bool(false) => None,
-        Value::Array(items) if items.is_empty() => None,
-        Value::Bool(true) => Some(guard.key.clone()),
-        value => Some(format!("{}={}", guard.key, loopscope_trace::json::display(value))),
-    });
+    let guards =
+        preview.guards.iter().filter(|guard| guard.is_on()).map(|guard| match &guard.value {
+            Value::Bool(true) => guard.key.clone(),
+            value => format!("{}={}", guard.key, loopscope_trace::json::display(value)),
+        });
     let guards: Vec<_> = guards.collect();
     lines.extend((!guards.is_empty()).then(|| format!("  Guards:    {}", guards.join(" "))));
     lines.extend(preview.caveats.iter().map(|caveat| format!("- {}", caveat.text)));

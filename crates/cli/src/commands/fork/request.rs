@@ -1,13 +1,15 @@
 //! The options that say where to fork and what to change.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use loopscope_studio::{
-    BrakeAction, Edit, Error, FolderChoice, ForkRequest, GraphEntry, OnMiss, Result, Studio,
+    Edit, Error, FolderChoice, ForkRequest, GraphEntry, OnMiss, Result, Studio,
 };
+use loopscope_trace::BrakeAction;
 use serde_json::Value;
 
-use crate::options::{BrakeOptions, guard, named};
+use crate::options::{BrakeOptions, CheckOptions, guard, named};
 
 type Pair = (String, String);
 
@@ -47,9 +49,8 @@ pub struct Options {
     /// The longest reply to ask for
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
     max_output_tokens: Option<u64>,
-    /// A shell command whose exit status decides the outcome
-    #[arg(long, value_name = "COMMAND")]
-    verify: Option<String>,
+    #[command(flatten)]
+    check: CheckOptions,
     /// The fork's name
     #[arg(long)]
     name: Option<String>,
@@ -100,34 +101,37 @@ fn text_or_file(text: &str) -> Result<String> {
 
 impl Options {
     pub async fn to_request(&self, studio: &Studio) -> Result<ForkRequest> {
-        let mut request = ForkRequest::default();
-        (request.at, request.at_event) = (self.at, self.at_event.clone());
-        for model in &self.models {
-            match model.split_once('=') {
-                Some((agent, model)) => request.agent_models.insert(agent.into(), model.into()),
-                None => request.model.replace(model.clone()),
+        let (mut model, mut agent_models) = (None, BTreeMap::new());
+        for choice in &self.models {
+            match choice.split_once('=') {
+                Some((agent, choice)) => agent_models.insert(agent.into(), choice.into()),
+                None => model.replace(choice.clone()),
             };
         }
-        request.brakes = self.brakes.chosen(studio).await?.settings;
-        for (agent, text) in &self.prompts {
-            request.prompts.insert(agent.clone(), text_or_file(text)?);
-        }
-        for (event, text) in &self.edits {
-            request.edits.push(Edit { event: event.clone(), text: text_or_file(text)? });
-        }
-        request.guards = self.guards.iter().map(|text| guard(text)).collect();
-        request.on_brake = self.on_brake;
-        request.on_miss = self.on_miss.unwrap_or_default();
-        request.max_output_tokens = self.max_output_tokens;
-        (request.verify, request.name) = (self.verify.clone(), self.name.clone());
-        (request.trace_only, request.allow_command) = (self.trace_only, self.allow_command);
-        request.folder = match (self.today, self.in_place) {
-            (true, _) => FolderChoice::Today,
-            (_, true) => FolderChoice::InPlace,
-            _ => FolderChoice::Saved,
-        };
-        request.graph = self.graph.as_ref().map(|entry| self.graph_entry(entry));
-        Ok(request)
+        let prompt = |(agent, text): &Pair| Ok((agent.clone(), text_or_file(text)?));
+        let edit =
+            |(event, text): &Pair| Ok(Edit { event: event.clone(), text: text_or_file(text)? });
+        let today = self.today.then_some(FolderChoice::Today);
+        Ok(ForkRequest {
+            at: self.at,
+            at_event: self.at_event.clone(),
+            model,
+            agent_models,
+            brakes: self.brakes.chosen(studio).await?.settings,
+            on_brake: self.on_brake,
+            guards: self.guards.iter().map(|text| guard(text)).collect(),
+            prompts: self.prompts.iter().map(prompt).collect::<Result<_>>()?,
+            edits: self.edits.iter().map(edit).collect::<Result<_>>()?,
+            on_miss: self.on_miss,
+            max_output_tokens: self.max_output_tokens,
+            name: self.name.clone(),
+            verify: self.check.verify.clone(),
+            verify_timeout_ms: self.check.verify_timeout,
+            trace_only: Some(self.trace_only),
+            folder: today.or(self.in_place.then_some(FolderChoice::InPlace)),
+            allow_command: Some(self.allow_command),
+            graph: self.graph.as_ref().map(|entry| self.graph_entry(entry)),
+        })
     }
 
     fn graph_entry(&self, entry: &str) -> GraphEntry {

@@ -1,60 +1,57 @@
 //! The same fork made several times, beside controls that change nothing.
 
-use loopscope_studio::{ForkRequest, Result, Status, Tally, Trial};
+use loopscope_studio::Result;
+use loopscope_studio::lab::{Budget, Samples, SamplesRequest, StartedSample, Tally};
 
 use super::{Fork, preview};
-use crate::show;
+use crate::{follow, show};
 
 impl Fork<'_> {
-    /// Says what the controls cost, and gives their request if they can run.
-    pub(super) async fn announce_control(&self, samples: u32) -> Result<Option<ForkRequest>> {
+    /// Says what the controls cost, or why there can be none.
+    pub(super) async fn announce_samples(&self, samples: usize) -> Result<()> {
         let control = self.request.unchanged();
         let preview = self.studio.executions().preview_fork(self.parent, &control).await?;
-        let made = format!("The fork is made {}", show::count(samples as usize, "time"));
+        let made = format!("The fork is made {}", show::count(samples, "time"));
         if self.preview.has_outside_effects() {
-            let times = samples as usize * if preview.blockers.is_empty() { 2 } else { 1 };
+            let times = samples * if preview.blockers.is_empty() { 2 } else { 1 };
             self.output.note(format!("Outside effects repeat {}.", show::count(times, "time")));
         }
-        if let Some(blocker) = preview.blockers.first() {
-            let why = &blocker.text;
-            self.output.note(format!("{made}. There can be no unchanged control: {why}."));
-            return Ok(None);
-        }
-        let price = preview::price(&preview.estimate);
-        self.output
-            .note(format!("{made}, and so is an unchanged control, each estimated at {price}."));
-        Ok(Some(control))
+        self.output.note(match preview.blockers.first() {
+            Some(why) => format!("{made}. There can be no unchanged control: {}.", why.text),
+            None => {
+                let price = preview::price(&preview.estimate);
+                format!("{made}, and so is an unchanged control, each estimated at {price}.")
+            }
+        });
+        Ok(())
     }
 
-    pub(super) async fn sample(&self, samples: u32, control: Option<&ForkRequest>) -> Result<()> {
-        let (mut runs, mut controls) = (Vec::new(), Vec::new());
-        // In turns, so that a provider's bad quarter of an hour falls on both groups.
-        'samples: for number in 1..=samples {
-            for (request, label, group) in
-                [(Some(&self.request), "sample", &mut runs), (control, "control", &mut controls)]
-            {
-                let Some(mut request) = request.cloned() else { continue };
-                request.name = Some(format!("{} {label} {number}", self.preview.name));
-                let finished = self.run(&request).await?;
-                if finished.was_cut_short {
-                    self.output.fail();
-                }
-                let run = finished.summary;
-                let (status, reason) = (show::status(&run), run.reason.as_deref());
-                self.output
-                    .note(format!("{label} {number}: {status}. {}", reason.unwrap_or_default()));
-                let is_cancelled = run.status == Status::Cancelled;
-                group.push(run);
-                if is_cancelled {
-                    break 'samples;
-                }
+    pub(super) async fn sample(&self, samples: usize, budget: Budget) -> Result<()> {
+        let (parent, fork) = (self.parent.to_owned(), self.request.clone());
+        let request = SamplesRequest { parent, fork, samples, budget };
+        let attendance = follow::attendance(self.output);
+        let mut sampling = self.studio.experiments().start_samples(&request, attendance).await?;
+        while let Some(StartedSample { is_control, number, running }) = sampling.next_fork().await {
+            let finished = self.follow(running).await?;
+            if finished.was_cut_short {
+                self.output.fail();
             }
+            let (label, run) = (if is_control { "control" } else { "sample" }, finished.summary);
+            let (status, reason) = (show::status(&run), run.reason.as_deref().unwrap_or_default());
+            self.output.note(format!("{label} {number}: {status}. {reason}"));
         }
-        self.output.answer(&Trial::new(runs, controls), text)
+        let samples = sampling.finished().await?;
+        if let Some(reason) = &samples.reason {
+            let id = &samples.experiment;
+            self.output
+                .note(format!("{reason} To make the rest: loopscope experiment resume {id}"));
+            self.output.fail();
+        }
+        self.output.answer(&samples, text)
     }
 }
 
-fn text(trial: &Trial) -> String {
+fn text(samples: &Samples) -> String {
     let line = |label: &str, tally: &Tally| {
         let rounds = show::known(tally.mean_rounds.map(|mean| format!("{mean:.1}")));
         format!(
@@ -62,18 +59,18 @@ fn text(trial: &Trial) -> String {
             tally.passed, tally.judged, tally.runs
         )
     };
-    let verdict = match trial.p_value {
+    let verdict = match samples.p_value {
         Some(chance) => format!(
             "Luck alone would favour the change this much {} of the time.",
             show::percent(Some(chance))
         ),
         None => "To tell a cure from luck, both groups need outcomes from --verify.".into(),
     };
-    let all = [trial.runs.as_slice(), &trial.controls].concat();
+    let all = [samples.runs.as_slice(), &samples.controls].concat();
     format!(
         "{}\n\n{}\n{}\n{verdict}",
         show::summaries(&all),
-        line("Changed", &trial.changed),
-        line("Unchanged", &trial.unchanged)
+        line("Changed", &samples.changed),
+        line("Unchanged", &samples.unchanged)
     )
 }

@@ -2,9 +2,9 @@
 
 use loopscope_trace::{Body, Event, Notice, Origin};
 
-use super::{Flow, Follower, Halt};
-use crate::Ending;
+use super::Follower;
 use crate::fork::context::replace_quote;
+use crate::{Flow, Halt};
 
 impl Follower<'_> {
     pub(super) fn speak(&mut self, index: usize) -> Flow<()> {
@@ -17,7 +17,7 @@ impl Follower<'_> {
             event.marks.reused_after_parting = true;
         }
         if let (Some(text), Body::Message(message)) =
-            (self.plan.changes.edit_of(index), &mut event.body)
+            (self.replay.changes.edit_of(index), &mut event.body)
         {
             (message.payload, event.origin) = (text.into(), Origin::Simulated);
             self.part();
@@ -86,9 +86,9 @@ impl Follower<'_> {
             Some(done) if done.body.kind() == event.body.kind() && done.agent == event.agent => {
                 Ok(done)
             }
-            Some(_) => Err(Halt::Ending(Ending::Broke(
-                "the parent has changed since this fork was made, so it cannot be resumed".into(),
-            ))),
+            Some(_) => Err(Halt::broke(
+                "the parent has changed since this fork was made, so it cannot be resumed",
+            )),
             None => {
                 event.id = self.journal.push(event.clone());
                 Ok(event)

@@ -6,12 +6,12 @@ use loopscope_trace::{
 use loopscope_wire::{ToolSchema, portable_name};
 use serde_json::json;
 
-use super::{Flow, Follower, Halt};
+use super::{ABILITIES, Follower};
 use crate::fork::OnMiss;
 use crate::fork::answers::{action_key, key, simulation};
 use crate::fork::context::Taken;
 use crate::fork::script::said;
-use crate::{Answer, Ending, Topic, Verdict};
+use crate::{Answer, Ending, Flow, Halt, Topic};
 
 /// The subagent under whose name the stand-in model's calls are counted.
 pub(super) const SIMULATOR: &str = "tool simulator";
@@ -47,7 +47,7 @@ impl Follower<'_> {
         };
         let accepts = |found: usize| need != Need::Result || said(&events[found]).is_some();
         let found = self.answers.take(&key(&call.tool, &call.args), self.position, accepts);
-        let edit = found.and_then(|found| self.plan.changes.edit_of(found));
+        let edit = found.and_then(|found| self.replay.changes.edit_of(found));
         let mut event =
             match found.and_then(|found| Some((&events[found], events[found].tool_call()?))) {
                 Some(_) if edit.is_some() => {
@@ -69,6 +69,7 @@ impl Follower<'_> {
         let event = self.emit(event)?;
         self.new_ids.extend(found.map(|found| (events[found].id.clone(), event.id.clone())));
         let is_recorded = event.origin == Origin::Replayed;
+        tracing::debug!(event = event.id, is_recorded, "tool call answered");
         if !is_recorded {
             self.part();
         }
@@ -123,7 +124,7 @@ impl Follower<'_> {
             return Ok(self.event(call));
         }
         let agent = self.recording.agent(index);
-        let answer = match self.plan.request.on_miss {
+        let answer = match self.replay.request.on_miss() {
             OnMiss::Simulate => Some(Answer::Simulate),
             _ => {
                 let text = format!(
@@ -158,16 +159,14 @@ impl Follower<'_> {
             parent_agent: Some(self.recording.agent(index).into()),
             ..self.event(Body::from(ModelCall::default())).by(SIMULATOR)
         };
-        match self.journal.before_call(&event, false).await? {
-            Verdict::Stop(ending) => return Err(Halt::Ending(ending)),
-            Verdict::WrapUp(_, end) => return Err(Halt::Ending(Ending::Done(end))),
-            Verdict::Go | Verdict::Remind(_) => {}
+        // The stand-in is no agent, so it has no use for a reminder or for a last word.
+        if let Some(end) = self.journal.before_call(&event, ABILITIES).await?.end {
+            return Err(Ending::Done(end).into());
         }
         let mut request = simulation(self.recording, &call.tool, &call.args, schema);
-        request.max_output_tokens = self.plan.changes.max_output_tokens;
+        request.max_output_tokens = self.replay.changes.max_output_tokens;
         let model = self.model(index)?;
-        let (_, reply) =
-            self.journal.call_model(event, &model, &request).await?.map_err(Halt::Ending)?;
+        let (_, reply) = self.journal.call_model(event, &model, &request).await?;
         Ok(reply.message.text().into())
     }
 

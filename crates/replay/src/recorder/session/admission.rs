@@ -11,7 +11,7 @@ use super::{Outcome, Session, Ticket};
 use crate::journal::{asked, given_reply, now};
 use crate::recorder::keys::Difference;
 use crate::recorder::tape::{Lookup, Track};
-use crate::{Answer, Ending, HostError, OnMiss, Topic, Verdict};
+use crate::{Abilities, Answer, Ending, Halt, HostError, OnMiss, Permit, Topic};
 
 pub(in crate::recorder) struct Arrival {
     /// With its keys hidden, as it is stored and matched.
@@ -61,15 +61,14 @@ impl Session<'_> {
         let follows_tool = sent.input.last().is_some_and(|last| last.role == Role::Tool);
         let branch = self.branches.get(&agent).filter(|_| follows_tool).cloned();
         let call = Event { branch, ..self.journal.event(ModelCall::default()).by(&agent) };
-        let (reminder, is_last) = match self.journal.before_call(&call, true).await? {
-            Verdict::Go => (None, false),
-            Verdict::Remind(reminder) => (Some(reminder), false),
-            Verdict::WrapUp(reminder, end) => {
-                self.stop = Some(Ending::Done(end));
-                (Some(reminder), true)
-            }
-            Verdict::Stop(ending) => return self.refuse(Some(ending)).await,
+        let abilities = Abilities { can_resume: false, has_guards: false };
+        let Permit { reminder, end, .. } = match self.journal.before_call(&call, abilities).await {
+            Ok(permit) => permit,
+            Err(Halt::Ending(ending)) => return self.refuse(Some(ending)).await,
+            Err(Halt::Host(error)) => return Err(error),
         };
+        let is_last = end.is_some();
+        self.stop = end.map(Ending::Done);
         let changes = self.fork.map(|plan| &plan.changes);
         let has_prompt = request.prompt().is_some();
         let change = |request: &mut Incoming, keys: &Redactor| {
@@ -105,6 +104,7 @@ impl Session<'_> {
             began: (self.begun, self.in_flight > 0),
         });
         self.in_flight += 1;
+        tracing::debug!(number = self.begun, in_flight = self.in_flight, "model call started");
         Ok(match (edit, model) {
             (Some(text), _) => self.give(*ticket, outgoing.input, text).await?,
             (None, None) => {
@@ -128,6 +128,7 @@ impl Session<'_> {
     }
 
     fn replay(&mut self, track: Track<'_>, request: &Incoming, input: &Context) -> Admission {
+        tracing::debug!(position = track.index, "model call answered from the recording");
         let (status, mut body) = (track.exchange.status, track.exchange.reply);
         if let Ok(reply) = Reply::read(&body) {
             if track.exchange.api != request.api() {
@@ -187,7 +188,7 @@ impl Session<'_> {
         let text = format!(
             "A request of {agent} is not in the recording. It differs in {field}:\n  recorded: {recorded}\n  sent:     {sent}"
         );
-        let answer = match self.fork.map(|plan| plan.request.on_miss) {
+        let answer = match self.fork.map(|plan| plan.request.on_miss()) {
             Some(OnMiss::Live) => Some(Answer::Continue),
             _ => {
                 self.journal

@@ -32,8 +32,8 @@ async fn start(
     State(studio): State<Studio>,
     Json(request): Json<ExperimentRequest>,
 ) -> Reply<Experiment> {
-    let conducting = studio.experiments().start(&request).await?;
-    studio.experiments().get(conducting.id()).await.map(Json)
+    let running = studio.experiments().start(&request).await?;
+    studio.experiments().get(running.id()).await.map(Json)
 }
 
 async fn show(State(studio): State<Studio>, Path(id): Path<String>) -> Reply<Experiment> {

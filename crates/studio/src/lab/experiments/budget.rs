@@ -1,6 +1,7 @@
 //! What an experiment may spend, and what it has spent.
 
 use loopscope_analysis::Totals;
+use loopscope_replay::ForkPreview;
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
@@ -27,6 +28,15 @@ pub(super) struct Spend {
 impl Spend {
     pub fn of(totals: &Totals) -> Self {
         Self { usd: totals.cost_usd, tokens: totals.tokens().unwrap_or(0) }
+    }
+
+    /// What a fork would spend if it went as its parent did.
+    pub fn expected_of(preview: &ForkPreview) -> Self {
+        let estimate = &preview.estimate;
+        Self {
+            usd: estimate.cost_usd.filter(|_| preview.limits.new_cost_usd.is_some()),
+            tokens: estimate.input_tokens + estimate.output_tokens,
+        }
     }
 
     pub fn and(self, other: Self) -> Self {

@@ -3,8 +3,7 @@
 use std::collections::BTreeSet;
 
 use loopscope_analysis::Settings;
-use loopscope_replay::{Estimate, ForkKind, ForkRequest, OnMiss, lack_of_price};
-use loopscope_trace::json::Object;
+use loopscope_replay::{CaveatKind, ForkKind, ForkRequest, OnMiss, lack_of_price};
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
@@ -79,7 +78,7 @@ impl Experiments {
     ) -> Result<(Plan, ExperimentPreview)> {
         let runs = self.lab.lab_runs(&crate::RunChoice::of(request.runs.clone())).await?;
         let (samples, concurrency) = request.checked_sizes(runs.len())?;
-        let control = Arm { name: CONTROL.into(), changes: Object::new() };
+        let control = Arm { name: CONTROL.into(), changes: ForkRequest::default() };
         let arms: Vec<&Arm> = [&control].into_iter().chain(&request.arms).collect();
         let (mut cells, prices) = (Vec::new(), self.config.read()?.prices.clone());
         let [mut caveats, mut blockers, mut commands] = [(); 3].map(|()| Vec::<String>::new());
@@ -93,18 +92,19 @@ impl Experiments {
                 let kind =
                     self.executions.preview_fork(&parent.id, &fork).await.map_err(in_run)?.kind;
                 // Nobody can answer for so many forks.
-                fork.on_miss = match (fork.on_miss, kind) {
+                fork.on_miss = Some(match (fork.on_miss(), kind) {
                     (OnMiss::Ask, ForkKind::Trace) => OnMiss::Simulate,
                     (OnMiss::Ask, ForkKind::Program | ForkKind::Checkpoint) => OnMiss::Live,
                     (chosen, _) => chosen,
-                };
+                });
                 let preview = self.executions.preview_fork(&parent.id, &fork).await?;
                 with_commands += usize::from(preview.has_outside_effects());
-                let hidden_costs = preview.caveats.iter().filter(|it| it.kind == "unseen_calls");
+                let hidden_costs =
+                    preview.caveats.iter().filter(|it| it.kind == CaveatKind::UnseenCalls);
                 unseen.extend(hidden_costs.map(|it| it.text.clone()));
                 // `UNCHECKED` says the same, and what follows for an experiment.
-                let told = preview.caveats.into_iter().filter(|it| it.kind != "outcome");
-                caveats.extend(told.map(|it| it.text));
+                let told = preview.caveats.iter().filter(|it| it.kind != CaveatKind::Outcome);
+                caveats.extend(told.map(|it| it.text.clone()));
                 blockers
                     .extend(preview.blockers.iter().map(|it| format!("{}: {}", arm.name, it.text)));
                 // A script spends nothing, and its name is known to no provider.
@@ -115,23 +115,23 @@ impl Experiments {
                 blockers.extend(unpriced.map(|cause| {
                     format!("A budget in dollars cannot be measured: {cause}. Or budget tokens.")
                 }));
-                commands.extend(preview.command.filter(|_| kind != ForkKind::Trace));
-                commands.extend(fork.verify.clone());
-                if kind == ForkKind::Trace && fork.verify.is_none() {
+                commands.extend(preview.command.clone().filter(|_| kind != ForkKind::Trace));
+                // A loop's commands include its check.
+                commands.extend(preview.check.clone().filter(|_| kind != ForkKind::Loop));
+                if kind == ForkKind::Trace && preview.check.is_none() {
                     caveats.insert(0, UNCHECKED.into());
                 }
                 fork.name = Some(format!("{} @{} {}", parent.name, preview.at, arm.name));
-                let Estimate { input_tokens, output_tokens, cost_usd, .. } = preview.estimate;
-                if input_tokens + output_tokens == 0 {
+                let estimate = Spend::expected_of(&preview);
+                if estimate.tokens == 0 {
                     caveats.insert(0, UNESTIMATED.into());
                 }
-                let cost_usd = cost_usd.filter(|_| preview.limits.new_cost_usd.is_some());
                 cells.push(Cell {
                     parent: parent.id.clone(),
                     task: run.case.task().chars().take(200).collect(),
                     arm: position,
                     request: fork,
-                    estimate: Spend { usd: cost_usd, tokens: input_tokens + output_tokens },
+                    estimate,
                 });
             }
         }

@@ -3,9 +3,7 @@
 use std::collections::BTreeSet;
 
 use loopscope_replay::{FolderChoice, ForkRequest};
-use loopscope_trace::json::Object;
 use serde::Deserialize;
-use serde_json::{Value, json};
 use ts_rs::TS;
 
 use super::Budget;
@@ -63,8 +61,7 @@ pub enum Moment {
 pub struct Arm {
     pub name: String,
     /// Fields of a fork request, laid over the shared ones. Brakes and other maps go key by key.
-    #[ts(as = "ForkRequest")]
-    pub changes: Object,
+    pub changes: ForkRequest,
 }
 
 impl ExperimentRequest {
@@ -99,16 +96,8 @@ impl ExperimentRequest {
 
 impl Arm {
     pub(super) fn over(&self, shared: &ForkRequest) -> Result<ForkRequest> {
-        let mut fields = json!(shared);
-        for (name, change) in &self.changes {
-            match (&mut fields[name], change) {
-                (Value::Object(map), Value::Object(changes)) => map.extend(changes.clone()),
-                (field, _) => *field = change.clone(),
-            }
-        }
-        let request: ForkRequest = serde_json::from_value(fields)
-            .map_err(|error| Error::usage(format!("in the arm `{}`: {error}", self.name)))?;
-        if request.folder == FolderChoice::InPlace {
+        let request = self.changes.clone().over(shared.clone());
+        if request.folder() == FolderChoice::InPlace {
             return Err(Error::usage("an experiment's forks cannot share one folder"));
         }
         Ok(request)

@@ -8,8 +8,8 @@ use std::time::Duration;
 
 use futures_util::FutureExt;
 use futures_util::future::select_all;
-use loopscope_analysis::{Analysis, Totals};
-use loopscope_replay::{ForkPlan, Rules};
+use loopscope_analysis::Totals;
+use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
 
 use super::budget::{CRUMB_USD, Spend};
@@ -26,15 +26,16 @@ const PACE: Duration = Duration::from_millis(200);
 const MOST_BREAKS_IN_A_ROW: usize = 3;
 const UNMEASURED: &str = "A trial made a call without a price, so a budget in dollars cannot be \
     measured. Add the price in Settings or under [prices] in config.toml, or budget tokens.";
+const STOPPED: &str = "It was stopped.";
 const BUDGET_SPENT: &str = "The budget is spent.";
 
-/// An experiment that this process is conducting. It goes on if this is dropped.
-pub struct Conducting {
+/// An experiment that this process is running. It goes on if this is dropped.
+pub struct RunningExperiment {
     id: String,
     task: JoinHandle<Result<Experiment>>,
 }
 
-impl Conducting {
+impl RunningExperiment {
     pub fn id(&self) -> &str {
         &self.id
     }
@@ -45,6 +46,14 @@ impl Conducting {
     }
 }
 
+/// Someone who follows each fork as it runs, and can answer its questions. They see the forks that
+/// break, so those stop nothing, and when they cancel one the rest are not started.
+pub(super) struct Observer {
+    pub attendance: Attendance,
+    /// Is sent each fork with its arm and the number of its sample.
+    pub forks: mpsc::UnboundedSender<(usize, usize, Running)>,
+}
+
 struct Active {
     trial: usize,
     running: Running,
@@ -52,11 +61,12 @@ struct Active {
     allowance: Budget,
 }
 
-struct Conductor {
+struct Scheduler {
     experiments: Experiments,
     executions: Executions,
     id: String,
     plan: Plan,
+    observer: Option<Observer>,
     pending: VecDeque<usize>,
     active: Vec<Active>,
     /// By the forks that have ended.
@@ -67,31 +77,36 @@ struct Conductor {
 }
 
 impl Experiments {
-    pub(super) async fn conductors_lock(&self, id: &str) -> Result<Lock> {
+    pub(super) async fn scheduler_lock(&self, id: &str) -> Result<Lock> {
         let lock = self.executions.take_lock(&name_of(id)).await?;
         lock.ok_or_else(|| Error::usage(format!("the experiment `{id}` is running")))
     }
 
-    pub(super) fn conduct(&self, id: String, lock: Lock) -> Conducting {
+    pub(super) fn schedule(
+        &self,
+        id: String,
+        lock: Lock,
+        observer: Option<Observer>,
+    ) -> RunningExperiment {
         let (experiments, own_id) = (self.clone(), id.clone());
         let task = tokio::spawn(async move {
-            let mut conductor = Conductor::new(&experiments, &own_id).await?;
-            if let Err(error) = conductor.work().await {
-                conductor.halt = Some(format!("It broke off: {error}"));
-                conductor.wind_up().await;
+            let mut scheduler = Scheduler::new(&experiments, &own_id, observer).await?;
+            if let Err(error) = scheduler.work().await {
+                scheduler.halt = Some(format!("An error stopped the experiment: {error}"));
+                scheduler.wind_up().await;
             }
-            experiments.change(&own_id, |record| record.reason = conductor.halt).await?;
+            experiments.change(&own_id, |record| record.reason = scheduler.halt).await?;
             drop(lock);
             // Views read the lock too, so they are told again now that it is free.
             experiments.change(&own_id, |_| ()).await?;
             experiments.get(&own_id).await
         });
-        Conducting { id, task }
+        RunningExperiment { id, task }
     }
 }
 
-impl Conductor {
-    async fn new(experiments: &Experiments, id: &str) -> Result<Self> {
+impl Scheduler {
+    async fn new(experiments: &Experiments, id: &str, observer: Option<Observer>) -> Result<Self> {
         let (record, so_far) = (experiments.record(id).await?, experiments.get(id).await?);
         let is_left = |state| matches!(state, TrialState::Pending | TrialState::Unfinished);
         let trials = so_far.trials.iter().enumerate();
@@ -100,6 +115,7 @@ impl Conductor {
             executions: experiments.executions.reading_with(record.plan.reading.clone()),
             id: id.to_owned(),
             plan: record.plan,
+            observer,
             pending: trials.filter(|(_, trial)| is_left(trial.state)).map(|(at, _)| at).collect(),
             active: Vec::new(),
             spent: Spend { usd: so_far.spent_usd, tokens: so_far.spent_tokens },
@@ -112,7 +128,7 @@ impl Conductor {
         while !(self.active.is_empty() && (self.pending.is_empty() || self.halt.is_some())) {
             let spent = self.spent_so_far().await?;
             if self.experiments.record(&self.id).await?.stop {
-                self.halt.get_or_insert("It was stopped.".into());
+                self.halt.get_or_insert(STOPPED.into());
             } else if self.plan.budget.is_used_up(spent) {
                 self.halt.get_or_insert(BUDGET_SPENT.into());
             }
@@ -150,7 +166,8 @@ impl Conductor {
 
     /// Halts where a trial has made a call that nothing in the budget would count.
     fn measure(&mut self, totals: &Totals) -> Spend {
-        if totals.unpriced_calls > 0 && self.plan.budget.tokens.is_none() {
+        let Budget { usd, tokens } = self.plan.budget;
+        if totals.unpriced_calls > 0 && usd.is_some() && tokens.is_none() {
             self.halt.get_or_insert(UNMEASURED.into());
         }
         Spend::of(totals)
@@ -162,18 +179,32 @@ impl Conductor {
         request.name = request.name.map(|name| format!("{name} #{sample}"));
         let attempt = Attempt { trial, run: run.clone(), was_cut: false, spent: None };
         self.experiments.change(&self.id, |record| record.attempts.push(attempt)).await?;
-        let attendance = Attendance { is_unattended: true, ..Attendance::default() };
-        let within = move |plan: &mut ForkPlan| lower_limits(plan, allowance);
-        match self.executions.fork_as(&run, &cell.parent, &request, attendance, within).await {
-            Ok(running) => self.active.push(Active { trial, running, allowance }),
-            Err(error) => self.note_break(&error.message),
+        let unattended = Attendance { is_unattended: true, ..Attendance::default() };
+        let attendance = self.observer.as_ref().map_or(unattended, |it| it.attendance);
+        tracing::debug!(experiment = self.id, trial, run, "trial started");
+        let start = async {
+            let mut planned = self.executions.plan_fork(&cell.parent, &request).await?;
+            planned
+                .plan
+                .limit_spend(allowance.usd.map(|usd| usd - CRUMB_USD / 2.0), allowance.tokens);
+            self.executions.start_fork(&run, planned, attendance).await
+        };
+        match (start.await, &self.observer) {
+            (Ok(running), observer) => {
+                observer
+                    .iter()
+                    .for_each(|it| drop(it.forks.send((cell.arm, sample, running.clone()))));
+                self.active.push(Active { trial, running, allowance });
+            }
+            (Err(error), Some(_)) => return Err(error),
+            (Err(error), None) => self.note_break(&error.message),
         }
         Ok(())
     }
 
     async fn next_to_finish(&mut self) -> Option<(usize, Result<Finished>)> {
         self.active.first()?;
-        let all = select_all(self.active.iter_mut().map(|it| it.running.finished().boxed()));
+        let all = select_all(self.active.iter().map(|it| it.running.finished().boxed()));
         let (finished, at, _) = tokio::time::timeout(PACE, all).await.ok()?;
         Some((at, finished))
     }
@@ -185,6 +216,10 @@ impl Conductor {
         let ran_out = run.status == Status::BudgetExceeded && active.allowance.is_used_up(spent);
         if ran_out {
             self.halt.get_or_insert(BUDGET_SPENT.into());
+        } else if self.observer.is_some() {
+            if run.status == Status::Cancelled {
+                self.halt.get_or_insert(STOPPED.into());
+            }
         } else if finished.was_cut_short && run.status != Status::Cancelled {
             self.note_break(run.reason.as_deref().unwrap_or("no reason is known"));
         } else {
@@ -210,17 +245,8 @@ impl Conductor {
     /// No fork may go on spending once nobody watches the budget.
     async fn wind_up(&mut self) {
         self.active.iter().for_each(|active| active.running.cancel());
-        for active in &mut self.active {
+        for active in &self.active {
             let _ = active.running.finished().await;
         }
     }
-}
-
-fn lower_limits(plan: &mut ForkPlan, allowance: Budget) {
-    let Rules { header, settings, prices, limits, .. } = &mut plan.rules;
-    let kept = Spend::of(&Analysis::new(header, &plan.prefix, settings, prices).totals(..));
-    let usd = allowance.usd.map(|usd| usd + kept.usd.unwrap_or(0.0) - CRUMB_USD / 2.0);
-    limits.max_cost = limits.max_cost.into_iter().chain(usd).reduce(f64::min);
-    let tokens = allowance.tokens.map(|tokens| tokens.saturating_add(kept.tokens));
-    limits.max_tokens = limits.max_tokens.into_iter().chain(tokens).min();
 }
