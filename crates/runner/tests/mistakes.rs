@@ -72,7 +72,7 @@ fn parts_that_do_not_fit_together_are_refused() {
         "of its own",
     );
     let cycle = "[board.a]\ntitle = ''\nacceptance = ''\ndepends_on = ['b']\n[board.b]\ntitle = ''\nacceptance = ''\ndepends_on = ['a']";
-    check(&format!("{SOUND}{cycle}"), "9: `a` waits for itself", "circle");
+    check(&format!("{SOUND}{cycle}"), "9: `a` waits for itself", "cycle");
 }
 
 #[test]
