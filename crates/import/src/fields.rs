@@ -1,21 +1,13 @@
 //! Reads the loosely typed fields that several formats have.
 
 use base64::Engine;
+pub(crate) use loopscope_trace::json::{field, text};
 use loopscope_trace::{Timestamp, json};
 use serde_json::Value;
-
-/// The first of `keys` that `value` has, or null.
-pub(crate) fn field<'a>(value: &'a Value, keys: &[&str]) -> &'a Value {
-    keys.iter().map(|key| &value[key]).find(|found| !found.is_null()).unwrap_or(&Value::Null)
-}
 
 /// The items of a list. Anything else has none.
 pub(crate) fn list(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
-}
-
-pub(crate) fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
 }
 
 /// A recorded cost. Zero is how other tools say that they had no price.

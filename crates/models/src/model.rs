@@ -4,23 +4,34 @@ use std::collections::BTreeSet;
 use std::fmt;
 use std::sync::{Arc, OnceLock};
 
-use loopscope_trace::{Message, Redaction};
+use loopscope_trace::{Message, Redaction, Usage};
 use loopscope_wire::{Adaptation, Reply, Request, ToolSchema, read_tools};
+use tracing::{Instrument, debug, debug_span};
 
 use crate::client::{Client, Progress};
 use crate::error::ModelError;
-use crate::providers::{Provider, has_known_maker};
+use crate::provider::Provider;
 
 /// Cheap to clone. Clones share their connections.
 #[derive(Clone)]
 pub struct Model {
     pub provider: Provider,
     name: String,
-    /// Whether the name alone leads to this provider.
-    is_evident: bool,
+    naming: Naming,
     client: Arc<OnceLock<Result<Client, ModelError>>>,
-    /// Set where its provider is not to learn the run's secrets.
+    /// Set if its provider must not learn the run's secrets.
     redaction: Option<Arc<Redaction>>,
+}
+
+/// How a model's name leads to its provider.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Naming {
+    /// Only `PROVIDER/NAME` does.
+    Qualified,
+    /// The bare name begins like the provider's own models.
+    KnownMaker,
+    /// The bare name is unknown, so it goes to the server in `OPENAI_BASE_URL`.
+    DefaultServer,
 }
 
 /// A model's reply, and how the request had to change to get it.
@@ -31,8 +42,8 @@ pub struct Completion {
 }
 
 impl Model {
-    pub(crate) fn new(provider: Provider, name: &str, is_evident: bool) -> Self {
-        Self { provider, name: name.into(), is_evident, client: Arc::default(), redaction: None }
+    pub(crate) fn new(provider: Provider, name: &str, naming: Naming) -> Self {
+        Self { provider, name: name.into(), naming, client: Arc::default(), redaction: None }
     }
 
     /// This model, sent placeholders for secrets. Its replies get the secrets back, so a tool call
@@ -43,8 +54,7 @@ impl Model {
 
     /// Whether the two names surely lead to the same company or server.
     pub fn shares_provider_with(&self, other: &Self) -> bool {
-        // A bare name of no known family only goes to the default server for want of another.
-        let is_sure = |model: &Self| !model.is_evident || has_known_maker(&model.name);
+        let is_sure = |model: &Self| model.naming != Naming::DefaultServer;
         self.provider.name == other.provider.name
             && (self.name == other.name || (is_sure(self) && is_sure(other)))
     }
@@ -56,10 +66,10 @@ impl Model {
 
     /// The name under which its calls are recorded and priced.
     pub fn label(&self) -> String {
-        if self.is_evident { self.name.clone() } else { self.to_string() }
+        if self.naming == Naming::Qualified { self.to_string() } else { self.name.clone() }
     }
 
-    /// Fails if no request could succeed, for want of an address or a key.
+    /// Fails if the provider lacks a valid address, or a key that it needs.
     pub fn check(&self) -> Result<(), ModelError> {
         self.provider.url("").and(self.provider.check_key())
     }
@@ -71,10 +81,10 @@ impl Model {
         }
         let mut provider = self.provider.clone();
         provider.key = Some(key.into());
-        Self::new(provider, &self.name, self.is_evident)
+        Self::new(provider, &self.name, self.naming)
     }
 
-    /// Asks the model, and asks again while a failure can pass. Dropping the future cancels it.
+    /// Calls the model, with retries. Dropping the future cancels it.
     pub async fn complete(
         &self,
         request: &Request,
@@ -99,7 +109,12 @@ impl Model {
         let client = self.client.get_or_init(|| Client::new(self.provider.clone()));
         let client = client.as_ref().map_err(Clone::clone)?;
         let mut encoded = request.encode(self.provider.api, &self.name);
-        let reply = client.complete(&mut encoded, on_progress).await?;
+        let span =
+            debug_span!("model_call", model = self.to_string(), api = self.provider.api.name);
+        let reply = client.complete(&mut encoded, on_progress).instrument(span.clone()).await;
+        let reply = reply.inspect_err(|it| debug!(parent: &span, "failed: {}", it.for_log()))?;
+        let Usage { input_tokens, output_tokens, .. } = reply.usage;
+        debug!(parent: &span, input_tokens, output_tokens, "the model replied");
         Ok(Completion { reply, adaptations: encoded.adaptations })
     }
 }

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use loopscope_models::{Completion, ModelError, Progress, Providers};
+use loopscope_models::{Completion, ModelError, Progress, ProviderConfig, Providers};
 use loopscope_tests::{Say, ScriptedModel};
 use loopscope_trace::{ChatMessage, Role};
-use loopscope_wire::Request;
+use loopscope_wire::{Request, dialects};
 use serde_json::json;
 
 fn providers(server: &ScriptedModel) -> Providers {
@@ -46,7 +46,7 @@ async fn both_apis_stream_text_and_tool_calls() {
 }
 
 #[tokio::test]
-async fn only_failures_that_can_pass_are_tried_again() {
+async fn only_retryable_failures_are_retried() {
     let soon = |say: Say| say.header("retry-after-ms", "1");
     for (first, tries) in [
         (soon(Say::error(429, "Slow down.")), 2),
@@ -91,7 +91,7 @@ async fn a_silent_server_times_out() {
     let mut env = BTreeMap::from(server.env());
     env.insert("LOOPSCOPE_MODEL_TIMEOUT", "0.2".into());
     let providers = Providers::new(|name| env.get(name).cloned(), &BTreeMap::new());
-    assert!(matches!(ask(&providers, "openai/a").await.0, Err(ModelError::Silent { .. })));
+    assert!(matches!(ask(&providers, "openai/a").await.0, Err(ModelError::Timeout { .. })));
 }
 
 #[tokio::test]
@@ -102,4 +102,37 @@ async fn a_provider_from_the_settings_lists_its_models() {
     assert_eq!(providers.models("ollama").await.unwrap(), ["approve", "fail", "slow", "tool"]);
     assert_eq!(providers.resolve("ollama/org/m:7b").unwrap().label(), "ollama/org/m:7b");
     assert!(matches!(providers.resolve("mystery"), Err(ModelError::UnclearModel { .. })));
+}
+
+#[tokio::test]
+async fn every_api_can_be_set_in_the_settings_and_called() {
+    let typescript = <ProviderConfig as ts_rs::TS>::decl(&ts_rs::Config::default());
+    for api in dialects::ALL {
+        assert!(typescript.contains(&format!("\"{}\"", api.name)), "{api:?} in {typescript}");
+        let server = ScriptedModel::replying([Say::text("Fine.")]);
+        let config = json!({"work": {"api": api, "base_url": server.url(), "key_env": "KEY"}});
+        let env = |name: &str| (name == "KEY").then(|| ScriptedModel::KEY.to_owned());
+        let providers = Providers::new(env, &serde_json::from_value(config).unwrap());
+        let (completion, streamed) = ask(&providers, "work/a").await;
+        assert_eq!([&*completion.unwrap().reply.message.text(), &*streamed], ["Fine."; 2]);
+        let (name, value) = api.auth.header(ScriptedModel::KEY);
+        assert_eq!(server.asked()[0].header(name), value, "{api:?}");
+    }
+}
+
+#[test]
+fn an_sdks_path_is_forwarded_below_the_base_address() {
+    for (name, api, base, sent, expected) in [
+        ("openai", "openai", "", "v1/embeddings", "/embeddings"),
+        ("work", "openai", "", "v1/embeddings", "/v1/embeddings"),
+        ("work", "responses", "/llm/v2/?v=1", "v1/responses", "/llm/v2/responses?v=1"),
+        ("anthropic", "anthropic", "", "v1/messages", "/v1/messages"),
+        ("anthropic", "anthropic", "/gate/v1", "v1/messages", "/gate/v1/messages"),
+        ("anthropic", "anthropic", "/gate/v1/messages", "api/hello", "/gate/api/hello"),
+    ] {
+        let config = json!({name: {"api": api, "base_url": format!("http://127.0.0.1{base}")}});
+        let providers = Providers::new(|_| None, &serde_json::from_value(config).unwrap());
+        let url = providers.at_route(name).unwrap().forwarded_url(sent, None).unwrap();
+        assert_eq!(url.as_str(), format!("http://127.0.0.1{expected}"));
+    }
 }

@@ -7,6 +7,7 @@ mod agents;
 mod collector;
 mod exchanges;
 mod graph;
+mod http;
 mod keys;
 mod launch;
 mod passed_on;

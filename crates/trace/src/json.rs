@@ -61,6 +61,16 @@ pub fn sorted(object: &Object) -> Vec<(&String, &Value)> {
     entries
 }
 
+/// The first of `keys` that `value` has, or null.
+pub fn field<'a>(value: &'a Value, keys: &[&str]) -> &'a Value {
+    keys.iter().map(|key| &value[key]).find(|found| !found.is_null()).unwrap_or(&Value::Null)
+}
+
+/// A string's text. Any other value has none.
+pub fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
 /// The object or array that a string holds, or else the value itself.
 pub fn unwrapped(value: &Value) -> Cow<'_, Value> {
     match value {

@@ -1,9 +1,10 @@
 //! The pieces of a message's content: text, images, reasoning, tool calls and tool results.
 
-use loopscope_trace::{ChatMessage, Content, Part, Reasoning, Role, ToolRequest, json};
+use loopscope_trace::json::{self, field};
+use loopscope_trace::{ChatMessage, Content, Part, Reasoning, Role, ToolRequest};
 use serde_json::Value;
 
-use crate::{first, items};
+use crate::items;
 
 /// The blocks of one message, sorted by what they are.
 #[derive(Default)]
@@ -34,7 +35,7 @@ impl Blocks {
         match block["type"].as_str() {
             Some("text") if block["text"].is_string() => self.parts.push(Part(block.clone())),
             Some("text" | "input_text" | "output_text" | "refusal") => {
-                let text = first(block, &["text", "content", "refusal"]);
+                let text = field(block, &["text", "content", "refusal"]);
                 self.parts.push(Part::text(text_of(text)));
             }
             Some("image_url") if block["image_url"].is_object() => {
@@ -61,9 +62,9 @@ impl Blocks {
 
     /// Gemini and Bedrock name a block by its key.
     fn add_untyped(&mut self, block: &Value) {
-        let call = first(block, &["functionCall", "function_call", "toolUse"]);
-        let result = first(block, &["functionResponse", "function_response", "toolResult"]);
-        let media = first(block, &["inlineData", "inline_data", "fileData", "file_data"]);
+        let call = field(block, &["functionCall", "function_call", "toolUse"]);
+        let result = field(block, &["functionResponse", "function_response", "toolResult"]);
+        let media = field(block, &["inlineData", "inline_data", "fileData", "file_data"]);
         if call.is_object() {
             self.calls.push(tool_request(call));
         } else if result.is_object() {
@@ -84,19 +85,18 @@ impl Blocks {
     fn add_reasoning(&mut self, block: &Value) {
         let texts = ["thinking", "text", "reasoning", "content", "summary"];
         let text = texts.iter().map(|key| text_of(&block[key])).find(|text| !text.is_empty());
-        let signature = first(block, &["signature", "thoughtSignature", "thought_signature"]);
+        let signature = field(block, &["signature", "thoughtSignature", "thought_signature"]);
         let thought = Reasoning {
             text: text.unwrap_or_default(),
             signature: json::name(signature),
-            encrypted: json::name(first(block, &["encrypted_content", "data"])),
+            encrypted: json::name(field(block, &["encrypted_content", "data"])),
         };
         if thought != Reasoning::default() {
             self.reasoning.push(thought);
         }
     }
 
-    /// Adds reasoning that is only text.
-    pub fn think(&mut self, text: &Value) {
+    pub fn add_plain_reasoning(&mut self, text: &Value) {
         if let Some(text) = text.as_str().filter(|text| !text.is_empty()) {
             self.reasoning.push(Reasoning { text: text.into(), ..Reasoning::default() });
         }
@@ -126,24 +126,24 @@ pub(crate) fn is_bare_content(value: &Value) -> bool {
 }
 
 pub(crate) fn tool_request(call: &Value) -> ToolRequest {
-    let function = Some(first(call, &["function", "custom"])).filter(|it| it.is_object());
+    let function = Some(field(call, &["function", "custom"])).filter(|it| it.is_object());
     let function = function.unwrap_or(call);
-    let arguments = match first(function, &["arguments", "args", "input"]) {
+    let arguments = match field(function, &["arguments", "args", "input"]) {
         Value::Null => "{}".into(),
         arguments => json::display(arguments).into(),
     };
     ToolRequest {
-        id: json::name(first(call, &["call_id", "toolCallId", "toolUseId", "id"]))
+        id: json::name(field(call, &["call_id", "toolCallId", "toolUseId", "id"]))
             .unwrap_or_default(),
-        name: json::name(first(function, &["name", "toolName"])).unwrap_or_default(),
+        name: json::name(field(function, &["name", "toolName"])).unwrap_or_default(),
         arguments,
     }
 }
 
 fn tool_result(block: &Value) -> ChatMessage {
     let ids = ["tool_use_id", "tool_call_id", "call_id", "toolCallId", "toolUseId", "id"];
-    let mut answer = first(block, &["content", "output", "response", "result"]);
-    let mut is_error = json::flag(first(block, &["is_error", "isError"]));
+    let mut answer = field(block, &["content", "output", "response", "result"]);
+    let mut is_error = json::flag(field(block, &["is_error", "isError"]));
     // The Vercel AI SDK wraps an answer as `{type, value}`.
     if let ("tool-result", Some(kind)) = (text_of(&block["type"]).as_str(), answer["type"].as_str())
         && !answer["value"].is_null()
@@ -162,8 +162,8 @@ fn tool_result(block: &Value) -> ChatMessage {
     ChatMessage {
         role: Role::Tool,
         content,
-        name: json::name(first(block, &["name", "toolName"])),
-        tool_call_id: json::name(first(block, &ids)),
+        name: json::name(field(block, &["name", "toolName"])),
+        tool_call_id: json::name(field(block, &ids)),
         is_error: is_error.or((block["status"] == "error").then_some(true)),
         ..ChatMessage::default()
     }
@@ -172,17 +172,17 @@ fn tool_result(block: &Value) -> ChatMessage {
 /// The image in `block`, unless it holds another kind of media or only a file's id.
 fn image(block: &Value) -> Option<Part> {
     let source = if block["source"].is_object() { &block["source"] } else { block };
-    let media_type = first(source, &["media_type", "mime_type", "mimeType", "mediaType"]).as_str();
+    let media_type = field(source, &["media_type", "mime_type", "mimeType", "mediaType"]).as_str();
     if media_type.is_some_and(|kind| !kind.starts_with("image/"))
         || block["modality"].as_str().is_some_and(|kind| kind != "image")
     {
         return None;
     }
-    let address = first(source, &["url", "image_url", "uri", "fileUri", "file_uri"]);
+    let address = field(source, &["url", "image_url", "uri", "fileUri", "file_uri"]);
     if let Some(address) = address.as_str() {
         return Some(Part::image(address));
     }
-    let data = first(source, &["data", "base64", "content"]).as_str()?;
+    let data = field(source, &["data", "base64", "content"]).as_str()?;
     Some(Part::image(format!("data:{};base64,{data}", media_type?)))
 }
 

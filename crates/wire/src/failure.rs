@@ -1,9 +1,10 @@
-//! What a provider says when it gives no reply.
+//! A provider's error, and whether to retry. One reader serves every API, because a gateway
+//! passes on errors in the shape of the server behind it.
 
-use loopscope_trace::json;
+use loopscope_trace::json::{self, field};
 use serde_json::Value;
 
-use crate::{first, items};
+use crate::items;
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{message}")]
@@ -16,16 +17,16 @@ pub struct Failure {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum FailureKind {
     /// The key is wrong or lacks a permission.
-    Key,
+    Auth,
     /// The context is longer than the model's window.
-    Overflow,
+    ContextOverflow,
     /// The same request may succeed later.
-    Passing,
+    Retryable,
     /// The same request will fail again.
-    Refused,
+    Permanent,
 }
 
-const OVERFLOW_SIGNS: [&str; 11] = [
+const OVERFLOW_PHRASES: [&str; 11] = [
     "context_length_exceeded",
     "maximum context length",
     "exceeds the context",
@@ -38,8 +39,8 @@ const OVERFLOW_SIGNS: [&str; 11] = [
     "exceeds the maximum number of tokens",
     "request_too_large",
 ];
-/// How an error that arrives inside a stream, and so has no status, says that it will pass.
-const PASSING_SIGNS: [&str; 5] =
+/// An error inside a stream has no HTTP status, so these words mark it as retryable.
+const RETRYABLE_PHRASES: [&str; 5] =
     ["overloaded", "rate_limit", "api_error", "server_error", "timeout"];
 
 impl Failure {
@@ -51,36 +52,38 @@ impl Failure {
         Self { kind: kind(Some(status.into()), body), message }
     }
 
-    /// The error that a stream's event, or a reply with a good status, holds.
-    pub(crate) fn within(value: &Value) -> Option<Self> {
+    /// Fails if a stream's event, or a reply with a good status, holds an error.
+    pub(crate) fn check(value: &Value) -> Result<(), Self> {
         let error = value.get("error").filter(|error| !error.is_null());
-        let error = error.or((value["type"] == "error").then_some(value))?;
+        let Some(error) = error.or((value["type"] == "error").then_some(value)) else {
+            return Ok(());
+        };
         let message = message(value).unwrap_or_else(|| error.to_string());
-        Some(Self { kind: kind(json::count(&error["code"]), &error.to_string()), message })
+        Err(Self { kind: kind(json::count(&error["code"]), &error.to_string()), message })
     }
 
-    pub(crate) fn new(kind: FailureKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into() }
+    pub(crate) fn permanent(message: String) -> Self {
+        Self { kind: FailureKind::Permanent, message }
     }
 }
 
 fn message(body: &Value) -> Option<String> {
     let error = if body["error"].is_null() { body } else { &body["error"] };
-    json::name(error).or_else(|| json::name(first(error, &["message", "detail"])))
+    json::name(error).or_else(|| json::name(field(error, &["message", "detail"])))
 }
 
 fn kind(status: Option<u64>, text: &str) -> FailureKind {
     let text = text.to_lowercase();
-    let shows = |signs: &[&str]| signs.iter().any(|sign| text.contains(sign));
+    let mentions = |phrases: &[&str]| phrases.iter().any(|phrase| text.contains(phrase));
     match status {
-        Some(401 | 403) => FailureKind::Key,
+        Some(401 | 403) => FailureKind::Auth,
         // Gemini answers a wrong key with a 400.
-        _ if shows(&["api key not valid", "valid api key"]) => FailureKind::Key,
-        _ if shows(&OVERFLOW_SIGNS) => FailureKind::Overflow,
-        // An empty account looks like a rate limit, but waiting does not fill it.
-        _ if shows(&["insufficient_quota"]) => FailureKind::Refused,
-        Some(408 | 409 | 429 | 500 | 502..=599) => FailureKind::Passing,
-        None if shows(&PASSING_SIGNS) => FailureKind::Passing,
-        _ => FailureKind::Refused,
+        _ if mentions(&["api key not valid", "valid api key"]) => FailureKind::Auth,
+        _ if mentions(&OVERFLOW_PHRASES) => FailureKind::ContextOverflow,
+        // An account without credit gets the status of a rate limit, but waiting does not help.
+        _ if mentions(&["insufficient_quota"]) => FailureKind::Permanent,
+        Some(408 | 409 | 429 | 500 | 502..=599) => FailureKind::Retryable,
+        None if mentions(&RETRYABLE_PHRASES) => FailureKind::Retryable,
+        _ => FailureKind::Permanent,
     }
 }

@@ -1,10 +1,11 @@
-//! Recorded messages, in any provider's or framework's dialect, to our normal form.
+//! Recorded messages, in any provider's or framework's shape, to our normal form.
 
-use loopscope_trace::{ChatMessage, Content, Reasoning, Role, json};
+use loopscope_trace::json::{self, field};
+use loopscope_trace::{ChatMessage, Content, Reasoning, Role};
 use serde_json::Value;
 
 use crate::blocks::{self, Blocks};
-use crate::{first, items};
+use crate::items;
 
 /// Reads one recorded message, a list of them, or a whole reply.
 ///
@@ -71,8 +72,8 @@ impl Reader {
             item.results.into_iter().for_each(|result| self.push(result));
         } else if !item.calls.is_empty() || kind == "reasoning" {
             self.continue_reply(item.into_message(Role::Assistant));
-        } else if !first(value, &["content", "parts", "tool_calls", "function_call"]).is_null() {
-            let asks_for_tools = !first(value, &["tool_calls", "function_call"]).is_null();
+        } else if !field(value, &["content", "parts", "tool_calls", "function_call"]).is_null() {
+            let asks_for_tools = !field(value, &["tool_calls", "function_call"]).is_null();
             self.read_message(if asks_for_tools { Role::Assistant } else { Role::User }, value);
         } else if blocks::is_bare_content(value) {
             self.push(item.into_message(Role::User));
@@ -82,7 +83,7 @@ impl Reader {
     }
 
     fn read_message(&mut self, role: Role, fields: &Value) {
-        let content = first(fields, &["content", "parts"]);
+        let content = field(fields, &["content", "parts"]);
         let mut blocks = Blocks::of(content);
         read_side_fields(fields, &mut blocks);
         let results = std::mem::take(&mut blocks.results);
@@ -160,7 +161,7 @@ fn wrapped(value: &Value) -> Option<&Value> {
 }
 
 fn answered_call(fields: &Value) -> Option<String> {
-    json::name(first(fields, &["tool_call_id", "toolCallId"]))
+    json::name(field(fields, &["tool_call_id", "toolCallId"]))
 }
 
 /// Reads the calls and reasoning that stand beside a message's content.
@@ -177,17 +178,17 @@ fn read_side_fields(fields: &Value, blocks: &mut Blocks) {
             blocks.calls.extend(list.into_iter().flat_map(items).map(blocks::tool_request));
         }
     }
-    match first(fields, &["reasoning_content", "reasoning"]) {
-        Value::Null => blocks.think(&kwargs["reasoning_content"]),
+    match field(fields, &["reasoning_content", "reasoning"]) {
+        Value::Null => blocks.add_plain_reasoning(&kwargs["reasoning_content"]),
         list @ Value::Array(_) => {
             let ours = serde_json::from_value::<Vec<Reasoning>>(list.clone());
             blocks.reasoning.extend(ours.unwrap_or_default());
         }
-        text => blocks.think(text),
+        text => blocks.add_plain_reasoning(text),
     }
 }
 
-/// Only a chat message keeps them. In other dialects they are an envelope (ids, usage, metadata)
+/// Only a chat message keeps them. In other shapes they are an envelope (ids, usage, metadata)
 /// that would make one message look different each time it is restated.
 fn keep_unknown_fields(fields: &Value, message: &mut ChatMessage) {
     const KNOWN: [&str; 10] = [
@@ -203,7 +204,7 @@ fn keep_unknown_fields(fields: &Value, message: &mut ChatMessage) {
         "reasoning_content",
     ];
     let is_chat = fields["role"].is_string()
-        && first(fields, &["type", "parts", "additional_kwargs"]).is_null();
+        && field(fields, &["type", "parts", "additional_kwargs"]).is_null();
     let entries = fields.as_object().filter(|_| is_chat).into_iter().flatten();
     let unknown = entries.filter(|(key, value)| !value.is_null() && !KNOWN.contains(&key.as_str()));
     message.extra.extend(unknown.map(|(key, value)| (key.clone(), value.clone())));

@@ -1,10 +1,11 @@
 //! A model's whole reply, read from and written as each API's body.
 
-use loopscope_trace::{ChatMessage, Content, Role, Usage, json, read_usage};
-use serde_json::{Value, json};
+use std::borrow::Cow;
 
-use crate::request::arguments_object;
-use crate::{Api, Failure, FailureKind, items, read_messages};
+use loopscope_trace::{ChatMessage, Content, Role, Usage, json, read_usage};
+use serde_json::Value;
+
+use crate::{Dialect, Failure};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Reply {
@@ -27,7 +28,7 @@ pub enum CutShort {
 }
 
 impl CutShort {
-    /// Reads the reason that a reply, a whole response or a framework's message gives for its end.
+    /// Reads why a logged reply ended, where the log does not say which API or framework wrote it.
     pub fn of(reply: &Value) -> Option<Self> {
         let holders = [&reply["choices"][0], reply, &reply["response_metadata"]];
         let stops = holders.into_iter().flat_map(|it| [&it["finish_reason"], &it["stop_reason"]]);
@@ -53,104 +54,55 @@ impl From<ChatMessage> for Reply {
     }
 }
 
+/// Token counts to write in a body. The SDKs require them, so this is the one place where unknown
+/// is written as zero.
+pub(crate) struct Counts {
+    /// Includes the cached tokens.
+    pub input: u64,
+    pub output: u64,
+    pub cache_read: u64,
+    pub cache_write: u64,
+}
+
 impl Reply {
-    /// Reads the body of a chat completion, a response or an Anthropic message.
-    pub fn read(body: &Value) -> Result<Self, Failure> {
-        if let Some(failure) = Failure::within(body) {
-            return Err(failure);
-        }
-        let choice = &body["choices"][0];
-        let pieces = if body["output"].is_array() {
-            // The items of a provider's own tools are no part of what the model said.
-            let said = ["message", "function_call", "custom_tool_call", "reasoning"];
-            let said = items(&body["output"])
-                .iter()
-                .filter(|it| said.iter().any(|kind| it["type"] == *kind));
-            said.flat_map(read_messages).collect()
-        } else if body["content"].is_array() {
-            read_messages(&json!({"role": "assistant", "content": body["content"]}))
-        } else if choice["message"].is_object() {
-            read_messages(&choice["message"])
-        } else {
-            return Err(Failure::new(
-                FailureKind::Refused,
-                "the answer holds no message from a model",
-            ));
-        };
-        let iterations = items(&body["usage"]["iterations"]);
-        let fallback = iterations.iter().rfind(|it| it["type"] == "fallback_message");
-        Ok(Self {
-            message: joined(pieces),
-            usage: read_usage(body),
-            fallback_model: fallback.and_then(|it| json::name(&it["model"])),
-            cost_usd: json::number(&body["usage"]["cost"]).filter(|&cost| cost > 0.0),
-            cut_short: CutShort::of(body),
+    pub fn read(api: &Dialect, body: &Value) -> Result<Self, Failure> {
+        Failure::check(body)?;
+        api.replies.decode(body).ok_or_else(|| {
+            let name = api.name;
+            Failure::permanent(format!(
+                "the answer holds no message from a model, in the shape of the `{name}` API"
+            ))
         })
     }
 
     /// The body in which `api` would give this reply. `id` must be unique in the conversation.
-    /// Reasoning is left out, because its seal means nothing in another API.
-    pub fn to_body(&self, api: Api, model: &str, id: &str) -> Value {
-        let text = self.message.text();
-        let has_text = !text.is_empty() || self.message.tool_calls.is_empty();
-        let calls = self.message.tool_calls.iter();
-        // The SDKs require counts, so this is the one place where unknown is written as zero.
-        let [input, output, read, written] = [
-            self.usage.input_tokens,
-            self.usage.output_tokens,
-            self.usage.cache_read_tokens,
-            self.usage.cache_write_tokens,
-        ]
-        .map(|count| count.unwrap_or(0));
-        let stop = |[limit, filter, tools, done]: [Option<&'static str>; 4]| match self.cut_short {
-            Some(CutShort::TokenLimit) => limit,
-            Some(CutShort::Filter) => filter,
-            None if self.message.tool_calls.is_empty() => done,
-            None => tools,
-        };
-        match api {
-            Api::OpenAi => {
-                let mut message = json!({"role": "assistant", "content": has_text.then_some(text)});
-                if calls.len() > 0 {
-                    message["tool_calls"] = json!(self.message.tool_calls);
-                }
-                let stop = stop(["length", "content_filter", "tool_calls", "stop"].map(Some));
-                json!({"id": format!("chatcmpl-{id}"), "object": "chat.completion", "created": 0,
-                    "model": model, "choices": [{"index": 0, "message": message, "finish_reason": stop}],
-                    "usage": {"prompt_tokens": input, "completion_tokens": output,
-                        "total_tokens": input + output, "prompt_tokens_details": {"cached_tokens": read}}})
-            }
-            Api::Anthropic => {
-                let said = has_text.then(|| json!({"type": "text", "text": text}));
-                let calls = calls.map(|call| {
-                    json!({"type": "tool_use", "id": call.id, "name": call.name, "input": arguments_object(call)})
-                });
-                let stop = stop(["max_tokens", "refusal", "tool_use", "end_turn"].map(Some));
-                json!({"id": format!("msg_{id}"), "type": "message", "role": "assistant", "model": model,
-                    "content": said.into_iter().chain(calls).collect::<Value>(),
-                    "stop_reason": stop, "stop_sequence": null,
-                    "usage": {"input_tokens": input.saturating_sub(read + written), "output_tokens": output,
-                        "cache_read_input_tokens": read, "cache_creation_input_tokens": written}})
-            }
-            Api::Responses => {
-                let said = has_text.then(|| {
-                    json!({"type": "message", "id": format!("msg_{id}"), "role": "assistant", "status": "completed",
-                        "content": [{"type": "output_text", "text": text, "annotations": []}]})
-                });
-                let calls = calls.enumerate().map(|(number, call)| {
-                    json!({"type": "function_call", "id": format!("fc_{id}_{number}"), "call_id": call.id,
-                        "name": call.name, "arguments": call.arguments, "status": "completed"})
-                });
-                let cut = stop([Some("max_output_tokens"), Some("content_filter"), None, None]);
-                json!({"id": format!("resp_{id}"), "object": "response", "created_at": 0, "model": model,
-                    "status": if cut.is_some() { "incomplete" } else { "completed" },
-                    "incomplete_details": cut.map(|reason| json!({"reason": reason})),
-                    "output": said.into_iter().chain(calls).collect::<Value>(),
-                    "tools": [], "tool_choice": "auto", "parallel_tool_calls": true,
-                    "usage": {"input_tokens": input, "output_tokens": output, "total_tokens": input + output,
-                        "input_tokens_details": {"cached_tokens": read, "cache_write_tokens": written},
-                        "output_tokens_details": {"reasoning_tokens": 0}}})
-            }
+    /// Reasoning is left out, because its signature is not valid in another API.
+    pub fn to_body(&self, api: &Dialect, model: &str, id: &str) -> Value {
+        api.replies.encode(self, model, id)
+    }
+
+    /// The reply made of `pieces`, which a dialect found in `body` with its reason for stopping.
+    pub(crate) fn assemble(pieces: Vec<ChatMessage>, stop_reason: &Value, body: &Value) -> Self {
+        Self {
+            message: joined(pieces),
+            usage: read_usage(body),
+            cost_usd: json::number(&body["usage"]["cost"]).filter(|&cost| cost > 0.0),
+            fallback_model: None,
+            cut_short: stop_reason.as_str().and_then(CutShort::named),
+        }
+    }
+
+    /// `None` if the reply has only tool calls.
+    pub(crate) fn text_to_send(&self) -> Option<Cow<'_, str>> {
+        Some(self.message.text()).filter(|it| !it.is_empty() || self.message.tool_calls.is_empty())
+    }
+
+    pub(crate) fn counts(&self) -> Counts {
+        Counts {
+            input: self.usage.input_tokens.unwrap_or(0),
+            output: self.usage.output_tokens.unwrap_or(0),
+            cache_read: self.usage.cache_read_tokens.unwrap_or(0),
+            cache_write: self.usage.cache_write_tokens.unwrap_or(0),
         }
     }
 }

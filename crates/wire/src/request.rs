@@ -1,20 +1,18 @@
 //! Our messages as the body of a request to a provider.
 
-mod anthropic;
-mod openai;
 mod pairing;
-mod params;
-mod responses;
+mod settings;
 
 use std::collections::{BTreeSet, HashSet};
 use std::fmt;
 
 use loopscope_trace::json::Object;
-use loopscope_trace::{ContentHash, Context};
-use serde_json::Value;
+use loopscope_trace::{ChatMessage, ContentHash, Context, Part};
+use serde_json::{Value, json};
 
-use crate::{Api, ToolSchema};
-pub(crate) use openai::arguments_object;
+pub(crate) use self::pairing::CallIdRules;
+pub(crate) use self::settings::{Effort, Settings, ToolChoice};
+use crate::{Dialect, ToolSchema, remove};
 
 /// What to ask a model, in no provider's shape.
 #[derive(Clone, Debug, Default)]
@@ -30,9 +28,20 @@ pub struct Request {
     pub own_messages: HashSet<ContentHash>,
 }
 
+/// A request as a dialect gets it: each tool call has its result, and the settings are parsed.
+pub(crate) struct Prepared<'a> {
+    pub model: &'a str,
+    pub messages: Vec<ChatMessage>,
+    pub tools: &'a [ToolSchema],
+    pub settings: Settings,
+}
+
 /// A request in one provider's shape.
 #[derive(Clone, Debug)]
 pub struct Encoded {
+    api: &'static Dialect,
+    /// Where it goes, below the API's root.
+    pub route: String,
     pub body: Value,
     /// Every way in which the body departs from the request.
     pub adaptations: BTreeSet<Adaptation>,
@@ -81,36 +90,56 @@ impl fmt::Display for Adaptation {
 }
 
 impl Request {
-    /// The body that asks `model` for a streamed reply.
-    pub fn encode(&self, api: Api, model: &str) -> Encoded {
+    /// The request that asks `model` for a streamed reply.
+    pub fn encode(&self, api: &'static Dialect, model: &str) -> Encoded {
         let mut adaptations = BTreeSet::new();
-        let messages = pairing::paired(self, api, &mut adaptations);
-        let mut body = Object::new();
-        body.insert("model".into(), model.into());
-        match api {
-            Api::OpenAi => openai::write(&messages, &self.tools, &mut body, &mut adaptations),
-            Api::Anthropic => anthropic::write(&messages, &self.tools, &mut body, &mut adaptations),
-            Api::Responses => responses::write(&messages, &self.tools, &mut body, &mut adaptations),
-        }
-        params::write(self, api, &mut body, &mut adaptations);
-        Encoded { body: body.into(), adaptations }
+        let prepared = Prepared {
+            model,
+            messages: pairing::paired(self, &api.requests.call_id_rules(), &mut adaptations),
+            tools: &self.tools,
+            settings: Settings::read(&self.params, self.max_output_tokens, !self.tools.is_empty()),
+        };
+        let mut out = Encoded { api, route: api.routes.call(model), body: json!({}), adaptations };
+        api.requests.encode(&prepared, &mut out);
+        out
     }
 }
 
 impl Encoded {
-    /// Takes out or renames the optional setting that a server's complaint names. Returns whether
-    /// there was one, and so whether it is worth asking again.
-    pub fn give_way(&mut self, complaint: &str) -> bool {
-        let Some(body) = self.body.as_object_mut() else { return false };
-        params::give_way(body, complaint, &mut self.adaptations)
+    /// Removes or renames the optional setting that a server's error message names. Returns whether
+    /// there was one, and so whether to ask again. Which settings a model takes changes with every
+    /// release, so we go by the server's answer and keep no table.
+    pub fn drop_refused(&mut self, error: &str) -> bool {
+        let words: Vec<&str> = error.split(|c: char| !c.is_alphanumeric() && c != '_').collect();
+        self.api.requests.drop_refused(&words, self)
     }
-}
 
-type Adaptations = BTreeSet<Adaptation>;
+    /// Removes the first of the `optional` settings that is set and is among `words`.
+    pub(crate) fn drop_first_named(&mut self, words: &[&str], optional: &[&str]) -> bool {
+        let mut named = optional.iter().filter(|name| words.contains(name));
+        let removed = named.find(|name| remove(&mut self.body, name).is_some());
+        removed.inspect(|name| self.note_dropped(name)).is_some()
+    }
 
-/// The note that stands in for a part that the API cannot take.
-fn left_out(part: &Value, adaptations: &mut Adaptations) -> Value {
-    let kind = part["type"].as_str().unwrap_or("unknown");
-    adaptations.insert(Adaptation::PartDropped(kind.into()));
-    loopscope_trace::Part::text(format!("[{kind} left out]")).0
+    /// Writes the verbatim settings that are `accepted`, and notes the others as left out.
+    pub(crate) fn put_verbatim(&mut self, settings: &Settings, accepted: &[&str]) {
+        for (name, value) in &settings.verbatim {
+            if accepted.contains(&name.as_str()) {
+                self.body[name] = value.clone();
+            } else {
+                self.note_dropped(name);
+            }
+        }
+    }
+
+    pub(crate) fn note_dropped(&mut self, setting: &str) {
+        self.adaptations.insert(Adaptation::ParamDropped(setting.into()));
+    }
+
+    /// The text part that takes the place of a `part` that the API does not accept.
+    pub(crate) fn placeholder_for(&mut self, part: &Part) -> Value {
+        let kind = part.0["type"].as_str().unwrap_or("unknown");
+        self.adaptations.insert(Adaptation::PartDropped(kind.into()));
+        Part::text(format!("[{kind} left out]")).0
+    }
 }

@@ -2,43 +2,24 @@
 
 use std::borrow::Cow;
 
-use loopscope_trace::json::{self, Object};
+use loopscope_trace::ToolRequest;
+use loopscope_trace::json::{self, Object, field};
 use serde_json::{Value, json};
 
-use crate::{first, items};
+use crate::items;
 
 /// A function that a model may call.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct ToolSchema {
     pub name: String,
     /// The fields of OpenAI's `function` object, `name` included, in their recorded order.
-    function: Object,
+    pub(crate) function: Object,
 }
 
 impl ToolSchema {
     /// The schema as an entry of an OpenAI `tools` list.
     pub fn to_openai(&self) -> Value {
         json!({"type": "function", "function": self.function})
-    }
-
-    /// Here a tool is strict unless it says otherwise, which most schemas could not meet.
-    pub(crate) fn to_responses(&self) -> Value {
-        let mut tool =
-            json!({"type": "function", "strict": false, "parameters": {"type": "object"}});
-        self.function.iter().for_each(|(field, value)| tool[field] = value.clone());
-        tool["name"] = portable_name(&self.name).into();
-        tool
-    }
-
-    pub(crate) fn to_anthropic(&self) -> Value {
-        let mut tool = json!({"name": portable_name(&self.name)});
-        if let Some(description) = self.function.get("description") {
-            tool["description"] = description.clone();
-        }
-        let mut schema = self.function.get("parameters").cloned().unwrap_or_else(|| json!({}));
-        schema["type"] = "object".into();
-        tool["input_schema"] = schema;
-        tool
     }
 }
 
@@ -48,7 +29,7 @@ pub fn read_tools(value: &Value) -> Vec<ToolSchema> {
     let mut tools: Vec<ToolSchema> = Vec::new();
     for entry in items(&json::unwrapped(value)) {
         let entry = json::unwrapped(entry);
-        let found = match first(&entry, &["functionDeclarations", "function_declarations"]) {
+        let found = match field(&entry, &["functionDeclarations", "function_declarations"]) {
             Value::Null => read_tool(&entry).into_iter().collect(),
             declarations => read_tools(declarations),
         };
@@ -62,7 +43,7 @@ pub fn read_tools(value: &Value) -> Vec<ToolSchema> {
 }
 
 fn read_tool(entry: &Value) -> Option<ToolSchema> {
-    let inner = Some(first(entry, &["function", "toolSpec"])).filter(|inner| inner.is_object());
+    let inner = Some(field(entry, &["function", "toolSpec"])).filter(|inner| inner.is_object());
     let fields = inner.unwrap_or(entry);
     let mut function = Object::new();
     for (key, value) in fields.as_object()?.iter().filter(|(_, value)| !value.is_null()) {
@@ -105,7 +86,16 @@ pub fn infer_tools<'a>(calls: impl IntoIterator<Item = (&'a str, &'a Value)>) ->
 }
 
 /// The APIs take only objects as arguments, so a tool's bare text goes under this key.
-pub(crate) const BARE_ARGUMENT: &str = "input";
+const BARE_ARGUMENT: &str = "input";
+
+/// A call's arguments as an object, whatever the model wrote.
+pub(crate) fn arguments_object(request: &ToolRequest) -> Value {
+    match request.args() {
+        object @ Value::Object(_) => object,
+        _ if request.arguments.trim().is_empty() => json!({}),
+        other => json!({ BARE_ARGUMENT: other }),
+    }
+}
 
 fn object_schema(objects: &[&Object]) -> Value {
     let mut properties = Object::new();

@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 use loopscope_trace::decode_text;
 
 const USUAL_NAMES: [&str; 2] = [".env", ".env.local"];
-/// How deep in a folder, and among how many of its entries, other files are sought.
-const DEEPEST: usize = 3;
-const MOST_ENTRIES: usize = 20_000;
+/// How deep in a folder, and among how many of its entries, we look for other files.
+const MAX_DEPTH: usize = 3;
+const MAX_ENTRIES: usize = 20_000;
 
 pub struct Variables {
     pub path: PathBuf,
@@ -46,9 +46,9 @@ pub fn of_program(folder: &Path, command: &[String]) -> Result<Vec<Variables>, S
 /// All such files in `folder`, such as `.env.production`, any of which its code may load by name.
 pub(super) fn within(folder: &Path) -> Vec<Variables> {
     let mut walk = ignore::WalkBuilder::new(folder);
-    walk.standard_filters(false).max_depth(Some(DEEPEST));
+    walk.standard_filters(false).max_depth(Some(MAX_DEPTH));
     walk.filter_entry(|entry| ![".git", "node_modules"].iter().any(|it| entry.file_name() == *it));
-    let paths = walk.build().flatten().take(MOST_ENTRIES).map(ignore::DirEntry::into_path);
+    let paths = walk.build().flatten().take(MAX_ENTRIES).map(ignore::DirEntry::into_path);
     paths.filter(|path| is_env_file(path) && path.is_file()).flat_map(read).collect()
 }
 

@@ -5,39 +5,24 @@
 //! to the provider's default address.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use super::env_files::{self, Variables};
-use super::{BUILT_IN, BuiltIn, Provider, Providers};
-use crate::ModelError;
-
-/// The file that gave a provider its address.
-#[derive(Clone)]
-pub(super) struct EnvFile {
-    path: PathBuf,
-    variable: &'static str,
-    /// Our environment's keys, where nothing says that they are meant for that address.
-    doubtful_keys: Vec<String>,
-}
-
-/// A key that one of the program's files pairs with another address than the one in use.
-pub(super) struct StrayKey {
-    key: String,
-    path: PathBuf,
-    variable: &'static str,
-}
+use super::{BUILT_IN, BuiltIn, Providers};
+use crate::error::ModelError;
+use crate::provider::{EnvFile, ForeignKey, Provider};
 
 impl Providers {
-    /// For `command` run in `folder`, with the variables `kept` laid over our own.
+    /// For `command` run in `folder`, with the variables `overrides` laid over our own.
     pub fn for_program(
         &self,
         folder: &Path,
         command: &[String],
-        kept: &BTreeMap<String, String>,
+        overrides: &BTreeMap<String, String>,
     ) -> Result<Self, String> {
         let files = env_files::of_program(folder, command)?;
         let inherited = |name: &str| {
-            let value = kept.get(name).cloned().or_else(|| std::env::var(name).ok())?;
+            let value = overrides.get(name).cloned().or_else(|| std::env::var(name).ok())?;
             Some(value.trim().to_owned()).filter(|it| !it.is_empty())
         };
         let mut providers = self.clone();
@@ -46,7 +31,7 @@ impl Providers {
             for &variable in built_in.url_env {
                 if let Some(address) = inherited(variable) {
                     let key = |name: &str| inherited(name).or_else(|| self.key_in(name));
-                    routes.push((variable, built_in.set_up(Some(address), key)));
+                    routes.push((variable, built_in.provider(Some(address), key)));
                 } else if let Some((file, address)) = address_in(&files, variable)? {
                     let own = |name: &str| file.values.get(name).cloned().flatten();
                     let has_key = built_in.key_env.iter().any(|name| own(name).is_some());
@@ -56,14 +41,15 @@ impl Providers {
                     };
                     let is_in_doubt = has_key || !file.path.starts_with(folder);
                     let ours = built_in.key_env.iter().filter_map(|name| inherited(name));
-                    let is_filed =
+                    let is_in_file =
                         |key: &String| file.values.values().flatten().any(|it| it == key);
-                    let doubtful_keys = ours.filter(|key| is_in_doubt && !is_filed(key)).collect();
+                    let doubtful_keys =
+                        ours.filter(|key| is_in_doubt && !is_in_file(key)).collect();
                     let env_file =
                         Some(EnvFile { path: file.path.clone(), variable, doubtful_keys }.into());
                     routes.push((
                         variable,
-                        Provider { env_file, ..built_in.set_up(Some(address), env) },
+                        Provider { env_file, ..built_in.provider(Some(address), env) },
                     ));
                 }
             }
@@ -74,7 +60,7 @@ impl Providers {
                 .providers
                 .iter_mut()
                 .find(|it| it.name.eq_ignore_ascii_case(built_in.name));
-            // One that the settings put at the same address keeps its API and its key.
+            // A provider that the settings put at the same address keeps its API and its key.
             if let Some(known) = known.filter(|it| it.base_url != first.base_url) {
                 *known = first;
             }
@@ -82,14 +68,14 @@ impl Providers {
         let all_files = env_files::within(folder);
         for provider in &mut providers.providers {
             let built_in = BUILT_IN.iter().find(|it| it.name.eq_ignore_ascii_case(&provider.name));
-            // The environment's own variable is the user's word on where calls go.
-            let is_open = |it: &&BuiltIn| it.url_env.iter().all(|name| inherited(name).is_none());
-            let Some(built_in) = built_in.filter(is_open) else { continue };
-            let settled: Vec<_> =
+            // An address in the environment settles where calls go, whatever the files say.
+            let is_unset = |it: &&BuiltIn| it.url_env.iter().all(|name| inherited(name).is_none());
+            let Some(built_in) = built_in.filter(is_unset) else { continue };
+            let own_keys: Vec<_> =
                 built_in.key_env.iter().filter_map(|name| inherited(name)).collect();
-            let mut strays = stray_keys(built_in, provider, &all_files, &files);
-            strays.retain(|stray| !settled.contains(&stray.key));
-            provider.stray_keys = strays.into();
+            let mut foreign = foreign_keys(built_in, provider, &all_files, &files);
+            foreign.retain(|it| !own_keys.contains(&it.key));
+            provider.foreign_keys = foreign.into();
         }
         Ok(providers)
     }
@@ -109,7 +95,7 @@ impl Providers {
         let all = self.providers.iter().chain(self.by_variable.iter().map(|it| &it.1));
         all.filter_map(|provider| {
             let EnvFile { path, variable, .. } = provider.env_file.as_deref()?;
-            let (name, address) = (&provider.name, provider.shown_url());
+            let (name, address) = (&provider.name, provider.display_url());
             Some(format!(
                 "Calls to {name} go to {address}, which {variable} names in {}.",
                 path.display()
@@ -122,55 +108,30 @@ impl Providers {
     }
 }
 
-impl Provider {
-    /// Why a request with this key is sent nowhere: its program loads other files than we took it to.
-    pub fn doubt_about(&self, key: Option<&str>) -> Option<String> {
-        if let Some(StrayKey { path, variable, .. }) =
-            self.stray_keys.iter().find(|it| Some(it.key.as_str()) == key)
-        {
-            return Some(format!(
-                "Loopscope cannot tell where this call should go: it has the key in {}, where \
-                 {variable} names another server than {}. Set {variable} in the environment too.",
-                path.display(),
-                self.shown_url()
-            ));
-        }
-        let EnvFile { path, variable, doubtful_keys } = self.env_file.as_deref()?;
-        doubtful_keys.iter().any(|it| Some(it.as_str()) == key).then(|| {
-            format!(
-                "Loopscope cannot tell where this call should go: {} sets {variable} to {}, but the \
-                 call has the key from the environment. Set {variable} in the environment too.",
-                path.display(),
-                self.shown_url()
-            )
-        })
-    }
-}
-
 /// The keys in `files` that belong to another server. One that the `loaded` files have too does not.
-fn stray_keys(
+fn foreign_keys(
     built_in: &BuiltIn,
     provider: &Provider,
     files: &[Variables],
     loaded: &[Variables],
-) -> Vec<StrayKey> {
+) -> Vec<ForeignKey> {
     let is_loaded = |key: &String| {
         loaded.iter().flat_map(|it| it.values.values().flatten()).any(|it| it == key)
     };
-    let mut strays = Vec::new();
+    let mut foreign = Vec::new();
     for file in files {
         let is_elsewhere = |name: &&&str| {
             file.values.get(**name).is_some_and(|address| {
-                built_in.set_up(address.clone().or(Some(String::new())), |_| None).url("").ok()
+                built_in.provider(address.clone().or(Some(String::new())), |_| None).url("").ok()
                     != provider.url("").ok()
             })
         };
         let Some(&variable) = built_in.url_env.iter().find(is_elsewhere) else { continue };
         let keys = built_in.key_env.iter().filter_map(|name| file.values.get(*name)?.clone());
         let keys = keys.filter(|key| !is_loaded(key));
-        strays.extend(keys.map(|key| StrayKey { key, path: file.path.clone(), variable }));
+        foreign.extend(keys.map(|key| ForeignKey { key, path: file.path.clone(), variable }));
     }
-    strays
+    foreign
 }
 
 /// The address that the files give `variable`, with one of those that give it.

@@ -4,8 +4,7 @@ use axum::http::header;
 use axum::response::{IntoResponse, Response};
 use tokio::sync::mpsc;
 
-use super::proxy::Received;
-use super::relay;
+use super::http::{ProgramRequest, forwarded_headers};
 use super::session::Errand;
 use super::spans::Export;
 
@@ -13,7 +12,7 @@ use super::spans::Export;
 const RECORDED_HEADER: &str = "x-loopscope-recorded";
 
 /// Keeps spans for their names, and passes every signal on to the user's collector, if any.
-pub(super) async fn export(errands: mpsc::Sender<Errand>, received: Received) -> Response {
+pub(super) async fn export(errands: mpsc::Sender<Errand>, received: ProgramRequest) -> Response {
     let content_type = received.header("content-type").unwrap_or_default();
     if received.path == "traces" {
         let content_encoding = received.header("content-encoding").unwrap_or_default();
@@ -31,7 +30,7 @@ pub(super) async fn export(errands: mpsc::Sender<Errand>, received: Received) ->
     {
         let request = http
             .post(url)
-            .headers(relay::end_to_end(&received.headers))
+            .headers(forwarded_headers(&received.headers))
             .header(RECORDED_HEADER, "1");
         if let Err(error) = request.body(received.body).send().await {
             tracing::warn!(

@@ -5,7 +5,7 @@ use std::collections::{HashMap, VecDeque};
 use loopscope_trace::{
     Body, ChatMessage, Context, Event, Message, ModelCall, Role, SharedJson, ToolCall, json,
 };
-use loopscope_wire::{Api, Incoming};
+use loopscope_wire::{Dialect, Incoming};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -15,10 +15,10 @@ use crate::Journal;
 /// Calls that get no result, such as those that give a final answer, are forgotten after so many.
 const MOST_AWAITED: usize = 64;
 
-/// The reply as the program got it, with the ids and seals that only its provider understands.
+/// The reply as the program got it, with the ids and signatures that only its provider understands.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Exchange {
-    pub api: Api,
+    pub api: &'static Dialect,
     pub status: u16,
     pub reply: Value,
     /// The keys of the program's request, where the event shows a changed one.
@@ -58,7 +58,7 @@ struct Awaited {
 impl Conversations {
     /// The call that `request` makes.
     pub fn read(&self, request: &Incoming) -> ModelCall {
-        let earlier = request.previous_response().map(|id| self.stored.get(id));
+        let earlier = request.previous_reply().map(|id| self.stored.get(id));
         // A response's instructions do not pass to the next.
         let history = earlier.flatten().into_iter().flat_map(Context::messages).cloned();
         let prompt = request.prompt().map(Message::from);
@@ -77,9 +77,16 @@ impl Conversations {
         }
     }
 
-    /// Remembers a response to `input`, of which the first message is instructions if `has_prompt`.
-    pub fn store(&mut self, body: &Value, input: &Context, has_prompt: bool, reply: &ChatMessage) {
-        if let Some(id) = body["id"].as_str().filter(|_| body["output"].is_array()) {
+    /// Remembers a reply to `input`, if the server stores it under an `id`. The first message of
+    /// `input` is the instructions if `has_prompt`.
+    pub fn store(
+        &mut self,
+        id: Option<&str>,
+        input: &Context,
+        has_prompt: bool,
+        reply: &ChatMessage,
+    ) {
+        if let Some(id) = id {
             let messages = input.messages_from(has_prompt.into()).into_iter().cloned();
             let mut context: Context = if has_prompt { messages.collect() } else { input.clone() };
             context.push(reply.clone());

@@ -1,6 +1,6 @@
-//! The loopback server that a program takes for its providers.
+//! The loopback server that a program calls in place of its providers.
 //!
-//! Its addresses begin with a random word, since it may spend the user's keys for whoever calls.
+//! Its addresses begin with a random token, since it may spend the user's keys for whoever calls.
 
 use std::collections::HashMap;
 use std::io;
@@ -15,14 +15,15 @@ use axum::serve::ListenerExt;
 use axum::{Json, Router};
 use loopscope_models::{ModelError, Provider, Providers, http_client};
 use loopscope_trace::{Line, Redactor};
-use loopscope_wire::{Api, Incoming};
+use loopscope_wire::{Incoming, dialects};
 use serde_json::{Value, json};
 use subtle::ConstantTimeEq;
 use tokio::net::TcpListener;
 use tokio::sync::{mpsc, oneshot};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use super::relay::{self, Relay};
+use super::http::{ProgramRequest, RUN_IS_OVER, proxy_error, refusal};
+use super::relay::Relay;
 use super::session::Errand;
 use super::{PassedOn, collector};
 use crate::{Redirect, locked};
@@ -54,36 +55,6 @@ struct Shared {
     /// Weak, so that the channel closes with the last call and not with the last connection.
     errands: mpsc::WeakSender<Errand>,
     closing: CancellationToken,
-}
-
-/// A request from the program.
-pub(super) struct Received {
-    pub method: Method,
-    /// What follows the provider's name.
-    pub path: String,
-    pub query: Option<String>,
-    pub headers: HeaderMap,
-    pub body: Bytes,
-}
-
-impl Received {
-    pub fn key(&self) -> Option<String> {
-        let bearer = || Some(self.header("authorization")?.rsplit(' ').next()?.to_owned());
-        self.header("x-api-key").or(self.header("api-key")).or_else(bearer)
-    }
-
-    /// The body as it may be stored. A tool that prints the environment puts keys into it.
-    fn body_without(&self, redactor: &Redactor) -> Bytes {
-        if !redactor.holds_known(&self.body) {
-            return self.body.clone();
-        }
-        redactor.hide_known(&String::from_utf8_lossy(&self.body)).into()
-    }
-
-    pub fn header(&self, name: &str) -> Option<String> {
-        let value = String::from_utf8_lossy(self.headers.get(name)?.as_bytes());
-        Some(value.trim().to_owned()).filter(|value| !value.is_empty())
-    }
 }
 
 impl Proxy {
@@ -127,7 +98,7 @@ impl Proxy {
         ))
     }
 
-    /// The variables that lead a program here.
+    /// The environment variables that point a program at this proxy.
     pub fn variables(&self) -> Vec<(&'static str, String)> {
         let at = |path: &str| format!("{}{path}", self.url);
         let bypassed = ["NO_PROXY", "no_proxy"].iter().find_map(|name| std::env::var(name).ok());
@@ -162,35 +133,40 @@ async fn handle(
     if headers.contains_key(header::ORIGIN)
         || !bool::from(token.as_bytes().ct_eq(shared.token.as_bytes()))
     {
-        return relay::refusal(
-            Api::OpenAi,
+        return proxy_error(
             StatusCode::FORBIDDEN,
             "only the recorded program may use this address",
         );
     }
     let Some(errands) = shared.errands.upgrade().filter(|_| !shared.closing.is_cancelled()) else {
-        return relay::refusal(Api::OpenAi, StatusCode::BAD_REQUEST, "this run is over");
+        return proxy_error(StatusCode::BAD_REQUEST, RUN_IS_OVER);
     };
     let (first, rest) = path.split_once('/').unwrap_or((path, ""));
     let body = with_original_paths(body, &shared.redirect);
-    let received =
-        Received { method, path: rest.into(), query: uri.query().map(Into::into), headers, body };
+    let received = ProgramRequest {
+        method,
+        path: rest.into(),
+        query: uri.query().map(Into::into),
+        headers,
+        body,
+    };
     let redactor = shared.redactor.clone().with_key("key", &received.key().unwrap_or_default());
     match (first, rest) {
         ("v1", "events") | (_, "v1/events") => {
-            post(&errands, &received.body_without(&redactor)).await
+            post(&errands, &received.redacted_body(&redactor)).await
         }
         ("v1", "traces" | "logs" | "metrics") => collector::export(errands, received).await,
         _ => match shared.upstream(first) {
             Ok((provider, http)) => {
-                let api = Api::at(rest).filter(|_| received.method == Method::POST);
-                let request =
-                    api.and_then(|api| Incoming::parse(api, &received.body_without(&redactor)));
+                let route = dialects::route(rest).filter(|_| received.method == Method::POST);
+                let request = route
+                    .as_ref()
+                    .and_then(|it| Incoming::parse(it, &received.redacted_body(&redactor)));
                 let (redirect, closing) = (shared.redirect.clone(), shared.closing.clone());
-                if let Some(api) = api.filter(|_| request.is_none() && redirect.is_active()) {
+                if let Some(route) = route.filter(|_| request.is_none() && redirect.is_active()) {
                     let why = "the request is not plain JSON, so the paths in its reply could not \
-                               be led into the fork's copy of the folder";
-                    return relay::refusal(api, StatusCode::BAD_REQUEST, why);
+                               be redirected to the fork's copy of the folder";
+                    return refusal(route.api, why);
                 }
                 let is_passed_on = request.is_none() && received.method == Method::POST;
                 if let Some(endpoint) =
@@ -202,7 +178,7 @@ async fn handle(
                     .answer(received, request)
                     .await
             }
-            Err(error) => relay::refusal(Api::OpenAi, StatusCode::NOT_FOUND, &error.to_string()),
+            Err(error) => proxy_error(StatusCode::NOT_FOUND, &error.to_string()),
         },
     }
 }
@@ -219,8 +195,10 @@ impl Shared {
         let provider = self.providers.at_route(name)?.clone();
         let mut clients = locked(&self.clients);
         // The program keeps its own timeouts.
-        let http =
-            clients.get(name).cloned().map_or_else(|| http_client(&provider.url("")?, None), Ok)?;
+        let http = clients
+            .get(name)
+            .cloned()
+            .map_or_else(|| http_client(&provider.forwarded_url("", None)?, None), Ok)?;
         clients.insert(name.into(), http.clone());
         Ok((provider, http))
     }
@@ -246,12 +224,12 @@ async fn post(errands: &mpsc::Sender<Errand>, body: &[u8]) -> Response {
     };
     let lines = match read() {
         Ok(lines) => lines,
-        Err(error) => return relay::refusal(Api::OpenAi, StatusCode::BAD_REQUEST, &error),
+        Err(error) => return proxy_error(StatusCode::BAD_REQUEST, &error),
     };
     let (accepted, (done, stored)) = (lines.len(), oneshot::channel());
     let _ = errands.send(Errand::Post(lines, done)).await;
     match stored.await {
         Ok(()) => Json(json!({"accepted": accepted})).into_response(),
-        Err(_) => relay::refusal(Api::OpenAi, StatusCode::BAD_REQUEST, "this run is over"),
+        Err(_) => proxy_error(StatusCode::BAD_REQUEST, RUN_IS_OVER),
     }
 }

@@ -7,7 +7,7 @@ use std::process::ExitStatus;
 
 use loopscope_models::Completion;
 use loopscope_trace::{Body, Context, End, EndStatus, Event, Line, OutcomeBasis};
-use loopscope_wire::{Api, Failure, FailureKind, Reply};
+use loopscope_wire::{Dialect, Failure, FailureKind, Reply};
 use serde_json::Value;
 use tokio::sync::oneshot;
 
@@ -42,7 +42,7 @@ pub(super) enum Errand {
 /// A call that is on its way to a model.
 pub(super) struct Ticket {
     call: Event,
-    pub api: Api,
+    pub api: &'static Dialect,
     /// The id of a reply that we write.
     pub reply_id: String,
     /// The messages as the program sent them, and whether the first stood outside their list.
@@ -185,21 +185,23 @@ impl<'a> Session<'a> {
                     call.model_call().and_then(|call| call.model.as_deref()).unwrap_or_default();
                 (200, reply.to_body(api, model, &reply_id), reply)
             }
-            Outcome::Answered { status: status @ 200..300, body } => match Reply::read(&body) {
-                Ok(reply) => (status, body, reply),
-                Err(failure) => return self.write_failure(call, failure.message, ""),
-            },
+            Outcome::Answered { status: status @ 200..300, body } => {
+                match Reply::read(api, &body) {
+                    Ok(reply) => (status, body, reply),
+                    Err(failure) => return self.write_failure(call, failure.message, ""),
+                }
+            }
             Outcome::Answered { status, body } => {
                 let failure = Failure::from_status(status, &loopscope_trace::json::display(&body));
                 // The program must meet a lasting refusal again, to take the path that it took.
-                if matches!(failure.kind, FailureKind::Refused | FailureKind::Overflow) {
+                if matches!(failure.kind, FailureKind::Permanent | FailureKind::ContextOverflow) {
                     Exchange { api, status, reply: body, keys }.attach(&mut call);
                 }
                 return self.write_failure(call, format!("HTTP {status}: {failure}"), "");
             }
         };
         self.last_error = None;
-        self.conversations.store(&body, &sent.0, sent.1, &reply.message);
+        self.conversations.store(api.stored_reply_id(&body), &sent.0, sent.1, &reply.message);
         let mut call = answered(call, &reply);
         self.tape.note_live(&reply.message);
         let exchange = Exchange { api, status, reply: body, keys };

@@ -1,22 +1,27 @@
 //! The APIs refuse a conversation unless each tool call is followed at once by its one result.
-//! Recordings are looser than that.
+//! Recordings do not always meet that rule.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 use loopscope_trace::{ChatMessage, Message, Role};
 
-use super::{Adaptation, Adaptations, Request};
-use crate::{Api, portable_name};
+use super::{Adaptation, Request};
+use crate::portable_name;
 
 const NO_RESULT: &str = "No result was recorded for this call.";
-/// OpenAI refuses longer ids.
-const LONGEST_OPENAI_ID: usize = 40;
 
-/// The request's messages, with results after their calls and ids that `api` accepts.
+/// Which ids of tool calls an API accepts.
+pub(crate) struct CallIdRules {
+    pub is_valid: fn(&str) -> bool,
+    /// Whether a later message may use an id again.
+    pub allows_reuse: bool,
+}
+
+/// The request's messages, with results after their calls and ids that meet `rules`.
 pub(super) fn paired(
     request: &Request,
-    api: Api,
-    adaptations: &mut Adaptations,
+    rules: &CallIdRules,
+    adaptations: &mut BTreeSet<Adaptation>,
 ) -> Vec<ChatMessage> {
     let mut waiting: Vec<Option<&Message>> =
         request.messages.messages().into_iter().map(Some).collect();
@@ -37,14 +42,13 @@ pub(super) fn paired(
         if message.role != Role::Assistant {
             message.tool_calls.clear();
         }
-        // Only chat completions let a later message use an id again.
-        if api == Api::OpenAi {
+        if rules.allows_reuse {
             used_ids.clear();
         }
         let mut results = Vec::new();
         for (number, call) in message.tool_calls.iter_mut().enumerate() {
             let found = take_result(&mut waiting[position..], &call.id);
-            if !is_acceptable(&call.id, api) || !used_ids.insert(call.id.clone()) {
+            if !(rules.is_valid)(&call.id) || !used_ids.insert(call.id.clone()) {
                 call.id = format!("call_{position}_{number}");
             }
             call.name = portable_name(&call.name);
@@ -85,11 +89,4 @@ fn take_result(later: &mut [Option<&Message>], id: &str) -> Option<(usize, ChatM
     }
     let position = first_unnamed.filter(|_| id.is_empty()).or(named).or(first_unnamed)?;
     Some((position, ChatMessage::clone(later[position].take()?)))
-}
-
-fn is_acceptable(id: &str, api: Api) -> bool {
-    match api {
-        Api::OpenAi | Api::Responses => (1..=LONGEST_OPENAI_ID).contains(&id.len()),
-        Api::Anthropic => portable_name(id) == id,
-    }
 }

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use loopscope_models::{Completion, Model};
 use loopscope_trace::{ChatMessage, Context, Event, ModelCall, Origin, Redactor, Role};
-use loopscope_wire::{Api, Incoming, Reply, Request, read_tools};
+use loopscope_wire::{Incoming, Reply, Request, read_tools};
 use serde_json::Value;
 
 use super::{Outcome, Session, Ticket};
@@ -130,11 +130,12 @@ impl Session<'_> {
     fn replay(&mut self, track: Track<'_>, request: &Incoming, input: &Context) -> Admission {
         tracing::debug!(position = track.index, "model call answered from the recording");
         let (status, mut body) = (track.exchange.status, track.exchange.reply);
-        if let Ok(reply) = Reply::read(&body) {
+        if let Ok(reply) = Reply::read(track.exchange.api, &body) {
             if track.exchange.api != request.api() {
                 body = reply.to_body(request.api(), request.model(), &track.index.to_string());
             }
-            self.conversations.store(&body, input, request.prompt().is_some(), &reply.message);
+            let id = request.api().stored_reply_id(&body);
+            self.conversations.store(id, input, request.prompt().is_some(), &reply.message);
         }
         Admission::Answer { status, body }
     }
@@ -171,9 +172,11 @@ impl Session<'_> {
             self.journal.notice("partial_context", format!("Part of the context is stored at the program's provider, so {model} does not get it."));
         }
         let mut params = call.params.unwrap_or_default();
-        // The program gets no reasoning back, and Anthropic refuses to think on without it.
-        if model.provider.api == Api::Anthropic && params.shift_remove("thinking").is_some() {
-            self.journal.notice("adapted", "The setting `thinking` is left out, since its signatures cannot pass through the program.");
+        // The program gets no reasoning back, and such an API refuses the next call without it.
+        if let Some(name) = model.provider.api.signed_reasoning_setting
+            && params.shift_remove(name).is_some()
+        {
+            self.journal.notice("adapted", format!("The setting `{name}` is left out, since its signatures cannot pass through the program."));
         }
         Request { messages: call.input, tools, params, ..Request::default() }
     }

@@ -1,0 +1,49 @@
+//! Connections to providers.
+
+use std::net::IpAddr;
+use std::time::Duration;
+
+use reqwest::header::HeaderMap;
+
+use crate::error::ModelError;
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+
+/// An HTTP client for the server at `url` that gives up after `idle` without a byte.
+pub fn http_client(
+    url: &reqwest::Url,
+    idle: Option<Duration>,
+) -> Result<reqwest::Client, ModelError> {
+    // This fails only if a crypto provider is already installed.
+    #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but builds far faster")]
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    let mut builder = reqwest::Client::builder()
+        .user_agent(concat!("loopscope/", env!("CARGO_PKG_VERSION")))
+        .connect_timeout(CONNECT_TIMEOUT)
+        // A redirect would carry the key and the context to an address that nobody chose.
+        .redirect(reqwest::redirect::Policy::none());
+    if let Some(idle) = idle {
+        builder = builder.read_timeout(idle);
+    }
+    let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
+    if host == "localhost" || host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback()) {
+        builder = builder.no_proxy();
+    }
+    if url.scheme() == "http" {
+        // A machine without root certificates can still reach a plain server.
+        builder = builder.tls_certs_only([]);
+    }
+    let url = url.origin().ascii_serialization();
+    builder.build().map_err(|error| ModelError::Unreachable { url, cause: root_cause(error) })
+}
+
+/// Without the address, whose query may hold a key.
+pub(crate) fn root_cause(error: reqwest::Error) -> String {
+    let error = error.without_url();
+    let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |it| it.source());
+    causes.last().map(ToString::to_string).unwrap_or_default()
+}
+
+pub(crate) fn header<'a>(headers: &'a HeaderMap, name: &str) -> &'a str {
+    headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default()
+}
