@@ -29,6 +29,7 @@ mod layout;
 mod logging;
 mod loops;
 mod mcp_client;
+mod model_calls;
 mod money;
 mod otlp;
 mod outcomes;

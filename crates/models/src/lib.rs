@@ -8,6 +8,7 @@ mod model;
 mod provider;
 mod providers;
 mod retry;
+mod tokens;
 
 pub use call_log::CallLog;
 pub use client::Progress;
@@ -16,3 +17,4 @@ pub use http::http_client;
 pub use model::{Completion, Model};
 pub use provider::Provider;
 pub use providers::{ProviderConfig, ProviderInfo, Providers, env_files};
+pub use tokens::TokenCounter;

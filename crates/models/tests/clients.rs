@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use loopscope_models::{Completion, ModelError, Progress, ProviderConfig, Providers};
+use loopscope_models::{Completion, ModelError, Progress, ProviderConfig, Providers, TokenCounter};
 use loopscope_tests::{Say, ScriptedModel};
 use loopscope_trace::{ChatMessage, Role};
 use loopscope_wire::{Request, dialects};
@@ -134,5 +134,21 @@ fn an_sdks_path_is_forwarded_below_the_base_address() {
         let providers = Providers::new(|_| None, &serde_json::from_value(config).unwrap());
         let url = providers.at_route(name).unwrap().forwarded_url(sent, None).unwrap();
         assert_eq!(url.as_str(), format!("http://127.0.0.1{expected}"));
+    }
+}
+
+/// The counts are those of OpenAI's own `tiktoken` for Python.
+#[test]
+fn tokens_are_counted_as_openai_counts_them() {
+    for (text, tokens) in [
+        ("The tests pass, so the work is done.", 10),
+        ("for (i = 0; i < n; i++) { a[i] ^= 0x9e37; }", 26),
+        ("3f2a9c0b7d1e4f68a5b2c9d0e7f14a36", 29),
+        ("测试已经全部通过了。", 6),
+        ("<|endoftext|>", 7),
+        (&" ".repeat(4000), 32),
+        (&"=".repeat(60_000), 937),
+    ] {
+        assert_eq!(TokenCounter::default().text(text), tokens, "{text:.40}");
     }
 }

@@ -37,6 +37,10 @@ pub struct Marks {
     pub scripted: bool,
     /// Model call: the model whose prices apply, if a script or a fallback model answered.
     pub priced_as: Option<String>,
+    /// Model call: a tokenizer's count of the input, if the server reported none.
+    pub estimated_input_tokens: Option<u64>,
+    /// Model call: a tokenizer's count of the reply, if the server reported none.
+    pub estimated_output_tokens: Option<u64>,
     /// Model call: the reply failed part way, so the agent never received it.
     pub unfinished: bool,
     /// Model call: the provider's id for the reply.

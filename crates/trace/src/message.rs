@@ -196,7 +196,8 @@ impl ChatMessage {
         })
     }
 
-    fn estimated_tokens(&self) -> u64 {
+    /// An estimate of its size in a request, where `count` gives the tokens of a text.
+    pub fn tokens_by(&self, count: impl Fn(&str) -> u64) -> u64 {
         let images = match &self.content {
             Some(Content::Parts(parts)) => parts.iter().filter_map(Part::as_image_url).count(),
             _ => 0,
@@ -205,8 +206,8 @@ impl ChatMessage {
         let thoughts = self.reasoning.iter().map(|reasoning| &reasoning.text);
         TOKENS_PER_MESSAGE
             + TOKENS_PER_IMAGE * images as u64
-            + estimate_tokens(&self.text())
-            + requests.chain(thoughts).map(|text| estimate_tokens(text)).sum::<u64>()
+            + count(&self.text())
+            + requests.chain(thoughts).map(|text| count(text)).sum::<u64>()
     }
 }
 
@@ -233,7 +234,11 @@ impl Message {
     }
 
     fn frozen(hash: ContentHash, message: ChatMessage) -> Self {
-        Self(Arc::new(Frozen { hash, estimated_tokens: message.estimated_tokens(), message }))
+        Self(Arc::new(Frozen {
+            hash,
+            estimated_tokens: message.tokens_by(estimate_tokens),
+            message,
+        }))
     }
 
     /// The hash of the message exactly as it is written.

@@ -101,7 +101,7 @@ fn own_lines() -> Vec<Value> {
         json!({"type": "message", "intent": "input", "payload": "x", "name": "n", "source": "s", "hash": "h"}),
         json!({"type": "message", "intent": "answer", "payload": "x", "question": "q", "is_reply": true}),
         json!({"type": "model_call", "purpose": "weigh_advice", "edited": true, "scripted": true}),
-        json!({"type": "model_call", "priced_as": "m", "unfinished": true, "response_id": "r", "exchange": {"a": 1}}),
+        json!({"type": "model_call", "priced_as": "m", "estimated_input_tokens": 9, "estimated_output_tokens": 2, "unfinished": true, "response_id": "r", "exchange": {"a": 1}}),
         json!({"type": "tool_call", "tool": "t", "args": {}, "pending": true, "log": "l", "answered_by": "model"}),
         json!({"type": "tool_call", "tool": "t", "args": {}, "held": true, "shown": "s", "spilled_to": "p"}),
         json!({"type": "state_write", "key": "k", "value": 1, "kind": "fact", "source": "s", "evidence": "e"}),

@@ -1224,6 +1224,14 @@ scripted?: boolean,
  */
 priced_as?: string, 
 /**
+ * Model call: a tokenizer's count of the input, if the server reported none.
+ */
+estimated_input_tokens?: number, 
+/**
+ * Model call: a tokenizer's count of the reply, if the server reported none.
+ */
+estimated_output_tokens?: number, 
+/**
  * Model call: the reply failed part way, so the agent never received it.
  */
 unfinished?: boolean, 

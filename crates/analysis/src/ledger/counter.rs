@@ -2,7 +2,7 @@
 
 use foldhash::HashMap;
 use loopscope_trace::{
-    Body, ContentHash, End, Event, ModelCall, RunHeader, ServiceTier, Timestamp, Usage,
+    Body, ContentHash, End, Event, Marks, ModelCall, RunHeader, ServiceTier, Timestamp, Usage,
     estimate_tokens,
 };
 
@@ -68,8 +68,7 @@ impl UsageCounter {
                 tally.counts.derived_tool_errors = (call.failed() && call.error_derived).into();
             }
             Body::ModelCall(call) if !failed_without_output(call) => {
-                let priced_as = event.marks.priced_as.as_deref();
-                self.count_call(call, priced_as.or(call.model.as_deref()), &mut tally);
+                self.count_call(call, &event.marks, &mut tally);
             }
             _ => {}
         }
@@ -131,12 +130,16 @@ impl UsageCounter {
         Some(if self.has_mixed_rates { quote.estimated() } else { quote })
     }
 
-    fn count_call(&mut self, call: &ModelCall, priced_as: Option<&str>, tally: &mut Tally) {
-        let usage = &call.usage;
-        let estimated_input = (usage.input_tokens.is_none() && !call.input.is_empty())
-            .then(|| call.input.estimated_tokens() + self.tokens_of_schemas(call));
+    fn count_call(&mut self, call: &ModelCall, marks: &Marks, tally: &mut Tally) {
+        let (usage, priced_as) =
+            (&call.usage, marks.priced_as.as_deref().or(call.model.as_deref()));
+        let estimated_input = (usage.input_tokens.is_none() && !call.input.is_empty()).then(|| {
+            let by_characters = || call.input.estimated_tokens() + self.tokens_of_schemas(call);
+            marks.estimated_input_tokens.unwrap_or_else(by_characters)
+        });
         let in_text = call.output.as_ref().map(|output| output.estimated_tokens());
-        let estimated_output = in_text.filter(|_| usage.output_tokens.is_none());
+        let estimated_output =
+            marks.estimated_output_tokens.or(in_text).filter(|_| usage.output_tokens.is_none());
         let all = usage.with_side_calls();
         let has_unknown_side_call = usage.side_calls.iter().any(|side| side.usage.is_unknown());
         tally.counts = Totals {

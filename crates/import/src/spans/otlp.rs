@@ -3,6 +3,7 @@
 mod json;
 mod protobuf;
 mod size;
+mod transport;
 
 use std::sync::Arc;
 
@@ -11,6 +12,7 @@ use loopscope_trace::json::Object;
 use serde_json::Value;
 
 pub(crate) use self::json::{Ids, attributes as json_attributes, read as read_json};
+pub use self::transport::{MAX_BODY_BYTES, gunzip};
 use super::secrets;
 use super::span::{self, Form, Span, SpanEvent};
 

@@ -1,6 +1,6 @@
 //! A model call, from its request to its event.
 
-use loopscope_models::{Completion, Model, ModelError, Progress};
+use loopscope_models::{Completion, Model, ModelError, Progress, TokenCounter};
 use loopscope_trace::{
     Body, ChatMessage, Context, Event, Message, ModelCall, Role, SharedJson, Usage,
 };
@@ -123,11 +123,22 @@ pub fn given_reply(input: Context, output: Option<Message>) -> ModelCall {
 
 pub(crate) fn answered(mut event: Event, reply: &Reply) -> Event {
     event.marks.priced_as.clone_from(&reply.fallback_model);
-    finished(event, |call| {
+    let mut event = finished(event, |call| {
         call.output = Some(reply.message.clone().into());
         (call.usage, call.cost_usd) = (reply.usage.clone(), reply.cost_usd);
         call.error = reply.cut_short.map(|why| why.to_string());
-    })
+    });
+    // The counts are stored, so that a later what-if sees what the live brakes saw.
+    if let Body::ModelCall(call) = &event.body {
+        let mut counter = TokenCounter::default();
+        if call.usage.input_tokens.is_none() {
+            event.marks.estimated_input_tokens = counter.input(call);
+        }
+        if call.usage.output_tokens.is_none() {
+            event.marks.estimated_output_tokens = counter.output(call);
+        }
+    }
+    event
 }
 
 /// What had arrived of the reply is kept.

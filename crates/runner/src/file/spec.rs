@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use loopscope_analysis::PriceBook;
+use loopscope_models::TokenCounter;
 use loopscope_trace::BrakeAction;
 use loopscope_trace::json::{self, Object};
 use serde::de::Error;
@@ -182,6 +183,13 @@ pub(crate) fn duration<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Dura
 impl Agent {
     pub fn window_in(&self, prices: &PriceBook) -> Option<u64> {
         self.window.or_else(|| prices.context_window(&self.model))
+    }
+
+    pub fn token_counter(&self) -> TokenCounter {
+        match script::name_in(&self.model) {
+            Some(_) => TokenCounter::for_script(),
+            None => TokenCounter::default(),
+        }
     }
 }
 

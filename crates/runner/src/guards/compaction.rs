@@ -1,6 +1,6 @@
 //! A context that fills its window is summarised. The task and the open items are kept whole.
 
-use loopscope_trace::{Compaction, Purpose, estimate_tokens};
+use loopscope_trace::{Compaction, Purpose};
 use serde_json::Value;
 
 use crate::events;
@@ -16,21 +16,23 @@ impl Runner<'_> {
     pub(crate) fn needs_compaction(&self, agent: &Agent) -> bool {
         let Some(share) = self.spec.guards.compact else { return false };
         let agent_state = &self.state.agents[&agent.name];
-        let schemas = estimate_tokens(&Value::from(self.offered(agent)).to_string());
-        let tokens = (agent_state.prompt().estimated_tokens() + schemas) as f64;
+        let mut counter = agent.token_counter();
+        let schemas = counter.text(&Value::from(self.offered(agent)).to_string());
+        let tokens = (counter.context(&agent_state.prompt()) + schemas) as f64;
         let window = agent.window_in(self.journal.prices());
         agent_state.has_history() && window.is_some_and(|window| tokens >= share * window as f64)
     }
 
     pub(crate) async fn compact(&mut self, agent: &Agent) -> Flow {
         let mut agent_state = self.state.agents[&agent.name].clone();
-        let tokens_before = Some(agent_state.prompt().estimated_tokens());
+        let mut counter = agent.token_counter();
+        let tokens_before = Some(counter.context(&agent_state.prompt()));
         let call =
             PlannedCall::by(agent, agent_state.history_with(REQUEST)).purpose(Purpose::Compact);
         let (id, reply) = self.call_model(call).await?;
         let (summary, open_items) = (reply.text().trim().to_owned(), open_items(&self.state));
         agent_state.compact(&summary, &open_items);
-        let tokens_after = Some(agent_state.prompt().estimated_tokens());
+        let tokens_after = Some(counter.context(&agent_state.prompt()));
         let compaction = Compaction { tokens_before, tokens_after, summary: Some(summary) };
         let event = events::draft(compaction)
             .by(&agent.name)

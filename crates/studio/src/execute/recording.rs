@@ -1,6 +1,5 @@
 //! Recording a program.
 
-use std::io::Read;
 use std::path::PathBuf;
 
 use loopscope_analysis::{Brakes, RunSpec, Settings};
@@ -14,7 +13,6 @@ use crate::execute::Executions;
 use crate::{Error, Result};
 
 const FORMAT: &str = "recording";
-const MOST_INFLATED_BYTES: u64 = 64 << 20;
 
 #[derive(Clone, Debug, Default)]
 pub struct RecordRequest {
@@ -102,14 +100,8 @@ impl Executions {
 /// The events in a program's own spans. They only lend names, so what cannot be read is passed over.
 pub(super) fn read_spans(exports: &[Export]) -> Vec<Event> {
     let read = |export: &Export| {
-        let mut body = export.body.to_vec();
-        if export.content_encoding.contains("gzip") {
-            body.clear();
-            flate2::read::MultiGzDecoder::new(&*export.body)
-                .take(MOST_INFLATED_BYTES)
-                .read_to_end(&mut body)
-                .ok()?;
-        }
+        let is_gzip = export.content_encoding.contains("gzip");
+        let body = if is_gzip { otlp::gunzip(&export.body).ok()?? } else { export.body.to_vec() };
         let is_json = export.content_type.contains("json");
         if is_json {
             otlp::from_json(&body)

@@ -55,6 +55,12 @@ pub(super) fn mark(marks: &mut LazyMarks, body: &Body, key: &str, value: &mut Va
         (Body::ModelCall(_), "edited") => marks.edited = flag(value)?,
         (Body::ModelCall(_), "scripted") => marks.scripted = flag(value)?,
         (Body::ModelCall(_), "priced_as") => marks.priced_as = Some(text(value)?),
+        (Body::ModelCall(_), "estimated_input_tokens") => {
+            marks.estimated_input_tokens = Some(count(value)?)
+        }
+        (Body::ModelCall(_), "estimated_output_tokens") => {
+            marks.estimated_output_tokens = Some(count(value)?)
+        }
         (Body::ModelCall(_), "unfinished") => marks.unfinished = flag(value)?,
         (Body::ModelCall(_), "response_id") => marks.response_id = Some(text(value)?),
         (Body::ModelCall(_), "exchange") => marks.exchange = Some(take(value.as_object_mut()?)),
@@ -92,6 +98,10 @@ fn text(value: &mut Value) -> Option<String> {
 /// A flag that is off is never written, so `false` is not ours.
 fn flag(value: &mut Value) -> Option<bool> {
     value.as_bool().filter(|&flag| flag)
+}
+
+fn count(value: &mut Value) -> Option<u64> {
+    value.as_u64().and(crate::json::count(value))
 }
 
 fn variant<T: FromStr>(value: &mut Value) -> Option<T> {

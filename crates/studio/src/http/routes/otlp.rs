@@ -1,6 +1,5 @@
 //! The OTLP/HTTP receiver, as its specification has it.
 
-use std::io::Read;
 use std::time::Duration;
 
 use axum::body::{Body, Bytes};
@@ -18,7 +17,6 @@ use tokio::sync::Semaphore;
 
 use crate::{Error, ErrorKind, Studio};
 
-const MOST_BODY_BYTES: usize = 64 << 20;
 /// A sender that stalls must not hold its place in the queue.
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 /// One permit for each mebibyte of the requests that wait or are being stored.
@@ -61,7 +59,9 @@ async fn receive(
 ) -> Response {
     let encoding = Encoding::of(&headers);
     match store(&studio, signal, sender, &headers, body).await {
-        Ok(export) => success(signal, &export, encoding),
+        Ok(export) => {
+            encoded(encoding, export.protobuf_response(signal), export.json_response(signal))
+        }
         Err(refusal) => refusal.answer(encoding),
     }
 }
@@ -84,7 +84,7 @@ async fn store(
         _ => return Err(unsupported("the Content-Encoding must be gzip, or be left out")),
     };
     let announced = text(headers, header::CONTENT_LENGTH).parse::<usize>().ok();
-    if announced.is_some_and(|len| len > MOST_BODY_BYTES) {
+    if announced.is_some_and(|len| len > otlp::MAX_BODY_BYTES) {
         return Err(too_large());
     }
     let (body, _permits) = read(body, announced).await?;
@@ -121,7 +121,7 @@ async fn read(body: Body, announced: Option<usize>) -> Result<(Bytes, impl Sized
             return Ok((bytes.into(), permits));
         };
         let piece = piece.map_err(|error| bad(format!("the body could not be read: {error}")))?;
-        if bytes.len() + piece.len() > MOST_BODY_BYTES {
+        if bytes.len() + piece.len() > otlp::MAX_BODY_BYTES {
             return Err(too_large());
         }
         while permits.len() << 20 < bytes.len() + piece.len() {
@@ -141,16 +141,9 @@ fn decode(
 ) -> Result<Export, Refusal> {
     let bad = |message: String| Refusal(StatusCode::BAD_REQUEST, message);
     if is_gzip && !body.is_empty() {
-        let mut plain = Vec::new();
-        let mut inflating =
-            flate2::read::MultiGzDecoder::new(&*body).take(MOST_BODY_BYTES as u64 + 1);
-        let read = inflating.read_to_end(&mut plain);
-        if read.map_err(|error| bad(format!("the body is not valid gzip: {error}")))?
-            > MOST_BODY_BYTES
-        {
-            return Err(too_large());
-        }
-        body = plain.into();
+        let plain = otlp::gunzip(&body);
+        let plain = plain.map_err(|error| bad(format!("the body is not valid gzip: {error}")))?;
+        body = plain.ok_or_else(too_large)?.into();
     }
     match encoding {
         Encoding::Protobuf => otlp::from_protobuf(signal, &body),
@@ -162,7 +155,7 @@ fn decode(
 fn too_large() -> Refusal {
     let message = format!(
         "a request is limited to {} MiB, also after decompression; lower OTEL_BSP_MAX_EXPORT_BATCH_SIZE",
-        MOST_BODY_BYTES >> 20
+        otlp::MAX_BODY_BYTES >> 20
     );
     Refusal(StatusCode::PAYLOAD_TOO_LARGE, message)
 }
@@ -182,37 +175,11 @@ impl Encoding {
     }
 }
 
-/// The export response of either signal.
-#[derive(Message)]
-struct ExportResponse {
-    #[prost(message, optional, tag = "1")]
-    partial_success: Option<PartialSuccess>,
-}
-
-#[derive(Message)]
-struct PartialSuccess {
-    #[prost(uint64, tag = "1")]
-    rejected: u64,
-    #[prost(string, tag = "2")]
-    error_message: String,
-}
-
-/// `google.rpc.Status`, whose code is optional.
+/// `google.rpc.Status`, whose code is optional. It is not among the OTLP types.
 #[derive(Message)]
 struct Status {
     #[prost(string, tag = "2")]
     message: String,
-}
-
-fn success(signal: Signal, export: &Export, encoding: Option<Encoding>) -> Response {
-    let count = if signal == Signal::Traces { "rejectedSpans" } else { "rejectedLogRecords" };
-    let partial = export
-        .reason
-        .map(|reason| PartialSuccess { rejected: export.rejected, error_message: reason.into() });
-    let json = partial.as_ref().map_or(json!({}), |it| {
-        json!({"partialSuccess": {count: it.rejected.to_string(), "errorMessage": it.error_message}})
-    });
-    encoded(encoding, &ExportResponse { partial_success: partial }, json)
 }
 
 impl Refusal {
@@ -221,20 +188,15 @@ impl Refusal {
         let retry =
             (status == StatusCode::SERVICE_UNAVAILABLE).then_some([(header::RETRY_AFTER, "1")]);
         let json = json!({ "message": message });
-        (status, retry, encoded(encoding, &Status { message }, json)).into_response()
+        (status, retry, encoded(encoding, Status { message }.encode_to_vec(), json)).into_response()
     }
 }
 
 /// An answer is in the encoding of its request.
-fn encoded(
-    encoding: Option<Encoding>,
-    message: &impl Message,
-    json: serde_json::Value,
-) -> Response {
+fn encoded(encoding: Option<Encoding>, protobuf: Vec<u8>, json: serde_json::Value) -> Response {
     match encoding {
         Some(Encoding::Protobuf) => {
-            ([(header::CONTENT_TYPE, "application/x-protobuf")], message.encode_to_vec())
-                .into_response()
+            ([(header::CONTENT_TYPE, "application/x-protobuf")], protobuf).into_response()
         }
         _ => axum::Json(json).into_response(),
     }
