@@ -1,15 +1,14 @@
-//! The folder that a run's commands work in, and how the user's own folder is kept from them.
+//! The folder that a run's commands work in, and how the user's own folder is protected from them.
 //!
 //! A copy is mounted at the original's path where the system allows it, so that no path reaches
 //! the original. Elsewhere the original's path is replaced with the copy's in all that the
 //! commands are given, and a run that would still reach the original is refused.
 
-mod borrowed;
 mod build;
 mod escapes;
-pub(crate) mod links;
 mod mounts;
 mod redirect;
+mod unsaved;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -21,19 +20,19 @@ use serde::{Deserialize, Serialize};
 use tokio::process::Command;
 use walkdir::WalkDir;
 
-use self::borrowed::Borrowed;
 pub use self::escapes::Uses;
 use self::mounts::Mounter;
 pub use self::redirect::Redirect;
+use self::unsaved::UnsavedFile;
 use crate::WorkspaceError;
-use crate::workspace::at;
+use crate::workspace::{io_error, links, list_paths};
 
-/// In a run's scratch folder: the state of its copy, the sign that the copy has yet to be closed,
-/// and what overlays need while they are mounted.
+/// The file in a run's scratch folder that holds the [`State`] of its copy.
 const STATE: &str = "copy.json";
+/// A file beside it that exists until the copy is closed.
 const OPEN: &str = "copy.open";
+/// A folder beside it that overlays need while they are mounted.
 const OVERLAY_WORK: &str = "overlays";
-const MOST_NAMED: usize = 5;
 
 /// What a copy is made from.
 #[derive(Clone, Debug)]
@@ -68,9 +67,12 @@ struct State {
     spellings: Vec<String>,
     /// Large folders that are read from the original. The copy holds only what is written there.
     overlays: Vec<PathBuf>,
-    borrowed_folders: Vec<PathBuf>,
-    borrowed: Vec<Borrowed>,
-    /// Whether the files in `borrowed` have been taken out of the copy.
+    #[serde(rename = "borrowed_folders")]
+    unsaved_folders: Vec<PathBuf>,
+    /// Files taken from the original, which are removed again when the copy is closed.
+    #[serde(rename = "borrowed")]
+    unsaved_files: Vec<UnsavedFile>,
+    /// Whether the files in `unsaved_files` have been taken out of the copy.
     is_closed: bool,
     /// Links that lead out of the folder, and so to real files.
     outward_links: Vec<PathBuf>,
@@ -79,7 +81,7 @@ struct State {
 impl Workdir {
     /// What a user must know beforehand on a system that cannot mount a copy.
     pub const NOT_MOUNTED: &str = "This system cannot show the copy at the folder's own path, so \
-        that path is replaced in commands, files and replies. One that a program works out by \
+        that path is replaced in commands, files and replies. A path that a program works out by \
         itself still leads to your folder.";
 
     /// `folder` itself, with no copy.
@@ -89,7 +91,7 @@ impl Workdir {
 
     /// Whether this system can mount a copy at its original's path. The first call blocks.
     pub fn can_mount() -> bool {
-        mounts::are_possible()
+        mounts::is_available()
     }
 
     /// Fails if commands in a copy of `folder` would still reach it. This blocks.
@@ -102,7 +104,7 @@ impl Workdir {
         scratch.join(STATE).exists()
     }
 
-    /// Whether the copy in `scratch` still holds what it borrowed.
+    /// Whether the copy in `scratch` still holds the unsaved files that it took from the original.
     pub fn is_open_in(scratch: &Path) -> bool {
         scratch.join(OPEN).exists() && Self::exists_in(scratch)
     }
@@ -118,8 +120,8 @@ impl Workdir {
     }
 
     /// The folders in it that were not saved, such as ignored ones and packages.
-    pub fn borrowed_folders(&self) -> &[PathBuf] {
-        self.copy.as_ref().map_or(&[], |copy| &copy.state.borrowed_folders)
+    pub fn unsaved_folders(&self) -> &[PathBuf] {
+        self.copy.as_ref().map_or(&[], |copy| &copy.state.unsaved_folders)
     }
 
     /// Changes nothing unless this is a copy that could not be mounted.
@@ -140,7 +142,7 @@ impl Workdir {
         variables: &BTreeMap<String, String>,
     ) -> io::Result<Command> {
         let folder = self.mounted_at().unwrap_or(&self.path);
-        let words: Vec<String> = words.iter().map(|word| self.argument(word)).collect();
+        let words: Vec<String> = words.iter().map(|word| self.redirected(word)).collect();
         let (name, arguments) = words.split_first().ok_or(io::ErrorKind::InvalidInput)?;
         let is_path = Path::new(name).components().count() > 1;
         let program = if is_path { folder.join(name) } else { name.into() };
@@ -158,10 +160,10 @@ impl Workdir {
         };
         command.args(arguments);
         for (name, value) in std::env::vars_os().filter(|_| self.redirect.is_active()) {
-            let changed = value.to_str().map(|it| self.argument(it)).filter(|it| **it != value);
+            let changed = value.to_str().map(|it| self.redirected(it)).filter(|it| **it != value);
             command.envs(changed.map(|value| (name, value)));
         }
-        command.envs(variables.iter().map(|(name, value)| (name, self.argument(value))));
+        command.envs(variables.iter().map(|(name, value)| (name, self.redirected(value))));
         command.env("PWD", folder);
         if let Some(parent) = folder.parent().filter(|_| self.copy.is_some()) {
             // Git would go up to a repository around the folder, and commit there or reset it.
@@ -176,23 +178,25 @@ impl Workdir {
         self.command(&[shell, flag, line].map(String::from), variables)
     }
 
-    /// Where the copy is and how the original is protected, for the run's reader.
+    /// Where the copy is and how the original is protected, as a notice for the user.
     pub(crate) fn description(&self) -> Option<String> {
         let state = &self.copy.as_ref()?.state;
         let (path, original) = (self.path.display(), state.original.display());
         let mut text = match self.mounted_at() {
             Some(_) => format!("The fork works in {path}, which it sees as {original}."),
-            None => format!("The fork works in {path}. Paths into {original} are led there."),
+            None => {
+                format!("The fork works in {path}. Paths into {original} are redirected there.")
+            }
         };
         if !state.outward_links.is_empty() {
-            let links = listed(&state.outward_links);
+            let links = list_paths(&state.outward_links);
             text.push_str(&format!(" These links lead out of it, to real files: {links}."));
         }
         Some(text)
     }
 
-    /// Says what changed in the original beside a copy that was not mounted, since a program that
-    /// works out a path by itself can still get there. This blocks.
+    /// Says what changed in the original while an unmounted copy was in use. A program that
+    /// computes a path by itself can still reach the original. This blocks.
     pub fn changes_to_original(&self) -> Option<String> {
         let OpenCopy { state, opened, .. } =
             self.copy.as_ref().filter(|it| it.mounter.is_none())?;
@@ -206,12 +210,12 @@ impl Workdir {
             format!(
                 "Your own folder changed while this ran, through its commands or through \
                  something else: {}.",
-                listed(&changed)
+                list_paths(&changed)
             )
         })
     }
 
-    /// Takes out of the copy in `scratch` what it borrowed and did not change, so that no
+    /// Removes from the copy in `scratch` the unsaved files that the run did not change, so that no
     /// credentials or packages stay in the data folder. This blocks.
     pub fn close(scratch: &Path) -> Result<(), WorkspaceError> {
         if !Self::is_open_in(scratch) {
@@ -220,16 +224,16 @@ impl Workdir {
         let mut state = State::read(scratch)?;
         // The list is stored first, so that a crash cannot make a file seem deleted by the run.
         if !state.is_closed {
-            state.borrowed.retain(|file| file.is_unchanged(&state.path));
+            state.unsaved_files.retain(|file| file.is_unchanged(&state.path));
             state.is_closed = true;
             state.write(scratch)?;
         }
-        let unchanged = state.borrowed.iter().filter(|file| file.is_unchanged(&state.path));
+        let unchanged = state.unsaved_files.iter().filter(|file| file.is_unchanged(&state.path));
         // One that cannot be removed must not keep the others there.
         let failures: Vec<_> = unchanged.filter_map(|it| it.remove(&state.path).err()).collect();
-        redirect::remove_shortcut(&state.path);
-        remove_folder(&scratch.join(OVERLAY_WORK)).map_err(at(scratch))?;
-        fs::remove_file(scratch.join(OPEN)).map_err(at(scratch))?;
+        redirect::remove_plain_link(&state.path);
+        remove_folder(&scratch.join(OVERLAY_WORK)).map_err(io_error(scratch))?;
+        fs::remove_file(scratch.join(OPEN)).map_err(io_error(scratch))?;
         failures.into_iter().next().map_or(Ok(()), Err)
     }
 
@@ -237,14 +241,14 @@ impl Workdir {
         self.original().filter(|_| self.copy.as_ref().is_some_and(|it| it.mounter.is_some()))
     }
 
-    /// Paths into the original lead into the copy, and those that lead out still end where they did.
-    fn argument(&self, text: &str) -> String {
+    /// `text` with paths into the original redirected to the copy, and `../` paths made absolute.
+    fn redirected(&self, text: &str) -> String {
         let Some(original) = self.original().filter(|_| self.redirect.is_active()) else {
             return text.into();
         };
         let path = match text.starts_with("../") {
             true => Some(links::normalised(&original.join(text))),
-            false => links::detour_into(original, text.as_ref()),
+            false => links::direct_path_into(original, text.as_ref()),
         };
         let text = path.map_or_else(|| text.into(), |path| path.display().to_string());
         self.redirect.to_copy(&text).unwrap_or(text)
@@ -254,7 +258,9 @@ impl Workdir {
 impl State {
     fn read(scratch: &Path) -> Result<Self, WorkspaceError> {
         let path = scratch.join(STATE);
-        fs::read(&path).and_then(|bytes| Ok(serde_json::from_slice(&bytes)?)).map_err(at(&path))
+        fs::read(&path)
+            .and_then(|bytes| Ok(serde_json::from_slice(&bytes)?))
+            .map_err(io_error(&path))
     }
 
     fn write(&self, scratch: &Path) -> Result<(), WorkspaceError> {
@@ -264,7 +270,7 @@ impl State {
             fs::write(&draft, serde_json::to_vec(self)?)?;
             fs::rename(&draft, &path)
         };
-        write().map_err(at(&path))
+        write().map_err(io_error(&path))
     }
 
     fn layout<'a>(&'a self, scratch: &Path) -> mounts::Layout<'a> {
@@ -291,10 +297,4 @@ pub fn remove_folder(folder: &Path) -> io::Result<()> {
         }
         removed => removed,
     }
-}
-
-pub(crate) fn listed(paths: &[PathBuf]) -> String {
-    let named = paths.iter().take(MOST_NAMED).map(|path| path.display().to_string());
-    let more = paths.len().checked_sub(MOST_NAMED + 1).map(|it| format!("and {} more", it + 1));
-    named.chain(more).collect::<Vec<_>>().join(", ")
 }

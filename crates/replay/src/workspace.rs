@@ -1,5 +1,6 @@
 //! Working folders, saved by content so that a run can start from them again.
 
+pub(crate) mod links;
 mod objects;
 mod scan;
 
@@ -11,24 +12,24 @@ use std::{fs, io};
 use loopscope_trace::{ContentHash, Redactor};
 use serde::{Deserialize, Serialize};
 
-use self::objects::Objects;
-use crate::workdir::{links, listed};
+use self::objects::ObjectStore;
 
-const MOST_FILES: usize = 50_000;
-/// A file or an ignored folder is large if it has more than this share of the limit.
-const LARGEST_SHARE: u64 = 4;
+const MAX_LISTED_PATHS: usize = 5;
+const MAX_FILES: usize = 50_000;
+/// A file or an ignored folder counts as large above the size limit divided by this.
+const LARGE_DIVISOR: u64 = 4;
 
 /// Saved folders. A file is stored once, however many of them hold it.
 #[derive(Clone, Debug)]
 pub struct Workspaces {
-    objects: Objects,
+    objects: ObjectStore,
     limit_bytes: u64,
 }
 
 #[derive(Debug, thiserror::Error)]
 pub enum WorkspaceError {
     #[error(
-        "the folder holds more than {0} MB or {MOST_FILES} files that no ignore file excludes \
+        "the folder holds more than {0} MB or {MAX_FILES} files that no ignore file excludes \
          (LOOPSCOPE_WORKSPACE_MB sets the size)"
     )]
     TooLarge(u64),
@@ -48,6 +49,7 @@ pub enum WorkspaceError {
     Io { path: PathBuf, source: io::Error },
 }
 
+/// The list of what a saved folder holds.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Manifest {
     pub folder: PathBuf,
@@ -70,31 +72,33 @@ pub(crate) enum Entry {
         is_executable: bool,
     },
     Link(PathBuf),
-    /// Not saved: a copy takes it from the user's folder as it is then.
-    #[serde(alias = "copied", alias = "shared")]
-    Borrowed,
+    /// A copy takes it from the user's folder as it is when the copy is made.
+    #[serde(rename = "borrowed", alias = "copied", alias = "shared")]
+    Unsaved,
 }
 
-pub(crate) fn at(path: &Path) -> impl FnOnce(io::Error) -> WorkspaceError {
+/// Adds `path` to an I/O error.
+pub(crate) fn io_error(path: &Path) -> impl FnOnce(io::Error) -> WorkspaceError {
     move |source| WorkspaceError::Io { path: path.into(), source }
 }
 
 /// The size that `variable` gives in megabytes, in bytes.
-pub(crate) fn size_limit(variable: &str, usual: u64) -> u64 {
+pub(crate) fn size_limit(variable: &str, default_megabytes: u64) -> u64 {
     let megabytes = std::env::var(variable).ok().and_then(|it| it.parse().ok());
-    megabytes.unwrap_or(usual).saturating_mul(1 << 20)
+    megabytes.unwrap_or(default_megabytes).saturating_mul(1 << 20)
 }
 
 impl Workspaces {
     /// `root` is a folder of ours. Nothing under its parent, the data folder, is ever saved.
     pub fn new(root: PathBuf) -> Self {
-        Self { objects: Objects(root), limit_bytes: size_limit("LOOPSCOPE_WORKSPACE_MB", 200) }
+        Self { objects: ObjectStore(root), limit_bytes: size_limit("LOOPSCOPE_WORKSPACE_MB", 200) }
     }
 
     /// Saves `folder` to disk and returns the name under which it can be restored. This blocks.
     pub fn save(&self, folder: &Path, redactor: &Redactor) -> Result<ContentHash, WorkspaceError> {
         let manifest = self.scan(folder, redactor)?;
-        let bytes = serde_json::to_vec(&manifest).map_err(io::Error::from).map_err(at(folder))?;
+        let bytes =
+            serde_json::to_vec(&manifest).map_err(io::Error::from).map_err(io_error(folder))?;
         let saved = self.objects.put(&bytes)?;
         self.objects.sync(manifest.hashes().chain([saved]).collect())?;
         Ok(saved)
@@ -110,16 +114,18 @@ impl Workspaces {
                 Entry::File { hash, is_executable } => {
                     self.content(*hash).and_then(|bytes| write_file(&path, &bytes, *is_executable))
                 }
-                Entry::Link(to) => links::create(links::aim(&folder, name, to).path(), &path),
-                Entry::Borrowed => Ok(()),
+                Entry::Link(to) => {
+                    links::create(links::target_in_copy(&folder, name, to).path(), &path)
+                }
+                Entry::Unsaved => Ok(()),
             };
-            done.map_err(at(&path))?;
+            done.map_err(io_error(&path))?;
         }
         Ok(())
     }
 
-    /// Removes the stored files that none of `in_use` holds. The caller sees to it that nobody is
-    /// saving meanwhile. This blocks.
+    /// Removes the stored files that none of `in_use` holds. The caller must make sure that nothing
+    /// is being saved meanwhile. This blocks.
     pub fn keep_only(
         &self,
         in_use: impl IntoIterator<Item = ContentHash>,
@@ -128,7 +134,7 @@ impl Workspaces {
         for saved in in_use.into_iter().collect::<HashSet<_>>() {
             match self.manifest(saved) {
                 Ok(manifest) => kept.extend(manifest.hashes().chain([saved])),
-                // Nothing can be restored from a list that is gone or damaged.
+                // Nothing can be restored from a manifest that is gone or damaged.
                 Err(WorkspaceError::Io { source, .. })
                     if [io::ErrorKind::NotFound, io::ErrorKind::InvalidData]
                         .contains(&source.kind()) => {}
@@ -154,14 +160,14 @@ impl Workspaces {
             format!(
                 "These files were not saved, and have changed or gone since the run began. The \
                  fork gets them as they are today: {}.",
-                listed(&names)
+                list_paths(&names)
             )
         })
     }
 
     pub(crate) fn manifest(&self, saved: ContentHash) -> Result<Manifest, WorkspaceError> {
         let parse = |bytes: Vec<u8>| serde_json::from_slice(&bytes).map_err(io::Error::other);
-        self.content(saved).and_then(parse).map_err(at(&self.objects.path(saved)))
+        self.content(saved).and_then(parse).map_err(io_error(&self.objects.path(saved)))
     }
 
     pub(crate) fn content(&self, hash: ContentHash) -> io::Result<Vec<u8>> {
@@ -173,15 +179,15 @@ impl Workspaces {
     }
 
     pub(crate) fn large_bytes(&self) -> u64 {
-        self.limit_bytes / LARGEST_SHARE
+        self.limit_bytes / LARGE_DIVISOR
     }
 }
 
 impl Manifest {
     /// `folder` with nothing saved, so that a copy gets all of it as it is now.
     pub fn of_today(folder: &Path) -> Result<Self, WorkspaceError> {
-        let children = fs::read_dir(folder).map_err(at(folder))?.flatten();
-        let entries = children.map(|child| (child.file_name().into(), Entry::Borrowed)).collect();
+        let children = fs::read_dir(folder).map_err(io_error(folder))?.flatten();
+        let entries = children.map(|child| (child.file_name().into(), Entry::Unsaved)).collect();
         Ok(Self {
             folder: folder.into(),
             alias: scan::alias_of(folder),
@@ -208,6 +214,14 @@ pub(crate) fn write_file(path: &Path, bytes: &[u8], is_executable: bool) -> io::
     #[cfg(not(unix))]
     let _ = is_executable;
     Ok(())
+}
+
+/// The first few of `paths`, for a message.
+pub(crate) fn list_paths(paths: &[PathBuf]) -> String {
+    let named = paths.iter().take(MAX_LISTED_PATHS).map(|path| path.display().to_string());
+    let more =
+        paths.len().checked_sub(MAX_LISTED_PATHS + 1).map(|it| format!("and {} more", it + 1));
+    named.chain(more).collect::<Vec<_>>().join(", ")
 }
 
 #[cfg(test)]

@@ -144,7 +144,7 @@ impl Workspace {
 
     /// Whether `path` is in an ignored folder or among packages, whose changes are not recorded.
     pub fn is_in_unsaved_folder(&self, path: &str) -> bool {
-        self.workdir.borrowed_folders().iter().any(|folder| Path::new(path).starts_with(folder))
+        self.workdir.unsaved_folders().iter().any(|folder| Path::new(path).starts_with(folder))
     }
 
     /// The state write that says what `path` now holds. For a file with secrets it holds only the hash.
@@ -169,7 +169,7 @@ impl Workspace {
     pub fn paths(&self) -> BTreeSet<String> {
         let mut walk = ignore::WalkBuilder::new(self.root());
         walk.hidden(false).require_git(false).parents(false).git_global(false);
-        let folders = self.workdir.borrowed_folders().iter();
+        let folders = self.workdir.unsaved_folders().iter();
         let unsaved: BTreeSet<PathBuf> = folders.map(|it| self.root().join(it)).collect();
         walk.add_custom_ignore_filename(".loopscopeignore").filter_entry(move |entry| {
             !unsaved.contains(entry.path())

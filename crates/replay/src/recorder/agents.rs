@@ -22,7 +22,7 @@ pub(super) struct Agents {
 }
 
 impl Agents {
-    /// Notes that `agent` sent `input`, and gives it back sharing what it restates.
+    /// Notes that `agent` sent `input`, and returns it sharing memory with the earlier input.
     pub fn learn(&mut self, agent: &str, input: &Context) -> Context {
         self.by_prompt.entry(prompt_hash(input)).or_insert_with(|| agent.into());
         let latest = self.latest.entry(agent.into()).or_default();
@@ -54,10 +54,10 @@ fn prompt_hash(input: &Context) -> ContentHash {
 }
 
 fn continues(input: &Context, earlier: &Context) -> bool {
-    let talk =
+    let conversation =
         |context| Context::messages(context).into_iter().skip_while(|it| it.role.is_prompt());
-    let mut later = talk(input);
-    talk(earlier).all(|message| later.next() == Some(message))
+    let mut later = conversation(input);
+    conversation(earlier).all(|message| later.next() == Some(message))
         && later.next().is_some_and(|it| it.role == Role::Assistant)
 }
 

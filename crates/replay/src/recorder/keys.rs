@@ -1,4 +1,4 @@
-//! What makes two requests the same, and how two differ.
+//! The hashes by which a fork's request is matched to a recorded one, and how two requests differ.
 
 use std::collections::HashMap;
 use std::sync::LazyLock;
@@ -11,8 +11,8 @@ use serde_json::{Value, json};
 
 const SHOWN_CHARS: usize = 120;
 
-/// Temporary paths and dates, which a brake's mask keeps as data but a replay must let pass.
-static PASSING: LazyLock<Regex> = LazyLock::new(|| {
+/// Temporary paths and dates, which a brake's mask keeps as data but which may differ in a replay.
+static VOLATILE: LazyLock<Regex> = LazyLock::new(|| {
     let pattern = r#"(?:(?:/private)?/var/folders/[^/\s]+/[^/\s]+/T|(?:/var)?/tmp|\\Temp)[/\\][^/\\\s"']+|\b\d{4}-\d\d-\d\d\b"#;
     Regex::new(pattern).expect("the pattern is a tested constant")
 });
@@ -95,7 +95,7 @@ pub(super) struct Difference {
 }
 
 fn masked(text: &str) -> String {
-    PASSING.replace_all(&mask_volatile(text), "…").into_owned()
+    VOLATILE.replace_all(&mask_volatile(text), "…").into_owned()
 }
 
 fn settings(call: &ModelCall) -> Value {

@@ -7,17 +7,17 @@ use std::{fs, io, slice};
 use loopscope_trace::Redactor;
 use walkdir::WalkDir;
 
-use super::borrowed::{Borrowed, copy_file};
-use super::links::{self, Target};
 use super::mounts::{Layout, Mounter};
+use super::unsaved::{UnsavedFile, copy_file};
 use super::{
     CopyOf, OPEN, OpenCopy, Redirect, STATE, State, Uses, Workdir, escapes, redirect, remove_folder,
 };
-use crate::workspace::{Entry, Manifest, at, size_limit, write_file};
+use crate::workspace::links::{self, Target};
+use crate::workspace::{Entry, Manifest, io_error, size_limit, write_file};
 use crate::{WorkspaceError, Workspaces};
 
 /// A folder with more files than this is large, whatever their size.
-const MOST_COPIED_FILES: usize = 2000;
+const MAX_COPIED_FILES: usize = 2000;
 
 struct Builder<'a> {
     scratch: &'a Path,
@@ -40,15 +40,15 @@ impl Workdir {
             CopyOf::Today(folder) => Manifest::of_today(folder)?,
         };
         let _ = fs::remove_file(scratch.join(STATE));
-        remove_folder(path).and_then(|()| fs::create_dir_all(path)).map_err(at(path))?;
+        remove_folder(path).and_then(|()| fs::create_dir_all(path)).map_err(io_error(path))?;
         let build = || {
             let mut builder = Builder::new(&manifest, workspaces, scratch, path, uses)?;
             builder.restore(&manifest, workspaces)?;
-            builder.borrow_all(&manifest, workspaces.large_bytes(), redactor)?;
+            builder.copy_all_unsaved(&manifest, workspaces.large_bytes(), redactor)?;
             builder.finish()
         };
         build().inspect_err(|_| {
-            redirect::remove_shortcut(path);
+            redirect::remove_plain_link(path);
             let _ = remove_folder(path);
         })
     }
@@ -57,24 +57,26 @@ impl Workdir {
     pub fn reopen(scratch: &Path, uses: &Uses) -> Result<Self, WorkspaceError> {
         let state = State::read(scratch)?;
         let mounter = if state.spellings.is_empty() {
-            let problem =
-                "its copy was mounted there, and that is no longer possible; fork the run";
+            let problem = "the run's copy was mounted at this path, and this system can no longer mount it; fork the run instead";
             let found = Mounter::find(&state.layout(scratch));
-            Some(found.ok_or_else(|| at(&state.original)(io::Error::other(problem)))?)
+            Some(found.ok_or_else(|| io_error(&state.original)(io::Error::other(problem)))?)
         } else {
             escapes::check(&state.original, uses)?;
             None
         };
-        let redirect = Redirect::new(&state.spellings, &state.path).map_err(at(&state.path))?;
+        let redirect =
+            Redirect::new(&state.spellings, &state.path).map_err(io_error(&state.path))?;
         let mut builder = Builder { scratch, state, mounter, redirect };
         if std::mem::take(&mut builder.state.is_closed) {
-            for Borrowed { name, is_link, .. } in std::mem::take(&mut builder.state.borrowed) {
+            for UnsavedFile { name, is_link, .. } in
+                std::mem::take(&mut builder.state.unsaved_files)
+            {
                 let path = builder.state.path.join(&name);
                 if path.symlink_metadata().is_err() {
-                    fs::create_dir_all(path.parent().unwrap_or(&path)).map_err(at(&path))?;
-                    builder.borrow_file(&name, is_link)?;
+                    fs::create_dir_all(path.parent().unwrap_or(&path)).map_err(io_error(&path))?;
+                    builder.copy_unsaved_file(&name, is_link)?;
                 }
-                builder.note_borrowed(&name);
+                builder.remove_on_close(&name);
             }
         }
         builder.finish()
@@ -101,13 +103,13 @@ impl<'a> Builder<'a> {
             escapes::check(folder, uses)?;
             state.spellings = redirect::spellings(folder, alias.as_deref(), &uses.folders);
         }
-        let redirect = Redirect::new(&state.spellings, path).map_err(at(path))?;
+        let redirect = Redirect::new(&state.spellings, path).map_err(io_error(path))?;
         Ok(Self { scratch, state, mounter, redirect })
     }
 
     fn finish(self) -> Result<Workdir, WorkspaceError> {
         let Self { scratch, state, mounter, redirect } = self;
-        fs::write(scratch.join(OPEN), "").map_err(at(scratch))?;
+        fs::write(scratch.join(OPEN), "").map_err(io_error(scratch))?;
         state.write(scratch)?;
         let (path, scratch, opened) = (state.path.clone(), scratch.into(), SystemTime::now());
         Ok(Workdir { path, redirect, copy: Some(OpenCopy { scratch, state, mounter, opened }) })
@@ -121,18 +123,18 @@ impl<'a> Builder<'a> {
         for (name, entry) in &manifest.entries {
             let path = self.state.path.join(name);
             match entry {
-                Entry::Folder => fs::create_dir_all(&path).map_err(at(&path))?,
+                Entry::Folder => fs::create_dir_all(&path).map_err(io_error(&path))?,
                 Entry::File { hash, is_executable } => {
-                    let bytes = workspaces.content(*hash).map_err(at(&path))?;
+                    let bytes = workspaces.content(*hash).map_err(io_error(&path))?;
                     let bytes = self.redirect.file_to_copy(&bytes);
-                    write_file(&path, &bytes, *is_executable).map_err(at(&path))?;
+                    write_file(&path, &bytes, *is_executable).map_err(io_error(&path))?;
                 }
                 Entry::Link(to) => {
                     if !matches!(self.link(name, to)?, Target::Inside(_)) {
                         self.state.outward_links.push(name.clone());
                     }
                 }
-                Entry::Borrowed => {}
+                Entry::Unsaved => {}
             }
         }
         Ok(())
@@ -140,7 +142,7 @@ impl<'a> Builder<'a> {
 
     fn link(&self, name: &Path, to: &Path) -> Result<Target, WorkspaceError> {
         let State { original, path, .. } = &self.state;
-        let target = links::aim(original, name, to);
+        let target = links::target_in_copy(original, name, to);
         let to = match &target {
             Target::Inside(inside) => inside,
             _ if self.mounter.is_some() => to,
@@ -151,12 +153,12 @@ impl<'a> Builder<'a> {
             }
         };
         let path = path.join(name);
-        links::create(to, &path).map_err(at(&path))?;
+        links::create(to, &path).map_err(io_error(&path))?;
         Ok(target)
     }
 
     /// Nothing is copied until it is known that all of it is within the limit.
-    fn borrow_all(
+    fn copy_all_unsaved(
         &mut self,
         manifest: &Manifest,
         large_bytes: u64,
@@ -164,20 +166,20 @@ impl<'a> Builder<'a> {
     ) -> Result<(), WorkspaceError> {
         let limit = size_limit("LOOPSCOPE_COPY_MB", 4096);
         let (mut to_copy, mut bytes) = (Vec::new(), 0);
-        for (name, _) in manifest.entries.iter().filter(|it| matches!(it.1, Entry::Borrowed)) {
+        for (name, _) in manifest.entries.iter().filter(|it| matches!(it.1, Entry::Unsaved)) {
             let source = self.state.original.join(name);
             if self.is_left_out(&source) || source.symlink_metadata().is_err() {
                 continue;
             }
-            // What an ignored link leads to outside, such as a folder of data, is copied too.
-            let target =
-                fs::read_link(&source).map(|to| links::aim(&self.state.original, name, &to));
+            // If an ignored link points outside the folder, as to a folder of data, its target is copied.
+            let target = fs::read_link(&source)
+                .map(|to| links::target_in_copy(&self.state.original, name, &to));
             if target.is_ok_and(|it| !matches!(it, Target::Outside(_)) || !source.exists()) {
-                self.borrow_file(name, true)?;
+                self.copy_unsaved_file(name, true)?;
                 continue;
             }
             if source.is_dir() {
-                self.state.borrowed_folders.extend(name.to_str().map(PathBuf::from));
+                self.state.unsaved_folders.extend(name.to_str().map(PathBuf::from));
                 if self.is_large(&source, large_bytes) && self.overlay(name)? {
                     continue;
                 }
@@ -193,7 +195,7 @@ impl<'a> Builder<'a> {
             }
             to_copy.push(name);
         }
-        to_copy.into_iter().try_for_each(|name| self.borrow(name, redactor))
+        to_copy.into_iter().try_for_each(|name| self.copy_unsaved(name, redactor))
     }
 
     /// Lays the copy's folder `name` over the original's, if the system can.
@@ -202,38 +204,38 @@ impl<'a> Builder<'a> {
             return Ok(false);
         };
         let path = self.state.path.join(name);
-        fs::create_dir_all(&path).map_err(at(&path))?;
+        fs::create_dir_all(&path).map_err(io_error(&path))?;
         let layout = Layout { overlays: slice::from_ref(name), ..self.state.layout(self.scratch) };
         let is_possible = mounter.can_mount(&layout);
         self.state.overlays.extend(is_possible.then(|| name.clone()));
         Ok(is_possible)
     }
 
-    fn borrow(&mut self, name: &Path, redactor: &Redactor) -> Result<(), WorkspaceError> {
+    fn copy_unsaved(&mut self, name: &Path, redactor: &Redactor) -> Result<(), WorkspaceError> {
         let source = self.state.original.join(name);
         for entry in self.walk(&source).collect::<Vec<_>>() {
             let inside = entry.path().strip_prefix(&self.state.original).unwrap_or(name);
             let path = self.state.path.join(inside);
             let is_link = entry.depth() > 0 && entry.path_is_symlink();
             if !is_link && entry.path().is_dir() {
-                fs::create_dir_all(&path).map_err(at(&path))?;
+                fs::create_dir_all(&path).map_err(io_error(&path))?;
             } else if is_link || entry.path().is_file() {
-                self.borrow_file(inside, is_link)?;
+                self.copy_unsaved_file(inside, is_link)?;
                 // A repository stays after the run, so that `git diff` shows what was done.
-                let is_of_git = inside.iter().any(|part| part == ".git");
+                let is_in_git_folder = inside.iter().any(|part| part == ".git");
                 let has_token = || {
                     inside.ends_with("config")
                         && fs::read(&path).is_ok_and(|it| redactor.holds_secret(&it))
                 };
-                if !is_of_git || has_token() {
-                    self.note_borrowed(inside);
+                if !is_in_git_folder || has_token() {
+                    self.remove_on_close(inside);
                 }
             }
         }
         Ok(())
     }
 
-    fn borrow_file(&self, name: &Path, is_link: bool) -> Result<(), WorkspaceError> {
+    fn copy_unsaved_file(&self, name: &Path, is_link: bool) -> Result<(), WorkspaceError> {
         let (source, path) = (self.state.original.join(name), self.state.path.join(name));
         if is_link {
             return fs::read_link(&source).map_or(Ok(()), |to| self.link(name, &to).map(drop));
@@ -241,12 +243,12 @@ impl<'a> Builder<'a> {
         match copy_file(&source, &path, &self.redirect) {
             // The program could not have read such a file either.
             Err(_) if fs::File::open(&source).is_err() => Ok(()),
-            copied => copied.map_err(at(&path)),
+            copied => copied.map_err(io_error(&path)),
         }
     }
 
-    fn note_borrowed(&mut self, name: &Path) {
-        self.state.borrowed.extend(Borrowed::read(&self.state.path, name));
+    fn remove_on_close(&mut self, name: &Path) {
+        self.state.unsaved_files.extend(UnsavedFile::read(&self.state.path, name));
     }
 
     fn is_left_out(&self, path: &Path) -> bool {
@@ -275,7 +277,7 @@ impl<'a> Builder<'a> {
         let mut bytes = 0;
         self.sizes(folder).enumerate().any(|(number, size)| {
             bytes += size;
-            bytes > large_bytes || number >= MOST_COPIED_FILES
+            bytes > large_bytes || number >= MAX_COPIED_FILES
         })
     }
 }

@@ -1,14 +1,14 @@
-//! Finds what would lead a command back to the original, where its copy cannot be mounted.
+//! Finds ways in which a command could reach the original folder, if its copy cannot be mounted.
 
 use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::links::{normalised, resolved};
 use super::redirect::is_whole_path;
 use crate::WorkspaceError;
+use crate::workspace::links::{normalised, resolved};
 
-const LARGEST_SCRIPT_BYTES: u64 = 1 << 20;
+const MAX_SCRIPT_BYTES: u64 = 1 << 20;
 /// Where tools that start Python for a command keep its environments, under the home folder.
 const ENVIRONMENTS: [&str; 9] = [
     ".local",
@@ -60,7 +60,8 @@ pub(super) fn check(folder: &Path, uses: &Uses) -> Result<(), WorkspaceError> {
     let outside: Vec<PathBuf> =
         uses.words.iter().filter_map(locate).filter(|path| !path.starts_with(folder)).collect();
     let script = || {
-        let path = outside.iter().find(|path| is_small_text(path) && names(path, folder))?;
+        let path =
+            outside.iter().find(|path| is_small_text(path) && mentions_folder(path, folder))?;
         Some(format!("{} is outside it and names it", path.display()))
     };
     let link = || {
@@ -74,11 +75,12 @@ pub(super) fn check(folder: &Path, uses: &Uses) -> Result<(), WorkspaceError> {
     };
     let database = || {
         let path = uses.database.as_ref()?;
-        let log = PathBuf::from(format!("{}-wal", path.display()));
+        let wal = PathBuf::from(format!("{}-wal", path.display()));
         let needle = folder.as_os_str().as_encoded_bytes();
         let holds =
             |path| fs::read(path).is_ok_and(|it| memchr::memmem::find(&it, needle).is_some());
-        (holds(path) || holds(&log)).then(|| format!("the state in {} names it", path.display()))
+        (holds(path) || holds(&wal))
+            .then(|| format!("the state in {} holds its path", path.display()))
     };
     match link().or_else(script).or_else(install).or_else(database) {
         Some(cause) => Err(WorkspaceError::Unprotected { folder: folder.into(), cause }),
@@ -103,7 +105,7 @@ fn editable_install(folder: &Path, programs: &[PathBuf]) -> Option<PathBuf> {
         let is_pointer = name.starts_with("__editable__")
             || name.ends_with(".pth")
             || name.ends_with(".egg-link");
-        (is_pointer && names(path, folder))
+        (is_pointer && mentions_folder(path, folder))
             || (path.is_symlink() && resolved(path).starts_with(folder))
     };
     environments
@@ -126,10 +128,10 @@ fn matching(start: &Path, pattern: &str) -> Vec<PathBuf> {
 }
 
 fn is_small_text(path: &Path) -> bool {
-    fs::metadata(path).is_ok_and(|it| it.is_file() && it.len() <= LARGEST_SCRIPT_BYTES)
+    fs::metadata(path).is_ok_and(|it| it.is_file() && it.len() <= MAX_SCRIPT_BYTES)
 }
 
-fn names(file: &Path, folder: &Path) -> bool {
+fn mentions_folder(file: &Path, folder: &Path) -> bool {
     let (text, folder) = (fs::read_to_string(file).unwrap_or_default(), folder.to_string_lossy());
     let folder = folder.trim_start_matches(r"\\?\");
     text.match_indices(folder).any(|(start, _)| is_whole_path(&text, start..start + folder.len()))

@@ -1,7 +1,7 @@
 //! Shows a copy at its original's path, in a mount namespace that only one command has.
 //!
 //! Whether that is allowed depends on the kernel, its security policy and any container around us,
-//! so each way is tried for real.
+//! so each method is tested by mounting.
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -27,7 +27,7 @@ exec "$@"
 
 /// The programs have absolute paths, because a command may bring a `PATH` of its own.
 pub(super) enum Mounter {
-    /// With a user and a group, it mounts as the root of a user namespace and then becomes them again.
+    /// With `ids`, it mounts as the root of a user namespace, then switches back to that user and group.
     Unshare {
         unshare: PathBuf,
         mount: PathBuf,
@@ -46,11 +46,11 @@ pub(super) struct Layout<'a> {
 }
 
 impl Mounter {
-    /// The first way that can mount `layout` here. This blocks.
+    /// The first method that can mount `layout` here. This blocks.
     pub fn find(layout: &Layout<'_>) -> Option<Self> {
         // Bubblewrap would create a folder that is gone.
-        let ways = if layout.original.is_dir() { Self::installed() } else { Vec::new() };
-        ways.into_iter().find(|way| way.can_mount(layout))
+        let methods = if layout.original.is_dir() { Self::installed() } else { Vec::new() };
+        methods.into_iter().find(|method| method.can_mount(layout))
     }
 
     pub fn can_mount(&self, layout: &Layout<'_>) -> bool {
@@ -63,7 +63,7 @@ impl Mounter {
     /// A command that mounts `layout`, and then runs the words that are added to it.
     pub fn command(&self, layout: &Layout<'_>) -> io::Result<Command> {
         let Layout { original, copy, overlays, work } = layout;
-        // Mounts that are alive at the same time cannot share one.
+        // Mounts that are alive at the same time cannot share a work folder.
         let new_work_folder = || {
             fs::create_dir_all(work)?;
             tempfile::tempdir_in(work).map(tempfile::TempDir::keep)
@@ -112,8 +112,8 @@ impl Mounter {
         let unshare = |ids| {
             Some(Self::Unshare { unshare: on_path("unshare")?, mount: on_path("mount")?, ids })
         };
-        let ways = as_root.into_iter().chain([as_user]).filter_map(unshare);
-        ways.chain(on_path("bwrap").map(Self::Bubblewrap)).collect()
+        let methods = as_root.into_iter().chain([as_user]).filter_map(unshare);
+        methods.chain(on_path("bwrap").map(Self::Bubblewrap)).collect()
     }
 
     #[cfg(not(target_os = "linux"))]
@@ -122,13 +122,13 @@ impl Mounter {
     }
 }
 
-pub(super) fn are_possible() -> bool {
-    static ANSWER: LazyLock<bool> = LazyLock::new(|| {
+pub(super) fn is_available() -> bool {
+    static IS_AVAILABLE: LazyLock<bool> = LazyLock::new(|| {
         tempfile::tempdir().is_ok_and(|folder| {
             let path = folder.path();
             let layout = Layout { original: path, copy: path, overlays: &[], work: path.into() };
             Mounter::find(&layout).is_some()
         })
     });
-    *ANSWER
+    *IS_AVAILABLE
 }

@@ -1,7 +1,7 @@
 //! Replaces a folder's path with its copy's, and back, where the copy cannot be mounted.
 //!
 //! Commands see only the copy's path. Models and the stored run see only the original's, so a
-//! fork's requests are its parent's.
+//! fork's requests match its parent's.
 
 use std::borrow::Cow;
 use std::ops::Range;
@@ -13,14 +13,14 @@ use loopscope_trace::ContentHash;
 use regex::Regex;
 use serde_json::Value;
 
-use super::links;
+use crate::workspace::links;
 
 /// The default changes nothing.
 #[derive(Clone, Debug, Default)]
-pub struct Redirect(Option<Arc<Directions>>);
+pub struct Redirect(Option<Arc<Replacers>>);
 
 #[derive(Debug)]
-struct Directions {
+struct Replacers {
     to_copy: Replacer,
     to_original: Replacer,
 }
@@ -29,8 +29,8 @@ struct Directions {
 struct Replacer {
     pattern: Regex,
     pairs: Vec<(String, String)>,
-    /// Whether a match is the folder that is meant, given the text around it.
-    is_meant: fn(&str, Range<usize>) -> bool,
+    /// Whether a match really is the folder's path, given the text around it.
+    should_replace: fn(&str, Range<usize>) -> bool,
 }
 
 impl Redirect {
@@ -40,7 +40,7 @@ impl Redirect {
         let plain = plain_path(copy)?;
         let (parent, name) =
             (plain.parent().unwrap_or(&plain), plain.file_name().unwrap_or_default());
-        // Each spelling gets another number of `/.`, so that the way back gives the very same text.
+        // Each spelling gets another number of `/.`, so that replacing back restores the exact text.
         let target = |number: usize| {
             let dots = format!("{MAIN_SEPARATOR}.").repeat(number);
             format!("{}{dots}{MAIN_SEPARATOR}{}", parent.display(), name.display())
@@ -53,13 +53,13 @@ impl Redirect {
         };
         pairs.push((memory(original), memory(&real)));
         let back = pairs.iter().map(|(from, to)| (to.clone(), from.clone()));
-        // No other path holds the copy's, whatever stands around it.
+        // The copy's path is unique, so every match of it is replaced.
         let to_original =
             Replacer::new(back.chain([(real.clone(), original.clone())]), |_, _| true)?;
         // The copy may be inside the original, and its path must not be replaced again.
         let kept = pairs.iter().map(|(_, to)| to.clone()).chain([real]).map(|it| (it.clone(), it));
         let to_copy = Replacer::new(kept.chain(pairs.clone()), is_whole_path)?;
-        Ok(Self(Some(Arc::new(Directions { to_copy, to_original }))))
+        Ok(Self(Some(Arc::new(Replacers { to_copy, to_original }))))
     }
 
     pub fn is_active(&self) -> bool {
@@ -76,12 +76,12 @@ impl Redirect {
         self.0.as_ref()?.to_original.replace(text)
     }
 
-    /// Says whether anything changed.
+    /// Returns whether anything changed.
     pub fn json_to_copy(&self, value: &mut Value) -> bool {
         self.0.as_ref().is_some_and(|it| it.to_copy.replace_in(value))
     }
 
-    /// Says whether anything changed.
+    /// Returns whether anything changed.
     pub fn json_to_original(&self, value: &mut Value) -> bool {
         self.0.as_ref().is_some_and(|it| it.to_original.replace_in(value))
     }
@@ -107,7 +107,7 @@ impl Redirect {
 impl Replacer {
     fn new(
         pairs: impl Iterator<Item = (String, String)>,
-        is_meant: fn(&str, Range<usize>) -> bool,
+        should_replace: fn(&str, Range<usize>) -> bool,
     ) -> io::Result<Self> {
         let mut pairs: Vec<_> = pairs.collect();
         pairs.sort_by_key(|(from, _)| std::cmp::Reverse(from.len()));
@@ -115,7 +115,7 @@ impl Replacer {
         Ok(Self {
             pattern: Regex::new(&choices.join("|")).map_err(io::Error::other)?,
             pairs,
-            is_meant,
+            should_replace,
         })
     }
 
@@ -123,7 +123,7 @@ impl Replacer {
         let (mut result, mut done) = (String::new(), 0);
         for found in self.pattern.find_iter(text) {
             let pair = self.pairs.iter().find(|(from, to)| from == found.as_str() && from != to);
-            if let Some((_, to)) = pair.filter(|_| (self.is_meant)(text, found.range())) {
+            if let Some((_, to)) = pair.filter(|_| (self.should_replace)(text, found.range())) {
                 result.extend([&text[done..found.start()], to]);
                 done = found.end();
             }
@@ -219,22 +219,22 @@ fn plain_path(copy: &Path) -> io::Result<PathBuf> {
     if copy.to_string_lossy().chars().all(is_plain) {
         return Ok(copy.into());
     }
-    let link = shortcut(copy);
+    let link = plain_link(copy);
     if fs::read_link(&link).ok().as_deref() != Some(copy) {
         links::create(copy, &link)?;
     }
     Ok(link)
 }
 
-/// It is the same each time that the copy is opened, because files in the copy hold it.
-fn shortcut(copy: &Path) -> PathBuf {
+/// The link's path is the same each time that the copy is opened, because files in the copy hold it.
+fn plain_link(copy: &Path) -> PathBuf {
     let name = ContentHash::of(copy.as_os_str().as_encoded_bytes());
     let folder = if cfg!(unix) { "/tmp".into() } else { std::env::temp_dir() };
     folder.join(format!("loopscope-{name}"))
 }
 
-pub(super) fn remove_shortcut(copy: &Path) {
-    let _ = fs::remove_file(shortcut(copy));
+pub(super) fn remove_plain_link(copy: &Path) {
+    let _ = fs::remove_file(plain_link(copy));
 }
 
 #[cfg(test)]
@@ -251,14 +251,14 @@ mod tests {
     fn whole_paths_are_replaced_and_come_back_as_they_were() {
         let text =
             "cd ~/app && cc -o/u/app/a.out ${X:-/u/app} /u/app. /u/app2 /x/u/app /u/app/../b";
-        let led = redirect().to_copy(text).unwrap();
+        let redirected = redirect().to_copy(text).unwrap();
         assert_eq!(
-            led,
+            redirected,
             "cd /u/app/data/./copy && cc -o/u/app/data/copy/a.out ${X:-/u/app/data/copy} \
              /u/app/data/copy. /u/app2 /x/u/app /u/app/../b"
         );
-        assert_eq!(redirect().to_copy(&led), None);
-        assert_eq!(redirect().to_original(&led).unwrap(), text);
+        assert_eq!(redirect().to_copy(&redirected), None);
+        assert_eq!(redirect().to_original(&redirected).unwrap(), text);
     }
 
     #[test]

@@ -8,12 +8,12 @@ use std::{fs, io};
 use loopscope_trace::ContentHash;
 use rayon::prelude::*;
 
-use super::{WorkspaceError, at};
+use super::{WorkspaceError, io_error};
 
 #[derive(Clone, Debug)]
-pub(super) struct Objects(pub PathBuf);
+pub(super) struct ObjectStore(pub PathBuf);
 
-impl Objects {
+impl ObjectStore {
     pub fn path(&self, hash: ContentHash) -> PathBuf {
         self.0.join(hash.to_string())
     }
@@ -39,15 +39,15 @@ impl Objects {
             file.write_all(bytes)?;
             file.persist(&path).map(drop).map_err(io::Error::from)
         };
-        write().map(|()| hash).map_err(at(&path))
+        write().map(|()| hash).map_err(io_error(&path))
     }
 
-    /// All at once and after all are written, so that the file system can join their commits.
+    /// Syncs the files together after all are written, so that the file system can batch the work.
     pub fn sync(&self, hashes: HashSet<ContentHash>) -> Result<(), WorkspaceError> {
         let paths = hashes.into_par_iter().map(|hash| self.path(hash));
-        paths.try_for_each(|path| sync_file(&path).map_err(at(&path)))?;
+        paths.try_for_each(|path| sync_file(&path).map_err(io_error(&path)))?;
         for folder in self.0.ancestors().take(2).filter(|_| cfg!(unix)) {
-            fs::File::open(folder).and_then(|it| it.sync_all()).map_err(at(folder))?;
+            fs::File::open(folder).and_then(|it| it.sync_all()).map_err(io_error(folder))?;
         }
         Ok(())
     }
@@ -57,11 +57,11 @@ impl Objects {
         let stored = fs::read_dir(&self.0).into_iter().flatten().flatten().map(|it| it.path());
         stored
             .filter(|path| !kept.contains(path))
-            .try_for_each(|path| fs::remove_file(&path).map_err(at(&path)))
+            .try_for_each(|path| fs::remove_file(&path).map_err(io_error(&path)))
     }
 }
 
-/// On macOS `sync_all` empties the drive's whole cache, which is done once, for the folder.
+/// On macOS `sync_all` flushes the drive's whole cache, so it is called only for the folder.
 #[cfg(unix)]
 fn sync_file(path: &Path) -> io::Result<()> {
     Ok(rustix::fs::fsync(fs::File::open(path)?)?)

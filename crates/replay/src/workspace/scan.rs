@@ -8,12 +8,12 @@ use std::{fs, io};
 use ignore::WalkBuilder;
 use loopscope_trace::Redactor;
 
-use super::{Entry, MOST_FILES, Manifest, WorkspaceError, Workspaces, at};
+use super::{Entry, MAX_FILES, Manifest, WorkspaceError, Workspaces, io_error};
 
 /// Folders of packages and caches, which are not saved whether or not an ignore file names them.
 const PACKAGES: [&str; 4] = ["node_modules", ".tox", ".mypy_cache", ".ruff_cache"];
 
-type Found = Vec<(PathBuf, fs::Metadata)>;
+type Listing = Vec<(PathBuf, fs::Metadata)>;
 
 impl Workspaces {
     /// Stores the files of `folder` that are to be saved, and lists all that a copy needs.
@@ -37,17 +37,17 @@ impl Workspaces {
                 let left_out = children.filter(|it| !known.contains(&*it.path()));
                 let mut left_out: Vec<_> = left_out.map(|it| name.join(it.file_name())).collect();
                 left_out.sort();
-                entries.extend(left_out.into_iter().map(|name| (name, Entry::Borrowed)));
+                entries.extend(left_out.into_iter().map(|name| (name, Entry::Unsaved)));
             } else if Redactor::is_credential_file(&name) {
-                entries.push((name, Entry::Borrowed));
+                entries.push((name, Entry::Unsaved));
             } else if metadata.is_symlink() {
-                entries.push((name, Entry::Link(fs::read_link(path).map_err(at(path))?)));
+                entries.push((name, Entry::Link(fs::read_link(path).map_err(io_error(path))?)));
             } else if metadata.is_file() {
                 entries.push((name, self.save_file(path, metadata, redactor)?));
             }
         }
         entries.retain(|(name, _)| name.to_str().is_some());
-        let unsaved = entries.iter().filter(|(_, entry)| matches!(entry, Entry::Borrowed));
+        let unsaved = entries.iter().filter(|(_, entry)| matches!(entry, Entry::Unsaved));
         let unsaved_times = unsaved
             .filter_map(|(name, _)| Some((name.clone(), file_time(&folder.join(name))?)))
             .collect();
@@ -55,7 +55,7 @@ impl Workspaces {
     }
 
     /// What no ignore file excludes, parents first. The size is checked before anything is stored.
-    fn walk(&self, folder: &Path, reads_parents: bool) -> Result<Found, WorkspaceError> {
+    fn walk(&self, folder: &Path, reads_parents: bool) -> Result<Listing, WorkspaceError> {
         let data_folder = self.data_folder().to_owned();
         // In a repository, the ignore files above its top do not count.
         let is_in_repository = folder.ancestors().any(|it| it.join(".git").exists());
@@ -66,7 +66,7 @@ impl Workspaces {
         walk.filter_entry(move |entry| {
             let is_skipped = entry.file_name() == ".git" || entry.file_name() == "__pycache__";
             entry.depth() == 0
-                || !(is_skipped || entry.path() == data_folder || is_packages(entry.path()))
+                || !(is_skipped || entry.path() == data_folder || is_package_folder(entry.path()))
         });
         let (mut found, mut bytes) = (Vec::new(), 0);
         for entry in walk.build().flatten() {
@@ -74,13 +74,13 @@ impl Workspaces {
             if metadata.is_file() && metadata.len() <= self.large_bytes() {
                 bytes += metadata.len();
             }
-            if bytes > self.limit_bytes || found.len() > MOST_FILES {
+            if bytes > self.limit_bytes || found.len() > MAX_FILES {
                 return Err(WorkspaceError::TooLarge(self.limit_bytes >> 20));
             }
             found.push((entry.into_path(), metadata));
         }
         if found.is_empty() {
-            return Err(at(folder)(io::ErrorKind::NotFound.into()));
+            return Err(io_error(folder)(io::ErrorKind::NotFound.into()));
         }
         Ok(found)
     }
@@ -97,12 +97,12 @@ impl Workspaces {
                 hash: self.objects.put(&bytes)?,
                 is_executable: is_executable(metadata),
             },
-            None => Entry::Borrowed,
+            None => Entry::Unsaved,
         })
     }
 }
 
-/// The path by which the user's shell reached `folder`, if it is another than the real one.
+/// The path by which the user's shell reached `folder`, if it differs from the real one.
 pub(super) fn alias_of(folder: &Path) -> Option<PathBuf> {
     let shown = PathBuf::from(std::env::var("PWD").ok()?);
     let alias = shown.join(folder.strip_prefix(shown.canonicalize().ok()?).ok()?);
@@ -114,11 +114,11 @@ pub(super) fn file_time(path: &Path) -> Option<SystemTime> {
     Some(time.max(SystemTime::UNIX_EPOCH))
 }
 
-fn is_packages(path: &Path) -> bool {
-    let marks = ["pyvenv.cfg", "conda-meta", "CACHEDIR.TAG"];
+fn is_package_folder(path: &Path) -> bool {
+    let marker_files = ["pyvenv.cfg", "conda-meta", "CACHEDIR.TAG"];
     path.is_dir()
         && (PACKAGES.iter().any(|name| path.ends_with(name))
-            || marks.iter().any(|mark| path.join(mark).exists()))
+            || marker_files.iter().any(|name| path.join(name).exists()))
 }
 
 #[cfg(unix)]

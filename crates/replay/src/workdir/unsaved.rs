@@ -8,21 +8,21 @@ use serde::{Deserialize, Serialize};
 
 use super::Redirect;
 use crate::WorkspaceError;
-use crate::workspace::at;
+use crate::workspace::io_error;
 
 /// Larger files are data, and are not searched for the original's path.
-const LARGEST_REDIRECTED_BYTES: u64 = 64 << 20;
+const MAX_REDIRECTED_BYTES: u64 = 64 << 20;
 
 /// A file or a link as it was put into the copy.
 #[derive(PartialEq, Serialize, Deserialize)]
-pub(super) struct Borrowed {
+pub(super) struct UnsavedFile {
     pub name: PathBuf,
     pub is_link: bool,
     size: u64,
     modified: SystemTime,
 }
 
-impl Borrowed {
+impl UnsavedFile {
     pub fn read(copy: &Path, name: &Path) -> Option<Self> {
         let metadata = copy.join(name).symlink_metadata().ok()?;
         let modified = metadata.modified().ok().filter(|time| *time >= SystemTime::UNIX_EPOCH)?;
@@ -30,7 +30,7 @@ impl Borrowed {
         Some(Self { name, is_link, size: metadata.len(), modified })
     }
 
-    /// A run may have put a link in a folder's place, and the file behind that is not ours.
+    /// A run may have replaced a folder with a link, and a file reached through that is not ours.
     pub fn is_unchanged(&self, copy: &Path) -> bool {
         let is_direct = self.folders().all(|folder| !copy.join(folder).is_symlink());
         is_direct && Self::read(copy, &self.name).as_ref() == Some(self)
@@ -39,7 +39,7 @@ impl Borrowed {
     /// Removes it, and the folders that this leaves empty.
     pub fn remove(&self, copy: &Path) -> Result<(), WorkspaceError> {
         let path = copy.join(&self.name);
-        fs::remove_file(&path).map_err(at(&path))?;
+        fs::remove_file(&path).map_err(io_error(&path))?;
         let _ = self.folders().try_for_each(|folder| fs::remove_dir(copy.join(folder)));
         Ok(())
     }
@@ -49,11 +49,11 @@ impl Borrowed {
     }
 }
 
-/// Copies a file with its mode and its time, by which build tools and Python's cache go. The
-/// system clones it where the file system can.
+/// Copies a file with its mode and its time, since build tools and Python's cache rely on that.
+/// The system clones it where the file system can.
 pub(super) fn copy_file(from: &Path, to: &Path, redirect: &Redirect) -> io::Result<()> {
     let metadata = fs::metadata(from)?;
-    let is_searched = redirect.is_active() && metadata.len() <= LARGEST_REDIRECTED_BYTES;
+    let is_searched = redirect.is_active() && metadata.len() <= MAX_REDIRECTED_BYTES;
     let bytes = if is_searched { fs::read(from)? } else { Vec::new() };
     match redirect.file_to_copy(&bytes) {
         std::borrow::Cow::Owned(changed) => fs::write(to, changed)?,

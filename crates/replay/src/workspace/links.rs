@@ -4,7 +4,7 @@ use std::io;
 use std::path::{Component, Path, PathBuf};
 
 pub(crate) enum Target {
-    /// In the folder. The path is relative to the link, so it holds wherever the copy is.
+    /// In the folder. The path is relative to the link, so it is valid wherever the copy is.
     Inside(PathBuf),
     /// A folder that holds the original, which can be reached through it.
     Above(PathBuf),
@@ -20,7 +20,7 @@ impl Target {
 }
 
 /// The target, in a copy of `folder`, of the link `name` that points at `to`.
-pub(crate) fn aim(folder: &Path, name: &Path, to: &Path) -> Target {
+pub(crate) fn target_in_copy(folder: &Path, name: &Path, to: &Path) -> Target {
     let parent = name.parent().unwrap_or(name);
     if to.is_relative() && !normalised(&parent.join(to)).starts_with("..") {
         return Target::Inside(to.into());
@@ -38,7 +38,7 @@ pub(crate) fn aim(folder: &Path, name: &Path, to: &Path) -> Target {
 }
 
 /// `path` without `.`, and with `..` only at its start.
-pub(super) fn normalised(path: &Path) -> PathBuf {
+pub(crate) fn normalised(path: &Path) -> PathBuf {
     let mut result = PathBuf::new();
     for part in path.components().filter(|part| *part != Component::CurDir) {
         if part == Component::ParentDir && result.file_name().is_some() {
@@ -51,23 +51,23 @@ pub(super) fn normalised(path: &Path) -> PathBuf {
 }
 
 /// `path` with its links followed, as far as it exists.
-pub(super) fn resolved(path: &Path) -> PathBuf {
+pub(crate) fn resolved(path: &Path) -> PathBuf {
     let follow =
         |start: &Path| Some(start.canonicalize().ok()?.join(path.strip_prefix(start).ok()?));
     path.ancestors().find_map(follow).unwrap_or_else(|| path.into())
 }
 
-/// `path` as a direct one, if it gets into `folder` by way of a link or of `..`.
-pub(super) fn detour_into(folder: &Path, path: &Path) -> Option<PathBuf> {
+/// The direct form of `path`, if it reaches `folder` through a link or a `..`.
+pub(crate) fn direct_path_into(folder: &Path, path: &Path) -> Option<PathBuf> {
     let climbs = |path: &Path| path.components().any(|part| part == Component::ParentDir);
-    let is_detour = path.is_absolute() && (climbs(path) || !path.starts_with(folder));
+    let is_indirect = path.is_absolute() && (climbs(path) || !path.starts_with(folder));
     let direct = |start: &Path| {
         let rest = path.strip_prefix(start).ok().filter(|rest| !climbs(rest))?;
         let real = start.canonicalize().ok().filter(|real| real.starts_with(folder))?;
         Some(real.join(rest).components().collect())
     };
-    // The shortest start is taken, so that links inside the folder stay as they are.
-    path.ancestors().filter(|_| is_detour).filter_map(direct).last()
+    // The shortest prefix is resolved, so that links inside the folder stay as they are.
+    path.ancestors().filter(|_| is_indirect).filter_map(direct).last()
 }
 
 #[cfg(unix)]
