@@ -75,3 +75,17 @@ async fn a_command_that_is_stuck_says_that_it_waits_for_the_store() {
     assert_eq!(steps(&rest, "close")[0], "wait_for_lock");
     assert!(import.wait().unwrap().success());
 }
+
+#[test]
+fn a_verbose_diagnosis_times_loading_analysis_rules_and_claims() {
+    let sandbox = Sandbox::new();
+    let message = json!({"type": "message", "agent": "a", "payload": format!("{TEXT} {KEY}")});
+    let trace = sandbox.trace("talk.jsonl", [message]);
+    let log = String::from_utf8(sandbox.run(&["diagnose", "--verbose", &trace]).stderr).unwrap();
+    let ended = steps(&log, "close");
+    for step in ["load_run", "analyse", "run_rules", "index_text", "find_claims"] {
+        assert!(ended.contains(&step), "{step}: {log}");
+    }
+    assert!(log.contains("load_run{events=1}"), "{log}");
+    assert!(!log.contains("Elm Street") && !log.contains(KEY), "{log}");
+}

@@ -81,3 +81,19 @@ fn a_token_brake_goes_by_the_tokenizer_where_the_server_counts_nothing() {
     );
     assert_eq!(of_type(&bench.events(&id(run)), "brake")[0]["brake"], "max_tokens");
 }
+
+#[test]
+fn a_forks_estimate_and_its_fit_go_by_the_tokenizer() {
+    let bench = Bench::replying([Say::text("Done.")]);
+    let run = import_call(&bench, &digits(3000));
+    let preview = |window: u32| {
+        let prices = format!("[prices.small]\ninput = 1\noutput = 1\ncontext_window = {window}\n");
+        std::fs::write(bench.sandbox.home().join("config.toml"), prices).unwrap();
+        let fork = ["--json", "fork", &run, "--at", "0", "--model", "openai/small", "--dry-run"];
+        serde_json::from_slice::<Value>(&bench.command(&fork).output().unwrap().stdout).unwrap()
+    };
+    let fits = preview(4000);
+    assert_eq!(json!([fits["estimate"]["input_tokens"], fits["blockers"]]), json!([3004, []]));
+    // By its characters, the context would be 1,500 tokens.
+    assert!(preview(2000)["blockers"].to_string().contains("does not fit"));
+}

@@ -256,6 +256,13 @@ fn a_request_needs_an_answer_in_time() {
     assert_eq!(then(with(say("b", "Here"), json!({"time": 1100}))), "unanswered_message");
     assert_eq!(then(with(say("b", "Here"), json!({"time": 1010}))), "");
     assert_eq!(run([request.clone()]).findings(), "", "the run is still going");
+    let answered_in = |round: u32| {
+        let timeout = json!({"to": "b", "timeout": {"rounds": 2}, "round": 1});
+        let answer = with(say("b", "Here"), json!({"round": round}));
+        run([with(say("a", "Review this"), timeout), answer, end("failed")]).findings()
+    };
+    assert_eq!(answered_in(3), "");
+    assert_eq!(answered_in(4), "unanswered_message");
 }
 
 #[test]

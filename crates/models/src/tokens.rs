@@ -11,18 +11,19 @@ use loopscope_trace::{ContentHash, Context, Message, ModelCall, estimate_tokens}
 pub struct TokenCounter {
     count: fn(&str) -> u64,
     known: HashMap<ContentHash, u64>,
+    contexts: HashMap<ContentHash, u64>,
 }
 
 impl Default for TokenCounter {
     fn default() -> Self {
-        Self { count: o200k_tokens, known: HashMap::new() }
+        Self { count: o200k_tokens, known: HashMap::new(), contexts: HashMap::new() }
     }
 }
 
 impl TokenCounter {
     /// For a script that stands in for a model. Its usage is defined by the number of characters.
     pub fn for_script() -> Self {
-        Self { count: estimate_tokens, known: HashMap::new() }
+        Self { count: estimate_tokens, known: HashMap::new(), contexts: HashMap::new() }
     }
 
     pub fn text(&self, text: &str) -> u64 {
@@ -34,7 +35,19 @@ impl TokenCounter {
     }
 
     pub fn context(&mut self, context: &Context) -> u64 {
-        context.messages().into_iter().map(|message| self.message(message)).sum()
+        let (mut tokens, mut uncounted) = (0, Vec::new());
+        for prefix in context.prefixes() {
+            if let Some(&known) = self.contexts.get(&prefix.hash()) {
+                tokens = known;
+                break;
+            }
+            uncounted.push(prefix);
+        }
+        for prefix in uncounted.into_iter().rev() {
+            tokens += prefix.last().map_or(0, |message| self.message(message));
+            self.contexts.insert(prefix.hash(), tokens);
+        }
+        tokens
     }
 
     /// A call's messages and tool schemas. `None` if its input was not recorded.

@@ -17,4 +17,3 @@ mod workspace;
 pub use file::{Loop, LoopError};
 pub use fork::LoopExecutor;
 pub use run::{Activity, PAUSE, final_reply, resumed};
-pub use start::StartOptions;

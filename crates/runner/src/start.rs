@@ -3,39 +3,14 @@
 use std::path::Path;
 use std::time::SystemTime;
 
-use loopscope_analysis::{ByAgent, PriceBook};
+use loopscope_analysis::PriceBook;
 use loopscope_models::Providers;
-use loopscope_replay::{Overlay, Uses, Workspaces, unmeasurable_cost};
-use loopscope_trace::json::Object;
-use loopscope_trace::{BrakeAction, Redactor, RunHeader};
+use loopscope_replay::{Uses, Workspaces, unmeasurable_cost};
+use loopscope_trace::{Redactor, RunHeader};
 
 use crate::file::{Loop, LoopError, VERIFIER};
 use crate::tools::command;
 use crate::{script, tools};
-
-/// What the user changes for one run of a loop file.
-#[derive(Clone, Debug, Default)]
-pub struct StartOptions {
-    pub name: Option<String>,
-    /// For every agent.
-    pub model: Option<String>,
-    /// By setting, over the file's; `null` takes one away.
-    pub brakes: Object,
-    pub on_brake: Option<BrakeAction>,
-    pub guards: Object,
-}
-
-impl StartOptions {
-    pub fn overlay(&self) -> Overlay {
-        Overlay {
-            models: ByAgent::new(self.model.clone(), Default::default()),
-            brakes: self.brakes.clone(),
-            on_brake: self.on_brake,
-            guards: self.guards.clone(),
-            ..Overlay::default()
-        }
-    }
-}
 
 impl Loop {
     /// The header of the run `run_id` of this loop, whose file is in `folder`. It saves the

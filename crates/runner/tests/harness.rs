@@ -9,10 +9,10 @@ use futures_util::future::BoxFuture;
 use loopscope_analysis::{Analysis, PriceBook, Settings};
 use loopscope_models::Providers;
 use loopscope_replay::{
-    Answer, Ending, ForkError, ForkPlan, Host, HostError, Journal, Parent, Partial, Question,
-    Resources, RunStart, Surroundings, Workspaces, plan,
+    Answer, Ending, ForkError, ForkPlan, Host, HostError, Journal, Overlay, Parent, Partial,
+    Question, Resources, RunStart, Surroundings, Workspaces, plan,
 };
-use loopscope_runner::{Loop, LoopExecutor, StartOptions, resumed};
+use loopscope_runner::{Loop, LoopExecutor, resumed};
 use loopscope_trace::{Event, Line, RunHeader};
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -105,9 +105,8 @@ impl Project {
         let source = Loop::read(&self.path().join("loop.toml"), &Default::default())
             .unwrap_or_else(|it| panic!("{it}: {}", it.hint()));
         let guards = guards.as_object().cloned().unwrap_or_default();
-        let options = StartOptions { guards, ..StartOptions::default() };
         let header = source
-            .with(&options.overlay())
+            .with(&Overlay { guards, ..Overlay::default() })
             .unwrap()
             .begin(id, &self.path(), None, &workspaces(self.0.path()), &Default::default())
             .unwrap();

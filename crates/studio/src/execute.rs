@@ -26,7 +26,7 @@ use tracing::Instrument;
 
 pub(crate) use folders::RunFolders;
 pub(crate) use forks::refuse_if_blocked;
-pub use loops::LoopCheck;
+pub use loops::{LoopCheck, RunLoopRequest};
 use loopscope_analysis::Settings;
 use loopscope_store::Store;
 use owner::Owner;

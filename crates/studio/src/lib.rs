@@ -27,7 +27,7 @@ mod views;
 pub use check::{CheckFailure, CheckReport, Checks};
 pub use doctor::StoreCheck;
 pub use error::{Error, ErrorKind, Result};
-pub use execute::{Attendance, Finished, Live, LoopCheck, RecordRequest, Running};
+pub use execute::{Attendance, Finished, Live, LoopCheck, RecordRequest, RunLoopRequest, Running};
 pub use home::default_home;
 pub use http::{ServeOptions, Server};
 pub use imports::Imports;
@@ -48,7 +48,7 @@ pub use loopscope_replay::{
     ProgramIo, Question, Topic,
 };
 pub use loopscope_report::{Cohort, GroupBy};
-pub use loopscope_runner::{PAUSE, StartOptions};
+pub use loopscope_runner::PAUSE;
 pub use provenance::{ClaimOpinion, Support};
 pub use provenance::{Claims, Decision, Review, ReviewEdit, ReviewedChain, ReviewedClaim, Traced};
 pub use review::{ReviewItem, ReviewQueue, ReviewState};

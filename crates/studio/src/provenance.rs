@@ -170,7 +170,9 @@ pub(crate) fn claims_of(
     judged: &[Rewording],
     limit: usize,
 ) -> Claims {
-    let find = |limit| read(run, reviews, judged).claims(limit);
+    let find = |limit| {
+        tracing::debug_span!("find_claims").in_scope(|| read(run, reviews, judged).claims(limit))
+    };
     let mut list = match judged.is_empty() && limit <= CLAIMS_KEPT {
         true => run.claims.get_or_init(|| find(CLAIMS_KEPT)).clone(),
         false => find(limit),

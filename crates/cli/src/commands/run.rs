@@ -1,7 +1,6 @@
 use std::path::PathBuf;
 
-use loopscope_studio::lab::RoundBasis;
-use loopscope_studio::{Error, LoopCheck, Result, StartOptions, Studio};
+use loopscope_studio::{LoopCheck, Result, RunLoopRequest, Studio};
 use loopscope_trace::BrakeAction;
 
 use crate::follow;
@@ -37,28 +36,18 @@ pub struct Args {
 
 impl Args {
     pub async fn run(self, studio: &Studio, output: &Output) -> Result<()> {
-        let chosen = self.brakes.chosen(studio).await?;
-        let options = StartOptions {
+        let request = RunLoopRequest {
+            path: self.file,
             name: self.name,
             model: self.model,
-            brakes: chosen.settings.clone(),
+            brakes: self.brakes.choice(),
             on_brake: self.on_brake,
-            guards: self.guards.iter().map(|text| guard(text)).collect(),
+            guards: Some(self.guards.iter().map(|text| guard(text)).collect()),
         };
-        let file = if self.file.is_dir() { self.file.join("loop.toml") } else { self.file };
-        if let Some(rule) = chosen.round_basis()?.and_then(RoundBasis::rule) {
-            let own = studio.executions().check_loop(&file, &options).await?.rounds;
-            if own != rule {
-                let [preset, own] = [rule, own].map(RoundBasis::from);
-                let cause = format!("the preset counts rounds {preset}, and this loop {own}");
-                return Err(Error::usage(cause).hint("Give limits that suit it, with --brake."));
-            }
-        }
         if self.check {
-            return output.answer(&studio.executions().check_loop(&file, &options).await?, checked);
+            return output.answer(&studio.executions().check_loop(&request).await?, checked);
         }
-        let running =
-            studio.executions().run_loop(&file, &options, follow::attendance(output)).await?;
+        let running = studio.executions().run_loop(&request, follow::attendance(output)).await?;
         output.note(format!("Running {}", running.id()));
         follow::to_the_end(studio, output, running, true).await
     }

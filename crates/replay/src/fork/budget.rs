@@ -1,7 +1,10 @@
 //! What a fork is likely to spend, and the limits that follow from that.
 
+use std::cell::LazyCell;
+
 use loopscope_analysis::Brakes;
-use loopscope_trace::{Event, Usage, estimate_tokens};
+use loopscope_models::TokenCounter;
+use loopscope_trace::{Event, Usage};
 
 use super::script::said;
 use super::{Description, Estimate, ExpectedCall, Fork, Limits, Parent};
@@ -20,7 +23,7 @@ pub(super) struct Budget {
 }
 
 pub(super) fn of(parent: &Parent<'_>, fork: &Fork, description: &Description) -> Budget {
-    let (mut estimate, priced_usd) = estimate(parent, fork, &description.calls);
+    let (mut estimate, priced_usd) = estimate(parent, fork, description);
     estimate.is_partial = description.has_unseen_calls;
     estimate.cost_usd = match description.is_free {
         true => Some(0.0),
@@ -53,21 +56,25 @@ pub(super) fn of(parent: &Parent<'_>, fork: &Fork, description: &Description) ->
 }
 
 /// Also gives the cost of those calls that have a price, if any has.
-fn estimate(parent: &Parent<'_>, fork: &Fork, calls: &[ExpectedCall]) -> (Estimate, Option<f64>) {
-    let mut so_far = parent.header.task.as_deref().map_or(0, estimate_tokens);
+fn estimate(
+    parent: &Parent<'_>,
+    fork: &Fork,
+    description: &Description,
+) -> (Estimate, Option<f64>) {
+    let new_counter =
+        if description.is_free { TokenCounter::for_script } else { TokenCounter::default };
+    let mut counter = new_counter();
     // A call with no recorded input is given all that was said before it.
-    let mut said_before = Vec::new();
-    for event in parent.events {
-        said_before.push(so_far);
-        so_far += said_tokens(event);
-    }
+    let said_before = LazyCell::new(|| tokens_said_before(parent, &new_counter()));
     let (mut estimate, mut priced_usd, mut is_priced) = (Estimate::default(), None, true);
-    for &ExpectedCall { index, ref model } in calls {
+    for &ExpectedCall { index, ref model } in &description.calls {
         // No cache is assumed, since the parent's has expired.
         let used = parent.analysis.totals_of([index]);
-        let input = used.input_tokens.or(used.estimated_input_tokens).unwrap_or(said_before[index]);
-        let output = used.output_tokens.or(used.estimated_output_tokens);
-        let output = output.unwrap_or_else(|| said_tokens(&parent.events[index]));
+        let (event, call) = (&parent.events[index], parent.events[index].model_call());
+        let input = used.input_tokens.or_else(|| counter.input(call?));
+        let input = input.unwrap_or_else(|| said_before[index]);
+        let output = used.output_tokens.or_else(|| counter.output(call?));
+        let output = output.unwrap_or_else(|| tokens_said(event, &counter));
         estimate.model_calls += 1;
         estimate.input_tokens += input;
         estimate.output_tokens += output;
@@ -82,6 +89,15 @@ fn estimate(parent: &Parent<'_>, fork: &Fork, calls: &[ExpectedCall]) -> (Estima
     (estimate, priced_usd)
 }
 
-fn said_tokens(event: &Event) -> u64 {
-    said(event).map_or(0, |text| estimate_tokens(&text))
+/// For each event, the tokens of the task and of all that was said before it.
+fn tokens_said_before(parent: &Parent<'_>, counter: &TokenCounter) -> Vec<u64> {
+    let task = parent.header.task.as_deref().map_or(0, |task| counter.text(task));
+    let before = |so_far: &mut u64, event| {
+        Some(std::mem::replace(so_far, *so_far + tokens_said(event, counter)))
+    };
+    parent.events.iter().scan(task, before).collect()
+}
+
+fn tokens_said(event: &Event, counter: &TokenCounter) -> u64 {
+    said(event).map_or(0, |text| counter.text(&text))
 }

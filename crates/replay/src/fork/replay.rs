@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use loopscope_analysis::{ByAgent, RunSpec};
-use loopscope_models::{Model, ModelError};
+use loopscope_models::{Model, ModelError, TokenCounter};
 use loopscope_trace::Event;
 
 use super::changes::Changes;
@@ -124,7 +124,7 @@ impl<'a> Replay<'a> {
             recorded_model: call.and_then(|call| call.model.clone()),
             prompt: input.system_prompt(),
             context_tokens: next
-                .map_or(0, |_| self.changes.apply(agent, &input).estimated_tokens()),
+                .map_or(0, |_| TokenCounter::default().context(&self.changes.apply(agent, &input))),
             context_window: model.as_deref().and_then(|model| prices.context_window(model)),
             model,
         }

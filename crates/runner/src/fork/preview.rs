@@ -65,7 +65,7 @@ fn agents(
         recorded_model: recorded_model(&agent.name),
         model: Some(agent.model.clone()),
         prompt: Some(agent.prompt.trim().into()),
-        context_tokens: state.agents[&agent.name].prompt().estimated_tokens(),
+        context_tokens: agent.token_counter().context(&state.agents[&agent.name].prompt()),
         context_window: agent.window_in(prices),
     });
     let verifier = changed.spec.verifier.iter().filter(|it| it.model.is_some());

@@ -1,15 +1,18 @@
 //! Running, pausing and resuming loop files.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use loopscope_analysis::Settings;
-use loopscope_replay::RunStart;
-use loopscope_runner::{Loop, LoopError, StartOptions, resumed};
-use loopscope_trace::{ContentHash, RoundRule};
+use loopscope_analysis::{ByAgent, Settings};
+use loopscope_replay::{Overlay, RunStart};
+use loopscope_runner::{Loop, LoopError, resumed};
+use loopscope_trace::json::Object;
+use loopscope_trace::{BrakeAction, ContentHash, RoundRule};
 use serde::{Deserialize, Serialize};
+use ts_rs::TS;
 
 use super::{Attendance, Owner, Running, new_run_id};
 use crate::execute::Executions;
+use crate::lab::{BrakeChoice, Presets, RoundBasis};
 use crate::runs::LoadedRun;
 use crate::{Error, Result};
 
@@ -24,6 +27,28 @@ pub(super) struct LocalLoop {
     /// consent again.
     pub folder: Option<PathBuf>,
     pub saved_folder: Option<ContentHash>,
+}
+
+/// A loop file, and what to change in it for one run.
+#[derive(Clone, Debug, Deserialize, TS)]
+#[serde(deny_unknown_fields)]
+#[ts(optional_fields)]
+pub struct RunLoopRequest {
+    /// A loop file on this machine, or the folder that holds its `loop.toml`.
+    pub path: PathBuf,
+    pub name: Option<String>,
+    /// For every agent.
+    pub model: Option<String>,
+    #[serde(flatten)]
+    pub brakes: BrakeChoice,
+    pub on_brake: Option<BrakeAction>,
+    pub guards: Option<Object>,
+}
+
+impl RunLoopRequest {
+    fn file(&self) -> PathBuf {
+        if self.path.is_dir() { self.path.join("loop.toml") } else { self.path.clone() }
+    }
 }
 
 /// A loop file that can be run.
@@ -42,27 +67,26 @@ impl From<LoopError> for Error {
 
 impl Executions {
     /// Reads a loop file and makes sure that its models can be asked. Nothing runs.
-    pub async fn check_loop(&self, path: &Path, options: &StartOptions) -> Result<LoopCheck> {
-        let source = self.read_loop(path, options).await?;
+    pub async fn check_loop(&self, request: &RunLoopRequest) -> Result<LoopCheck> {
+        let source = self.read_loop(request).await?;
         let rounds = source.run_spec().rounds.unwrap_or(RoundRule::Turn);
         Ok(LoopCheck { commands: source.commands(), rounds })
     }
 
-    /// Starts a run of the loop file at `path`.
+    /// Starts a run of a loop file.
     pub async fn run_loop(
         &self,
-        path: &Path,
-        options: &StartOptions,
+        request: &RunLoopRequest,
         attendance: Attendance,
     ) -> Result<Running> {
-        let source = self.read_loop(path, options).await?;
-        let file = std::path::absolute(path).map_err(Error::failed)?;
+        let source = self.read_loop(request).await?;
+        let file = std::path::absolute(request.file()).map_err(Error::failed)?;
         let folder = file.parent().unwrap_or(&file).to_owned();
         let owner = self.own(&new_run_id()?, FORMAT, attendance).await?;
         let (id, from, name, workspaces) = (
             owner.id().to_owned(),
             folder.clone(),
-            options.name.clone(),
+            request.name.clone(),
             self.folders.workspaces(),
         );
         let (redactor, _saving) =
@@ -76,10 +100,23 @@ impl Executions {
         self.launch_loop(owner, start, Some(folder), attendance).await
     }
 
-    async fn read_loop(&self, path: &Path, options: &StartOptions) -> Result<Loop> {
-        let source = Loop::read(path, &self.keys.redactor().await?)?
-            .with(&options.overlay())
+    async fn read_loop(&self, request: &RunLoopRequest) -> Result<Loop> {
+        let chosen = Presets { store: self.store.clone() }.choose(&request.brakes).await?;
+        let overlay = Overlay {
+            models: ByAgent::new(request.model.clone(), Default::default()),
+            brakes: chosen.settings.clone(),
+            on_brake: request.on_brake,
+            guards: request.guards.clone().unwrap_or_default(),
+            ..Overlay::default()
+        };
+        let source = Loop::read(&request.file(), &self.keys.redactor().await?)?
+            .with(&overlay)
             .map_err(|it| Error::usage(&it).hint(it.hint()))?;
+        let own = RoundBasis::from(source.run_spec().rounds.unwrap_or(RoundRule::Turn));
+        if let Some(preset) = chosen.round_basis()?.filter(|it| *it != own && it.rule().is_some()) {
+            let cause = format!("the preset counts rounds {preset}, and this loop {own}");
+            return Err(Error::usage(cause).hint("Give limits that suit it, with --brake."));
+        }
         let (providers, config) = (self.keys.providers().await?, self.config.read()?);
         source.check_models(&providers, &config.prices)?;
         match source.unmeasurable_cost(&providers, &config.prices) {

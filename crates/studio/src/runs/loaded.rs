@@ -1,14 +1,15 @@
 //! Runs in memory with their analysis, kept while they are being looked at.
 
-use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, OnceLock, mpsc};
 
+use hashlink::LruCache;
 use loopscope_analysis::{AnalysedRun, Analysis, Findings, PriceBook, Settings, Standing};
 use loopscope_provenance::{ClaimList, Provenance, RunIndex};
 use loopscope_store::Store;
 use loopscope_store::{RunInfo, StoredRun, Transaction};
 use loopscope_trace::{ContentHash, Event, OutcomeBasis, Redaction, RunHeader};
 use tokio::task::spawn_blocking;
+use tracing::{Span, debug_span};
 
 use super::status::status_of;
 use super::user_data::settings_of;
@@ -64,6 +65,7 @@ impl LoadedRun {
     /// Calls `read` with the rules' state and the run that they read.
     pub fn with_findings<T>(&self, read: impl FnOnce(&mut Findings, AnalysedRun<'_>) -> T) -> T {
         let (header, events, label) = (self.header(), self.events(), self.annotations.outcome);
+        let _span = debug_span!("run_rules").entered();
         read(
             &mut locked(&self.findings),
             AnalysedRun { header, events, analysis: &self.analysis, label },
@@ -72,7 +74,9 @@ impl LoadedRun {
 
     pub fn provenance(&self) -> Provenance<'_> {
         let (events, analysis) = (self.events(), &self.analysis);
-        let index = self.index.get_or_init(|| RunIndex::new(self.header(), events, analysis));
+        let index = self.index.get_or_init(|| {
+            debug_span!("index_text").in_scope(|| RunIndex::new(self.header(), events, analysis))
+        });
         Provenance::new(index, events, analysis)
     }
 
@@ -120,27 +124,24 @@ impl LoadedRun {
 /// Locked while its run is read, so that requests that come together read it once.
 type Slot = Arc<tokio::sync::Mutex<Option<Arc<LoadedRun>>>>;
 
-/// The runs last used, newest first, each with its id and its number of events.
-#[derive(Default)]
-struct LoadedRuns(Mutex<VecDeque<(String, usize, Slot)>>);
+/// The runs last used, by id, each with its number of events.
+struct LoadedRuns(Mutex<LruCache<String, (usize, Slot)>>);
+
+impl Default for LoadedRuns {
+    fn default() -> Self {
+        Self(LruCache::new(MOST_RUNS).into())
+    }
+}
 
 impl LoadedRuns {
     fn slot(&self, run: &RunInfo) -> Slot {
         let mut slots = locked(&self.0);
-        let known = slots.iter().position(|(id, ..)| *id == run.id);
-        let slot = known.and_then(|at| slots.remove(at)).map(|(.., slot)| slot).unwrap_or_default();
-        let mut events = 0;
-        slots.truncate(MOST_RUNS - 1);
-        slots.retain(|(_, size, _)| {
-            events += size;
-            events <= MOST_EVENTS
-        });
-        slots.push_front((run.id.clone(), run.event_count, slot.clone()));
+        let (_, slot) = slots.remove(&run.id).unwrap_or_default();
+        while slots.iter().map(|(_, (events, _))| events).sum::<usize>() > MOST_EVENTS {
+            slots.remove_lru();
+        }
+        slots.insert(run.id.clone(), (run.event_count, slot.clone()));
         slot
-    }
-
-    fn holds(&self, id: &str) -> bool {
-        locked(&self.0).iter().any(|(known, ..)| known == id)
     }
 }
 
@@ -182,7 +183,7 @@ impl RunReader {
     }
 
     pub fn forget(&self, id: &str) {
-        locked(&self.cache.0).retain(|(known, ..)| known != id);
+        locked(&self.cache.0).remove(id);
     }
 
     /// The run as it is stored now. Of a run that has grown, only the new events are read.
@@ -207,7 +208,7 @@ impl RunReader {
 
     /// Like [`Self::load`], but for a pass over many runs, which must not push out those in use.
     pub(crate) async fn load_uncached(&self, id: &str) -> Result<Arc<LoadedRun>> {
-        if self.cache.holds(id) {
+        if locked(&self.cache.0).contains_key(id) {
             return self.load(id).await;
         }
         Ok(Arc::new(self.read_run(id, None).await?))
@@ -230,10 +231,12 @@ impl RunReader {
         }
     }
 
+    #[tracing::instrument(level = "debug", name = "load_run", skip_all, fields(events))]
     pub(crate) async fn read_stored(&self, id: &str, old: Option<LoadedRun>) -> Result<LoadedRun> {
         let config = self.config.read()?;
         let mut store = self.store.read().await?;
         let info = find(&mut store, id).await?;
+        Span::current().record("events", info.event_count);
         let settings = settings_of(&mut store, &info, &self.overrides).await?;
         let annotations = store.run_value(&info, Annotations::NAME).await?.unwrap_or_default();
         let execution = store.run_value(&info, Execution::NAME).await?;
@@ -275,8 +278,9 @@ impl RunReader {
         if analysis.len() == stored.events.len() {
             return Ok(finish(analysis, stored));
         }
+        let span = debug_span!("analyse");
         let catch_up = move || {
-            analysis.extend(&stored.events);
+            span.in_scope(|| analysis.extend(&stored.events));
             finish(analysis, stored)
         };
         Ok(spawn_blocking(catch_up).await?)
@@ -292,7 +296,9 @@ async fn read_and_analyse(
 ) -> Result<(StoredRun, Analysis)> {
     let (sender, batches) = mpsc::channel::<Vec<Event>>();
     let mut events = Vec::with_capacity(info.event_count);
+    let span = debug_span!("analyse");
     let analysed = spawn_blocking(move || {
+        let _entered = span.entered();
         let mut restarts = 0;
         for mut batch in batches {
             events.append(&mut batch);

@@ -26,6 +26,7 @@ impl RunReader {
         Ok(self.with_redaction(redaction))
     }
 
+    #[tracing::instrument(level = "debug", name = "redact_run", skip_all)]
     pub(crate) async fn read_redacted(&self, id: &str, blank: &Redaction) -> Result<LoadedRun> {
         let run = self.read_stored(id, None).await?;
         let (mut redaction, mut seen) = (blank.clone(), HashSet::new());

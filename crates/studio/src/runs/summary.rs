@@ -243,6 +243,7 @@ impl Summaries {
     }
 
     /// `None` stands for a run that was deleted meanwhile.
+    #[tracing::instrument(level = "debug", name = "summarise", skip_all, fields(runs = ids.len()))]
     async fn compute_summaries(
         &self,
         ids: Vec<String>,

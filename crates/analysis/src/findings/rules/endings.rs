@@ -98,16 +98,12 @@ fn asks(message: &AgentMessage) -> bool {
         || message.payload.as_str().is_some_and(|text| text.trim_end().ends_with(['?', '？']))
 }
 
-/// A timeout is a duration such as `30s`, or a number: of rounds in a loop file's run, else seconds.
+/// A timeout is `{"rounds": N}`, a duration such as `30s`, or a number of seconds.
 fn is_late(run: &RunView<'_>, asked: usize, answered: usize) -> bool {
     let Body::Message(message) = &run.events[asked].body else { return false };
-    if run.header.extra.contains_key("loop") {
+    if let Some(rounds) = message.timeout.as_ref().and_then(|it| json::count(&it["rounds"])) {
         let waited = run.analysis.round_of(answered).saturating_sub(run.analysis.round_of(asked));
-        return message
-            .timeout
-            .as_ref()
-            .and_then(json::count)
-            .is_some_and(|it| u64::from(waited) > it);
+        return u64::from(waited) > rounds;
     }
     let seconds = message.timeout.as_ref().and_then(|timeout| {
         json::number(timeout)

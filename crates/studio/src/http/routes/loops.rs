@@ -1,32 +1,18 @@
 //! Routes that start and pause loop files. Their runs are followed and forked as any other.
 
-use std::path::PathBuf;
-
 use axum::extract::State;
-use serde::Deserialize;
-use ts_rs::TS;
 
 use crate::http::extract::{Json, Path, Reply};
 use crate::http::table::RouteTable;
-use crate::{Attendance, StartOptions, Studio, Summary};
+use crate::{Attendance, RunLoopRequest, Studio, Summary};
 
 pub(super) fn routes(table: &mut impl RouteTable) {
     table.post("/loops/run", run);
     table.post("/runs/{id}/pause", pause);
 }
 
-#[derive(Deserialize, TS)]
-#[serde(deny_unknown_fields)]
-struct RunLoopRequest {
-    /// A loop file on this machine.
-    path: PathBuf,
-}
-
 async fn run(State(studio): State<Studio>, Json(request): Json<RunLoopRequest>) -> Reply<Summary> {
-    let running = studio
-        .executions()
-        .run_loop(&request.path, &StartOptions::default(), Attendance::default())
-        .await?;
+    let running = studio.executions().run_loop(&request, Attendance::default()).await?;
     studio.summaries().get(running.id()).await.map(Json)
 }
 
