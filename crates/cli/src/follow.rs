@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use indicatif::ProgressBar;
 use loopscope_studio::{
-    Answer, Attendance, Finished, Live, ProgramIo, Question, Result, Running, Status, Studio,
+    Answer, Finished, Interaction, Live, ProgramIo, Question, Result, Running, Status, Studio,
 };
 use tokio::sync::oneshot;
 
@@ -16,9 +16,9 @@ use crate::show;
 const POLL_INTERVAL: Duration = Duration::from_millis(150);
 const PARTIAL_CHARS: usize = 50;
 
-pub fn attendance(output: &Output) -> Attendance {
+pub fn interaction(output: &Output) -> Interaction {
     let program_io = if output.is_json() { ProgramIo::OutputToStderr } else { ProgramIo::Shared };
-    Attendance { is_unattended: !is_interactive(), program_io }
+    Interaction { is_unattended: !is_interactive(), program_io }
 }
 
 /// Follows `running` to its end, and prints its summary.
@@ -111,7 +111,7 @@ pub async fn follow(
                 typing = None;
                 if let Some(question) = screen.question.take() {
                     let answer = line.map_or(Answer::Stop, |line| typed_answer(&question, line));
-                    if let Err(error) = studio.executions().answer(&id, &question.id, answer, attendance(output)).await {
+                    if let Err(error) = studio.executions().answer(&id, &question.id, answer, interaction(output)).await {
                         output.note(error.message);
                     }
                 }

@@ -7,7 +7,7 @@ use std::collections::HashMap;
 
 use loopscope_trace::{Body, Event};
 
-use crate::parts::{Part, Role};
+use crate::part::{Part, Role};
 
 /// A part with its events.
 pub(crate) struct PartEvents {

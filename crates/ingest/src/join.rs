@@ -7,7 +7,8 @@ use loopscope_store::{Store, Transaction};
 
 use crate::FileOutcome;
 use crate::Result;
-use crate::parts::{EditableRun, Part, Role};
+use crate::part::{Part, Role};
+use crate::part_writer::EditableRun;
 use crate::walk::{folder_prefix, subagent_folder};
 
 /// Joins each subagent in `folder` whose parent is stored. Its id then names the parent.

@@ -10,7 +10,7 @@ use loopscope_trace::{Body, ContentHash, Event, RunHeader};
 use crate::assemble::as_before_joining;
 use crate::continuation::{begin_differently, continues, continues_document};
 use crate::input::{Origin, POSTED};
-use crate::parts::{Part, PartDetail, Role};
+use crate::part::{Part, PartDetail, Role};
 use crate::{IngestError, Result};
 
 /// The length of what is added to an id that another run has.

@@ -5,24 +5,13 @@ use std::collections::HashSet;
 use loopscope_import::Format;
 use loopscope_store::Store;
 use loopscope_trace::{ContentHash, Event};
-use serde::Serialize;
-use ts_rs::TS;
 
 use crate::input::Origin;
-use crate::parts::{Part, Role};
+use crate::part::{Part, Role};
 use crate::resumed::link_resumed_sessions;
 use crate::source_writer::SourceWriter;
 use crate::spans::span_record;
-use crate::{FileImporter, ImportReport, Result};
-
-/// What an event was read from, exactly as its source had it.
-#[derive(Clone, Debug, PartialEq, Serialize, TS)]
-pub struct SourceRecord {
-    /// The file, or whatever else the record came from.
-    pub path: String,
-    pub line: Option<u32>,
-    pub text: String,
-}
+use crate::{FileImporter, ImportReport, Result, SourceRecord};
 
 /// The record behind an event of the run with this id. An event that a fork made has none.
 pub async fn source_record(

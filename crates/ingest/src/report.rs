@@ -89,3 +89,12 @@ impl FileOutcome {
         self.problems.extend(listed.map(|problem| ImportProblem::new(&self.name, problem)));
     }
 }
+
+/// What an event was read from, exactly as its source had it.
+#[derive(Clone, Debug, PartialEq, Serialize, TS)]
+pub struct SourceRecord {
+    /// The file, or whatever else the record came from.
+    pub path: String,
+    pub line: Option<u32>,
+    pub text: String,
+}

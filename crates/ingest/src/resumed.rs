@@ -11,9 +11,8 @@ use loopscope_store::{EventCursor, RunInfo, RunWrite, Store, Transaction};
 use loopscope_trace::{Body, Event, ForkOrigin, RunHeader, Timestamp};
 
 use crate::Result;
-use crate::parts::Part;
+use crate::part::{COPYING_FORMAT, Part};
 
-pub(crate) const COPYING_FORMAT: &str = "claude-code";
 /// Ids this long are drawn at random, so no two files share one by chance.
 pub(crate) const SHORTEST_UNIQUE_ID: usize = 24;
 /// The prefix of the names of the run values that hold openings.

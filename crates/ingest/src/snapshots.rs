@@ -10,7 +10,8 @@ use serde_json::json;
 use crate::assemble::PartEvents;
 use crate::file::ReadOptions;
 use crate::input::Input;
-use crate::parts::{EditableRun, Part, PartDetail, Role};
+use crate::part::{Part, PartDetail, Role};
+use crate::part_writer::EditableRun;
 use crate::walk::folder_prefix;
 use crate::{FileImporter, FileOutcome, ImportProblem, ImportReport, IngestError, Result};
 

@@ -10,7 +10,8 @@ use loopscope_trace::ContentHash;
 use crate::Result;
 use crate::error::{WriteError, WriteResult};
 use crate::input::{Batch, Origin};
-use crate::parts::{Part, Role, write_part};
+use crate::part::{Part, Role};
+use crate::part_writer::write_part;
 use crate::placement::{Incoming, place};
 use crate::resumed::{is_session, note_openings, openings};
 

@@ -8,10 +8,11 @@ use serde::Serialize;
 use ts_rs::TS;
 
 use crate::index::At;
+use crate::judgement::Doubt;
+use crate::judgement::Found;
+use crate::judgement::Judgement;
 use crate::mentions::Mention;
 use crate::phrases::Wording;
-use crate::statements::Doubt;
-use crate::verdicts::Judgement;
 use crate::words::{mix, spelling_key};
 use crate::{Claim, ClaimKind, EventPart, Provenance, Reach, Verdict};
 
@@ -49,25 +50,6 @@ impl VerdictCounts {
             Verdict::Computed => &mut self.computed,
             Verdict::Grounded => &mut self.grounded,
         } += 1;
-    }
-}
-
-/// A claim before its passages are quoted.
-#[derive(Clone, Debug)]
-pub(crate) struct Found {
-    pub mention: Mention,
-    pub judgement: Judgement,
-    /// Every sentence that has it, from the origin on.
-    pub sentences: Vec<At>,
-}
-
-impl Found {
-    pub fn keys(&self) -> &[u64] {
-        match &self.judgement.wording {
-            Some(wording) => &wording.keys,
-            None if self.mention.kind == ClaimKind::Action => &[],
-            None => &self.mention.keys,
-        }
     }
 }
 

@@ -6,9 +6,9 @@ use regex::Regex;
 
 use crate::dates::Date;
 use crate::index::At;
+use crate::judgement::Judgement;
 use crate::numbers::{Unit, show};
 use crate::scan::{Atom, Shape};
-use crate::verdicts::Judgement;
 use crate::words::{Key, pattern};
 use crate::{EventPart, Provenance, Verdict};
 

@@ -7,7 +7,7 @@ use loopscope_analysis::is_listed;
 use regex::Regex;
 
 use crate::index::At;
-use crate::listing::Found;
+use crate::judgement::Found;
 use crate::mentions::Mention;
 use crate::numbers::digits_at;
 use crate::scan::Shape;

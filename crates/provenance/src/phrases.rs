@@ -8,9 +8,9 @@ use foldhash::HashSet;
 use similar::TextDiff;
 
 use crate::index::At;
+use crate::judgement::Judgement;
 use crate::mentions::Mention;
 use crate::scan::{self, Atom, Shape};
-use crate::verdicts::Judgement;
 use crate::words::Key;
 use crate::{Provenance, Verdict, concepts};
 

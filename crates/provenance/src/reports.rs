@@ -14,10 +14,10 @@ use regex::Regex;
 
 use self::history::History;
 use crate::index::At;
-use crate::listing::Found;
+use crate::judgement::Found;
+use crate::judgement::Judgement;
 use crate::markdown::Block;
 use crate::mentions::Mention;
-use crate::verdicts::Judgement;
 use crate::words::{Key, pattern, spelling_key};
 use crate::{ClaimKind, EventPart, Provenance, Verdict};
 

@@ -3,7 +3,8 @@
 use std::ops::Range;
 
 use crate::index::At;
-use crate::listing::Found;
+use crate::judgement::Found;
+use crate::judgement::Judgement;
 use crate::mentions::Mention;
 use crate::numbers::Unit;
 use crate::phrases::{Wording, unlabelled};
@@ -11,7 +12,6 @@ use crate::polarity::is_negated_at;
 use crate::scan::{Atom, Shape};
 use crate::selection::Anchor;
 use crate::times::times;
-use crate::verdicts::Judgement;
 use crate::words::{Key, spelling_key};
 use crate::{ClaimKind, EventPart, Provenance, Verdict};
 

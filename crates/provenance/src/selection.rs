@@ -5,8 +5,8 @@
 use std::ops::Range;
 
 use crate::index::At;
-use crate::listing::Found;
-use crate::verdicts::Judgement;
+use crate::judgement::Found;
+use crate::judgement::Judgement;
 use crate::words::spelling_key;
 use crate::{Provenance, Verdict};
 

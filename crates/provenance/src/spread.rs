@@ -3,9 +3,9 @@
 use foldhash::{HashMap, HashSet};
 use loopscope_trace::{Body, ContentHash, Context};
 
-use crate::chain::Carriers;
 use crate::index::At;
-use crate::listing::Found;
+use crate::judgement::Found;
+use crate::links::Carriers;
 use crate::passages::text_hash;
 use crate::{EventPart, Link, LinkBasis, LinkRole, Place, Provenance, Survival};
 

@@ -16,30 +16,21 @@ use self::fields::Fields;
 pub use self::support::{MEASURES, Support, Weights};
 use self::terms::Statement;
 use crate::index::At;
-use crate::listing::Found;
+use crate::judgement::Doubt;
+use crate::judgement::Found;
+use crate::judgement::Judgement;
 use crate::markdown::Block;
 use crate::mentions::Mention;
 use crate::passages::Passage;
 use crate::scan::Shape;
-use crate::verdicts::Judgement;
 use crate::words::Key;
-use crate::{ClaimKind, EventPart, Place, Provenance, Verdict};
+use crate::{ClaimKind, EventPart, Provenance, Verdict};
 
 /// The share of its words that a text takes from its sources if it reports on a fresh result.
 /// With fewer it is the agent's own work, or in another language.
 const SHARE_AFTER_A_RESULT: f64 = 0.3;
 /// The same where nothing was looked up, and the agent may as well be advising or drafting.
 const SHARE_OF_A_RETELLING: f64 = 0.7;
-
-/// Why a statement is doubtful, beyond its reason.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Doubt {
-    /// From 0 to 1. It only ranks.
-    pub degree: f64,
-    pub uncovered: Vec<String>,
-    /// The JSON field that says otherwise. A `false` or a `null` is in no sentence.
-    pub field: Option<Place>,
-}
 
 /// A text that an agent wrote for others to rely on.
 struct Retelling<'r> {

@@ -3,7 +3,7 @@
 use loopscope_trace::json;
 
 use crate::index::At;
-use crate::listing::Found;
+use crate::judgement::Found;
 use crate::mentions::Mention;
 use crate::phrases::Wording;
 use crate::scan::{Atom, Shape};
@@ -132,7 +132,7 @@ impl Provenance<'_> {
         };
         // The reviewer asked about these words, not about the newest among them.
         let judgement =
-            crate::verdicts::Judgement { origin: first, wording: Some(wording), ..judgement };
+            crate::judgement::Judgement { origin: first, wording: Some(wording), ..judgement };
         let computed = listed.iter().find(|it| {
             it.judgement.verdict == Verdict::Computed
                 && it.judgement.origin == first

@@ -8,9 +8,9 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use crate::index::At;
+use crate::judgement::Judgement;
 use crate::numbers::{Unit, show};
 use crate::scan::{Atom, Shape};
-use crate::verdicts::Judgement;
 use crate::words::{number_key, pattern};
 use crate::{EventPart, Provenance, Verdict};
 

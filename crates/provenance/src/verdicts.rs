@@ -3,52 +3,16 @@
 use loopscope_analysis::{file_name, is_listed};
 
 use crate::index::At;
+use crate::judgement::Judgement;
 use crate::mentions::Mention;
 use crate::numbers::Unit;
-use crate::phrases::Wording;
 use crate::scan::{Atom, Shape};
-use crate::statements::Doubt;
 use crate::words::{Key, number_key, spelling_key, word_key};
 use crate::{ClaimKind, EventPart, Provenance, Verdict, dates};
 
 /// How many of a key's first sentences are read again to see in what sense they have it.
 const MOST_READ_AGAIN: usize = 64;
 const DEFINING_WORDS: &str = "class struct enum trait interface type def fn function const";
-
-#[derive(Clone, Debug)]
-pub(crate) struct Judgement {
-    pub verdict: Verdict,
-    pub origin: At,
-    pub reason: String,
-    pub evidence: Option<At>,
-    /// What to mark in the evidence.
-    pub evidence_keys: Vec<Key>,
-    /// How later uses are known, where that is not by the mention's own keys.
-    pub wording: Option<Wording>,
-    pub doubt: Option<Box<Doubt>>,
-}
-
-impl Judgement {
-    pub fn new(verdict: Verdict, origin: At, reason: String) -> Self {
-        Self {
-            verdict,
-            origin,
-            reason,
-            evidence: None,
-            evidence_keys: Vec::new(),
-            wording: None,
-            doubt: None,
-        }
-    }
-
-    pub fn against(self, evidence: Option<At>) -> Self {
-        Self { evidence, ..self }
-    }
-
-    pub fn marking(self, key: Key) -> Self {
-        Self { evidence_keys: vec![key], ..self }
-    }
-}
 
 impl Provenance<'_> {
     /// Judges an id, amount, date, path, address or name. `None` where it proves to be something

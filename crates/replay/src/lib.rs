@@ -29,9 +29,9 @@ pub use journal::{
 pub use overlay::{Overlay, OverlayError};
 pub use process::ProcessTree;
 pub use question::{Answer, Question, Topic};
-pub use recorder::{Export, Program, ProgramError, ProgramIo, Surroundings, record};
+pub use recorder::{ExecutionContext, Export, Program, ProgramError, ProgramIo, record};
 pub use shell::{ShellOutput, read_output, run_shell};
-pub use workdir::{CopyOf, Redirect, Uses, Workdir, remove_folder};
+pub use workdir::{CommandInputs, CopyOf, Redirect, Workdir, remove_folder};
 pub use workspace::{WorkspaceError, Workspaces};
 
 /// Nothing that these locks guard is left half changed by a panic.

@@ -1,7 +1,7 @@
 //! Runs a program behind a loopback proxy, which records, replays and brakes its model calls.
 //!
 //! The proxy's handlers only move bytes. Everything that is decided is decided by one
-//! [`Session`], which takes their errands in order.
+//! [`Session`], which takes their messages in order.
 
 mod agents;
 mod collector;
@@ -13,10 +13,10 @@ mod launch;
 mod passed_on;
 mod program;
 mod proxy;
+mod recorded_calls;
 mod relay;
 mod session;
 mod spans;
-mod tape;
 
 use std::fs::File;
 use std::io::IsTerminal;
@@ -46,7 +46,7 @@ const SHOWN_OUTPUT_CHARS: usize = 1500;
 
 /// What running a program needs from the machine.
 #[derive(Clone)]
-pub struct Surroundings {
+pub struct ExecutionContext {
     pub providers: Providers,
     pub redactor: Redactor,
     pub workspaces: Workspaces,
@@ -73,21 +73,21 @@ pub enum ProgramIo {
 pub async fn record(
     journal: &mut Journal,
     program: &Program,
-    surroundings: &Surroundings,
+    execution_context: &ExecutionContext,
 ) -> Flow<Ending> {
     let workdir = Workdir::direct(&program.folder);
-    let launch = Launch::new(program, &workdir, &surroundings.redactor);
-    run_program(journal, &launch, None, surroundings).await
+    let launch = Launch::new(program, &workdir, &execution_context.redactor);
+    run_program(journal, &launch, None, execution_context).await
 }
 
 pub(crate) async fn run_program(
     journal: &mut Journal,
     launch: &Launch<'_>,
     fork: Option<&Replay<'_>>,
-    surroundings: &Surroundings,
+    execution_context: &ExecutionContext,
 ) -> Flow<Ending> {
     journal.save().await?;
-    let providers = match surroundings.providers.for_program(
+    let providers = match execution_context.providers.for_program(
         launch.workdir.original().unwrap_or(launch.workdir.path()),
         &launch.command,
         &launch.env,
@@ -97,8 +97,8 @@ pub(crate) async fn run_program(
     };
     providers.addresses_from_files().for_each(|text| journal.notice("gateway", text));
     let redirect = launch.workdir.redirect();
-    let (proxy, mut errands) =
-        match Proxy::start(&providers, &surroundings.redactor, redirect).await {
+    let (proxy, mut messages) =
+        match Proxy::start(&providers, &execution_context.redactor, redirect).await {
             Ok(started) => started,
             Err(error) => {
                 return Ok(Ending::Broke(format!(
@@ -106,7 +106,7 @@ pub(crate) async fn run_program(
                 )));
             }
         };
-    let mut tree = match spawn(launch, &proxy, surroundings) {
+    let mut tree = match spawn(launch, &proxy, execution_context) {
         Ok(tree) => tree,
         Err(error) => {
             let name = launch.command.first().map_or("", String::as_str);
@@ -119,12 +119,12 @@ pub(crate) async fn run_program(
     let serve = async {
         let mut deadline = None;
         loop {
-            let errand = tokio::select! {
-                Some(errand) = errands.recv() => errand,
+            let message = tokio::select! {
+                Some(message) = messages.recv() => message,
                 () = sleep_until(deadline.unwrap_or_else(Instant::now)), if deadline.is_some() => return Ok(()),
                 else => return Ok(()),
             };
-            session.handle(errand).await?;
+            session.handle(message).await?;
             deadline = deadline.or(session.has_refused().then(|| Instant::now() + LAST_WORDS));
         }
     };
@@ -138,55 +138,57 @@ pub(crate) async fn run_program(
     proxy.close();
     session.close();
     let drain = async {
-        while let Some(errand) = errands.recv().await {
-            session.handle(errand).await?;
+        while let Some(message) = messages.recv().await {
+            session.handle(message).await?;
         }
         Ok(())
     };
     let ((), drained) = tokio::join!(tree.end(), drain);
     let exit = drained.and(exit)?;
     tracing::debug!(exit_status = exit.and_then(|exit| exit.code()), "program ended");
-    let ending = session.finish(exit, surroundings.read_spans);
+    let ending = session.finish(exit, execution_context.read_spans);
     let ending = if cancellation.is_cancelled() { Ending::Cancelled } else { ending };
     if exit.is_some_and(|exit| !exit.success()) && !matches!(ending, Ending::Done(_)) {
-        keep_output(journal, surroundings);
+        keep_output(journal, execution_context);
     }
-    let _ = std::fs::remove_file(output_path(surroundings));
-    check_ending(journal, ending, launch.workdir, &surroundings.redactor).await
+    let _ = std::fs::remove_file(output_path(execution_context));
+    check_ending(journal, ending, launch.workdir, &execution_context.redactor).await
 }
 
 fn spawn(
     launch: &Launch<'_>,
     proxy: &Proxy,
-    surroundings: &Surroundings,
+    execution_context: &ExecutionContext,
 ) -> std::io::Result<ProcessTree> {
     let mut command = launch.to_command()?;
     command.envs(proxy.variables());
-    match surroundings.io {
+    match execution_context.io {
         ProgramIo::Shared => {}
         ProgramIo::OutputToStderr => {
             command.stdout(std::io::stderr());
         }
         ProgramIo::Detached => {
-            std::fs::create_dir_all(&surroundings.scratch)?;
-            let output = File::create(output_path(surroundings))?;
+            std::fs::create_dir_all(&execution_context.scratch)?;
+            let output = File::create(output_path(execution_context))?;
             command.stdin(Stdio::null()).stdout(output.try_clone()?).stderr(output);
         }
     }
     ProcessTree::spawn(
         &mut command,
-        surroundings.io != ProgramIo::Detached && std::io::stdin().is_terminal(),
+        execution_context.io != ProgramIo::Detached && std::io::stdin().is_terminal(),
     )
 }
 
-fn output_path(surroundings: &Surroundings) -> PathBuf {
-    surroundings.scratch.join("output.txt")
+fn output_path(execution_context: &ExecutionContext) -> PathBuf {
+    execution_context.scratch.join("output.txt")
 }
 
 /// Nobody saw what a detached program printed, and it usually says why it failed.
-fn keep_output(journal: &mut Journal, surroundings: &Surroundings) {
-    let Ok(output) = File::open(output_path(surroundings)).and_then(read_output) else { return };
-    let end = surroundings.redactor.hide_known_in_end(&output, SHOWN_OUTPUT_CHARS);
+fn keep_output(journal: &mut Journal, execution_context: &ExecutionContext) {
+    let Ok(output) = File::open(output_path(execution_context)).and_then(read_output) else {
+        return;
+    };
+    let end = execution_context.redactor.hide_known_in_end(&output, SHOWN_OUTPUT_CHARS);
     if !end.is_empty() {
         journal.notice("program_output", format!("The program's output ends:\n{end}"));
     }

@@ -20,7 +20,7 @@ use serde::{Deserialize, Serialize};
 use tokio::process::Command;
 use walkdir::WalkDir;
 
-pub use self::escapes::Uses;
+pub use self::escapes::CommandInputs;
 use self::mounts::Mounter;
 pub use self::redirect::Redirect;
 use self::unsaved::UnsavedFile;
@@ -95,7 +95,7 @@ impl Workdir {
     }
 
     /// Fails if commands in a copy of `folder` would still reach it. This blocks.
-    pub fn check(folder: &Path, uses: &Uses) -> Result<(), WorkspaceError> {
+    pub fn check(folder: &Path, uses: &CommandInputs) -> Result<(), WorkspaceError> {
         if Self::can_mount() { Ok(()) } else { escapes::check(folder, uses) }
     }
 

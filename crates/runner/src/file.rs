@@ -1,6 +1,7 @@
 //! The loop file: reading it, and the form in which it is stored with its run.
 
 mod check;
+mod duration;
 mod error;
 mod guards;
 mod run_spec;
@@ -12,6 +13,7 @@ use std::fs;
 use std::path::Path;
 use std::sync::Arc;
 
+pub(crate) use duration::duration;
 pub use error::LoopError;
 pub(crate) use error::suggest;
 pub(crate) use guards::Guards;
@@ -19,9 +21,7 @@ use loopscope_analysis::{Brakes, RunSpec};
 use loopscope_trace::{ContentHash, Redactor, RunHeader, decode_text};
 use run_spec::EarlierChanges;
 use serde::{Deserialize, Serialize};
-pub(crate) use spec::{
-    Agent, Intent, LoopSpec, Order, Task, ToolRules, VERIFIER, Verifier, duration,
-};
+pub(crate) use spec::{Agent, Intent, LoopSpec, Order, Task, ToolRules, VERIFIER, Verifier};
 pub(crate) use suggestion::suggestion;
 
 /// The field of the `run` line that holds the loop.

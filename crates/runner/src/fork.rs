@@ -10,8 +10,8 @@ use futures_util::future::BoxFuture;
 use loopscope_analysis::{Edit, RunSpec};
 use loopscope_models::{Model, Providers};
 use loopscope_replay::{
-    Description, Ending, Executor, Flow, Fork, ForkError, ForkKind, ForkRequest, Journal, Overlay,
-    Parent, Recording, Surroundings,
+    Description, Ending, ExecutionContext, Executor, Flow, Fork, ForkError, ForkKind, ForkRequest,
+    Journal, Overlay, Parent, Recording,
 };
 use loopscope_trace::{Body, Event, Purpose, RunHeader};
 
@@ -90,9 +90,9 @@ impl Executor for LoopExecutor {
         &'a self,
         _: &'a Fork,
         journal: &'a mut Journal,
-        surroundings: &'a Surroundings,
+        execution_context: &'a ExecutionContext,
     ) -> BoxFuture<'a, Flow<Ending>> {
-        Loop::run(journal, surroundings, self.folder.as_deref()).boxed()
+        Loop::run(journal, execution_context, self.folder.as_deref()).boxed()
     }
 }
 

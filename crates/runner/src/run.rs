@@ -15,7 +15,7 @@ use std::time::Instant;
 
 pub use activity::Activity;
 pub use ending::{final_reply, resumed};
-use loopscope_replay::{Ending, Journal, Surroundings};
+use loopscope_replay::{Ending, ExecutionContext, Journal};
 pub(crate) use loopscope_replay::{Flow, Halt};
 use loopscope_trace::{Body, Content, Event, Notice, ReminderKind};
 pub(crate) use models::PlannedCall;
@@ -32,7 +32,7 @@ use crate::workspace::{File, Workspace};
 pub(crate) struct Runner<'a> {
     pub spec: Arc<LoopSpec>,
     pub stored: &'a StoredLoop,
-    pub env: &'a Surroundings,
+    pub env: &'a ExecutionContext,
     /// Where the loop file was, if it was run on this machine.
     pub loop_folder: Option<&'a Path>,
     pub journal: &'a mut Journal,
@@ -50,7 +50,7 @@ impl Loop {
     /// end if it reaches one. `loop_folder` is where the file was, if it was run on this machine.
     pub async fn run(
         journal: &mut Journal,
-        env: &Surroundings,
+        env: &ExecutionContext,
         loop_folder: Option<&Path>,
     ) -> Flow<Ending> {
         Self::of(journal.header()).map_err(Halt::broke)?.execute(journal, env, loop_folder).await
@@ -59,7 +59,7 @@ impl Loop {
     async fn execute(
         &self,
         journal: &mut Journal,
-        env: &Surroundings,
+        env: &ExecutionContext,
         loop_folder: Option<&Path>,
     ) -> Flow<Ending> {
         let state = self.fold(journal.events());

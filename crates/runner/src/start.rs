@@ -5,7 +5,7 @@ use std::time::SystemTime;
 
 use loopscope_analysis::PriceBook;
 use loopscope_models::Providers;
-use loopscope_replay::{Uses, Workspaces, unmeasurable_cost};
+use loopscope_replay::{CommandInputs, Workspaces, unmeasurable_cost};
 use loopscope_trace::{Redactor, RunHeader};
 
 use crate::file::{Loop, LoopError, VERIFIER};
@@ -111,10 +111,10 @@ impl Loop {
     }
 
     /// What those commands use, if the loop file was in `loop_folder`.
-    pub(crate) fn uses(&self, loop_folder: Option<&Path>) -> Uses {
+    pub(crate) fn uses(&self, loop_folder: Option<&Path>) -> CommandInputs {
         let folders =
             loop_folder.map(|it| (command::LOOP_DIR.into(), it.into())).into_iter().collect();
-        let mut uses = Uses { folders, ..Uses::default() };
+        let mut uses = CommandInputs { folders, ..CommandInputs::default() };
         self.commands().iter().for_each(|line| uses.add_shell_line(line));
         uses
     }

@@ -8,7 +8,7 @@ use std::{fs, io};
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use loopscope_replay::{CopyOf, Redirect, Uses, Workdir, Workspaces, remove_folder};
+use loopscope_replay::{CommandInputs, CopyOf, Redirect, Workdir, Workspaces, remove_folder};
 use loopscope_trace::{ContentHash, Event, Redactor};
 use serde_json::{Value, json};
 
@@ -90,7 +90,7 @@ impl Workspace {
     pub fn open(
         run_folder: &Path,
         saved: Option<(Workspaces, ContentHash)>,
-        uses: &Uses,
+        uses: &CommandInputs,
         redactor: Redactor,
         files: &Files,
     ) -> io::Result<Self> {

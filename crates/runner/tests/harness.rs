@@ -9,8 +9,8 @@ use futures_util::future::BoxFuture;
 use loopscope_analysis::{Analysis, PriceBook, Settings};
 use loopscope_models::Providers;
 use loopscope_replay::{
-    Answer, Ending, ForkError, ForkPlan, Host, HostError, Journal, Overlay, Parent, Partial,
-    Question, Resources, RunStart, Surroundings, Workspaces, plan,
+    Answer, Ending, ExecutionContext, ForkError, ForkPlan, Host, HostError, Journal, Overlay,
+    Parent, Partial, Question, Resources, RunStart, Workspaces, plan,
 };
 use loopscope_runner::{Loop, LoopExecutor, resumed};
 use loopscope_trace::{Event, Line, RunHeader};
@@ -171,7 +171,7 @@ async fn execute(
     person.events.lock().unwrap().clone_from(&events);
     let start = RunStart { header: header.clone(), events, ..RunStart::default() };
     let mut journal = Journal::new("run", person.clone(), start);
-    let surroundings = Surroundings {
+    let execution_context = ExecutionContext {
         providers: providers(),
         redactor: Default::default(),
         workspaces: workspaces(home.path()),
@@ -180,7 +180,7 @@ async fn execute(
         read_spans: |_| Vec::new(),
     };
     let project = home.path().join("project");
-    let ending = Loop::run(&mut journal, &surroundings, Some(&project)).boxed().await.ok();
+    let ending = Loop::run(&mut journal, &execution_context, Some(&project)).boxed().await.ok();
     let (events, questions) =
         (person.events.lock().unwrap().clone(), person.questions.lock().unwrap().clone());
     for event in &events {

@@ -10,6 +10,7 @@ use tokio::sync::watch;
 use tracing::Instrument;
 
 use crate::changes::ChangeNotifier;
+use crate::home::create_private;
 use crate::reserve::Reserve;
 use crate::{Result, StoreError, schema};
 
@@ -124,19 +125,6 @@ pub(crate) async fn begin_write(writer: &SqlitePool) -> Result<sqlx::Transaction
         Ok(begun) => begun?,
         Err(_) => begin.instrument(tracing::debug_span!("wait_for_lock", lock = "store")).await?,
     })
-}
-
-/// Creates an empty file, if there is none, that only its owner may read, whatever its folder
-/// allows. SQLite gives its log the same permissions.
-pub(crate) fn create_private(path: &Path) -> std::io::Result<()> {
-    let mut options = std::fs::File::options();
-    #[cfg(unix)]
-    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-    // An existing file is never opened: closing it would drop this process's SQLite locks on it.
-    match options.write(true).create_new(true).open(path) {
-        Err(error) if error.kind() != std::io::ErrorKind::AlreadyExists => Err(error),
-        _ => Ok(()),
-    }
 }
 
 impl Transaction {

@@ -6,7 +6,7 @@ use std::fs::File;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use crate::connection::create_private;
+use crate::home::create_private;
 
 const SMALLEST_BYTES: u64 = 256 << 10;
 const LARGEST_BYTES: u64 = 64 << 20;

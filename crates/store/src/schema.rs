@@ -6,7 +6,8 @@ use std::time::Duration;
 
 use sqlx::{AssertSqlSafe, SqliteConnection, SqlitePool};
 
-use crate::connection::{begin_write, create_private};
+use crate::connection::begin_write;
+use crate::home::create_private;
 use crate::{Result, StoreError};
 
 /// The scripts that lead to each format version, from version 1. A released step never changes.

@@ -16,7 +16,7 @@ use std::sync::Arc;
 use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, Shared};
 use loopscope_replay::{
-    Ending, Flow, Halt, Host, HostError, Journal, ProgramIo, RunStart, Surroundings,
+    Ending, ExecutionContext, Flow, Halt, Host, HostError, Journal, ProgramIo, RunStart,
 };
 use loopscope_trace::Redactor;
 use serde::Serialize;
@@ -42,7 +42,7 @@ use crate::{Error, Result, Summary};
 
 /// How the caller takes part in a run.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Attendance {
+pub struct Interaction {
     /// Nobody will answer questions, so a run that has one is left waiting.
     pub is_unattended: bool,
     pub program_io: ProgramIo,
@@ -145,9 +145,13 @@ impl Executions {
         Ok(Running { id, cancellation, task })
     }
 
-    async fn surroundings(&self, id: &str, attendance: Attendance) -> Result<Surroundings> {
-        let (providers, io) = (self.keys.providers().await?, attendance.program_io);
-        Ok(Surroundings {
+    async fn execution_context(
+        &self,
+        id: &str,
+        interaction: Interaction,
+    ) -> Result<ExecutionContext> {
+        let (providers, io) = (self.keys.providers().await?, interaction.program_io);
+        Ok(ExecutionContext {
             providers,
             redactor: self.keys.redactor().await?,
             workspaces: self.folders.workspaces(),

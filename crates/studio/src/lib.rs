@@ -27,7 +27,7 @@ mod views;
 pub use check::{CheckFailure, CheckReport, Checks};
 pub use doctor::StoreCheck;
 pub use error::{Error, ErrorKind, Result};
-pub use execute::{Attendance, Finished, Live, LoopCheck, RecordRequest, RunLoopRequest, Running};
+pub use execute::{Finished, Interaction, Live, LoopCheck, RecordRequest, RunLoopRequest, Running};
 pub use home::default_home;
 pub use http::{ServeOptions, Server};
 pub use imports::Imports;

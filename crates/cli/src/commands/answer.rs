@@ -45,7 +45,7 @@ impl Args {
         };
         let running = studio
             .executions()
-            .answer(&id, &question.id, answer, follow::attendance(output))
+            .answer(&id, &question.id, answer, follow::interaction(output))
             .await?;
         follow::if_ours(studio, output, &id, running).await
     }

@@ -59,7 +59,7 @@ impl Args {
             return fork.sample(samples as usize, budget).await;
         }
         let running =
-            studio.executions().fork(&id, &fork.request, follow::attendance(output)).await?;
+            studio.executions().fork(&id, &fork.request, follow::interaction(output)).await?;
         follow::report(output, &fork.follow(running).await?)
     }
 }

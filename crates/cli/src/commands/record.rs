@@ -50,7 +50,7 @@ impl Args {
             name: self.name,
             tags: self.tags,
         };
-        let running = studio.executions().record(request, follow::attendance(output)).await?;
+        let running = studio.executions().record(request, follow::interaction(output)).await?;
         follow::to_the_end(studio, output, running, false).await
     }
 }

@@ -12,14 +12,14 @@ pub struct Args {
 
 impl Args {
     pub async fn run(self, studio: &Studio, output: &Output) -> Result<()> {
-        let (id, attendance) =
-            (studio.resolver().resolve(&self.run).await?, follow::attendance(output));
+        let (id, interaction) =
+            (studio.resolver().resolve(&self.run).await?, follow::interaction(output));
         let question = studio.executions().live(&id).await?.question;
         let running = match question.filter(|it| it.topic == Topic::Brake { brake: PAUSE.into() }) {
             Some(pause) => {
-                studio.executions().answer(&id, &pause.id, Answer::Continue, attendance).await?
+                studio.executions().answer(&id, &pause.id, Answer::Continue, interaction).await?
             }
-            None => Some(studio.executions().resume(&id, attendance).await?),
+            None => Some(studio.executions().resume(&id, interaction).await?),
         };
         follow::if_ours(studio, output, &id, running).await
     }

@@ -47,7 +47,7 @@ impl Args {
         if self.check {
             return output.answer(&studio.executions().check_loop(&request).await?, checked);
         }
-        let running = studio.executions().run_loop(&request, follow::attendance(output)).await?;
+        let running = studio.executions().run_loop(&request, follow::interaction(output)).await?;
         output.note(format!("Running {}", running.id()));
         follow::to_the_end(studio, output, running, true).await
     }

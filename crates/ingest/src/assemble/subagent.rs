@@ -6,7 +6,7 @@ use loopscope_trace::{Body, ContentHash, Event, Notice, ToolCall, USER};
 use serde_json::Value;
 
 use super::PartEvents;
-use crate::parts::Part;
+use crate::part::Part;
 use crate::resumed::SHORTEST_UNIQUE_ID;
 
 /// The kind of the notice that stands for a subagent's `end`.

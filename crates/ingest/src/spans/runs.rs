@@ -10,7 +10,7 @@ use loopscope_trace::{ContentHash, Event};
 use super::open_traces::OpenTraces;
 use super::trust::{self, Group};
 use crate::Result;
-use crate::parts::is_from_log;
+use crate::part_writer::is_from_log;
 
 /// The runs of the open traces, as this process last wrote them.
 #[derive(Default)]

@@ -8,7 +8,7 @@ use loopscope_trace::RunHeader;
 use super::{
     AgentPreview, Caveat, ForkError, ForkKind, ForkRequest, Parent, Recording, Suggestion,
 };
-use crate::{Ending, Flow, GuardSwitch, Journal, Overlay, Surroundings, Workspaces};
+use crate::{Ending, ExecutionContext, Flow, GuardSwitch, Journal, Overlay, Workspaces};
 
 /// One way to carry a run on. [`plan`](super::plan) calls the methods up to `describe` in order,
 /// and none of those sends or stores anything.
@@ -41,7 +41,7 @@ pub trait Executor: Send + Sync {
         &'a self,
         fork: &'a Fork,
         journal: &'a mut Journal,
-        surroundings: &'a Surroundings,
+        execution_context: &'a ExecutionContext,
     ) -> BoxFuture<'a, Flow<Ending>>;
 }
 

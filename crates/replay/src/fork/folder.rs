@@ -7,7 +7,7 @@ use loopscope_trace::ContentHash;
 use tokio::task::spawn_blocking;
 
 use super::{Caveat, CaveatKind, Description, FolderChoice, Fork};
-use crate::{CopyOf, Flow, Halt, Journal, Program, Surroundings, Uses, Workdir};
+use crate::{CommandInputs, CopyOf, ExecutionContext, Flow, Halt, Journal, Program, Workdir};
 
 const USE_IN_PLACE: &str = "to work in the folder itself, add --in-place";
 
@@ -17,7 +17,7 @@ pub(super) struct ForkFolder {
     pub is_copied: bool,
     /// The saved files that the copy is made from, unless it is made from today's.
     saved: Option<ContentHash>,
-    uses: Uses,
+    uses: CommandInputs,
 }
 
 impl ForkFolder {
@@ -30,12 +30,12 @@ impl ForkFolder {
     pub fn of_check(fork: &Fork) -> Option<Self> {
         let original = fork.spec.check.as_ref()?.folder.clone();
         let original = original.or(std::env::current_dir().ok()).unwrap_or(".".into());
-        let folder = Self::new(fork, original, Uses::default());
+        let folder = Self::new(fork, original, CommandInputs::default());
         // A window that was opened from the desktop starts at the root, which is nobody's project.
         Some(Self { is_copied: folder.is_copied && folder.original.parent().is_some(), ..folder })
     }
 
-    fn new(fork: &Fork, original: PathBuf, mut uses: Uses) -> Self {
+    fn new(fork: &Fork, original: PathBuf, mut uses: CommandInputs) -> Self {
         fork.spec.check.iter().for_each(|check| uses.add_shell_line(&check.command));
         let is_copied = fork.request.folder() != FolderChoice::InPlace;
         Self { original, is_copied, saved: None, uses }
@@ -55,12 +55,12 @@ impl ForkFolder {
         }
     }
 
-    pub async fn open(self, surroundings: &Surroundings) -> Flow<Workdir> {
+    pub async fn open(self, execution_context: &ExecutionContext) -> Flow<Workdir> {
         let Self { original, is_copied, saved, uses } = self;
         if !is_copied {
             return Ok(Workdir::direct(&original));
         }
-        let Surroundings { workspaces, scratch, redactor, .. } = surroundings.clone();
+        let ExecutionContext { workspaces, scratch, redactor, .. } = execution_context.clone();
         // Some programs go by the name of their folder.
         let path = scratch.join("folder").join(original.file_name().unwrap_or_default());
         let (source, began) =

@@ -7,7 +7,7 @@ use super::{
     Caveat, Executor, Fork, ForkError, ForkKind, ForkPreview, ForkRequest, Parent, Resources,
     budget,
 };
-use crate::{Ending, Flow, Journal, RunStart, Surroundings};
+use crate::{Ending, ExecutionContext, Flow, Journal, RunStart};
 
 const LEAST_NEW_ROUNDS: u32 = 10;
 
@@ -121,9 +121,13 @@ impl ForkPlan {
 
 impl ForkJob {
     /// Carries the fork on from what `journal` holds. The caller closes the journal.
-    pub async fn run(&self, journal: &mut Journal, surroundings: &Surroundings) -> Flow<Ending> {
+    pub async fn run(
+        &self,
+        journal: &mut Journal,
+        execution_context: &ExecutionContext,
+    ) -> Flow<Ending> {
         self.notices.iter().for_each(|caveat| journal.notice(caveat.kind.into(), &caveat.text));
         journal.save().await?;
-        self.executor.run(&self.fork, journal, surroundings).await
+        self.executor.run(&self.fork, journal, execution_context).await
     }
 }

@@ -11,7 +11,7 @@ use super::{
     ForkRequest, GraphEntry, Parent, Recording, Replay, replay, unseen,
 };
 use crate::recorder::{Launch, graph_program, run_program};
-use crate::{Ending, Flow, Journal, Overlay, Program, Surroundings};
+use crate::{Ending, ExecutionContext, Flow, Journal, Overlay, Program};
 
 const UNSAVED: &str = "the program's folder was not saved; fork with today's copy (--today) or in \
     the folder itself (--in-place)";
@@ -126,15 +126,15 @@ impl Executor for ProgramExecutor {
         &'a self,
         fork: &'a Fork,
         journal: &'a mut Journal,
-        surroundings: &'a Surroundings,
+        execution_context: &'a ExecutionContext,
     ) -> BoxFuture<'a, Flow<Ending>> {
         let run = async move {
             let (program, replay) =
                 (self.program(fork)?, Replay::new(self.kind(), fork, &fork.spec)?);
-            let workdir = ForkFolder::of_program(fork, &program).open(surroundings).await?;
+            let workdir = ForkFolder::of_program(fork, &program).open(execution_context).await?;
             workdir.description().into_iter().for_each(|text| journal.notice("folder", text));
-            let launch = Launch::new(&program, &workdir, &surroundings.redactor);
-            let ending = run_program(journal, &launch, Some(&replay), surroundings).await;
+            let launch = Launch::new(&program, &workdir, &execution_context.redactor);
+            let ending = run_program(journal, &launch, Some(&replay), execution_context).await;
             ForkFolder::close(workdir, journal).await;
             ending
         };

@@ -11,7 +11,7 @@ use super::{
     Replay, caveats, follow, replay,
 };
 use crate::check::check_ending;
-use crate::{Ending, Flow, Journal, Overlay, Program, Surroundings};
+use crate::{Ending, ExecutionContext, Flow, Journal, Overlay, Program};
 
 pub struct TraceExecutor {
     /// Whether the parent is a fork of a trace that was made here. Any other run's check came from
@@ -66,15 +66,15 @@ impl Executor for TraceExecutor {
         &'a self,
         fork: &'a Fork,
         journal: &'a mut Journal,
-        surroundings: &'a Surroundings,
+        execution_context: &'a ExecutionContext,
     ) -> BoxFuture<'a, Flow<Ending>> {
         let run = async move {
-            let (replay, redactor) = (replay(fork)?, &surroundings.redactor);
+            let (replay, redactor) = (replay(fork)?, &execution_context.redactor);
             let Some(folder) = ForkFolder::of_check(fork) else {
                 return follow::follow(&replay, journal, redactor).await;
             };
             // The copy is made first, so that nothing is paid for if it cannot be.
-            let workdir = folder.open(surroundings).await?;
+            let workdir = folder.open(execution_context).await?;
             let ending = follow::follow(&replay, journal, redactor).await?;
             let ending = check_ending(journal, ending, &workdir, redactor).await;
             ForkFolder::close(workdir, journal).await;

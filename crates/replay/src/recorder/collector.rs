@@ -5,14 +5,17 @@ use axum::response::{IntoResponse, Response};
 use tokio::sync::mpsc;
 
 use super::http::{ProgramRequest, forwarded_headers};
-use super::session::Errand;
+use super::session::ProxyMessage;
 use super::spans::Export;
 
 /// Tells Loopscope's own receiver that the recorder has counted these spans' calls.
 const RECORDED_HEADER: &str = "x-loopscope-recorded";
 
 /// Keeps spans for their names, and passes every signal on to the user's collector, if any.
-pub(super) async fn export(errands: mpsc::Sender<Errand>, received: ProgramRequest) -> Response {
+pub(super) async fn export(
+    to_session: mpsc::Sender<ProxyMessage>,
+    received: ProgramRequest,
+) -> Response {
     let content_type = received.header("content-type").unwrap_or_default();
     if received.path == "traces" {
         let content_encoding = received.header("content-encoding").unwrap_or_default();
@@ -21,9 +24,9 @@ pub(super) async fn export(errands: mpsc::Sender<Errand>, received: ProgramReque
             content_encoding,
             body: received.body.clone(),
         };
-        let _ = errands.send(Errand::Export(export)).await;
+        let _ = to_session.send(ProxyMessage::Export(export)).await;
     }
-    drop(errands);
+    drop(to_session);
     if let Some(url) = collector(&received.path)
         && let Ok(http) =
             loopscope_models::http_client(&url, Some(std::time::Duration::from_secs(10)))

@@ -12,7 +12,7 @@ use serde_json::Value;
 use super::keys::Keys;
 use crate::Journal;
 
-/// Calls that get no result, such as those that give a final answer, are forgotten after so many.
+/// Calls that get no result, such as those that give a final answer, are forgotten beyond this many.
 const MOST_AWAITED: usize = 64;
 
 /// The reply as the program got it, with the ids and signatures that only its provider understands.

@@ -37,7 +37,7 @@ impl PassedOn {
         *self.0.entry(endpoint).or_default() += 1;
     }
 
-    pub(super) fn write_down(&self, journal: &mut Journal) {
+    pub(super) fn record(&self, journal: &mut Journal) {
         if let Some(counts) = self.counts() {
             let text = format!("Requests passed on, and not in this run's cost: {counts}.");
             let mut event = journal.event(Notice::new(KIND, text));

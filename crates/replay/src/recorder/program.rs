@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use loopscope_trace::{ContentHash, Redactor, RunHeader};
 use serde::{Deserialize, Serialize};
 
-use crate::{Uses, WorkspaceError, Workspaces};
+use crate::{CommandInputs, WorkspaceError, Workspaces};
 
 /// The field of a run's header that shows its program.
 const HEADER_FIELD: &str = "program";
@@ -88,9 +88,9 @@ impl Program {
         self.title.clone().unwrap_or_else(|| words.collect::<Vec<_>>().join(" "))
     }
 
-    pub(crate) fn uses(&self) -> Uses {
+    pub(crate) fn uses(&self) -> CommandInputs {
         let words = self.command.iter().chain(self.env.values()).cloned().collect();
-        Uses { words, database: self.database.clone(), ..Uses::default() }
+        CommandInputs { words, database: self.database.clone(), ..CommandInputs::default() }
     }
 
     /// The command in a few words, to name its run by.

@@ -24,12 +24,12 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::http::{ProgramRequest, RUN_IS_OVER, proxy_error, refusal};
 use super::relay::Relay;
-use super::session::Errand;
+use super::session::ProxyMessage;
 use super::{PassedOn, collector};
 use crate::{Redirect, locked};
 
 const LARGEST_REQUEST_BYTES: usize = 256 << 20;
-const WAITING_ERRANDS: usize = 256;
+const MOST_WAITING: usize = 256;
 /// The variables by which SDKs find a provider, and how each expects its address to end.
 const ADDRESS_VARIABLES: [(&str, &str, &str); 5] = [
     ("OPENAI_BASE_URL", "openai", "/v1"),
@@ -42,7 +42,7 @@ const ADDRESS_VARIABLES: [(&str, &str, &str); 5] = [
 pub(super) struct Proxy {
     url: String,
     providers: Providers,
-    _errands: mpsc::Sender<Errand>,
+    _to_session: mpsc::Sender<ProxyMessage>,
     _closing: DropGuard,
 }
 
@@ -53,7 +53,7 @@ struct Shared {
     providers: Providers,
     clients: Mutex<HashMap<String, reqwest::Client>>,
     /// Weak, so that the channel closes with the last call and not with the last connection.
-    errands: mpsc::WeakSender<Errand>,
+    to_session: mpsc::WeakSender<ProxyMessage>,
     closing: CancellationToken,
 }
 
@@ -62,13 +62,13 @@ impl Proxy {
         providers: &Providers,
         redactor: &Redactor,
         redirect: &Redirect,
-    ) -> io::Result<(Self, mpsc::Receiver<Errand>)> {
+    ) -> io::Result<(Self, mpsc::Receiver<ProxyMessage>)> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
         let mut random = [0; 16];
         getrandom::fill(&mut random).map_err(|error| io::Error::other(error.to_string()))?;
         let token = hex::encode(random);
         let url = format!("http://{}/{token}", listener.local_addr()?);
-        let (errands, receiver) = mpsc::channel(WAITING_ERRANDS);
+        let (to_session, receiver) = mpsc::channel(MOST_WAITING);
         let closing = CancellationToken::new();
         let shared = Shared {
             token,
@@ -76,7 +76,7 @@ impl Proxy {
             redirect: redirect.clone(),
             providers: providers.clone(),
             clients: Mutex::default(),
-            errands: errands.downgrade(),
+            to_session: to_session.downgrade(),
             closing: closing.clone(),
         };
         let router =
@@ -91,7 +91,7 @@ impl Proxy {
             Self {
                 url,
                 providers: providers.clone(),
-                _errands: errands,
+                _to_session: to_session,
                 _closing: closing.drop_guard(),
             },
             receiver,
@@ -138,7 +138,8 @@ async fn handle(
             "only the recorded program may use this address",
         );
     }
-    let Some(errands) = shared.errands.upgrade().filter(|_| !shared.closing.is_cancelled()) else {
+    let Some(to_session) = shared.to_session.upgrade().filter(|_| !shared.closing.is_cancelled())
+    else {
         return proxy_error(StatusCode::BAD_REQUEST, RUN_IS_OVER);
     };
     let (first, rest) = path.split_once('/').unwrap_or((path, ""));
@@ -153,9 +154,9 @@ async fn handle(
     let redactor = shared.redactor.clone().with_key("key", &received.key().unwrap_or_default());
     match (first, rest) {
         ("v1", "events") | (_, "v1/events") => {
-            post(&errands, &received.redacted_body(&redactor)).await
+            post(&to_session, &received.redacted_body(&redactor)).await
         }
-        ("v1", "traces" | "logs" | "metrics") => collector::export(errands, received).await,
+        ("v1", "traces" | "logs" | "metrics") => collector::export(to_session, received).await,
         _ => match shared.upstream(first) {
             Ok((provider, http)) => {
                 let route = dialects::route(rest).filter(|_| received.method == Method::POST);
@@ -172,9 +173,9 @@ async fn handle(
                 if let Some(endpoint) =
                     PassedOn::endpoint(&provider.name, rest).filter(|_| is_passed_on)
                 {
-                    let _ = errands.send(Errand::PassedOn(endpoint)).await;
+                    let _ = to_session.send(ProxyMessage::PassedOn(endpoint)).await;
                 }
-                Relay { provider, http, redactor, redirect, errands, closing }
+                Relay { provider, http, redactor, redirect, to_session, closing }
                     .answer(received, request)
                     .await
             }
@@ -205,7 +206,7 @@ impl Shared {
 }
 
 /// Takes events in the trace format: one, a list, or one to a line.
-async fn post(errands: &mpsc::Sender<Errand>, body: &[u8]) -> Response {
+async fn post(to_session: &mpsc::Sender<ProxyMessage>, body: &[u8]) -> Response {
     let read = || {
         let mut lines = Vec::new();
         for value in serde_json::Deserializer::from_slice(body).into_iter::<Value>() {
@@ -227,7 +228,7 @@ async fn post(errands: &mpsc::Sender<Errand>, body: &[u8]) -> Response {
         Err(error) => return proxy_error(StatusCode::BAD_REQUEST, &error),
     };
     let (accepted, (done, stored)) = (lines.len(), oneshot::channel());
-    let _ = errands.send(Errand::Post(lines, done)).await;
+    let _ = to_session.send(ProxyMessage::Post(lines, done)).await;
     match stored.await {
         Ok(()) => Json(json!({"accepted": accepted})).into_response(),
         Err(_) => proxy_error(StatusCode::BAD_REQUEST, RUN_IS_OVER),

@@ -19,7 +19,7 @@ use tracing::Instrument;
 
 use self::responder::Responder;
 use super::http::{AGENT_HEADER, ProgramRequest, RUN_IS_OVER, final_error, refusal};
-use super::session::{Admission, Arrival, Errand, Outcome, Ticket};
+use super::session::{Admission, Arrival, Outcome, ProxyMessage, Ticket};
 use crate::Redirect;
 
 const DISCONNECTED: &str = "The program ended or hung up before the reply was whole.";
@@ -31,7 +31,7 @@ pub(super) struct Relay {
     pub redactor: Redactor,
     /// While it is active a reply is held back until it is whole, since a path may span two chunks.
     pub redirect: Redirect,
-    pub errands: mpsc::Sender<Errand>,
+    pub to_session: mpsc::Sender<ProxyMessage>,
     pub closing: CancellationToken,
 }
 
@@ -43,7 +43,7 @@ impl Relay {
         if let Some(key) = &self.provider.key
             && let Err(why) = self.provider.check_destination(key)
         {
-            let _ = self.errands.send(Errand::Misdirected(why.clone())).await;
+            let _ = self.to_session.send(ProxyMessage::Misdirected(why.clone())).await;
             return refusal(self.provider.api, &why);
         }
         let Some(request) = request else { return self.pass_through(received).await };
@@ -69,7 +69,7 @@ impl Relay {
             agent: received.header(AGENT_HEADER),
         };
         let (sender, admission) = oneshot::channel();
-        let _ = self.errands.send(Errand::Admit(arrival.into(), sender)).await;
+        let _ = self.to_session.send(ProxyMessage::Admit(arrival.into(), sender)).await;
         let Ok(admission) = admission.await else { return };
         match admission {
             // An SDK that timed out during a pause retries, and only the retry should be paid for.
@@ -124,7 +124,7 @@ impl Relay {
             }
         }
         let (sender, stored) = oneshot::channel();
-        self.errands.send(Errand::Finish(ticket, outcome, sender)).await.ok()?;
+        self.to_session.send(ProxyMessage::Finish(ticket, outcome, sender)).await.ok()?;
         stored.await.ok()
     }
 }

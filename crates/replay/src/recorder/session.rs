@@ -1,4 +1,4 @@
-//! Decides what becomes of each of a program's requests, and writes down what came of it.
+//! Decides what to do with each of a program's requests, and records the result.
 
 mod admission;
 
@@ -17,8 +17,8 @@ use super::PassedOn;
 use super::agents::Agents;
 use super::exchanges::{Conversations, Exchange};
 use super::keys::{Keyer, Keys};
+use super::recorded_calls::RecordedCalls;
 use super::spans::{Export, adopt_names};
-use super::tape::Tape;
 use crate::fork::Replay;
 use crate::journal::{answered, failed};
 use crate::{Ending, ForkKind, HostError, Journal};
@@ -26,8 +26,8 @@ use crate::{Ending, ForkKind, HostError, Journal};
 /// Spans only give names, so there is no need to hold more of them than this.
 const MOST_EXPORT_BYTES: usize = 128 << 20;
 
-/// What the proxy brings. An errand is acknowledged once what it changed is stored.
-pub(super) enum Errand {
+/// What the proxy tells the session. A message is acknowledged once what it changed is stored.
+pub(super) enum ProxyMessage {
     Admit(Box<Arrival>, oneshot::Sender<Admission>),
     /// Acknowledged with the body that the program is to get.
     Finish(Box<Ticket>, Outcome, oneshot::Sender<Value>),
@@ -70,7 +70,7 @@ pub(super) struct Session<'a> {
     journal: &'a mut Journal,
     fork: Option<&'a Replay<'a>>,
     keyer: Keyer,
-    tape: Tape<'a>,
+    recorded_calls: RecordedCalls<'a>,
     agents: Agents,
     conversations: Conversations,
     /// Agents that named themselves in a header.
@@ -105,7 +105,9 @@ impl<'a> Session<'a> {
         }
         let posted = replayed.iter().flat_map(|plan| plan.prefix()).filter(|it| it.marks.posted);
         Self {
-            tape: replayed.map(|plan| Tape::new(plan.recording, &mut keyer)).unwrap_or_default(),
+            recorded_calls: replayed
+                .map(|plan| RecordedCalls::new(plan.recording, &mut keyer))
+                .unwrap_or_default(),
             posts_to_skip: posted.count(),
             conversations: Conversations::default(),
             self_named: HashSet::new(),
@@ -135,30 +137,30 @@ impl<'a> Session<'a> {
         self.is_closed = true;
     }
 
-    pub async fn handle(&mut self, errand: Errand) -> Result<(), HostError> {
-        match errand {
-            Errand::Admit(..) if self.is_closed => {}
-            Errand::Admit(arrival, answer) => {
+    pub async fn handle(&mut self, message: ProxyMessage) -> Result<(), HostError> {
+        match message {
+            ProxyMessage::Admit(..) if self.is_closed => {}
+            ProxyMessage::Admit(arrival, answer) => {
                 let admission = self.admit(*arrival).await?;
                 let _ = answer.send(admission);
             }
-            Errand::Finish(ticket, outcome, answer) => {
-                let body = self.write_down(*ticket, outcome);
+            ProxyMessage::Finish(ticket, outcome, answer) => {
+                let body = self.record(*ticket, outcome);
                 self.journal.save().await?;
                 let _ = answer.send(body);
             }
-            Errand::Post(lines, answer) => {
+            ProxyMessage::Post(lines, answer) => {
                 lines.into_iter().for_each(|line| self.take_post(line));
                 self.journal.save().await?;
                 let _ = answer.send(());
             }
-            Errand::Export(export) => {
+            ProxyMessage::Export(export) => {
                 if self.exports.iter().map(|it| it.body.len()).sum::<usize>() < MOST_EXPORT_BYTES {
                     self.exports.push(export);
                 }
             }
-            Errand::Misdirected(why) => self.journal.notice("gateway", why),
-            Errand::PassedOn(endpoint) => {
+            ProxyMessage::Misdirected(why) => self.journal.notice("gateway", why),
+            ProxyMessage::PassedOn(endpoint) => {
                 self.passed_on.add(endpoint, self.journal);
                 self.journal.save().await?;
             }
@@ -166,7 +168,7 @@ impl<'a> Session<'a> {
         Ok(())
     }
 
-    fn write_down(&mut self, ticket: Ticket, outcome: Outcome) -> Value {
+    fn record(&mut self, ticket: Ticket, outcome: Outcome) -> Value {
         let Ticket { mut call, api, reply_id, sent, keys, began } = ticket;
         self.in_flight -= 1;
         let agent = call.agent.clone().unwrap_or_default();
@@ -193,7 +195,7 @@ impl<'a> Session<'a> {
             }
             Outcome::Answered { status, body } => {
                 let failure = Failure::from_status(status, &loopscope_trace::json::display(&body));
-                // The program must meet a lasting refusal again, to take the path that it took.
+                // A permanent error is replayed too, so that a fork takes the same path.
                 if matches!(failure.kind, FailureKind::Permanent | FailureKind::ContextOverflow) {
                     Exchange { api, status, reply: body, keys }.attach(&mut call);
                 }
@@ -203,7 +205,7 @@ impl<'a> Session<'a> {
         self.last_error = None;
         self.conversations.store(api.stored_reply_id(&body), &sent.0, sent.1, &reply.message);
         let mut call = answered(call, &reply);
-        self.tape.note_live(&reply.message);
+        self.recorded_calls.note_live(&reply.message);
         let exchange = Exchange { api, status, reply: body, keys };
         exchange.attach(&mut call);
         self.journal.push(call);
@@ -245,11 +247,11 @@ impl<'a> Session<'a> {
         exit: Option<ExitStatus>,
         read_spans: fn(&[Export]) -> Vec<Event>,
     ) -> Ending {
-        let Self { journal, tape, .. } = self;
+        let Self { journal, recorded_calls, .. } = self;
         if !self.exports.is_empty() {
             adopt_names(journal, &read_spans(&self.exports), &self.self_named);
         }
-        let (served, unserved) = (tape.served, tape.unserved().len());
+        let (served, unserved) = (recorded_calls.served, recorded_calls.unserved().len());
         if served + unserved > 0 {
             let text = format!(
                 "Calls answered from the recording: {served} of {}. Calls made live: {}.",
@@ -258,11 +260,11 @@ impl<'a> Session<'a> {
             );
             journal.notice("replayed", text);
         }
-        self.passed_on.write_down(journal);
-        if tape.masked > 0 {
+        self.passed_on.record(journal);
+        if recorded_calls.masked > 0 {
             let text = format!(
                 "Calls that matched only with ids, times and temporary paths masked: {}.",
-                tape.masked
+                recorded_calls.masked
             );
             journal.notice("masked", text);
         }

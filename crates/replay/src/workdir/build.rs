@@ -10,7 +10,8 @@ use walkdir::WalkDir;
 use super::mounts::{Layout, Mounter};
 use super::unsaved::{UnsavedFile, copy_file};
 use super::{
-    CopyOf, OPEN, OpenCopy, Redirect, STATE, State, Uses, Workdir, escapes, redirect, remove_folder,
+    CommandInputs, CopyOf, OPEN, OpenCopy, Redirect, STATE, State, Workdir, escapes, redirect,
+    remove_folder,
 };
 use crate::workspace::links::{self, Target};
 use crate::workspace::{Entry, Manifest, io_error, size_limit, write_file};
@@ -32,7 +33,7 @@ impl Workdir {
         workspaces: &Workspaces,
         source: &CopyOf,
         (scratch, path): (&Path, &Path),
-        uses: &Uses,
+        uses: &CommandInputs,
         redactor: &Redactor,
     ) -> Result<Self, WorkspaceError> {
         let manifest = match source {
@@ -54,7 +55,7 @@ impl Workdir {
     }
 
     /// Opens the copy in `scratch` as its run left it. This blocks.
-    pub fn reopen(scratch: &Path, uses: &Uses) -> Result<Self, WorkspaceError> {
+    pub fn reopen(scratch: &Path, uses: &CommandInputs) -> Result<Self, WorkspaceError> {
         let state = State::read(scratch)?;
         let mounter = if state.spellings.is_empty() {
             let problem = "the run's copy was mounted at this path, and this system can no longer mount it; fork the run instead";
@@ -89,7 +90,7 @@ impl<'a> Builder<'a> {
         workspaces: &Workspaces,
         scratch: &'a Path,
         path: &Path,
-        uses: &Uses,
+        uses: &CommandInputs,
     ) -> Result<Self, WorkspaceError> {
         let Manifest { folder, alias, .. } = manifest;
         let mut state = State {

@@ -27,7 +27,7 @@ const PACKAGES: [&str; 4] =
 
 /// What the commands that will run in a copy are known to use.
 #[derive(Clone, Debug, Default)]
-pub struct Uses {
+pub struct CommandInputs {
     /// The words of their command lines. Empty if nothing will run.
     pub words: Vec<String>,
     /// Variables that they are given, and that hold folders.
@@ -36,7 +36,7 @@ pub struct Uses {
     pub database: Option<PathBuf>,
 }
 
-impl Uses {
+impl CommandInputs {
     pub fn add_shell_line(&mut self, line: &str) {
         let expanded = |word: String| {
             self.folders.iter().fold(word, |word, (name, folder)| {
@@ -49,7 +49,7 @@ impl Uses {
     }
 }
 
-pub(super) fn check(folder: &Path, uses: &Uses) -> Result<(), WorkspaceError> {
+pub(super) fn check(folder: &Path, uses: &CommandInputs) -> Result<(), WorkspaceError> {
     if uses.words.is_empty() || !folder.exists() {
         return Ok(());
     }

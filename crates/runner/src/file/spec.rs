@@ -6,12 +6,11 @@ use std::time::Duration;
 use loopscope_analysis::PriceBook;
 use loopscope_models::TokenCounter;
 use loopscope_trace::BrakeAction;
-use loopscope_trace::json::{self, Object};
-use serde::de::Error;
-use serde::{Deserialize, Deserializer, Serialize};
+use loopscope_trace::json::Object;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Guards, LoopError};
+use super::{Guards, LoopError, duration};
 use crate::script::{self, Script};
 
 /// The name under which checks are recorded.
@@ -169,15 +168,6 @@ pub(crate) struct Verifier {
     pub every_round: bool,
     #[serde(deserialize_with = "duration")]
     pub timeout: Option<Duration>,
-}
-
-pub(crate) fn duration<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Duration>, D::Error> {
-    let value = Value::deserialize(from)?;
-    let seconds = json::number(&value).and_then(|it| Duration::try_from_secs_f64(it).ok());
-    let read = seconds.or_else(|| humantime::parse_duration(value.as_str()?).ok());
-    let unreadable =
-        || format!("{value} is not a duration, expected one such as \"90s\" or \"5m\"");
-    read.map(Some).ok_or_else(|| D::Error::custom(unreadable()))
 }
 
 impl Agent {

@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 use super::folders::PROGRAM;
 use super::loops::{self, LOOP, LocalLoop};
 use super::specs::{TRACE_FORK, TraceFork};
-use super::{Attendance, Executions, Owner, Running, new_run_id, refuse_keys};
+use super::{Executions, Interaction, Owner, Running, new_run_id, refuse_keys};
 use crate::runs::LoadedRun;
 use crate::{Error, Result};
 
@@ -54,9 +54,9 @@ impl Executions {
         &self,
         id: &str,
         request: &ForkRequest,
-        attendance: Attendance,
+        interaction: Interaction,
     ) -> Result<Running> {
-        self.start_fork(&new_run_id()?, self.plan_fork(id, request).await?, attendance).await
+        self.start_fork(&new_run_id()?, self.plan_fork(id, request).await?, interaction).await
     }
 
     #[tracing::instrument(level = "debug", name = "plan", skip_all, fields(parent = id))]
@@ -140,25 +140,25 @@ impl Executions {
         &self,
         id: &str,
         planned: PlannedFork,
-        attendance: Attendance,
+        interaction: Interaction,
     ) -> Result<Running> {
         let PlannedFork { plan, storage } = planned;
         refuse_if_blocked(&plan.preview)?;
-        let owner = self.own(id, storage.format, attendance).await?;
+        let owner = self.own(id, storage.format, interaction).await?;
         storage.value.iter().for_each(|(name, value)| owner.keep(name, value));
         if plan.start.settings != Default::default() {
             owner.keep("settings", &plan.start.settings);
         }
-        self.launch_fork(owner, plan, attendance).await
+        self.launch_fork(owner, plan, interaction).await
     }
 
     /// Carries on a run that was left waiting, interrupted, cancelled or broken off.
-    pub async fn resume(&self, id: &str, attendance: Attendance) -> Result<Running> {
+    pub async fn resume(&self, id: &str, interaction: Interaction) -> Result<Running> {
         let info = self.reader.load(id).await?.info().clone();
-        let owner = self.own(&info.id, &info.format, attendance).await?;
+        let owner = self.own(&info.id, &info.format, interaction).await?;
         let run = self.reader.load(id).await?;
         if let Some(local) = self.local_loop(&run).await?.filter(|_| is_unfinished(&run)) {
-            return self.resume_loop(owner, &run, local, attendance).await;
+            return self.resume_loop(owner, &run, local, interaction).await;
         }
         let fork = self.reader.trace_fork(&run).await?.filter(|_| is_unfinished(&run));
         let (Some(TraceFork { request }), Some(origin)) = (fork, &info.header.parent) else {
@@ -181,7 +181,7 @@ impl Executions {
         self.forget_stops(id).await?;
         let events = run.events().iter().filter(|event| !matches!(event.body, Body::End(_)));
         plan.resume(info.header.clone(), events.cloned().collect());
-        self.launch_fork(owner, plan, attendance).await
+        self.launch_fork(owner, plan, interaction).await
     }
 
     pub(super) async fn can_resume(&self, run: &LoadedRun) -> Result<bool> {
@@ -211,12 +211,12 @@ impl Executions {
         &self,
         owner: Owner,
         plan: ForkPlan,
-        attendance: Attendance,
+        interaction: Interaction,
     ) -> Result<Running> {
         let ForkPlan { start, job, .. } = plan;
-        let surroundings = self.surroundings(owner.id(), attendance).await?;
+        let execution_context = self.execution_context(owner.id(), interaction).await?;
         self.launch(owner, start, async move |mut journal| {
-            let ending = job.run(&mut journal, &surroundings).await;
+            let ending = job.run(&mut journal, &execution_context).await;
             (journal, ending)
         })
         .await

@@ -10,7 +10,7 @@ use loopscope_trace::{BrakeAction, ContentHash, RoundRule};
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
-use super::{Attendance, Owner, Running, new_run_id};
+use super::{Interaction, Owner, Running, new_run_id};
 use crate::execute::Executions;
 use crate::lab::{BrakeChoice, Presets, RoundBasis};
 use crate::runs::LoadedRun;
@@ -77,12 +77,12 @@ impl Executions {
     pub async fn run_loop(
         &self,
         request: &RunLoopRequest,
-        attendance: Attendance,
+        interaction: Interaction,
     ) -> Result<Running> {
         let source = self.read_loop(request).await?;
         let file = std::path::absolute(request.file()).map_err(Error::failed)?;
         let folder = file.parent().unwrap_or(&file).to_owned();
-        let owner = self.own(&new_run_id()?, FORMAT, attendance).await?;
+        let owner = self.own(&new_run_id()?, FORMAT, interaction).await?;
         let (id, from, name, workspaces) = (
             owner.id().to_owned(),
             folder.clone(),
@@ -97,7 +97,7 @@ impl Executions {
         owner.keep(LOOP, &LocalLoop { folder: Some(folder.clone()), saved_folder });
         let prices = self.config.read()?.prices.clone();
         let start = RunStart { header, events: Vec::new(), settings: Settings::default(), prices };
-        self.launch_loop(owner, start, Some(folder), attendance).await
+        self.launch_loop(owner, start, Some(folder), interaction).await
     }
 
     async fn read_loop(&self, request: &RunLoopRequest) -> Result<Loop> {
@@ -130,7 +130,7 @@ impl Executions {
         owner: Owner,
         run: &LoadedRun,
         local: LocalLoop,
-        attendance: Attendance,
+        interaction: Interaction,
     ) -> Result<Running> {
         let (source, prices) = (Loop::of(run.header())?, self.config.read()?.prices.clone());
         source.check_models(&self.keys.providers().await?, &prices)?;
@@ -143,7 +143,7 @@ impl Executions {
             owner,
             RunStart { header, events, settings, prices },
             local.folder,
-            attendance,
+            interaction,
         )
         .await
     }
@@ -173,11 +173,11 @@ impl Executions {
         owner: Owner,
         start: RunStart,
         folder: Option<PathBuf>,
-        attendance: Attendance,
+        interaction: Interaction,
     ) -> Result<Running> {
-        let surroundings = self.surroundings(owner.id(), attendance).await?;
+        let execution_context = self.execution_context(owner.id(), interaction).await?;
         self.launch(owner, start, async move |mut journal| {
-            let ending = Loop::run(&mut journal, &surroundings, folder.as_deref()).await;
+            let ending = Loop::run(&mut journal, &execution_context, folder.as_deref()).await;
             (journal, ending)
         })
         .await

@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
-use super::Attendance;
+use super::Interaction;
 use super::signals::Signals;
 use crate::execute::Executions;
 use crate::home::Lock;
@@ -30,7 +30,7 @@ pub(super) struct Owner {
     executions: Executions,
     id: String,
     format: String,
-    attendance: Attendance,
+    interaction: Interaction,
     /// Run values to be stored with the next events.
     values: Mutex<Vec<(&'static str, Value)>>,
     partial: watch::Sender<Option<Partial>>,
@@ -45,7 +45,7 @@ impl Executions {
         &self,
         id: &str,
         format: &str,
-        attendance: Attendance,
+        interaction: Interaction,
     ) -> Result<Owner> {
         let lock = self.take_lock(&Execution::lock_name(id)).await?;
         let taken = || Error::usage(format!("the run `{id}` is being executed already"));
@@ -53,7 +53,7 @@ impl Executions {
             executions: self.clone(),
             id: id.into(),
             format: format.into(),
-            attendance,
+            interaction,
             values: Mutex::default(),
             partial: watch::Sender::default(),
             cancellation: CancellationToken::new(),
@@ -189,7 +189,7 @@ impl Owner {
         let mut given = answer(self.executions.signals(&self.id).await?);
         if given.is_none() {
             self.set_question(Some(&question)).await?;
-            if self.attendance.is_unattended && !must_wait {
+            if self.interaction.is_unattended && !must_wait {
                 return Ok(None);
             }
             given = self

@@ -8,7 +8,7 @@ use loopscope_replay::{Export, Overlay, Program, RunStart, record};
 use loopscope_trace::{BrakeAction, EscalationSource, Event, RoundRule, RunHeader};
 
 use super::folders::PROGRAM;
-use super::{Attendance, Running, new_run_id};
+use super::{Interaction, Running, new_run_id};
 use crate::execute::Executions;
 use crate::{Error, Result};
 
@@ -34,7 +34,11 @@ pub struct RecordRequest {
 
 impl Executions {
     /// Starts a program behind the recorder.
-    pub async fn record(&self, request: RecordRequest, attendance: Attendance) -> Result<Running> {
+    pub async fn record(
+        &self,
+        request: RecordRequest,
+        interaction: Interaction,
+    ) -> Result<Running> {
         let RecordRequest {
             command,
             folder,
@@ -65,9 +69,9 @@ impl Executions {
             ..Overlay::default()
         };
         let spec = check.apply(spec, &[]).map_err(Error::usage)?;
-        let owner = self.own(&new_run_id()?, FORMAT, attendance).await?;
-        let surroundings = self.surroundings(owner.id(), attendance).await?;
-        let workspaces = surroundings.workspaces.clone();
+        let owner = self.own(&new_run_id()?, FORMAT, interaction).await?;
+        let execution_context = self.execution_context(owner.id(), interaction).await?;
+        let workspaces = execution_context.workspaces.clone();
         let _saving = self.folders.lock_saved_folders().await?;
         let save = move || (program.save_folder(&workspaces, &redactor), program);
         tracing::debug!("saving the folder");
@@ -90,7 +94,7 @@ impl Executions {
             if let Err(error) = saved {
                 journal.notice("folder", format!("The program's folder was not saved: {error}."));
             }
-            let ending = record(&mut journal, &program, &surroundings).await;
+            let ending = record(&mut journal, &program, &execution_context).await;
             (journal, ending)
         })
         .await

@@ -8,7 +8,7 @@ use loopscope_trace::ContentHash;
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
-use super::{Attendance, Running, refuse_keys};
+use super::{Interaction, Running, refuse_keys};
 use crate::execute::Executions;
 use crate::runs::{Execution, find};
 use crate::{Error, Result};
@@ -81,7 +81,7 @@ impl Executions {
         id: &str,
         question: &str,
         answer: Answer,
-        attendance: Attendance,
+        interaction: Interaction,
     ) -> Result<Option<Running>> {
         refuse_keys(&answer, "the answer", &self.keys.redactor().await?)?;
         let live = self.live(id).await?;
@@ -101,7 +101,7 @@ impl Executions {
         if live.has_owner {
             return Ok(None);
         }
-        let resumed = self.resume(id, attendance).await;
+        let resumed = self.resume(id, interaction).await;
         if resumed.is_err() {
             self.change_signals(id, |signals| signals.answer = None).await?;
         }
@@ -118,7 +118,7 @@ impl Executions {
         if self.home.is_locked(&Execution::lock_name(id)) {
             return self.change_signals(id, |signals| signals.cancel = true).await;
         }
-        let owner = self.own(id, &run.info().format, Attendance::default()).await?;
+        let owner = self.own(id, &run.info().format, Interaction::default()).await?;
         // The last owner may have written more before it went.
         let run = self.reader.load(id).await?;
         if run.analysis.outcome().is_some() {

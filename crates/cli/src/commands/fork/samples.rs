@@ -29,8 +29,8 @@ impl Fork<'_> {
     pub(super) async fn sample(&self, samples: usize, budget: Budget) -> Result<()> {
         let (parent, fork) = (self.parent.to_owned(), self.request.clone());
         let request = SamplesRequest { parent, fork, samples, budget };
-        let attendance = follow::attendance(self.output);
-        let mut sampling = self.studio.experiments().start_samples(&request, attendance).await?;
+        let interaction = follow::interaction(self.output);
+        let mut sampling = self.studio.experiments().start_samples(&request, interaction).await?;
         while let Some(StartedSample { is_control, number, running }) = sampling.next_fork().await {
             let finished = self.follow(running).await?;
             if finished.was_cut_short {

@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::{Outcome, Session, Ticket};
 use crate::journal::{asked, given_reply, now};
 use crate::recorder::keys::Difference;
-use crate::recorder::tape::{Lookup, Track};
+use crate::recorder::recorded_calls::{Lookup, RecordedCall};
 use crate::{Abilities, Answer, Ending, Halt, HostError, OnMiss, Permit, Topic};
 
 pub(in crate::recorder) struct Arrival {
@@ -49,8 +49,8 @@ impl Session<'_> {
         if self.stop.is_some() {
             return self.refuse(None).await;
         }
-        let twin = match self.tape.look_up(&agent, &sent, &mut self.keyer) {
-            Lookup::Recorded(track) => return Ok(self.replay(track, &request, &sent.input)),
+        let twin = match self.recorded_calls.look_up(&agent, &sent, &mut self.keyer) {
+            Lookup::Recorded(recorded) => return Ok(self.replay(recorded, &request, &sent.input)),
             Lookup::Live(twin) => twin,
             Lookup::Miss(difference) => match self.miss(&agent, difference).await? {
                 None => None,
@@ -127,12 +127,17 @@ impl Session<'_> {
         })
     }
 
-    fn replay(&mut self, track: Track<'_>, request: &Incoming, input: &Context) -> Admission {
-        tracing::debug!(position = track.index, "model call answered from the recording");
-        let (status, mut body) = (track.exchange.status, track.exchange.reply);
-        if let Ok(reply) = Reply::read(track.exchange.api, &body) {
-            if track.exchange.api != request.api() {
-                body = reply.to_body(request.api(), request.model(), &track.index.to_string());
+    fn replay(
+        &mut self,
+        recorded: RecordedCall<'_>,
+        request: &Incoming,
+        input: &Context,
+    ) -> Admission {
+        tracing::debug!(position = recorded.index, "model call answered from the recording");
+        let (status, mut body) = (recorded.exchange.status, recorded.exchange.reply);
+        if let Ok(reply) = Reply::read(recorded.exchange.api, &body) {
+            if recorded.exchange.api != request.api() {
+                body = reply.to_body(request.api(), request.model(), &recorded.index.to_string());
             }
             let id = request.api().stored_reply_id(&body);
             self.conversations.store(id, input, request.prompt().is_some(), &reply.message);
@@ -151,7 +156,7 @@ impl Session<'_> {
         let mut reply = Reply::from(ChatMessage::new(Role::Assistant, text));
         (reply.usage, reply.cost_usd) = (given.usage.clone(), given.cost_usd);
         (ticket.call.body, ticket.call.origin) = (given.into(), Origin::Simulated);
-        let body = self.write_down(
+        let body = self.record(
             ticket,
             Outcome::Translated(Completion { reply, adaptations: Default::default() }.into()),
         );
@@ -181,7 +186,7 @@ impl Session<'_> {
         Request { messages: call.input, tools, params, ..Request::default() }
     }
 
-    /// Gives the run's ending, unless it is to go live from here.
+    /// Handles a request that the recording lacks. Returns how the run ends, or `None` to go on live.
     async fn miss(
         &mut self,
         agent: &str,
@@ -215,10 +220,10 @@ impl Session<'_> {
         Ok(None)
     }
 
-    /// Takes out of the prefix what this run of the program has not done.
+    /// Removes from the prefix the calls that the program did not repeat this time.
     fn move_fork_point(&mut self) {
         let unserved: HashSet<String> =
-            self.tape.unserved().map(|event| event.id.clone()).collect();
+            self.recorded_calls.unserved().map(|event| event.id.clone()).collect();
         let (events, inherited) = (self.journal.events(), self.journal.inherited());
         let first =
             events.iter().position(|event| unserved.contains(&event.id)).unwrap_or(inherited);
@@ -244,7 +249,7 @@ impl Session<'_> {
                     (at, at_event, inherited - undone);
             }
         });
-        self.tape.abandon();
+        self.recorded_calls.abandon();
     }
 
     /// Refuses the call, and from now on every call, because the run has this ending.

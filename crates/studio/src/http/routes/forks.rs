@@ -8,7 +8,7 @@ use ts_rs::TS;
 
 use crate::http::extract::{Json, Path, Reply};
 use crate::http::table::RouteTable;
-use crate::{Attendance, Live, Studio, Summary};
+use crate::{Interaction, Live, Studio, Summary};
 
 pub(super) fn routes(table: &mut impl RouteTable) {
     table.post("/runs/{id}/fork/preview", preview);
@@ -34,7 +34,7 @@ async fn fork(
     Path(id): Path<String>,
     Json(request): Json<ForkRequest>,
 ) -> Reply<Summary> {
-    let running = studio.executions().fork(&id, &request, Attendance::default()).await?;
+    let running = studio.executions().fork(&id, &request, Interaction::default()).await?;
     studio.summaries().get(running.id()).await.map(Json)
 }
 
@@ -56,7 +56,7 @@ async fn answer(
 ) -> Reply<Summary> {
     studio
         .executions()
-        .answer(&id, &request.question, request.answer, Attendance::default())
+        .answer(&id, &request.question, request.answer, Interaction::default())
         .await?;
     studio.summaries().get(&id).await.map(Json)
 }
@@ -67,7 +67,7 @@ async fn cancel(State(studio): State<Studio>, Path(id): Path<String>) -> Reply<S
 }
 
 async fn resume(State(studio): State<Studio>, Path(id): Path<String>) -> Reply<Summary> {
-    studio.executions().resume(&id, Attendance::default()).await?;
+    studio.executions().resume(&id, Interaction::default()).await?;
     studio.summaries().get(&id).await.map(Json)
 }
 

@@ -4,7 +4,7 @@ use axum::extract::State;
 
 use crate::http::extract::{Json, Path, Reply};
 use crate::http::table::RouteTable;
-use crate::{Attendance, RunLoopRequest, Studio, Summary};
+use crate::{Interaction, RunLoopRequest, Studio, Summary};
 
 pub(super) fn routes(table: &mut impl RouteTable) {
     table.post("/loops/run", run);
@@ -12,7 +12,7 @@ pub(super) fn routes(table: &mut impl RouteTable) {
 }
 
 async fn run(State(studio): State<Studio>, Json(request): Json<RunLoopRequest>) -> Reply<Summary> {
-    let running = studio.executions().run_loop(&request, Attendance::default()).await?;
+    let running = studio.executions().run_loop(&request, Interaction::default()).await?;
     studio.summaries().get(running.id()).await.map(Json)
 }
 

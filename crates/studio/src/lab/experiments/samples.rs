@@ -13,7 +13,7 @@ use super::request::CONTROL;
 use super::scheduler::Observer;
 use super::{Budget, Experiments, RunningExperiment, TrialState};
 use crate::execute::refuse_if_blocked;
-use crate::{Attendance, Result, Running, Status, Summary};
+use crate::{Interaction, Result, Running, Status, Summary};
 
 /// Positions in a plan's `arms`, which has the control first.
 const CONTROL_ARM: usize = 0;
@@ -77,7 +77,7 @@ impl Experiments {
     pub async fn start_samples(
         &self,
         request: &SamplesRequest,
-        attendance: Attendance,
+        interaction: Interaction,
     ) -> Result<RunningSamples> {
         let SamplesRequest { parent, fork, samples, budget } = request;
         budget.check()?;
@@ -107,7 +107,7 @@ impl Experiments {
             reading: self.executions.reader.overrides.clone(),
         };
         let (sender, forks) = mpsc::unbounded_channel();
-        let running = self.start_plan(plan, Some(Observer { attendance, forks: sender })).await?;
+        let running = self.start_plan(plan, Some(Observer { interaction, forks: sender })).await?;
         Ok(RunningSamples { experiments: self.clone(), running, forks })
     }
 }

@@ -19,7 +19,7 @@ use crate::execute::Executions;
 use crate::execute::new_run_id;
 use crate::home::Lock;
 use crate::lab::Experiments;
-use crate::{Attendance, Error, Finished, Result, Running, Status};
+use crate::{Error, Finished, Interaction, Result, Running, Status};
 
 const PACE: Duration = Duration::from_millis(200);
 /// A provider that is down would otherwise break every trial in turn.
@@ -49,7 +49,7 @@ impl RunningExperiment {
 /// Someone who follows each fork as it runs, and can answer its questions. They see the forks that
 /// break, so those stop nothing, and when they cancel one the rest are not started.
 pub(super) struct Observer {
-    pub attendance: Attendance,
+    pub interaction: Interaction,
     /// Is sent each fork with its arm and the number of its sample.
     pub forks: mpsc::UnboundedSender<(usize, usize, Running)>,
 }
@@ -179,15 +179,15 @@ impl Scheduler {
         request.name = request.name.map(|name| format!("{name} #{sample}"));
         let attempt = Attempt { trial, run: run.clone(), was_cut: false, spent: None };
         self.experiments.change(&self.id, |record| record.attempts.push(attempt)).await?;
-        let unattended = Attendance { is_unattended: true, ..Attendance::default() };
-        let attendance = self.observer.as_ref().map_or(unattended, |it| it.attendance);
+        let unattended = Interaction { is_unattended: true, ..Interaction::default() };
+        let interaction = self.observer.as_ref().map_or(unattended, |it| it.interaction);
         tracing::debug!(experiment = self.id, trial, run, "trial started");
         let start = async {
             let mut planned = self.executions.plan_fork(&cell.parent, &request).await?;
             planned
                 .plan
                 .limit_spend(allowance.usd.map(|usd| usd - CRUMB_USD / 2.0), allowance.tokens);
-            self.executions.start_fork(&run, planned, attendance).await
+            self.executions.start_fork(&run, planned, interaction).await
         };
         match (start.await, &self.observer) {
             (Ok(running), observer) => {

@@ -9,14 +9,14 @@ use super::keys::{Difference, Keyer, Keys};
 use crate::fork::Recording;
 
 /// Shorter replies could turn up in a request by chance.
-const SHORTEST_TRACE: usize = 8;
+const SHORTEST_REPLY: usize = 8;
 
 #[derive(Default)]
-pub(super) struct Tape<'a> {
+pub(super) struct RecordedCalls<'a> {
     /// The kept calls that have not been asked for yet, in their order.
-    waiting: Vec<Track<'a>>,
+    waiting: Vec<RecordedCall<'a>>,
     /// The calls that the parent made after the fork point.
-    later: Vec<Track<'a>>,
+    later: Vec<RecordedCall<'a>>,
     /// What live models have said, by which a request shows that it comes after the fork point.
     live_meanings: HashSet<ContentHash>,
     live_texts: Vec<String>,
@@ -24,7 +24,7 @@ pub(super) struct Tape<'a> {
     pub masked: usize,
 }
 
-pub(super) struct Track<'a> {
+pub(super) struct RecordedCall<'a> {
     /// Its position in the recording.
     pub index: usize,
     pub event: &'a Event,
@@ -33,24 +33,28 @@ pub(super) struct Track<'a> {
 }
 
 pub(super) enum Lookup<'a> {
-    Recorded(Track<'a>),
+    Recorded(RecordedCall<'a>),
     /// With the position of the parent's call that it stands for, if there is one.
     Live(Option<usize>),
     Miss(Difference),
 }
 
-impl<'a> Tape<'a> {
+impl<'a> RecordedCalls<'a> {
     pub fn new(recording: &'a Recording, keyer: &mut Keyer) -> Self {
-        let mut tracks = |positions: &[usize]| {
-            let track = |&index: &usize| {
+        let mut calls_at = |positions: &[usize]| {
+            let recorded = |&index: &usize| {
                 let event = &recording.events[index];
                 let exchange = Exchange::of(event)?;
                 let keys = exchange.keys.unwrap_or(keyer.keys(event.model_call()?));
-                Some(Track { index, event, exchange, keys })
+                Some(RecordedCall { index, event, exchange, keys })
             };
-            positions.iter().filter_map(track).collect()
+            positions.iter().filter_map(recorded).collect()
         };
-        Self { waiting: tracks(&recording.kept), later: tracks(&recording.rest), ..Self::default() }
+        Self {
+            waiting: calls_at(&recording.kept),
+            later: calls_at(&recording.rest),
+            ..Self::default()
+        }
     }
 
     pub fn look_up(&mut self, agent: &str, call: &ModelCall, keyer: &mut Keyer) -> Lookup<'a> {
@@ -59,11 +63,11 @@ impl<'a> Tape<'a> {
         }
         let keys = keyer.keys(call);
         for is_loose in [false, true] {
-            let matches = |track: &Track<'_>| {
+            let matches = |recorded: &RecordedCall<'_>| {
                 if is_loose {
-                    track.keys.loose == keys.loose
+                    recorded.keys.loose == keys.loose
                 } else {
-                    track.keys.exact == keys.exact
+                    recorded.keys.exact == keys.exact
                 }
             };
             if let Some(position) = self.waiting.iter().position(matches) {
@@ -75,17 +79,18 @@ impl<'a> Tape<'a> {
                 return Lookup::Live(Some(self.later.remove(position).index));
             }
         }
-        let is_own = |track: &&Track<'_>| track.event.agent.as_deref() == Some(agent);
-        let has_own = self.waiting.iter().any(|track| is_own(&track));
+        let is_own = |recorded: &&RecordedCall<'_>| recorded.event.agent.as_deref() == Some(agent);
+        let has_own = self.waiting.iter().any(|recorded| is_own(&recorded));
         let has_gone_live = !self.live_meanings.is_empty();
         if self.waiting.is_empty() || self.follows_live_reply(call) || (has_gone_live && !has_own) {
-            let next = self.later.iter().position(|track| is_own(&track));
+            let next = self.later.iter().position(|recorded| is_own(&recorded));
             return Lookup::Live(next.map(|position| self.later.remove(position).index));
         }
         // Of equally close ones, the earliest is the likeliest.
-        let candidates = self.waiting.iter().filter(|track| !has_own || is_own(track)).take(8);
-        let differences =
-            candidates.filter_map(|track| Some(keyer.difference(track.event.model_call()?, call)));
+        let candidates =
+            self.waiting.iter().filter(|recorded| !has_own || is_own(recorded)).take(8);
+        let differences = candidates
+            .filter_map(|recorded| Some(keyer.difference(recorded.event.model_call()?, call)));
         let closest = differences.min_by_key(|(shared, _)| std::cmp::Reverse(*shared));
         Lookup::Miss(closest.map(|(_, difference)| difference).unwrap_or_default())
     }
@@ -94,7 +99,7 @@ impl<'a> Tape<'a> {
         if !self.waiting.is_empty() {
             self.live_meanings.insert(reply.meaning());
             let text = reply.text().trim().to_owned();
-            self.live_texts.extend((text.len() >= SHORTEST_TRACE).then_some(text));
+            self.live_texts.extend((text.len() >= SHORTEST_REPLY).then_some(text));
         }
     }
 
@@ -108,7 +113,7 @@ impl<'a> Tape<'a> {
 
     /// The kept calls that the program has not made.
     pub fn unserved(&self) -> impl ExactSizeIterator<Item = &'a Event> + use<'_, 'a> {
-        self.waiting.iter().map(|track| track.event)
+        self.waiting.iter().map(|recorded| recorded.event)
     }
 
     /// Serves nothing more.
