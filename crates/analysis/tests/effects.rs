@@ -285,3 +285,81 @@ fn no_nesting_exhausts_the_stack() {
     let deep = format!("tools.exec_command({}1{})", "[".repeat(20_000), "]".repeat(20_000));
     assert_eq!(read([tool("exec", json!(deep), "")]), "Unknown");
 }
+
+#[test]
+fn the_tools_of_more_coding_agents() {
+    for (name, args, effects) in [
+        (
+            "edit",
+            json!({"path": "a.py", "edits": [{"oldText": "a", "newText": "b"}]}),
+            "replace a.py",
+        ),
+        (
+            "patch",
+            json!({"patchText": "*** Begin Patch\n*** Delete File: c.py\n*** End Patch"}),
+            "delete c.py",
+        ),
+        ("run_commands", json!({"commands": ["rm a.py", "rm b.py"]}), "delete a.py; delete b.py"),
+        (
+            "read_files",
+            json!({"files": [{"path": "/app/a.py"}, {"path": "b.py"}]}),
+            "read a.py b.py",
+        ),
+        ("editor", json!({"path": "a.py", "new_text": "x"}), "write a.py"),
+        ("editor", json!({"path": "a.py", "new_text": "x", "insert_line": 2}), "lines a.py"),
+        (
+            "search_and_replace",
+            json!({"path": "a.py", "search": "a", "replace": "b"}),
+            "replace a.py",
+        ),
+        ("Delete", json!({"path": "a.py"}), "delete a.py"),
+        ("Delete", json!({"order": 7}), "act Delete"),
+        ("update_todo_list", json!({}), "Note"),
+        ("submit_and_exit", json!({}), "Finish"),
+    ] {
+        assert_eq!(read([tool(name, args, "Fine.")]), effects, "{name}");
+    }
+}
+
+#[test]
+fn search_blocks_are_replacements() {
+    for diff in [
+        "------- SEARCH\n  a\n=======\n  b\n+++++++ REPLACE",
+        "<<<<<<< SEARCH\n:start_line:2\n-------\n  a\n=======\n  b\n>>>>>>> REPLACE\n",
+    ] {
+        let run = run([tool("apply_diff", json!({"path": "a.py", "diff": diff}), "Saved.")]);
+        let edit = run.analysis.reading(0).unwrap().edits().next().unwrap().clone();
+        let Change::Replace { replacements } = edit.change else { panic!("{edit:?}") };
+        assert_eq!(
+            Vec::from_iter(replacements.iter().map(|it| (&*it.old, &*it.new))),
+            [("  a\n", "  b\n")]
+        );
+    }
+}
+
+#[test]
+fn each_agents_way_of_giving_an_exit_code() {
+    let ran = |answer: &str| read([tool("bash", json!({"command": "git push"}), answer)]);
+    for answer in [
+        "No.\n<shellId: 0 completed with exit code 1>",
+        "No.\n<exited with exit code 1>",
+        "No.\n\n(Command exited with code 1)",
+        "[Command exited with code 1]\nNo.",
+        "Command: git push\nDirectory: (root)\nOutput: No.\nError: (none)\nExit Code: 1\nSignal: (none)",
+    ] {
+        assert_eq!(ran(answer), "act git push rejected !", "{answer}");
+    }
+    assert_eq!(ran("Command executed.\nOutput:\nHm."), "act git push maybe");
+    assert_eq!(ran("Command is still running in the user's terminal."), "act git push maybe");
+}
+
+#[test]
+fn a_cd_does_not_last_where_each_command_has_a_fresh_shell() {
+    let header = json!({"type": "run", "environment": {"cwd": "/app", "fresh_shells": true}});
+    let calls = [
+        tool("bash", json!({"command": "cd src"}), ""),
+        tool("read", json!({"path": "a.py"}), "x"),
+    ];
+    assert_eq!(read(calls.clone()), "read src/a.py");
+    assert_eq!(described(&run([header].into_iter().chain(calls))), "read a.py");
+}

@@ -30,6 +30,7 @@ pub(super) fn of(
     let by_number = numbered_lines(body.trim_end_matches('\n'));
     let (first, mut lines) = match by_number {
         Some(found) => found,
+        None if !is_command && is_framed_view(text) => return None,
         // Unnumbered text counts as the file only from `cat` and the like. From a viewer that
         // numbers lines, it is a notice such as "file unchanged".
         None if first > 0 && (is_command || program.contains("file")) && program != "nl" => {
@@ -57,6 +58,12 @@ pub(super) fn of(
         last.push('\n');
     }
     Some(Excerpt { first, lines, reaches_end })
+}
+
+/// Cline and Roo Code number and wrap a file's lines in ways that do not show how it ends.
+fn is_framed_view(text: &str) -> bool {
+    let is_numbered = text.split_once(" |").is_some_and(|it| it.0.trim().parse::<u32>().is_ok());
+    is_numbered || ["<file>", "<files>", "File: "].iter().any(|frame| text.starts_with(frame))
 }
 
 /// The first line's number and the lines without numbers, if they are numbered consecutively.

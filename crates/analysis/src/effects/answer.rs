@@ -44,13 +44,14 @@ pub(crate) enum AnswerStatus {
 
 patterns! {
     /// Lines before the output: Codex, Claude Code, AutoGen and the loop runner.
-    OPENING = r"\A(?:(?:Chunk\ ID|Wall\ time|Original\ token\ count|Total\ output\ lines|Command):?\ .*\n
-        |(?:Process\ exited\ with\ code|Exit\ code:?|exit\ status|exitcode:)\ (?<code>-?\d+).*(?:\n|\z)
+    OPENING = r"\A(?:(?:Chunk\ ID|Wall\ time|Original\ token\ count|Total\ output\ lines|Command):?\ .*\n|Directory:\ .*\n
+        |(?:Process\ exited\ with\ code|Exit\ code:?|exit\ status|exitcode:|\[Command\ exited\ with\ code)\ (?<code>-?\d+).*(?:\n|\z)
         |(?:Process|Script)\ running\ with\ (?:session|cell)\ ID\ (?<job>[\w-]+)\n
         |Script\ (?:completed|(?<failed>failed|terminated))\n)+(?:(?:Code\ o|O)utput:\ ?\n?)?";
     /// Lines after the output: Gemini CLI, OpenHands and Claude Code.
     CLOSING = r"(?:\n?(?:Exit\ Code:\ (?:(?<code>-?\d+)|\(none\))
         |\[(?:The\ command\ completed|Command\ finished)\ with\ exit\ code\ (?<other>-?\d+).*\]
+        |(?:<(?:shellId:\ \S+\ completed|exited)\ with\ exit|\(?Command\ exited\ with)\ code\ (?<trailing>-?\d+)[>)]?
         |(?:Process\ Group\ PGID|Background\ PIDs|Signal):\ .*|Error:\ \(none\)
         |\[Current\ working\ directory:\ (?<current>.*)\]|\[Python\ interpreter:\ .*\]
         |Shell\ cwd\ was\ reset\ to\ (?<folder>.*)))+\s*\z";
@@ -62,6 +63,9 @@ patterns! {
     BACKGROUND = r"\ACommand\ (?:is\ )?running\ in\ (?:the\ )?background\ with\ ID:\ (?<job>[\w-]+)";
     CUT = r"(?i)(?:\d+\ (?:more\ )?(?:lines|characters|chars|tokens|bytes)\ (?:were\ )?(?:truncated|omitted|elided)
         |(?:output|content|observation|response)\ (?:has\ been\ |was\ |is\ )?(?:truncated|clipped|too\ large)|truncated\ output)";
+    /// Cline without an exit code, and commands that Cline, OpenClaw, Copilot and opencode stopped waiting for.
+    NO_STATUS = r"\ACommand\ (?:executed\.\n|(?:is\ )?still\ running)|<command\ [^<>\n]*still\ running
+        |tool\ terminated\ command\ after\ exceeding";
     TIMED_OUT = r"(?i)\A\W*(?:execution|(?:the\ last\ )?command)\b[^\n]*\ timed\ out";
 }
 
@@ -136,7 +140,8 @@ impl<'a> ToolAnswer<'a> {
         }
         let named = |found: &regex::Captures<'_>, name| Some(found.name(name)?.as_str().to_owned());
         let code = |found: &regex::Captures<'_>| {
-            found.name("code").or(found.name("other"))?.as_str().parse::<i64>().ok()
+            let code = ["code", "other", "trailing"].iter().find_map(|name| found.name(name));
+            code?.as_str().parse::<i64>().ok()
         };
         let (mut exit_code, mut forced) = (None, None);
         if let Some(found) = TAGGED.captures(text) {
@@ -165,6 +170,9 @@ impl<'a> ToolAnswer<'a> {
                 (code(&found).or(exit_code), named(&found, "folder").or(named(&found, "current")));
             text = &text[..text.len() - found.get_match().len()];
             text = text.strip_prefix("Output: ").unwrap_or(text);
+        }
+        if NO_STATUS.is_match(head(whole, 60)) || NO_STATUS.is_match(end) {
+            forced = Some(AnswerStatus::Unreported);
         }
         if TIMED_OUT.is_match(head(text, 300)) {
             forced = Some(AnswerStatus::Unfinished);

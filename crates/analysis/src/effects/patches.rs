@@ -127,3 +127,32 @@ fn replacements(hunks: &str) -> Change {
     replacements.retain(|it| it.old != it.new);
     Change::Replace { replacements }
 }
+
+/// The SEARCH and REPLACE blocks of Cline and Roo Code.
+pub(super) fn search_blocks(diff: &str) -> Vec<Replacement> {
+    let (mut blocks, mut block, mut is_past_divider) = (Vec::new(), None, false);
+    for line in diff.split_inclusive('\n') {
+        let bare = line.trim_end();
+        let marks = |word| {
+            bare.strip_suffix(word)
+                .is_some_and(|it| it.len() >= 3 && it.chars().all(|mark| "<>-+".contains(mark)))
+        };
+        match &mut block {
+            None if marks(" SEARCH") => {
+                (block, is_past_divider) = (Some(Replacement::default()), false)
+            }
+            None => {}
+            Some(_) if marks(" REPLACE") => blocks.extend(block.take()),
+            Some(Replacement { new, .. }) if is_past_divider => new.push_str(line),
+            Some(_) if bare == "=======" => is_past_divider = true,
+            // Roo Code first says where to look.
+            Some(Replacement { old, .. })
+                if old.is_empty()
+                    && (bare == "-------"
+                        || bare.starts_with(":start_line:")
+                        || bare.starts_with(":end_line:")) => {}
+            Some(Replacement { old, .. }) => old.push_str(line),
+        }
+    }
+    blocks
+}

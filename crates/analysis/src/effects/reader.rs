@@ -31,6 +31,8 @@ pub(crate) struct EffectReader {
     kinds: HashMap<String, ToolKind>,
     workspace: Workspace,
     novelty: Novelty,
+    /// Whether the agent starts every command in the working folder, whatever its tool is called.
+    has_fresh_shells: bool,
 }
 
 /// One call of a real tool. Code mode has several in one call.
@@ -59,7 +61,9 @@ impl EffectReader {
     pub fn new(header: &RunHeader, named: &BTreeMap<String, ToolKind>) -> Self {
         let root = header.environment.as_ref().and_then(|it| it["cwd"].as_str());
         let kinds = named.iter().map(|(tool, &kind)| (tool.clone(), kind)).collect();
-        Self { kinds, workspace: Workspace::at(root), ..Self::default() }
+        let has_fresh_shells =
+            header.environment.as_ref().is_some_and(|it| it["fresh_shells"] == true);
+        Self { kinds, workspace: Workspace::at(root), has_fresh_shells, ..Self::default() }
     }
 
     pub fn root(&self) -> Option<&str> {
@@ -154,6 +158,7 @@ impl EffectReader {
             let operations = commands::plan(&script, &mut folders);
             // These tools run each command in a new shell, so a `cd` does not last.
             let is_fresh = given.is_some()
+                || self.has_fresh_shells
                 || is_among(
                     tool,
                     "exec_command shell shell_command local_shell run_shell_command run",

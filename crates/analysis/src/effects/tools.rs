@@ -41,7 +41,7 @@ const NAMES: &[(&str, ToolKind)] = &[
     (
         "bash sh shell terminal run exec execute command cmd localshell shellcommand execcommand \
          containerexec runshellcommand executebash runcommand executecommand runterminalcmd \
-         runinterminal bashcommand runbash runshell executeshell",
+         runinterminal bashcommand runbash runshell executeshell runcommands",
         ToolKind::Shell,
     ),
     (
@@ -51,27 +51,36 @@ const NAMES: &[(&str, ToolKind)] = &[
     ),
     (
         "edit multiedit write notebookedit replace insert create applypatch applydiff strreplace \
-         strreplaceeditor strreplacebasededittool fileeditor texteditor editor",
+         strreplaceeditor strreplacebasededittool fileeditor texteditor editor \
+         searchandreplace searchreplace insertcontent editnotebook",
         ToolKind::Edit,
     ),
-    ("goto scrollup scrolldown browse toolsearch", ToolKind::Read),
+    ("goto scrollup scrolldown browse toolsearch rg", ToolKind::Read),
     (
         "think todowrite writetodos updateplan tasktracker taskcreate taskupdate exitplanmode \
-         enterplanmode sequentialthinking",
+         enterplanmode sequentialthinking todoread updatetodo updatetodolist reportintent createplan \
+         updatecurrentstep switchmode planmoderespond actmoderespond",
         ToolKind::Note,
     ),
-    ("bashoutput taskoutput writestdin", ToolKind::Wait),
     (
-        "submit done exit answer finalanswer completetask taskcomplete attemptcompletion",
+        "bashoutput taskoutput writestdin readbash writebash readagent await awaitshell",
+        ToolKind::Wait,
+    ),
+    (
+        "submit done exit answer finalanswer completetask taskcomplete attemptcompletion submitandexit",
         ToolKind::Finish,
     ),
-    ("askuserquestion askuser requestuserinput askfollowupquestion", ToolKind::HandOver),
+    (
+        "askuserquestion askuser requestuserinput askfollowupquestion askquestion",
+        ToolKind::HandOver,
+    ),
     // The built-in tools of Google ADK and smolagents.
     ("loadmemory loadartifacts loadwebpage loadmcpresource visitwebpage", ToolKind::Read),
     ("exitloop setmodelresponse", ToolKind::Finish),
     ("userinput getuserchoice adkrequestinput", ToolKind::HandOver),
     // A subagent's own calls say what it did, and a message to a teammate does nothing outside.
     ("task agent spawnagent closeagent invokeagent delegate sendinput", ToolKind::Unknown),
+    ("writeagent sessionssend", ToolKind::Unknown),
 ];
 
 /// Tools by the first verb in their name: `get_order` reads and `update_search_index` acts.
@@ -100,7 +109,8 @@ const PATHS: &str = "file_path path absolute_path filename file target_file note
 const OLD_TEXTS: &str = "old_string old_str old_text old search find oldString oldText";
 const NEW_TEXTS: &str = "new_string new_str new_text new replace newString newText";
 const CONTENTS: &str = "content contents file_text text";
-const QUERIES: &str = "query pattern q search_term search_query keyword keywords file_name regex";
+const QUERIES: &str =
+    "query pattern q search_term search_query keyword keywords file_name regex glob_pattern";
 
 /// Arguments that do not change what a call does: explanations, timeouts and output limits.
 pub(super) const METADATA_ARGS: &str = "description explanation justification reason reasoning thought \
@@ -185,11 +195,17 @@ pub(super) fn intents(kind: ToolKind, tool: &str, args: &Value) -> Vec<Intent> {
             let code = field(args, "code input").or(args.as_str());
             Intent::Run { script: None, code: code.map(str::to_owned), operands: Vec::new() }
         }
+        // Cursor's and opencode's names alone do not say that they change files.
+        ToolKind::Act
+            if is_among(tool, "Delete patch") && field(args, "path patchText").is_some() =>
+        {
+            return edits(tool, args);
+        }
         ToolKind::Act => act(false),
         ToolKind::Send => act(true),
         ToolKind::Note => Intent::Note,
         ToolKind::Wait => {
-            let ids = ["bash_id", "shell_id", "task_id", "session_id", "cell_id"];
+            let ids = ["bash_id", "shell_id", "task_id", "session_id", "cell_id", "shellId"];
             ids.iter().find_map(|key| json::name(&args[key])).map_or(Intent::Wait, Intent::Follow)
         }
         ToolKind::Finish => Intent::Finish,
@@ -213,8 +229,10 @@ fn read(tool: &str, args: &Value) -> Intent {
         () if is_ranged => Shows::Lines { first: 0, most: Some(0) },
         () => Shows::WHOLE_FILE,
     };
-    let paths = field(args, PATHS).or(field(args, "dir_path dir")).map(str::to_owned);
-    Intent::Read(Lookup { paths: paths.into_iter().collect(), query, is_predicate: false, shows })
+    let listed = args["files"].as_array().into_iter().flatten().filter_map(|it| field(it, PATHS));
+    let paths = field(args, PATHS).or(field(args, "dir_path dir")).into_iter().chain(listed);
+    let paths = paths.map(str::to_owned);
+    Intent::Read(Lookup { paths: paths.collect(), query, is_predicate: false, shows })
 }
 
 fn edits(tool: &str, args: &Value) -> Vec<Intent> {
@@ -230,7 +248,8 @@ fn edits(tool: &str, args: &Value) -> Vec<Intent> {
     }
     let line = |name| json::count(&args[name]).and_then(|line| usize::try_from(line).ok());
     let listed = args["edits"].as_array().map_or(std::slice::from_ref(args), Vec::as_slice);
-    let replacements: Vec<Replacement> = listed.iter().filter_map(replacement).collect();
+    let mut replacements: Vec<Replacement> = listed.iter().filter_map(replacement).collect();
+    replacements.extend(patch.map(patches::search_blocks).unwrap_or_default());
     let content = field(args, CONTENTS);
     let change = if verb == "undo_edit" {
         Change::Restore
@@ -239,6 +258,14 @@ fn edits(tool: &str, args: &Value) -> Vec<Intent> {
         && line("insert_line").is_none()
     {
         Change::Write { content: new.clone() }
+    } else if let Some(text) =
+        field(args, "new_text").filter(|_| tool == "editor" && replacements.is_empty())
+    {
+        // Cline's editor inserts before a line, or else writes a new file.
+        match line("insert_line") {
+            Some(before) => commands::lines(before, before.saturating_sub(1), text),
+            None => Change::Write { content: text.into() },
+        }
     } else if let Some(after) = line("insert_line") {
         let text = field(args, "new_str insert_text").unwrap_or_default();
         commands::lines(after + 1, after, text)
