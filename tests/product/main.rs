@@ -8,6 +8,7 @@ mod bench;
 mod captures;
 mod cases;
 mod changes;
+mod coding_agents;
 mod commands;
 mod diagnosis;
 mod docs;

@@ -167,3 +167,8 @@ pub(crate) fn add_side_call(
         call.usage.side_calls.push(side);
     }
 }
+
+/// Says that each command starts in the session's folder, so that a `cd` does not last.
+pub(crate) fn note_fresh_shells(draft: &mut Draft) {
+    draft.header.environment.get_or_insert_default()["fresh_shells"] = true.into();
+}

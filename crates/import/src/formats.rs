@@ -41,6 +41,7 @@ use std::path::Path;
 
 use serde_json::Value;
 
+pub use self::claude_code::WARM_UP;
 pub(crate) use self::openhands::is_event as is_openhands_event;
 use crate::Record;
 use crate::draft::Drafts;

@@ -14,7 +14,7 @@ pub mod spans;
 mod typed;
 
 pub use draft::{Draft, SubagentLink};
-pub use formats::Format;
+pub use formats::{Format, WARM_UP};
 pub use importer::Importer;
 pub use snapshots::{SNAPSHOT_FOLDER, Snapshots, read_snapshots, snapshot_round};
 pub use source::{

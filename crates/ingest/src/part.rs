@@ -40,5 +40,5 @@ pub(crate) enum Role {
     Copy,
 }
 
-/// The format whose resumed sessions begin with a copy of an earlier one.
-pub(crate) const COPYING_FORMAT: &str = "claude-code";
+/// The formats whose resumed sessions begin with a copy of an earlier one.
+pub(crate) const COPYING_FORMATS: [&str; 3] = ["claude-code", "qwen-code", "pi"];

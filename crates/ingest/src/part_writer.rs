@@ -9,7 +9,7 @@ use loopscope_trace::{Event, RunHeader};
 use crate::Result;
 use crate::assemble::{PartEvents, assemble};
 use crate::error::{WriteError, WriteResult};
-use crate::part::{COPYING_FORMAT, Part, PartDetail, Role};
+use crate::part::{COPYING_FORMATS, Part, PartDetail, Role};
 use crate::placement::{Incoming, Placement};
 
 pub(crate) async fn write_part(
@@ -26,7 +26,7 @@ pub(crate) async fn write_part(
         parts.iter().all(|other| other.source == part.source || other.detail.role == Role::Copy)
     };
     let mut header = header_of(draft, &content.first_name, part.position);
-    if content.format == COPYING_FORMAT && !is_new_run {
+    if COPYING_FORMATS.contains(&content.format.as_str()) && !is_new_run {
         // The parent was set by `link_resumed_sessions`, and the log does not name it.
         header.parent = store.run(&part.run).await?.and_then(|run| run.header.parent);
     }

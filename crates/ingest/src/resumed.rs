@@ -11,7 +11,7 @@ use loopscope_store::{EventCursor, RunInfo, RunWrite, Store, Transaction};
 use loopscope_trace::{Body, Event, ForkOrigin, RunHeader, Timestamp};
 
 use crate::Result;
-use crate::part::{COPYING_FORMAT, Part};
+use crate::part::{COPYING_FORMATS, Part};
 
 /// Ids this long are drawn at random, so no two files share one by chance.
 pub(crate) const SHORTEST_UNIQUE_ID: usize = 24;
@@ -23,7 +23,7 @@ const COMPARED_AT: &str = "sessions_compared_at";
 /// Whether the draft is such a session, or an export of one, which a longer log may later replace.
 pub(crate) fn is_session(format: &str, draft: &Draft) -> bool {
     let RunHeader { environment, parent, .. } = &draft.header;
-    format == COPYING_FORMAT
+    COPYING_FORMATS.contains(&format)
         || (parent.is_none()
             && environment.as_ref().is_some_and(|it| it.get("claude_code").is_some()))
 }

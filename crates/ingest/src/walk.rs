@@ -10,6 +10,15 @@ use crate::{FileStamp, ImportProblem};
 
 /// Folders that hold a great many files and never a trace.
 const IGNORED: [&str; 6] = [".git", ".hg", ".venv", "node_modules", "__pycache__", "__MACOSX"];
+/// Folders in which agents keep settings, caches and credentials beside their logs: how the path
+/// ends, a depth under it, and what a log's name at that depth contains.
+const AGENT_FOLDERS: [(&str, usize, &[&str]); 5] = [
+    (".copilot/session-state", 1, &["events.jsonl"]),
+    (".cursor/projects", 1, &["agent-transcripts"]),
+    (".openclaw/agents", 2, &[".jsonl", "agent.sqlite"]),
+    (".qwen/projects", 1, &["chats", "subagents"]),
+    ("share/opencode", 0, &[".db"]),
+];
 
 #[derive(Debug, Default)]
 pub(crate) struct Listing {
@@ -54,12 +63,18 @@ pub(crate) fn walk(path: &Path, home: &Path) -> Listing {
     found
 }
 
-/// The folder in which Claude Code keeps the subagents of the session in `file`, if it is there
-/// and no link leads to it.
+/// The folder in which an agent keeps the subagents of the session in `file`, if it is there and no
+/// link leads to it.
 pub(crate) fn subagent_folder(file: &Path) -> Option<PathBuf> {
     let (session, _) = file.file_name()?.to_str()?.rsplit_once(".jsonl")?;
-    let folder = file.with_file_name(session).join("subagents");
-    folder.canonicalize().ok().filter(|real| *real == folder && real.is_dir())
+    let holder = file.parent()?;
+    let of_claude_code = Some(holder.join(session).join("subagents"));
+    let of_cursor = holder.ends_with(session).then(|| holder.join("subagents"));
+    let of_qwen_code =
+        holder.ends_with("chats").then(|| holder.with_file_name("subagents").join(session));
+    let is_real =
+        |folder: &PathBuf| folder.canonicalize().is_ok_and(|real| real == *folder && real.is_dir());
+    [of_claude_code, of_cursor, of_qwen_code].into_iter().flatten().find(is_real)
 }
 
 impl Listing {
@@ -113,7 +128,17 @@ pub fn is_ignored(path: &Path, folder: &Path, home: &Path) -> bool {
         }),
         Err(_) => false,
     };
-    is_ours || within.iter().any(|name| IGNORED.iter().any(|ignored| name == *ignored))
+    is_ours
+        || is_beside_logs(within, folder)
+        || within.iter().any(|name| IGNORED.iter().any(|ignored| name == *ignored))
+}
+
+/// Whether `folder` is an agent's, and what is at `within` in it is no log.
+fn is_beside_logs(within: &Path, folder: &Path) -> bool {
+    AGENT_FOLDERS.iter().filter(|(ending, ..)| folder.ends_with(ending)).any(|(_, depth, logs)| {
+        let name = within.iter().nth(*depth).map(|name| name.to_string_lossy());
+        name.is_some_and(|name| !logs.iter().any(|part| name.contains(part)))
+    })
 }
 
 /// No shell expands `~` in a path that is typed into the window.

@@ -102,3 +102,19 @@ async fn a_subagent_without_a_call_is_placed_by_its_time() {
     fixture.import("").await;
     assert_eq!(fixture.texts("s").await, ["Look around.", "Warmup", "Ready.", "Done."]);
 }
+
+#[tokio::test]
+async fn subagents_are_named_by_their_descriptions_and_warm_ups_are_one() {
+    let fixture = Fixture::new().await;
+    let input = json!({"description": "Survey the hall", "prompt": "Look left."});
+    let spawn = json!([{"type": "tool_use", "id": "t1", "name": "Agent", "input": input}]);
+    fixture.write("s.jsonl", line(None, 2, "assistant", spawn));
+    fixture.write("agent-a.jsonl", child("a", "Look left.", "A wall."));
+    fixture.write("agent-w8.jsonl", child("w8", "Warmup", "Ready."));
+    fixture.write("agent-w9.jsonl", child("w9", "Warmup", "Ready too."));
+    fixture.import("").await;
+    let mut calls = outline(&fixture.events("s").await);
+    calls.retain(|row| row.starts_with("model_call"));
+    let names = ["claude", "Survey the hall<claude", "warm-up<claude", "warm-up<claude"];
+    assert_eq!(calls, names.map(|name| format!("model_call {name}")));
+}

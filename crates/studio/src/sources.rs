@@ -14,11 +14,22 @@ use crate::{Error, ExpiredRun, ImportProblem, Result};
 
 /// Agents that keep logs: a name, the variable that moves their folder, that folder's usual place
 /// in the home folder, and the logs' place in it.
-const AGENTS: [(&str, &str, &str, &str); 3] = [
+const AGENTS: [(&str, &str, &str, &str); 10] = [
     ("Claude Code", "CLAUDE_CONFIG_DIR", ".claude", "projects"),
     ("Codex", "CODEX_HOME", ".codex", "sessions"),
     ("Gemini CLI", "GEMINI_CLI_HOME", "", ".gemini/tmp"),
+    ("Qwen Code", "QWEN_HOME", ".qwen", "projects"),
+    ("pi", "PI_CODING_AGENT_DIR", ".pi/agent", "sessions"),
+    ("OpenClaw", "OPENCLAW_STATE_DIR", ".openclaw", "agents"),
+    ("opencode", "XDG_DATA_HOME", ".local/share", "opencode"),
+    ("Cline", "CLINE_DIR", ".cline", "data/sessions"),
+    ("Copilot CLI", "COPILOT_HOME", ".copilot", "session-state"),
+    ("Cursor", "CURSOR_DATA_DIR", ".cursor", "projects"),
 ];
+/// Agents that are extensions of an editor, with their ids, and the editors that they run in.
+const EXTENSIONS: [(&str, &str); 2] =
+    [("Cline", "saoudrizwan.claude-dev"), ("Roo Code", "rooveterinaryinc.roo-cline")];
+const EDITORS: [&str; 5] = ["Code", "Code - Insiders", "VSCodium", "Cursor", "Windsurf"];
 const FILES_PER_PAGE: usize = 100;
 const MAX_FILES_PER_PAGE: usize = 1000;
 
@@ -188,12 +199,20 @@ impl SourceViews {
 }
 
 fn offers(watched: &[PathBuf]) -> Vec<FolderOffer> {
-    let offer = |(name, variable, usual, logs): (&str, &str, &str, &str)| {
+    let of_agents = AGENTS.into_iter().filter_map(|(name, variable, usual, logs)| {
         let moved = std::env::var_os(variable).filter(|it| !it.is_empty()).map(PathBuf::from);
-        let folder = moved.or_else(|| Some(dirs::home_dir()?.join(usual)))?.join(logs);
+        Some((name.to_owned(), moved.or_else(|| Some(dirs::home_dir()?.join(usual)))?.join(logs)))
+    });
+    let installs =
+        EXTENSIONS.into_iter().flat_map(|extension| EDITORS.map(|editor| (extension, editor)));
+    let of_extensions = installs.filter_map(|((name, id), editor)| {
+        let storage = dirs::config_dir()?.join(editor).join("User/globalStorage");
+        Some((format!("{name} in {editor}"), storage.join(id).join("tasks")))
+    });
+    let offer = |(name, folder): (String, PathBuf)| {
         let folder = folder.canonicalize().ok().filter(|folder| folder.is_dir())?;
         let is_new = !watched.iter().any(|known| folder.starts_with(known));
-        is_new.then(|| FolderOffer { name: name.into(), path: folder.to_string_lossy().into() })
+        is_new.then(|| FolderOffer { name, path: folder.to_string_lossy().into() })
     };
-    AGENTS.into_iter().filter_map(offer).collect()
+    of_agents.chain(of_extensions).filter_map(offer).collect()
 }

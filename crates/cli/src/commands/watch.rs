@@ -14,7 +14,7 @@ use crate::show;
 pub struct Args {
     /// Folders to add to the list
     folders: Vec<PathBuf>,
-    /// Add the Claude Code, Codex and Gemini CLI folders found on this machine
+    /// Add the folders of the coding agents found on this machine
     #[arg(long)]
     agents: bool,
     /// Take a folder off the list, and exit. Its runs stay

@@ -77,8 +77,16 @@ impl Conversation {
         place: &Place,
         began: Option<Timestamp>,
         message: ChatMessage,
-        call: ModelCall,
+        mut call: ModelCall,
     ) -> Option<usize> {
+        // A request that failed before any reply was not served, so no usage is estimated for it.
+        let is_blank = message.text().is_empty()
+            && message.tool_calls.is_empty()
+            && message.reasoning.is_empty();
+        if is_blank && call.error.is_some() && call.usage.is_unknown() {
+            (call.usage.input_tokens, call.usage.output_tokens) = (Some(0), Some(0));
+            call.cost_usd = Some(0.0);
+        }
         let position =
             self.add(draft, place, ChatMessage { role: Role::Assistant, ..message }, call);
         agent_log::set_span(draft, position, began, place.time);

@@ -26,7 +26,7 @@ pub(super) const FORMAT: Format = Format { name: "claude-code", recognises, read
 
 const MAIN_AGENT: &str = "claude";
 /// The name, and the tag, of the agents that only fill the prompt cache.
-const WARM_UP: &str = "warm-up";
+pub const WARM_UP: &str = "warm-up";
 
 fn recognises(records: &[Value]) -> bool {
     let is_line = |record: &Value| {

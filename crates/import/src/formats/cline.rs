@@ -196,6 +196,7 @@ impl Task {
         }
         if index == 0 {
             agent_log::begin_session(draft, &self.id, message.ts.0, &self.folder);
+            agent_log::note_fresh_shells(draft);
             let spawn_hints = Vec::from_iter(draft.header.task.clone());
             draft.subagent_of =
                 self.parent.take().map(|parent| SubagentLink { parent, spawn_hints });

@@ -106,6 +106,7 @@ impl Sessions {
             }
             let draft = drafts.run(&info.id);
             agent_log::begin_session(draft, &info.id, info.time.created.0, &info.directory);
+            agent_log::note_fresh_shells(draft);
             draft.header.name = info.title.given().filter(|it| !it.starts_with("New session - "));
             let link = |parent| SubagentLink { parent, spawn_hints: vec![info.id.0.clone()] };
             draft.subagent_of = info.parent.given().map(link);

@@ -119,7 +119,10 @@ impl Session {
         }
         let mut added = Ok(());
         match &*entry.r#type {
-            "session" => agent_log::begin_session(draft, &entry.id, place.time, &entry.cwd),
+            "session" => {
+                agent_log::begin_session(draft, &entry.id, place.time, &entry.cwd);
+                agent_log::note_fresh_shells(draft);
+            }
             "session_info" => draft.header.name = entry.name.given().or(draft.header.name.take()),
             "message" | "message_end" => {
                 added = typed::parse(&entry.message, "a message of a pi session")
@@ -132,10 +135,17 @@ impl Session {
                 self.chat.observe(draft, &place, ChatMessage::new(Role::User, &*entry.summary));
             }
             "compaction" => self.compact(draft, &place, entry),
+            // The command's output repeats a message, and its usage so far, as it grows.
+            "message_start" | "message_update" | "turn_end" => {}
+            other if entry.message["role"].is_string() => {
+                added = Err(format!("a message's `type` should be `message`, not {other:.40}"));
+            }
             _ => {}
         }
-        let purpose = entry.kind.given().unwrap_or_else(|| entry.r#type.0.clone());
-        self.add_side_call(draft, purpose, entry.model.given(), &entry.usage);
+        if matches!(&*entry.r#type, "usage" | "compaction" | "branch_summary") {
+            let purpose = entry.kind.given().unwrap_or_else(|| entry.r#type.0.clone());
+            self.add_side_call(draft, purpose, entry.model.given(), &entry.usage);
+        }
         let name = entry.id.given().unwrap_or_else(|| self.entries.to_string());
         self.branches.remember(&name, &self.chat.context);
         self.entries += 1;

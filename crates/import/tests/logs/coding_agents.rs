@@ -453,3 +453,13 @@ fn claude_codes_output_is_not_named_after_its_subagents_task() {
     assert_eq!(tools(&run), "Bash! Read Edit! Edit Write Agent Count lines/Bash Bash");
     assert_eq!((run.header.task, run.header.name), (None, None));
 }
+
+#[test]
+fn a_pi_request_that_got_no_reply_costs_nothing_and_a_misspelt_entry_is_reported() {
+    let failed =
+        json!({"role": "assistant", "content": [], "stopReason": "error", "usage": {"input": 0}});
+    check(&run("pi", &pi_entries([("a", "", failed)])), r#"pi sees 0+, replies "" 0/0 $0"#);
+    let misspelt = json!({"type": "mesage", "message": said("user", "Hello.")});
+    let imported = read_bytes(pi_entries([("u", "", misspelt)]), Path::new("-")).unwrap();
+    assert!(imported.problems[0].message.contains("mesage"));
+}

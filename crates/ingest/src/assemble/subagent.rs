@@ -2,7 +2,8 @@
 
 use std::collections::{HashMap, HashSet};
 
-use loopscope_trace::{Body, ContentHash, Event, Notice, ToolCall, USER};
+use loopscope_import::WARM_UP;
+use loopscope_trace::{AgentMessage, Body, ContentHash, Event, Notice, ToolCall, USER};
 use serde_json::Value;
 
 use super::PartEvents;
@@ -100,6 +101,9 @@ fn insert(events: &mut Vec<Event>, mut piece: PartEvents) {
             || events.iter().find(|it| it.model_call().is_some() && it.parent_agent.is_none());
         let parent = spawn.map(|index| &events[index]).or_else(top_level);
         let parent = parent.and_then(|event| event.agent.clone()).unwrap_or("parent".into());
+        let description =
+            spawn.and_then(|index| events[index].tool_call()?.args["description"].as_str());
+        description.into_iter().for_each(|description| name_by(&mut piece, description));
         make_subagent(&mut piece, &parent, events);
     }
     let place = match spawn {
@@ -117,6 +121,29 @@ fn insert(events: &mut Vec<Event>, mut piece: PartEvents) {
         None => place_by_time(events, &piece),
     };
     events.splice(place..place, piece.events);
+}
+
+/// A subagent's own log knows it only by an id. The call that started it says what it is for.
+fn name_by(piece: &mut PartEvents, description: &str) {
+    let name = format!("{:.80}", description.trim().lines().next().unwrap_or_default());
+    let top_level = piece.events.iter().find(|it| !it.is_from_user() && it.parent_agent.is_none());
+    // Until its first reply, only the request names it.
+    let asked = || {
+        piece.events.iter().find_map(|event| match &event.body {
+            Body::Message(said) => said.receivers().pop(),
+            _ => None,
+        })
+    };
+    let own = top_level.and_then(|event| event.agent.clone()).or_else(asked);
+    let Some(own) = own.filter(|_| !name.is_empty() && name != USER) else { return };
+    for event in &mut piece.events {
+        let to = match &mut event.body {
+            Body::Message(AgentMessage { to: Some(Value::String(to)), .. }) => Some(to),
+            _ => None,
+        };
+        let names = event.agent.iter_mut().chain(&mut event.parent_agent).chain(to);
+        names.filter(|known| **known == own).for_each(|known| known.clone_from(&name));
+    }
 }
 
 fn spawning_call(events: &[Event], piece: &PartEvents) -> Option<usize> {
@@ -171,7 +198,7 @@ fn make_subagent(piece: &mut PartEvents, parent: &str, others: &[Event]) {
     let tag = tag(&piece.part);
     let taken: HashSet<_> = others.iter().filter_map(|event| event.agent.as_deref()).collect();
     let rename = |name: &mut String| {
-        if name != USER && (name == parent || taken.contains(name.as_str())) {
+        if name != USER && name != WARM_UP && (name == parent || taken.contains(name.as_str())) {
             *name = format!("{name}-{tag}");
         }
     };

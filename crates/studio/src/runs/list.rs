@@ -5,6 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use loopscope_analysis::FindingKind;
+use loopscope_import::WARM_UP;
 use loopscope_trace::Timestamp;
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
@@ -145,7 +146,13 @@ impl RunList {
         locate: Option<&str>,
     ) -> Result<RunPage> {
         let all = self.summaries_for(filter).await?;
-        let nested = nest(&filter.apply(&all, filter.ascending.unwrap_or(false))?);
+        let mut runs = filter.apply(&all, filter.ascending.unwrap_or(false))?;
+        // Claude Code leaves several warm-ups for each start, and they would bury the real runs.
+        let is_work = |run: &&Summary| !run.tags.iter().any(|tag| tag == WARM_UP);
+        if runs.iter().any(is_work) {
+            runs.retain(is_work);
+        }
+        let nested = nest(&runs);
         let row = |&(depth, run): &(usize, &Summary)| RunRow { summary: run.clone(), depth };
         let rows = paging.of(&nested).map(row).collect();
         let position = locate.and_then(|id| nested.iter().position(|(_, run)| run.id == id));
