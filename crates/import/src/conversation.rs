@@ -14,10 +14,11 @@ pub(crate) use self::branches::Branches;
 pub(crate) use self::turns::{SubagentNames, ToolStatus};
 use crate::Draft;
 
-/// Far more calls than run side by side. It keeps a log that records no answers linear to read.
+/// Far more calls than ever run in parallel. The bound keeps reading linear for a log that records
+/// no answers.
 const MOST_UNANSWERED: usize = 1024;
 
-/// Where a message stands in its source.
+/// A message's id, time and position in its source.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Place {
     /// The id of the event that the message becomes.
@@ -40,7 +41,8 @@ pub(crate) struct Conversation {
     pub parent_agent: Option<String>,
     /// What the next model call is given.
     pub context: Context,
-    /// Whether `context` holds all that the model was given. A system prompt is taken to show that.
+    /// Whether `context` holds everything that the model was given. A system prompt is taken as
+    /// evidence of that.
     pub is_whole: bool,
     /// The call id and position of each tool call that has no answer yet, oldest first.
     unanswered: VecDeque<(String, usize)>,

@@ -24,7 +24,7 @@ pub struct Draft {
     /// The events from position `released` on.
     events: Vec<Event>,
     released: usize,
-    /// Events before this position can no longer be edited, and those before `ageing` are next.
+    /// Events before this position can no longer be edited. Those before `ageing` are sealed next.
     sealed: usize,
     ageing: usize,
     ids: Ids,
@@ -68,7 +68,7 @@ impl Draft {
         self.is_touched.then_some(self.unchanged)
     }
 
-    /// Notes that the run is stored as it stands, and lets go of the events that cannot change.
+    /// Marks the run as stored, and frees the events that can no longer change.
     pub fn release(&mut self) {
         (self.unchanged, self.is_touched) = (self.len(), false);
         if self.sealed > self.released {
@@ -105,7 +105,7 @@ impl Draft {
     pub(crate) fn truncate(&mut self, len: usize) {
         let len = len.clamp(self.sealed, self.len());
         for event in self.events.drain(len - self.released..).rev() {
-            self.ids.give_back(&event.id);
+            self.ids.free(&event.id);
         }
         (self.unchanged, self.ageing) = (self.unchanged.min(len), self.ageing.min(len));
     }

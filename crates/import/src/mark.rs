@@ -1,4 +1,4 @@
-//! Deriving the end of a conversation again, for logs that write a reply in pieces or revise it.
+//! Rebuilds the end of a conversation, for logs that write a reply in pieces or revise it.
 
 use foldhash::HashMap;
 

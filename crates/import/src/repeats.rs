@@ -1,4 +1,4 @@
-//! Knowing a record that comes again.
+//! Detects duplicate records.
 
 use std::hash::BuildHasher;
 

@@ -43,7 +43,7 @@ pub struct Record {
 }
 
 impl Record {
-    /// Stands between two top-level lists, whose elements would otherwise run together.
+    /// The record that separates two top-level lists, whose elements would otherwise run together.
     const LIST_BREAK: &str = "[]";
 
     pub fn is_list_break(&self) -> bool {
@@ -150,7 +150,7 @@ impl Source {
         Ok(Self { format, read_ahead: VecDeque::new(), scanner, is_plain: false, position: None })
     }
 
-    /// Reads on in a file from a position that an earlier `Source` gave.
+    /// Continues reading a file from a position that an earlier `Source` gave.
     pub fn resume(path: &Path, format: &'static Format, position: Position) -> io::Result<Self> {
         Ok(Self {
             format,
@@ -253,7 +253,7 @@ pub(crate) fn read_beside(path: &Path) -> Vec<Value> {
     std::iter::from_fn(|| scanner.next()).filter_map(parsed).collect()
 }
 
-/// The objects in a text that is no trace, read as leniently as a trace's records.
+/// The objects in a text that is not a trace, read as leniently as a trace's records.
 pub fn read_json(text: String) -> Result<Vec<Value>, Problem> {
     let mut scanner = Scanner::new(Box::new(io::Cursor::new(text)));
     let parse = |item| match item {

@@ -14,7 +14,7 @@ pub(super) struct Ids {
 }
 
 impl Ids {
-    /// Takes `id` for the next event. If it is empty or taken, it is changed to one that is free.
+    /// Reserves `id` for the next event. If it is empty or in use, it is changed to a free one.
     pub fn claim(&mut self, id: &mut String) {
         let position = self.is_numbered.len();
         let mut is_numbered = id.is_empty();
@@ -31,7 +31,7 @@ impl Ids {
     }
 
     /// Frees the id of the last event.
-    pub fn give_back(&mut self, id: &str) {
+    pub fn free(&mut self, id: &str) {
         self.given.remove(&fingerprint(id));
         self.is_numbered.pop();
     }

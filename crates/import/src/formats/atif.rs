@@ -23,7 +23,7 @@ pub(super) const FORMAT: Format = Format {
     reader: |path| Box::new(Runs { title: title(path), repeats: Repeats::default() }),
 };
 
-/// A step may stand for several calls. A few bytes must not be able to claim millions.
+/// A step may state that it made several calls. The bound stops a tiny file from creating millions.
 const MAX_CALLS_IN_STEP: u64 = 100;
 
 fn is_trajectory(record: &Value) -> bool {
@@ -75,7 +75,7 @@ impl Reader for Runs {
     }
 }
 
-/// The stated totals can cover other files too, so they stand in only for what no step records.
+/// The stated totals can cover other files too, so they are used only for what no step records.
 fn end(draft: &Draft, totals: &Value) -> End {
     let mut calls = draft.events().iter().filter_map(Event::model_call);
     let mut end = End::default();
@@ -320,8 +320,8 @@ fn chat_message(role: Role, step: &Value) -> ChatMessage {
     message
 }
 
-/// A step's results. Those that name no call answer the last of the calls that nothing else
-/// answers, as when one screen follows several commands. Any others are in the user's role.
+/// A step's results. Those without a call id go to the last calls that have no other result, as
+/// when one screen of output follows several commands. Any left over become user messages.
 fn answers(step: &Value, calls: &[ToolRequest]) -> Vec<ChatMessage> {
     let results = list(&step["observation"]["results"]).iter();
     let results: Vec<_> = results.filter(|result| !result["content"].is_null()).collect();

@@ -134,7 +134,8 @@ impl Reader for Chat {
 const NOT_A_MESSAGE: &str = "not a chat message: it needs a `role` and `content`";
 
 impl Chat {
-    /// A log of calls has each request and its response. One that restates the last goes on with it.
+    /// Reads a request with its response. If the request repeats the last exchange, it continues
+    /// that run.
     fn read_exchange(
         &mut self,
         drafts: &mut Drafts,

@@ -104,14 +104,14 @@ struct Session {
     lines: usize,
     items: u32,
     is_bare: bool,
-    /// Whether we are in the part of a fork that was copied from its parent.
+    /// Whether we are reading the part of a fork that was copied from its parent.
     is_inheriting: bool,
     total: Option<Usage>,
     billing: usage::Billing,
     /// When the model was last given something new.
     asked_at: Option<Timestamp>,
     reply: Option<Reply>,
-    /// A closed reply of this turn whose count has yet to come.
+    /// A finished reply of this turn whose token count has not come yet.
     uncounted: Option<usize>,
     exits: Exits,
 }
@@ -209,7 +209,8 @@ impl Session {
             }
             Speaker::Other => {
                 self.close_reply();
-                // After a subagent's task, what other agents send is no person's request.
+                // After a subagent's task, messages from other agents are not requests from a
+                // person.
                 let is_relayed = item["type"] == "agent_message" && draft.header.task.is_some();
                 self.add_message(draft, &place, items::message(item), is_relayed);
             }

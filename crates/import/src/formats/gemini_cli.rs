@@ -68,7 +68,7 @@ impl Reader for Chats {
         } else if let Some(id) = record["$rewindTo"].as_str() {
             let kept =
                 session.positions.get(id).map(|&at| session.steps[at].1.chat.context.clone());
-            session.add(draft, Step::Rewind(kept.unwrap_or_default(), session.messages));
+            session.add(draft, HistoryEntry::Rewind(kept.unwrap_or_default(), session.messages));
         } else if record["type"].is_string() {
             session.put(draft, &record);
         } else if record["$patch"].is_object() {
@@ -90,9 +90,9 @@ fn read_summary(draft: &mut Draft, fields: &Value) {
 }
 
 /// Each step comes with the number of messages before it.
-enum Step {
+enum HistoryEntry {
     Message(Value, usize),
-    /// The user went back to this context. What was undone has still been paid for.
+    /// The user went back to this context. The undone calls still count towards the cost.
     Rewind(Context, usize),
     Compaction(Context, usize),
 }
@@ -100,7 +100,7 @@ enum Step {
 struct Session {
     id: String,
     chat: Conversation,
-    steps: Vec<(Step, Mark)>,
+    steps: Vec<(HistoryEntry, Mark)>,
     messages: usize,
     /// The step of each message, by its id.
     positions: HashMap<String, usize>,
@@ -143,9 +143,9 @@ impl Session {
                 self.positions.insert(id, self.steps.len());
             }
             self.messages += 1;
-            return self.add(draft, Step::Message(message.clone(), self.messages - 1));
+            return self.add(draft, HistoryEntry::Message(message.clone(), self.messages - 1));
         };
-        if let Step::Message(earlier, _) = &mut self.steps[start].0 {
+        if let HistoryEntry::Message(earlier, _) = &mut self.steps[start].0 {
             earlier.clone_from(message);
         }
         self.steps[start].1.clone().redo(draft, &mut self.chat, |draft, chat| {
@@ -156,7 +156,7 @@ impl Session {
         });
     }
 
-    fn add(&mut self, draft: &mut Draft, step: Step) {
+    fn add(&mut self, draft: &mut Draft, step: HistoryEntry) {
         let mark = Mark::new(draft, &self.chat);
         derive(draft, &mut self.chat, &step);
         self.steps.push((step, mark));
@@ -183,12 +183,12 @@ impl Session {
         let mut seen = HashSet::default();
         kept.retain(|&at| seen.insert(at));
         let messages = kept.into_iter().filter_map(|at| match &self.steps[at].0 {
-            Step::Message(message, _) => Some(message),
+            HistoryEntry::Message(message, _) => Some(message),
             _ => None,
         });
         let context = self.chat.context.restated(messages.flat_map(chat_messages).map(Into::into));
         self.remembered.retain(|id| !removed.contains(id.as_str()));
-        self.add(draft, Step::Compaction(context, self.messages));
+        self.add(draft, HistoryEntry::Compaction(context, self.messages));
     }
 
     /// The whole history is written again when it is first set, and after it was compressed.
@@ -204,27 +204,30 @@ impl Session {
         if is_compaction {
             self.add(
                 draft,
-                Step::Compaction(messages.iter().flat_map(chat_messages).collect(), self.messages),
+                HistoryEntry::Compaction(
+                    messages.iter().flat_map(chat_messages).collect(),
+                    self.messages,
+                ),
             );
             self.remembered = kept;
         }
     }
 }
 
-fn derive(draft: &mut Draft, chat: &mut Conversation, step: &Step) {
+fn derive(draft: &mut Draft, chat: &mut Conversation, step: &HistoryEntry) {
     let after =
         |index: &usize, kind: &str| Place { id: format!("{kind}-{index}"), ..Place::default() };
     match step {
-        Step::Message(message, index) => {
+        HistoryEntry::Message(message, index) => {
             let id = json::name(&message["id"]).unwrap_or_else(|| format!("message-{index}"));
             add_message(draft, chat, &agent_log::place(id, &message["timestamp"], *index), message);
         }
-        Step::Rewind(context, index) => {
+        HistoryEntry::Rewind(context, index) => {
             chat.context = context.clone();
             let notice = Notice::new("rewind", "The user went back to an earlier message.");
             draft.push(chat.event(&after(index, "rewind"), notice));
         }
-        Step::Compaction(context, index) => {
+        HistoryEntry::Compaction(context, index) => {
             chat.context = context.clone();
             draft.push(chat.event(&after(index, "compaction"), Compaction::default()));
         }

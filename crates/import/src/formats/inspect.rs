@@ -9,7 +9,7 @@ use foldhash::HashSet;
 use loopscope_trace::{ContentHash, EscalationSource, Role, Timestamp, json};
 use serde_json::Value;
 
-use self::messages::Texts;
+use self::messages::References;
 use self::transcript::Transcript;
 use super::{Container, Format, Reader};
 use crate::agent_log;
@@ -22,7 +22,7 @@ pub(super) const FORMAT: Format = Format {
     reader: |_| Box::<Log>::default(),
 };
 
-/// How much a file's references may bring in beyond a multiple of what they refer to.
+/// How many bytes a file's references may expand to, beyond each sample's own allowance.
 const SPARE_BYTES: usize = 256 << 20;
 
 fn is_log(record: &Value) -> bool {
@@ -70,7 +70,8 @@ impl Log {
             return;
         }
         let draft = drafts.another_run();
-        // Older samples have no id of their own. A hash, unlike the key, differs from its first digit.
+        // Older samples have no id. A hash is used because keys share a long prefix, and users type
+        // only an id's start.
         let made_id = (!eval.is_empty()).then(|| ContentHash::of(&key).short());
         draft.declared_id = json::name(&sample["uuid"]).or(made_id);
         let task = spec["task"].as_str().unwrap_or("sample");
@@ -80,19 +81,20 @@ impl Log {
         draft.header.time = Timestamp::from_json(&sample["started_at"]);
         draft.header.escalations = EscalationSource::Derived;
 
-        let mut texts = Texts::new(sample, SPARE_BYTES.saturating_sub(self.spare_bytes_used));
+        let mut references =
+            References::new(sample, SPARE_BYTES.saturating_sub(self.spare_bytes_used));
         draft.header.task = match &sample["input"] {
             Value::Array(input) => {
-                let mut input = input.iter().map(|message| texts.message(message));
+                let mut input = input.iter().map(|message| references.message(message));
                 input.rfind(|it| it.role == Role::User).map(|it| it.text().into())
             }
-            input => json::name(&texts.resolved(input)),
+            input => json::name(&references.resolved(input)),
         };
-        Transcript::new(draft, &mut texts).read(sample, json::name(&spec["model"]));
-        let end = outcome::read(draft, sample, &mut texts);
+        Transcript::new(draft, &mut references).read(sample, json::name(&spec["model"]));
+        let end = outcome::read(draft, sample, &mut references);
         agent_log::finish(draft, end);
-        self.spare_bytes_used += texts.spare_bytes_used();
-        if texts.is_exhausted() {
+        self.spare_bytes_used += references.spare_bytes_used();
+        if references.is_exhausted() {
             drafts.report(format!(
                 "sample {id} refers to its attachments and messages out of all proportion (over \
                  {} MiB, the limit), so some references were left as they are",

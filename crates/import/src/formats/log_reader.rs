@@ -15,7 +15,7 @@ pub(super) trait Log: Send + Sized + 'static {
 
     fn read_whole(draft: &mut Draft, record: &Value, title: Option<String>);
 
-    /// Refuses a record that is no entry, so that it begins no run.
+    /// Rejects a record that is not an entry, so that it does not start a run.
     fn check_entry(record: &Value) -> Result<(), String>;
 
     fn begin_bare(draft: &mut Draft, title: Option<String>) -> Self;

@@ -156,8 +156,8 @@ impl Run {
         }
     }
 
-    /// After the task, the user's role carries commands' output, complaints about a reply's
-    /// form, and what a person at the terminal said.
+    /// After the task, user messages carry commands' output, format errors, and what a person at
+    /// the terminal said.
     fn add_answer(
         &mut self,
         draft: &mut Draft,

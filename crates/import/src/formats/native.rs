@@ -62,8 +62,8 @@ struct Native {
     /// The run of lines that name none: that of the last `run` line, or else of the last line.
     current: Option<String>,
     has_run_line: bool,
-    /// The keys that ids do not show: that of a run that was begun without an id and was given
-    /// one by its first event, and that of a rerun.
+    /// The keys of runs that are not keyed by their id: a run that began without an id and got one
+    /// from its first event, and a rerun.
     renamed: foldhash::HashMap<String, String>,
     with_header: HashSet<String>,
     unnamed_runs: usize,
@@ -76,8 +76,8 @@ struct Native {
     reruns: foldhash::HashMap<String, Rerun>,
 }
 
-/// What has come since the `run` line of a run that had ended. Until an event is new, the run may
-/// only have been sent again.
+/// The events since a second `run` line for a run that had ended. It counts as a rerun only once an
+/// event is new, since the run may just have been sent again.
 struct Rerun {
     id: String,
     header: RunHeader,

@@ -15,7 +15,7 @@ pub(super) type Bytes = Box<dyn Read + Send>;
 const HEAD_BYTES: u64 = 4096;
 /// Small sources compress at any ratio and do no harm.
 const UNCHECKED_BYTES: u64 = 64 << 20;
-/// A download can be compressed again on its way, but not again and again.
+/// A compressed file may be compressed once more for a download.
 const MAX_LAYERS: usize = 2;
 
 /// `is_plain` says that the bytes are those of the file itself.
@@ -68,7 +68,7 @@ fn peek(mut bytes: Bytes) -> io::Result<(Vec<u8>, Bytes)> {
     Ok((head.clone(), Box::new(Cursor::new(head).chain(bytes))))
 }
 
-/// A crash or a truncated log leaves runs of zeros in text, so those are not held against it.
+/// A crash or a truncation can leave a few runs of zero bytes in a text file, so those are allowed.
 fn is_binary(head: &[u8]) -> bool {
     let text = head.split(|&byte| byte == 0).filter(|piece| !piece.is_empty());
     let controls = head.iter().filter(|byte| matches!(byte, 1..=8 | 14..=25)).count();
@@ -88,7 +88,7 @@ impl Read for Counted {
     }
 }
 
-/// Decompressed bytes, which end in an error once they are out of all proportion.
+/// Decompressed bytes, which end in an error once they exceed [`MAX_EXPANSION`] times the input.
 struct Expanded {
     inner: Bytes,
     raw_bytes: Arc<AtomicU64>,

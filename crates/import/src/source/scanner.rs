@@ -13,7 +13,7 @@ use regex::bytes::Regex;
 
 use super::charset::Charset;
 use super::decode::Bytes;
-use super::window::Window;
+use super::window::StreamBuffer;
 use super::{Item, MAX_NESTING, MAX_RECORD_BYTES, Problem, Record};
 
 pub(super) const NOT_JSON: &str = "not JSON";
@@ -41,7 +41,7 @@ pub struct Position {
 }
 
 pub(super) struct Scanner {
-    window: Window,
+    window: StreamBuffer,
     in_list: bool,
     /// Whether the last record was an element of a list that has closed.
     after_list: bool,
@@ -57,21 +57,21 @@ pub(super) struct Scanner {
 enum Damage {
     CutShort,
     TooDeep,
-    /// The text, or the room for it, ran out.
+    /// The text ended, or the record exceeded the size limit.
     Open,
 }
 
 impl Scanner {
     pub fn new(text: Bytes) -> Self {
         let start = Position { offset: 0, line: 1, in_list: false, after_list: false };
-        Self::over(Window::new(text), start)
+        Self::over(StreamBuffer::new(text), start)
     }
 
     pub fn resume(file: File, position: Position) -> io::Result<Self> {
-        Ok(Self::over(Window::at(file, position.offset, position.line)?, position))
+        Ok(Self::over(StreamBuffer::at(file, position.offset, position.line)?, position))
     }
 
-    fn over(window: Window, position: Position) -> Self {
+    fn over(window: StreamBuffer, position: Position) -> Self {
         Self {
             window,
             in_list: position.in_list,
@@ -95,7 +95,7 @@ impl Scanner {
         let item = self.scan();
         if let Some(Item::Record(_) | Item::Problem(_)) = item {
             let Self { in_list, after_list, .. } = *self;
-            let Window { offset, line, .. } = self.window;
+            let StreamBuffer { offset, line, .. } = self.window;
             self.position = Position { offset, line, in_list, after_list };
             return item;
         }
@@ -229,7 +229,7 @@ impl Scanner {
     /// The length of the object or array at the start of the window.
     fn measure(&mut self) -> Result<usize, Damage> {
         let (mut index, mut depth) = (0, 0);
-        // A value straight after another is how a line that was cut short shows.
+        // Two values with no comma between them show that a line was cut short.
         let mut after_value = false;
         loop {
             match self.window.get(index).ok_or(Damage::Open)? {

@@ -1,4 +1,4 @@
-//! The part of a stream that is being looked at.
+//! A sliding buffer over a stream.
 
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
@@ -11,7 +11,7 @@ const CHUNK_BYTES: u64 = 256 << 10;
 /// How much text on each side of a record is used to tell its encoding.
 const CONTEXT_BYTES: usize = 64 << 10;
 
-pub(super) struct Window {
+pub(super) struct StreamBuffer {
     stream: Bytes,
     buffer: Vec<u8>,
     start: usize,
@@ -23,7 +23,7 @@ pub(super) struct Window {
     pub line: u32,
 }
 
-impl Window {
+impl StreamBuffer {
     pub fn new(stream: Bytes) -> Self {
         let buffer = Vec::new();
         Self { stream, buffer, start: 0, has_ended: false, error: None, offset: 0, line: 1 }
@@ -113,7 +113,7 @@ impl Window {
         self.start -= passed;
         let before = self.buffer.len();
         let read = self.stream.by_ref().take(CHUNK_BYTES).read_to_end(&mut self.buffer);
-        // A live file may grow at any moment, so its end is final for this reading.
+        // A live file may grow at any moment, so stop at the first end that is seen.
         self.has_ended = !matches!(read, Ok(len) if len as u64 == CHUNK_BYTES);
         self.error = read.err();
         self.buffer.len() > before

@@ -1,19 +1,20 @@
-//! The run that a group of traces makes, and the branches that left it.
+//! Derives a run, and the runs that branch off it, from a group of traces.
 
 mod calls;
+mod checkpoint_index;
 mod checkpoints;
 mod header;
-mod lines;
 mod messages;
 mod relations;
 mod runs;
 mod state;
+mod timelines;
 mod tools;
 mod tree;
 
 use loopscope_trace::{Body, End, EndStatus, Event, Notice, RunHeader, Timestamp};
 
-use self::lines::Lines;
+use self::timelines::Timelines;
 use self::tree::Tree;
 use super::Trace;
 use super::facts::{Call, Reported, State};
@@ -35,11 +36,11 @@ pub struct SpanRun {
 
 /// Where and when something happened, and who did it.
 #[derive(Clone, Default)]
-struct Place {
+struct EventContext {
     id: String,
     start: u64,
     end: u64,
-    line: usize,
+    timeline: usize,
     round: Option<u32>,
     agent: Option<String>,
     parent_agent: Option<String>,
@@ -50,7 +51,7 @@ struct Place {
 
 /// The order of events that have the same time.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Rank {
+enum SortRank {
     Write,
     Snapshot,
     Request,
@@ -60,26 +61,26 @@ enum Rank {
 
 struct Entry {
     time: u64,
-    rank: Rank,
-    line: usize,
+    rank: SortRank,
+    timeline: usize,
     event: Event,
 }
 
 /// What has been found so far, in no order.
 #[derive(Default)]
-struct Findings<'a> {
+struct Collected<'a> {
     entries: Vec<Entry>,
-    calls: Vec<(Place, Call)>,
+    calls: Vec<(EventContext, Call)>,
     /// Tools' results that are known from a framework's messages, each with its time.
     answers: Vec<(u64, &'a Reported)>,
     /// The state keys that hold conversations.
     logs: Vec<String>,
     /// Each time that a graph's node ran, with its update where that is known.
-    steps: Vec<(Place, Option<&'a State>)>,
+    steps: Vec<(EventContext, Option<&'a State>)>,
 }
 
-impl Place {
-    fn entry(&self, rank: Rank, body: impl Into<Body>) -> Entry {
+impl EventContext {
+    fn entry(&self, rank: SortRank, body: impl Into<Body>) -> Entry {
         let event = Event {
             round: self.round,
             time: (self.start > 0).then(|| Timestamp::from_nanos(self.start)),
@@ -90,7 +91,7 @@ impl Place {
             branch: self.branch.clone(),
             ..Event::new(&self.id, body)
         };
-        Entry { time: self.start, rank, line: self.line, event }
+        Entry { time: self.start, rank, timeline: self.timeline, event }
     }
 
     /// The place of something that takes no time, at `time`, with this one's id and a suffix.
@@ -105,16 +106,16 @@ impl Place {
 pub fn derive(traces: &[&Trace]) -> Vec<SpanRun> {
     let mut traces = traces.to_vec();
     traces.sort_by_cached_key(|trace| (trace.extent().0, trace.id.clone()));
-    let checkpoints = checkpoints::distinct(&traces);
+    let checkpoints = checkpoint_index::distinct(&traces);
     let mut tree = Tree::new(&traces);
-    let lines = Lines::new(&traces, &tree, &checkpoints);
-    tree.nodes.iter_mut().for_each(|node| node.line = lines.of_trace[node.trace]);
+    let timelines = Timelines::new(&traces, &tree, &checkpoints);
+    tree.nodes.iter_mut().for_each(|node| node.timeline = timelines.of_trace[node.trace]);
 
-    let mut found = Findings { calls: calls::of_spans(&tree, &traces), ..Findings::default() };
+    let mut found = Collected { calls: calls::of_spans(&tree, &traces), ..Collected::default() };
     if checkpoints.is_empty() {
         state::of_spans(&tree, &mut found);
     } else {
-        checkpoints::add(&checkpoints, &tree, &lines, &mut found);
+        checkpoints::add(&checkpoints, &tree, &timelines, &mut found);
     }
     messages::add_reported(&tree, &mut found);
     found.calls.sort_by_key(|(place, _)| place.start);
@@ -127,27 +128,28 @@ pub fn derive(traces: &[&Trace]) -> Vec<SpanRun> {
     found.entries.extend(calls::loss_notice(&found.calls));
     found.entries.extend(calls::content_notice(&found.calls));
     // State that the program gives through `loop.*` is left as it is.
-    let restless_keys = state::restless_keys(&found);
-    add_native(&tree, &traces, &lines, &mut found);
-    add_ends(&tree, &lines, &mut found);
+    let always_changing_keys = state::always_changing_keys(&found);
+    add_native(&tree, &traces, &timelines, &mut found);
+    add_ends(&tree, &timelines, &mut found);
 
-    let Findings { mut entries, calls, .. } = found;
+    let Collected { mut entries, calls, .. } = found;
     entries.reserve(calls.len() + tools.len());
     entries.extend(calls.into_iter().map(calls::entry));
     entries.extend(tools.into_iter().map(tools::Tool::entry));
     let mut header = header::read(&tree, &traces, &entries);
-    header.ignore_keys.extend(restless_keys);
+    header.ignore_keys.extend(always_changing_keys);
     entries.extend(inferred_notice(&traces, &header));
-    runs::split(entries, &header, &traces, &lines)
+    runs::split(entries, &header, &traces, &timelines)
 }
 
-fn add_native(tree: &Tree, traces: &[&Trace], lines: &Lines, found: &mut Findings) {
+fn add_native(tree: &Tree, traces: &[&Trace], timelines: &Timelines, found: &mut Collected) {
     let of_spans = (0..tree.nodes.len()).map(|it| (Some(it), 0, &tree.nodes[it].facts.native));
     let of_logs = traces.iter().enumerate().flat_map(|(number, trace)| {
         trace.logged.iter().map(move |(id, it)| (tree.find(number, id), number, &it.native))
     });
     for (span, trace, events) in of_spans.chain(of_logs).filter(|(.., events)| !events.is_empty()) {
-        let outside = || Place { line: lines.of_trace[trace], ..Place::default() };
+        let outside =
+            || EventContext { timeline: timelines.of_trace[trace], ..EventContext::default() };
         let place = span.map_or_else(outside, |span| tree.place(span));
         for (time, event) in events {
             let event = Event {
@@ -157,21 +159,21 @@ fn add_native(tree: &Tree, traces: &[&Trace], lines: &Lines, found: &mut Finding
                 ..event.clone()
             };
             let (time, rank) = match event.body {
-                Body::End(_) => (u64::MAX, Rank::End),
-                Body::Snapshot(_) => (*time, Rank::Snapshot),
-                _ => (*time, Rank::Write),
+                Body::End(_) => (u64::MAX, SortRank::End),
+                Body::Snapshot(_) => (*time, SortRank::Snapshot),
+                _ => (*time, SortRank::Write),
             };
-            found.entries.push(Entry { time, rank, line: place.line, event });
+            found.entries.push(Entry { time, rank, timeline: place.timeline, event });
         }
     }
 }
 
-/// A run has ended once the root of its last trace has come, since a root is sent last.
-fn add_ends(tree: &Tree, lines: &Lines, found: &mut Findings) {
-    for line in 0..lines.all.len() {
-        let last = lines.of_trace.iter().rposition(|&it| it == line);
+/// A run has ended once the root span of its last trace has arrived, since a root is sent last.
+fn add_ends(tree: &Tree, timelines: &Timelines, found: &mut Collected) {
+    for timeline in 0..timelines.all.len() {
+        let last = timelines.of_trace.iter().rposition(|&it| it == timeline);
         let is_root = |it: &&tree::Node| Some(it.trace) == last && it.facts.parent.is_none();
-        let has_end = |entry: &Entry| entry.line == line && entry.rank == Rank::End;
+        let has_end = |entry: &Entry| entry.timeline == timeline && entry.rank == SortRank::End;
         let Some(root) = tree.nodes.iter().rfind(is_root) else { continue };
         if found.entries.iter().any(has_end) {
             continue;
@@ -184,19 +186,19 @@ fn add_ends(tree: &Tree, lines: &Lines, found: &mut Findings) {
         let mut end = End { reason: error.map(str::to_owned), ..End::default() };
         end.status = if end.reason.is_some() { EndStatus::Failed } else { EndStatus::Unknown };
         if found.calls.iter().all(|(_, it)| it.call.usage.is_unknown()) {
-            for invocation in tree.outermost_totals(line) {
+            for invocation in tree.outermost_totals(timeline) {
                 end.usage += invocation.usage.clone();
                 end.cost_usd =
                     end.cost_usd.into_iter().chain(invocation.cost_usd).reduce(|a, b| a + b);
             }
         }
-        let place = Place { id: root.facts.id.clone(), line, ..Place::default() };
-        let entry = place.moment("end", root.facts.end).entry(Rank::End, end);
+        let place = EventContext { id: root.facts.id.clone(), timeline, ..EventContext::default() };
+        let entry = place.moment("end", root.facts.end).entry(SortRank::End, end);
         found.entries.push(Entry { time: u64::MAX, ..entry });
     }
 }
 
-/// Says so if nothing but their times joins some of the traces.
+/// A notice, if some of the traces were joined only because they are close in time.
 fn inferred_notice(traces: &[&Trace], header: &RunHeader) -> Option<Entry> {
     let ties = traces.iter().filter(|_| traces.len() > 1).filter_map(|trace| trace.ties());
     let by_keys: Vec<_> = ties.map(|ties| super::Ties { process: None, ..ties }).collect();
@@ -204,6 +206,6 @@ fn inferred_notice(traces: &[&Trace], header: &RunHeader) -> Option<Entry> {
                 a minute apart. This is inferred: set the attribute `loop.run` to say which \
                 traces belong together.";
     let event = Event { derived: true, ..Event::new("joined", Notice::new("inferred_run", text)) };
-    let entry = Entry { time: 0, rank: Rank::Write, line: 0, event: event.at(header.time) };
+    let entry = Entry { time: 0, rank: SortRank::Write, timeline: 0, event: event.at(header.time) };
     (super::group(&by_keys.iter().collect::<Vec<_>>()).len() > 1).then_some(entry)
 }

@@ -1,4 +1,4 @@
-//! One trace, as far as its spans have come.
+//! One trace, built from the spans received so far.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -72,7 +72,7 @@ impl Trace {
         true
     }
 
-    /// A span that was exported before it ended gives way to its later self.
+    /// A span that was exported before it ended is replaced by its finished version.
     fn add_facts(&mut self, facts: Facts) {
         if self.spans.get(&facts.id).is_none_or(|held| held.end <= facts.end) {
             self.spans.insert(facts.id.clone(), facts);
@@ -106,8 +106,8 @@ impl Trace {
         let session = self.first(|facts| facts.session.as_deref());
         let conversation = self.first(|facts| facts.conversation.as_deref());
         ties.keys.extend(session.or(conversation).map(|id| format!("session:{process}:{id}")));
-        // Some frameworks give each agent a conversation id of its own, so that id does not keep
-        // one agent's work apart. Several agents under one id are a whole conversation.
+        // Some frameworks give each agent its own conversation id, so a trace with one agent may
+        // still be part of a larger run. Several agents under one id are a whole conversation.
         let agents: BTreeSet<_> = self.spans.values().filter_map(Facts::agent_name).collect();
         let may_be_part = agents.len() < 2 || (is_known && conversation.is_none());
         if session.is_none() && may_be_part && !self.is_from_platform() {
@@ -140,7 +140,7 @@ impl Trace {
         self.first(|facts| facts.run.as_deref())
     }
 
-    /// What the earliest span that says anything on the matter says.
+    /// The value from the earliest span that has one.
     fn first<'a>(&'a self, read: impl Fn(&'a Facts) -> Option<&'a str>) -> Option<&'a str> {
         let said = self.spans.values().filter_map(|facts| Some((facts.start, read(facts)?)));
         said.min().map(|(_, value)| value)

@@ -1,4 +1,4 @@
-//! The whole text that Claude Code logs of a file beside each edit of it.
+//! The text of a file before an edit, which Claude Code logs with each edit.
 
 use foldhash::HashMap;
 use loopscope_trace::{ContentHash, ToolCall};
@@ -15,7 +15,7 @@ impl Originals {
     /// `details` is the `toolUseResult` of the line that answers `call`.
     pub fn add_to(&mut self, call: &mut ToolCall, details: &Value) {
         if call.tool == "Bash" {
-            // After a command, only an original shows that the file is as it was.
+            // A command may have changed any file, so the next original of each must be kept.
             self.0.clear();
         }
         let original = field(details, &["originalFile", "originalFileContents"]).as_str();

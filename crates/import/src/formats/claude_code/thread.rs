@@ -16,7 +16,8 @@ use crate::agent_log::{self, INTERRUPT, OBSERVATION};
 use crate::conversation::{Conversation, Place};
 use crate::fields::{dollars, field, text};
 
-/// How many replies can still gain pieces, and how many lines back a user can rewind.
+/// How many of the latest replies can still get more blocks, and how many lines back a user can
+/// rewind.
 const OPEN_REPLIES: usize = 4;
 const REWIND_LINES: usize = 2048;
 
@@ -27,7 +28,7 @@ pub(super) struct Thread {
     lines: VecDeque<PastLine>,
     /// How many prompts and replies the thread has had.
     steps: usize,
-    /// Whether lines have named the lines before them, so that naming none means a fresh start.
+    /// Whether any line has had a `parentUuid`. If so, a null one means a fresh start.
     is_linked: bool,
     /// The compaction that waits for its summary.
     compaction: Option<usize>,
@@ -36,9 +37,9 @@ pub(super) struct Thread {
     was_denied: bool,
     is_warm_up: bool,
     originals: Originals,
-    /// The sum of each reply's first counts.
+    /// The sum of the usage on each reply's first line.
     pub used: Usage,
-    /// The call that the log leaves out since the last reply, by its purpose.
+    /// The purpose of a model call that Claude Code made since the last reply and did not log.
     unlogged: Option<&'static str>,
 }
 
@@ -73,7 +74,7 @@ impl Thread {
         Self { is_warm_up: true, ..Self::new(agent, parent) }
     }
 
-    /// A reply is written a block a line, each with the usage so far.
+    /// Each line holds one block of a reply, with the usage so far.
     pub fn add_reply(&mut self, draft: &mut Draft, place: &Place, line: &Value) {
         let message = &line["message"];
         let blocks = match &message["content"] {
@@ -121,11 +122,11 @@ impl Thread {
         blocks: Vec<Value>,
         message: &Value,
     ) {
-        let mut is_news = false;
+        let mut has_changed = false;
         if let Some((_, whole)) = self.replies.iter_mut().find(|(open, _)| *open == position) {
             let changes = blocks.into_iter().map(|block| merge_block(whole, block));
-            is_news = changes.filter(|&is_change| is_change).count() > 0;
-            if is_news {
+            has_changed = changes.filter(|&is_change| is_change).count() > 0;
+            if has_changed {
                 self.conversation.revise_reply(draft, place, position, reply_of(whole));
             }
         }
@@ -139,7 +140,7 @@ impl Thread {
         }
         // A line that is written again says nothing new about whether the count is final.
         call.usage.output_partial =
-            (is_news || known.usage.output_partial) && usage::is_output_partial(&call, message);
+            (has_changed || known.usage.output_partial) && usage::is_output_partial(&call, message);
         if call.usage != known.usage
             && let Some(known) = agent_log::model_call_at(draft, Some(position))
         {
@@ -233,7 +234,8 @@ impl Thread {
         self.steps += 1;
     }
 
-    /// A prompt that follows an earlier line than the last drops what came in between.
+    /// If a prompt's parent is not the last line, the user has rewound, and the context goes back
+    /// to that line.
     fn rewind(&mut self, line: &Value) {
         match line.get("parentUuid") {
             Some(Value::Null) if self.is_linked => self.conversation.context = Context::default(),
@@ -300,7 +302,7 @@ fn reply_of(blocks: &[Value]) -> ChatMessage {
     ChatMessage { role: Role::Assistant, ..reply.unwrap_or_default() }
 }
 
-/// Adds a block to a reply, or lets it replace its earlier version. Says whether it was news.
+/// Adds a block to a reply, or replaces its earlier version. Returns whether the reply changed.
 fn merge_block(blocks: &mut Vec<Value>, block: Value) -> bool {
     if blocks.contains(&block) {
         return false;

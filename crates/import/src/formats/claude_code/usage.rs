@@ -5,8 +5,7 @@ use serde_json::Value;
 
 use crate::fields::dollars;
 
-/// Anthropic's input count leaves the cache out, so where no cache count stands beside it, none of
-/// the recorded input was cached.
+/// Anthropic's input count excludes cached tokens, so a missing cache count means 0.
 pub(super) fn of_message(message: &Value) -> Usage {
     let usage = read_usage(&message["usage"]);
     let none = usage.input_tokens.map(|_| 0);
@@ -58,7 +57,7 @@ impl Results {
         if input(&usage) == 0 {
             usage = read_usage(&line["usage"]);
             usage.side_calls.clear();
-            // This one leaves subagents out.
+            // Unlike `modelUsage`, `usage` leaves subagents out.
             if input(&usage) > 0 && !of_subagents.is_unknown() {
                 usage += Usage { output_partial: true, ..of_subagents };
             }

@@ -1,4 +1,4 @@
-//! What Codex's items mean: who wrote one, and how a tool fared.
+//! What Codex's items mean: who wrote one, and whether a tool succeeded.
 
 use foldhash::HashMap;
 use loopscope_trace::{ChatMessage, Context, ErrorKind, ModelCall, Role, json};
@@ -37,7 +37,7 @@ fn opening_tag(words: &str) -> &str {
     inside.map_or("", |(tag, _)| tag)
 }
 
-/// Whether Codex wrote this in the user's role to set the scene.
+/// Whether Codex wrote this in the user's role, to give instructions or describe the environment.
 pub(super) fn is_scaffolding(words: &str) -> bool {
     let tag = opening_tag(words);
     words.starts_with("# AGENTS.md instructions")
@@ -69,13 +69,13 @@ pub(super) fn is_older(turn: &str, session: &str) -> bool {
 }
 
 #[derive(Clone)]
-pub(super) struct Answer {
+pub(super) struct ToolOutput {
     place: Place,
     message: ChatMessage,
     failure: Option<ErrorKind>,
 }
 
-impl Answer {
+impl ToolOutput {
     pub fn add(&self, draft: &mut Draft, chat: &mut Conversation) {
         let position = chat.add(draft, &self.place, self.message.clone(), ModelCall::default());
         agent_log::fail(draft, position, self.failure);
@@ -106,7 +106,7 @@ impl Exits {
         }
     }
 
-    pub fn answer(&mut self, item: &Value, place: Place) -> Answer {
+    pub fn answer(&mut self, item: &Value, place: Place) -> ToolOutput {
         let output = field(item, &["output", "tools"]);
         let content = if output["content"].is_string() { &output["content"] } else { output };
         let mut message = agent_log::message(Role::Tool, content);
@@ -129,7 +129,7 @@ impl Exits {
             .or(noted.map(|(failed, _)| failed));
         message.is_error = failed.or(json::flag(&output["success"]).map(|success| !success));
         message.tool_call_id = Some(call_id.into());
-        Answer { place, message, failure }
+        ToolOutput { place, message, failure }
     }
 }
 

@@ -6,7 +6,7 @@ use loopscope_trace::{
 use loopscope_wire::read_messages;
 use serde_json::Value;
 
-use super::items::Answer;
+use super::items::ToolOutput;
 use crate::Draft;
 use crate::agent_log;
 use crate::conversation::{Conversation, Place};
@@ -18,9 +18,9 @@ const MAX_ITEMS: usize = 256;
 
 pub(super) struct Reply {
     pub call: ModelCall,
-    pub answers: Vec<Answer>,
-    /// Codex names the model before it asks one. Plain text before that is history that the
-    /// session was seeded with, unless tokens are counted for it.
+    pub answers: Vec<ToolOutput>,
+    /// Codex names the model before it calls one. Plain text before that is history that the
+    /// session was seeded with, unless it has a token count.
     pub may_be_history: bool,
     pub position: Option<usize>,
     pub mark: Mark,
@@ -58,8 +58,8 @@ impl Reply {
         !self.call.usage.is_unknown()
     }
 
-    /// Some versions write each of a reply's calls next to its answer. That can be told from a
-    /// new reply only in a log that marks its turns.
+    /// Whether `item` belongs to this reply. Some versions write each of a reply's calls next to
+    /// its answer, which can be told from a new reply only if the log marks its turns.
     pub fn takes(&self, item: &Value, has_turns: bool) -> bool {
         let is_call = text(&item["type"]).ends_with("_call");
         self.items < MAX_ITEMS && (self.answers.is_empty() || (is_call && has_turns))

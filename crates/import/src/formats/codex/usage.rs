@@ -3,7 +3,8 @@
 use loopscope_trace::{ServiceTier, Usage, read_usage};
 use serde_json::Value;
 
-/// What a call is billed by, which Codex writes apart from its counts.
+/// The service tier and the web searches, which affect a call's price and are logged apart from its
+/// tokens.
 #[derive(Default)]
 pub(super) struct Billing {
     /// It holds until the user changes it.
@@ -24,7 +25,7 @@ impl Billing {
         self.searches += u64::from(item["type"] == "web_search_call" && is_search);
     }
 
-    /// The usage of the call that these counts are of.
+    /// `counts`, with the call's tier and searches added.
     pub fn bill(&mut self, counts: Usage) -> Usage {
         let web_searches = Some(std::mem::take(&mut self.searches)).filter(|&count| count > 0);
         Usage { service_tier: counts.service_tier.or(self.tier), web_searches, ..counts }

@@ -6,7 +6,8 @@ use serde_json::Value;
 use crate::agent_log;
 use crate::fields::{field, list, text};
 
-/// The scene that opens a chat, the summary of a compressed one, and the scripted reply to either.
+/// Whether Gemini CLI wrote it: the opening context, the summary of a compressed chat, or the
+/// scripted reply to either.
 pub(super) fn is_made_by_program(recorded: &Value, message: &ChatMessage) -> bool {
     if message.role == Role::Assistant {
         return recorded["content"].is_array()

@@ -1,4 +1,4 @@
-//! The messages of a group chat, and what each of its agents had heard.
+//! The messages of a group chat, and which of them each agent had received.
 
 use foldhash::HashMap;
 use loopscope_trace::{
@@ -14,8 +14,9 @@ use crate::conversation::{Conversation, Place};
 use crate::fields::{field, list, text};
 use crate::repeats::Repeats;
 
-/// How much of the chat an agent catches up on. It keeps a log with many speakers linear to read.
-const MAX_UNHEARD: usize = 500;
+/// The most messages that are added to an agent's context at once. It keeps reading linear for a
+/// log with many speakers.
+const MAX_CATCH_UP: usize = 500;
 
 /// A message of AutoGen 0.4 or later.
 pub(super) fn is_agentchat_message(message: &Value) -> bool {
@@ -124,7 +125,7 @@ impl Team {
             }
             (chat, 0)
         });
-        let start = (*heard).max(self.said.len().saturating_sub(MAX_UNHEARD));
+        let start = (*heard).max(self.said.len().saturating_sub(MAX_CATCH_UP));
         for (_, message) in self.said[start..].iter().filter(|(speaker, _)| speaker != name) {
             chat.context.push(message.clone());
         }

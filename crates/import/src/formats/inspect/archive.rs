@@ -71,7 +71,8 @@ fn unreadable(name: &str, cause: &str) -> String {
         .to_string()
 }
 
-/// Members lie in the order in which they finished. A `.json` log has them by epoch, then by id.
+/// The archive has samples in the order in which they finished. Sort them as a `.json` log does: by
+/// epoch, then by id.
 fn order(name: &str) -> (Option<u64>, Option<u64>, String) {
     let stem = name.trim_start_matches("samples/").trim_end_matches(".json");
     let (id, epoch) = stem.rsplit_once("_epoch_").unwrap_or((stem, ""));

@@ -9,15 +9,16 @@ use serde_json::Value;
 use crate::fields::{list, text};
 use crate::repeats::fingerprint;
 
-/// How many times over a sample's attachments may be used without drawing on the file's spare.
+/// A sample's own allowance, as a multiple of the size of its attachments and pool.
 const FREE_USES: usize = 16;
 /// About what one more message in a context takes in memory.
 const BYTES_PER_LINK: usize = 100;
 /// Far more messages than any model is given.
 const MAX_INPUT_LEN: usize = 100_000;
 
-/// References are a kind of compression, so what they bring in is charged to an allowance.
-pub(super) struct Texts<'a> {
+/// Resolves a sample's references. They could expand without limit, so their size is charged to an
+/// allowance.
+pub(super) struct References<'a> {
     attachments: &'a Value,
     recorded_pool: &'a [Value],
     pool: Vec<Message>,
@@ -29,7 +30,7 @@ pub(super) struct Texts<'a> {
     used_bytes: usize,
 }
 
-impl<'a> Texts<'a> {
+impl<'a> References<'a> {
     pub fn new(sample: &'a Value, spare_bytes: usize) -> Self {
         let attachments = &sample["attachments"];
         let held = attachments.as_object().into_iter().flatten().map(|(_, it)| text(it).len());
@@ -161,11 +162,11 @@ pub(super) fn with_content(role: Role, content: &Value) -> ChatMessage {
             "text" => parts.push(Part::text(text(&block["text"]))),
             "image" => parts.push(Part::image(text(&block["image"]))),
             "reasoning" => {
-                let is_sealed = block["redacted"] == true;
+                let is_redacted = block["redacted"] == true;
                 message.reasoning.push(Reasoning {
-                    text: text(&block[if is_sealed { "summary" } else { "reasoning" }]).into(),
+                    text: text(&block[if is_redacted { "summary" } else { "reasoning" }]).into(),
                     signature: json::name(&block["signature"]),
-                    encrypted: json::name(&block["reasoning"]).filter(|_| is_sealed),
+                    encrypted: json::name(&block["reasoning"]).filter(|_| is_redacted),
                 });
             }
             _ => parts.push(Part(block.clone())),

@@ -3,18 +3,18 @@
 use loopscope_trace::{End, EndStatus, Event, Verification, json};
 use serde_json::Value;
 
-use super::messages::Texts;
+use super::messages::References;
 use crate::Draft;
 use crate::agent_log;
 use crate::fields::{field, text};
 
 /// Adds a verification for each scorer. The first decides the outcome, as it is the log's headline.
-pub(super) fn read(draft: &mut Draft, sample: &Value, texts: &mut Texts) -> End {
+pub(super) fn read(draft: &mut Draft, sample: &Value, references: &mut References) -> End {
     let unnamed = Some(("score", &sample["score"])).filter(|(_, score)| score.is_object());
     let named = sample["scores"].as_object().into_iter().flatten();
     let mut verdicts = Vec::new();
     for (scorer, score) in named.map(|(name, score)| (name.as_str(), score)).chain(unnamed) {
-        let verification = verification(scorer, &texts.resolved(score));
+        let verification = verification(scorer, &references.resolved(score));
         verdicts.push(verification.passed);
         let time = agent_log::latest_time(draft);
         draft.push(Event::new(format!("score-{scorer}"), verification).at(time));

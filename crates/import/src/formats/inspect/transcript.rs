@@ -9,7 +9,7 @@ use loopscope_trace::{
 };
 use serde_json::Value;
 
-use super::messages::{Texts, with_content};
+use super::messages::{References, with_content};
 use super::outcome;
 use crate::Draft;
 use crate::agent_log::{self, INTERRUPT, OBSERVATION};
@@ -44,7 +44,7 @@ impl Scope {
             is_scoring,
         };
         match kind {
-            // A grader is no part of the loop, so it must not start rounds of its own.
+            // A grader is not part of the loop, so it must not start rounds of its own.
             "scorer" => below(main, true),
             "agent" if self.is_in_tool || self.parent.is_some() => {
                 below(self.agent(), self.is_scoring)
@@ -58,7 +58,7 @@ impl Scope {
 
 pub(super) struct Transcript<'a, 'b> {
     draft: &'a mut Draft,
-    texts: &'a mut Texts<'b>,
+    references: &'a mut References<'b>,
     spans: HashMap<String, Scope>,
     main: String,
     /// Each agent's last input.
@@ -76,10 +76,10 @@ pub(super) struct Transcript<'a, 'b> {
 }
 
 impl<'a, 'b> Transcript<'a, 'b> {
-    pub fn new(draft: &'a mut Draft, texts: &'a mut Texts<'b>) -> Self {
+    pub fn new(draft: &'a mut Draft, references: &'a mut References<'b>) -> Self {
         Self {
             draft,
-            texts,
+            references,
             spans: HashMap::default(),
             main: AGENT.into(),
             contexts: HashMap::default(),
@@ -97,7 +97,7 @@ impl<'a, 'b> Transcript<'a, 'b> {
             let ids = [&message["id"], &message["tool_call_id"]].into_iter();
             self.indexes.extend(ids.filter_map(Value::as_str).map(|id| (id, index)));
             if message["role"] == "user" {
-                let hash = self.texts.message(message).hash();
+                let hash = self.references.message(message).hash();
                 self.listed_requests.entry(hash).or_default().push_back(index);
             }
         }
@@ -114,7 +114,7 @@ impl<'a, 'b> Transcript<'a, 'b> {
         let messages = if has_tool_events { &[] } else { list(&sample["messages"]) };
         let (mut chat, mut last_reply) = (Conversation::new(AGENT), None);
         for (index, recorded) in messages.iter().enumerate() {
-            let message = ChatMessage::clone(&self.texts.message(recorded));
+            let message = ChatMessage::clone(&self.references.message(recorded));
             let place = agent_log::place(format!("message-{index}"), &Value::Null, index);
             let is_reply = message.role == Role::Assistant;
             if is_reply && recorded["source"] == "input" {
@@ -171,7 +171,7 @@ impl<'a, 'b> Transcript<'a, 'b> {
                 chat.event(&place, Compaction { tokens_before, tokens_after, summary: None })
             }
             "score" if event["intermediate"] == true => {
-                let score = self.texts.resolved(&event["score"]);
+                let score = self.references.resolved(&event["score"]);
                 chat.event(&place, outcome::verification(text(&event["scorer"]), &score))
             }
             "sample_limit" => chat.event(&place, Notice::new("limit", text(&event["message"]))),
@@ -219,14 +219,14 @@ impl<'a, 'b> Transcript<'a, 'b> {
             self.main.clone_from(&chat.agent);
         }
         let before = self.contexts.get(&chat.agent).cloned().unwrap_or_default();
-        let input = self.texts.input(event, &before);
+        let input = self.references.input(event, &before);
         self.contexts.insert(chat.agent.clone(), input.clone());
         if !scope.is_scoring {
             self.add_requests(&input, chat, place);
         }
         let output = &event["output"];
         let recorded = &output["choices"][0]["message"];
-        let reply = recorded.is_object().then(|| self.texts.message(recorded));
+        let reply = recorded.is_object().then(|| self.references.message(recorded));
         let asked = reply.iter().flat_map(|reply| &reply.tool_calls);
         self.askers.extend(asked.map(|request| (request.id.clone(), place.id.clone())));
         let settings =
@@ -238,7 +238,7 @@ impl<'a, 'b> Transcript<'a, 'b> {
             input,
             output: reply,
             params: Some(params).filter(|params| !params.is_empty()),
-            tools: self.texts.tools(&event["tools"]),
+            tools: self.references.tools(&event["tools"]),
             usage: usage(&output["usage"]),
             cost_usd: dollars(&output["usage"]["total_cost"]),
             error: json::name(&event["error"])
@@ -257,7 +257,7 @@ impl<'a, 'b> Transcript<'a, 'b> {
         for prefix in requests {
             let Some(request) = prefix.last() else { continue };
             if self.requests.insert((request.hash(), prefix.len()))
-                && self.texts.can_afford(request.text().len())
+                && self.references.can_afford(request.text().len())
             {
                 let listed = self.listed_requests.get_mut(&request.hash());
                 let source_index =
@@ -277,13 +277,13 @@ impl<'a, 'b> Transcript<'a, 'b> {
         let id = text(&event["id"]);
         let mut call = ToolCall {
             tool: text(&event["function"]).into(),
-            args: self.texts.resolved(&event["arguments"]),
+            args: self.references.resolved(&event["arguments"]),
             call_id: json::name(&event["id"]),
             ..ToolCall::default()
         };
         let error = &event["error"];
         if error.is_object() {
-            call.error = Some(self.texts.resolved(&error["message"]));
+            call.error = Some(self.references.resolved(&error["message"]));
             call.error_kind = Some(match text(&error["type"]) {
                 "timeout" => ErrorKind::Timeout,
                 "parsing" => ErrorKind::Invalid,
@@ -291,7 +291,7 @@ impl<'a, 'b> Transcript<'a, 'b> {
                 _ => ErrorKind::Failed,
             });
         } else if event["pending"] != true {
-            let result = with_content(Role::Tool, &self.texts.resolved(&event["result"]));
+            let result = with_content(Role::Tool, &self.references.resolved(&event["result"]));
             call.set_answer(result.text().into(), Some(event["failed"] == true));
         }
         // An agent's tools run under its name, which may come from a model's role.
@@ -315,7 +315,8 @@ fn is_nudge(words: &str) -> bool {
         || words.ends_with(" agent has completed its work.")
 }
 
-/// A refusal is counted by the tool call that it denied, and an automatic approval is no dispute.
+/// The arbitration for an approval event. A rejection is already counted through the denied tool
+/// call, and an automatic approval is not a dispute.
 fn arbitration(approval: &Value, scope: &Scope) -> Option<Arbitration> {
     let decision = text(&approval["decision"]);
     let is_human = approval["approver"] == "human";

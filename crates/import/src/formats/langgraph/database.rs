@@ -19,7 +19,7 @@ use crate::formats::sqlite::has_columns;
 const RETURNED: &str = "returned";
 
 #[derive(Clone, PartialEq, Eq, Hash)]
-struct Place {
+struct CheckpointKey {
     thread: String,
     namespace: String,
     checkpoint: String,
@@ -69,12 +69,13 @@ async fn rows(view: &mut SqliteConnection) -> sqlx::Result<(Vec<CheckpointRow>, 
 }
 
 /// The tasks of each checkpoint by path and id, which is the order that their writes apply in.
-type Tasks = HashMap<Place, BTreeMap<(String, String), Value>>;
+type Tasks = HashMap<CheckpointKey, BTreeMap<(String, String), Value>>;
 
 fn tasks(writes: Vec<WriteRow>) -> Tasks {
     let mut tasks = Tasks::default();
     for (thread, namespace, checkpoint, id, path, channel, kind, bytes) in writes {
-        let of_checkpoint = tasks.entry(Place { thread, namespace, checkpoint }).or_default();
+        let of_checkpoint =
+            tasks.entry(CheckpointKey { thread, namespace, checkpoint }).or_default();
         let new = json!({"id": id, "result": {}});
         let task = of_checkpoint.entry((path, id)).or_insert(new);
         let value = values::read(&kind, &bytes)
@@ -91,7 +92,7 @@ fn tasks(writes: Vec<WriteRow>) -> Tasks {
     tasks
 }
 
-/// Whether a channel steers the graph and is no part of its state.
+/// Whether a channel controls the graph and is not part of its state.
 fn is_internal(channel: &str) -> bool {
     (channel.starts_with("__") && channel != "__root__")
         || ["branch:", "join:", "start:"].iter().any(|prefix| channel.starts_with(prefix))
@@ -100,13 +101,13 @@ fn is_internal(channel: &str) -> bool {
 struct History {
     tasks: Tasks,
     /// The delta channels as the next checkpoint will find them.
-    deltas: HashMap<Place, Object>,
+    deltas: HashMap<CheckpointKey, Object>,
 }
 
 impl History {
     fn snapshot(&mut self, row: CheckpointRow) -> Result<Value, String> {
         let (thread, namespace, id, parent, kind, checkpoint, metadata) = row;
-        let place = Place { thread, namespace, checkpoint: id };
+        let place = CheckpointKey { thread, namespace, checkpoint: id };
         let mut checkpoint = values::read(&kind, &checkpoint)?;
         let metadata =
             values::read("json", &metadata).or_else(|_| values::read(&kind, &metadata))?;
@@ -121,7 +122,8 @@ impl History {
         state.retain(|channel, _| !is_internal(channel));
         let tasks: Vec<_> = tasks.into_iter().map(|it| named(it, &pulled, &sent)).collect();
 
-        let before = Place { checkpoint: parent.clone().unwrap_or_default(), ..place.clone() };
+        let before =
+            CheckpointKey { checkpoint: parent.clone().unwrap_or_default(), ..place.clone() };
         let mut deltas = self.deltas.get(&before).cloned().unwrap_or_default();
         let counters = metadata["counters_since_delta_snapshot"].as_object().into_iter().flatten();
         counters.for_each(|(channel, _)| _ = deltas.entry(channel).or_insert(json!([])));

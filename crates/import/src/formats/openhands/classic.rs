@@ -55,7 +55,7 @@ impl Run {
         }
     }
 
-    /// What `llm_metrics`, which is cumulative, has grown by.
+    /// The increase in the cumulative cost in `llm_metrics`.
     fn new_spend(&mut self, event: &Value) -> Option<f64> {
         let total = dollars(&event["llm_metrics"]["accumulated_cost"])?;
         Some(total - std::mem::replace(&mut self.spent_usd, total)).filter(|&more| more > 0.0)

@@ -4,14 +4,14 @@ use foldhash::HashMap;
 use loopscope_trace::{Context, Message, Notice};
 
 use super::tree::{MOST_LEVELS, Tree};
-use super::{Entry, Place, Rank};
+use super::{Entry, EventContext, SortRank};
 use crate::spans::Trace;
 use crate::spans::facts::{Call, Kind, Reported};
 
 /// How many of the latest calls are looked at for another record of a call.
-const MOST_TWINS: usize = 16;
+const MOST_DUPLICATE_CANDIDATES: usize = 16;
 
-pub(super) fn of_spans(tree: &Tree, traces: &[&Trace]) -> Vec<(Place, Call)> {
+pub(super) fn of_spans(tree: &Tree, traces: &[&Trace]) -> Vec<(EventContext, Call)> {
     let mut inner_spans = vec![0_u32; tree.nodes.len()];
     for outer in tree.of_kind(Kind::Model).filter_map(|(_, node)| node.outer_model) {
         inner_spans[outer] += 1;
@@ -24,7 +24,7 @@ pub(super) fn of_spans(tree: &Tree, traces: &[&Trace]) -> Vec<(Place, Call)> {
         }
         call
     };
-    let mut calls: Vec<(Place, Call)> = Vec::new();
+    let mut calls: Vec<(EventContext, Call)> = Vec::new();
     for (at, node) in tree.of_kind(Kind::Model).filter(|(at, _)| inner_spans[*at] == 0) {
         let mut call = recorded(at);
         // A span around several calls holds their sum, and nothing of any one of them.
@@ -34,7 +34,12 @@ pub(super) fn of_spans(tree: &Tree, traces: &[&Trace]) -> Vec<(Place, Call)> {
         }
         call.call.error = node.facts.error().map(str::to_owned).or(call.call.error.take());
         let found = (tree.place(at), call);
-        match calls.iter_mut().rev().take(MOST_TWINS).find(|it| are_twins(it, &found, tree)) {
+        match calls
+            .iter_mut()
+            .rev()
+            .take(MOST_DUPLICATE_CANDIDATES)
+            .find(|it| are_duplicates(it, &found, tree))
+        {
             Some(twin) => twin.1.complete_with(&found.1),
             None => calls.push(found),
         }
@@ -44,11 +49,15 @@ pub(super) fn of_spans(tree: &Tree, traces: &[&Trace]) -> Vec<(Place, Call)> {
 }
 
 /// Whether two spans in different branches record one call. `later` did not begin first.
-fn are_twins(earlier: &(Place, Call), later: &(Place, Call), tree: &Tree) -> bool {
+fn are_duplicates(
+    earlier: &(EventContext, Call),
+    later: &(EventContext, Call),
+    tree: &Tree,
+) -> bool {
     if later.0.start >= earlier.0.end {
         return false;
     }
-    let scope = |place: &Place| place.span.map(|at| &tree.nodes[at].facts.scope);
+    let scope = |place: &EventContext| place.span.map(|at| &tree.nodes[at].facts.scope);
     let counts = |call: &Call| call.call.usage.input_tokens.zip(call.call.usage.output_tokens);
     let is_other_library = scope(&earlier.0) != scope(&later.0);
     let has_same_usage = counts(&earlier.1).is_some() && counts(&earlier.1) == counts(&later.1);
@@ -61,14 +70,14 @@ fn are_twins(earlier: &(Place, Call), later: &(Place, Call), tree: &Tree) -> boo
     }
 }
 
-/// Makes up for dropped attributes from the LangGraph node that made the call. Its update holds
-/// the reply with its usage, and its input the conversation.
-fn recover(tree: &Tree, calls: &mut [(Place, Call)]) {
+/// Recovers dropped attributes from the LangGraph node that made the call. Its update holds the
+/// reply with its usage, and its input the conversation.
+fn recover(tree: &Tree, calls: &mut [(EventContext, Call)]) {
     if !calls.iter().any(|(_, call)| call.lost_data) {
         return;
     }
     let mut by_node: HashMap<Option<usize>, Vec<usize>> = HashMap::default();
-    let node_of = |place: &Place| tree.nodes[place.span?].graph_node;
+    let node_of = |place: &EventContext| tree.nodes[place.span?].graph_node;
     for (position, (place, _)) in calls.iter().enumerate() {
         by_node.entry(node_of(place)).or_default().push(position);
     }
@@ -94,7 +103,7 @@ fn recover(tree: &Tree, calls: &mut [(Place, Call)]) {
         let later_calls = siblings.len() - siblings.partition_point(|&other| other <= position);
         let reply = replies.iter().rev().nth(later_calls);
         if let Some(reply) = reply.filter(|_| replies.len() >= siblings.len()) {
-            // Attributes are dropped one by one, so a reply that is there may be a part of itself.
+            // Attributes are dropped one by one, so a reply that is present may be incomplete.
             call.call.output = None;
             call.complete_with(&of_reported(reply));
         }
@@ -116,7 +125,7 @@ pub(super) fn of_reported(reply: &Reported) -> Call {
     call
 }
 
-pub(super) fn loss_notice(calls: &[(Place, Call)]) -> Option<Entry> {
+pub(super) fn loss_notice(calls: &[(EventContext, Call)]) -> Option<Entry> {
     let cut: Vec<_> = calls.iter().filter(|(_, call)| call.lost_data).collect();
     let (first, _) = cut.first()?;
     let outcome = match cut.iter().filter(|(_, it)| it.call.usage.is_unknown()).count() {
@@ -130,8 +139,8 @@ pub(super) fn loss_notice(calls: &[(Place, Call)]) -> Option<Entry> {
         cut.len(),
         calls.len(),
     );
-    let place = Place { agent: None, ..first.moment("dropped", first.start) };
-    let entry = place.entry(Rank::Act, Notice::new("dropped_attributes", text));
+    let place = EventContext { agent: None, ..first.moment("dropped", first.start) };
+    let entry = place.entry(SortRank::Act, Notice::new("dropped_attributes", text));
     // It follows the first call that it is about.
     Some(Entry { time: first.start.saturating_add(1), ..entry })
 }
@@ -143,8 +152,8 @@ fn says_something(message: &Message) -> bool {
         || message.tool_calls.iter().any(|request| !request.arguments.is_empty())
 }
 
-pub(super) fn content_notice(calls: &[(Place, Call)]) -> Option<Entry> {
-    let has_content = |(_, it): &(Place, Call)| {
+pub(super) fn content_notice(calls: &[(EventContext, Call)]) -> Option<Entry> {
+    let has_content = |(_, it): &(EventContext, Call)| {
         it.call.output.iter().chain(it.call.input.last()).any(says_something)
     };
     let (first, _) = calls.first().filter(|_| !calls.iter().any(has_content))?;
@@ -152,14 +161,18 @@ pub(super) fn content_notice(calls: &[(Place, Call)]) -> Option<Entry> {
                 cannot be forked. Most instrumentation records them with \
                 OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=true, and some needs logs to be \
                 exported as well as traces.";
-    let place = Place { id: "no-content".into(), line: first.line, ..Place::default() };
-    Some(place.entry(Rank::Write, Notice::new("no_content", text)))
+    let place = EventContext {
+        id: "no-content".into(),
+        timeline: first.timeline,
+        ..EventContext::default()
+    };
+    Some(place.entry(SortRank::Write, Notice::new("no_content", text)))
 }
 
-pub(super) fn entry((place, mut call): (Place, Call)) -> Entry {
+pub(super) fn entry((place, mut call): (EventContext, Call)) -> Entry {
     call.call.output = call.call.output.filter(says_something);
     call.call.input_partial |= call.call.input.is_empty();
-    let mut entry = place.entry(Rank::Act, call.call);
+    let mut entry = place.entry(SortRank::Act, call.call);
     entry.event.derived = place.span.is_none();
     if call.response_id.is_some() {
         entry.event.marks.response_id = call.response_id;

@@ -2,79 +2,44 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashSet;
 use loopscope_trace::{
     Arbitration, ArbitrationLevel, Context, End, EndStatus, GraphCheckpoint, Notice, Role, USER,
 };
 
-use super::lines::Lines;
+use super::checkpoint_index::Checkpoints;
+use super::timelines::Timelines;
 use super::tree::Tree;
-use super::{Entry, Findings, Place, Rank, messages, state};
-use crate::spans::Trace;
+use super::{Collected, Entry, EventContext, SortRank, messages, state};
 use crate::spans::facts::{Checkpoint, Reported, Task, agent_in_namespace};
 
-pub(super) struct Checkpoints<'a> {
-    /// By id, which is the order that they were made in.
-    pub all: Vec<&'a Checkpoint>,
-    by_id: BTreeMap<&'a str, &'a Checkpoint>,
-    first_children: HashMap<&'a str, &'a Checkpoint>,
-}
-
-/// The checkpoints of `traces`, each once, however many dumps and databases hold it.
-pub(super) fn distinct<'a>(traces: &[&'a Trace]) -> Checkpoints<'a> {
-    let mut by_id: BTreeMap<&str, &Checkpoint> = BTreeMap::new();
-    for checkpoint in traces.iter().flat_map(|trace| trace.checkpoints.values()) {
-        let held = by_id.entry(&checkpoint.id).or_insert(checkpoint);
-        if held.completeness() < checkpoint.completeness() {
-            *held = checkpoint;
-        }
-    }
-    let all: Vec<_> = by_id.values().copied().collect();
-    let first_children = all.iter().rev().filter_map(|it| Some((it.parent.as_deref()?, *it)));
-    Checkpoints { first_children: first_children.collect(), all, by_id }
-}
-
-impl<'a> Checkpoints<'a> {
-    pub fn is_empty(&self) -> bool {
-        self.all.is_empty()
-    }
-
-    pub fn parent(&self, checkpoint: &Checkpoint) -> Option<&'a Checkpoint> {
-        self.by_id.get(checkpoint.parent.as_deref()?).copied()
-    }
-
-    fn child(&self, checkpoint: &Checkpoint) -> Option<&'a Checkpoint> {
-        self.first_children.get(&*checkpoint.id).copied()
-    }
-
-    pub fn is_first_child(&self, checkpoint: &Checkpoint) -> bool {
-        let first = self.parent(checkpoint).and_then(|parent| self.child(parent));
-        first.is_none_or(|first| first.id == checkpoint.id)
-    }
-}
-
-struct Reader<'r, 'a> {
+struct CheckpointReader<'r, 'a> {
     checkpoints: &'r Checkpoints<'a>,
-    lines: &'r Lines<'a>,
+    timelines: &'r Timelines<'a>,
     /// The tasks whose calls the spans record.
     traced: HashSet<&'a str>,
     /// The ids of the messages met so far, which subgraphs and later states restate.
     seen: HashSet<&'a str>,
-    found: &'r mut Findings<'a>,
+    found: &'r mut Collected<'a>,
 }
 
 pub(super) fn add<'a>(
     checkpoints: &Checkpoints<'a>,
     tree: &Tree<'a>,
-    lines: &Lines<'a>,
-    found: &mut Findings<'a>,
+    timelines: &Timelines<'a>,
+    found: &mut Collected<'a>,
 ) {
     // Spans of calls carry their task's id, or else lie in a node's span that does.
     let task_of = |at: usize| tree.nodes[at].facts.graph.as_ref()?.task();
     let spans = found.calls.iter().filter_map(|(place, _)| place.span);
     let traced = spans.filter_map(|at| task_of(at).or_else(|| task_of(tree.nodes[at].graph_node?)));
-    let mut reader =
-        Reader { checkpoints, lines, traced: traced.collect(), seen: HashSet::default(), found };
+    let mut reader = CheckpointReader {
+        checkpoints,
+        timelines,
+        traced: traced.collect(),
+        seen: HashSet::default(),
+        found,
+    };
     // Each checkpoint closes its parent's step. A subgraph's steps so come before the step around
     // them, whose update repeats their messages.
     for checkpoint in &checkpoints.all {
@@ -92,16 +57,16 @@ pub(super) fn add<'a>(
             "The database holds only the writes to {keys}. The values shown were rebuilt by \
              appending them, which the program's own reducer may not do."
         );
-        let place = Place { id: "rebuilt".into(), ..Place::default() };
-        found.entries.push(place.entry(Rank::Write, Notice::new("rebuilt_state", text)));
+        let place = EventContext { id: "rebuilt".into(), ..EventContext::default() };
+        found.entries.push(place.entry(SortRank::Write, Notice::new("rebuilt_state", text)));
     }
 }
 
-impl<'a> Reader<'_, 'a> {
-    fn place(&self, checkpoint: &Checkpoint) -> Place {
-        let line = self.lines.of_checkpoint.get(&*checkpoint.id).copied().unwrap_or(0);
+impl<'a> CheckpointReader<'_, 'a> {
+    fn place(&self, checkpoint: &Checkpoint) -> EventContext {
+        let timeline = self.timelines.of_checkpoint.get(&*checkpoint.id).copied().unwrap_or(0);
         let (start, end) = (checkpoint.time, checkpoint.time);
-        Place { id: checkpoint.id.clone(), start, end, line, ..Place::default() }
+        EventContext { id: checkpoint.id.clone(), start, end, timeline, ..EventContext::default() }
     }
 
     /// Adds what led to `checkpoint`, and its snapshot.
@@ -146,7 +111,7 @@ impl<'a> Reader<'_, 'a> {
         let node = node.map(String::as_str).filter(|node| *node != "__start__");
         if checkpoint.namespace.is_empty() || node.is_some() {
             let start = parent.unwrap_or(checkpoint).time;
-            let place = Place { start, ..self.place(checkpoint) };
+            let place = EventContext { start, ..self.place(checkpoint) };
             self.add_messages(new, node, parent.unwrap_or(checkpoint), &place);
         }
     }
@@ -159,7 +124,7 @@ impl<'a> Reader<'_, 'a> {
         let nodes = checkpoint.next.iter().filter(|node| *node != "__start__");
         for node in nodes.filter(|_| is_outermost && checkpoint.tasks.is_empty() && next.is_some())
         {
-            let place = Place { agent: Some(node.clone()), ..self.place(checkpoint) };
+            let place = EventContext { agent: Some(node.clone()), ..self.place(checkpoint) };
             self.found.steps.push((place.moment(node, place.start), None));
         }
         if !checkpoint.tasks.iter().any(|task| self.is_traced(checkpoint, task)) {
@@ -168,7 +133,7 @@ impl<'a> Reader<'_, 'a> {
         for task in &checkpoint.tasks {
             let node = Some(task.node.as_deref().unwrap_or("agent")).filter(|_| task.is_node());
             let agent = node.map(|node| agent_name(checkpoint, node, None));
-            let place = Place { id: task.id.clone(), end, agent, ..self.place(checkpoint) };
+            let place = EventContext { id: task.id.clone(), end, agent, ..self.place(checkpoint) };
             let said = &task.update.recent;
             if self.is_traced(checkpoint, task) {
                 self.seen.extend(said.iter().filter_map(|reported| reported.id.as_deref()));
@@ -207,7 +172,7 @@ impl<'a> Reader<'_, 'a> {
                 if agent.is_some() {
                     let start = place.start.saturating_add(1000);
                     let id = format!("{}.{number}", task.id);
-                    place = Place { id, agent, start, end: start, ..place };
+                    place = EventContext { id, agent, start, end: start, ..place };
                     messages::add(reported, place.clone(), &input, self.found);
                 }
                 input.push(reported.message.clone());
@@ -221,7 +186,7 @@ impl<'a> Reader<'_, 'a> {
         messages: &'a [Reported],
         node: Option<&str>,
         from: &Checkpoint,
-        step: &Place,
+        step: &EventContext,
     ) {
         let mut input = from.state.log.clone();
         let last_request = messages.iter().rposition(|it| it.message.role == Role::User);
@@ -236,13 +201,13 @@ impl<'a> Reader<'_, 'a> {
                 None => continue,
             };
             let id = format!("{}.{number}", step.id);
-            let place = Place { id, agent: Some(agent), start, ..step.clone() };
+            let place = EventContext { id, agent: Some(agent), start, ..step.clone() };
             messages::add(reported, place, &input, self.found);
             input.push(reported.message.clone());
         }
     }
 
-    fn add_interrupts(&mut self, task: &Task, place: &Place) {
+    fn add_interrupts(&mut self, task: &Task, place: &EventContext) {
         for (number, question) in task.interrupts.iter().enumerate() {
             let asked = Arbitration {
                 dispute: Some(question.clone()),
@@ -251,18 +216,19 @@ impl<'a> Reader<'_, 'a> {
                 verdict: task.resumes.last().cloned(),
             };
             let moment = place.moment(&format!("interrupt{number}"), place.start);
-            let mut entry = moment.entry(Rank::Act, asked);
+            let mut entry = moment.entry(SortRank::Act, asked);
             entry.event.derived = true;
             self.found.entries.push(entry);
         }
     }
 
-    /// A line has ended if nothing is to run after its last checkpoint, or if that failed or waits.
+    /// A timeline has ended if nothing is to run after its last checkpoint, or if that failed or
+    /// waits.
     fn add_ends(&mut self) {
         let outermost = self.checkpoints.all.iter().filter(|it| it.namespace.is_empty());
-        let last_of_lines: BTreeMap<_, _> =
-            outermost.map(|it| (self.place(it).line, *it)).collect();
-        for last in last_of_lines.into_values() {
+        let last_of_timelines: BTreeMap<_, _> =
+            outermost.map(|it| (self.place(it).timeline, *it)).collect();
+        for last in last_of_timelines.into_values() {
             let (status, reason) = match last.tasks.iter().find_map(|task| task.error.clone()) {
                 Some(error) => (EndStatus::Failed, Some(error)),
                 None if last.tasks.iter().any(|task| !task.interrupts.is_empty()) => {
@@ -272,7 +238,7 @@ impl<'a> Reader<'_, 'a> {
                 None => continue,
             };
             let end = End { status, reason, ..End::default() };
-            let entry = self.place(last).moment("end", last.time).entry(Rank::End, end);
+            let entry = self.place(last).moment("end", last.time).entry(SortRank::End, end);
             self.found.entries.push(Entry { time: u64::MAX, ..entry });
         }
     }

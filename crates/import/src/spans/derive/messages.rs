@@ -4,7 +4,7 @@ use foldhash::HashSet;
 use loopscope_trace::{AgentMessage, Body, Context, Event, Role, USER};
 
 use super::tree::Tree;
-use super::{Findings, Place, Rank, calls};
+use super::{Collected, EventContext, SortRank, calls};
 use crate::spans::facts::{Kind, Reported};
 
 /// How many of the latest replies are looked for in a request, to tell a relay from a person.
@@ -13,9 +13,9 @@ const MOST_RELAYED: usize = 4;
 /// Adds a message that a framework reported, by its role. `input` is what its writer had seen.
 pub(super) fn add<'a>(
     reported: &'a Reported,
-    place: Place,
+    place: EventContext,
     input: &Context,
-    found: &mut Findings<'a>,
+    found: &mut Collected<'a>,
 ) {
     let text = || reported.message.text();
     if reported.is_reply() {
@@ -25,13 +25,14 @@ pub(super) fn add<'a>(
     } else if reported.message.role == Role::Tool {
         found.answers.push((place.end, reported));
     } else if !reported.message.role.is_prompt() {
-        let rank = if place.agent.as_deref() == Some(USER) { Rank::Request } else { Rank::Act };
+        let rank =
+            if place.agent.as_deref() == Some(USER) { SortRank::Request } else { SortRank::Act };
         found.entries.push(place.entry(rank, AgentMessage::new(text())));
     }
 }
 
 /// Where there are no model spans, a message bus or the agents' own spans tell what was said.
-pub(super) fn add_reported<'a>(tree: &Tree<'a>, found: &mut Findings<'a>) {
+pub(super) fn add_reported<'a>(tree: &Tree<'a>, found: &mut Collected<'a>) {
     if !found.calls.is_empty() {
         return;
     }
@@ -45,21 +46,22 @@ pub(super) fn add_reported<'a>(tree: &Tree<'a>, found: &mut Findings<'a>) {
     let mut conversation = Context::default();
     for &(time, at, reported) in &all {
         let (id, agent) = (reported.id.clone().unwrap_or_default(), reported.speaker.clone());
-        let place = Place { id, agent, start: time, end: time, span: None, ..tree.place(at) };
+        let place =
+            EventContext { id, agent, start: time, end: time, span: None, ..tree.place(at) };
         add(reported, place, &conversation, found);
         conversation.push(reported.message.clone());
     }
     for (at, node) in tree.of_kind(Kind::Agent).filter(|_| all.is_empty()) {
         if let Some(answer) = node.facts.invocation.as_ref().and_then(|it| it.answer.as_deref()) {
             let place = tree.place(at).moment("answer", node.facts.end);
-            found.entries.push(place.entry(Rank::Act, AgentMessage::new(answer)));
+            found.entries.push(place.entry(SortRank::Act, AgentMessage::new(answer)));
         }
     }
 }
 
 /// Adds the request that each trace began with, unless it passes on what an agent has just said.
 /// Within a trace, a message in the user's role comes from the program and not from a person.
-pub(super) fn add_requests(tree: &Tree, found: &mut Findings) {
+pub(super) fn add_requests(tree: &Tree, found: &mut Collected) {
     let native = tree.nodes.iter().flat_map(|node| &node.facts.native).map(|(_, event)| event);
     if found.entries.iter().map(|it| &it.event).chain(native).any(|it| it.is_from_user()) {
         return;
@@ -73,7 +75,9 @@ pub(super) fn add_requests(tree: &Tree, found: &mut Findings) {
     }
     let mut begun = HashSet::default();
     // A branch begins with what its parent was told.
-    for (position, (place, call)) in found.calls.iter().enumerate().filter(|it| it.1.0.line == 0) {
+    for (position, (place, call)) in
+        found.calls.iter().enumerate().filter(|it| it.1.0.timeline == 0)
+    {
         if place.span.is_none_or(|at| !begun.insert(tree.nodes[at].trace)) {
             continue;
         }
@@ -92,8 +96,8 @@ pub(super) fn add_requests(tree: &Tree, found: &mut Findings) {
         let message = AgentMessage { to, ..AgentMessage::new(text) };
         // The opening task belongs to no round, and a reply to the round that it follows.
         let moment = place.moment("request", place.start);
-        let place = Place { agent: Some(USER.into()), round: None, ..moment };
-        let mut entry = place.entry(Rank::Request, message);
+        let place = EventContext { agent: Some(USER.into()), round: None, ..moment };
+        let mut entry = place.entry(SortRank::Request, message);
         entry.event.derived = true;
         entry.time = if number == 0 { 0 } else { entry.time };
         found.entries.push(entry);
@@ -101,7 +105,7 @@ pub(super) fn add_requests(tree: &Tree, found: &mut Findings) {
 }
 
 /// In a graph with no calls and no messages to go by, each node's update stands for what it said.
-pub(super) fn add_steps(found: &mut Findings) {
+pub(super) fn add_steps(found: &mut Collected) {
     let is_said = |it: &Event| matches!(it.body, Body::Message(_)) && !it.is_from_user();
     if !found.calls.is_empty() || found.entries.iter().any(|entry| is_said(&entry.event)) {
         return;
@@ -111,7 +115,7 @@ pub(super) fn add_steps(found: &mut Findings) {
             let payload = update.map(|update| update.values.clone());
             let message =
                 AgentMessage { intent: Some("update".into()), ..AgentMessage::new(payload) };
-            let mut entry = place.moment("step", place.start).entry(Rank::Act, message);
+            let mut entry = place.moment("step", place.start).entry(SortRank::Act, message);
             entry.event.derived = true;
             found.entries.push(entry);
         }

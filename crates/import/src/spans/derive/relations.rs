@@ -1,16 +1,17 @@
-//! Which agents work for others, and which stretches of work ran side by side.
+//! Finds subagents, and work that ran in parallel.
 
 use foldhash::{HashMap, HashSet};
 
-use super::Place;
+use super::EventContext;
 use super::tools::Tool;
 use super::tree::{MOST_LEVELS, Tree};
 use crate::spans::facts::{Call, Kind};
 
-pub(super) fn mark(tree: &Tree, calls: &mut [(Place, Call)], tools: &mut [Tool]) {
+pub(super) fn mark(tree: &Tree, calls: &mut [(EventContext, Call)], tools: &mut [Tool]) {
     mark_subagents(tree, calls, tools);
-    let owner = |place: &Place| tree.nodes[place.span?].owner;
-    // A stretch of work that another agent's call falls into is still one turn.
+    let owner = |place: &EventContext| tree.nodes[place.span?].owner;
+    // An agent's turn that another agent's call interrupts is marked as a branch, so that it stays
+    // one turn.
     let (mut begun, mut interrupted, mut latest) = (HashSet::default(), HashSet::default(), None);
     for (place, _) in calls.iter().filter(|(place, _)| place.parent_agent.is_none()) {
         if std::mem::replace(&mut latest, owner(place)) != latest && !begun.insert(latest) {
@@ -23,16 +24,16 @@ pub(super) fn mark(tree: &Tree, calls: &mut [(Place, Call)], tools: &mut [Tool])
     }
 }
 
-/// An agent works for the one whose tool it runs in, or in whose own work it is nested. A wrapper
-/// that calls no model is nobody's parent.
-fn mark_subagents(tree: &Tree, calls: &mut [(Place, Call)], tools: &mut [Tool]) {
+/// An agent's parent is the one in whose tool call or work it is nested. A wrapper that calls no
+/// model is not a parent.
+fn mark_subagents(tree: &Tree, calls: &mut [(EventContext, Call)], tools: &mut [Tool]) {
     let callers: HashSet<_> =
         calls.iter().filter_map(|(it, _)| tree.nodes[it.span?].owner).collect();
     let tools = tools.iter_mut().map(|tool| &mut tool.place);
     let mut places: Vec<_> = calls.iter_mut().map(|(place, _)| place).chain(tools).collect();
     places.sort_by_key(|place| place.start);
-    let mut of_tool: HashMap<usize, &Place> = HashMap::default();
-    let mut running: Vec<&Place> = Vec::new();
+    let mut of_tool: HashMap<usize, &EventContext> = HashMap::default();
+    let mut running: Vec<&EventContext> = Vec::new();
     for place in places {
         let Some(at) = place.span else { continue };
         let parent = tree.around(at).find_map(|(position, outer)| match of_tool.get(&position) {
@@ -43,7 +44,7 @@ fn mark_subagents(tree: &Tree, calls: &mut [(Place, Call)], tools: &mut [Tool]) 
         });
         // OpenLLMetry puts an agent beside the tool that runs it, which is named after the agent.
         running.retain(|tool| tool.end > place.start);
-        let runs_it = |tool: &&&Place| {
+        let runs_it = |tool: &&&EventContext| {
             let call = tool.span.and_then(|at| tree.nodes[at].facts.tool.as_deref());
             let is_named = call
                 .zip(place.agent.as_deref())

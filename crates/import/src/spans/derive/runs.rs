@@ -1,21 +1,22 @@
-//! Puts what was found in order, as the run and its branches.
+//! Sorts the events, and splits them into the run and its branches.
 
 use foldhash::{HashMap, HashSet};
 use loopscope_trace::{ContentHash, Event, ForkOrigin, RunHeader, Timestamp, json};
 
-use super::lines::Lines;
-use super::{Entry, Rank, SpanRun};
+use super::timelines::Timelines;
+use super::{Entry, SortRank, SpanRun};
 use crate::spans::Trace;
 
-/// Deals the entries out to their lines. A branch begins with its parent's events up to its cut.
+/// Assigns the entries to their timelines. A branch begins with its parent's events up to the
+/// branch point.
 pub(super) fn split(
     entries: Vec<Entry>,
     header: &RunHeader,
     traces: &[&Trace],
-    lines: &Lines,
+    timelines: &Timelines,
 ) -> Vec<SpanRun> {
     let mut order: Vec<_> =
-        entries.iter().enumerate().map(|(at, it)| (it.line, it.time, it.rank, at)).collect();
+        entries.iter().enumerate().map(|(at, it)| (it.timeline, it.time, it.rank, at)).collect();
     order.sort_unstable();
     let mut events: Vec<_> = entries.into_iter().map(|entry| Some(entry.event)).collect();
     let first = traces.iter().find(|it| !it.spans.is_empty()).or(traces.first());
@@ -23,15 +24,15 @@ pub(super) fn split(
     let mut members: HashMap<usize, Vec<String>> = HashMap::default();
     traces
         .iter()
-        .zip(&lines.of_trace)
-        .for_each(|(it, line)| members.entry(*line).or_default().push(it.id.clone()));
+        .zip(&timelines.of_trace)
+        .for_each(|(it, timeline)| members.entry(*timeline).or_default().push(it.id.clone()));
 
     let declared = traces.iter().find_map(|trace| trace.declared_run());
     let mut runs: Vec<SpanRun> = Vec::new();
-    let mut times: Vec<Vec<(u64, Rank)>> = Vec::new();
-    for (number, line) in lines.all.iter().enumerate() {
+    let mut times: Vec<Vec<(u64, SortRank)>> = Vec::new();
+    for (number, timeline) in timelines.all.iter().enumerate() {
         let mut run = SpanRun {
-            id: ContentHash::of(&line.seed).short(),
+            id: ContentHash::of(&timeline.seed).short(),
             declared_id: declared.filter(|_| number == 0).map(str::to_owned),
             format: first.map(|trace| trace.format.clone()).unwrap_or_default(),
             source: first.and_then(|trace| trace.file.clone()).or_else(|| service.clone()),
@@ -40,15 +41,15 @@ pub(super) fn split(
             traces: members.remove(&number).unwrap_or_default(),
         };
         let mut own_times = Vec::new();
-        if let Some((parent, cut)) = line.parent {
-            let kept = times[parent].partition_point(|time| *time <= (cut, Rank::Snapshot));
+        if let Some((parent, cut)) = timeline.parent {
+            let kept = times[parent].partition_point(|time| *time <= (cut, SortRank::Snapshot));
             run.events.extend_from_slice(&runs[parent].events[..kept]);
             own_times.extend_from_slice(&times[parent][..kept]);
             let parent = runs[parent].id.clone();
             run.header.parent =
                 Some(ForkOrigin { run: parent, at: 0, at_event: None, inherited_events: kept });
             run.header.name = header.name.as_ref().map(|name| format!("{name} (branch {number})"));
-            run.header.time = Some(Timestamp::from_nanos(line.start));
+            run.header.time = Some(Timestamp::from_nanos(timeline.start));
         }
         let own = &order
             [order.partition_point(|it| it.0 < number)..order.partition_point(|it| it.0 <= number)];

@@ -7,15 +7,16 @@ use loopscope_trace::{Body, Snapshot, StateWrite, Timestamp};
 use serde_json::Value;
 
 use super::tree::{Node, Tree};
-use super::{Entry, Findings, Place, Rank};
+use super::{Collected, Entry, EventContext, SortRank};
 use crate::spans::facts::{Graph, State};
 
 const COUNTER_WORDS: [&str; 15] = [
     "round", "step", "iter", "count", "turn", "attempt", "retr", "cycle", "loop", "revision",
     "tries", "epoch", "depth", "tokens", "messages",
 ];
-/// A number without a counter's name must go up by one this often before it is taken for one.
-const FEWEST_TICKS: usize = 3;
+/// A number whose key does not sound like a counter is taken for one after this many increments by
+/// one.
+const FEWEST_INCREMENTS: usize = 3;
 
 /// The spans that are nodes of an outermost graph.
 pub(super) fn top_nodes<'t, 'a>(tree: &'t Tree<'a>) -> impl Iterator<Item = (usize, &'t Node<'a>)> {
@@ -26,7 +27,7 @@ pub(super) fn top_nodes<'t, 'a>(tree: &'t Tree<'a>) -> impl Iterator<Item = (usi
 
 /// A node's input is the whole state, and its output an update whose reducers we do not know. So
 /// the state after a step is taken from the next step's input, or from the graph's result.
-pub(super) fn of_spans<'a>(tree: &Tree<'a>, found: &mut Findings<'a>) {
+pub(super) fn of_spans<'a>(tree: &Tree<'a>, found: &mut Collected<'a>) {
     let nodes = top_nodes(tree).filter_map(|(at, it)| Some((at, it, it.facts.graph.as_deref()?)));
     let mut nodes: Vec<_> = nodes.collect();
     nodes.sort_by_key(|(_, node, _)| node.trace);
@@ -46,8 +47,10 @@ pub(super) fn of_spans<'a>(tree: &Tree<'a>, found: &mut Findings<'a>) {
         if let Some(start) = before(0) {
             apply(start, &mut state, found);
             if std::mem::take(&mut is_first) {
-                let place =
-                    Place { round: None, ..tree.place(at).moment("start", first.facts.start) };
+                let place = EventContext {
+                    round: None,
+                    ..tree.place(at).moment("start", first.facts.start)
+                };
                 found.entries.push(Entry { time: 0, ..snapshot(&place, &state) });
             }
         }
@@ -55,7 +58,7 @@ pub(super) fn of_spans<'a>(tree: &Tree<'a>, found: &mut Findings<'a>) {
             let updates =
                 step.iter().filter_map(|(at, _, graph)| Some((*at, graph.output.as_ref()?)));
             for (_, update) in updates.clone() {
-                // An update holds only what a conversation gains, which is not its new value.
+                // An update holds only a conversation's new messages, not its whole value.
                 let gained = update.values.iter().filter(|(key, _)| !update.logs.contains(key));
                 state.extend(gained.map(|(key, value)| (key.clone(), value.clone())));
             }
@@ -74,12 +77,12 @@ pub(super) fn of_spans<'a>(tree: &Tree<'a>, found: &mut Findings<'a>) {
     }
 }
 
-fn apply(known: &State, state: &mut Object, found: &mut Findings) {
+fn apply(known: &State, state: &mut Object, found: &mut Collected) {
     state.extend(known.values.clone());
     note_logs(known, found);
 }
 
-pub(super) fn note_logs(state: &State, found: &mut Findings) {
+pub(super) fn note_logs(state: &State, found: &mut Collected) {
     for key in &state.logs {
         if !found.logs.contains(key) {
             found.logs.push(key.clone());
@@ -87,25 +90,30 @@ pub(super) fn note_logs(state: &State, found: &mut Findings) {
     }
 }
 
-pub(super) fn snapshot(place: &Place, state: &Object) -> Entry {
-    let place = Place { agent: None, ..place.clone() };
-    place.entry(Rank::Snapshot, Snapshot { state: state.clone() })
+pub(super) fn snapshot(place: &EventContext, state: &Object) -> Entry {
+    let place = EventContext { agent: None, ..place.clone() };
+    place.entry(SortRank::Snapshot, Snapshot { state: state.clone() })
 }
 
 /// One write for each key of `update` but the conversations, with the value that it led to.
-pub(super) fn add_writes(place: &Place, update: &State, after: &Object, found: &mut Findings) {
+pub(super) fn add_writes(
+    place: &EventContext,
+    update: &State,
+    after: &Object,
+    found: &mut Collected,
+) {
     for (key, written) in update.values.iter().filter(|(key, _)| !update.logs.contains(key)) {
         let value = after.get(key).unwrap_or(written).clone();
         let write = StateWrite { key: key.clone(), value, ..StateWrite::default() };
         let moment = place.moment(&format!("write.{key}"), place.end);
-        found.entries.push(moment.entry(Rank::Write, write));
+        found.entries.push(moment.entry(SortRank::Write, write));
     }
 }
 
 /// Conversations, counters and clocks: the keys of a graph's state that change in every round.
-pub(super) fn restless_keys(found: &Findings) -> Vec<String> {
+pub(super) fn always_changing_keys(found: &Collected) -> Vec<String> {
     let mut histories: BTreeMap<&str, Vec<&Value>> = BTreeMap::new();
-    for entry in found.entries.iter().filter(|entry| entry.line == 0) {
+    for entry in found.entries.iter().filter(|entry| entry.timeline == 0) {
         let Body::Snapshot(snapshot) = &entry.event.body else { continue };
         for (key, value) in snapshot.state.iter().filter(|(_, value)| !value.is_null()) {
             let history = histories.entry(key).or_default();
@@ -128,7 +136,9 @@ fn is_counter(key: &str, values: &[&Value]) -> bool {
     if COUNTER_WORDS.iter().any(|word| key.contains(word)) {
         !steps.is_empty() && (steps.iter().all(|&step| step > 0) || key.contains("remaining"))
     } else {
-        steps.len() >= FEWEST_TICKS && steps.iter().all(|&step| step == 1) && !key.contains("score")
+        steps.len() >= FEWEST_INCREMENTS
+            && steps.iter().all(|&step| step == 1)
+            && !key.contains("score")
     }
 }
 

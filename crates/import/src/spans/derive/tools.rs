@@ -5,21 +5,21 @@ use loopscope_trace::json::Object;
 use loopscope_trace::{Message, Notice, Role, ToolCall, ToolRequest};
 
 use super::tree::Tree;
-use super::{Entry, Findings, Place, Rank};
+use super::{Collected, Entry, EventContext, SortRank};
 use crate::spans::facts::Kind;
 
 /// How many requests may wait for their span or their answer at once.
 const MOST_OPEN_REQUESTS: usize = 256;
 
 pub(super) struct Tool {
-    pub place: Place,
+    pub place: EventContext,
     call: ToolCall,
     /// The id of the model call that asked for it.
     source: Option<String>,
 }
 
 struct Request<'a> {
-    by: &'a Place,
+    by: &'a EventContext,
     number: usize,
     request: &'a ToolRequest,
     /// What the model was told later.
@@ -29,16 +29,16 @@ struct Request<'a> {
 
 impl Tool {
     pub fn entry(self) -> Entry {
-        let mut entry = self.place.entry(Rank::Act, self.call);
+        let mut entry = self.place.entry(SortRank::Act, self.call);
         entry.event.derived = self.place.span.is_none();
         entry.event.sources.extend(self.source);
         entry
     }
 }
 
-/// With `infers`, a request that has no span counts too, if its answer shows that the tool ran.
-/// Without, such requests give a notice.
-pub(super) fn find(tree: &Tree, found: &Findings, infers: bool) -> (Vec<Tool>, Option<Entry>) {
+/// With `infers`, a request that has an answer but no span counts as a tool call too. Otherwise
+/// such requests are only reported in a notice.
+pub(super) fn find(tree: &Tree, found: &Collected, infers: bool) -> (Vec<Tool>, Option<Entry>) {
     let mut requests = requests(found);
     let mut tools = of_spans(tree);
     for tool in &mut tools {
@@ -46,9 +46,10 @@ pub(super) fn find(tree: &Tree, found: &Findings, infers: bool) -> (Vec<Tool>, O
         let open = &mut requests[asked.saturating_sub(MOST_OPEN_REQUESTS)..asked];
         if let Some(position) = matching(&tool.call, open) {
             open[position].has_span = true;
-            adopt(tool, &open[position]);
+            complete_from_request(tool, &open[position]);
         } else if tool.place.agent.as_deref().is_none_or(|agent| agent == "tools") {
-            // A tool node is no agent, and its caller is whoever called a model last.
+            // A tool node is not an agent, so attribute the call to the agent that last called a
+            // model.
             let called = found.calls.partition_point(|(place, _)| place.start <= tool.place.start);
             tool.place.agent = found.calls[..called].last().and_then(|(it, _)| it.agent.clone());
         }
@@ -60,33 +61,43 @@ pub(super) fn find(tree: &Tree, found: &Findings, infers: bool) -> (Vec<Tool>, O
              not counted, and their results are in the next call's input.",
             requests.len()
         );
-        let place = Place { id: "uncounted-tools".into(), line: first.by.line, ..Place::default() };
-        return (tools, Some(place.entry(Rank::Write, Notice::new("uncounted_tools", text))));
+        let place = EventContext {
+            id: "uncounted-tools".into(),
+            timeline: first.by.timeline,
+            ..EventContext::default()
+        };
+        return (tools, Some(place.entry(SortRank::Write, Notice::new("uncounted_tools", text))));
     }
     for request in &requests {
         let moment = request.by.moment(&format!("tool{}", request.number), request.by.end);
-        let mut tool =
-            Tool { place: Place { span: None, ..moment }, call: ToolCall::default(), source: None };
-        adopt(&mut tool, request);
+        let mut tool = Tool {
+            place: EventContext { span: None, ..moment },
+            call: ToolCall::default(),
+            source: None,
+        };
+        complete_from_request(&mut tool, request);
         tools.push(tool);
     }
     (tools, None)
 }
 
 /// Every request, with its answer where a later call's input or a framework's message has it.
-fn requests<'a>(found: &'a Findings) -> Vec<Request<'a>> {
+fn requests<'a>(found: &'a Collected) -> Vec<Request<'a>> {
     let mut requests: Vec<Request> = Vec::new();
     let mut reported: Vec<_> = found.answers.iter().collect();
     reported.sort_by_key(|(time, _)| *time);
     let mut reported = reported.into_iter().peekable();
     for (by, call) in &found.calls {
         while let Some((_, answer)) = reported.next_if(|(time, _)| *time <= by.start) {
-            give(&answer.message, &mut requests);
+            attach_answer(&answer.message, &mut requests);
         }
         let newest_first = call.call.input.prefixes().filter_map(|prefix| prefix.last());
         let since_reply = newest_first.take_while(|it| it.role != Role::Assistant);
         let answers = since_reply.take(MOST_OPEN_REQUESTS).filter(|it| it.role == Role::Tool);
-        Vec::from_iter(answers).into_iter().rev().for_each(|answer| give(answer, &mut requests));
+        Vec::from_iter(answers)
+            .into_iter()
+            .rev()
+            .for_each(|answer| attach_answer(answer, &mut requests));
         let asked = call.call.output.iter().flat_map(|reply| &reply.tool_calls).enumerate();
         requests.extend(asked.map(|(number, request)| Request {
             by,
@@ -96,11 +107,11 @@ fn requests<'a>(found: &'a Findings) -> Vec<Request<'a>> {
             has_span: false,
         }));
     }
-    reported.for_each(|(_, answer)| give(&answer.message, &mut requests));
+    reported.for_each(|(_, answer)| attach_answer(&answer.message, &mut requests));
     requests
 }
 
-fn give<'a>(answer: &'a Message, requests: &mut [Request<'a>]) {
+fn attach_answer<'a>(answer: &'a Message, requests: &mut [Request<'a>]) {
     let id = answer.tool_call_id.as_deref().filter(|id| !id.is_empty());
     let first = requests.len().saturating_sub(MOST_OPEN_REQUESTS);
     let recent = &mut requests[first..];
@@ -110,7 +121,8 @@ fn give<'a>(answer: &'a Message, requests: &mut [Request<'a>]) {
     }
 }
 
-/// Ids can repeat, or be missing, so the newest reply that has a request that fits is meant.
+/// Ids can repeat or be missing, so take the first matching request of the newest reply that has
+/// one.
 fn first_of_newest_reply(requests: &[Request], fits: impl Fn(&Request) -> bool) -> Option<usize> {
     let newest = requests.iter().rposition(&fits)?;
     (newest.saturating_sub(requests[newest].number)..=newest).find(|&it| fits(&requests[it]))
@@ -137,7 +149,7 @@ fn matching(call: &ToolCall, requests: &[Request]) -> Option<usize> {
 }
 
 /// The request has the exact name and arguments, and the answer is what the model was given.
-fn adopt(tool: &mut Tool, Request { by, request, answer, .. }: &Request) {
+fn complete_from_request(tool: &mut Tool, Request { by, request, answer, .. }: &Request) {
     let call = &mut tool.call;
     let is_renamed = call.tool != request.name;
     // LangChain records a lone argument bare, or all of them as Python text under `input`.

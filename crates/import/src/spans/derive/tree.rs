@@ -2,7 +2,7 @@
 
 use foldhash::HashMap;
 
-use super::Place;
+use super::EventContext;
 use crate::spans::Trace;
 use crate::spans::facts::{AgentName, Facts, Invocation, Kind};
 
@@ -19,7 +19,7 @@ pub(super) struct Tree<'a> {
 pub(super) struct Node<'a> {
     pub facts: &'a Facts,
     pub trace: usize,
-    pub line: usize,
+    pub timeline: usize,
     pub parent: Option<usize>,
     pub round: Option<u32>,
     pub agent: Option<&'a str>,
@@ -43,7 +43,7 @@ impl<'a> Tree<'a> {
         let alone = |(.., trace, facts): (u64, u64, usize, &'a Facts)| Node {
             facts,
             trace,
-            line: 0,
+            timeline: 0,
             parent: None,
             round: facts.round,
             agent: None,
@@ -59,7 +59,7 @@ impl<'a> Tree<'a> {
         tree
     }
 
-    /// Visits parents before their children. A chain of parents that meets itself is cut there.
+    /// Visits parents before their children, and breaks any cycle of parents.
     fn link(&mut self) {
         let (mut is_met, mut is_done) =
             (vec![false; self.nodes.len()], vec![false; self.nodes.len()]);
@@ -124,17 +124,17 @@ impl<'a> Tree<'a> {
         self.nodes.iter().enumerate().filter(move |(_, node)| node.facts.kind == kind)
     }
 
-    pub fn place(&self, at: usize) -> Place {
+    pub fn place(&self, at: usize) -> EventContext {
         let node = &self.nodes[at];
-        Place {
+        EventContext {
             id: node.facts.id.clone(),
             start: node.facts.start,
             end: node.facts.end,
-            line: node.line,
+            timeline: node.timeline,
             round: node.round,
             agent: node.agent.map(str::to_owned),
             span: Some(at),
-            ..Place::default()
+            ..EventContext::default()
         }
     }
 
@@ -145,12 +145,13 @@ impl<'a> Tree<'a> {
     }
 
     /// The agents' totals that no other agent's total includes.
-    pub fn outermost_totals(&self, line: usize) -> impl Iterator<Item = &'a Invocation> {
+    pub fn outermost_totals(&self, timeline: usize) -> impl Iterator<Item = &'a Invocation> {
         let totals = |node: &Node<'a>| {
             node.facts.invocation.as_deref().filter(|invocation| !invocation.usage.is_unknown())
         };
-        let of_line = self.of_kind(Kind::Agent).filter(move |(_, node)| node.line == line);
-        of_line.filter_map(move |(at, node)| {
+        let of_timeline =
+            self.of_kind(Kind::Agent).filter(move |(_, node)| node.timeline == timeline);
+        of_timeline.filter_map(move |(at, node)| {
             totals(node).filter(|_| self.around(at).all(|(_, outer)| totals(outer).is_none()))
         })
     }

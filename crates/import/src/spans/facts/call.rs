@@ -38,7 +38,7 @@ pub(in crate::spans) struct Call {
     pub call: ModelCall,
     /// The provider's id for the reply, by which other records of the same call are known.
     pub response_id: Option<String>,
-    /// Whether the SDK dropped attributes that nothing has made up for.
+    /// Whether the SDK dropped attributes that could not be recovered.
     pub lost_data: bool,
 }
 
@@ -222,7 +222,8 @@ fn output(
         let whole = reply_in(reply, &attributes.json(&["ai.response.toolCalls"]));
         pieces = whole.map_or(pieces, |whole| vec![whole.into()]);
     }
-    // Only a reply that says nothing yet is continued: anything else is a second choice.
+    // Pieces are merged only if one of the two has no text. Otherwise the later is an alternative
+    // choice.
     let mut all = if choices.is_empty() { pieces } else { choices }.into_iter();
     let first = all.next()?;
     if all.len() == 0 && first.role == Role::Assistant {

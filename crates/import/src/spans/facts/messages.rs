@@ -12,7 +12,8 @@ use loopscope_wire::read_messages;
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
-/// Enough for many conversations at once. Forgetting costs each of them one whole reading.
+/// The cache's size, which is enough for many conversations. After it is cleared, each is parsed
+/// once more.
 const MOST_REMEMBERED_BYTES: usize = 4 << 20;
 const BYTES_PER_CONTEXT: usize = 128;
 
@@ -20,7 +21,7 @@ const BYTES_PER_CONTEXT: usize = 128;
 #[derive(Default)]
 pub struct Mapper {
     positions: HashMap<Arc<str>, usize>,
-    items: Vec<Item>,
+    items: Vec<CachedElement>,
     /// Each context, by the hashes of its beginning and of its last message.
     contexts: HashMap<(ContentHash, ContentHash), Context>,
     tools: HashMap<String, SharedJson>,
@@ -29,10 +30,10 @@ pub struct Mapper {
 }
 
 /// One element of a list of messages.
-struct Item {
+struct CachedElement {
     text: Arc<str>,
     messages: Vec<Message>,
-    /// Whether it reads the same whatever stands beside it.
+    /// Whether it is a whole message, which parses the same whatever its neighbours are.
     stands_alone: bool,
     /// The element that followed it last time, and so is likely to again.
     next: Option<usize>,
@@ -90,7 +91,7 @@ impl Mapper {
         let text: Arc<str> = text.into();
         self.bytes += text.len();
         self.positions.insert(text.clone(), self.items.len());
-        self.items.push(Item { text, messages, stands_alone, next: None });
+        self.items.push(CachedElement { text, messages, stands_alone, next: None });
         Some(self.items.len() - 1)
     }
 

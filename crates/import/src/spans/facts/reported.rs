@@ -1,4 +1,4 @@
-//! Chat messages that a framework passes around, which tell of calls that have no span.
+//! Chat messages that a framework passes around, which reveal calls that have no span.
 
 use loopscope_trace::{ChatMessage, Message, Role, Usage, json, read_usage};
 use loopscope_wire::read_messages;
@@ -44,7 +44,7 @@ impl Reported {
             response_id: json::name(&details["id"]),
             message: mapper.shared(message),
         };
-        // An instruction to drop a message is not one.
+        // A `remove` entry deletes a message, and is not one itself.
         let messages = if fields["type"] == "remove" { Vec::new() } else { read_messages(value) };
         messages.into_iter().map(report).collect()
     }

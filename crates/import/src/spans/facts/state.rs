@@ -59,7 +59,7 @@ impl State {
         Some(state)
     }
 
-    /// Returns the words that stand for the conversation among the values.
+    /// Returns the short description that replaces the conversation in `values`.
     fn add_conversation(&mut self, text: &str, wants_recent: bool, mapper: &mut Mapper) -> String {
         let parsed = |text: &str| serde_json::from_str(text).unwrap_or(Value::Null);
         let messages = mapper.listed(text).unwrap_or_else(|| mapper.messages(&parsed(text)));

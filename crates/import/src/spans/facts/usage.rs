@@ -110,8 +110,8 @@ fn counts(attributes: &Attributes, may_hide_thinking: bool) -> Usage {
     tokens.into_usage()
 }
 
-/// In Langfuse the kinds of input, and of output, are beside each other and add up. Some clients
-/// send parts of `input` and `output` instead, which their `total` gives away.
+/// In Langfuse the kinds of input, and of output, are separate counts to be summed. Some clients
+/// include them in `input` and `output` instead, which their `total` reveals.
 fn langfuse(details: &Value, may_hide_thinking: bool) -> Usage {
     let sum = |matches: &dyn Fn(&str) -> bool| {
         let counts = details.as_object()?.iter().filter(|(key, _)| matches(key));
