@@ -4,7 +4,6 @@ use loopscope_trace::{Body, End, EndStatus, Event, OutcomeBasis};
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
-use crate::WhatIf;
 use crate::agents::Actor;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, TS)]
@@ -49,13 +48,6 @@ impl Standing {
             Self::Failure => Some(false),
             Self::ClaimedSuccess | Self::Unknown => None,
         }
-    }
-
-    /// Whether `stop` would have ended a successful run before it passed.
-    pub(crate) fn is_lost_by(self, stop: &WhatIf) -> bool {
-        matches!(self, Self::Success | Self::ClaimedSuccess)
-            && stop.stop_round.is_some()
-            && !stop.already_passed
     }
 }
 

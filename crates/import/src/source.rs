@@ -3,6 +3,7 @@
 mod charset;
 mod decode;
 mod event_folder;
+mod record;
 mod repair;
 mod scanner;
 mod window;
@@ -16,6 +17,7 @@ use serde_json::Value;
 
 use self::decode::Decoded;
 pub use self::event_folder::{event_folder_of, files_of_event_folder, is_event_folder};
+pub use self::record::Record;
 pub use self::scanner::Position;
 use self::scanner::Scanner;
 use crate::formats::{Container, Format, lookalikes};
@@ -33,45 +35,6 @@ const BYTES_FOR_DETECTION: usize = 4 << 20;
 const PROBLEMS_FOR_DETECTION: usize = 10_000;
 /// A source with more lines of other text than this for each record is a text that quotes JSON.
 const MOST_TEXT_LINES_PER_RECORD: usize = 20;
-
-/// One JSON value of a source, as it is stored.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Record {
-    /// The line of the file on which it starts, from 1.
-    pub line: u32,
-    pub text: String,
-}
-
-impl Record {
-    /// The record that separates two top-level lists, whose elements would otherwise run together.
-    const LIST_BREAK: &str = "[]";
-
-    pub fn is_list_break(&self) -> bool {
-        self.text == Self::LIST_BREAK
-    }
-
-    /// Reads the text as JSON, allowing for what Python and people write, such as `NaN`.
-    pub fn parse(&self) -> Result<Value, String> {
-        self.parse_with_loss().map(|(value, _)| value)
-    }
-
-    /// The same, with a message if the value lacks something that the text has.
-    pub fn parse_with_loss(&self) -> Result<(Value, Option<String>), String> {
-        if let Ok(value) = serde_json::from_str(&self.text) {
-            return Ok((value, None));
-        }
-        let value = serde_json::from_str(&repair::repaired(&self.text)).map_err(|error| {
-            let cause = error.to_string();
-            let cause = cause.split(" at line ").next().unwrap_or_default();
-            let line = self.line as usize + error.line().saturating_sub(1);
-            format!("not valid JSON: {cause} (line {line}, column {})", error.column())
-        })?;
-        let loss = repair::first_non_finite(&self.text).map(|number| {
-            format!("`{number:.20}` is not a finite number, so it is read as unknown (null)")
-        });
-        Ok((value, loss))
-    }
-}
 
 /// Something in a source that could not be read.
 #[derive(Clone, Debug, PartialEq)]

@@ -6,7 +6,7 @@ use ts_rs::TS;
 
 use super::{Brake, BrakePoint, Brakes, Trip};
 use crate::ledger::{RunTotals, round_dollars};
-use crate::{CostBasis, Outcome, Totals};
+use crate::{CostBasis, Outcome, Standing, Totals};
 
 /// A run's brake points and totals, which is all that a what-if needs. It is small, so it can be
 /// kept for many runs.
@@ -42,6 +42,15 @@ pub struct WhatIf {
     pub already_passed: bool,
     /// Whether the run succeeded, but would have been stopped before it did.
     pub success_lost: bool,
+}
+
+impl WhatIf {
+    /// Whether this stop would have ended a successful run before it passed.
+    pub(crate) fn loses(&self, standing: Standing) -> bool {
+        matches!(standing, Standing::Success | Standing::ClaimedSuccess)
+            && self.stop_round.is_some()
+            && !self.already_passed
+    }
 }
 
 impl BrakeHistory {

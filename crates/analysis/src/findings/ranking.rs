@@ -137,7 +137,7 @@ impl RawFinding {
             let mut what_if = run.analysis.brake_history().what_if(&brakes);
             // The outcome may be a person's label, which the brake history does not have.
             let standing = run.outcome.as_ref().map(|it| Standing::of(it.status, it.basis));
-            what_if.success_lost = standing.is_some_and(|standing| standing.is_lost_by(&what_if));
+            what_if.success_lost = standing.is_some_and(|standing| what_if.loses(standing));
             let in_time = (self.round..=self.last_round).contains(&what_if.stop_round?);
             (in_time && !what_if.success_lost).then(|| (brakes.to_object(), what_if))
         });

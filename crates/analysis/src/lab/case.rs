@@ -52,7 +52,7 @@ impl Case {
 
     /// Recomputes `success_lost`, since the user's label overrides the outcome in the trace.
     pub(super) fn apply_label(&self, mut result: WhatIf) -> WhatIf {
-        result.success_lost = self.standing.is_lost_by(&result);
+        result.success_lost = result.loses(self.standing);
         result
     }
 }
