@@ -100,3 +100,18 @@ fn the_core_does_no_io() {
         }
     }
 }
+
+#[test]
+fn no_service_holds_the_whole_studio() {
+    // The last is a file of tests.
+    let front_ends = ["lib.rs", "studio.rs", "mcp.rs", "http.rs", "http", "provenance/planted.rs"];
+    let (folder, studio) =
+        (repository("crates/studio/src"), regex::Regex::new(r"\bStudio\b").unwrap());
+    for file in walkdir::WalkDir::new(&folder) {
+        let path = file.unwrap().into_path();
+        let source = std::fs::read_to_string(&path).unwrap_or_default();
+        let before_tests = source.split("#[cfg(test)]\nmod tests").next().unwrap();
+        let is_front_end = front_ends.iter().any(|it| path.starts_with(folder.join(it)));
+        assert!(is_front_end || !studio.is_match(before_tests), "{} uses Studio", path.display());
+    }
+}

@@ -1,8 +1,10 @@
 //! Checking that the store is sound and that every run in it can be read.
 
+use loopscope_store::{Home, Store};
 use serde::Serialize;
 
-use crate::{Result, Studio};
+use crate::Result;
+use crate::config::ConfigFile;
 
 #[derive(Clone, Debug, Serialize)]
 pub struct StoreCheck {
@@ -13,11 +15,18 @@ pub struct StoreCheck {
     pub problems: Vec<String>,
 }
 
-impl Studio {
+/// Looks for damage in the data folder.
+pub struct Doctor {
+    pub(crate) home: Home,
+    pub(crate) store: Store,
+    pub(crate) config: ConfigFile,
+}
+
+impl Doctor {
     /// Reads the whole store and changes nothing. `progress` is told the runs done and their total.
     pub async fn check_store(&self, progress: impl Fn(usize, usize)) -> Result<StoreCheck> {
         let mut problems = self.store.check().await?;
-        problems.extend(self.config().read().err().map(|error| error.message));
+        problems.extend(self.config.read().err().map(|error| error.message));
         let ids = self.store.read().await?.runs_changed_since(0).await?;
         let mut events = 0;
         for (done, id) in ids.iter().enumerate() {
@@ -28,7 +37,7 @@ impl Studio {
             }
         }
         Ok(StoreCheck {
-            home: self.home().display().to_string(),
+            home: self.home.path().display().to_string(),
             runs: ids.len(),
             events,
             problems,

@@ -10,6 +10,7 @@ use loopscope_store::Store;
 use crate::Result;
 use crate::config::ConfigFile;
 use crate::diagnosis::Diagnoser;
+use crate::doctor::Doctor;
 use crate::execute::{Executions, RunFolders};
 use crate::home::Home;
 use crate::imports::Imports;
@@ -127,6 +128,10 @@ impl Studio {
 
     pub fn keys(&self) -> Keys {
         Keys { home: self.home.clone(), store: self.store.clone(), config: self.config().clone() }
+    }
+
+    pub fn doctor(&self) -> Doctor {
+        Doctor { home: self.home.clone(), store: self.store.clone(), config: self.config().clone() }
     }
 
     pub fn resolver(&self) -> RunResolver {

@@ -14,7 +14,7 @@ impl Args {
             bar.set_length(total as u64);
             bar.set_position(done as u64);
         };
-        let check = studio.check_store(progress).await?;
+        let check = studio.doctor().check_store(progress).await?;
         bar.finish_and_clear();
         if !check.problems.is_empty() {
             output.fail();
