@@ -1500,7 +1500,7 @@ export type PresetRequest = { brakes: { [key in string]: JsonValue }, rounds?: R
 replace?: boolean, };
 
 /**
- * A server that the user added, or a built-in one that they moved.
+ * A server that the user added, or a built-in one at another address.
  */
 export type ProviderConfig = { api: "openai" | "anthropic" | "responses", base_url: string, 
 /**
@@ -2040,11 +2040,26 @@ expected_actions?: Array<ExpectedAction>, };
 
 export type RunIds = { runs: Array<string>, };
 
+/**
+ * A loop file, and what to change in it for one run.
+ */
 export type RunLoopRequest = { 
 /**
- * A loop file on this machine.
+ * A loop file on this machine, or the folder that holds its `loop.toml`.
  */
-path: string, };
+path: string, name?: string, 
+/**
+ * For every agent.
+ */
+model?: string, on_brake?: BrakeAction, guards?: { [key in string]: JsonValue }, 
+/**
+ * Brakes such as `max_rounds=20`, `no_progress=3` or `max_cost=2`. `off` takes a preset's away.
+ */
+brakes?: BrakeList, 
+/**
+ * Names of presets, such as `openhands`. A later one wins, and `brakes` wins over them all.
+ */
+presets?: Array<string>, };
 
 export type RunNotice = { step: number, kind: string, text: string, };
 
