@@ -5,11 +5,10 @@ use std::path::{Path, PathBuf};
 
 use loopscope_store::{Store, Transaction};
 
-use crate::FileOutcome;
-use crate::Result;
 use crate::part::{Part, Role};
 use crate::part_writer::EditableRun;
 use crate::walk::{folder_prefix, subagent_folder};
+use crate::{FileOutcome, Result};
 
 /// Joins each subagent in `folder` whose parent is stored. Its id then names the parent.
 #[tracing::instrument(level = "debug", name = "join_subagents", skip_all)]

@@ -4,14 +4,15 @@ use serde::Serialize;
 use ts_rs::TS;
 
 use crate::index::At;
-use crate::judgement::Found;
-use crate::judgement::Judgement;
+use crate::judgement::{Found, Judgement};
 use crate::links::{Carriers, Link, LinkBasis, LinkRole, Survival};
 use crate::phrases::{Wording, unlabelled};
 use crate::spread::{MOST_LINKS, Spread};
 use crate::words::Key;
-use crate::{Candidate, Claim, Excerpt, Given, Hop, Place, Provenance, Rewording, Subject};
-use crate::{ClaimKind, Quote, Verdict};
+use crate::{
+    Candidate, Claim, ClaimKind, Excerpt, Given, Hop, Place, Provenance, Quote, Rewording, Subject,
+    Verdict,
+};
 
 #[derive(Clone, Debug, PartialEq, Serialize, TS)]
 pub struct Chain {

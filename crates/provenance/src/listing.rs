@@ -8,9 +8,7 @@ use serde::Serialize;
 use ts_rs::TS;
 
 use crate::index::At;
-use crate::judgement::Doubt;
-use crate::judgement::Found;
-use crate::judgement::Judgement;
+use crate::judgement::{Doubt, Found, Judgement};
 use crate::mentions::Mention;
 use crate::phrases::Wording;
 use crate::words::{mix, spelling_key};

@@ -14,8 +14,7 @@ use regex::Regex;
 
 use self::history::History;
 use crate::index::At;
-use crate::judgement::Found;
-use crate::judgement::Judgement;
+use crate::judgement::{Found, Judgement};
 use crate::markdown::Block;
 use crate::mentions::Mention;
 use crate::words::{Key, pattern, spelling_key};

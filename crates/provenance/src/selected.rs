@@ -3,8 +3,7 @@
 use std::ops::Range;
 
 use crate::index::At;
-use crate::judgement::Found;
-use crate::judgement::Judgement;
+use crate::judgement::{Found, Judgement};
 use crate::mentions::Mention;
 use crate::numbers::Unit;
 use crate::phrases::{Wording, unlabelled};

@@ -5,8 +5,7 @@
 use std::ops::Range;
 
 use crate::index::At;
-use crate::judgement::Found;
-use crate::judgement::Judgement;
+use crate::judgement::{Found, Judgement};
 use crate::words::spelling_key;
 use crate::{Provenance, Verdict};
 

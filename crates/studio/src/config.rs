@@ -7,11 +7,11 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
 use loopscope_analysis::PriceBook;
+use loopscope_store::Home;
 use loopscope_trace::{ContentHash, decode_text};
 use serde::de::DeserializeOwned;
 
 pub(crate) use self::edit::{ConfigSections, ConfigView, Section};
-use crate::home::Home;
 use crate::sync::locked;
 use crate::{Error, Result};
 

@@ -3,8 +3,7 @@
 use loopscope_analysis::{Diagnosis, Findings};
 
 use crate::Result;
-use crate::provenance::ClaimTracer;
-use crate::provenance::{CLAIMS_KEPT, claims_of};
+use crate::provenance::{CLAIMS_KEPT, ClaimTracer, claims_of};
 use crate::runs::RunReader;
 
 /// Finds what went wrong in runs, and checks them against limits.

@@ -28,16 +28,14 @@ pub(crate) use folders::RunFolders;
 pub(crate) use forks::refuse_if_blocked;
 pub use loops::{LoopCheck, RunLoopRequest};
 use loopscope_analysis::Settings;
-use loopscope_store::Store;
+use loopscope_store::{Home, Store};
 use owner::Owner;
 pub use recording::RecordRequest;
 pub use signals::Live;
 
 use crate::config::ConfigFile;
-use crate::home::Home;
 use crate::keys::Keys;
-use crate::runs::RunReader;
-use crate::runs::Summaries;
+use crate::runs::{RunReader, Summaries};
 use crate::{Error, Result, Summary};
 
 /// How the caller takes part in a run.

@@ -2,8 +2,6 @@
 
 use std::path::PathBuf;
 
-pub(crate) use loopscope_store::{Home, Lock};
-
 use crate::{Error, Result};
 
 /// `LOOPSCOPE_HOME`, or else the platform's folder for application data.

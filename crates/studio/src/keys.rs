@@ -6,11 +6,10 @@ use std::path::Path;
 
 use keyring::Entry;
 use loopscope_models::{ModelError, ProviderInfo, Providers};
-use loopscope_store::Store;
+use loopscope_store::{Home, Store};
 use loopscope_trace::Redactor;
 
 use crate::config::ConfigFile;
-use crate::home::Home;
 use crate::{Error, Result};
 
 const SERVICE: &str = "loopscope";

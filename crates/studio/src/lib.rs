@@ -34,10 +34,10 @@ pub use imports::Imports;
 pub use judge::{JudgeRequest, JudgedDiagnosis, Opinion, Remark, RemarkKind, Unasked};
 pub use logging::start_logging;
 pub use loopscope_analysis::{
-    Brakes, ChangeKind, CostBasis, DiffKind, Edit, RoundMetrics, Settings, StateBasis, Totals,
+    Brakes, ChangeKind, Changes, CostBasis, Diagnosis, DiffBasis, DiffKind, Edit, EndState,
+    FileChange, FileStatus, Finding, FindingKind, RoundMetrics, Settings, Severity, StateBasis,
+    Suspect, ToolKind, Totals,
 };
-pub use loopscope_analysis::{Changes, DiffBasis, FileChange, FileStatus, ToolKind};
-pub use loopscope_analysis::{Diagnosis, EndState, Finding, FindingKind, Severity, Suspect};
 pub use loopscope_ingest::{FolderWatcher, ImportProblem, ImportProgress, ImportReport};
 pub use loopscope_models::ProviderInfo;
 pub use loopscope_provenance::{
@@ -49,8 +49,10 @@ pub use loopscope_replay::{
 };
 pub use loopscope_report::{Cohort, GroupBy};
 pub use loopscope_runner::PAUSE;
-pub use provenance::{ClaimOpinion, Support};
-pub use provenance::{Claims, Decision, Review, ReviewEdit, ReviewedChain, ReviewedClaim, Traced};
+pub use provenance::{
+    ClaimOpinion, Claims, Decision, Review, ReviewEdit, ReviewedChain, ReviewedClaim, Support,
+    Traced,
+};
 pub use review::{ReviewItem, ReviewQueue, ReviewState};
 pub use runs::{
     ExpiredRun, Expiry, Parent, RunChoice, RunEdit, RunFilter, RunOrder, Scope, Status, Summary,

@@ -14,8 +14,7 @@ use ts_rs::TS;
 pub use self::reviews::{Decision, Review, ReviewEdit};
 pub(crate) use self::reviews::{Reviews, RewordingEdit};
 pub use self::weighing::{ClaimOpinion, Support};
-use crate::runs::LoadedRun;
-use crate::runs::RunReader;
+use crate::runs::{LoadedRun, RunReader};
 use crate::{Error, Opinion, Result};
 
 /// How many of a loaded run's claims are kept with it.

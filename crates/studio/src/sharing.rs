@@ -16,10 +16,7 @@ pub(crate) use self::user_data::adopt_user_data;
 use crate::diagnosis::Diagnoser;
 use crate::keys::Keys;
 use crate::lab::SweepReport;
-use crate::runs::LoadedRun;
-use crate::runs::RunReader;
-use crate::runs::Summaries;
-use crate::runs::{RunChoice, RunList};
+use crate::runs::{LoadedRun, RunChoice, RunList, RunReader, Summaries};
 use crate::{Error, Result, Summary};
 
 /// More lines than this cannot be told apart by colour.

@@ -5,14 +5,13 @@ use std::sync::{Arc, Mutex};
 
 use loopscope_analysis::Settings;
 use loopscope_ingest::{EventReceiver, FileImporter, FolderWatcher, SpanIngester};
-use loopscope_store::Store;
+use loopscope_store::{Home, Store};
 
 use crate::Result;
 use crate::config::ConfigFile;
 use crate::diagnosis::Diagnoser;
 use crate::doctor::Doctor;
 use crate::execute::{Executions, RunFolders};
-use crate::home::Home;
 use crate::imports::Imports;
 use crate::judge::Judging;
 use crate::keys::Keys;

@@ -2,8 +2,7 @@
 
 use loopscope_store::Store;
 
-use crate::runs::RunReader;
-use crate::runs::Summaries;
+use crate::runs::{RunReader, Summaries};
 
 pub(crate) mod changes;
 pub(crate) mod compare;

@@ -6,10 +6,9 @@ use std::sync::LazyLock;
 use loopscope_analysis::name_words;
 use regex::Regex;
 
-use super::Retelling;
 use super::fields::{Field, Flag, Label, keys_of, time_key};
 use super::terms::Statement;
-use super::times;
+use super::{Retelling, times};
 use crate::index::At;
 use crate::numbers::Unit;
 use crate::polarity::{Polarity, has_negation, polarity};

@@ -3,11 +3,9 @@
 use std::path::PathBuf;
 
 use loopscope_replay::{Program, Workdir, Workspaces, remove_folder};
-use loopscope_store::Store;
+use loopscope_store::{Home, Lock, Store};
 
 use super::loops::{LOOP, LocalLoop};
-use crate::home::Home;
-use crate::home::Lock;
 use crate::runs::Execution;
 use crate::{Error, Result};
 

@@ -10,10 +10,7 @@ use loopscope_trace::ContentHash;
 
 use super::Presets;
 use crate::config::ConfigFile;
-use crate::runs::RunList;
-use crate::runs::RunReader;
-use crate::runs::Summaries;
-use crate::runs::{LoadedRun, RunChoice};
+use crate::runs::{LoadedRun, RunChoice, RunList, RunReader, Summaries};
 use crate::sync::locked;
 use crate::{Error, ErrorKind, Result, Summary};
 

@@ -10,8 +10,7 @@ mod results;
 mod samples;
 mod scheduler;
 
-use loopscope_store::Store;
-use loopscope_store::Transaction;
+use loopscope_store::{Home, Store, Transaction};
 use loopscope_trace::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -26,7 +25,6 @@ use self::scheduler::Observer;
 pub use self::scheduler::RunningExperiment;
 use crate::config::ConfigFile;
 use crate::execute::Executions;
-use crate::home::Home;
 use crate::lab::Lab;
 use crate::runs::Summaries;
 use crate::{Error, Result};

@@ -13,8 +13,7 @@ use ts_rs::TS;
 
 use self::table::OutcomeTable;
 use self::words::outcome_of;
-use crate::runs::RunList;
-use crate::runs::{Annotations, find};
+use crate::runs::{Annotations, RunList, find};
 use crate::{Error, Result, RunFilter, Summary};
 
 const EXAMPLES: usize = 4;

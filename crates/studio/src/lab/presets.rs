@@ -4,8 +4,7 @@ use std::collections::BTreeMap;
 
 use loopscope_analysis::Brakes;
 use loopscope_analysis::lab::{Preset, RoundBasis, built_in_presets};
-use loopscope_store::Store;
-use loopscope_store::Transaction;
+use loopscope_store::{Store, Transaction};
 use serde::{Deserialize, Serialize};
 
 use crate::{Error, Result};

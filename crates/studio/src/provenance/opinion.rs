@@ -4,8 +4,7 @@ use loopscope_provenance::{Candidate, Chain, Place, Rewording, Subject, Verdict}
 use serde_json::{Value, json};
 
 use super::{Claims, Traced};
-use crate::judge::Judging;
-use crate::judge::{Judge, Remark, RemarkKind};
+use crate::judge::{Judge, Judging, Remark, RemarkKind};
 use crate::{JudgeRequest, Result};
 
 /// Each step back is one call, so these bound what a question costs.

@@ -7,8 +7,7 @@ use strum::Display;
 use ts_rs::TS;
 
 use super::{Reviews, claims_of};
-use crate::judge::Judge;
-use crate::judge::Judging;
+use crate::judge::{Judge, Judging};
 use crate::runs::LoadedRun;
 use crate::{JudgeRequest, Opinion, Result};
 

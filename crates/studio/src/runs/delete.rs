@@ -1,12 +1,10 @@
 //! Deleting runs, and giving their space back.
 
-use loopscope_store::Store;
-use loopscope_store::{StoreError, Transaction};
+use loopscope_store::{Home, Store, StoreError, Transaction};
 
 use super::{Execution, find};
 use crate::config::ConfigFile;
 use crate::execute::RunFolders;
-use crate::home::Home;
 use crate::runs::RunReader;
 use crate::{Error, Result};
 

@@ -10,8 +10,7 @@ use serde_json::json;
 use tokio::task::spawn_blocking;
 
 use crate::keys::Keys;
-use crate::runs::LoadedRun;
-use crate::runs::RunReader;
+use crate::runs::{LoadedRun, RunReader};
 use crate::{Error, ErrorKind, Result};
 
 impl RunReader {

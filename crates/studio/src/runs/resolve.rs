@@ -3,9 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use loopscope_ingest::{FileOutcome, folder_prefix, is_ignored};
-use loopscope_store::Store;
+use loopscope_store::{Home, Store};
 
-use crate::home::Home;
 use crate::{Error, Imports, Result};
 
 const CANDIDATES_SHOWN: u32 = 5;

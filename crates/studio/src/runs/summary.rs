@@ -5,14 +5,12 @@ use std::sync::{Arc, Mutex};
 
 use futures_util::{StreamExt, TryStreamExt, stream};
 use loopscope_analysis::{FindingKind, Findings, RoundMetrics, Settings, Standing, Totals};
-use loopscope_store::Store;
-use loopscope_store::{CachedSummary, RunInfo, Transaction};
+use loopscope_store::{CachedSummary, Home, RunInfo, Store, Transaction};
 use loopscope_trace::{OutcomeBasis, RunHeader, Timestamp, first_chars, json};
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
 use super::{Annotations, Execution, LoadedRun, Status};
-use crate::home::Home;
 use crate::runs::RunReader;
 use crate::sync::locked;
 use crate::{ErrorKind, Result};

@@ -3,8 +3,7 @@
 use std::collections::BTreeMap;
 
 use loopscope_analysis::Settings;
-use loopscope_store::Store;
-use loopscope_store::{RunInfo, Transaction};
+use loopscope_store::{RunInfo, Store, Transaction};
 use loopscope_trace::EndStatus;
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;

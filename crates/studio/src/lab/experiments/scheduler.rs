@@ -9,15 +9,14 @@ use std::time::Duration;
 use futures_util::FutureExt;
 use futures_util::future::select_all;
 use loopscope_analysis::Totals;
+use loopscope_store::Lock;
 use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
 
 use super::budget::{CRUMB_USD, Spend};
 use super::plan::Plan;
 use super::{Attempt, Budget, Experiment, TrialState, name_of};
-use crate::execute::Executions;
-use crate::execute::new_run_id;
-use crate::home::Lock;
+use crate::execute::{Executions, new_run_id};
 use crate::lab::Experiments;
 use crate::{Error, Finished, Interaction, Result, Running, Status};
 
