@@ -7,7 +7,7 @@ use crate::sandbox::{Sandbox, repository};
 
 /// Every path that the server's source routes, with its parameters filled in.
 fn routed_paths() -> Vec<String> {
-    let route = regex::Regex::new(r#"\.route\(\s*"(/[^"]*)""#).unwrap();
+    let route = regex::Regex::new(r#"(?:\.route|table\.\w+)\(\s*"(/[^"]*)""#).unwrap();
     let parameter = regex::Regex::new(r"\{[^}]*\}").unwrap();
     let mut paths = Vec::new();
     for file in walkdir::WalkDir::new(repository("crates/studio/src")) {
@@ -15,7 +15,11 @@ fn routed_paths() -> Vec<String> {
         let found = route.captures_iter(&source);
         paths.extend(found.map(|it| parameter.replace_all(&it[1], "1").into_owned()));
     }
-    assert!(paths.contains(&"/info".to_owned()));
+    paths.sort();
+    paths.dedup();
+    for known in ["/info", "/import/upload", "/traces"] {
+        assert!(paths.iter().any(|path| path == known), "{known} is not in {paths:?}");
+    }
     paths
 }
 

@@ -37,7 +37,8 @@ fn verbose_logs_each_request_and_retry_without_text_or_keys() {
     let (_, recorded) = bench.talk(&["--verbose", "record", "--", "python3", "ask.py", "A plum?"]);
     // The command also prints its progress, which shows the run.
     let logged = |said: &str| -> String {
-        said.lines().filter(|line| line.contains(" loopscope_")).collect::<Vec<_>>().join("\n")
+        let is_logged = |line: &&str| line.contains(" DEBUG ") || line.contains(" WARN ");
+        said.lines().filter(is_logged).collect::<Vec<_>>().join("\n")
     };
     let (forked, recorded) = (logged(&forked), logged(&recorded));
     for expected in [
