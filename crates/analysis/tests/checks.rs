@@ -1,6 +1,6 @@
 //! Checks are read from their output, as a pipe hides their exit status.
 
-use loopscope_trace::effect::Check;
+use loopscope_trace::effect::{Check, CheckKind};
 
 use crate::common::*;
 
@@ -179,4 +179,10 @@ fn any_program_ran_tests_if_a_runner_says_so_but_reading_a_log_runs_none() {
         run([sh("cat last.log", 0, summary), sh("./go", 0, "3 passed")]).analysis.checks().count(),
         0
     );
+}
+
+#[test]
+fn a_zig_build_runs_tests_only_in_its_test_step() {
+    assert_eq!(check("zig build test", 0, "").check, CheckKind::Tests);
+    assert_eq!(check("zig build", 0, "").check, CheckKind::Build);
 }

@@ -45,6 +45,9 @@ const SETTINGS: &str = "-W -c -o -p -n -e -j -C -f -b --tb --settings --parallel
 /// The check that a command line runs, if it runs one. `path` is the program as it was written.
 pub(super) fn check(path: &str, args: &[String], line: &str) -> Option<Intent> {
     let program = file_name(path);
+    // Zig runs a project's tests as a step of its build.
+    let is_zig_test = program == "zig" && args.starts_with(&["build".into(), "test".into()]);
+    let args = &args[usize::from(is_zig_test)..];
     let first =
         args.iter().position(|it| !it.starts_with(['-', '+']) || it == "--test" || it == "--build");
     let listed = COMMANDS.iter().find_map(|&(programs, subcommands, kind)| {
