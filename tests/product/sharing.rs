@@ -278,3 +278,11 @@ fn duckdb_reads_the_parquet_export_and_gets_our_totals() {
         );
     }
 }
+
+#[test]
+fn a_run_that_is_named_twice_is_compared_with_itself_and_counted_once() {
+    let (sandbox, run) = (Sandbox::new(), sample("checkout-spin.jsonl"));
+    assert!(sandbox.text(&["report", &run, &run, "--out", "-"]).contains("2 runs compared"));
+    let what_if = sandbox.json(&["whatif", &run, &run, "--brake", "max_rounds=3"]);
+    assert_eq!(what_if["runs"].as_array().unwrap().len(), 1);
+}

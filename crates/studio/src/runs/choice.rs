@@ -1,5 +1,7 @@
 //! Which runs a request is about.
 
+use std::collections::HashSet;
+
 use serde::Deserialize;
 use ts_rs::TS;
 
@@ -33,7 +35,9 @@ impl RunList {
     /// The chosen runs, each once, in the order in which they were named or else stored.
     pub async fn chosen(&self, choice: &RunChoice) -> Result<Vec<Summary>> {
         if let Some(ids) = &choice.runs {
-            return self.summaries.get_many(ids).await;
+            let (mut runs, mut seen) = (self.summaries.get_many(ids).await?, HashSet::new());
+            runs.retain(|run| seen.insert(run.id.clone()));
+            return Ok(runs);
         }
         let admits_forks =
             choice.forks.unwrap_or(choice.filter.as_ref().is_none_or(|it| it.parent.is_some()));

@@ -184,22 +184,21 @@ impl Summaries {
         Arc::unwrap_or_clone(self.with_live_status(Arc::new(Summary::without_findings(run))))
     }
 
-    /// The summaries of these runs, in this order, each once.
+    /// The summaries of these runs, in this order.
     pub async fn get_many(&self, ids: &[String]) -> Result<Vec<Summary>> {
         let revisions = self.revisions().await?;
-        let mut positions = HashMap::new();
+        let mut order = Vec::new();
         for id in ids {
             // Only an alias, or a wrong id, is worth a query of its own.
-            let id = match revisions.contains_key(id) {
+            order.push(match revisions.contains_key(id) {
                 true => id.clone(),
                 false => super::find(&mut self.store.read().await?, id).await?.id,
-            };
-            let next = positions.len();
-            positions.entry(id).or_insert(next);
+            });
         }
-        let mut summaries = self.matching(|id| positions.contains_key(id)).await?;
-        summaries.sort_by_key(|summary| positions.get(&summary.id).copied());
-        Ok(summaries.into_iter().map(Arc::unwrap_or_clone).collect())
+        let wanted: BTreeSet<_> = order.iter().map(String::as_str).collect();
+        let found = self.matching(|id| wanted.contains(id)).await?;
+        let by_id: HashMap<_, _> = found.iter().map(|summary| (&summary.id, summary)).collect();
+        Ok(order.iter().filter_map(|id| Some(Summary::clone(by_id.get(id)?))).collect())
     }
 
     /// Each stored run's revision, by its id.
