@@ -37,6 +37,7 @@ mod outcomes;
 mod overwriting;
 mod presets;
 mod provenance;
+mod real_agents;
 mod receivers;
 mod recorder;
 mod released;

@@ -128,6 +128,9 @@ fn responses(asked: &Asked, say: &Say) -> (Value, Vec<Value>) {
             "call_id": format!("call_{number}_{index}"), "arguments": args.to_string(),
             "status": "completed"})
     }));
+    events.extend(output.iter().enumerate().map(|(index, item)| {
+        json!({"type": "response.output_item.done", "output_index": index, "item": item})
+    }));
     response["output"] = output.into();
     response["status"] = "completed".into();
     response["usage"] = json!({"input_tokens": 100, "output_tokens": 10, "total_tokens": 110,
