@@ -20,6 +20,7 @@ pub fn http_client(
     let mut builder = reqwest::Client::builder()
         .user_agent(concat!("loopscope/", env!("CARGO_PKG_VERSION")))
         .connect_timeout(CONNECT_TIMEOUT)
+        .http1_only()
         // A redirect would carry the key and the context to an address that nobody chose.
         .redirect(reqwest::redirect::Policy::none());
     if let Some(idle) = idle {
