@@ -19,8 +19,8 @@ pub(crate) struct ChangeNotifier {
 }
 
 impl ChangeNotifier {
-    pub fn new(folder: &Path) -> Self {
-        Self { path: folder.join(FILE_NAME), listener: OnceLock::new() }
+    pub fn beside(database: &Path) -> Self {
+        Self { path: database.with_file_name(FILE_NAME), listener: OnceLock::new() }
     }
 
     /// A failure is ignored: the change is safe, and another window only shows it later.

@@ -12,7 +12,7 @@ use tracing::Instrument;
 use crate::changes::ChangeNotifier;
 use crate::home::create_private;
 use crate::reserve::Reserve;
-use crate::{Result, StoreError, schema};
+use crate::{MigrationProgress, Result, StoreError, schema};
 
 /// The database's name within the data folder.
 const FILE_NAME: &str = "loopscope.db";
@@ -42,22 +42,34 @@ pub struct Transaction {
 
 impl Store {
     /// Opens the store in `folder`, creating or migrating it as needed.
-    #[tracing::instrument(level = "debug", name = "open_store", skip_all, fields(folder = ?folder))]
     pub async fn open(folder: &Path) -> Result<Self> {
-        let reserve = Reserve::beside(&folder.join(FILE_NAME));
+        Self::open_with(folder, &|_| {}).await
+    }
+
+    /// The same, telling `progress` how a migration goes.
+    #[tracing::instrument(level = "debug", name = "open_store", skip_all, fields(folder = ?folder))]
+    pub async fn open_with(
+        folder: &Path,
+        progress: &(dyn Fn(MigrationProgress) + Sync),
+    ) -> Result<Self> {
+        let path = folder.join(FILE_NAME);
+        let reserve = Reserve::beside(&path);
         loop {
-            match Self::connect(folder, reserve.clone()).await {
+            let open = async {
+                let store = Self::connect(&path, reserve.clone()).await?;
+                schema::prepare(&store, &path, schema::MIGRATIONS, progress).await.map(|()| store)
+            };
+            match open.await {
                 Err(StoreError::Full) if reserve.give_room_to_open() => {}
                 opened => return opened.inspect(|_| reserve.fill()),
             }
         }
     }
 
-    async fn connect(folder: &Path, reserve: Reserve) -> Result<Self> {
-        let path = folder.join(FILE_NAME);
-        create_private(&path)?;
+    pub(crate) async fn connect(path: &Path, reserve: Reserve) -> Result<Self> {
+        create_private(path)?;
         let options = SqliteConnectOptions::new()
-            .filename(&path)
+            .filename(path)
             .busy_timeout(BUSY_TIMEOUT)
             .foreign_keys(true)
             .synchronous(SqliteSynchronous::Full)
@@ -71,10 +83,9 @@ impl Store {
             .max_lifetime(None)
             .test_before_acquire(false);
         let writer = pool.clone().max_connections(1).connect_with(options.clone()).await?;
-        schema::prepare(&writer, &path, schema::MIGRATIONS).await?;
         let readers =
             pool.max_connections(READERS).connect_lazy_with(options.pragma("query_only", "ON"));
-        Ok(Self { writer, readers, notifier: Arc::new(ChangeNotifier::new(folder)), reserve })
+        Ok(Self { writer, readers, notifier: Arc::new(ChangeNotifier::beside(path)), reserve })
     }
 
     /// Begins reading. Keep it short: an open reader stops the write-ahead log from shrinking.

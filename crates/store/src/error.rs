@@ -19,6 +19,8 @@ pub enum StoreError {
     NoWriteAheadLog,
     #[error("cannot write from event {from} of a run that has only {len} events")]
     Gap { from: usize, len: usize },
+    #[error("the run `{0}` changed while it was read")]
+    Replaced(String),
     #[error("the data folder cannot be used: {0}")]
     Io(io::Error),
     #[error("the data folder {} cannot be used: {cause}", path.display())]

@@ -6,7 +6,7 @@ use rayon::prelude::*;
 use crate::blobs::to_hashes;
 use crate::compression::{compress, decompress};
 use crate::search::words_of;
-use crate::segment::{SegmentReader, SegmentWriter};
+use crate::segment::{SegmentReader, SegmentWriter, shared_events};
 use crate::{Result, RunInfo, StoreError, Transaction};
 
 /// How many segments are fetched at a time, which bounds what is held beside the events.
@@ -130,7 +130,17 @@ impl Transaction {
 
         let hashes: Vec<_> = new.iter().map(|segment| ContentHash::of(&segment.text)).collect();
         let same = old.iter().zip(&hashes).take_while(|(old, new)| old.2 == new.0).count();
-        if let Some((first_event, ..)) = old.get(same) {
+        if let Some((first_event, segment, _)) = old.get(same) {
+            if from < stored_len as usize {
+                let select =
+                    sqlx::query_scalar::<_, Vec<u8>>("SELECT data FROM segments WHERE id = ?");
+                let text = decompress(&select.bind(segment).fetch_one(self.sql()).await?)?;
+                let shared = new.get(same).map_or(0, |new| shared_events(&text, &new.text));
+                let first_changed = *first_event as usize + shared;
+                if first_changed < stored_len as usize {
+                    self.note_rewrite(run, first_changed).await?;
+                }
+            }
             let unlink = sqlx::query("DELETE FROM run_segments WHERE run = ? AND first_event >= ?");
             unlink.bind(run).bind(first_event).execute(self.sql()).await?;
         }

@@ -86,7 +86,10 @@ impl Transaction {
         let insert = "DELETE FROM run_aliases WHERE alias = ?1;
             INSERT INTO runs (id, format, event_count, revision, created_at, updated_at, header)
             VALUES (?1, '', 0, 0, ?2, ?2, '')";
-        Ok(sqlx::query(insert).bind(id).bind(now).execute(self.sql()).await?.last_insert_rowid())
+        let key =
+            sqlx::query(insert).bind(id).bind(now).execute(self.sql()).await?.last_insert_rowid();
+        self.note_rewrite(key, 0).await?;
+        Ok(key)
     }
 
     /// Whether the run is derived from records or spans. If not, it was executed here.

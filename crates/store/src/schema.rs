@@ -1,73 +1,175 @@
 //! Creating the database and bringing an older one up to date.
+//!
+//! A migration saves a backup, runs its scripts in one transaction, and then converts the data in
+//! many. The table `unfinished_migration` exists until that is done, and no process uses the store
+//! while it does: whichever opens it next goes on with the work.
 
-use std::fs::{self, File};
+mod backup;
+mod v2;
+
+use std::fs::File;
 use std::path::Path;
+use std::pin::Pin;
 use std::time::Duration;
 
-use sqlx::{AssertSqlSafe, SqliteConnection, SqlitePool};
+use sqlx::{AssertSqlSafe, SqliteConnection};
 
 use crate::connection::begin_write;
 use crate::home::create_private;
-use crate::{Result, StoreError};
+use crate::{Result, Store, StoreError};
 
-/// The scripts that lead to each format version, from version 1. A released step never changes.
-pub(crate) const MIGRATIONS: &[&[&str]] = &[&[
-    include_str!("schema/v1/runs.sql"),
-    include_str!("schema/v1/sources.sql"),
-    include_str!("schema/v1/spans.sql"),
-    include_str!("schema/v1/files.sql"),
-]];
+/// The step to one format version.
+pub(crate) struct Migration {
+    scripts: &'static [&'static str],
+    /// What SQL cannot do. It runs on an older store after the scripts of all steps, makes its own
+    /// transactions, and is run again after an interruption.
+    convert: Option<Conversion>,
+}
+
+type Conversion =
+    for<'a> fn(&'a Store, OnProgress<'a>) -> Pin<Box<dyn Future<Output = Result<()>> + Send + 'a>>;
+
+pub(crate) type OnProgress<'a> = &'a (dyn Fn(MigrationProgress) + Sync);
+
+/// What the migration of an older store is doing.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum MigrationProgress {
+    /// Another process is migrating the store.
+    Waiting,
+    BackingUp,
+    /// Counted in events.
+    Converting {
+        done: u64,
+        total: u64,
+    },
+    Shrinking,
+}
+
+/// The steps to each format version, from version 1. A released step never changes.
+pub(crate) const MIGRATIONS: &[Migration] = &[
+    Migration {
+        scripts: &[
+            include_str!("schema/v1/runs.sql"),
+            include_str!("schema/v1/sources.sql"),
+            include_str!("schema/v1/spans.sql"),
+            include_str!("schema/v1/files.sql"),
+        ],
+        convert: None,
+    },
+    Migration {
+        scripts: &[
+            include_str!("schema/v2/events.sql"),
+            include_str!("schema/v2/spans.sql"),
+            include_str!("schema/v2/derived.sql"),
+        ],
+        convert: Some(|store, progress| Box::pin(v2::convert(store, progress))),
+    },
+];
 
 /// "Loop" in ASCII.
 const APPLICATION_ID: i64 = 0x4C6F_6F70;
 
+struct State {
+    /// The format version, which is 0 for an empty file.
+    version: u32,
+    is_converting: bool,
+}
+
 /// Refuses a foreign or newer database before anything is written to it.
 pub(crate) async fn prepare(
-    writer: &SqlitePool,
+    store: &Store,
     path: &Path,
-    migrations: &[&[&'static str]],
+    migrations: &[Migration],
+    progress: OnProgress<'_>,
 ) -> Result<()> {
     let known = migrations.len() as u32;
-    let mut connection = writer.acquire().await?;
-    let found = version(&mut connection, known).await?;
-    if found == 0 {
+    let mut connection = store.writer.acquire().await?;
+    let found = state(&mut connection, known).await?;
+    if found.version == 0 {
         // This can only be chosen while the file is empty.
         sqlx::raw_sql("PRAGMA auto_vacuum = INCREMENTAL").execute(&mut *connection).await?;
     }
     use_write_ahead_log(&mut connection).await?;
-    if found == known {
-        return Ok(());
-    }
-    if found > 0 {
-        back_up(&mut connection, path, found).await?;
-    }
     drop(connection);
-    migrate(writer, migrations).await
+    match found {
+        State { version: 0, .. } => run_scripts(store, migrations).await,
+        State { version, is_converting: false } if version == known => Ok(()),
+        _ => migrate(store, path, migrations, progress).await,
+    }
 }
 
 #[tracing::instrument(level = "debug", name = "migrate_store", skip_all, fields(to = migrations.len()))]
-async fn migrate(writer: &SqlitePool, migrations: &[&[&'static str]]) -> Result<()> {
+async fn migrate(
+    store: &Store,
+    path: &Path,
+    migrations: &[Migration],
+    progress: OnProgress<'_>,
+) -> Result<()> {
     let known = migrations.len() as u32;
-    let mut transaction = begin_write(writer).await?;
-    // Another process may have migrated while this one waited for the lock.
-    let found = version(&mut transaction, known).await?;
-    for script in migrations[found as usize..].concat() {
-        sqlx::raw_sql(script).execute(&mut *transaction).await?;
+    let _lock = lock(&path.with_extension("migration"), progress).await?;
+    let found = state(&mut *store.writer.acquire().await?, known).await?;
+    if found.version < known {
+        progress(MigrationProgress::BackingUp);
+        backup::save(store, path, found.version).await?;
+        run_scripts(store, migrations).await?;
+    } else if !found.is_converting {
+        return Ok(());
     }
-    let set_version =
-        format!("PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {known}");
-    sqlx::raw_sql(AssertSqlSafe(set_version)).execute(&mut *transaction).await?;
+    let from = sqlx::query_scalar::<_, u32>("SELECT min(from_version) FROM unfinished_migration");
+    let from = from.fetch_one(&store.writer).await?;
+    for migration in &migrations[from as usize..] {
+        if let Some(convert) = migration.convert {
+            convert(store, progress).await?;
+        }
+    }
+    progress(MigrationProgress::Shrinking);
+    store.shrink().await?;
+    sqlx::raw_sql("DROP TABLE unfinished_migration").execute(&store.writer).await?;
+    Ok(())
+}
+
+/// A migration can take longer than a writer waits for SQLite's lock, so it has its own.
+async fn lock(path: &Path, progress: OnProgress<'_>) -> Result<File> {
+    create_private(path)?;
+    let file = File::options().write(true).open(path)?;
+    if file.try_lock().is_ok() {
+        return Ok(file);
+    }
+    progress(MigrationProgress::Waiting);
+    let wait = tokio::task::spawn_blocking(move || file.lock().map(|()| file));
+    wait.await.map_err(std::io::Error::other)?.map_err(StoreError::Lock)
+}
+
+async fn run_scripts(store: &Store, migrations: &[Migration]) -> Result<()> {
+    let known = migrations.len() as u32;
+    let mut transaction = begin_write(&store.writer).await?;
+    // Another process may have created the store while this one waited for the lock.
+    let found = state(&mut transaction, known).await?.version;
+    for migration in &migrations[found as usize..] {
+        for &script in migration.scripts {
+            sqlx::raw_sql(script).execute(&mut *transaction).await?;
+        }
+    }
+    let mut mark =
+        format!("PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {known};");
+    if (1..known).contains(&found) {
+        mark += &format!(
+            "CREATE TABLE IF NOT EXISTS unfinished_migration (from_version INTEGER NOT NULL);
+             INSERT INTO unfinished_migration VALUES ({found})"
+        );
+    }
+    sqlx::raw_sql(AssertSqlSafe(mark)).execute(&mut *transaction).await?;
     Ok(transaction.commit().await?)
 }
 
-/// The store's format version, which is 0 for an empty file.
-async fn version(connection: &mut SqliteConnection, known: u32) -> Result<u32> {
-    let select = "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_schema)
+async fn state(connection: &mut SqliteConnection, known: u32) -> Result<State> {
+    let select = "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_schema),
+                      EXISTS (SELECT 1 FROM sqlite_schema WHERE name = 'unfinished_migration')
                   FROM pragma_application_id, pragma_user_version";
-    match sqlx::query_as::<_, (i64, u32, i64)>(select).fetch_one(connection).await? {
-        (0, 0, 0) => Ok(0),
-        (APPLICATION_ID, found, _) if found > known => Err(StoreError::Newer { found, known }),
-        (APPLICATION_ID, found, _) => Ok(found),
+    match sqlx::query_as::<_, (i64, u32, i64, bool)>(select).fetch_one(connection).await? {
+        (0, 0, 0, _) => Ok(State { version: 0, is_converting: false }),
+        (APPLICATION_ID, found, ..) if found > known => Err(StoreError::Newer { found, known }),
+        (APPLICATION_ID, version, _, is_converting) => Ok(State { version, is_converting }),
         _ => Err(StoreError::Foreign),
     }
 }
@@ -86,27 +188,26 @@ async fn use_write_ahead_log(connection: &mut SqliteConnection) -> Result<()> {
     Err(StoreError::Busy)
 }
 
-/// `VACUUM INTO` can be left incomplete and does not sync, hence the temporary name.
-#[tracing::instrument(level = "debug", name = "back_up_store", skip_all, fields(version = version))]
-async fn back_up(connection: &mut SqliteConnection, path: &Path, version: u32) -> Result<()> {
-    let unfinished = path.with_extension(format!("{}.tmp", std::process::id()));
-    create_private(&unfinished)?;
-    let copy = sqlx::query("VACUUM INTO ?").bind(unfinished.to_string_lossy().into_owned());
-    if let Err(error) = copy.execute(connection).await {
-        let _ = fs::remove_file(&unfinished);
-        return Err(error.into());
-    }
-    File::options().write(true).open(&unfinished)?.sync_all()?;
-    Ok(fs::rename(&unfinished, path.with_extension(format!("v{version}.backup")))?)
-}
-
 #[cfg(test)]
 mod tests {
+    use sqlx::SqlitePool;
     use sqlx::sqlite::SqliteConnectOptions;
 
     use super::*;
+    use crate::reserve::Reserve;
 
-    const FIRST: &[&str] = &["CREATE TABLE notes (text); INSERT INTO notes VALUES ('kept')"];
+    const fn step(scripts: &'static [&'static str]) -> Migration {
+        Migration { scripts, convert: None }
+    }
+
+    const FIRST: Migration =
+        step(&["CREATE TABLE notes (text); INSERT INTO notes VALUES ('kept')"]);
+
+    async fn open(folder: &Path, migrations: &[Migration]) -> Result<Store> {
+        let path = folder.join("store.db");
+        let store = Store::connect(&path, Reserve::beside(&path)).await?;
+        prepare(&store, &path, migrations, &|_| {}).await.map(|()| store)
+    }
 
     async fn connect(path: &Path) -> SqlitePool {
         let options = SqliteConnectOptions::new().filename(path).create_if_missing(true);
@@ -120,36 +221,31 @@ mod tests {
     #[tokio::test]
     async fn a_migration_leaves_a_backup_of_the_older_store() {
         let folder = tempfile::tempdir().unwrap();
-        let path = folder.path().join("store.db");
-        let pool = connect(&path).await;
-        prepare(&pool, &path, &[FIRST]).await.unwrap();
-        prepare(&pool, &path, &[FIRST, &["UPDATE notes SET text = 'migrated'"]]).await.unwrap();
+        open(folder.path(), &[FIRST]).await.unwrap();
+        let steps = [FIRST, step(&["UPDATE notes SET text = 'migrated'"])];
+        let store = open(folder.path(), &steps).await.unwrap();
 
-        assert_eq!(note(&pool).await, "migrated");
+        assert_eq!(note(&store.writer).await, "migrated");
         assert_eq!(note(&connect(&folder.path().join("store.v1.backup")).await).await, "kept");
-        let refusal = prepare(&pool, &path, &[FIRST]).await.unwrap_err();
-        assert!(matches!(refusal, StoreError::Newer { found: 2, known: 1 }));
+        let refusal = open(folder.path(), &[FIRST]).await;
+        assert!(matches!(refusal, Err(StoreError::Newer { found: 2, known: 1 })));
     }
 
     #[tokio::test]
-    async fn a_failed_migration_changes_nothing() {
+    async fn a_failed_script_changes_nothing() {
         let folder = tempfile::tempdir().unwrap();
-        let path = folder.path().join("store.db");
-        let pool = connect(&path).await;
-        prepare(&pool, &path, &[FIRST]).await.unwrap();
-        let broken: &[&str] = &["DELETE FROM notes", "not sql"];
-        prepare(&pool, &path, &[FIRST, broken]).await.unwrap_err();
+        open(folder.path(), &[FIRST]).await.unwrap();
+        let steps = [FIRST, step(&["DELETE FROM notes", "not sql"])];
+        assert!(open(folder.path(), &steps).await.is_err());
 
-        prepare(&pool, &path, &[FIRST]).await.unwrap();
-        assert_eq!(note(&pool).await, "kept");
+        assert_eq!(note(&open(folder.path(), &[FIRST]).await.unwrap().writer).await, "kept");
     }
 
     #[tokio::test]
     async fn another_programs_database_is_refused() {
         let folder = tempfile::tempdir().unwrap();
-        let path = folder.path().join("store.db");
-        let pool = connect(&path).await;
-        sqlx::raw_sql(FIRST[0]).execute(&pool).await.unwrap();
-        assert!(matches!(prepare(&pool, &path, MIGRATIONS).await, Err(StoreError::Foreign)));
+        let pool = connect(&folder.path().join("store.db")).await;
+        sqlx::raw_sql(FIRST.scripts[0]).execute(&pool).await.unwrap();
+        assert!(matches!(open(folder.path(), MIGRATIONS).await, Err(StoreError::Foreign)));
     }
 }

@@ -24,7 +24,7 @@ const MAX_OPEN_CONTEXTS: usize = 32;
 #[serde(default)]
 pub(crate) struct References {
     #[serde(skip_serializing_if = "Option::is_none")]
-    after: Option<ContentHash>,
+    pub after: Option<ContentHash>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub add: Vec<ContentHash>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -61,6 +61,11 @@ impl References {
 fn lines(segment: &[u8]) -> impl Iterator<Item = &[u8]> {
     let ends = memchr::memchr_iter(b'\n', segment);
     ends.scan(0, |start, end| Some(&segment[std::mem::replace(start, end + 1)..end]))
+}
+
+/// How many events two segments both begin with.
+pub(crate) fn shared_events(one: &[u8], other: &[u8]) -> usize {
+    lines(one).zip(lines(other)).take_while(|(one, other)| one == other).count()
 }
 
 /// The hashes of the blobs that a segment names.
@@ -187,6 +192,10 @@ impl SegmentReader {
             events.push(read_line(line)?);
         }
         Ok(events)
+    }
+
+    pub fn has_all(&self, open: &[ContentHash]) -> bool {
+        open.iter().all(|hash| self.contexts.contains_key(hash))
     }
 
     /// Lets go of all that the next segment cannot name, given the contexts that it inherits.

@@ -2,9 +2,9 @@
 
 #![allow(clippy::unwrap_used)]
 
-use loopscope_store::{RecordChunks, RunWrite, Store, StoreError};
+use loopscope_store::{Conversations, RecordChunks, RunWrite, Store, StoreError};
 use loopscope_trace::{
-    ChatMessage, ContentHash, Context, Event, Line, ModelCall, RecordRef, Role, RunHeader,
+    Body, ChatMessage, ContentHash, Context, Event, Line, ModelCall, RecordRef, Role, RunHeader,
     SharedJson, ToolCall,
 };
 use serde_json::json;
@@ -117,6 +117,61 @@ async fn a_refresh_says_how_much_stayed() {
         assert!(run.events == wanted);
     }
     assert!(matches!(put(&store, "run", 1, &[]).await, Err(StoreError::Gap { from: 1, len: 0 })));
+}
+
+#[tokio::test]
+async fn segments_are_read_in_any_order_with_or_without_inputs() {
+    let (_folder, store) = open().await;
+    let all = conversation(600);
+    put(&store, "run", 0, &all).await.unwrap();
+    let mut read = store.read().await.unwrap();
+    let run = read.run("run").await.unwrap().unwrap();
+    let segments = read.segments(&run, 0).await.unwrap();
+    assert_eq!(segments.len(), 5);
+    assert_eq!(read.segments(&run, 300).await.unwrap(), segments[1..]);
+    assert_eq!(read.segments(&run, all.len()).await.unwrap(), []);
+
+    let mut inputs = Conversations::default();
+    for segment in [3, 4, 1, 0, 2, 2].map(|index| segments[index]) {
+        let mut wanted =
+            all[segment.first_event..all.len().min(segment.first_event + 256)].to_vec();
+        assert!(read.read_segment(&run, segment, Some(&mut inputs)).await.unwrap() == wanted);
+        for event in &mut wanted {
+            if let Body::ModelCall(call) = &mut event.body {
+                call.input = Context::default();
+            }
+        }
+        assert!(read.read_segment(&run, segment, None).await.unwrap() == wanted);
+    }
+}
+
+#[tokio::test]
+async fn the_first_event_that_changed_since_any_revision_is_known() {
+    let (_folder, store) = open().await;
+    let mut all = conversation(400);
+    let mut revisions = vec![0];
+    // The run's new length, the event that is revised, and where the write begins.
+    let writes = [
+        (300, None, 0),
+        (600, None, 290),
+        (600, Some(270), 0),
+        (700, Some(513), 400),
+        (800, None, 700),
+        (520, None, 520),
+    ];
+    for (len, revised, keep) in writes {
+        if let Some(position) = revised {
+            let event: &mut Event = &mut all[position];
+            event.round = Some(7);
+        }
+        put(&store, "run", keep, &all[keep..len]).await.unwrap();
+        revisions.push(store.read().await.unwrap().revision().await.unwrap());
+    }
+    let mut read = store.read().await.unwrap();
+    let run = read.run("run").await.unwrap().unwrap();
+    for (revision, unchanged) in revisions.into_iter().zip([0, 270, 270, 513, 520, 520, 520]) {
+        assert_eq!(read.unchanged_since(&run, revision).await.unwrap(), unchanged, "{revision}");
+    }
 }
 
 #[tokio::test]

@@ -1,0 +1,1 @@
+-- What is computed from runs. All of it can be thrown away.
