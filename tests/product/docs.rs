@@ -36,9 +36,9 @@ fn commands(page: &str) -> Vec<Vec<String>> {
 /// The run that `RUN` stands for until a page makes one, and that has whatever tag a page names.
 const SAMPLE: &str = "sample-checkout-spin";
 
-/// These need a run that is under way or waiting, or a LangGraph program. They have tests of their own.
+/// These need a run that is under way or waiting, a LangGraph program or a project with tests. They have tests of their own.
 fn cannot_run(args: &[String]) -> bool {
-    matches!(args[0].as_str(), "answer" | "cancel" | "pause" | "resume")
+    matches!(args[0].as_str(), "answer" | "bisect" | "cancel" | "pause" | "resume")
         || args.iter().any(|it| it == "--graph")
 }
 

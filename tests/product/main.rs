@@ -5,6 +5,7 @@
 mod api;
 mod automation;
 mod bench;
+mod bisect;
 mod captures;
 mod cases;
 mod changes;

@@ -24,6 +24,7 @@ macro_rules! commands {
 }
 
 mod answer;
+mod bisect;
 mod cancel;
 mod changes;
 mod check;
@@ -72,6 +73,7 @@ commands! {
     Review: review,
     Whatif: whatif,
     Fork: fork,
+    Bisect: bisect,
     Record: record,
     Run: run,
     Pause: pause,

@@ -13,9 +13,10 @@ pub use brake_choice::{BrakeChoice, BrakeList, ChosenBrakes};
 pub use cases::Lab;
 pub(crate) use cases::{LabRun, population_of};
 pub use experiments::{
-    Arm, ArmResult, Budget, Experiment, ExperimentPreview, ExperimentRequest, ExperimentState,
-    ExperimentTrial, Experiments, ForkPoint, Moment, RunningExperiment, RunningSamples, Samples,
-    SamplesRequest, StartedSample, Tally, TrialState,
+    Arm, ArmResult, BisectFork, BisectPreview, BisectRequest, BisectResume, BisectSnapshot,
+    Bisection, Bisections, Budget, Experiment, ExperimentPreview, ExperimentRequest,
+    ExperimentState, ExperimentTrial, Experiments, ForkPoint, ForkResult, Moment,
+    RunningExperiment, RunningSamples, Samples, SamplesRequest, StartedSample, Tally, TrialState,
 };
 pub use loopscope_analysis::lab::{
     DEFAULT_MAX_LOSS, Enforcement, Equivalent, HeldOut, Interval, Population, Preset,

@@ -15,7 +15,7 @@ use crate::execute::{Executions, RunFolders};
 use crate::imports::Imports;
 use crate::judge::Judging;
 use crate::keys::Keys;
-use crate::lab::{Experiments, Lab, Outcomes, Presets};
+use crate::lab::{Bisections, Experiments, Lab, Outcomes, Presets};
 use crate::provenance::ClaimTracer;
 use crate::review::ClaimReview;
 use crate::runs::{RunDeleter, RunEditor, RunList, RunReader, RunResolver, Summaries};
@@ -206,6 +206,10 @@ impl Studio {
             lab: self.lab().clone(),
             executions: self.executions(),
         }
+    }
+
+    pub fn bisections(&self) -> Bisections {
+        Bisections { experiments: self.experiments() }
     }
 
     fn folders(&self) -> RunFolders {

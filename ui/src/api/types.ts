@@ -585,6 +585,20 @@ export type ExpectedAction = { tool: string,
  */
 args: JsonValue, };
 
+export type BisectFork = { run: string | null, result: BisectForkResult, reason: string | null, };
+
+export type BisectForkResult = "passed" | "failed" | "running" | "waiting" | "unfinished" | "out_of_budget" | "unjudged";
+
+export type BisectPreview = { from: number, to: number, samples: number, most_snapshots: number, most_forks: number, estimated_usd: number | null, estimated_tokens: number, budget: ExperimentBudget, concurrency: number, first: ForkPreview, caveats: Array<string>, blockers: Array<string>, };
+
+export type BisectRequest = { fork?: ForkRequest, from?: number, to?: number, samples?: number, budget?: ExperimentBudget, concurrency?: number, };
+
+export type BisectResume = { budget?: ExperimentBudget, samples?: number, also?: Array<number>, skip?: Array<number>, };
+
+export type BisectSnapshot = { at: number, planned: number, passed: number, failed: number, success_rate: Interval | null, forks: Array<BisectFork>, };
+
+export type Bisection = { id: string, run: string, name: string, created: Timestamp, state: ExperimentState, reason: string | null, fork: ForkRequest, check: string, from: number, to: number, samples: number, last_savable: number | null, first_lost: number | null, latest_possible: number | null, is_uneven: boolean, message: string, caveats: Array<string>, snapshots: Array<BisectSnapshot>, budget: ExperimentBudget, spent_usd: number | null, spent_tokens: number, is_scripted: boolean, };
+
 export type Experiment = { id: string, name: string, created: Timestamp, state: ExperimentState, 
 /**
  * Why it stopped with trials left.
@@ -2894,6 +2908,11 @@ presets?: Array<string>, };
 export type PathValues = {
   "/compare/rounds/{round}": [number],
   "/config/{section}/{name}": [ConfigSection, string],
+  "/bisections/{id}": [string],
+  "/bisections/{id}/resume": [string],
+  "/bisections/{id}/stop": [string],
+  "/runs/{id}/bisections": [string],
+  "/runs/{id}/bisections/preview": [string],
   "/experiments/{id}": [string],
   "/experiments/{id}/resume": [string],
   "/experiments/{id}/stop": [string],
@@ -2935,6 +2954,7 @@ export type PathValues = {
 export type Routes = {
   DELETE: {
     "/config/{section}/{name}": { query: undefined, body: undefined, answer: ConfigView },
+    "/bisections/{id}": { query: undefined, body: undefined, answer: null },
     "/experiments/{id}": { query: undefined, body: undefined, answer: null },
     "/keys/{variable}": { query: undefined, body: undefined, answer: ConfigView },
     "/presets/{name}": { query: undefined, body: undefined, answer: null },
@@ -2947,6 +2967,8 @@ export type Routes = {
     "/changes": { query: undefined, body: undefined, answer: AsyncIterable<Change> },
     "/cohorts": { query: GroupQuery & RunFilter, body: undefined, answer: Array<Cohort> },
     "/config": { query: undefined, body: undefined, answer: ConfigView },
+    "/bisections/{id}": { query: undefined, body: undefined, answer: Bisection },
+    "/runs/{id}/bisections": { query: undefined, body: undefined, answer: Array<Bisection> },
     "/experiments": { query: undefined, body: undefined, answer: Array<Experiment> },
     "/experiments/{id}": { query: undefined, body: undefined, answer: Experiment },
     "/info": { query: undefined, body: undefined, answer: Info },
@@ -2983,6 +3005,10 @@ export type Routes = {
     "/compare": { query: PageQuery, body: RunIds, answer: RunComparison },
     "/compare/rounds/{round}": { query: undefined, body: RunIds, answer: Array<RoundText> },
     "/diff": { query: undefined, body: DiffRequest, answer: Array<DiffSpan> | null },
+    "/bisections/{id}/resume": { query: undefined, body: BisectResume, answer: Bisection },
+    "/bisections/{id}/stop": { query: undefined, body: undefined, answer: null },
+    "/runs/{id}/bisections": { query: undefined, body: BisectRequest, answer: Bisection },
+    "/runs/{id}/bisections/preview": { query: undefined, body: BisectRequest, answer: BisectPreview },
     "/experiments": { query: undefined, body: ExperimentRequest, answer: Experiment },
     "/experiments/preview": { query: undefined, body: ExperimentRequest, answer: ExperimentPreview },
     "/experiments/{id}/resume": { query: undefined, body: ExperimentBudget, answer: Experiment },

@@ -16,6 +16,7 @@ import { pageParams } from "../lib/paged";
 import { useRunId, useView } from "../lib/route";
 import { Flagged, isOpen, useClaims } from "../provenance/claims";
 import { TraceSelection } from "../provenance/TraceSelection";
+import { BISECTION_HEIGHT, useBisections } from "../timeline/BisectionBar";
 import { naturalHeight } from "../timeline/layout";
 import { Timeline } from "../timeline/Timeline";
 import { RunContext, type RunView } from "./context";
@@ -55,6 +56,7 @@ function Run({ run }: { run: RunDetail }): ReactNode {
     [claims, change],
   );
   const colorOf = useMemo(() => agentColors(run.lanes), [run.lanes]);
+  const barHeight = useBisections(id).length > 0 ? BISECTION_HEIGHT : 0;
   useTitle(name);
 
   const shared: RunView = {
@@ -97,7 +99,7 @@ function Run({ run }: { run: RunDetail }): ReactNode {
           <Split
             label="Height of the timeline"
             orientation="vertical"
-            size={naturalHeight(run.lanes.length, run.has_tests)}
+            size={naturalHeight(run.lanes.length, run.has_tests) + barHeight}
           >
             <Timeline />
             <Transcript />

@@ -8,10 +8,11 @@ import {
   useRef,
   useState,
 } from "react";
-import type { Timeline, TimelineColumn } from "../api/types";
+import type { Bisection, Timeline, TimelineColumn } from "../api/types";
 import { Canvas, type Painter } from "../components/Canvas";
 import { useRun } from "../run/context";
 import { useWhatIf } from "../whatif/useWhatIf";
+import { drawBisection } from "./drawBisection";
 import { drawLanes, drawSelected } from "./drawLanes";
 import { drawIdle, drawRoundRuler, drawTimeRuler } from "./drawRuler";
 import { drawCursor, drawFlag, drawTracks, shade, stalls } from "./drawTracks";
@@ -30,6 +31,7 @@ interface Props {
   current: TimelineColumn | undefined;
   /** The snapshots at which other runs were forked from this one. */
   forkRounds: number[];
+  bisection: Bisection | undefined;
   laneList: RefObject<HTMLElement | null>;
 }
 
@@ -43,6 +45,7 @@ export function Plot({
   viewport,
   current,
   forkRounds,
+  bisection,
   laneList,
 }: Props): ReactNode {
   const { cursor, select, colorOf } = useRun();
@@ -98,6 +101,7 @@ export function Plot({
     for (const position of new Set(forkRounds.map(endOf))) {
       if (position !== undefined) drawFlag(painter, frame, position, "fork", "--muted");
     }
+    if (bisection) drawBisection(painter, frame, bisection, endOf);
     if (drawing.fork_point !== null)
       drawFlag(painter, frame, drawing.fork_point, "forked here", "--accent");
     if (stop !== undefined) drawFlag(painter, frame, stop, "would stop", "--bad");

@@ -6,6 +6,7 @@ import { apiPath } from "../api/routes";
 import { Problem } from "../components/Loaded";
 import { useSettled, useSize } from "../lib/hooks";
 import { useRun } from "../run/context";
+import { BisectionBar, useBisections } from "./BisectionBar";
 import { Controls } from "./Controls";
 import { Gutter } from "./Gutter";
 import { columnOf, nearestMark, OVERVIEW_HEIGHT } from "./layout";
@@ -25,7 +26,7 @@ export function Timeline(): ReactNode {
 }
 
 function TimelineOnAxis({ byTime }: { byTime: boolean }): ReactNode {
-  const { id, run, cursor } = useRun();
+  const { id, run, cursor, view, change } = useRun();
   const area = useRef<HTMLDivElement>(null);
   const { width, height } = useSize(area);
   const [scrollTop, setScrollTop] = useState(0);
@@ -53,6 +54,9 @@ function TimelineOnAxis({ byTime }: { byTime: boolean }): ReactNode {
   const part = useApi(isZoomed ? path : null, { axis, ...wanted });
   const drawing = (isZoomed && part.data) || whole.data;
   const forks = useApi("/runs", { parent: id, limit: MOST_FORK_FLAGS }).data?.rows ?? [];
+  const bisections = useBisections(id);
+  const bisection = bisections.find((it) => it.id === view.get("bisection")) ?? bisections[0];
+  const tried = new Set(bisection?.snapshots.map(({ at }) => at));
 
   const hasOwnLane = whole.data?.marks.some(({ lane, kind }) => lane === null && kind !== "end");
   const hasTests = run.has_tests;
@@ -73,6 +77,13 @@ function TimelineOnAxis({ byTime }: { byTime: boolean }): ReactNode {
   return (
     <section className="pane" aria-label="Timeline">
       <Controls byTime={byTime} viewport={viewport} position={position} />
+      {bisection && (
+        <BisectionBar
+          all={bisections}
+          shown={bisection}
+          onChoose={(it) => change({ bisection: it })}
+        />
+      )}
       <Problem error={whole.error ?? part.error} />
       <div className="timeline">
         <Gutter
@@ -98,7 +109,10 @@ function TimelineOnAxis({ byTime }: { byTime: boolean }): ReactNode {
               viewport={viewport}
               laneList={laneList}
               current={columnOf(drawing.columns, cursor?.round)}
-              forkRounds={forks.flatMap(({ parent }) => parent?.at ?? [])}
+              forkRounds={forks
+                .flatMap(({ parent }) => parent?.at ?? [])
+                .filter((at) => !tried.has(at))}
+              bisection={bisection}
             />
           )}
         </div>

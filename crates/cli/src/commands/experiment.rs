@@ -3,10 +3,12 @@ mod text;
 
 use std::time::Duration;
 
-use loopscope_studio::lab::{Experiment, ExperimentState, RunningExperiment};
+use loopscope_studio::lab::{ExperimentState, RunningExperiment};
 use loopscope_studio::{Result, Studio};
 
-use self::request::{BudgetOptions, Options};
+pub use self::request::BudgetOptions;
+use self::request::Options;
+pub use self::text::budget as budget_text;
 use crate::ask::Consent;
 use crate::options::ReadingOptions;
 use crate::output::Output;
@@ -57,7 +59,7 @@ impl Args {
         match self.action {
             Action::Start(start) => start.run(studio, output).await,
             Action::Resume { id, budget } => {
-                attend(studio, output, studio.experiments().resume(&id, budget.budget()).await?)
+                follow(studio, output, studio.experiments().resume(&id, budget.budget()).await?)
                     .await
             }
             Action::Show { id } => {
@@ -91,31 +93,47 @@ impl Start {
         if preview.blockers.is_empty() {
             self.consent.obtain(output, "the experiment").await?;
         }
-        attend(studio, output, studio.experiments().start(&request).await?).await
+        follow(studio, output, studio.experiments().start(&request).await?).await
     }
 }
 
-/// Reports progress until the experiment stops, and stops it on Ctrl-C.
-async fn attend(studio: &Studio, output: &Output, mut running: RunningExperiment) -> Result<()> {
-    let id = running.id().to_owned();
+async fn follow(studio: &Studio, output: &Output, running: RunningExperiment) -> Result<()> {
+    let (experiments, id) = (studio.experiments(), running.id().to_owned());
     output.note(format!("Experiment {id}"));
-    let attend = async {
-        let (mut interruption, mut done) = (Box::pin(super::interruption()), 0);
-        while tokio::time::timeout(PACE, &mut interruption).await.is_err() {
-            let now = studio.experiments().get(&id).await?;
-            if std::mem::replace(&mut done, now.done) != now.done {
-                output.note(text::progress(&now));
-            }
-        }
-        studio.experiments().stop(&id).await?;
-        std::future::pending::<Result<Experiment>>().await
+    let mut done = 0;
+    let progress = async || {
+        let now = experiments.get(&id).await?;
+        Ok((std::mem::replace(&mut done, now.done) != now.done).then(|| text::progress(&now)))
     };
-    let experiment = tokio::select! {
-        finished = running.finished() => finished?,
-        failed = attend => failed?,
-    };
+    attend(studio, output, running, progress).await?;
+    let experiment = experiments.get(&id).await?;
     if experiment.state != ExperimentState::Finished {
         output.fail();
     }
     output.answer(&experiment, text::results)
+}
+
+/// Reports each new line of `progress` until the forks have stopped, and stops them on Ctrl-C.
+pub async fn attend(
+    studio: &Studio,
+    output: &Output,
+    mut running: RunningExperiment,
+    mut progress: impl AsyncFnMut() -> Result<Option<String>>,
+) -> Result<()> {
+    let id = running.id().to_owned();
+    let attend = async {
+        let (mut interruption, mut told) = (Box::pin(super::interruption()), String::new());
+        while tokio::time::timeout(PACE, &mut interruption).await.is_err() {
+            if let Some(line) = progress().await?.filter(|line| *line != told) {
+                output.note(&line);
+                told = line;
+            }
+        }
+        studio.experiments().stop(&id).await?;
+        std::future::pending::<Result<()>>().await
+    };
+    tokio::select! {
+        finished = running.finished() => finished,
+        failed = attend => failed,
+    }
 }

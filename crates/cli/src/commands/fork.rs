@@ -1,5 +1,5 @@
 mod preview;
-mod request;
+pub mod request;
 mod samples;
 
 use loopscope_studio::lab::Budget;
@@ -17,6 +17,17 @@ use crate::output::Output;
 pub struct Args {
     /// A run's id, the beginning of one, or a trace file
     run: String,
+    /// Keep rounds 1 to N, and do the rest again
+    #[arg(
+        long,
+        value_name = "N",
+        required_unless_present = "at_event",
+        conflicts_with = "at_event"
+    )]
+    at: Option<u32>,
+    /// Keep everything before this model call instead
+    #[arg(long, value_name = "ID")]
+    at_event: Option<String>,
     #[command(flatten)]
     consent: Consent,
     /// Fork this many times, and as many times with nothing changed
@@ -37,7 +48,11 @@ pub struct Args {
 impl Args {
     pub async fn run(self, studio: &Studio, output: &Output) -> Result<()> {
         let studio = &self.reading.of(studio);
-        let request = self.request.to_request(studio).await?;
+        let request = ForkRequest {
+            at: self.at,
+            at_event: self.at_event,
+            ..self.request.to_request(studio).await?
+        };
         let id = studio.resolver().resolve(&self.run).await?;
         let brakes = self.request.brakes.chosen(studio).await?;
         studio.lab().check_rounds(&brakes, std::slice::from_ref(&id)).await?;

@@ -108,6 +108,13 @@ impl ForkPlan {
         spec.write_to(header);
     }
 
+    /// Takes away the default limits on cost and tokens, for a caller that sets its own.
+    pub fn drop_spend_limits(&mut self) {
+        let spec = &mut self.job.fork.spec;
+        (spec.limits.max_cost, spec.limits.max_tokens) = (None, None);
+        spec.write_to(&mut self.start.header);
+    }
+
     /// Makes this the plan for the rest of a fork that was begun with the same request.
     pub fn resume(&mut self, mut header: RunHeader, events: Vec<Event>) {
         let spec = &mut self.job.fork.spec;

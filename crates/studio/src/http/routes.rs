@@ -1,5 +1,6 @@
 //! Every route, a module to each subject. A handler only reads the request and calls a use case.
 
+mod bisections;
 mod config;
 mod diagnosis;
 mod experiments;
@@ -30,6 +31,7 @@ pub(super) fn api() -> Router<Studio> {
 }
 
 pub(super) fn declare(table: &mut impl RouteTable) {
+    bisections::routes(table);
     config::routes(table);
     diagnosis::routes(table);
     experiments::routes(table);

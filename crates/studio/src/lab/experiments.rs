@@ -3,6 +3,7 @@
 //! An experiment is a record in the store, which names each fork before that starts. Whoever holds
 //! its lock runs it; any process may read it, stop it, or resume it once the lock is free.
 
+mod bisect;
 mod budget;
 mod plan;
 mod request;
@@ -14,6 +15,10 @@ use loopscope_store::{Home, Store, Transaction};
 use loopscope_trace::Timestamp;
 use serde::{Deserialize, Serialize};
 
+pub use self::bisect::{
+    BisectFork, BisectPreview, BisectRequest, BisectResume, BisectSnapshot, Bisection, Bisections,
+    ForkResult,
+};
 pub use self::budget::Budget;
 use self::budget::Spend;
 pub use self::plan::ExperimentPreview;
@@ -36,6 +41,8 @@ const INDEX: &str = "experiments";
 struct Record {
     id: String,
     created_micros: i64,
+    /// When its scheduler last ended.
+    stopped_micros: Option<i64>,
     plan: Plan,
     attempts: Vec<Attempt>,
     /// Asks the scheduler to stop.
@@ -53,6 +60,8 @@ struct Attempt {
     was_cut: bool,
     /// Kept here too, since deleting a fork gives no money back.
     spent: Option<Spend>,
+    /// Likewise, so that a bisection keeps its result when its forks are deleted.
+    result: Option<ForkResult>,
 }
 
 /// The name of an experiment's record, and of its scheduler's lock.
@@ -61,10 +70,20 @@ fn name_of(id: &str) -> String {
 }
 
 async fn read(store: &mut Transaction, id: &str) -> Result<Record> {
-    store.value::<Option<Record>>(&name_of(id)).await?.flatten().ok_or_else(|| {
+    if let Some(record) = store.value::<Option<Record>>(&name_of(id)).await?.flatten() {
+        return Ok(record);
+    }
+    bisect::read(store, id).await?.ok_or_else(|| {
         Error::not_found(format!("there is no experiment `{id}`"))
             .hint("`loopscope experiment list` lists them.")
     })
+}
+
+async fn write(store: &mut Transaction, record: &Record) -> Result<()> {
+    match &record.plan.search {
+        Some(search) => bisect::write(store, &search.run, record).await,
+        None => Ok(store.set_value(&name_of(&record.id), record).await?),
+    }
 }
 
 /// Plans, starts and stops experiments, and gives their results.
@@ -102,13 +121,22 @@ impl Experiments {
         let id = crate::execute::new_run_id()?;
         let lock = self.scheduler_lock(&id).await?;
         let created_micros = Timestamp::from(std::time::SystemTime::now()).micros();
-        let record =
-            Record { id, created_micros, plan, attempts: Vec::new(), stop: false, reason: None };
+        let record = Record {
+            id,
+            created_micros,
+            stopped_micros: None,
+            plan,
+            attempts: Vec::new(),
+            stop: false,
+            reason: None,
+        };
         let mut store = self.store.write().await?;
-        let mut ids: Vec<String> = store.value(INDEX).await?.unwrap_or_default();
-        ids.push(record.id.clone());
-        store.set_value(INDEX, &ids).await?;
-        store.set_value(&name_of(&record.id), &record).await?;
+        if record.plan.search.is_none() {
+            let mut ids: Vec<String> = store.value(INDEX).await?.unwrap_or_default();
+            ids.push(record.id.clone());
+            store.set_value(INDEX, &ids).await?;
+        }
+        write(&mut store, &record).await?;
         store.commit().await?;
         Ok(self.schedule(record.id, lock, observer))
     }
@@ -137,9 +165,9 @@ impl Experiments {
 
     /// Forgets an experiment. Its forks stay.
     pub async fn delete(&self, id: &str) -> Result<()> {
+        self.get(id).await?;
         let _lock = self.scheduler_lock(id).await?;
         let mut store = self.store.write().await?;
-        read(&mut store, id).await?;
         let mut ids: Vec<String> = store.value(INDEX).await?.unwrap_or_default();
         ids.retain(|other| other != id);
         store.set_value(INDEX, &ids).await?;
@@ -165,7 +193,7 @@ impl Experiments {
         let mut store = self.store.write().await?;
         let mut record = read(&mut store, id).await?;
         change(&mut record);
-        store.set_value(&name_of(id), &record).await?;
+        write(&mut store, &record).await?;
         Ok(store.commit().await?)
     }
 }

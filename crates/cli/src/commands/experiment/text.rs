@@ -30,7 +30,7 @@ pub fn preview(preview: &ExperimentPreview) -> String {
     lines.join("\n") + "\n"
 }
 
-fn budget(budget: Budget) -> String {
+pub fn budget(budget: Budget) -> String {
     let usd = budget.usd.map(|usd| show::dollars(Some(usd)));
     let limits = usd.into_iter().chain(budget.tokens.map(|tokens| format!("{tokens} tokens")));
     limits.collect::<Vec<_>>().join(" and ")

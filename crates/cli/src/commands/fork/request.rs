@@ -1,4 +1,4 @@
-//! The options that say where to fork and what to change.
+//! The options that say what a fork changes.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -15,17 +15,6 @@ type Pair = (String, String);
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// Keep rounds 1 to N, and do the rest again
-    #[arg(
-        long,
-        value_name = "N",
-        required_unless_present = "at_event",
-        conflicts_with = "at_event"
-    )]
-    at: Option<u32>,
-    /// Keep everything before this model call instead
-    #[arg(long, value_name = "ID")]
-    at_event: Option<String>,
     /// PROVIDER/NAME for every agent, or AGENT=PROVIDER/NAME for one. Repeat it for more
     #[arg(long = "model", value_name = "MODEL")]
     models: Vec<String>,
@@ -113,8 +102,8 @@ impl Options {
             |(event, text): &Pair| Ok(Edit { event: event.clone(), text: text_or_file(text)? });
         let today = self.today.then_some(FolderChoice::Today);
         Ok(ForkRequest {
-            at: self.at,
-            at_event: self.at_event.clone(),
+            at: None,
+            at_event: None,
             model,
             agent_models,
             brakes: self.brakes.chosen(studio).await?.settings,

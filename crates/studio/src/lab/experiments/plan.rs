@@ -3,19 +3,16 @@
 use std::collections::BTreeSet;
 
 use loopscope_analysis::Settings;
-use loopscope_replay::{CaveatKind, ForkKind, ForkRequest, OnMiss, lack_of_price};
+use loopscope_replay::{CaveatKind, ForkKind, ForkRequest, OnMiss};
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
+use super::bisect::Search;
 use super::budget::{Budget, Spend};
 use super::request::{Arm, CONTROL, ExperimentRequest};
 use crate::lab::Experiments;
 use crate::{Error, Result};
 
-/// The default budget is this many times the estimate, and no less than the floors.
-const HEADROOM: u32 = 2;
-const LEAST_USD: f64 = 0.5;
-const LEAST_TOKENS: u64 = 200_000;
 const MOST_REMARKS: usize = 8;
 
 #[derive(Clone, Debug, Serialize, TS)]
@@ -48,6 +45,8 @@ pub(super) struct Plan {
     pub concurrency: usize,
     /// How the runs were being read, so that a resumed experiment reads them alike.
     pub reading: Settings,
+    /// A bisection adds a cell for each fork as it goes. Its one arm is named by its check.
+    pub search: Option<Search>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -91,12 +90,7 @@ impl Experiments {
                     |error: Error| Error { message: format!("{}: {error}", parent.id), ..error };
                 let kind =
                     self.executions.preview_fork(&parent.id, &fork).await.map_err(in_run)?.kind;
-                // Nobody can answer for so many forks.
-                fork.on_miss = Some(match (fork.on_miss(), kind) {
-                    (OnMiss::Ask, ForkKind::Trace) => OnMiss::Simulate,
-                    (OnMiss::Ask, ForkKind::Program | ForkKind::Checkpoint) => OnMiss::Live,
-                    (chosen, _) => chosen,
-                });
+                fork.on_miss = Some(unattended(fork.on_miss(), kind));
                 let preview = self.executions.preview_fork(&parent.id, &fork).await?;
                 with_commands += usize::from(preview.has_outside_effects());
                 let hidden_costs =
@@ -107,14 +101,7 @@ impl Experiments {
                 caveats.extend(told.map(|it| it.text.clone()));
                 blockers
                     .extend(preview.blockers.iter().map(|it| format!("{}: {}", arm.name, it.text)));
-                // A script spends nothing, and its name is known to no provider.
-                let models = preview.agents.iter().filter_map(|agent| agent.model.as_deref());
-                let models = models.filter(|it| !preview.models.iter().any(|script| script == it));
-                let unpriced =
-                    models.filter_map(|it| request.budget.usd.and(lack_of_price(&prices, it)));
-                blockers.extend(unpriced.map(|cause| {
-                    format!("A budget in dollars cannot be measured: {cause}. Or budget tokens.")
-                }));
+                blockers.extend(request.budget.unmeasurable(&preview, &prices));
                 commands.extend(preview.command.clone().filter(|_| kind != ForkKind::Trace));
                 // A loop's commands include its check.
                 commands.extend(preview.check.clone().filter(|_| kind != ForkKind::Loop));
@@ -135,17 +122,11 @@ impl Experiments {
                 });
             }
         }
-        let once = cells.iter().fold(Spend::default(), |sum, cell| sum.and(cell.estimate));
-        let is_priced = cells.iter().all(|cell| cell.estimate.usd.is_some());
-        let (usd, tokens) = (once.usd.map(|it| it * samples as f64), once.tokens * samples as u64);
-        let budget = request.budget.or(Budget {
-            usd: usd.map(|usd| ((usd * f64::from(HEADROOM) * 100.0).ceil() / 100.0).max(LEAST_USD)),
-            // Dollars do not bound a model without a price.
-            tokens: (!is_priced).then(|| (tokens * u64::from(HEADROOM)).max(LEAST_TOKENS)),
-        });
-        if budget.is_used_up(Spend { usd, tokens }) {
-            caveats
-                .insert(0, "The budget is below the estimate, so trials may be left over.".into());
+        let estimates: Vec<Spend> = cells.iter().map(|cell| cell.estimate).collect();
+        let (estimate @ Spend { usd, tokens }, is_priced) = Spend::total(&estimates, samples);
+        let budget = request.budget.or_default_for(estimate, is_priced);
+        if budget.is_used_up(estimate) {
+            caveats.insert(0, BELOW_ESTIMATE.into());
         }
         let repeats = (with_commands > 0).then(|| repeats(with_commands * samples, concurrency));
         let caveats = repeats.into_iter().chain(unseen).chain(caveats).collect();
@@ -165,9 +146,24 @@ impl Experiments {
         };
         let name = request.name.clone().unwrap_or_else(|| arms[1..].join(" | "));
         let reading = self.lab.reader.overrides.clone();
-        Ok((Plan { name, arms, cells, samples, budget, concurrency, reading }, preview))
+        Ok((
+            Plan { name, arms, cells, samples, budget, concurrency, reading, search: None },
+            preview,
+        ))
     }
 }
+
+/// Nobody can answer the questions of so many forks.
+pub(super) fn unattended(on_miss: OnMiss, kind: ForkKind) -> OnMiss {
+    match (on_miss, kind) {
+        (OnMiss::Ask, ForkKind::Trace) => OnMiss::Simulate,
+        (OnMiss::Ask, ForkKind::Program | ForkKind::Checkpoint) => OnMiss::Live,
+        (chosen, _) => chosen,
+    }
+}
+
+pub(super) const BELOW_ESTIMATE: &str =
+    "The budget is below the estimate, so trials may be left over.";
 
 const UNCHECKED: &str = "A fork of a trace has no outcome without a check, so there is no success \
     rate until the forks are labelled.";
@@ -175,7 +171,7 @@ const UNCHECKED: &str = "A fork of a trace has no outcome without a check, so th
 const UNESTIMATED: &str = "Where a recording has no call after the fork point, what follows is \
     not in the estimate. The budget still holds.";
 
-fn repeats(times: usize, concurrency: usize) -> String {
+pub(super) fn repeats(times: usize, concurrency: usize) -> String {
     format!(
         "Outside effects repeat {times} times: that many forks run real commands, {} at a time, and \
          each does again whatever those do outside its copy of the folder, such as requests, \

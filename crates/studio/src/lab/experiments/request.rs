@@ -10,7 +10,7 @@ use super::Budget;
 use crate::{Error, Result, Summary};
 
 pub(super) const CONTROL: &str = "control";
-const DEFAULT_SAMPLES: usize = 3;
+pub(super) const DEFAULT_SAMPLES: usize = 3;
 const DEFAULT_CONCURRENCY: usize = 2;
 const MOST_CONCURRENCY: usize = 8;
 const MOST_TRIALS: usize = 2000;
@@ -64,19 +64,25 @@ pub struct Arm {
     pub changes: ForkRequest,
 }
 
+pub(super) fn checked_concurrency(asked: Option<usize>) -> Result<usize> {
+    let fault = || Error::usage(format!("1 to {MOST_CONCURRENCY} forks can run at a time"));
+    asked
+        .or(Some(DEFAULT_CONCURRENCY))
+        .filter(|it| (1..=MOST_CONCURRENCY).contains(it))
+        .ok_or_else(fault)
+}
+
 impl ExperimentRequest {
     /// The samples and the concurrency, if the request is within bounds.
     pub(super) fn checked_sizes(&self, runs: usize) -> Result<(usize, usize)> {
         self.budget.check()?;
         let samples = self.samples.unwrap_or(DEFAULT_SAMPLES);
-        let concurrency = self.concurrency.unwrap_or(DEFAULT_CONCURRENCY);
+        let concurrency = checked_concurrency(self.concurrency)?;
         let names: BTreeSet<&str> = self.arms.iter().map(|arm| arm.name.trim()).collect();
         let fault = if runs == 0 || self.arms.is_empty() || samples == 0 {
             "an experiment needs a run, a sample, and an arm that changes something".to_owned()
         } else if names.len() < self.arms.len() || names.contains(CONTROL) || names.contains("") {
             format!("each arm needs a name of its own, other than `{CONTROL}`")
-        } else if !(1..=MOST_CONCURRENCY).contains(&concurrency) {
-            format!("1 to {MOST_CONCURRENCY} forks can run at a time")
         } else if samples.saturating_mul(runs * (self.arms.len() + 1)) > MOST_TRIALS {
             format!("an experiment has at most {MOST_TRIALS} forks; choose fewer runs or samples")
         } else {

@@ -1,6 +1,7 @@
 //! An experiment's results, read from its forks as they stand now.
 
 use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 
 use loopscope_analysis::CostBasis;
 use loopscope_analysis::lab::{Interval, mean_interval, rate_interval};
@@ -10,9 +11,9 @@ use strum::Display;
 use ts_rs::TS;
 
 use super::budget::Spend;
-use super::{Attempt, Budget, name_of};
+use super::{Attempt, Budget, Record, name_of};
 use crate::lab::Experiments;
-use crate::{Result, Status, Summary};
+use crate::{Error, Result, Status, Summary};
 
 #[derive(Clone, Debug, Serialize, TS)]
 pub struct Experiment {
@@ -85,19 +86,39 @@ pub struct ArmResult {
     pub is_scripted: bool,
 }
 
+/// The forks of an experiment that are still stored, by id.
+pub(super) struct Forks(HashMap<String, Arc<Summary>>);
+
+impl Forks {
+    pub fn get(&self, attempt: &Attempt) -> Option<&Summary> {
+        self.0.get(&attempt.run).map(Arc::as_ref)
+    }
+
+    pub fn spent(&self, record: &Record) -> Spend {
+        record.attempts.iter().fold(Spend::default(), |sum, attempt| {
+            let now = self.get(attempt).map(|fork| Spend::of(&fork.totals));
+            sum.and(now.or(attempt.spent).unwrap_or_default())
+        })
+    }
+}
+
 impl Experiments {
+    pub(super) async fn forks_of(&self, record: &Record) -> Result<Forks> {
+        let wanted: HashSet<&str> = record.attempts.iter().map(|it| it.run.as_str()).collect();
+        let forks = self.summaries.matching(|id| wanted.contains(id)).await?;
+        Ok(Forks(forks.into_iter().map(|it| (it.id.clone(), it)).collect()))
+    }
+
     pub async fn get(&self, id: &str) -> Result<Experiment> {
         // Before the record, so that one that is seen to have stopped is seen whole.
         let is_running = self.home.is_locked(&name_of(id));
         let record = self.record(id).await?;
-        let wanted: HashSet<&str> = record.attempts.iter().map(|it| it.run.as_str()).collect();
-        let forks = self.summaries.matching(|id| wanted.contains(id)).await?;
-        let forks: HashMap<&str, &Summary> = forks.iter().map(|it| (&*it.id, &**it)).collect();
-        let fork_of = |attempt: &Attempt| forks.get(attempt.run.as_str()).copied();
-        let spent = record.attempts.iter().fold(Spend::default(), |sum, attempt| {
-            let now = fork_of(attempt).map(|fork| Spend::of(&fork.totals));
-            sum.and(now.or(attempt.spent).unwrap_or_default())
-        });
+        if record.plan.search.is_some() {
+            return Err(Error::usage(format!("`{id}` is a bisection"))
+                .hint(format!("`loopscope bisect show {id}` shows it.")));
+        }
+        let forks = self.forks_of(&record).await?;
+        let spent = forks.spent(&record);
 
         let plan = &record.plan;
         let latest: HashMap<usize, &Attempt> =
@@ -105,7 +126,7 @@ impl Experiments {
         let mut finished = vec![Vec::new(); plan.arms.len()];
         let describe = |trial: usize| {
             let (cell, sample) = plan.trial(trial);
-            let tried = latest.get(&trial).and_then(|&it| Some((it, fork_of(it)?)));
+            let tried = latest.get(&trial).and_then(|&it| Some((it, forks.get(it)?)));
             let state =
                 tried.map_or(TrialState::Pending, |(attempt, fork)| state_of(attempt, fork));
             let fork = tried.map(|(_, fork)| fork);

@@ -105,6 +105,7 @@ impl Experiments {
             // The forks may share the user's terminal, and with `in_place` a folder.
             concurrency: 1,
             reading: self.executions.reader.overrides.clone(),
+            search: None,
         };
         let (sender, forks) = mpsc::unbounded_channel();
         let running = self.start_plan(plan, Some(Observer { interaction, forks: sender })).await?;
@@ -120,7 +121,8 @@ impl RunningSamples {
     }
 
     pub async fn finished(mut self) -> Result<Samples> {
-        let experiment = self.running.finished().await?;
+        self.running.finished().await?;
+        let experiment = self.experiments.get(self.running.id()).await?;
         let (mut forks, mut counted) = ([vec![], vec![]], [vec![], vec![]]);
         for trial in &experiment.trials {
             let Some(id) = &trial.run else { continue };

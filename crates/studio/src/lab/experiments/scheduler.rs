@@ -10,12 +10,13 @@ use futures_util::FutureExt;
 use futures_util::future::select_all;
 use loopscope_analysis::Totals;
 use loopscope_store::Lock;
+use loopscope_trace::Timestamp;
 use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
 
 use super::budget::{CRUMB_USD, Spend};
 use super::plan::Plan;
-use super::{Attempt, Budget, Experiment, TrialState, name_of};
+use super::{Attempt, Bisections, Budget, ForkResult, TrialState, name_of};
 use crate::execute::{Executions, new_run_id};
 use crate::lab::Experiments;
 use crate::{Error, Finished, Interaction, Result, Running, Status};
@@ -31,7 +32,7 @@ const BUDGET_SPENT: &str = "The budget is spent.";
 /// An experiment that this process is running. It goes on if this is dropped.
 pub struct RunningExperiment {
     id: String,
-    task: JoinHandle<Result<Experiment>>,
+    task: JoinHandle<Result<()>>,
 }
 
 impl RunningExperiment {
@@ -40,7 +41,7 @@ impl RunningExperiment {
     }
 
     /// Waits until it has stopped. It may be called again until it has returned.
-    pub async fn finished(&mut self) -> Result<Experiment> {
+    pub async fn finished(&mut self) -> Result<()> {
         (&mut self.task).await?
     }
 }
@@ -97,8 +98,8 @@ impl Experiments {
             experiments.change(&own_id, |record| record.reason = scheduler.halt).await?;
             drop(lock);
             // Views read the lock too, so they are told again now that it is free.
-            experiments.change(&own_id, |_| ()).await?;
-            experiments.get(&own_id).await
+            let now = Timestamp::from(std::time::SystemTime::now()).micros();
+            experiments.change(&own_id, |record| record.stopped_micros = Some(now)).await
         });
         RunningExperiment { id, task }
     }
@@ -106,9 +107,15 @@ impl Experiments {
 
 impl Scheduler {
     async fn new(experiments: &Experiments, id: &str, observer: Option<Observer>) -> Result<Self> {
-        let (record, so_far) = (experiments.record(id).await?, experiments.get(id).await?);
+        let record = experiments.record(id).await?;
+        let spent = experiments.forks_of(&record).await?.spent(&record);
+        // A search names its own trials.
+        let trials = match record.plan.search {
+            Some(_) => Vec::new(),
+            None => experiments.get(id).await?.trials,
+        };
         let is_left = |state| matches!(state, TrialState::Pending | TrialState::Unfinished);
-        let trials = so_far.trials.iter().enumerate();
+        let trials = trials.iter().enumerate();
         Ok(Self {
             experiments: experiments.clone(),
             executions: experiments.executions.reading_with(record.plan.reading.clone()),
@@ -117,14 +124,14 @@ impl Scheduler {
             observer,
             pending: trials.filter(|(_, trial)| is_left(trial.state)).map(|(at, _)| at).collect(),
             active: Vec::new(),
-            spent: Spend { usd: so_far.spent_usd, tokens: so_far.spent_tokens },
+            spent,
             breaks_in_a_row: 0,
             halt: None,
         })
     }
 
     async fn work(&mut self) -> Result<()> {
-        while !(self.active.is_empty() && (self.pending.is_empty() || self.halt.is_some())) {
+        while self.has_work().await? {
             let spent = self.spent_so_far().await?;
             if self.experiments.record(&self.id).await?.stop {
                 self.halt.get_or_insert(STOPPED.into());
@@ -143,6 +150,20 @@ impl Scheduler {
             }
         }
         Ok(())
+    }
+
+    /// Once all trials have ended, a search is asked for more.
+    async fn has_work(&mut self) -> Result<bool> {
+        let is_idle = self.active.is_empty() && self.pending.is_empty() && self.halt.is_none();
+        if is_idle && self.plan.search.is_some() {
+            let bisections = Bisections { experiments: self.experiments.clone() };
+            match bisections.next_trials(&self.id).await? {
+                Ok(trials) => self.pending = trials.into(),
+                Err(reason) => self.halt = Some(reason),
+            }
+            self.plan = self.experiments.record(&self.id).await?.plan;
+        }
+        Ok(!self.active.is_empty() || !self.pending.is_empty() && self.halt.is_none())
     }
 
     /// Near the end of the budget trials go one by one, so that it cuts only one of them short.
@@ -175,14 +196,22 @@ impl Scheduler {
     async fn start(&mut self, trial: usize, allowance: Budget) -> Result<()> {
         let ((cell, sample), run) = (self.plan.trial(trial), new_run_id()?);
         let mut request = cell.request.clone();
-        request.name = request.name.map(|name| format!("{name} #{sample}"));
-        let attempt = Attempt { trial, run: run.clone(), was_cut: false, spent: None };
+        let is_search = self.plan.search.is_some();
+        if !is_search {
+            request.name = request.name.map(|name| format!("{name} #{sample}"));
+        }
+        let attempt =
+            Attempt { trial, run: run.clone(), was_cut: false, spent: None, result: None };
         self.experiments.change(&self.id, |record| record.attempts.push(attempt)).await?;
         let unattended = Interaction { is_unattended: true, ..Interaction::default() };
         let interaction = self.observer.as_ref().map_or(unattended, |it| it.interaction);
         tracing::debug!(experiment = self.id, trial, run, "trial started");
         let start = async {
             let mut planned = self.executions.plan_fork(&cell.parent, &request).await?;
+            // These shrink with what is left of the parent, and would starve late snapshots.
+            if is_search {
+                planned.plan.drop_spend_limits();
+            }
             planned
                 .plan
                 .limit_spend(allowance.usd.map(|usd| usd - CRUMB_USD / 2.0), allowance.tokens);
@@ -219,7 +248,12 @@ impl Scheduler {
             if run.status == Status::Cancelled {
                 self.halt.get_or_insert(STOPPED.into());
             }
-        } else if finished.was_cut_short && run.status != Status::Cancelled {
+        } else if self.plan.search.is_some() && run.status == Status::Cancelled {
+            // The search would only make the fork again.
+            self.halt.get_or_insert(STOPPED.into());
+        } else if finished.was_cut_short && run.status != Status::Cancelled
+            || self.plan.search.is_some() && ForkResult::of(&run, false) == ForkResult::Unfinished
+        {
             self.note_break(run.reason.as_deref().unwrap_or("no reason is known"));
         } else {
             self.breaks_in_a_row = 0;
@@ -228,6 +262,7 @@ impl Scheduler {
         let close = |record: &mut super::Record| {
             if let Some(attempt) = record.attempts.iter_mut().rfind(|it| it.run == run.id) {
                 (attempt.was_cut, attempt.spent) = (was_cut, Some(spent));
+                attempt.result = Some(ForkResult::of(&run, was_cut));
             }
         };
         self.experiments.change(&self.id, close).await
@@ -235,7 +270,8 @@ impl Scheduler {
 
     fn note_break(&mut self, cause: &str) {
         self.breaks_in_a_row += 1;
-        let is_last = self.pending.is_empty() && self.active.is_empty();
+        let is_last =
+            self.pending.is_empty() && self.active.is_empty() && self.plan.search.is_none();
         if self.breaks_in_a_row >= MOST_BREAKS_IN_A_ROW || is_last {
             self.halt.get_or_insert(format!("Trials broke off, the last with: {cause}"));
         }
