@@ -4,9 +4,12 @@
 
 mod notifications;
 mod reader;
+mod recent;
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
+
+use tokio::time::Instant;
 
 use self::notifications::Notifications;
 use self::reader::Reader;
@@ -17,7 +20,7 @@ const WATCHER_LOCK: &str = "watcher";
 const FOLDERS: &str = "watched_folders";
 /// A writer's burst of lines is read at once.
 const DEBOUNCE: Duration = Duration::from_millis(40);
-/// How often a folder is scanned while the system cannot tell us of its changes.
+/// How often files and folders are looked at whose changes the system may not tell us of.
 const POLL: Duration = Duration::from_millis(700);
 
 /// Keeps the list of watched folders, and imports their files as they change. Cheap to clone.
@@ -87,7 +90,10 @@ impl FolderWatcher {
         changes.mark_changed();
         let mut notifications = Notifications::default();
         let mut reader = Reader::new(self.importer.clone());
+        let mut polled = Instant::now();
         loop {
+            let interval = notifications.needs_polling().then_some(POLL).or(reader.poll_interval());
+            let next_poll = polled + interval.unwrap_or_default();
             tokio::select! {
                 biased;
                 _ = changes.changed() => {
@@ -97,9 +103,18 @@ impl FolderWatcher {
                 }
                 () = notifications.wait() => tokio::time::sleep(DEBOUNCE).await,
                 () = std::future::ready(()), if reader.has_backlog() => {}
-                () = tokio::time::sleep(POLL), if notifications.needs_polling() => notifications.poll(),
+                () = tokio::time::sleep_until(next_poll), if interval.is_some() => {}
             }
-            if let Err(error) = reader.step(&notifications.take(), &on_read).await {
+            let is_due = interval.is_some() && next_poll <= Instant::now();
+            if is_due {
+                notifications.poll();
+            }
+            let changed = notifications.take();
+            if is_due {
+                reader.poll(&changed);
+                polled = Instant::now();
+            }
+            if let Err(error) = reader.step(&changed, &on_read).await {
                 // The store is busy or the disk is full. The file is still there to be read.
                 tracing::warn!("a watched file was not stored, and will be tried again: {error}");
                 tokio::time::sleep(POLL).await;

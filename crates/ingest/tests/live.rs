@@ -175,3 +175,36 @@ async fn a_watched_folder_of_events_grows_with_each_file() {
     says(&fixture, &run, &["one", "two"]).await;
     assert_eq!(fixture.runs().await, [run]);
 }
+
+/// The system tells a folder's watcher nothing of writes through a link in another folder.
+#[tokio::test]
+async fn a_recent_file_is_followed_without_notifications_and_an_old_one_is_left_alone() {
+    let fixture = Fixture::new().await;
+    for run in ["old", "new"] {
+        let outside = format!("../{run}.jsonl");
+        fixture.write(&outside, header(json!({"id": run})) + &rounds("x", [1]));
+        let (outside, inside) =
+            (fixture.root.join(outside), fixture.root.join(format!("{run}.jsonl")));
+        std::fs::hard_link(outside, inside).unwrap();
+    }
+    let old =
+        std::fs::File::options().append(true).open(fixture.root.join("../old.jsonl")).unwrap();
+    old.set_modified(std::time::SystemTime::now() - Duration::from_secs(24 * 60 * 60)).unwrap();
+    let watching = watch(&fixture).await;
+    says(&fixture, "old", &["x1"]).await;
+    says(&fixture, "new", &["x1"]).await;
+
+    fixture.append("../old.jsonl", rounds("x", [2]));
+    fixture.append("../new.jsonl", rounds("x", [2]));
+    says(&fixture, "new", &["x1", "x2"]).await;
+    fixture.append("../new.jsonl", rounds("x", [3]));
+    says(&fixture, "new", &["x1", "x2", "x3"]).await;
+    assert_eq!(fixture.texts("old").await, ["x1"]);
+
+    // A new process finds the recent file unchanged, and still polls it.
+    drop(watching);
+    let _watching = watch(&fixture).await;
+    says(&fixture, "old", &["x1", "x2"]).await;
+    fixture.append("../new.jsonl", rounds("x", [4]));
+    says(&fixture, "new", &["x1", "x2", "x3", "x4"]).await;
+}

@@ -2,10 +2,12 @@
 
 use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
 
 use quick_cache::unsync::Cache;
 
 use super::notifications::Changes;
+use super::recent::RecentFiles;
 use crate::input::Input;
 use crate::join::{deleted_subagents, join_subagents};
 use crate::resumed::link_resumed_sessions;
@@ -22,6 +24,7 @@ pub(super) struct Reader {
     /// Each file as it was when it was last read.
     stamps: HashMap<PathBuf, FileStamp>,
     tails: Cache<PathBuf, Tail>,
+    recent: RecentFiles,
     /// Paths that the system reported as changed, and that are not handled yet.
     reported: BTreeSet<PathBuf>,
     /// Files that were found by looking through a folder, the newest last.
@@ -40,6 +43,7 @@ impl Reader {
             importer,
             stamps,
             tails: Cache::new(OPEN_TAILS),
+            recent: RecentFiles::default(),
             reported,
             backlog,
             to_reread,
@@ -51,6 +55,30 @@ impl Reader {
     pub fn has_backlog(&self) -> bool {
         !(self.reported.is_empty() && self.backlog.is_empty() && self.snapshot_folders.is_empty())
             || self.needs_joining
+    }
+
+    /// How long to wait between calls of `poll`. `None` while there is no reason to call it.
+    pub fn poll_interval(&self) -> Option<Duration> {
+        self.recent.interval(SystemTime::now())
+    }
+
+    /// Looks for changes to the files that changed last.
+    pub fn poll(&mut self, changes: &Changes) {
+        self.recent.retain(SystemTime::now(), |path| {
+            let is_watched = changes.folders.iter().any(|folder| path.starts_with(folder));
+            let Some(stamp) = FileStamp::of(path).filter(|_| is_watched) else { return false };
+            if self.stamps.get(path) != Some(&stamp) {
+                self.reported.insert(path.into());
+            }
+            true
+        });
+    }
+
+    fn note_read(&mut self, path: &Path, outcome: &FileOutcome) {
+        self.stamps.insert(path.into(), outcome.stamp);
+        if !outcome.is_skipped {
+            self.recent.note(path, outcome.stamp, SystemTime::now());
+        }
     }
 
     /// Handles the changes, and with one file of the backlog. After an error, what is not done
@@ -105,7 +133,7 @@ impl Reader {
                 .await?
                 .files::<FileOutcome>(&folder_prefix(path))
                 .await?;
-            self.stamps.extend(known.into_iter().map(|(path, it)| (path.into(), it.stamp)));
+            known.iter().for_each(|(path, outcome)| self.note_read(Path::new(path), outcome));
             found.files.retain(|(path, stamp)| self.stamps.get(path) != Some(stamp));
             found.files.sort_by_key(|(_, stamp)| stamp.modified);
             self.backlog.extend(found.files.into_iter().map(|(path, _)| path));
@@ -138,7 +166,7 @@ impl Reader {
         }
         let tail = self.tails.remove(path).map(|(_, tail)| tail);
         let (mut outcome, tail) = self.importer.follow(&Input::of_file(path.into()), tail).await?;
-        self.stamps.insert(path.into(), outcome.stamp);
+        self.note_read(path, &outcome);
         self.to_reread.remove(path);
         if let Some(tail) = tail {
             self.tails.insert(path.into(), tail);
