@@ -25,7 +25,7 @@ fn assert_holds_version_1(sandbox: &Sandbox) {
     let lines = |text: &[u8]| -> Vec<Value> {
         serde_json::Deserializer::from_slice(text).into_iter().map(Result::unwrap).collect()
     };
-    let now = lines(sandbox.text(&["export", "--all"]).as_bytes());
+    let now = lines(sandbox.text(&["export", "--all", "--full-inputs"]).as_bytes());
     let then = lines(&fixture("trace.jsonl"));
     assert_eq!(now.len(), then.len());
     for (now, then) in now.iter().zip(&then) {
@@ -92,7 +92,7 @@ fn stopped_loops_of_version_1_resume_to_the_same_events() {
             }
             events
         };
-        let now = events(sandbox.text(&["export", "--all"]).as_bytes());
+        let now = events(sandbox.text(&["export", "--all", "--full-inputs"]).as_bytes());
         let then = events(&fixture(name));
         now.iter().zip(&then).for_each(|(now, then)| assert_eq!(now, then));
         assert_eq!(now.len(), then.len());

@@ -53,3 +53,18 @@ test("an import that ends late leaves the user where they have gone", async ({ p
   await page.getByText("Opened 1 run").waitFor();
   expect(new URL(page.url()).pathname).toBe("/settings");
 });
+
+test("a run says which of its records were not understood", async ({ page, sandbox }) => {
+  const message = { id: "m1", role: "assistant", content: "Done." };
+  await openTrace(page, sandbox, [
+    { type: "user", uuid: "1", sessionId: "s", message: { role: "user", content: "Tidy up." } },
+    { type: "assistant", uuid: "2", sessionId: "s", message },
+    { type: "progress", sessionId: "s" },
+    { type: "<b>handover</b>", sessionId: "s" },
+  ]);
+  await button(page, "1 unknown record").click();
+  const kinds = page.getByRole("dialog").getByRole("table", { name: "Records by kind" });
+  await textOf(kinds).toMatch(/<b>handover<\/b>\s+Not understood\s+1/);
+  await textOf(kinds).toMatch(/progress\s+Known and skipped\s+1/);
+  await expectAccessible(page);
+});

@@ -18,8 +18,7 @@ const HEADLINE_CHARS: usize = 80;
 
 /// A message whose content is a string or a list of parts in any provider's shape.
 pub(crate) fn message(role: Role, content: &Value) -> ChatMessage {
-    let wrapped = serde_json::json!({"role": role, "content": content});
-    let read = loopscope_wire::read_messages(&wrapped).pop();
+    let read = loopscope_wire::read_content(role, content).pop();
     read.unwrap_or_else(|| ChatMessage::new(role, ""))
 }
 

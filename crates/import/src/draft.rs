@@ -7,6 +7,7 @@ use loopscope_trace::{Event, RecordRef, RunHeader};
 
 use self::ids::Ids;
 use crate::Problem;
+use crate::counts::{REPEAT, RecordCounts, Use};
 
 /// A run as far as its source has been read. It remembers which events changed, so that a live
 /// source costs only what is new.
@@ -21,6 +22,7 @@ pub struct Draft {
     /// Whether the source says that the run's earlier events are in another file.
     pub continues_file: bool,
     pub subagent_of: Option<SubagentLink>,
+    pub records: RecordCounts,
     /// The events from position `released` on.
     events: Vec<Event>,
     released: usize,
@@ -31,6 +33,8 @@ pub struct Draft {
     unchanged: usize,
     is_touched: bool,
     record: Option<RecordRef>,
+    /// The last record whose entries were counted.
+    counted: Option<RecordRef>,
 }
 
 /// Says that a file holds the work of a subagent, which a folder import joins to its parent.
@@ -85,6 +89,12 @@ impl Draft {
         self.len() - 1
     }
 
+    /// Counts an entry of the current record, which is then not counted itself.
+    pub(crate) fn count(&mut self, used: Use, kind: &str) {
+        self.records.add(used, kind, 1);
+        self.counted = self.record;
+    }
+
     pub(crate) fn position(&self, id: &str) -> Option<usize> {
         self.ids.position(id)
     }
@@ -120,6 +130,16 @@ pub(crate) struct Drafts {
     by_key: HashMap<String, usize>,
     record: Option<RecordRef>,
     line: Option<u32>,
+    /// The length of the current record.
+    pub record_bytes: usize,
+    /// What the reader says that it did with the current record, and that record's kind.
+    used: Option<Use>,
+    kind: String,
+    is_uncounted: bool,
+    /// The run that was written to last. Records that give no event count towards it.
+    latest: Option<usize>,
+    /// The records that came before any run, which count towards the first.
+    early: RecordCounts,
     problems: Vec<Problem>,
 }
 
@@ -131,7 +151,11 @@ impl Drafts {
             self.drafts.push(Draft::default());
             self.drafts.len() - 1
         });
+        self.latest = Some(position);
         let draft = &mut self.drafts[position];
+        if !self.early.is_empty() {
+            draft.records = std::mem::take(&mut self.early);
+        }
         (draft.record, draft.is_touched) = (self.record, true);
         draft
     }
@@ -150,8 +174,62 @@ impl Drafts {
         self.problems.push(Problem { line: self.line, message: message.into() });
     }
 
-    pub fn begin_record(&mut self, record: RecordRef, line: u32) {
-        (self.record, self.line) = (Some(record), Some(line));
+    pub fn begin_record(&mut self, record: RecordRef, line: u32, bytes: usize) {
+        (self.record, self.line, self.record_bytes) = (Some(record), Some(line), bytes);
+        (self.used, self.is_uncounted) = (None, false);
+    }
+
+    /// Gives the kind of the current record.
+    pub fn set_kind(&mut self, kind: &str) {
+        self.kind.clear();
+        self.kind.push_str(kind);
+    }
+
+    /// Says what became of the current record. Otherwise it was read, or is unknown after an error.
+    pub fn count(&mut self, used: Use, kind: &str) {
+        self.used = Some(used);
+        self.set_kind(kind);
+    }
+
+    /// Says that the current record belongs to a run that is refused, and so to no counts.
+    pub fn leave_uncounted(&mut self) {
+        self.is_uncounted = true;
+    }
+
+    /// Skips the current record, which repeats an earlier one.
+    pub fn skip_repeat(&mut self) -> Result<(), String> {
+        self.count(Use::Skipped, REPEAT);
+        Ok(())
+    }
+
+    /// Counts an entry of the current record towards the run that was written to last.
+    pub fn count_entry(&mut self, used: Use, kind: &str) {
+        match self.latest {
+            Some(latest) => {
+                let draft = &mut self.drafts[latest];
+                (draft.record, draft.is_touched) = (self.record, true);
+                draft.count(used, kind);
+            }
+            None => self.early.add(used, kind, 1),
+        }
+    }
+
+    pub fn end_record(&mut self, has_failed: bool) {
+        let has_entries = self.latest.is_some_and(|it| self.drafts[it].counted == self.record);
+        if has_entries || self.is_uncounted {
+            return;
+        }
+        let used = self.used.unwrap_or(if has_failed { Use::Unknown } else { Use::Read });
+        let kind = std::mem::take(&mut self.kind);
+        self.count_entry(used, &kind);
+        self.kind = kind;
+    }
+
+    /// The counts of the whole source.
+    pub fn counts(&self) -> RecordCounts {
+        let mut all = self.early.clone();
+        self.drafts.iter().for_each(|draft| all.merge(&draft.records));
+        all
     }
 
     /// Every run, for whoever stores them. A reader changes a run through `run`, which notes that.

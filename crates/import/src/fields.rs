@@ -65,8 +65,10 @@ pub(crate) fn tidy_type(record: &mut Value, known: &[&str]) {
 
 /// A sentence for each token count, and for a time, that is there and cannot be read.
 pub(crate) fn doubts(usage: &Value, time: &Value) -> impl Iterator<Item = String> + use<> {
-    let names = usage.as_object().into_iter().flat_map(|counts| counts.keys());
-    let names: Vec<_> = names.map(String::as_str).filter(|it| it.ends_with("_tokens")).collect();
+    let counts = usage.as_object().into_iter().flatten();
+    let odd =
+        counts.filter(|(name, count)| name.ends_with("_tokens") && json::count(count).is_none());
+    let names: Vec<_> = odd.map(|(name, _)| name.as_str()).collect();
     doubts_about(usage, &names, time).into_iter()
 }
 

@@ -135,6 +135,11 @@ impl Format {
         claims
     }
 
+    /// Whether this record alone shows its source's format, so that no more need be parsed twice.
+    pub(crate) fn is_shown_by(record: &Value) -> bool {
+        claude_code::is_certain(record)
+    }
+
     /// Whether one stray object in a text could pass for this format.
     pub(crate) fn asks_little(&self) -> bool {
         [native::FORMAT.name, chat::FORMAT.name].contains(&self.name)
@@ -183,9 +188,26 @@ impl Container {
 
 /// Reads one source. A record is a line of JSON Lines, an element of a top-level array, or a
 /// whole document, so a format reads the same in any of these layouts.
+///
+/// A reader accounts for each record that it passes over, with `Drafts::count`.
 pub(crate) trait Reader: Send {
     /// Reads the next record. An error is reported with the record's line, and reading goes on.
     fn read(&mut self, record: Value, drafts: &mut Drafts) -> Result<(), String>;
+
+    /// Reads the next record without building it as a value first. `None` leaves it to `read`.
+    fn read_text(&mut self, _text: &str, _drafts: &mut Drafts) -> Option<Result<(), String>> {
+        None
+    }
+
+    /// Whether the source has shown that it may have any number of kinds that are its own.
+    fn expects_unknown_records(&self) -> bool {
+        false
+    }
+
+    /// What the source says that it holds, and has not had so far.
+    fn missing(&self) -> Option<String> {
+        None
+    }
 
     /// Whether old events may be sealed and let go, so that a source of any size fits in memory.
     /// Such a reader finds events with `Draft::get`, since `Draft::events` may lack the first.

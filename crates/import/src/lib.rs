@@ -1,7 +1,9 @@
 //! Turns the records of a source into events. Each format is one module under `formats`.
 
 mod agent_log;
+mod borrowed;
 mod conversation;
+mod counts;
 mod draft;
 mod fields;
 mod formats;
@@ -13,6 +15,7 @@ mod source;
 pub mod spans;
 mod typed;
 
+pub use counts::RecordCounts;
 pub use draft::{Draft, SubagentLink};
 pub use formats::{Format, WARM_UP};
 pub use importer::Importer;

@@ -261,6 +261,7 @@ struct Sample {
 impl Sample {
     fn is_enough(&self) -> bool {
         self.values.len() >= RECORDS_FOR_DETECTION
+            || self.values.last().is_some_and(Format::is_shown_by)
             || self.bytes >= BYTES_FOR_DETECTION
             || self.problems >= PROBLEMS_FOR_DETECTION
     }

@@ -169,3 +169,29 @@ fn damage_never_panics() {
 fn the_corpus_gives_its_counts() {
     check_corpus("claude-code/", |_, _| false);
 }
+
+#[test]
+fn a_line_reads_the_same_whatever_is_in_the_fields_that_do_not_matter() {
+    let line = |odd: &str| {
+        let usage = r#"{"input_tokens": "7", "output_tokens": 2}"#;
+        let message = format!(r#"{{"id": 5, "content": "Done.", "usage": {usage}}}"#);
+        format!(
+            r#"{{{odd} "type": "assistant", "uuid": "u", "sessionId": "s", "message": {message}}}"#
+        )
+    };
+    let plain = read(line(""));
+    let call = plain.runs[0].events()[0].model_call().unwrap();
+    assert_eq!((&*plain.runs[0].events()[0].id, call.usage.input_tokens), ("5", Some(7)));
+    for odd in [
+        r#""type": "user", "uuid": "first of two","#,
+        r#""toolUseResult": [{"originalFile": 1}], "attachment": "none","#,
+        r#""isMeta": {}, "agentId": [], "costUSD": "free", "subtype": 1.5,"#,
+        r#""toolUseResult": {"originalFile": "\ud83d"}, "isSidechain": False,"#,
+    ] {
+        let imported = read(line(odd));
+        assert_eq!(
+            (imported.runs[0].events(), imported.problems),
+            (plain.runs[0].events(), vec![])
+        );
+    }
+}

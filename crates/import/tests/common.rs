@@ -111,6 +111,9 @@ fn differences(imported: &Imported, facts: &Value) -> Vec<(String, String)> {
         let detail = format!("{}, expected {}", imported.runs.len(), facts["run_count"]);
         found.push(("run_count".into(), detail));
     }
+    if let Some(run) = imported.runs.iter().find(|run| !run.records.unknown.is_empty()) {
+        found.push(("unknown records".into(), run.records.unknown_kinds()));
+    }
     if let Some(problem) = imported.problems.first() {
         found.push(("problems".into(), format!("{problem:?}")));
     }

@@ -17,6 +17,34 @@ fn lines(records: &[Value]) -> String {
 }
 
 #[test]
+fn every_reader_knows_all_of_its_fixtures_and_counts_what_it_does_not_know() {
+    let (mut files, mut faults) = (files_under(&fixture("")), Vec::new());
+    files.retain(|path| !path.starts_with(fixture("refused")));
+    for path in files {
+        let imported = read_file(&path).unwrap();
+        if imported.format.and_then(Format::named).is_none_or(Format::holds_spans) {
+            continue;
+        }
+        for run in imported
+            .runs
+            .iter()
+            .filter(|run| run.records.totals()[0] == 0 || run.records.totals()[2] > 0)
+        {
+            faults.push(format!("{}: {:?}", path.display(), run.records));
+        }
+        if path.extension().is_some_and(|it| it == "jsonl") {
+            let stranger = lines(&[json!({"type": "weather", "data": {}, "payload": {}})]);
+            let text = std::fs::read_to_string(&path).unwrap() + &stranger;
+            let runs = read_bytes(text, &path).unwrap().runs;
+            if runs.iter().map(|run| run.records.totals()[2]).sum::<u64>() != 1 {
+                faults.push(format!("{}: a strange record is not counted", path.display()));
+            }
+        }
+    }
+    assert!(faults.is_empty(), "{}", faults.join("\n"));
+}
+
+#[test]
 fn no_reader_claims_the_fixture_of_another_format() {
     let mut files = files_under(&fixture(""));
     files.retain(|path| !path.starts_with(fixture("refused")));

@@ -10,6 +10,7 @@ mod detection;
 mod encodings;
 mod logs;
 mod native;
+mod refs;
 mod saved_files;
 mod spans;
 mod tau_bench;

@@ -63,7 +63,7 @@ fn a_bad_line_is_named_and_the_rest_is_read() {
 
 #[test]
 fn a_newer_version_is_refused_and_not_misread() {
-    let newer = json!({"type": "run", "version": 2});
+    let newer = json!({"type": "run", "version": 3});
     let imported = read(lines([newer, said("new"), json!({"type": "run"}), said("old")]));
     assert_eq!(shape(&imported), [(None, 1)]);
     assert!(imported.problems[0].message.contains("upgrade Loopscope"));

@@ -149,6 +149,21 @@ impl FileImporter {
         Ok(StoredFile { outcome, writer: None, last: None })
     }
 
+    async fn refuse(
+        &self,
+        input: &Input,
+        source: i64,
+        outcome: FileOutcome,
+        refusal: Problem,
+    ) -> Result<StoredFile> {
+        let mut store = self.store.write().await?;
+        store.drop_unused_contents(Some(source)).await?;
+        store.commit().await?;
+        let mut outcome = FileOutcome { format: None, unfinished: None, ..outcome };
+        outcome.report(vec![refusal]);
+        self.store_unread(input, outcome).await
+    }
+
     /// Each batch is read while the one before it is stored. Spans have no writer.
     async fn store_batches(
         &self,
@@ -170,9 +185,15 @@ impl FileImporter {
             let mut store = match writer.take() {
                 Some(mut taken) => {
                     (taken, batch) = taken.derive(batch).await?;
+                    if let Some(refusal) = taken.refusal() {
+                        return Ok(self.refuse(input, taken.source(), outcome, refusal).await?);
+                    }
                     let mut store = self.store.write().await?;
                     problems.extend(taken.store(&mut store, &batch).await?);
                     if batch.is_last {
+                        let whole =
+                            taken.shortcoming().map(|it| ImportProblem::new(&input.name, it));
+                        outcome.unfinished = outcome.unfinished.or(whole);
                         (outcome.runs, outcome.parent) =
                             (taken.finish(&mut store).await?, taken.parent());
                     }

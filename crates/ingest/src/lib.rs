@@ -6,6 +6,7 @@
 
 mod assemble;
 mod continuation;
+mod counts;
 mod error;
 mod file;
 mod importer;
@@ -28,6 +29,7 @@ mod watching;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+pub use counts::record_counts;
 pub use error::IngestError;
 pub use importer::FileImporter;
 pub use input::{FileStamp, Sender};

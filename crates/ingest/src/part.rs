@@ -1,6 +1,6 @@
 //! A part of a run: what one source gave to it.
 
-use loopscope_import::{Draft, SubagentLink};
+use loopscope_import::{Draft, RecordCounts, SubagentLink};
 use loopscope_store::RunPart;
 use serde::{Deserialize, Serialize};
 
@@ -18,6 +18,9 @@ pub(crate) struct PartDetail {
     pub has_header: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub link: Option<SubagentLink>,
+    /// They are kept here, apart from the run, so that a record that gives no event changes no run.
+    #[serde(default, skip_serializing_if = "RecordCounts::is_empty")]
+    pub records: RecordCounts,
 }
 
 impl PartDetail {

@@ -15,7 +15,7 @@ use crate::placement::{Incoming, Placement};
 pub(crate) async fn write_part(
     store: &mut Transaction,
     incoming: &Incoming<'_>,
-    Placement { part, replaces, is_new_run, is_stored, .. }: Placement,
+    Placement { mut part, replaces, is_new_run, is_stored, .. }: Placement,
 ) -> WriteResult<()> {
     let Incoming { content, draft, .. } = incoming;
     if let Some(old) = &replaces {
@@ -60,7 +60,8 @@ pub(crate) async fn write_part(
         run.pieces.push(piece);
         run.write(store).await?;
     }
-    if !is_stored {
+    if !is_stored || part.detail.records != draft.records {
+        part.detail.records.clone_from(&draft.records);
         store.put_part(&part).await?;
     }
     // A live run can declare its id after it was first stored.

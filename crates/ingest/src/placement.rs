@@ -145,7 +145,8 @@ impl Incoming<'_> {
         let pending_parent =
             link.as_ref().filter(|_| role == Role::Main).map(|link| link.parent.clone());
         let (is_declared, has_header) = (self.draft.declared_id.is_some(), self.has_header());
-        let detail = PartDetail { role, id: id.into(), is_declared, has_header, link };
+        let records = self.draft.records.clone();
+        let detail = PartDetail { role, id: id.into(), is_declared, has_header, link, records };
         Part {
             source: self.content.source,
             position: self.position,

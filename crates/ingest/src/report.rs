@@ -56,7 +56,7 @@ pub struct FileOutcome {
     pub parent: Option<String>,
     pub problems: Vec<ImportProblem>,
     pub unlisted_problems: usize,
-    /// The record that the file ends in the middle of. Its writer may still finish it.
+    /// What the file's writer may still mend, such as a record that it ends in the middle of.
     pub unfinished: Option<ImportProblem>,
     /// Whether the file is plainly not a trace.
     pub is_skipped: bool,

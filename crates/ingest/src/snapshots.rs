@@ -66,7 +66,14 @@ pub(crate) async fn attach_snapshots(
     store.update_content(&content).await?;
 
     let (role, id) = (Role::Snapshots, name.into_owned());
-    let detail = PartDetail { role, id, is_declared: false, has_header: false, link: None };
+    let detail = PartDetail {
+        role,
+        id,
+        is_declared: false,
+        has_header: false,
+        link: None,
+        records: Default::default(),
+    };
     let part =
         Part { source, position: 0, run: open.info.id.clone(), pending_parent: None, detail };
     store.put_part(&part).await?;

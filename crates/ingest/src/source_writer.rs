@@ -96,6 +96,18 @@ impl SourceWriter {
         self.head
     }
 
+    /// Why the source is not to be stored, if none of it is yet and most of it is not understood.
+    pub fn refusal(&self) -> Option<Problem> {
+        let cause = (self.content.record_count == 0).then(|| self.importer.mostly_unknown())??;
+        Some(Problem { line: None, message: format!("not imported: {cause}") })
+    }
+
+    /// What is wrong with the source as a whole. Further records may yet mend it.
+    pub fn shortcoming(&self) -> Option<Problem> {
+        let unknown = || Some(Problem { line: None, message: self.importer.mostly_unknown()? });
+        self.importer.missing().or_else(unknown)
+    }
+
     /// Turns a batch into events while its new records are compressed, on threads that may block.
     pub async fn derive(mut self, batch: Batch) -> WriteResult<(Self, Batch)> {
         let stored = self.content.record_count.saturating_sub(self.count) as usize;

@@ -5,7 +5,7 @@ use std::io::Write;
 use loopscope_trace::Body;
 use serde_json::json;
 
-use super::{Fixture, rounds};
+use super::{Fixture, header, rounds};
 
 #[tokio::test]
 async fn one_bad_file_never_stops_a_folder() {
@@ -38,7 +38,7 @@ async fn one_bad_file_never_stops_a_folder() {
 #[tokio::test]
 async fn a_flood_of_problems_is_counted() {
     let fixture = Fixture::new().await;
-    fixture.write("a.jsonl", rounds("x", [1]) + &"{}\n".repeat(250));
+    fixture.write("a.jsonl", header(json!({})) + &rounds("x", [1]) + &"{}\n".repeat(250));
     let problems = fixture.import("a.jsonl").await.problems;
     assert_eq!((problems.len(), problems[100].message.as_str()), (101, "and 150 more problems"));
 }

@@ -2,6 +2,7 @@
 
 #![allow(clippy::unwrap_used)]
 
+mod counts;
 mod folders;
 mod identity;
 mod live;

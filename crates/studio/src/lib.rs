@@ -38,6 +38,7 @@ pub use loopscope_analysis::{
     FileChange, FileStatus, Finding, FindingKind, RoundMetrics, Settings, Severity, StateBasis,
     Suspect, ToolKind, Totals,
 };
+pub use loopscope_import::{RecordCounts, WARM_UP};
 pub use loopscope_ingest::{FolderWatcher, ImportProblem, ImportProgress, ImportReport};
 pub use loopscope_models::ProviderInfo;
 pub use loopscope_provenance::{

@@ -3,13 +3,16 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use loopscope_ingest::{FileOutcome, FolderWatcher, SourceRecord, folder_prefix, source_record};
+use loopscope_import::RecordCounts;
+use loopscope_ingest::{
+    FileOutcome, FolderWatcher, SourceRecord, folder_prefix, record_counts, source_record,
+};
 use loopscope_store::Store;
 use loopscope_trace::Timestamp;
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
-use crate::runs::{LoadedRun, expired_runs};
+use crate::runs::{LoadedRun, expired_runs, find};
 use crate::{Error, ExpiredRun, ImportProblem, Result};
 
 /// Agents that keep logs: a name, the variable that moves their folder, that folder's usual place
@@ -131,6 +134,16 @@ impl SourceViews {
         let missing = || Error::not_found(format!("the run has no step {step}"));
         let event = run.events().get(step).ok_or_else(missing)?;
         Ok(source_record(&self.store, &run.info().id, event).await?)
+    }
+
+    /// What became of each run's records. A run that was executed here has none.
+    pub async fn record_counts(&self, runs: &[String]) -> Result<Vec<Option<RecordCounts>>> {
+        let (mut store, mut all) = (self.store.read().await?, Vec::new());
+        for run in runs {
+            let id = find(&mut store, run).await?.id;
+            all.push(record_counts(&mut store, &id).await?);
+        }
+        Ok(all)
     }
 
     pub async fn overview(&self) -> Result<Sources> {

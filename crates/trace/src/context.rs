@@ -43,6 +43,11 @@ impl Context {
         self.0.is_none()
     }
 
+    /// Whether another list holds some of this one's messages in the same memory.
+    pub fn is_shared(&self) -> bool {
+        self.prefixes().filter_map(|it| it.0.as_ref()).any(|link| Arc::strong_count(link) > 1)
+    }
+
     /// The hash of the whole list.
     pub fn hash(&self) -> ContentHash {
         self.0.as_ref().map_or_else(ContentHash::default, |link| link.hash)

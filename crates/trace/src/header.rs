@@ -6,9 +6,9 @@ use serde_with::skip_serializing_none;
 use strum::Display;
 use ts_rs::TS;
 
+use crate::Timestamp;
 use crate::effect::ExpectedAction;
 use crate::json::Object;
-use crate::{FORMAT_VERSION, Timestamp};
 
 #[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, TS)]
@@ -36,11 +36,11 @@ pub struct RunHeader {
 }
 
 impl RunHeader {
-    /// The header as a `run` line.
+    /// The header as the `run` line of a trace without references, which is version 1.
     pub fn to_line(&self) -> Object {
         let mut line = Object::new();
         line.insert("type".into(), "run".into());
-        line.insert("version".into(), FORMAT_VERSION.into());
+        line.insert("version".into(), 1.into());
         if let Ok(Value::Object(fields)) = serde_json::to_value(self) {
             line.extend(fields);
         }

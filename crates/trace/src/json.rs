@@ -61,9 +61,21 @@ pub fn sorted(object: &Object) -> Vec<(&String, &Value)> {
     entries
 }
 
+/// The same as `&value[key]`. In a small object, comparing the keys is quicker than hashing one.
+#[inline]
+pub fn get<'a>(value: &'a Value, key: &str) -> &'a Value {
+    let found = match value {
+        Value::Object(object) if object.len() <= 16 => {
+            object.iter().find_map(|(name, item)| (name == key).then_some(item))
+        }
+        other => other.get(key),
+    };
+    found.unwrap_or(&Value::Null)
+}
+
 /// The first of `keys` that `value` has, or null.
 pub fn field<'a>(value: &'a Value, keys: &[&str]) -> &'a Value {
-    keys.iter().map(|key| &value[key]).find(|found| !found.is_null()).unwrap_or(&Value::Null)
+    keys.iter().map(|key| get(value, key)).find(|found| !found.is_null()).unwrap_or(&Value::Null)
 }
 
 /// A string's text. Any other value has none.

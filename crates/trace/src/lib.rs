@@ -17,6 +17,7 @@ mod marks;
 mod message;
 mod parse;
 mod redact;
+mod refs;
 mod text;
 mod time;
 mod usage;
@@ -41,10 +42,11 @@ pub use marks::{
 pub use message::{ChatMessage, Content, Message, Part, Reasoning, Role, ToolRequest};
 pub use parse::{Line, ParseError};
 pub use redact::{Redaction, Redactor};
+pub use refs::{EVENT_COUNT, Refs, Resolver, lines_with_refs};
 pub use text::{estimate_tokens, first_chars, format_dollars, is_cjk, one_line, truncate};
 pub use time::Timestamp;
 pub use usage::{ReportedTokens, ServiceTier, SideCall, Usage, read_usage};
-
-/// The version of the trace format that this crate reads and writes.
-pub const FORMAT_VERSION: u32 = 1;
 pub use words::{identifiers, word_end, words};
+
+/// The newest version of the trace format. It adds references to version 1.
+pub const FORMAT_VERSION: u32 = 2;

@@ -85,7 +85,8 @@ pub struct Part(pub Value);
 
 impl Part {
     pub fn text(text: impl Into<String>) -> Self {
-        Self(serde_json::json!({"type": "text", "text": text.into()}))
+        let fields = [("type".into(), "text".into()), ("text".into(), Value::String(text.into()))];
+        Self(Object::from_iter(fields).into())
     }
 
     /// An image at an address, which may be a `data:` address.
@@ -94,11 +95,11 @@ impl Part {
     }
 
     pub fn as_text(&self) -> Option<&str> {
-        if self.0["type"] == "text" { self.0["text"].as_str() } else { None }
+        json::get(&self.0, "text").as_str().filter(|_| json::get(&self.0, "type") == "text")
     }
 
     pub fn as_image_url(&self) -> Option<&str> {
-        self.0["image_url"]["url"].as_str()
+        json::get(json::get(&self.0, "image_url"), "url").as_str()
     }
 }
 
@@ -180,9 +181,10 @@ impl ChatMessage {
         match &self.content {
             None => Cow::Borrowed(""),
             Some(Content::Text(text)) => Cow::Borrowed(text),
-            Some(Content::Parts(parts)) => {
-                parts.iter().filter_map(Part::as_text).collect::<Vec<_>>().join("\n").into()
-            }
+            Some(Content::Parts(parts)) => match parts.as_slice() {
+                [only] => only.as_text().unwrap_or_default().into(),
+                _ => parts.iter().filter_map(Part::as_text).collect::<Vec<_>>().join("\n").into(),
+            },
         }
     }
 
@@ -225,20 +227,13 @@ struct Frozen {
 impl Message {
     /// Reads back a message that was serialised. JSON that is no message becomes its text.
     pub fn from_json(json: &[u8]) -> Self {
-        let message = serde_json::from_slice(json).unwrap_or_else(|_| {
+        let message: ChatMessage = serde_json::from_slice(json).unwrap_or_else(|_| {
             let value = serde_json::from_slice(json)
                 .unwrap_or_else(|_| String::from_utf8_lossy(json).into_owned().into());
             crate::parse::chat::message(&value, Role::User)
         });
-        Self::frozen(ContentHash::of(json), message)
-    }
-
-    fn frozen(hash: ContentHash, message: ChatMessage) -> Self {
-        Self(Arc::new(Frozen {
-            hash,
-            estimated_tokens: message.tokens_by(estimate_tokens),
-            message,
-        }))
+        let estimated_tokens = message.tokens_by(estimate_tokens);
+        Self(Arc::new(Frozen { hash: ContentHash::of(json), estimated_tokens, message }))
     }
 
     /// The hash of the message exactly as it is written.
@@ -253,8 +248,11 @@ impl Message {
 
 impl From<ChatMessage> for Message {
     fn from(message: ChatMessage) -> Self {
+        let estimated_tokens = message.tokens_by(estimate_tokens);
+        let mut json = Vec::with_capacity(128 + 5 * estimated_tokens as usize);
         // Every key is a string, so serialising cannot fail.
-        Self::frozen(ContentHash::of(serde_json::to_vec(&message).unwrap_or_default()), message)
+        serde_json::to_writer(&mut json, &message).unwrap_or_default();
+        Self(Arc::new(Frozen { hash: ContentHash::of(json), estimated_tokens, message }))
     }
 }
 

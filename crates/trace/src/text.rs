@@ -17,7 +17,12 @@ pub fn estimate_tokens(text: &str) -> u64 {
     if text.is_ascii() {
         return (text.len() as u64).div_ceil(4);
     }
-    let cjk = text.chars().filter(|&character| is_cjk(character)).count() as u64;
+    // Most text has few characters outside ASCII, so whole stretches are passed over undecoded.
+    const STRETCH: usize = 32;
+    let stretches = text.as_bytes().chunks(STRETCH).enumerate().filter(|(_, it)| !it.is_ascii());
+    let starts = stretches.flat_map(|(number, bytes)| (number * STRETCH..).zip(bytes));
+    let others = starts.filter(|(_, byte)| **byte >= 0xC0).map(|(start, _)| &text[start..]);
+    let cjk = others.filter(|rest| rest.starts_with(is_cjk)).count() as u64;
     cjk + (text.chars().count() as u64 - cjk).div_ceil(4)
 }
 

@@ -49,7 +49,7 @@ fn a_field_that_cannot_be_read_is_reported_and_kept() {
 fn what_is_no_event_is_refused_with_its_cause() {
     assert_eq!(Line::parse(json!([1])), Err(ParseError::NotAnObject));
     assert_eq!(Line::parse(json!({"agent": "a"})), Err(ParseError::NoType));
-    assert_eq!(Line::parse(json!({"type": "run", "version": 2})), Err(ParseError::NewerVersion(2)));
+    assert_eq!(Line::parse(json!({"type": "run", "version": 3})), Err(ParseError::NewerVersion(3)));
 }
 
 #[test]

@@ -32,7 +32,7 @@ impl Blocks {
     }
 
     pub fn add(&mut self, block: &Value) {
-        match block["type"].as_str() {
+        match json::get(block, "type").as_str() {
             Some("text") if block["text"].is_string() => self.parts.push(Part(block.clone())),
             Some("text" | "input_text" | "output_text" | "refusal") => {
                 let text = field(block, &["text", "content", "refusal"]);
@@ -145,7 +145,7 @@ fn tool_result(block: &Value) -> ChatMessage {
     let mut answer = field(block, &["content", "output", "response", "result"]);
     let mut is_error = json::flag(field(block, &["is_error", "isError"]));
     // The Vercel AI SDK wraps an answer as `{type, value}`.
-    if let ("tool-result", Some(kind)) = (text_of(&block["type"]).as_str(), answer["type"].as_str())
+    if let Some(kind) = answer["type"].as_str().filter(|_| block["type"] == "tool-result")
         && !answer["value"].is_null()
     {
         is_error = is_error.or(kind.starts_with("error").then_some(true));

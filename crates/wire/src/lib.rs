@@ -21,7 +21,7 @@ pub use dialect::{Dialect, PathParams, Routes};
 pub use failure::{Failure, FailureKind};
 pub use framing::Framing;
 pub use incoming::{Delivery, Incoming, Route};
-pub use messages::read_messages;
+pub use messages::{read_content, read_messages};
 pub use reply::{CutShort, Reply};
 pub use request::{Adaptation, Encoded, Request};
 pub use stream::{StreamReader, StreamWriter};

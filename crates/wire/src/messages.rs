@@ -18,6 +18,19 @@ pub fn read_messages(value: &Value) -> Vec<ChatMessage> {
     reader.messages
 }
 
+/// Reads the content of a message whose role is known. Tool results inside it come out first.
+pub fn read_content(role: Role, content: &Value) -> Vec<ChatMessage> {
+    if let Value::String(text) = content {
+        return vec![ChatMessage::new(role, text)];
+    }
+    let mut blocks = Blocks::of(content);
+    let mut messages = std::mem::take(&mut blocks.results);
+    if messages.is_empty() || !blocks.is_empty() {
+        messages.push(blocks.into_message(role));
+    }
+    messages
+}
+
 #[derive(Default)]
 struct Reader {
     messages: Vec<ChatMessage>,

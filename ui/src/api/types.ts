@@ -698,7 +698,11 @@ table?: ExportTable,
 /**
  * Left out, secrets are hidden. `true` hides e-mail addresses too, and `false` hides nothing.
  */
-redact?: boolean, };
+redact?: boolean, 
+/**
+ * For the trace format: write version 1, in which each model call has its whole input.
+ */
+full_inputs?: boolean, };
 
 export type ExportTable = "runs" | "rounds" | "events" | "reviews";
 
@@ -1646,6 +1650,23 @@ unjudged_runs: number, saved_usd: number | null, cost_basis: CostBasis, saved_sh
 worst_run_usd: number | null, };
 
 export type RecommendationVerdict = "helps" | "risky" | "nothing_helps" | "too_few_runs";
+
+/**
+ * Numbers of records by their kind. Where one record holds a whole run, its entries are counted.
+ */
+export type RecordCounts = { 
+/**
+ * They gave events, or details of events.
+ */
+read: Record<string, number>, 
+/**
+ * Their kind is known, and is left out on purpose.
+ */
+skipped: Record<string, number>, 
+/**
+ * They were not understood, so the run may lack what they say.
+ */
+unknown: Record<string, number>, };
 
 export type RecorderReach = "yes" | "partly" | "no";
 
@@ -2936,6 +2957,7 @@ export type PathValues = {
   "/runs/{id}/live": [string],
   "/runs/{id}/locate": [string],
   "/runs/{id}/pause": [string],
+  "/runs/{id}/records": [string],
   "/runs/{id}/resume": [string],
   "/runs/{id}/review/{claim}": [string, string],
   "/runs/{id}/rewordings": [string],
@@ -2984,6 +3006,7 @@ export type Routes = {
     "/runs/{id}/diagnosis": { query: undefined, body: undefined, answer: Diagnosis },
     "/runs/{id}/live": { query: undefined, body: undefined, answer: LiveRun },
     "/runs/{id}/locate": { query: AgentQuery & LocateStepQuery, body: undefined, answer: Location },
+    "/runs/{id}/records": { query: undefined, body: undefined, answer: RecordCounts | null },
     "/runs/{id}/rounds": { query: PageQuery, body: undefined, answer: Metrics },
     "/runs/{id}/state": { query: StateQuery, body: undefined, answer: StateView },
     "/runs/{id}/state/history": { query: StateKeyQuery & PageQuery, body: undefined, answer: KeyHistory },

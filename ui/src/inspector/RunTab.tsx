@@ -10,6 +10,7 @@ import { FoldAt, Text } from "../components/Text";
 import { dateTime, tokens } from "../lib/format";
 import { useRun } from "../run/context";
 import { ReadingForm } from "../state/ReadingForm";
+import { Records } from "./Records";
 
 /** The run as a whole. */
 export function RunTab(): ReactNode {
@@ -81,6 +82,7 @@ export function RunTab(): ReactNode {
           <Json value={header.environment} />
         </Fold>
       )}
+      <Records run={summary.id} />
       <Section title="How the run is read">
         <ReadingForm />
       </Section>

@@ -4,6 +4,7 @@ import { Link, useLocation } from "wouter";
 import { ComparePicker } from "../compare/ComparePicker";
 import { Button, IconButton } from "../components/controls";
 import { Cost } from "../components/Cost";
+import { UnknownRecords } from "../inspector/Records";
 import { useCommands } from "../lib/commands";
 import { duration, plural } from "../lib/format";
 import { compareAddress, runAddress } from "../lib/route";
@@ -54,6 +55,7 @@ export function Header(): ReactNode {
           forked at {parent.at}
         </Link>
       )}
+      <UnknownRecords run={id} />
       <Tags run={summary} />
       <IconButton icon={Pencil} label="Rename, tag or label" onClick={() => setDialog("edit")} />
       <ShareButton runs={[id]} />

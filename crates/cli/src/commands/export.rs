@@ -28,6 +28,9 @@ pub struct Args {
     /// The one table to write, for Parquet and CSV [default: runs, or runs, rounds and events into a folder]
     #[arg(long, value_name = "runs|rounds|events|reviews", value_parser = named::<ExportTable>)]
     table: Option<ExportTable>,
+    /// Write each model call's whole input, as version 1 of the trace format does. This can be far larger
+    #[arg(long)]
+    full_inputs: bool,
     #[command(flatten)]
     redacting: Redacting,
     #[command(flatten)]
@@ -47,7 +50,8 @@ impl Args {
         }
         let _bar = output.progress("{spinner} exporting");
         for (table, path) in &files {
-            let request = ExportRequest { runs: ids.clone(), format, table: *table, redact };
+            let (runs, full_inputs) = (ids.clone(), self.full_inputs);
+            let request = ExportRequest { runs, format, table: *table, redact, full_inputs };
             let mut out = Destination::open(path)?;
             written = studio.sharing().export(&request, &mut out).await?;
             out.finish()?;

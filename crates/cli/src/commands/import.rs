@@ -1,6 +1,9 @@
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use loopscope_studio::{ImportProblem, Result, RunFilter, Scope, Settings, Studio, Summary};
+use loopscope_studio::{
+    ImportProblem, RecordCounts, Result, RunFilter, Scope, Settings, Studio, Summary,
+};
 use serde::Serialize;
 
 use crate::options::ReadingOptions;
@@ -29,6 +32,8 @@ pub struct Args {
 #[derive(Serialize)]
 struct Imported {
     runs: Vec<Summary>,
+    /// By the run's id.
+    records: BTreeMap<String, RecordCounts>,
     problems: Vec<ImportProblem>,
     skipped: Vec<String>,
 }
@@ -64,7 +69,10 @@ impl Args {
                 .await?;
         }
         bar.set_message("measuring");
+        let counts = studio.sources().record_counts(&report.runs).await?;
+        let records = report.runs.iter().cloned().zip(counts);
         let answer = Imported {
+            records: records.filter_map(|(run, counts)| Some((run, counts?))).collect(),
             runs: studio.summaries().get_many(&report.runs).await?,
             problems: report.problems,
             skipped: report.skipped.clone(),
@@ -91,9 +99,25 @@ fn report_problems(problems: &[ImportProblem], output: &Output) {
     }
 }
 
-fn text(Imported { runs, problems, .. }: &Imported) -> String {
-    let counts =
-        format!("{}, {}.", show::count(runs.len(), "run"), show::count(problems.len(), "problem"));
+/// A line on the records of all runs together, and one on those that were not understood.
+fn record_lines(by_run: &BTreeMap<String, RecordCounts>) -> String {
+    let mut all = RecordCounts::default();
+    by_run.values().for_each(|counts| all.merge(counts));
+    let [read, skipped, unknown] = all.totals();
+    let totals = format!("Records: {read} read, {skipped} known and skipped, {unknown} unknown.\n");
+    match by_run.values().filter(|counts| !counts.unknown.is_empty()).count() {
+        0 if all.is_empty() => String::new(),
+        0 => totals,
+        runs => {
+            let (runs, kinds) = (show::count(runs, "run"), show::line(&all.unknown_kinds(), 400));
+            format!("{totals}Not understood, in {runs}: {kinds}.\n")
+        }
+    }
+}
+
+fn text(Imported { runs, records, problems, .. }: &Imported) -> String {
+    let (records, problems) = (record_lines(records), show::count(problems.len(), "problem"));
+    let counts = format!("{records}{}, {problems}.", show::count(runs.len(), "run"));
     match runs.len() {
         0 => counts,
         1..=RUNS_SHOWN => format!("{}\n\n{counts}", show::summaries(runs)),

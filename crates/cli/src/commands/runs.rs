@@ -1,4 +1,4 @@
-use loopscope_studio::{Result, RunFilter, RunOrder, Studio};
+use loopscope_studio::{Result, RunFilter, RunOrder, Studio, Summary, WARM_UP};
 
 use crate::options::{Filter, named};
 use crate::output::Output;
@@ -24,7 +24,18 @@ impl Args {
                 "No runs yet. Try `loopscope import PATH` or `loopscope import --samples`.".into()
             }
             true => "No run meets the filters.".into(),
-            false => show::summaries(runs),
+            false => without_warm_ups(runs),
         })
     }
+}
+
+/// Claude Code leaves several warm-ups for each start, and they would bury the real runs.
+fn without_warm_ups(runs: &[Summary]) -> String {
+    let is_work = |run: &&Summary| !run.tags.iter().any(|tag| tag == WARM_UP);
+    let work: Vec<_> = runs.iter().filter(is_work).cloned().collect();
+    if work.is_empty() || work.len() == runs.len() {
+        return show::summaries(runs);
+    }
+    let folded = show::count(runs.len() - work.len(), "warm-up");
+    format!("{}\n\nLeft out: {folded}, which `--tag {WARM_UP}` lists.", show::summaries(&work))
 }

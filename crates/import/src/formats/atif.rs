@@ -13,6 +13,7 @@ use super::log_reader::file_title;
 use super::{Format, Reader};
 use crate::agent_log::{self, OBSERVATION};
 use crate::conversation::{Conversation, Place};
+use crate::counts::{REPEAT, Use};
 use crate::draft::{Draft, Drafts};
 use crate::fields::{dollars, field, list, text};
 use crate::repeats::Repeats;
@@ -52,7 +53,7 @@ impl Reader for Runs {
             return Err("not an ATIF trajectory: it has no list of `steps`".into());
         }
         if self.repeats.is_repeat(&record) {
-            return Ok(());
+            return drafts.skip_repeat();
         }
         // No id is declared: a run's continuations and subagents all share its `session_id`.
         let draft = drafts.another_run();
@@ -129,8 +130,12 @@ impl<'a> Trajectory<'a> {
         for (index, step) in list(&self.record["steps"]).iter().enumerate() {
             let number = json::name(&step["step_id"]);
             if number.is_some() && repeats.is_repeat(step) {
+                draft.count(Use::Skipped, REPEAT);
                 continue;
             }
+            let source = text(&step["source"]);
+            let is_known = source == "agent" || Role::parse(source).is_some();
+            draft.count(if is_known { Use::Read } else { Use::Unknown }, source);
             let id = format!("{}step-{}", self.prefix, number.unwrap_or((index + 1).to_string()));
             let mut place = agent_log::place(id, &step["timestamp"], index);
             place.source_index = place.source_index.filter(|_| self.prefix.is_empty());

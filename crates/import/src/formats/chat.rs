@@ -13,6 +13,7 @@ use serde_json::{Value, json};
 use super::{Format, Reader};
 use crate::Draft;
 use crate::conversation::{Conversation, Place};
+use crate::counts::Use;
 use crate::draft::Drafts;
 use crate::fields::{dollars, doubts, field};
 
@@ -249,8 +250,13 @@ impl Transcript {
         let index = self.len;
         self.len += 1;
         if !is_message(item) {
-            return if item.is_null() { Ok(()) } else { Err(NOT_A_MESSAGE.into()) };
+            if item.is_null() {
+                return Ok(());
+            }
+            draft.count(Use::Unknown, kind_of(item));
+            return Err(NOT_A_MESSAGE.into());
         }
+        draft.count(Use::Read, kind_of(item));
         if draft.is_empty() {
             draft.header.escalations = EscalationSource::Unknown;
         }
@@ -312,6 +318,11 @@ impl Transcript {
         self.conversation.revise_reply(draft, place, *position, whole);
         true
     }
+}
+
+fn kind_of(item: &Value) -> &str {
+    let kind = field(item, &["role", "from", "type"]).as_str();
+    kind.or_else(|| is_message(item).then_some("reply")).unwrap_or_default()
 }
 
 fn messages_of(item: &Value) -> Vec<ChatMessage> {

@@ -17,6 +17,7 @@ use self::usage::{COUNTS, Requests};
 use super::{Format, Reader};
 use crate::agent_log;
 use crate::conversation::{Conversation, Place, ToolStatus};
+use crate::counts::Use;
 use crate::draft::{Draft, Drafts, SubagentLink};
 use crate::fields::{between, doubts_about, field, is_uuid, list, text};
 use crate::repeats::Repeats;
@@ -117,12 +118,16 @@ impl Reader for Tasks {
 
     fn read(&mut self, record: Value, drafts: &mut Drafts) -> Result<(), String> {
         let has_identity = !field(&record, &["ts", "sessionId"]).is_null();
-        if is_other_file(&record) || has_identity && self.repeats.is_repeat(&record) {
-            return Ok(());
+        if has_identity && self.repeats.is_repeat(&record) {
+            return drafts.skip_repeat();
         }
-        if record.get("api_req_started").is_some() {
+        if is_other_file(&record) {
+            drafts.count(Use::Skipped, "metadata");
+        } else if record.get("api_req_started").is_some() {
+            drafts.set_kind("api_req_started");
             self.task.requests.0.push_back(record);
         } else if record.get("parentTaskId").is_some() {
+            drafts.set_kind("metadata");
             self.task.parent = json::name(&record["parentTaskId"]);
             self.task.models = list(&record["model_usage"]).to_vec();
         } else if let Some(messages) = record["messages"].as_array() {
@@ -136,6 +141,7 @@ impl Reader for Tasks {
             let run = format!("session {}", drafts.all().len());
             for (index, message) in messages.iter().enumerate() {
                 if let Err(cause) = task.read(message, &run, drafts) {
+                    drafts.count_entry(Use::Unknown, text(&message["role"]));
                     drafts.report(format!("message {index}: {cause}"));
                 }
             }
@@ -180,6 +186,7 @@ impl Task {
             .for_each(|it| drafts.report(it));
         let (place, draft) =
             (agent_log::place(format!("m{index}"), &record["ts"], index), drafts.run(run));
+        let mut counted = (Use::Read, &*message.role);
         match &*message.role {
             _ if message.is_summary.0 => {
                 let summary = agent_log::message(Role::User, &message.content);
@@ -187,13 +194,15 @@ impl Task {
                     Compaction { summary: Some(summary.text().into()), ..Compaction::default() };
                 self.chat.compact(draft, &place, compaction, Context::from_iter([summary]));
             }
-            _ if message.is_truncation_marker.0 || &*message.r#type == "reasoning" => {}
+            _ if message.is_truncation_marker.0 => counted = (Use::Skipped, "truncation marker"),
+            _ if &*message.r#type == "reasoning" => counted = (Use::Skipped, "reasoning"),
             "user" => self.add_input(draft, &place, &message.content),
             "assistant" => self.add_reply(draft, &place, index, &message),
             _ => {
                 return Err("a message of a Cline task needs the role `user` or `assistant`".into());
             }
         }
+        draft.count(counted.0, counted.1);
         if index == 0 {
             agent_log::begin_session(draft, &self.id, message.ts.0, &self.folder);
             agent_log::note_fresh_shells(draft);

@@ -16,6 +16,7 @@ use self::reply::Reply;
 use super::{Format, Reader};
 use crate::agent_log::{self, INTERRUPT, OBSERVATION};
 use crate::conversation::{Conversation, Place};
+use crate::counts::{Use, nested};
 use crate::draft::{Draft, Drafts, SubagentLink};
 use crate::fields::{field, list, text};
 use crate::repeats::Repeats;
@@ -24,6 +25,16 @@ pub(super) const FORMAT: Format =
     Format { name: "codex", recognises, reader: |_| Box::<Rollout>::default() };
 
 const AGENT: &str = "codex";
+/// Events that show the person what the items hold, and the program's bookkeeping.
+const SKIPPED: &str = "state token_usage_record timing_record world_state security_risk_score \
+    inter_agent_communication_metadata response_item/ghost_snapshot response_item/compaction \
+    response_item/context_compaction response_item/additional_tools event_msg/user_message \
+    event_msg/agent_* event_msg/collab_* event_msg/sub_agent_activity event_msg/item_* \
+    event_msg/context_compacted event_msg/entered_review_mode event_msg/exited_review_mode \
+    event_msg/undo_* event_msg/turn_* event_msg/thread_goal_updated event_msg/web_search_* \
+    event_msg/image_generation_* event_msg/view_image_tool_call event_msg/guardian_* \
+    event_msg/dynamic_tool_call_* event_msg/exec_* event_msg/patch_apply_* event_msg/mcp_* \
+    event_msg/hook_* event_msg/plan_update event_msg/warning event_msg/session_configured";
 
 fn recognises(records: &[Value]) -> bool {
     let is_line = |record: &Value| {
@@ -59,12 +70,16 @@ impl Reader for Rollout {
             Value::Object(_) => (text(&record["type"]), &record["payload"]),
             _ if is_bare_header(&record) => ("session_meta", &record),
             _ if record["type"].is_string() => ("response_item", &record),
-            _ if record["record_type"].is_string() => return Ok(()),
+            _ if record["record_type"].is_string() => {
+                let kind = text(&record["record_type"]);
+                drafts.count(Use::of(false, kind, SKIPPED), kind);
+                return Ok(());
+            }
             _ => return Err("not a line of a Codex session: it has no `type`".into()),
         };
         let time = Timestamp::from_json(&record["timestamp"]);
         if time.is_some() && self.repeats.is_repeat(&record) {
-            return Ok(());
+            return drafts.skip_repeat();
         }
         let session = &mut self.session;
         if kind == "session_meta" {
@@ -82,13 +97,20 @@ impl Reader for Rollout {
         let place = Place { id: format!("line-{}", session.lines), time, source_index: None };
         let draft = drafts.run(&session.id);
         session.reply.take_if(|reply| reply.mark.is_sealed(draft));
+        let mut is_read = true;
         match kind {
-            "response_item" => session.read_item(draft, place, payload),
-            "event_msg" => session.read_event(draft, place, payload),
+            "response_item" => is_read = session.read_item(draft, place, payload),
+            "event_msg" => is_read = session.read_event(draft, place, payload),
             "token_count" => session.count(draft, &place, &payload["info"]),
             "turn_context" => session.begin_turn(payload),
             "compacted" => session.compact(draft, &place, payload),
-            _ => {}
+            _ => is_read = false,
+        }
+        if !is_read && session.is_inheriting {
+            drafts.count(Use::Skipped, "inherited");
+        } else {
+            let kind = nested(kind, text(&payload["type"]));
+            drafts.count(Use::of(is_read, &kind, SKIPPED), &kind);
         }
         Ok(())
     }
@@ -192,16 +214,21 @@ impl Session {
         }
     }
 
-    fn read_item(&mut self, draft: &mut Draft, place: Place, item: &Value) {
+    /// Returns whether it was read, as `read_event` does.
+    fn read_item(&mut self, draft: &mut Draft, place: Place, item: &Value) -> bool {
         let place = Place { source_index: Some(self.items), ..place };
         self.items += 1;
-        let Some(speaker) = items::speaker(item) else { return };
+        let Some(speaker) = items::speaker(item) else { return false };
         if self.is_inheriting {
-            return self.remember(item);
+            self.remember(item);
+            return true;
         }
         self.billing.note_item(item);
         match speaker {
-            Speaker::Model => return self.add_to_reply(draft, &place, item),
+            Speaker::Model => {
+                self.add_to_reply(draft, &place, item);
+                return true;
+            }
             Speaker::Tool => {
                 let answer = self.exits.answer(item, place.clone());
                 answer.add(draft, &mut self.chat);
@@ -216,6 +243,7 @@ impl Session {
             }
         }
         self.asked_at = place.time;
+        true
     }
 
     /// Adds an item to the context alone.
@@ -266,41 +294,48 @@ impl Session {
         (self.reply, self.uncounted) = (Some(reply), None);
     }
 
-    fn read_event(&mut self, draft: &mut Draft, place: Place, event: &Value) {
-        let kind = text(&event["type"]);
-        match kind {
+    fn read_event(&mut self, draft: &mut Draft, place: Place, event: &Value) -> bool {
+        match text(&event["type"]) {
             "token_count" => {
                 self.billing.note_settings(event);
-                return self.count(draft, &place, &event["info"]);
+                self.count(draft, &place, &event["info"]);
             }
             "thread_settings_applied" => {
-                return self.billing.note_settings(&event["thread_settings"]);
+                self.billing.note_settings(&event["thread_settings"]);
             }
-            _ if self.is_inheriting => return,
+            _ if self.is_inheriting => return false,
             "exec_command_end" | "patch_apply_end" | "mcp_tool_call_end" => {
-                return self.exits.note(event);
+                self.exits.note(event);
             }
-            "item_completed" => return self.exits.note_item(&event["item"]),
+            "item_completed" => self.exits.note_item(&event["item"]),
             "thread_name_updated" => {
                 draft.header.name = json::name(&event["thread_name"]);
-                return;
             }
+            _ => return self.read_break(draft, &place, event),
+        }
+        true
+    }
+
+    /// Reads an event that ends the reply before it, and returns whether it is one.
+    fn read_break(&mut self, draft: &mut Draft, place: &Place, event: &Value) -> bool {
+        match text(&event["type"]) {
             "task_started" | "task_complete" | "turn_started" | "turn_complete" => {}
             "turn_aborted" if event["reason"] == "interrupted" => {
-                agent_log::tell(draft, &self.chat, &place, INTERRUPT, "Interrupted by the user.");
+                agent_log::tell(draft, &self.chat, place, INTERRUPT, "Interrupted by the user.");
             }
             "error" => {
-                draft.push(self.chat.event(&place, Notice::new("error", text(&event["message"]))));
+                draft.push(self.chat.event(place, Notice::new("error", text(&event["message"]))));
             }
             "thread_rolled_back" => {
                 let turns = json::count(&event["num_turns"]).unwrap_or(1);
                 self.chat.context = items::without_turns(&self.chat.context, turns);
                 let words = format!("The user took back {turns} of their turns.");
-                draft.push(self.chat.event(&place, Notice::new("rewind", words)));
+                draft.push(self.chat.event(place, Notice::new("rewind", words)));
             }
-            _ => return,
+            _ => return false,
         }
         self.close_reply();
+        true
     }
 
     /// Depending on the version, a call's count comes before its items, after them, or after the

@@ -13,6 +13,7 @@ use serde_json::{Value, json};
 use super::{Format, Reader};
 use crate::agent_log;
 use crate::conversation::{Conversation, Place};
+use crate::counts::nested;
 use crate::draft::{Draft, Drafts};
 use crate::fields::{doubts, list, text};
 use crate::typed::{Text, or_default, parse};
@@ -110,6 +111,7 @@ impl Reader for Stream {
         const WHAT: &str = "a line of `codex exec --json`";
         let line: Line = parse(&record, WHAT)?;
         doubts(&line.usage, &Value::Null).for_each(|doubt| drafts.report(doubt));
+        drafts.set_kind(&nested(&line.r#type, &line.item.r#type));
         let thread = &mut self.thread;
         match &*line.r#type {
             "" => return Err(format!("not {WHAT}: it has no `type`")),

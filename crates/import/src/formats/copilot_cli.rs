@@ -11,6 +11,7 @@ use serde_json::Value;
 use super::{Format, Reader};
 use crate::agent_log;
 use crate::conversation::{Conversation, Place, SubagentNames, ToolStatus};
+use crate::counts::Use;
 use crate::draft::{Draft, Drafts};
 use crate::fields::{doubts_about, field, list, text};
 use crate::repeats::Repeats;
@@ -21,6 +22,14 @@ pub(super) const FORMAT: Format =
 
 const MAIN_AGENT: &str = "copilot";
 const COUNTS: [&str; 4] = ["inputTokens", "outputTokens", "cacheReadTokens", "cacheWriteTokens"];
+/// Progress, settings and prompts for the person. So is every event that is marked `ephemeral`.
+const SKIPPED: &str = "assistant.turn_end assistant.reasoning assistant.intent assistant.usage \
+    tool.execution_* tool.user_requested subagent.* hook.* permission.* skill.* command.* \
+    external_tool.* elicitation.* exit_plan_mode.* user_input.* pending_messages.* capabilities.* \
+    session.info session.warning session.idle session.handoff session.truncation session.usage_* \
+    session.compaction_* session.context_changed session.mode_changed session.plan_changed \
+    session.task_complete session.workspace_file_changed session.tools_updated session.mcp_* \
+    session.skills_loaded session.permissions_changed result";
 
 fn recognises(records: &[Value]) -> bool {
     let kinds = [
@@ -120,8 +129,12 @@ impl Reader for Session {
     }
 
     fn read(&mut self, record: Value, drafts: &mut Drafts) -> Result<(), String> {
-        if is_tracking_file(&record) || self.repeats.is_repeat(&record) {
+        if is_tracking_file(&record) {
+            drafts.count(Use::Skipped, "tracking");
             return Ok(());
+        }
+        if self.repeats.is_repeat(&record) {
+            return drafts.skip_repeat();
         }
         let line: Line = typed::parse(&record, "an event of Copilot CLI")?;
         if line.r#type.is_empty() {
@@ -129,13 +142,16 @@ impl Reader for Session {
         }
         let doubts = doubts_about(&line.data.usage, &COUNTS, &record["timestamp"]);
         doubts.into_iter().for_each(|doubt| drafts.report(doubt));
-        self.add(drafts.run(""), &line);
+        let is_read = self.add(drafts.run(""), &line);
+        let known = if record["ephemeral"] == true { "*" } else { SKIPPED };
+        drafts.count(Use::of(is_read, &line.r#type, known), &line.r#type);
         Ok(())
     }
 }
 
 impl Session {
-    fn add(&mut self, draft: &mut Draft, line: &Line) {
+    /// Returns whether the line was read.
+    fn add(&mut self, draft: &mut Draft, line: &Line) -> bool {
         let Line { data, .. } = line;
         let place = Place { id: line.id.0.clone(), time: line.timestamp.0, source_index: None };
         if self.threads.is_empty() || &*line.r#type == "session.start" {
@@ -150,12 +166,15 @@ impl Session {
             "session.title_changed" => {
                 draft.header.name = data.title.given().or(draft.header.name.take())
             }
-            "session.shutdown" => return self.shut_down(draft, data),
+            "session.shutdown" => {
+                self.shut_down(draft, data);
+                return true;
+            }
             "subagent.started" => {
                 self.calls_of_agents.extend(line.agent_id.given().zip(data.tool_call_id.given()));
                 let name = data.agent_display_name.given().unwrap_or(data.agent_name.0.clone());
                 self.spawns.entry(data.tool_call_id.0.clone()).or_insert((MAIN_AGENT.into(), name));
-                return;
+                return true;
             }
             "session.usage_record" => self.has_usage_records = true,
             _ => {}
@@ -175,7 +194,7 @@ impl Session {
                 (thread.chat.agent.clone(), text(&request["arguments"]["description"]).into());
             self.spawns.insert(text(&request["toolCallId"]).into(), spawn);
         }
-        thread.add(draft, &place, &line.r#type, data);
+        thread.add(draft, &place, &line.r#type, data) || &*line.r#type == "session.title_changed"
     }
 
     /// Before calls had usage records, input was counted only here, afresh in each process.
@@ -195,7 +214,7 @@ impl Session {
 }
 
 impl Thread {
-    fn add(&mut self, draft: &mut Draft, place: &Place, kind: &str, data: &Data) {
+    fn add(&mut self, draft: &mut Draft, place: &Place, kind: &str, data: &Data) -> bool {
         match kind {
             "session.start" | "session.resume" | "session.model_change" => {
                 self.model =
@@ -235,8 +254,9 @@ impl Thread {
                 };
                 self.chat.compact(draft, place, compaction, context);
             }
-            _ => {}
+            _ => return false,
         }
+        true
     }
 
     /// The prompt is logged after the message that it comes before, and again when it changes.

@@ -4,13 +4,14 @@
 use std::path::Path;
 
 use loopscope_trace::{ModelCall, Role, json};
-use loopscope_wire::read_messages;
+use loopscope_wire::read_content;
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::{Format, Reader};
 use crate::agent_log;
 use crate::conversation::{Conversation, Place, ToolStatus};
+use crate::counts::Use;
 use crate::draft::{Draft, Drafts, SubagentLink};
 use crate::fields::{between, is_uuid};
 use crate::typed::{self, Text};
@@ -81,6 +82,8 @@ impl Reader for Transcript {
                     self.chat.interrupt(draft, &place, "The turn was stopped.");
                 } else if !line.error.is_empty() {
                     self.chat.notice(draft, &place, "api_error", &line.error);
+                } else {
+                    drafts.count(Use::of(false, &line.r#type, "turn_ended"), &line.r#type);
                 }
                 return Ok(());
             }
@@ -93,7 +96,7 @@ impl Reader for Transcript {
 
 impl Transcript {
     fn add_input(&mut self, draft: &mut Draft, place: &Place, content: &Value) {
-        for message in read_messages(&json!({"role": "user", "content": content})) {
+        for message in read_content(Role::User, content) {
             if message.role == Role::Tool {
                 let status = ToolStatus::of(message.is_error == Some(true));
                 self.chat.answer(draft, place, message, status);

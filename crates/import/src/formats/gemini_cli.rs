@@ -14,6 +14,7 @@ use self::messages::{chat_messages, finished_calls, is_made_by_program, usage};
 use super::{Format, Reader};
 use crate::agent_log::{self, INTERRUPT};
 use crate::conversation::{Conversation, Place};
+use crate::counts::Use;
 use crate::draft::{Draft, Drafts, SubagentLink};
 use crate::fields::{list, text};
 use crate::mark::Mark;
@@ -49,7 +50,7 @@ struct Chats {
 impl Reader for Chats {
     fn read(&mut self, record: Value, drafts: &mut Drafts) -> Result<(), String> {
         if self.repeats.is_repeat(&record) {
-            return Ok(());
+            return drafts.skip_repeat();
         }
         if is_header(&record) && text(&record["sessionId"]) != self.session.id {
             self.session = Session::new(text(&record["sessionId"]));
@@ -59,25 +60,39 @@ impl Reader for Chats {
         draft.header.escalations = EscalationSource::Derived;
         if is_header(&record) {
             session.read_header(draft, &record, self.folder.as_deref());
-            list(&record["messages"]).iter().for_each(|message| session.put(draft, message));
+            draft.count(Use::Read, "header");
+            for message in list(&record["messages"]) {
+                count(draft, message);
+                session.put(draft, message);
+            }
         } else if record["$set"].is_object() {
+            draft.count(Use::Read, "$set");
             read_summary(draft, &record["$set"]);
             if let Some(messages) = record["$set"]["messages"].as_array() {
                 session.replace_history(draft, messages);
             }
         } else if let Some(id) = record["$rewindTo"].as_str() {
+            draft.count(Use::Read, "$rewindTo");
             let kept =
                 session.positions.get(id).map(|&at| session.steps[at].1.chat.context.clone());
             session.add(draft, HistoryEntry::Rewind(kept.unwrap_or_default(), session.messages));
         } else if record["type"].is_string() {
+            count(draft, &record);
             session.put(draft, &record);
         } else if record["$patch"].is_object() {
+            draft.count(Use::Read, "$patch");
             session.patch(draft, &record["$patch"]);
         } else {
             return Err("not a line of a Gemini CLI chat: it has no `type`".into());
         }
         Ok(())
     }
+}
+
+fn count(draft: &mut Draft, message: &Value) {
+    let kind = text(&message["type"]);
+    let is_read = matches!(kind, "user" | "gemini" | "info" | "error" | "warning");
+    draft.count(if is_read { Use::Read } else { Use::Unknown }, kind);
 }
 
 fn read_summary(draft: &mut Draft, fields: &Value) {

@@ -18,6 +18,7 @@ use super::history_reader::{self, History};
 use crate::Draft;
 use crate::agent_log;
 use crate::conversation::{Conversation, Place};
+use crate::counts::Use;
 use crate::fields::{field, list};
 
 pub(super) const FORMAT: Format = Format {
@@ -65,6 +66,10 @@ impl History for Session {
         value["author"].is_string()
             && field(value, &["invocationId", "invocation_id"]).is_string()
             && (value["actions"].is_object() || value["content"]["parts"].is_array())
+    }
+
+    fn kind(event: &Event) -> (Use, &str) {
+        if event.partial.0 { (Use::Skipped, "partial") } else { (Use::Read, "event") }
     }
 
     fn begin(draft: &mut Draft, session: &Value) -> Self {

@@ -8,8 +8,9 @@ use serde_json::Value;
 
 use super::Reader;
 use super::log_reader::file_title;
+use crate::counts::{REPEAT, Use};
 use crate::draft::{Draft, Drafts};
-use crate::fields::{doubts, field};
+use crate::fields::{doubts, field, text};
 use crate::repeats::Repeats;
 use crate::typed::parse;
 
@@ -28,6 +29,9 @@ pub(super) trait History: Send + 'static {
     fn is_plain(_value: &Value) -> bool {
         false
     }
+
+    /// The entry's kind, and whether it is read or skipped.
+    fn kind(entry: &Self::Entry) -> (Use, &str);
 
     /// `holder` is the record around the list, or null.
     fn begin(draft: &mut Draft, holder: &Value) -> Self;
@@ -89,7 +93,7 @@ impl<H: History> Reader for HistoryReader<H> {
             return self.read_entry(&record, &Value::Null, drafts);
         };
         if self.holders.is_repeat(&record) {
-            return Ok(());
+            return drafts.skip_repeat();
         }
         self.is_open = false;
         for (index, entry) in entries.iter().enumerate() {
@@ -113,13 +117,20 @@ impl<H: History> HistoryReader<H> {
         holder: &Value,
         drafts: &mut Drafts,
     ) -> Result<(), String> {
-        if !H::is_own(value) && !H::is_plain(value) {
-            return Err(format!("not {}", H::ENTRY));
-        }
-        let entry: H::Entry = parse(value, H::ENTRY)?;
+        let entry: Result<H::Entry, _> = match H::is_own(value) || H::is_plain(value) {
+            true => parse(value, H::ENTRY),
+            false => Err(format!("not {}", H::ENTRY)),
+        };
+        let entry = entry.inspect_err(|_| {
+            // A record that is one entry is counted by its error.
+            if !holder.is_null() {
+                drafts.count_entry(Use::Unknown, text(field(value, &["type", "kind"])));
+            }
+        })?;
         let was_open = std::mem::replace(&mut self.is_open, true);
         // A history that is saved after each turn restates what came before.
         if is_timed(value) && self.run.as_mut().is_some_and(|run| run.repeats.is_repeat(value)) {
+            drafts.count_entry(Use::Skipped, REPEAT);
             return Ok(());
         }
         self.run.take_if(|run| !was_open && !run.history.is_continued_by(&entry));
@@ -132,7 +143,9 @@ impl<H: History> HistoryReader<H> {
             Run { history: H::begin(draft, holder), key, entries: 0, repeats }
         });
         run.entries += 1;
-        let read = run.history.read(drafts.run(&run.key), entry, run.entries - 1);
+        let (draft, (used, kind)) = (drafts.run(&run.key), H::kind(&entry));
+        draft.count(used, kind);
+        let read = run.history.read(draft, entry, run.entries - 1);
         let usage = field(value, &["usage", "token_usage", "usage_metadata", "usageMetadata"]);
         doubts(usage, &value["timestamp"]).for_each(|doubt| drafts.report(doubt));
         read

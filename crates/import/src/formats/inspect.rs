@@ -13,6 +13,7 @@ use self::messages::References;
 use self::transcript::Transcript;
 use super::{Container, Format, Reader};
 use crate::agent_log;
+use crate::counts::{REPEAT, Use};
 use crate::draft::Drafts;
 use crate::fields::{field, list, text};
 
@@ -45,6 +46,7 @@ impl Reader for Log {
     fn read(&mut self, mut record: Value, drafts: &mut Drafts) -> Result<(), String> {
         Container::check(&record)?;
         if is_log(&record) {
+            drafts.set_kind("header");
             self.spec = record["eval"].take();
             list(&record["samples"]).iter().for_each(|sample| self.read_sample(sample, drafts));
         } else if record["epoch"].is_null() {
@@ -67,7 +69,7 @@ impl Log {
         };
         let key = format!("{eval}-{id}-{epoch}");
         if !self.samples_read.insert(key.clone()) {
-            return;
+            return drafts.count_entry(Use::Skipped, REPEAT);
         }
         let draft = drafts.another_run();
         // Older samples have no id. A hash is used because keys share a long prefix, and users type

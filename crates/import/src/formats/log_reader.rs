@@ -43,7 +43,9 @@ impl<L: Log> Reader for LogReader<L> {
             let draft = drafts.run(&self.lists.to_string());
             let run = self.bare.get_or_insert_with(|| L::begin_bare(draft, self.title.clone()));
             run.read_entry(draft, &record);
-        } else if !self.repeats.is_repeat(&record) {
+        } else if self.repeats.is_repeat(&record) {
+            return drafts.skip_repeat();
+        } else {
             L::read_whole(drafts.another_run(), &record, self.title.clone());
         }
         Ok(())

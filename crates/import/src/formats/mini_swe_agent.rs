@@ -16,6 +16,7 @@ use super::log_reader::{self, Log};
 use crate::Draft;
 use crate::agent_log::{self, INTERRUPT, OBSERVATION};
 use crate::conversation::{Conversation, Place};
+use crate::counts::Use;
 use crate::fields::{dollars, field, list, text};
 
 pub(super) const FORMAT: Format =
@@ -105,6 +106,7 @@ impl Run {
         let id = format!("message-{}", self.messages);
         let place = agent_log::place(id, time.unwrap_or(&recorded["timestamp"]), self.messages);
         self.messages += 1;
+        draft.count(Use::Read, text(field(recorded, &["role", "type", "object"])));
         if recorded["role"] == "exit" {
             return;
         }

@@ -1,11 +1,16 @@
 //! Our own trace format, which includes the bare messages of the common agent protocol.
 
+use std::collections::BTreeMap;
+
 use foldhash::HashSet;
-use loopscope_trace::{Body, ContentHash, Event, Line, ParseError, RunHeader};
+use loopscope_trace::{
+    Body, ContentHash, EVENT_COUNT, Event, Line, ParseError, Refs, Resolver, RunHeader, json,
+};
 use serde_json::Value;
 
 use super::{Format, Reader};
 use crate::Draft;
+use crate::counts::{REPEAT, Use};
 use crate::draft::Drafts;
 use crate::fields::tidy_type;
 
@@ -31,9 +36,6 @@ const KINDS: [&str; 13] = [
 /// Other programs' logs have events called `message` or `tool_call` too, so a type alone is no
 /// evidence unless the record has nothing else.
 fn recognises(records: &[Value]) -> bool {
-    let has = |record: &Value, keys: &[&str]| keys.iter().any(|key| !record[key].is_null());
-    let is_placed =
-        |record: &Value| record["type"].is_string() && has(record, &["agent", "round", "run"]);
     let is_bare = |record: &Value| {
         let mut keys = record.as_object().into_iter().flat_map(|fields| fields.keys());
         keys.all(|key| matches!(key.as_str(), "type" | "id" | "time"))
@@ -52,9 +54,21 @@ fn recognises(records: &[Value]) -> bool {
         Some("end") => has(record, &["status"]),
         Some(_) => true,
     };
-    // A trace may also consist of types that are its writer's own.
-    let is_own_type = |record: &&Value| is_placed(record) && !has(record, &["role", "message"]);
-    records.iter().any(is_ours) || records.iter().filter(is_own_type).count() * 2 > records.len()
+    records.iter().any(is_ours)
+        || records.iter().filter(|it| has_own_type(it)).count() * 2 > records.len()
+}
+
+fn has(record: &Value, keys: &[&str]) -> bool {
+    !json::field(record, keys).is_null()
+}
+
+fn is_placed(record: &Value) -> bool {
+    record["type"].is_string() && has(record, &["agent", "round", "run"])
+}
+
+/// A trace may also consist of types that are its writer's own.
+fn has_own_type(record: &Value) -> bool {
+    is_placed(record) && !has(record, &["role", "message"])
 }
 
 #[derive(Default)]
@@ -74,6 +88,13 @@ struct Native {
     ended: HashSet<String>,
     /// By the key of the run that had ended.
     reruns: foldhash::HashMap<String, Rerun>,
+    /// What later calls may refer to, by the run that their lines name.
+    resolvers: foldhash::HashMap<Option<String>, Resolver>,
+    /// By the key of each run that has had fewer events than it announced: its id, how many it
+    /// announced and how many are still to come.
+    awaited: BTreeMap<String, (String, u64, u64)>,
+    /// Whether a `run` line, or the fields of an unknown type, have shown that this is a trace.
+    is_certain: bool,
 }
 
 /// The events since a second `run` line for a run that had ended. It counts as a rerun only once an
@@ -89,31 +110,94 @@ impl Reader for Native {
         true
     }
 
+    fn expects_unknown_records(&self) -> bool {
+        self.is_certain
+    }
+
+    fn missing(&self) -> Option<String> {
+        let (id, announced, missing) = self.awaited.values().next()?;
+        let others = match self.awaited.len() - 1 {
+            0 => String::new(),
+            others => format!(", and {others} more of the file's runs lack some too"),
+        };
+        Some(format!(
+            "the run `{id:.80}` lacks {missing} of the {announced} events that its `run` line \
+             announces{others}; the file was cut short, damaged or edited"
+        ))
+    }
+
     fn read(&mut self, mut record: Value, drafts: &mut Drafts) -> Result<(), String> {
         tidy_type(&mut record, &KINDS);
+        let is_own = || has_own_type(&record) && !KINDS.contains(&json::text(&record["type"]));
+        self.is_certain = self.is_certain || record["type"] == "run" || is_own();
         let id = ["id", "message_id"].iter().find(|key| !record[key].is_null());
         let fingerprint = id.map(|_| fingerprint(&record));
         let named = (record["type"] == "run")
             .then(|| ["run", "id"].iter().find_map(|key| record[key].as_str()).map(str::to_owned));
+        let refs = Refs::take(&mut record);
         let line = Line::parse(record).inspect_err(|error| {
             if let (ParseError::NewerVersion(_), Some(named)) = (error, named) {
                 let key = named.map(|id| self.key_of(&id)).unwrap_or_else(|| self.unnamed_key());
                 self.refused.insert(key.clone());
+                drafts.leave_uncounted();
                 (self.current, self.has_run_line) = (Some(key), true);
             }
         });
         let line = line.map_err(|error| error.to_string())?;
         line.warnings.into_iter().for_each(|warning| drafts.report(warning));
-        if let Some(header) = line.header {
-            self.begin_run(line.run, header, drafts);
-        } else if let Some(event) = line.event {
-            self.add_event(line.run, event, fingerprint, drafts);
+        if let Some(mut header) = line.header {
+            let announced = header.extra.shift_remove(EVENT_COUNT).as_ref().and_then(json::count);
+            self.resolvers.remove(&None);
+            self.resolvers.remove(&line.run);
+            self.begin_run(line.run.clone(), header, drafts);
+            if let Some((key, count)) = self.current.clone().zip(announced.filter(|&it| it > 0)) {
+                self.awaited.insert(key, (line.run.unwrap_or_default(), count, count));
+            }
+        } else if let Some(mut event) = line.event {
+            let is_known = !matches!(event.body, Body::Unknown { .. });
+            drafts.count(if is_known { Use::Read } else { Use::Unknown }, event.body.kind());
+            let resolved = self.complete(&line.run, &mut event, refs, drafts.record_bytes);
+            self.note_arrival(line.run.as_deref());
+            if self.add_event(line.run, event, fingerprint, drafts) {
+                return resolved;
+            }
+            drafts.count(Use::Skipped, REPEAT);
         }
         Ok(())
     }
 }
 
 impl Native {
+    /// Gives a model call what it refers to.
+    fn complete(
+        &mut self,
+        run: &Option<String>,
+        event: &mut Event,
+        refs: Option<Refs>,
+        bytes: usize,
+    ) -> Result<(), String> {
+        let (Body::ModelCall(call), Some(refs)) = (&mut event.body, refs) else { return Ok(()) };
+        let resolver = self.resolvers.entry(run.clone()).or_default();
+        let resolved = resolver.resolve(refs, call, bytes);
+        if resolver.is_empty() {
+            self.resolvers.remove(run);
+        }
+        resolved
+    }
+
+    fn note_arrival(&mut self, run: Option<&str>) {
+        if self.awaited.is_empty() {
+            return;
+        }
+        let Some(key) = run.map(|id| self.key_of(id)).or(self.current.clone()) else { return };
+        if let Some((_, _, missing)) = self.awaited.get_mut(&key) {
+            *missing -= 1;
+            if *missing == 0 {
+                self.awaited.remove(&key);
+            }
+        }
+    }
+
     fn key_of(&self, id: &str) -> String {
         self.renamed.get(id).cloned().unwrap_or_else(|| format!("id {id}"))
     }
@@ -144,13 +228,14 @@ impl Native {
         (self.current, self.has_run_line) = (Some(key), true);
     }
 
+    /// Returns whether it was not a repeat.
     fn add_event(
         &mut self,
         run: Option<String>,
         event: Event,
         fingerprint: Option<ContentHash>,
         drafts: &mut Drafts,
-    ) {
+    ) -> bool {
         let key = match (&run, self.current.clone()) {
             (Some(id), Some(key)) if self.awaits_id(&key, id, drafts) => {
                 self.renamed.insert(id.clone(), key.clone());
@@ -161,7 +246,8 @@ impl Native {
             (None, None) => self.unnamed_key(),
         };
         if self.refused.contains(&key) {
-            return;
+            drafts.leave_uncounted();
+            return false;
         }
         let is_repeat = self.is_repeat(&key, fingerprint);
         if let Some(mut rerun) = self.reruns.remove(&key) {
@@ -171,7 +257,7 @@ impl Native {
             } else {
                 self.begin_rerun(rerun, drafts);
             }
-            return;
+            return !is_repeat;
         }
         if matches!(event.body, Body::End(_)) {
             self.ended.insert(key.clone());
@@ -186,6 +272,7 @@ impl Native {
         if !self.has_run_line {
             self.current = Some(key);
         }
+        !is_repeat
     }
 
     fn is_repeat(&mut self, key: &str, fingerprint: Option<ContentHash>) -> bool {
@@ -197,6 +284,9 @@ impl Native {
 
     fn begin_rerun(&mut self, Rerun { id, header, events }: Rerun, drafts: &mut Drafts) {
         let key = self.unnamed_key();
+        if let Some(awaited) = self.awaited.remove(&self.key_of(&id)) {
+            self.awaited.insert(key.clone(), awaited);
+        }
         self.renamed.insert(id.clone(), key);
         self.begin_run(Some(id.clone()), header, drafts);
         for (event, fingerprint) in events {
@@ -216,7 +306,9 @@ impl Native {
 
 fn add(draft: &mut Draft, mut event: Event) {
     // Each call restates the conversation, which is held once however often that happens.
-    if let Body::ModelCall(call) = &mut event.body {
+    if let Body::ModelCall(call) = &mut event.body
+        && !call.input.is_shared()
+    {
         let recent = draft.events().iter().rev().take(64);
         let earlier = recent.filter(|it| it.agent == event.agent).find_map(Event::model_call);
         if let Some(earlier) = earlier {

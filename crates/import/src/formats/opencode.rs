@@ -12,6 +12,7 @@ use self::message::{COUNTS, Info, Message, Part};
 use super::{Container, Format, Reader};
 use crate::agent_log;
 use crate::conversation::{Conversation, Place, SubagentNames};
+use crate::counts::Use;
 use crate::draft::{Draft, Drafts, SubagentLink};
 use crate::fields::{doubts_about, list, text};
 use crate::mark::Mark;
@@ -67,12 +68,14 @@ impl Reader for Sessions {
     fn read(&mut self, record: Value, drafts: &mut Drafts) -> Result<(), String> {
         Container::check(&record)?;
         if self.repeats.is_repeat(&record) {
-            Ok(())
+            drafts.skip_repeat()
         } else if is_session(&record) {
             let info: Info = typed::parse(&record["info"], "a session of opencode")?;
-            self.session(&info, drafts);
+            let run = self.session(&info, drafts).run.clone();
+            drafts.run(&run).count(Use::Read, "session");
             for (index, message) in list(&record["messages"]).iter().enumerate() {
                 if let Err(cause) = self.add_message(&info.id, message, drafts) {
+                    drafts.count_entry(Use::Unknown, "message");
                     drafts.report(format!("message {index}: {cause}"));
                 }
             }
@@ -136,9 +139,12 @@ impl Sessions {
         let session = self.named(session, drafts);
         if message.info.time.created.0.is_some_and(|created| Some(created) < session.forked_at) {
             // A copy is context, and was paid for in the session that it comes from.
-            return message.add_to(&mut Draft::default(), &mut session.chat);
+            message.add_to(&mut Draft::default(), &mut session.chat)?;
+        } else {
+            message.add_to(drafts.run(&session.run), &mut session.chat)?;
         }
-        message.add_to(drafts.run(&session.run), &mut session.chat)
+        message.count(drafts.run(&session.run));
+        Ok(())
     }
 
     fn add_output_line(&mut self, line: &Value, drafts: &mut Drafts) -> Result<(), String> {
@@ -157,6 +163,7 @@ impl Sessions {
             return Ok(());
         }
         let part: Part = typed::parse(&line["part"], "a part of a message of opencode")?;
+        part.count(draft);
         open.take_if(|(reply, mark)| *reply.info.id != *part.message || mark.is_sealed(draft));
         let (reply, mark) = open.get_or_insert_with(|| {
             let mut info = Info {

@@ -17,7 +17,8 @@ use super::log_reader::{self, Log};
 use crate::Draft;
 use crate::agent_log;
 use crate::conversation::{Conversation, Place};
-use crate::fields::{dollars, field, list};
+use crate::counts::{REPEAT, Use, nested};
+use crate::fields::{dollars, field, list, text};
 use crate::repeats::Repeats;
 
 pub(super) const FORMAT: Format = Format {
@@ -30,6 +31,11 @@ pub(super) const FORMAT: Format = Format {
         )
     },
 };
+
+/// Changes of the program's state, and what the user did by hand, which the model is shown apart.
+const SKIPPED: &str = "action/* observation/null observation/agent_state_changed \
+    observation/recall CondensationRequest CondensationSummaryEvent ConversationStateUpdateEvent \
+    TokenEvent LLMCompletionLogEvent HookExecutionEvent StreamingDeltaEvent";
 
 pub(crate) fn is_event(record: &Value) -> bool {
     classic::is_event(record) || sdk::is_event(record)
@@ -170,15 +176,21 @@ impl Run {
     fn read(&mut self, draft: &mut Draft, event: &Value) {
         let id = json::name(&event["id"]);
         if id.is_some() && self.repeats.is_repeat(event) {
-            return;
+            return draft.count(Use::Skipped, REPEAT);
         }
         let id = id.unwrap_or_else(|| self.events.to_string());
         let place = agent_log::place(format!("event-{id}"), &event["timestamp"], self.events);
-        if event["kind"].is_string() {
-            self.read_sdk(draft, &place, event);
-        } else {
-            self.read_classic(draft, &place, event);
-        }
+        let (is_read, kind) = match (event["kind"].as_str(), event["action"].as_str()) {
+            (Some(kind), _) => (self.read_sdk(draft, &place, event), kind.to_owned()),
+            (_, Some(action)) => {
+                (self.read_classic(draft, &place, event, action), nested("action", action))
+            }
+            _ => {
+                let kind = nested("observation", text(&event["observation"]));
+                (self.read_observation(draft, &place, event), kind)
+            }
+        };
+        draft.count(Use::of(is_read, &kind, SKIPPED), &kind);
         self.origins.resize(self.chat.context.len(), id);
         self.events += 1;
     }

@@ -13,6 +13,7 @@ use self::message::{COUNTS, Message, Prompt, chat_message, spend};
 use super::{Container, Format, Reader};
 use crate::agent_log;
 use crate::conversation::{Branches, Conversation, Place, ToolStatus};
+use crate::counts::{Use, nested};
 use crate::draft::{Draft, Drafts};
 use crate::fields::{doubts_about, text};
 use crate::repeats::Repeats;
@@ -20,6 +21,12 @@ use crate::typed::{self, Text, Time};
 
 pub(super) const FORMAT: Format =
     Format { name: "pi", recognises, reader: |_| Box::<Sessions>::default() };
+
+/// Settings, extensions' own state, and the progress that the command prints. That repeats a
+/// message, and its usage so far, as it grows.
+const SKIPPED: &str = "model_change thinking_level_change thinking_level_changed custom label \
+    session_info_changed entry_appended message_start* message_update* turn_* agent_* \
+    tool_execution_* compaction_* auto_compaction_* auto_retry_* queue_update";
 
 fn recognises(records: &[Value]) -> bool {
     let is_entry = |record: &Value| {
@@ -78,12 +85,16 @@ impl Reader for Sessions {
             self.repeats = Repeats::default();
         }
         if self.repeats.is_repeat(&record) {
-            return Ok(());
+            return drafts.skip_repeat();
         }
         let doubts = doubts_about(&entry.message["usage"], &COUNTS, &record["timestamp"]);
         doubts.into_iter().for_each(|doubt| drafts.report(doubt));
         let is_root = record.get("parentId").is_some_and(Value::is_null);
-        self.session.add(drafts.run(&self.session.id.clone()), &entry, is_root)
+        let kind = nested(&entry.r#type, text(&entry.message["role"]));
+        drafts.set_kind(&kind);
+        let is_read = self.session.add(drafts.run(&self.session.id.clone()), &entry, is_root)?;
+        drafts.count(Use::of(is_read, &kind, SKIPPED), &kind);
+        Ok(())
     }
 }
 
@@ -110,14 +121,15 @@ impl Default for Session {
 }
 
 impl Session {
-    fn add(&mut self, draft: &mut Draft, entry: &Entry, is_root: bool) -> Result<(), String> {
+    /// Returns whether the entry was read.
+    fn add(&mut self, draft: &mut Draft, entry: &Entry, is_root: bool) -> Result<bool, String> {
         let place = Place { id: entry.id.0.clone(), time: entry.timestamp.0, source_index: None };
         if let Some(context) = self.branches.after(&entry.parent_id) {
             self.chat.context = context.clone();
         } else if is_root {
             self.chat.context = Context::default();
         }
-        let mut added = Ok(());
+        let mut added = Ok(true);
         match &*entry.r#type {
             "session" => {
                 agent_log::begin_session(draft, &entry.id, place.time, &entry.cwd);
@@ -126,7 +138,8 @@ impl Session {
             "session_info" => draft.header.name = entry.name.given().or(draft.header.name.take()),
             "message" | "message_end" => {
                 added = typed::parse(&entry.message, "a message of a pi session")
-                    .and_then(|message| self.add_message(draft, place, &message));
+                    .and_then(|message| self.add_message(draft, place, &message))
+                    .map(|()| true);
             }
             "custom_message" => {
                 self.chat.observe(draft, &place, chat_message(Role::User, &entry.content));
@@ -135,12 +148,12 @@ impl Session {
                 self.chat.observe(draft, &place, ChatMessage::new(Role::User, &*entry.summary));
             }
             "compaction" => self.compact(draft, &place, entry),
-            // The command's output repeats a message, and its usage so far, as it grows.
-            "message_start" | "message_update" | "turn_end" => {}
+            "usage" => {}
+            "message_start" | "message_update" | "turn_end" => added = Ok(false),
             other if entry.message["role"].is_string() => {
                 added = Err(format!("a message's `type` should be `message`, not {other:.40}"));
             }
-            _ => {}
+            _ => added = Ok(false),
         }
         if matches!(&*entry.r#type, "usage" | "compaction" | "branch_summary") {
             let purpose = entry.kind.given().unwrap_or_else(|| entry.r#type.0.clone());

@@ -13,6 +13,7 @@ use super::history_reader::{self, History};
 use crate::Draft;
 use crate::agent_log::{self, OBSERVATION};
 use crate::conversation::{Conversation, Place};
+use crate::counts::Use;
 use crate::fields::{dollars, field, list, text};
 use crate::typed::{Text, Time, or_default};
 
@@ -91,6 +92,10 @@ impl History for Messages {
         matches!(text(&value["kind"]), "request" | "response") && value["parts"].is_array()
     }
 
+    fn kind(message: &Message) -> (Use, &str) {
+        (Use::Read, &message.kind)
+    }
+
     fn begin(draft: &mut Draft, _: &Value) -> Self {
         draft.header.escalations = EscalationSource::Derived;
         let mut chat = Conversation::new("assistant");
@@ -113,7 +118,9 @@ impl History for Messages {
             "request" => self.read_request(draft, &place, &message),
             _ => self.read_response(draft, &place, &message),
         };
-        unknown.map_or(Ok(()), |kind| Err(format!("a part of the kind `{kind:.40}` is not read")))
+        let Some(kind) = unknown else { return Ok(()) };
+        draft.count(Use::Unknown, &format!("part/{kind}"));
+        Err(format!("a part of the kind `{kind:.40}` is not read"))
     }
 }
 

@@ -17,6 +17,7 @@ use self::stream::Stream;
 use super::{Format, Reader};
 use crate::agent_log;
 use crate::conversation::{Branches, Conversation, Place, ToolStatus};
+use crate::counts::{Use, nested};
 use crate::draft::{Draft, Drafts, SubagentLink};
 use crate::fields::{doubts_about, field, list, text};
 use crate::repeats::Repeats;
@@ -26,6 +27,8 @@ use crate::typed::{self, Text, Time};
 pub(super) const FORMAT: Format = Format { name: "qwen-code", recognises, reader };
 
 const MAIN_AGENT: &str = "qwen";
+/// The program's bookkeeping, and the progress that the command prints.
+const SKIPPED: &str = "system system/* stream_event control_*";
 /// Input, output, thinking, cache reads and the total, under the names of each kind of line.
 type CountNames = [&'static str; 5];
 const OF_REPLY: CountNames = [
@@ -125,27 +128,30 @@ impl Reader for Chat {
             return Err("a line of a Qwen Code log needs a `type`".into());
         }
         if self.repeats.is_repeat(&record) {
-            return Ok(());
+            return drafts.skip_repeat();
         }
-        if record["session_id"].is_string() {
-            self.stream
-                .add(drafts.run(""), &typed::parse(&record, "a line of Qwen Code's output")?);
-            return Ok(());
-        }
-        let line: Line = typed::parse(&record, "a line of a Qwen Code log")?;
-        let doubts = doubts_about(&line.usage_metadata, &OF_REPLY, &record["timestamp"]);
-        doubts.into_iter().for_each(|doubt| drafts.report(doubt));
-        self.add(drafts.run(""), &line, record["parentUuid"].is_null())
+        let is_read = if record["session_id"].is_string() {
+            self.stream.add(drafts.run(""), &typed::parse(&record, "a line of Qwen Code's output")?)
+        } else {
+            let line: Line = typed::parse(&record, "a line of a Qwen Code log")?;
+            let doubts = doubts_about(&line.usage_metadata, &OF_REPLY, &record["timestamp"]);
+            doubts.into_iter().for_each(|doubt| drafts.report(doubt));
+            self.add(drafts.run(""), &line, record["parentUuid"].is_null())?
+        };
+        let kind = nested(text(&record["type"]), text(&record["subtype"]));
+        drafts.count(Use::of(is_read, &kind, SKIPPED), &kind);
+        Ok(())
     }
 }
 
 impl Chat {
-    fn add(&mut self, draft: &mut Draft, line: &Line, is_root: bool) -> Result<(), String> {
+    /// Returns whether the line was read.
+    fn add(&mut self, draft: &mut Draft, line: &Line, is_root: bool) -> Result<bool, String> {
         if draft.declared_id.is_none() {
             self.begin(draft, line);
         }
         let place = Place { id: line.uuid.0.clone(), time: line.timestamp.0, source_index: None };
-        let payload = &line.system_payload;
+        let (payload, mut is_read) = (&line.system_payload, true);
         match (&*line.r#type, &*line.subtype) {
             ("user", _) => self.add_words(draft, &place, line),
             ("assistant", _) => self.add_reply(draft, &place, line),
@@ -179,10 +185,10 @@ impl Chat {
             (kind, _) if line.message.is_object() => {
                 return Err(format!("a message has the unknown type `{kind:.40}`"));
             }
-            _ => {}
+            _ => is_read = false,
         }
         self.branches.remember(&line.uuid, &self.chat.context);
-        Ok(())
+        Ok(is_read)
     }
 
     fn begin(&mut self, draft: &mut Draft, line: &Line) {

@@ -17,6 +17,7 @@ use super::history_reader::{self, History};
 use crate::Draft;
 use crate::agent_log::{self, OBSERVATION};
 use crate::conversation::{Conversation, Place};
+use crate::counts::Use;
 use crate::fields::{list, text};
 use crate::typed::{Flag, Text, Time, or_default};
 
@@ -86,6 +87,17 @@ impl History for Memory {
     fn is_plain(value: &Value) -> bool {
         let is_final_answer = value.as_object().is_some_and(|fields| fields.keys().eq(["output"]));
         value["task"].is_string() || value["system_prompt"].is_string() || is_final_answer
+    }
+
+    fn kind(step: &Step) -> (Use, &str) {
+        match step {
+            Step { system_prompt: Some(_), .. } => (Use::Read, "system_prompt"),
+            Step { task: Some(_), .. } => (Use::Read, "task"),
+            Step { plan: Some(_), .. } => (Use::Read, "plan"),
+            // The last action has the final answer too.
+            _ if step.is_empty() => (Use::Skipped, "final answer or empty step"),
+            _ => (Use::Read, "action"),
+        }
     }
 
     fn begin(draft: &mut Draft, _: &Value) -> Self {

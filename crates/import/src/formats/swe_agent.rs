@@ -11,6 +11,7 @@ use super::log_reader::file_title;
 use super::{Format, Reader};
 use crate::agent_log;
 use crate::conversation::{Conversation, Place};
+use crate::counts::Use;
 use crate::draft::{Draft, Drafts};
 use crate::fields::{dollars, field, list, text};
 use crate::repeats::Repeats;
@@ -48,7 +49,7 @@ impl Reader for Runs {
             return Err("not a SWE-agent run: it has no `trajectory` or `history`".into());
         }
         if self.repeats.is_repeat(&record) {
-            return Ok(());
+            return drafts.skip_repeat();
         }
         let name = json::name(&record["instance_id"]).or(self.title.clone());
         let attempts = list(&record["attempts"]);
@@ -80,6 +81,8 @@ fn read_run(draft: &mut Draft, record: &Value, name: Option<String>) {
     let steps = list(&record["trajectory"]);
     let first_reply = run.history.iter().position(is_own_reply).unwrap_or(run.history.len());
     run.read_opening(first_reply);
+    steps.iter().for_each(|_| run.draft.count(Use::Read, "step"));
+    run.history.iter().for_each(|message| run.draft.count(Use::Read, text(&message["role"])));
     if steps.is_empty() {
         let replies = run.history.iter().enumerate().filter(|(_, message)| is_own_reply(message));
         for (number, (index, _)) in replies.enumerate() {

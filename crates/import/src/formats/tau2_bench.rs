@@ -11,6 +11,7 @@ use serde_json::Value;
 use super::{Format, Reader, chat, tau_bench};
 use crate::agent_log;
 use crate::conversation::{Conversation, Place};
+use crate::counts::{REPEAT, Use};
 use crate::draft::{Draft, Drafts};
 use crate::fields::{dollars, doubts, list};
 use crate::repeats::Repeats;
@@ -103,6 +104,7 @@ impl Reader for Tau2Bench {
             list(&record["tasks"]).iter().map(|task| (json::name(&task["id"]), task)).collect();
         for (index, simulation) in simulations.iter().enumerate() {
             if self.repeats.is_repeat(simulation) {
+                drafts.count_entry(Use::Skipped, REPEAT);
                 continue;
             }
             let task = tasks.get(&json::name(&simulation["task_id"])).copied();
@@ -153,6 +155,7 @@ fn read_simulation(
         trial.chat.context.push(ChatMessage::new(Role::System, policy));
     }
     for (index, message) in messages.iter().enumerate() {
+        draft.count(Use::Read, &message.role);
         trial.read(draft, message, index);
     }
     let status = match &*simulation.termination_reason {

@@ -3,7 +3,9 @@
 use std::io::Cursor;
 use std::path::Path;
 
-use loopscope_import::{Importer, Item, OpenError, Problem, Source, SubagentLink, spans};
+use loopscope_import::{
+    Importer, Item, OpenError, Problem, RecordCounts, Source, SubagentLink, spans,
+};
 use loopscope_trace::{Event, RunHeader};
 
 #[derive(Debug, Default)]
@@ -19,6 +21,7 @@ pub struct Run {
     pub declared_id: Option<String>,
     pub header: RunHeader,
     pub subagent_of: Option<SubagentLink>,
+    pub records: RecordCounts,
     events: Vec<Event>,
 }
 
@@ -57,16 +60,18 @@ fn read(source: Source, path: &Path) -> Imported {
         declared_id: Some(run.id),
         header: run.header,
         subagent_of: None,
+        records: RecordCounts::default(),
         events: run.events,
     });
     let drafted = importer.drafts().iter().map(|draft| Run {
         declared_id: draft.declared_id.clone(),
         header: draft.header.clone(),
         subagent_of: draft.subagent_of.clone(),
+        records: draft.records.clone(),
         events: draft.events().to_vec(),
     });
     let runs = drafted.chain(of_spans).collect();
-    problems.extend(importer.take_problems());
+    problems.extend(importer.take_problems().into_iter().chain(importer.missing()));
     problems.sort_by_key(|problem| problem.line);
     Imported { format: Some(format.name), runs, problems }
 }

@@ -11,6 +11,8 @@ use crate::{Result, Run};
 
 /// Collectors refuse very large requests, so a long run is written as several.
 const SPANS_PER_REQUEST: usize = 64;
+/// A request that has reached this size takes no further span. Each call has its whole input.
+const BYTES_PER_REQUEST: usize = 2 << 20;
 const INTERNAL: u8 = 1;
 const CLIENT: u8 = 3;
 const STATUS_ERROR: u8 = 2;
@@ -63,7 +65,16 @@ pub fn write_otlp(run: Run<'_>, out: &mut impl Write) -> Result<()> {
     let resource = json!({"attributes": attributes(resource)});
     let mut spans = std::iter::once(root).chain(children).chain(added_end).peekable();
     while spans.peek().is_some() {
-        let batch: Vec<_> = spans.by_ref().take(SPANS_PER_REQUEST).collect();
+        let (mut batch, mut bytes) = (Vec::new(), 0);
+        while batch.len() < SPANS_PER_REQUEST
+            && bytes < BYTES_PER_REQUEST
+            && let Some(span) = spans.next()
+        {
+            let attributes = span["attributes"].as_array().into_iter().flatten();
+            bytes +=
+                attributes.map(|it| json::text(&it["value"]["stringValue"]).len()).sum::<usize>();
+            batch.push(span);
+        }
         let scope = json!({"scope": {"name": "loopscope"}, "spans": batch});
         writeln!(
             out,

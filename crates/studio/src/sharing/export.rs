@@ -46,6 +46,10 @@ pub struct ExportRequest {
     /// Left out, secrets are hidden. `true` hides e-mail addresses too, and `false` hides nothing.
     #[ts(optional)]
     pub redact: Option<bool>,
+    /// For the trace format: write version 1, in which each model call has its whole input.
+    #[serde(default)]
+    #[ts(as = "Option<_>", optional)]
+    pub full_inputs: bool,
 }
 
 /// The ids of the runs that were written, and of those in which something was hidden.
@@ -96,7 +100,7 @@ impl Sharing {
                     {
                         it.object(&mut user_data);
                     }
-                    write_native(shared.run(), user_data, out)?;
+                    write_native(shared.run(), user_data, request.full_inputs, out)?;
                 }
                 ExportFormat::Otlp => write_otlp(shared.run(), out)?,
                 ExportFormat::Parquet | ExportFormat::Csv => {

@@ -4,7 +4,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::{ServiceTier, SideCall, Usage};
-use crate::json;
+use crate::json::{self, get};
 
 const INPUT: &[&str] = &[
     "/input_tokens",
@@ -90,18 +90,22 @@ const THOUGHTS_BESIDE: &[&str] = &["/thoughtsTokenCount", "/thoughts_token_count
 /// output includes reasoning. Counts may be strings. A count that is absent stays unknown.
 pub fn read_usage(value: &Value) -> Usage {
     let reply_or_usages = ["usage", "usage_metadata", "usageMetadata", "token_usage", "tokenUsage"];
-    let reported =
-        reply_or_usages.iter().map(|key| &value[key]).find(|it| it.is_object()).unwrap_or(value);
+    let reported = reply_or_usages
+        .iter()
+        .map(|key| get(value, key))
+        .find(|it| it.is_object())
+        .unwrap_or(value);
     let mut usage = counts(reported);
     if usage.is_unknown() {
         return usage;
     }
-    usage.web_searches = usage.web_searches.or_else(|| searches_in(&value["output"]));
+    usage.web_searches = usage.web_searches.or_else(|| searches_in(get(value, "output")));
     usage.service_tier = tier(reported).or_else(|| tier(value));
-    usage.us_only = reported["inference_geo"] == "us" || reported["us_only"] == true;
-    usage.output_partial = reported["output_partial"] == true;
-    usage.side_calls = Vec::deserialize(&reported["side_calls"]).unwrap_or_default();
-    match reported["iterations"].as_array() {
+    usage.us_only = get(reported, "inference_geo") == "us" || *get(reported, "us_only") == true;
+    usage.output_partial = *get(reported, "output_partial") == true;
+    usage.side_calls =
+        Option::deserialize(get(reported, "side_calls")).ok().flatten().unwrap_or_default();
+    match get(reported, "iterations").as_array() {
         Some(iterations) => with_iterations(usage, iterations),
         None => usage,
     }
@@ -153,9 +157,7 @@ impl ReportedTokens {
 }
 
 fn counts(reported: &Value) -> Usage {
-    let at = |path: &&str| {
-        json::count(path.split('/').skip(1).try_fold(reported, |value, key| value.get(key))?)
-    };
+    let at = |path: &&str| json::count(at_path(reported, path)?);
     let count = |paths: &[&str]| paths.iter().find_map(at);
     let sum = |counts: [Option<u64>; 2]| counts.into_iter().flatten().reduce(u64::saturating_add);
     let nonzero = |count: Option<u64>| count.filter(|&count| count > 0);
@@ -172,7 +174,7 @@ fn counts(reported: &Value) -> Usage {
         reasoning: count(REASONING),
         total: count(TOTAL),
         // Gateways add Anthropic's names to an OpenAI-shaped object whose input is already whole.
-        is_cache_beside: reported["prompt_tokens"].is_null()
+        is_cache_beside: get(reported, "prompt_tokens").is_null()
             && read_within.or(write_within).is_none(),
         may_hide_thinking: true,
     };
@@ -184,16 +186,27 @@ fn counts(reported: &Value) -> Usage {
     }
 }
 
+/// The value at a path such as `/details/cached`. Most paths are absent, and comparing the few
+/// keys that are there shows that sooner than splitting the path and hashing its parts.
+fn at_path<'a>(value: &'a Value, path: &str) -> Option<&'a Value> {
+    let path = path.strip_prefix('/')?;
+    value.as_object()?.iter().find_map(|(key, item)| match path.as_bytes().get(key.len()) {
+        None if path == key => Some(item),
+        Some(b'/') => at_path(item, path.strip_prefix(key.as_str())?),
+        _ => None,
+    })
+}
+
 /// The tier that a reply, or its usage, says that it was served in.
 fn tier(reply_or_usage: &Value) -> Option<ServiceTier> {
     let names = [
-        &reply_or_usage["speed"],
-        &reply_or_usage["service_tier"],
-        &reply_or_usage["serviceTier"],
-        &reply_or_usage["serviceTier"]["type"],
-        &reply_or_usage["trafficType"],
-        &reply_or_usage["traffic_type"],
-        &reply_or_usage["response_metadata"]["service_tier"],
+        get(reply_or_usage, "speed"),
+        get(reply_or_usage, "service_tier"),
+        get(reply_or_usage, "serviceTier"),
+        get(get(reply_or_usage, "serviceTier"), "type"),
+        get(reply_or_usage, "trafficType"),
+        get(reply_or_usage, "traffic_type"),
+        get(get(reply_or_usage, "response_metadata"), "service_tier"),
     ];
     names.into_iter().filter_map(Value::as_str).find_map(ServiceTier::named)
 }

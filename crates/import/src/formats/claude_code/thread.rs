@@ -6,13 +6,15 @@ use loopscope_trace::{
     AgentMessage, Body, ChatMessage, Compaction, Content, Context, ErrorKind, Event, Message,
     ModelCall, Notice, Part, Role, USER, Usage, json,
 };
-use loopscope_wire::read_messages;
+use loopscope_wire::read_content;
 use serde_json::{Value, json};
 
+use super::line::{self, Line};
 use super::originals::Originals;
 use super::{usage, wording};
 use crate::Draft;
 use crate::agent_log::{self, INTERRUPT, OBSERVATION};
+use crate::borrowed::Loose;
 use crate::conversation::{Conversation, Place};
 use crate::fields::{dollars, field, text};
 
@@ -23,8 +25,8 @@ const REWIND_LINES: usize = 2048;
 
 pub(super) struct Thread {
     conversation: Conversation,
-    /// The position and the blocks of the latest replies.
-    replies: VecDeque<(usize, Vec<Value>)>,
+    /// The position and the list of blocks of the latest replies.
+    replies: VecDeque<(usize, Value)>,
     lines: VecDeque<PastLine>,
     /// How many prompts and replies the thread has had.
     steps: usize,
@@ -75,31 +77,37 @@ impl Thread {
     }
 
     /// Each line holds one block of a reply, with the usage so far.
-    pub fn add_reply(&mut self, draft: &mut Draft, place: &Place, line: &Value) {
-        let message = &line["message"];
-        let blocks = match &message["content"] {
-            Value::Array(blocks) => blocks.clone(),
+    pub fn add_reply(
+        &mut self,
+        draft: &mut Draft,
+        place: &Place,
+        line: &Line,
+        mut message: line::Message,
+    ) {
+        let blocks = match message.content.take() {
+            Value::Array(blocks) => blocks,
             Value::Null => Vec::new(),
-            text => vec![json!({"type": "text", "text": json::display(text)})],
+            text => vec![json!({"type": "text", "text": json::display(&text)})],
         };
-        let id = json::name(&message["id"]).unwrap_or_else(|| place.id.clone());
-        let reply = Place { id, ..place.clone() };
+        let (message, id) = (&message, message.id.name().unwrap_or_else(|| place.id.clone()));
+        let reply = Place { id, ..*place };
         match draft.position(&reply.id) {
             Some(position) => self.add_piece(draft, &reply, position, blocks, message),
-            None if message["model"] == "<synthetic>" => {
-                let kind = if line["isApiErrorMessage"] == true { "api_error" } else { "program" };
-                let notice = Notice::new(kind, reply_of(&blocks).text());
+            None if message.model.text() == "<synthetic>" => {
+                let is_error = matches!(line.is_api_error_message, Loose::Flag(true));
+                let kind = if is_error { "api_error" } else { "program" };
+                let notice = Notice::new(kind, reply_of(&blocks.into()).text());
                 draft.push(self.conversation.event(&reply, notice));
             }
             None => {
-                let mut usage = usage::of_message(message);
+                let (blocks, mut usage) = (Value::Array(blocks), usage::of_message(message));
                 self.used += usage.with_side_calls();
                 usage.side_calls.extend(self.unlogged.take().map(usage::unlogged));
                 let call = ModelCall {
-                    model: json::name(&message["model"]),
+                    model: message.model.name(),
                     usage,
-                    cost_usd: dollars(&line["costUSD"]),
-                    error: agent_log::cut_short(message),
+                    cost_usd: dollars(&line.cost_usd.value()),
+                    error: message.cut_short(),
                     ..ModelCall::default()
                 };
                 let position = self.conversation.add(draft, &reply, reply_of(&blocks), call);
@@ -120,11 +128,13 @@ impl Thread {
         place: &Place,
         position: usize,
         blocks: Vec<Value>,
-        message: &Value,
+        message: &line::Message,
     ) {
         let mut has_changed = false;
-        if let Some((_, whole)) = self.replies.iter_mut().find(|(open, _)| *open == position) {
-            let changes = blocks.into_iter().map(|block| merge_block(whole, block));
+        if let Some((_, whole)) = self.replies.iter_mut().find(|(open, _)| *open == position)
+            && let Value::Array(known) = whole
+        {
+            let changes = blocks.into_iter().map(|block| merge_block(known, block));
             has_changed = changes.filter(|&is_change| is_change).count() > 0;
             if has_changed {
                 self.conversation.revise_reply(draft, place, position, reply_of(whole));
@@ -146,7 +156,7 @@ impl Thread {
         {
             known.usage = call.usage;
         }
-        if let Some(error) = agent_log::cut_short(message)
+        if let Some(error) = message.cut_short()
             && let Some(known) = agent_log::model_call_at(draft, Some(position))
         {
             known.error = Some(error);
@@ -154,16 +164,15 @@ impl Thread {
     }
 
     /// A `user` line holds a person's words, tools' answers, or text from the program.
-    pub fn add_input(&mut self, draft: &mut Draft, place: &Place, line: &Value) {
-        let content = json!({"role": "user", "content": line["message"]["content"]});
-        for message in read_messages(&content) {
+    pub fn add_input(&mut self, draft: &mut Draft, place: &Place, line: &Line, content: &Value) {
+        for message in read_content(Role::User, content) {
             if message.role == Role::Tool {
-                self.add_answer(draft, place, message, &line["toolUseResult"]);
-            } else if json::flag(&line["isCompactSummary"]) == Some(true) {
+                self.add_answer(draft, place, message, line.original_file());
+            } else if line.is_compact_summary.is_set() {
                 self.add_summary(draft, place, message);
             } else {
                 self.rewind(line);
-                let is_typed = json::flag(&line["isMeta"]) != Some(true) && !self.is_warm_up;
+                let is_typed = !line.is_meta.is_set() && !self.is_warm_up;
                 self.add_words(draft, place, is_typed, message);
             }
         }
@@ -175,7 +184,7 @@ impl Thread {
         draft: &mut Draft,
         place: &Place,
         mut answer: ChatMessage,
-        details: &Value,
+        original_file: Option<&str>,
     ) {
         // The flag is left out where a call succeeded.
         let failed = *answer.is_error.get_or_insert(false);
@@ -185,7 +194,7 @@ impl Thread {
             (call.error_kind, self.was_denied) = (Some(ErrorKind::Denied), true);
         }
         if let Some(call) = agent_log::tool_call_at(draft, position) {
-            self.originals.add_to(call, details);
+            self.originals.add_to(call, original_file);
         }
         // These tools call a model themselves.
         match position.and_then(|it| draft.get(it)?.tool_call()).filter(|_| !failed) {
@@ -236,10 +245,10 @@ impl Thread {
 
     /// If a prompt's parent is not the last line, the user has rewound, and the context goes back
     /// to that line.
-    fn rewind(&mut self, line: &Value) {
-        match line.get("parentUuid") {
-            Some(Value::Null) if self.is_linked => self.conversation.context = Context::default(),
-            Some(Value::String(parent)) => {
+    fn rewind(&mut self, line: &Line) {
+        match &line.parent_uuid {
+            Loose::Null if self.is_linked => self.conversation.context = Context::default(),
+            Loose::Text(parent) => {
                 let past = self.lines.iter().rev().find(|past| past.uuid == *parent);
                 if let Some(past) = past.filter(|past| past.steps < self.steps) {
                     self.conversation.context = past.context.clone();
@@ -249,9 +258,12 @@ impl Thread {
         }
     }
 
-    pub fn add_aside(&mut self, draft: &mut Draft, place: &Place, line: &Value) {
-        if line["subtype"] == "compact_boundary" {
-            let counts = line.get("compactMetadata").unwrap_or(&line["compact_metadata"]);
+    pub fn add_aside(&mut self, draft: &mut Draft, place: &Place, line: &Line) {
+        if line.subtype.text() == "compact_boundary" {
+            let counts = &*match &line.compact_metadata {
+                Loose::Absent => line.printed_compact_metadata.value(),
+                logged => logged.value(),
+            };
             let count = |keys: [&str; 2]| keys.iter().find_map(|key| json::count(&counts[key]));
             let compaction = Compaction {
                 tokens_before: count(["preTokens", "pre_tokens"]),
@@ -263,17 +275,13 @@ impl Thread {
             self.conversation.context = Context::default();
         }
         // What is typed during a turn reaches the model with the next tool's answer.
-        let queued = &line["attachment"];
-        if queued["type"] == "queued_command" {
-            let is_typed = matches!(text(&queued["commandMode"]), "" | "prompt")
-                && matches!(text(&queued["origin"]["kind"]), "" | "human")
-                && json::flag(&queued["isMeta"]) != Some(true);
-            self.add_words(
-                draft,
-                place,
-                is_typed,
-                agent_log::message(Role::User, &queued["prompt"]),
-            );
+        if let Some(queued) = &line.attachment.0
+            && queued.r#type.text() == "queued_command"
+        {
+            let is_typed = matches!(queued.command_mode.text(), "" | "prompt")
+                && matches!(text(&queued.origin["kind"]), "" | "human")
+                && !queued.is_meta.is_set();
+            self.add_words(draft, place, is_typed, agent_log::message(Role::User, &queued.prompt));
         }
         self.remember(place, line);
     }
@@ -287,8 +295,8 @@ impl Thread {
         Some(self.conversation.context_from(&first.context))
     }
 
-    fn remember(&mut self, place: &Place, line: &Value) {
-        self.is_linked |= line["parentUuid"].is_string();
+    fn remember(&mut self, place: &Place, line: &Line) {
+        self.is_linked |= line.parent_uuid.as_str().is_some();
         if self.lines.len() == REWIND_LINES {
             self.lines.pop_front();
         }
@@ -297,8 +305,8 @@ impl Thread {
     }
 }
 
-fn reply_of(blocks: &[Value]) -> ChatMessage {
-    let reply = read_messages(&json!({"role": "assistant", "content": blocks})).pop();
+fn reply_of(blocks: &Value) -> ChatMessage {
+    let reply = read_content(Role::Assistant, blocks).pop();
     ChatMessage { role: Role::Assistant, ..reply.unwrap_or_default() }
 }
 

@@ -2,7 +2,8 @@
 
 use loopscope_trace::json;
 use loopscope_wire::read_messages;
-use serde_json::Value;
+
+use super::line::Line;
 
 /// Long enough to tell apart prompts that share a preamble.
 const HINT_CHARS: usize = 2000;
@@ -52,10 +53,9 @@ pub(super) fn is_denial(error: &str) -> bool {
 }
 
 /// What a subagent was asked, if this is the line that asks it.
-pub(super) fn opening_prompt(line: &Value) -> Option<String> {
-    let messages = read_messages(&line["message"]);
-    let text = messages.first().filter(|_| line["type"] == "user")?.text();
-    hint(&text)
+pub(super) fn opening_prompt(line: &Line) -> Option<String> {
+    let message = line.message.0.as_ref().filter(|_| line.r#type.text() == "user")?;
+    hint(&read_messages(&message.to_value()).first()?.text())
 }
 
 /// As much of a prompt as a subagent is known by.
@@ -64,6 +64,6 @@ pub(super) fn hint(prompt: &str) -> Option<String> {
 }
 
 /// Whether the line starts an agent that only fills the prompt cache, and has no call behind it.
-pub(super) fn is_warm_up(line: &Value) -> bool {
+pub(super) fn is_warm_up(line: &Line) -> bool {
     opening_prompt(line).is_some_and(|prompt| prompt == "Warmup")
 }

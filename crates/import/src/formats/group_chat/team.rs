@@ -11,6 +11,7 @@ use serde_json::Value;
 use crate::Draft;
 use crate::agent_log;
 use crate::conversation::{Conversation, Place};
+use crate::counts::{REPEAT, Use};
 use crate::fields::{field, list, text};
 use crate::repeats::Repeats;
 
@@ -57,13 +58,22 @@ impl Team {
 
     pub fn read(&mut self, draft: &mut Draft, recorded: &Value) {
         if recorded["id"].is_string() && self.repeats.is_repeat(recorded) {
-            return;
+            return draft.count(Use::Skipped, REPEAT);
         }
         let time = field(recorded, &["created_at", "timestamp"]);
         let place = agent_log::place(format!("message-{}", self.messages), time, self.messages);
         self.messages += 1;
         let kind = text(&recorded["type"]);
         let answers = answers(recorded);
+        let is_skipped = matches!(
+            kind,
+            "ModelClientStreamingChunkEvent"
+                | "UserInputRequestedEvent"
+                | "SelectSpeakerEvent"
+                | "SelectorEvent"
+        );
+        let used = if is_skipped { Use::Skipped } else { Use::Read };
+        draft.count(used, if kind.is_empty() { "message" } else { kind });
         if !answers.is_empty() {
             let caller = self.caller.clone();
             for answer in answers {
@@ -72,13 +82,7 @@ impl Team {
             return;
         }
         let name = speaker(recorded).0;
-        if matches!(
-            kind,
-            "ModelClientStreamingChunkEvent"
-                | "UserInputRequestedEvent"
-                | "SelectSpeakerEvent"
-                | "SelectorEvent"
-        ) {
+        if is_skipped {
             return;
         }
         let (mut message, usage) = (chat_message(recorded), read_usage(&recorded["models_usage"]));

@@ -14,12 +14,16 @@ use super::outcome;
 use crate::Draft;
 use crate::agent_log::{self, INTERRUPT, OBSERVATION};
 use crate::conversation::{Conversation, Place};
+use crate::counts::{REPEAT, Use};
 use crate::fields::{dollars, list, text};
 use crate::repeats::Repeats;
 
 /// The agent of a solver that names none.
 const AGENT: &str = "agent";
 const SETTINGS: [&str; 5] = ["temperature", "top_p", "max_tokens", "seed", "reasoning_effort"];
+/// Events of the harness, and those that only repeat the sample's outcome.
+const SKIPPED: &str = "sample_init span_end state store sandbox logger info input error score \
+    score_edit approval interrupt anchor branch checkpoint";
 
 /// Whose work the events of a span are.
 #[derive(Clone, Default)]
@@ -116,6 +120,7 @@ impl<'a, 'b> Transcript<'a, 'b> {
         for (index, recorded) in messages.iter().enumerate() {
             let message = ChatMessage::clone(&self.references.message(recorded));
             let place = agent_log::place(format!("message-{index}"), &Value::Null, index);
+            self.draft.count(Use::Read, text(&recorded["role"]));
             let is_reply = message.role == Role::Assistant;
             if is_reply && recorded["source"] == "input" {
                 chat.context.push(message);
@@ -135,6 +140,7 @@ impl<'a, 'b> Transcript<'a, 'b> {
         let mut steps: Vec<Scope> = Vec::new();
         for event in events {
             if !event["uuid"].is_null() && self.repeats.is_repeat(&event["uuid"]) {
+                self.draft.count(Use::Skipped, REPEAT);
                 continue;
             }
             let kind = text(&event["event"]);
@@ -142,6 +148,7 @@ impl<'a, 'b> Transcript<'a, 'b> {
             let scope = self.spans.get(span).or(steps.last()).unwrap_or(outer).clone();
             let name = format!("{:.200}", text(&event["name"]));
             let inner = scope.inner(text(&event["type"]), &name, &self.main);
+            let before = self.draft.len();
             match kind {
                 "span_begin" => drop(self.spans.insert(text(&event["id"]).into(), inner)),
                 "step" if event["action"] == "begin" => steps.push(inner),
@@ -149,6 +156,9 @@ impl<'a, 'b> Transcript<'a, 'b> {
                 "subtask" => self.read_events(list(&event["events"]), &scope),
                 _ => self.read_event(kind, event, &scope),
             }
+            let is_read =
+                self.draft.len() > before || matches!(kind, "span_begin" | "step" | "subtask");
+            self.draft.count(Use::of(is_read, kind, SKIPPED), kind);
             self.events += 1;
         }
     }

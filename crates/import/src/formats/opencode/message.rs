@@ -11,10 +11,14 @@ use serde_json::Value;
 use crate::Draft;
 use crate::agent_log;
 use crate::conversation::{Conversation, Place, ToolStatus};
+use crate::counts::{Use, nested};
 use crate::fields::{dollars, field, text};
 use crate::typed::{Flag, Text, Time, or_default};
 
 pub(super) const COUNTS: [&str; 3] = ["input", "output", "reasoning"];
+/// Changes of settings, and parts that mark a step or name what was attached or saved.
+const SKIPPED: &str = "agent-switched model-switched part/step-start part/snapshot part/patch \
+    part/file part/agent part/subtask part/retry part/compaction";
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -100,6 +104,13 @@ struct ToolState {
 }
 
 impl Message {
+    pub fn count(&self, draft: &mut Draft) {
+        let role = &*self.info.role;
+        let is_read = matches!(role, "user" | "synthetic" | "assistant" | "compaction");
+        draft.count(Use::of(is_read, role, SKIPPED), role);
+        self.parts.iter().for_each(|part| part.count(draft));
+    }
+
     pub fn add_to(&self, draft: &mut Draft, chat: &mut Conversation) -> Result<(), String> {
         let Self { info, parts } = self;
         let place = Place { id: info.id.0.clone(), time: info.time.created.0, source_index: None };
@@ -203,6 +214,12 @@ fn add_step(
 }
 
 impl Part {
+    pub fn count(&self, draft: &mut Draft) {
+        let is_read = matches!(&*self.r#type, "text" | "reasoning" | "tool" | "step-finish");
+        let kind = nested("part", &self.r#type);
+        draft.count(Use::of(is_read, &kind, SKIPPED), &kind);
+    }
+
     fn times(&self) -> Times {
         if self.state.time.created.0.is_some() { self.state.time } else { self.time }
     }

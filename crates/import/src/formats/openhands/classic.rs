@@ -18,11 +18,15 @@ pub(super) fn is_event(record: &Value) -> bool {
 }
 
 impl Run {
-    pub(super) fn read_classic(&mut self, draft: &mut Draft, place: &Place, event: &Value) {
+    /// Returns whether the event was read, as `read_observation` does.
+    pub(super) fn read_classic(
+        &mut self,
+        draft: &mut Draft,
+        place: &Place,
+        event: &Value,
+        action: &str,
+    ) -> bool {
         let args = &event["args"];
-        let Some(action) = event["action"].as_str() else {
-            return self.read_observation(draft, place, event);
-        };
         // Without a source, only the opening message is known to be the user's.
         let is_agents = match event["source"].as_str() {
             Some(source) => source == "agent",
@@ -42,7 +46,7 @@ impl Run {
                     agent_log::tell(draft, &self.chat, place, INTERRUPT, "Stopped by the user.");
                 }
             }
-            "recall" | "null" | "condensation_request" => {}
+            "recall" | "null" | "condensation_request" => return false,
             "message" if !is_agents => {
                 self.add_request(draft, place, ChatMessage::new(Role::User, words));
             }
@@ -51,8 +55,9 @@ impl Run {
                 self.add_reply(draft, place, ChatMessage::new(Role::Assistant, words), "", call);
             }
             _ if is_agents => self.read_action(draft, place, event, action),
-            _ => {}
+            _ => return false,
         }
+        true
     }
 
     /// The increase in the cumulative cost in `llm_metrics`.
@@ -111,25 +116,35 @@ impl Run {
         }
     }
 
-    fn read_observation(&mut self, draft: &mut Draft, place: &Place, event: &Value) {
+    pub(super) fn read_observation(
+        &mut self,
+        draft: &mut Draft,
+        place: &Place,
+        event: &Value,
+    ) -> bool {
         let (kind, extras) = (text(&event["observation"]), &event["extras"]);
         let content = text(&event["content"]);
         let content =
             if content.is_empty() && kind != "run" { text(&event["message"]) } else { content };
         match (kind, text(&extras["agent_state"])) {
             ("agent_state_changed", "error") => {
-                return self.end = Some(failure(text(&extras["reason"])));
+                self.end = Some(failure(text(&extras["reason"])));
+                return true;
             }
-            ("agent_state_changed" | "null", _) => return,
+            ("agent_state_changed" | "null", _) => return false,
             // The model is given what was recalled through a template that is not in the log.
-            ("recall", _) => return self.call.input_partial = true,
+            ("recall", _) => {
+                self.call.input_partial = true;
+                return false;
+            }
             _ => {}
         }
         let cause = self.requests.remove(&json::name(&event["cause"]).unwrap_or_default());
         let Some(request_id) = json::name(&event["tool_call_metadata"]["tool_call_id"]).or(cause)
         else {
             agent_log::tell(draft, &self.chat, place, OBSERVATION, content);
-            return self.chat.context.push(ChatMessage::new(Role::User, content));
+            self.chat.context.push(ChatMessage::new(Role::User, content));
+            return true;
         };
         let holder = if extras["metadata"].is_object() { &extras["metadata"] } else { extras };
         // A command that is still running has the code -1.
@@ -141,5 +156,6 @@ impl Run {
         };
         let position = self.chat.add(draft, place, answer, ModelCall::default());
         agent_log::fail(draft, position, (kind == "user_rejected").then_some(ErrorKind::Denied));
+        true
     }
 }

@@ -25,7 +25,8 @@ pub(super) fn is_event(record: &Value) -> bool {
 }
 
 impl Run {
-    pub(super) fn read_sdk(&mut self, draft: &mut Draft, place: &Place, event: &Value) {
+    /// Returns whether the event was read.
+    pub(super) fn read_sdk(&mut self, draft: &mut Draft, place: &Place, event: &Value) -> bool {
         match text(&event["kind"]) {
             "SystemPromptEvent" => {
                 let parts = [&event["system_prompt"]["text"], &event["dynamic_context"]["text"]];
@@ -60,8 +61,9 @@ impl Run {
                 let reason = format!("{}: {}", text(&event["code"]), text(&event["detail"]));
                 self.end = Some(failure(&reason));
             }
-            _ => {}
+            _ => return false,
         }
+        true
     }
 
     fn read_sdk_action(&mut self, draft: &mut Draft, place: &Place, event: &Value) {

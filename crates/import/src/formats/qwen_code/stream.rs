@@ -53,7 +53,8 @@ struct Thread {
 }
 
 impl Stream {
-    pub fn add(&mut self, draft: &mut Draft, line: &Line) {
+    /// Returns whether the line was read.
+    pub fn add(&mut self, draft: &mut Draft, line: &Line) -> bool {
         if draft.declared_id.is_none() {
             agent_log::begin_session(draft, &line.session_id, None, &line.cwd);
         }
@@ -86,8 +87,9 @@ impl Stream {
                 };
                 draft.push(Event::new("end", end));
             }
-            _ => {}
+            _ => return false,
         }
+        true
     }
 }
 

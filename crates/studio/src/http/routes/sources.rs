@@ -14,12 +14,13 @@ use ts_rs::TS;
 use crate::http::extract::{Json, Path, Query, Reply};
 use crate::http::otlp_port::{OtlpPort, Receiver};
 use crate::http::table::RouteTable;
-use crate::{Error, ImportProblem, SourceFileQuery, SourceFiles, Sources, Studio};
+use crate::{Error, ImportProblem, RecordCounts, SourceFileQuery, SourceFiles, Sources, Studio};
 
 pub(super) fn routes(table: &mut impl RouteTable) {
     table.get("/sources", sources);
     table.get("/sources/files", files);
     table.get("/runs/{id}/steps/{step}/record", record);
+    table.get("/runs/{id}/records", record_counts);
     table.post("/sources/folders", add_folder);
     table.delete("/sources/folders", remove_folder);
     table.get("/sources/receiver", receiver);
@@ -52,6 +53,13 @@ async fn record(
 ) -> Reply<Option<SourceRecord>> {
     let run = studio.reader().load(&id).await?;
     studio.sources().record(&run, step).await.map(Json)
+}
+
+async fn record_counts(
+    State(studio): State<Studio>,
+    Path(id): Path<String>,
+) -> Reply<Option<RecordCounts>> {
+    Ok(Json(studio.sources().record_counts(&[id]).await?.pop().flatten()))
 }
 
 async fn add_folder(
