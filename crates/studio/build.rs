@@ -1,8 +1,14 @@
-//! Says where the built page is, and builds it for an install from source that has none.
+//! Says where the built page is, and builds it for an install from source that has none. It also
+//! gives the rules a version, so that results stored by other rules are computed again.
 
+use std::hash::{DefaultHasher, Hasher};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs, io};
+
+/// All that stored results depend on. The lock file stands for the libraries and the listed prices.
+const RULES: [&str; 5] =
+    ["../trace/src", "../analysis/src", "../provenance/src", "src", "../../Cargo.lock"];
 
 fn main() -> io::Result<()> {
     let folder = |name| env::var_os(name).map(PathBuf::from).ok_or(io::ErrorKind::NotFound);
@@ -21,7 +27,24 @@ fn main() -> io::Result<()> {
     }
     println!("cargo::rustc-env=LOOPSCOPE_PAGE={}", page.display());
     println!("cargo::rerun-if-changed=../../sample-traces");
+    let mut version = DefaultHasher::new();
+    for path in RULES {
+        println!("cargo::rerun-if-changed={path}");
+        hash_tree(&folder("CARGO_MANIFEST_DIR")?.join(path), &mut version)?;
+    }
+    println!("cargo::rustc-env=LOOPSCOPE_RULES_VERSION={:x}", version.finish());
     Ok(())
+}
+
+fn hash_tree(path: &Path, hasher: &mut DefaultHasher) -> io::Result<()> {
+    if !path.is_dir() {
+        hasher.write(&fs::read(path)?);
+        return Ok(());
+    }
+    let mut paths =
+        fs::read_dir(path)?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
+    paths.sort();
+    paths.iter().try_for_each(|path| hash_tree(path, hasher))
 }
 
 /// Works on a copy, because a build script must not fill the source tree with packages.

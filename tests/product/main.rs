@@ -25,6 +25,7 @@ mod guard;
 mod identity;
 mod import;
 mod incomplete;
+mod index;
 mod isolation;
 mod judge;
 mod lab;

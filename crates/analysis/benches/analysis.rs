@@ -7,7 +7,8 @@ use std::hint::black_box;
 use std::time::Instant;
 
 use loopscope_analysis::{
-    AnalysedRun, Analysis, BrakeHistory, Brakes, Findings, PriceBook, Settings,
+    AnalysedRun, Analyser, Analysis, BrakeHistory, Brakes, ChangedFiles, Findings, PriceBook,
+    Settings,
 };
 use loopscope_provenance::{Claim, Provenance, RunIndex};
 use loopscope_trace::{
@@ -22,21 +23,23 @@ fn main() {
     let analyse = |events: &[Event]| Analysis::new(&header, events, &settings, &prices);
     time("analyse 100,000 events", || analyse(&events));
     let analysis = analyse(&events);
-    let run = AnalysedRun { header: &header, events: &events, analysis: &analysis, label: None };
-    time("find their kinds of finding", || Findings::default().kinds(run));
+    let run =
+        AnalysedRun { header: &header, events: (&events).into(), analysis: &analysis, label: None };
+    time("find their kinds of finding", || Findings::default().found(run).kinds());
     time("diagnose them, with claims traced", || {
         let index = RunIndex::new(&header, &events, &analysis);
         let claims = Provenance::new(&index, &events, &analysis).claims(100).claims;
         let flagged: Vec<_> = claims.iter().filter_map(Claim::flagged).collect();
-        Findings::default().diagnose(run, &flagged)
+        Findings::default().found(run).diagnose(run, &flagged, &ChangedFiles::default())
     });
-    let mut growing = analyse(&events[..events.len() - 5000]);
+    let mut growing = Analyser::new(&header, &settings, &prices);
+    growing.extend(&events[..events.len() - 5000]);
     time("append 1,000 events to them, one at a time", || {
-        (0..1000).for_each(|_| _ = growing.extend(&events[..=growing.len()]));
+        (0..1000).for_each(|_| growing.extend(&events[..=growing.analysis().len()]));
     });
 
     let runs: Vec<BrakeHistory> =
-        (0..1000).map(|seed| analyse(&made_up_run(20, seed)).brake_history().clone()).collect();
+        (0..1000).map(|seed| analyse(&made_up_run(20, seed)).brake_history()).collect();
     // Limits that are never reached are the slowest, as every gate is checked.
     let configurations: Vec<Brakes> = (100..1100)
         .flat_map(|limit| {

@@ -1,14 +1,16 @@
 //! A run's agents, and which of them each event belongs to.
 
+use std::sync::Arc;
+
 use foldhash::HashMap;
 use loopscope_trace::{Body, ContentHash, Context, Event, ModelCall};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
 pub(crate) type AgentId = u32;
 
 /// A participant that makes model calls or writes messages.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, TS)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, TS)]
 pub struct Agent {
     pub name: String,
     /// The agent that started it, if it is a subagent.
@@ -16,7 +18,7 @@ pub struct Agent {
 }
 
 /// What an event does, as far as rounds and brakes care.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Activity {
     Call,
     /// A model call that failed with no output and no usage. Brakes are checked before it, but it
@@ -59,7 +61,7 @@ pub(crate) fn is_observation(event: &Event) -> bool {
 }
 
 /// Who an event is from, and what they did.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) struct Actor {
     pub activity: Activity,
     pub agent: Option<AgentId>,
@@ -67,9 +69,9 @@ pub(crate) struct Actor {
 }
 
 /// The agents seen so far. Those without a name are told apart by their system prompts.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct AgentRegistry {
-    pub agents: Vec<Agent>,
+    pub agents: Arc<Vec<Agent>>,
     by_name: HashMap<String, AgentId>,
     /// Agents without a name, by the hash of their system prompt.
     by_prompt: HashMap<ContentHash, AgentId>,
@@ -111,7 +113,8 @@ impl AgentRegistry {
                 self.unused_name()
             });
             self.by_name.insert(name.clone(), id);
-            self.agents.push(Agent { name, parent: event.parent_agent.clone() });
+            Arc::make_mut(&mut self.agents)
+                .push(Agent { name, parent: event.parent_agent.clone() });
         }
         if let Some(input) = input.filter(|_| event.agent.is_none()) {
             self.by_context.insert(input.hash(), id);

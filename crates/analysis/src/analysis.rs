@@ -1,23 +1,22 @@
 //! Everything that is computed from one run's events.
 
 use std::collections::BTreeMap;
-use std::ops::{Bound, RangeBounds};
+use std::ops::{Bound, Range, RangeBounds};
 use std::sync::Arc;
 
 use loopscope_trace::{ArbitrationLevel, Event, RoundRule, RunHeader, ToolCall};
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
-use crate::agents::AgentRegistry;
-use crate::effects::{CallReading, EffectReader, ToolKind};
-use crate::escalations::EscalationReader;
-use crate::ledger::{Tally, UsageCounter};
-use crate::meter::{EventFacts, Meter};
+use crate::agents::Actor;
+use crate::effects::{CallReading, ToolKind};
+use crate::meter::Measures;
 use crate::outcome::Ending;
-use crate::rounds::{RoundNumberer, RoundPlanner};
+use crate::paged::{Column, Paged};
+use crate::rounds::RoundPlan;
 use crate::{
-    Agent, BrakeHistory, BrakePoint, CallCost, Escalation, Outcome, PriceBook, RoundMetrics,
-    StateBasis, Totals,
+    Agent, Analyser, CallCost, Escalation, Events, Outcome, Overview, PageId, Pages, PriceBook,
+    RunUsage, StateBasis, Tally, Totals,
 };
 
 /// What the user can set about how a run is read.
@@ -49,139 +48,104 @@ impl Settings {
     }
 }
 
-/// A run's rounds, agents and figures. An `index` is a position in the events that it was given.
-#[derive(Clone, Debug)]
+/// What is known of one event, however the run divides into rounds.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct EventFacts {
+    pub actor: Actor,
+    pub tally: Tally,
+    pub escalation: Option<Escalation>,
+    pub reading: Option<Arc<CallReading>>,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(crate) struct EventRound {
+    pub round: u32,
+    /// If brakes are checked before the event: the round that it would belong to.
+    pub brake_round: Option<u32>,
+}
+
+/// A run's rounds, agents and figures, as an [`Analyser`] has found them. An `index` is a position
+/// in the run's events.
+///
+/// A copy is cheap. Its long lists can be saved in [`Pages`], and are then read only as far as
+/// they are used. Prices are not part of what is saved.
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Analysis {
-    header: RunHeader,
-    ignored_keys: Vec<String>,
-    registry: AgentRegistry,
-    planner: RoundPlanner,
-    usage: UsageCounter,
-    escalations: EscalationReader,
-    tools: BTreeMap<String, ToolKind>,
-    effects: EffectReader,
-    ending: Ending,
-    numberer: RoundNumberer,
-    meter: Meter,
-    facts: Vec<EventFacts>,
-    /// Positions by round, and within a round as in the trace.
-    order: Vec<usize>,
-    /// How often late events have made the analysis start over.
-    restarts: u32,
+    #[serde(skip)]
+    pub(crate) prices: PriceBook,
+    pub(crate) ignored_keys: Vec<String>,
+    pub(crate) tools: BTreeMap<String, ToolKind>,
+    pub(crate) agents: Arc<Vec<Agent>>,
+    pub(crate) plan: RoundPlan,
+    pub(crate) folder: Option<String>,
+    pub(crate) ending: Ending,
+    pub(crate) usage: RunUsage,
+    pub(crate) facts: Paged<EventFacts, 256>,
+    pub(crate) event_rounds: Paged<EventRound, 2048>,
+    pub(crate) measures: Measures,
+    pub(crate) overview: Overview,
+    /// How often late events have made the rounds start over.
+    pub(crate) restarts: u32,
 }
 
 impl Analysis {
-    pub fn new(
+    pub fn new<'a>(
         header: &RunHeader,
-        events: &[Event],
+        events: impl Into<Events<'a>>,
         settings: &Settings,
         prices: &PriceBook,
     ) -> Self {
-        let mut analysis = Self::empty(header, settings, prices, false);
-        analysis.extend(events);
-        analysis
+        let mut analyser = Analyser::new(header, settings, prices);
+        analyser.extend(events);
+        analyser.into_analysis()
     }
 
-    pub(crate) fn empty(
-        header: &RunHeader,
-        settings: &Settings,
-        prices: &PriceBook,
-        live: bool,
-    ) -> Self {
-        let ignored_keys = settings.ignore_keys.as_ref().unwrap_or(&header.ignore_keys).clone();
-        let planner = RoundPlanner::new(header, settings.rounds, live);
+    pub fn prices(&self) -> &PriceBook {
+        &self.prices
+    }
+
+    pub fn set_prices(&mut self, prices: &PriceBook) {
+        self.prices = prices.clone();
+    }
+
+    fn columns(&mut self) -> impl Iterator<Item = &mut dyn Column> {
+        let own: [&mut dyn Column; 2] = [&mut self.facts, &mut self.event_rounds];
+        own.into_iter().chain(self.measures.columns()).chain(self.overview.columns())
+    }
+
+    /// Puts the pages that are not saved yet in `pages`, and reads from there from now on. Call it
+    /// before serialising, and after deserialising.
+    pub fn keep_in(&mut self, pages: &Arc<dyn Pages>) {
+        self.columns().for_each(|column| column.save(pages));
+    }
+
+    pub fn saved_pages(&mut self) -> Vec<PageId> {
+        self.columns().flat_map(|column| column.saved()).collect()
+    }
+
+    /// Frees the saved pages of all but about the last `kept` events.
+    pub fn release(&mut self, kept: usize) {
+        self.columns().for_each(|column| column.release(kept));
+    }
+
+    /// Reads every saved page, so that nothing has to wait for one later.
+    pub fn load(&self) {
+        let own: [&dyn Column; 2] = [&self.facts, &self.event_rounds];
+        own.into_iter().for_each(Column::load);
+        self.measures.load();
+        self.overview.load();
+    }
+
+    /// What is known of some of the events, counted from the first of them. They keep their
+    /// rounds' numbers, but it has no figures for those rounds.
+    pub fn of_events(&self, range: Range<usize>) -> Self {
         Self {
-            header: header.clone(),
-            registry: AgentRegistry::default(),
-            usage: UsageCounter::new(prices, settings.assumed_model.clone(), header),
-            escalations: EscalationReader::new(header.escalations, &settings.arbiters),
-            tools: settings.tools.clone(),
-            effects: EffectReader::new(header, &settings.tools),
-            ending: Ending::default(),
-            numberer: RoundNumberer::new(planner.plan()),
-            meter: Meter::new(header, &ignored_keys),
-            facts: Vec::new(),
-            order: Vec::new(),
-            restarts: 0,
-            planner,
-            ignored_keys,
+            facts: self.facts.range(range.clone()).cloned().collect(),
+            event_rounds: self.event_rounds.range(range).copied().collect(),
+            measures: Measures::default(),
+            overview: Overview::default(),
+            ..self.clone()
         }
-    }
-
-    /// Catches up with a run that has grown. `events` is the whole list, and must begin with the
-    /// events analysed so far. Only the new ones are read, unless they change how the run divides
-    /// into rounds or belong to a finished round. Returns whether it had to start over for that.
-    pub fn extend(&mut self, events: &[Event]) -> bool {
-        let known = self.facts.len();
-        self.facts.reserve(events.len().saturating_sub(known));
-        for (index, event) in events.iter().enumerate().skip(known) {
-            let actor = self.registry.register(event);
-            self.planner.add(index, event, actor);
-            self.ending.add(event, actor);
-            let reading = self.effects.read(index.checked_sub(1).map(|it| &events[it]), event);
-            let mut tally = self.usage.count(event);
-            if let Some(reading) = &reading {
-                tally.count_tool_call(reading.failed, event.tool_call());
-            }
-            self.facts.push(EventFacts {
-                actor,
-                tally,
-                escalation: self.escalations.read(event, actor),
-                reading: reading.map(Arc::new),
-                round: 0,
-                brake_round: None,
-            });
-        }
-        let numbered = if self.planner.plan() == self.numberer.plan { known } else { 0 };
-        self.number(events, numbered);
-        let measured = self.measure(events, numbered);
-        let end = events
-            .last()
-            .map(|it| self.meter.brake_point(events.len(), it, self.meter.open_round()));
-        let run_totals = self.usage.run_totals(self.meter.run.totals(), self.ending.end.as_ref());
-        self.meter.history.finish(run_totals, end, self.ending.outcome());
-        self.restarts += u32::from(measured < known);
-        measured < known
-    }
-
-    fn number(&mut self, events: &[Event], from: usize) {
-        if from == 0 {
-            self.numberer = RoundNumberer::new(self.planner.plan());
-        }
-        for (index, (fact, event)) in self.facts.iter_mut().zip(events).enumerate().skip(from) {
-            let is_brake_point = self.numberer.plan.is_brake_point(index, fact.actor);
-            fact.brake_round = is_brake_point.then(|| self.numberer.peek(index, event, fact.actor));
-            fact.round = self.numberer.assign(index, event, fact.actor);
-        }
-    }
-
-    /// Feeds the events from `from` on to the meter, or all of them if one belongs to a finished
-    /// round. Returns the position that it started from.
-    fn measure(&mut self, events: &[Event], from: usize) -> usize {
-        let is_late = |fact: &EventFacts| fact.round < self.meter.open_round();
-        let from = if self.facts[from..].iter().any(is_late) { 0 } else { from };
-        if from == 0 {
-            self.meter = Meter::new(&self.header, &self.ignored_keys);
-            self.order.clear();
-        }
-        self.order.extend(from..self.facts.len());
-        self.order[from..].sort_by_key(|&index| self.facts[index].round);
-        for &index in &self.order[from..] {
-            self.meter.add(index, &events[index], &self.facts[index], &self.registry);
-        }
-        self.meter.refresh(&self.registry, self.escalations.observable);
-        from
-    }
-
-    /// The brake point before `next`, or `None` if `next` would change how the earlier events
-    /// divide into rounds.
-    pub(crate) fn brake_point_before(&self, next: &Event) -> Option<BrakePoint> {
-        let (index, actor) = (self.facts.len(), self.registry.identify(next));
-        let mut planner = self.planner.clone();
-        planner.add(index, next, actor);
-        let round = self.numberer.peek(index, next, actor);
-        (planner.plan() == self.numberer.plan && round >= self.meter.open_round())
-            .then(|| self.meter.brake_point(index, next, round))
     }
 
     /// How many events have been analysed.
@@ -190,44 +154,59 @@ impl Analysis {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.facts.is_empty()
+        self.len() == 0
+    }
+
+    /// How many of the first events have their rounds, and a counter that goes up whenever those
+    /// were revised.
+    pub fn numbered(&self) -> (usize, u32) {
+        (self.event_rounds.len(), self.restarts)
     }
 
     /// The rule for rounds. Round numbers in the trace override it: see [`Self::rounds_recorded`].
     pub fn rule(&self) -> RoundRule {
-        self.numberer.plan.rule
+        self.plan.rule
     }
 
     /// Whether the trace numbers its rounds.
     pub fn rounds_recorded(&self) -> bool {
-        self.numberer.plan.numbered
-    }
-
-    /// Rounds 1 to N, with none left out. The start, round 0, has no figures.
-    pub fn rounds(&self) -> &[RoundMetrics] {
-        &self.meter.rounds[1..]
+        self.plan.numbered
     }
 
     /// The round of an event. Past the end, it is the last round.
     pub fn round_of(&self, index: usize) -> u32 {
-        self.facts.get(index).map_or(self.meter.open_round(), |fact| fact.round)
+        self.event_rounds.get(index).map_or(self.last_round(), |event| event.round)
     }
 
     /// The positions of a round's events, in order.
     pub fn events_in(&self, round: u32) -> impl DoubleEndedIterator<Item = usize> + Clone {
-        let start = self.order.partition_point(|&index| self.facts[index].round < round);
-        let end = self.order.partition_point(|&index| self.facts[index].round <= round);
-        self.order[start..end].iter().copied()
+        self.ordered(self.measures.places_of(round, round))
+    }
+
+    /// The positions of the events at these places in the order by round.
+    pub(crate) fn ordered(
+        &self,
+        places: Range<usize>,
+    ) -> impl DoubleEndedIterator<Item = usize> + Clone {
+        self.measures.order.range(places).map(|&index| index as usize)
+    }
+
+    /// Events with their positions, by round.
+    pub(crate) fn in_order<'a>(
+        &self,
+        events: Events<'a>,
+    ) -> impl DoubleEndedIterator<Item = (usize, &'a Event)> {
+        self.ordered(0..usize::MAX).filter_map(move |index| Some((index, events.get(index)?)))
     }
 
     /// The run's agents, in the order in which they first appear. The user is not one.
     pub fn agents(&self) -> &[Agent] {
-        &self.registry.agents
+        &self.agents
     }
 
     /// The agent that an event belongs to, also where the event names none.
     pub fn agent_of(&self, index: usize) -> Option<&str> {
-        self.facts.get(index)?.actor.agent.map(|agent| self.registry.name(agent))
+        self.facts.get(index)?.actor.agent.map(|agent| &*self.agents[agent as usize].name)
     }
 
     pub fn ignored_keys(&self) -> &[String] {
@@ -240,11 +219,19 @@ impl Analysis {
 
     /// The folder that the run's paths are relative to, where it is known.
     pub(crate) fn folder(&self) -> Option<&str> {
-        self.effects.root()
+        self.folder.as_deref()
     }
 
     pub fn state_basis(&self) -> StateBasis {
-        self.meter.state_basis()
+        self.measures.availability.state
+    }
+
+    pub fn overview(&self) -> &Overview {
+        &self.overview
+    }
+
+    pub fn usage(&self) -> &RunUsage {
+        &self.usage
     }
 
     /// What the events at these positions used. For the whole run, totals that its `end` states
@@ -260,23 +247,28 @@ impl Analysis {
             Bound::Excluded(before) => before.saturating_add(1),
             Bound::Unbounded => 0,
         };
-        if start == 0 && end >= self.facts.len() {
-            return self.usage.whole_totals(self.meter.run.totals(), self.ending.end.as_ref());
+        if start == 0 && end >= self.len() {
+            return self.usage.whole(&self.prices);
         }
-        self.totals_of(start..end.min(self.facts.len()))
+        self.totals_of(start..end.min(self.len()))
     }
 
     /// What any choice of events used, such as one agent's.
     pub fn totals_of(&self, indices: impl IntoIterator<Item = usize>) -> Totals {
+        self.tally_of(indices).totals(&self.prices)
+    }
+
+    /// The same, to be priced later.
+    pub fn tally_of(&self, indices: impl IntoIterator<Item = usize>) -> Tally {
         let mut tally = Tally::default();
         let facts = indices.into_iter().filter_map(|index| self.facts.get(index));
         facts.for_each(|fact| tally.add(&fact.tally));
-        tally.totals()
+        tally
     }
 
     /// What the event used, if it is a model call that counts.
     pub fn call_cost(&self, index: usize) -> Option<CallCost> {
-        self.facts.get(index)?.tally.call_cost()
+        self.facts.get(index)?.tally.call_cost(&self.prices)
     }
 
     /// The escalation that the event counts as. An arbitration that a rule settled is not one.
@@ -297,21 +289,17 @@ impl Analysis {
     /// The call that [`Self::reading`] read, with that reading.
     pub fn call<'a>(
         &'a self,
-        events: &'a [Event],
+        events: impl Into<Events<'a>>,
         index: usize,
     ) -> Option<(&'a ToolCall, &'a CallReading)> {
         let reading = self.reading(index)?;
-        Some((reading.written.as_ref().or(events.get(index)?.tool_call())?, reading))
+        let recorded = || events.into().get(index)?.tool_call();
+        Some((reading.written.as_ref().or_else(recorded)?, reading))
     }
 
     /// How the run ended, or `None` if it has not.
     pub fn outcome(&self) -> Option<Outcome> {
         self.ending.outcome()
-    }
-
-    /// What brakes would have seen at each brake point, from which any what-if can be computed.
-    pub fn brake_history(&self) -> &BrakeHistory {
-        &self.meter.history
     }
 
     pub(crate) fn facts_of(&self, index: usize) -> &EventFacts {
@@ -320,20 +308,6 @@ impl Analysis {
 
     /// The context window of `model`, or of the assumed model.
     pub(crate) fn context_window(&self, model: Option<&str>) -> Option<u64> {
-        self.usage.context_window(model)
-    }
-
-    /// The positions of the events, sorted by round, and a counter that goes up whenever that order
-    /// or an earlier round's figures were revised.
-    pub(crate) fn order(&self) -> (&[usize], u32) {
-        (&self.order, self.restarts)
-    }
-
-    /// Events with their positions, by round.
-    pub(crate) fn in_order<'a>(
-        &self,
-        events: &'a [Event],
-    ) -> impl DoubleEndedIterator<Item = (usize, &'a Event)> {
-        self.order.iter().filter_map(|&index| Some((index, events.get(index)?)))
+        self.prices.context_window(model.or(self.usage.assumed_model.as_deref())?)
     }
 }

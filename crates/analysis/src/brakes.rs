@@ -5,6 +5,7 @@ mod check;
 mod inputs;
 mod live;
 mod point;
+mod record;
 mod what_if;
 
 use std::fmt;
@@ -16,6 +17,7 @@ pub use live::LiveBrakes;
 use loopscope_trace::EndStatus;
 use loopscope_trace::json::{self, Object};
 pub(crate) use point::BrakePoint;
+pub(crate) use record::BrakeRecord;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::Value;
 use ts_rs::TS;

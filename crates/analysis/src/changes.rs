@@ -11,15 +11,15 @@ use std::collections::BTreeMap;
 use file::File;
 use loopscope_trace::effect::{Change, Check, Edit};
 use loopscope_trace::{Event, RunHeader, ToolCall};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 pub(crate) use stray::StrayFiles;
 use strum::Display;
 use ts_rs::TS;
 
-use crate::Analysis;
 use crate::effects::patches::file_diffs;
 use crate::effects::paths::{covers, is_absolute, is_pattern, is_temporary};
 use crate::effects::{CallReading, Shows, ToolAnswer};
+use crate::{Analysis, Events};
 
 #[derive(Clone, Debug, PartialEq, Serialize, TS)]
 pub struct Changes {
@@ -59,7 +59,7 @@ pub struct FileChange {
     pub rejected_edits: u32,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Display, TS)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display, TS)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum FileStatus {
@@ -84,7 +84,7 @@ pub enum DiffBasis {
     Unknown,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, TS)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, TS)]
 pub struct CheckRun {
     pub step: usize,
     pub round: u32,
@@ -97,19 +97,25 @@ pub struct CheckRun {
 impl Analysis {
     /// The run's checks, in order.
     pub fn checks(&self) -> impl DoubleEndedIterator<Item = CheckRun> {
-        self.order().0.iter().flat_map(move |&step| {
-            let checks = self.reading(step).into_iter().flat_map(CallReading::checks);
-            let round = self.round_of(step);
-            checks.map(move |it| CheckRun { step, round, summary: it.summary(), check: it.clone() })
-        })
+        self.ordered(0..usize::MAX).flat_map(|step| self.checks_at(step))
+    }
+
+    pub fn last_check(&self) -> Option<CheckRun> {
+        self.checks_at(self.measures.last_check?).next_back()
+    }
+
+    fn checks_at(&self, step: usize) -> impl DoubleEndedIterator<Item = CheckRun> {
+        let checks = self.reading(step).into_iter().flat_map(CallReading::checks);
+        let round = self.round_of(step);
+        checks.map(move |it| CheckRun { step, round, summary: it.summary(), check: it.clone() })
     }
 
     /// What the run had changed by the end of round `at`.
     pub fn changes(&self, header: &RunHeader, events: &[Event], at: u32) -> Changes {
         let (mut folder, mut strays) = (Folder::default(), StrayFiles::default());
-        let mut steps = self.in_order(events).map(|(index, _)| index).peekable();
+        let mut steps = self.in_order(events.into()).map(|(index, _)| index).peekable();
         while let Some(index) = steps.next_if(|&index| self.round_of(index) <= at) {
-            strays.step(events, self, index);
+            strays.step(events.into(), self, index);
             folder.step(index, self.call(events, index));
         }
         let mut snapshot = folder.clone();
@@ -126,7 +132,42 @@ impl Analysis {
     }
 }
 
-#[derive(Clone, Default)]
+/// The files that a run has changed. It can be saved, and carried on when the run has grown.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct ChangedFiles {
+    steps_read: usize,
+    folder: Folder,
+}
+
+impl ChangedFiles {
+    /// Reads the events that are new since the last call.
+    pub fn catch_up(&mut self, analysis: &Analysis, events: Events<'_>) {
+        for index in self.steps_read..events.len() {
+            self.folder.step(index, analysis.call(events, index));
+        }
+        self.steps_read = self.steps_read.max(events.len());
+    }
+
+    /// The files in the run's folder that differ from how they began.
+    pub(crate) fn into_paths(mut self, analysis: &Analysis) -> Vec<String> {
+        if analysis.folder().is_none() {
+            self.folder.take_common_folder();
+        }
+        let is_submitted = self.folder.submitted.is_some();
+        let differs = |(path, file): &(String, File)| {
+            file.is_touched()
+                && !is_outside(path)
+                && file.describe(path, is_submitted).0.status != FileStatus::Unchanged
+        };
+        self.folder.files.into_iter().filter(differs).map(|(path, _)| path).collect()
+    }
+}
+
+fn is_outside(path: &str) -> bool {
+    is_absolute(path) || path.starts_with("../")
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 struct Folder {
     files: BTreeMap<String, File>,
     unnamed_edits: Vec<usize>,
@@ -229,7 +270,7 @@ impl Folder {
         self.files.retain(|_, file| file.is_touched());
         let (mut files, mut patch, mut left_out) = (Vec::new(), String::new(), Vec::new());
         for (path, file) in &self.files {
-            let outside = is_absolute(path) || path.starts_with("../");
+            let outside = is_outside(path);
             let (change, applicable) = file.describe(path, self.submitted.is_some());
             match applicable {
                 _ if outside || change.status == FileStatus::Unchanged => {}

@@ -43,7 +43,7 @@ pub struct AlignedRound {
 }
 
 pub fn compare(runs: &[Compared<'_>]) -> Comparison {
-    let last = runs.iter().map(|run| run.analysis.rounds().len()).max().unwrap_or(0) as u32;
+    let last = runs.iter().map(|run| run.analysis.last_round()).max().unwrap_or(0);
     let mut comparison = Comparison {
         diverges_at: None,
         first_different: vec![None; runs.len()],
@@ -62,8 +62,8 @@ pub fn compare(runs: &[Compared<'_>]) -> Comparison {
             comparison.first_different =
                 actions.iter().map(|run| run.get(at).map(|&(index, _)| index)).collect();
         }
-        if let Some(position) = (round as usize).checked_sub(1) {
-            let runs = runs.iter().map(|run| run.analysis.rounds().get(position).cloned());
+        if round > 0 {
+            let runs = runs.iter().map(|run| run.analysis.round(round));
             let same = parting.is_none();
             comparison.rounds.push(AlignedRound { round, same, runs: runs.collect() });
         }

@@ -32,10 +32,11 @@ pub use tools::ToolKind;
 pub use written::written_call;
 
 /// What one tool call did.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct CallReading {
     /// The call in a few words, such as `read_file(a.py)` or a command line in backticks.
     pub name: String,
+    #[serde(with = "crate::paged::as_json")]
     pub effects: Vec<Effect>,
     /// A failing check and a rejected edit are failures. A search without a match is none.
     pub failed: bool,
@@ -66,6 +67,7 @@ pub struct CallReading {
     /// Known files that it passed to an unknown program, which may have changed them.
     pub(crate) handed_files: Vec<String>,
     /// The call, where it was written as text and answered by a message.
+    #[serde(serialize_with = "written::save", deserialize_with = "written::restore")]
     pub(crate) written: Option<ToolCall>,
 }
 

@@ -1,13 +1,13 @@
 //! Finds escalations: events that pass a decision to an arbiter or a person.
 
 use loopscope_trace::{ArbitrationLevel, Body, ErrorKind, EscalationSource, Event};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
 use crate::agents::{Activity, Actor, AgentId};
 
 /// A recorded arbitration, or an event from which one is inferred.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, TS)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, TS)]
 pub struct Escalation {
     pub level: ArbitrationLevel,
     /// Whether we inferred it, because the source has no arbitration events.
@@ -15,7 +15,7 @@ pub struct Escalation {
 }
 
 /// Arbitrations by level. Those that a rule settled are not escalations.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, TS)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, TS)]
 pub struct EscalationLevels {
     pub rule: u32,
     pub arbiter: u32,
@@ -39,7 +39,7 @@ impl EscalationLevels {
     }
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct EscalationReader {
     /// Whether the source can show escalations, so that seeing none means there were none.
     pub observable: bool,

@@ -1,24 +1,30 @@
 //! Why a run went wrong: findings from small rules, and the steps that caused them.
 
 mod kinds;
+mod memo;
 mod ranking;
 mod rules;
 mod run_view;
+mod stops;
 mod suspects;
+mod unpriced;
 
 pub use kinds::FindingKind;
 use loopscope_trace::json::Object;
-use loopscope_trace::{EndStatus, Event, RunHeader};
+use loopscope_trace::{EndStatus, RunHeader};
+use ranking::RawFinding;
 use rules::Rules;
 pub use rules::{ClaimFault, FlaggedClaim};
 use run_view::RunView;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use stops::Stops;
 use strum::Display;
 pub use suspects::{EndState, Suspect};
 use ts_rs::TS;
+pub use unpriced::UnpricedDiagnosis;
 
-use crate::{Analysis, CostBasis, WhatIf};
+use crate::{Analysis, ChangedFiles, CostBasis, Events, WhatIf};
 
 /// Both lists have the likeliest cause first.
 #[derive(Clone, Debug, PartialEq, Serialize, TS)]
@@ -107,7 +113,7 @@ const MOST_CLAIMS: usize = 100;
 #[derive(Clone, Copy)]
 pub struct AnalysedRun<'a> {
     pub header: &'a RunHeader,
-    pub events: &'a [Event],
+    pub events: Events<'a>,
     pub analysis: &'a Analysis,
     pub label: Option<EndStatus>,
 }
@@ -118,15 +124,40 @@ pub struct AnalysedRun<'a> {
 pub struct Findings(Rules);
 
 impl Findings {
-    /// Reads the events that are new since the last call.
-    pub fn catch_up(&mut self, run: AnalysedRun<'_>) {
-        self.0.catch_up(&RunView::new(run));
+    /// Reads up to `most` more events, and gives what the rules find if that was all of them. It
+    /// remembers the findings so far, so that those events need not be read again.
+    pub fn advance(&mut self, run: AnalysedRun<'_>, most: usize) -> Option<Found> {
+        let view = RunView::new(run);
+        let is_done = self.0.advance(&view, most);
+        Some(self.0.found(view)).filter(|_| is_done)
     }
 
-    /// `claims` are the run's flagged claims, without those that a reviewer dismissed.
-    pub fn diagnose(&mut self, run: AnalysedRun<'_>, claims: &[FlaggedClaim]) -> Diagnosis {
+    /// Reads the events that are new, and gives what the rules find if the run ends here.
+    pub fn found(&mut self, run: AnalysedRun<'_>) -> Found {
         let view = RunView::new(run);
-        let mut findings = self.0.findings(&view);
+        self.0.advance(&view, usize::MAX);
+        self.0.found(view)
+    }
+}
+
+/// What the rules have found in a run, before its claims are added.
+#[derive(Clone, Debug)]
+pub struct Found {
+    findings: Vec<RawFinding>,
+    stops: Stops,
+}
+
+impl Found {
+    /// `claims` are the run's flagged claims, without those that a reviewer dismissed. `files` may
+    /// have read any of the run's first events.
+    pub fn diagnose(
+        &self,
+        run: AnalysedRun<'_>,
+        claims: &[FlaggedClaim],
+        files: &ChangedFiles,
+    ) -> UnpricedDiagnosis {
+        let view = RunView::new(run);
+        let mut findings = self.findings.clone();
         let of_claims = rules::unsupported_claims(&view, &claims[..claims.len().min(MOST_CLAIMS)]);
         // "Done" and a false report next to it are the same problem. Keep the report, which is more
         // specific.
@@ -140,18 +171,15 @@ impl Findings {
         findings.extend(of_claims);
         let ranked = ranking::rank(findings);
         let suspects = suspects::behind(&view, &ranked);
-        Diagnosis {
-            findings: ranked.into_iter().map(|it| it.into_finding(&view)).collect(),
-            known: suspects.is_empty().then(|| EndState::of(&view)),
-            suspects,
-        }
+        let known = suspects.is_empty().then(|| EndState::of(&view, files));
+        UnpricedDiagnosis::new(&view, ranked, &self.stops, (suspects, known))
     }
 
     /// The kinds of the high and medium findings, worst first, for lists of many runs. Findings
     /// that need claims are left out.
-    pub fn kinds(&mut self, run: AnalysedRun<'_>) -> Vec<FindingKind> {
+    pub fn kinds(&self) -> Vec<FindingKind> {
         let mut kinds = Vec::new();
-        let ranked = ranking::rank(self.0.findings(&RunView::new(run)));
+        let ranked = ranking::rank(self.findings.clone());
         for finding in ranked.iter().filter(|finding| finding.severity != Severity::Low) {
             for kind in [finding.kind].into_iter().chain(finding.also.iter().map(|it| it.kind)) {
                 if !kinds.contains(&kind) {

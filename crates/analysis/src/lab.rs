@@ -14,7 +14,7 @@ mod score;
 mod stops;
 mod sweep;
 
-pub use case::Case;
+pub use case::{Case, UnpricedCase};
 pub use enforcement::{Enforcement, Equivalent, RecorderReach};
 pub use grid::{Grid, GridError};
 pub use intervals::{Interval, chance_of_lead, mean_interval, rate_interval};

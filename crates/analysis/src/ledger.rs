@@ -1,13 +1,20 @@
 //! The sums behind every total: calls, tokens, cost and time.
 
+mod bill;
 mod counter;
+mod run_usage;
 
-use loopscope_trace::{End, Timestamp, ToolCall};
+use loopscope_trace::{Timestamp, ToolCall};
 use serde::{Deserialize, Serialize};
 use strum::Display;
 use ts_rs::TS;
 
-pub(crate) use self::counter::{RunTotals, UsageCounter};
+pub(crate) use self::bill::Bill;
+pub(crate) use self::counter::UsageCounter;
+pub(crate) use self::run_usage::RunTotals;
+pub use self::run_usage::RunUsage;
+use self::run_usage::StatedTotals;
+use crate::PriceBook;
 
 /// How a cost was determined, from the most to the least reliable.
 #[derive(
@@ -72,8 +79,8 @@ impl Totals {
     }
 
     /// Replaces the sums with the totals that the run's `end` states.
-    pub(crate) fn overridden_by(mut self, end: &End) -> Self {
-        let usage = end.usage.with_side_calls();
+    fn overridden_by(mut self, end: &StatedTotals) -> Self {
+        let usage = &end.usage;
         if usage.input_tokens.is_some() {
             (self.input_tokens, self.estimated_input_tokens) = (usage.input_tokens, None);
         }
@@ -102,23 +109,23 @@ pub(crate) fn round_dollars(dollars: f64) -> f64 {
     (dollars * UNITS_PER_DOLLAR).round() / UNITS_PER_DOLLAR
 }
 
-/// The usage of one event, or a running sum of several.
-#[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Tally {
-    counts: Totals,
-    cost_units: f64,
-    /// The weakest basis among the calls that have a cost.
-    priced: Option<CostBasis>,
+/// The usage of one event, or a running sum of several. It holds no price.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Tally {
+    /// Without the costs and the duration.
+    pub(crate) counts: Totals,
+    pub(crate) bill: Bill,
     /// Whether a call has neither counts nor text to count.
     has_uncounted_call: bool,
     /// The input tokens of one model call, without its side calls. It is not summed.
     context_tokens: Option<u64>,
-    span: Option<(Timestamp, Timestamp)>,
+    /// From the first start to the last end, in microseconds.
+    pub span: Option<(i64, i64)>,
 }
 
 impl Tally {
     /// Counts a call as its reading says. `recorded` is absent for a command written as text.
-    pub fn count_tool_call(&mut self, failed: bool, recorded: Option<&ToolCall>) {
+    pub(crate) fn count_tool_call(&mut self, failed: bool, recorded: Option<&ToolCall>) {
         let is_flagged = recorded.is_some_and(|call| call.failed() && !call.error_derived);
         self.counts.tool_calls = recorded.is_some().into();
         self.counts.tool_errors = (failed && recorded.is_some()).into();
@@ -132,7 +139,6 @@ impl Tally {
         ours.tool_calls += theirs.tool_calls;
         ours.tool_errors += theirs.tool_errors;
         ours.derived_tool_errors += theirs.derived_tool_errors;
-        ours.unpriced_calls += theirs.unpriced_calls;
         ours.tokens_partial |= theirs.tokens_partial;
         for (total, term) in [
             (&mut ours.input_tokens, theirs.input_tokens),
@@ -144,35 +150,32 @@ impl Tally {
         ] {
             *total = sum(*total, term);
         }
-        self.cost_units += other.cost_units;
-        self.priced = self.priced.max(other.priced);
+        self.bill.add(&other.bill);
         self.has_uncounted_call |= other.has_uncounted_call;
         let both = self.span.zip(other.span);
         let widest = both.map(|(ours, theirs)| (ours.0.min(theirs.0), ours.1.max(theirs.1)));
         self.span = widest.or(self.span).or(other.span);
     }
 
-    pub fn totals(&self) -> Totals {
-        let cost_basis = match self.priced {
-            None => CostBasis::Unknown,
-            Some(_) if self.counts.unpriced_calls > 0 => CostBasis::Partial,
-            Some(basis) => basis,
-        };
+    pub fn totals(&self, prices: &PriceBook) -> Totals {
+        let (cost_usd, cost_basis, unpriced_calls) = self.bill.cost(prices);
         // A single instant says nothing about how long anything took.
         let span = self.span.filter(|(start, end)| end > start);
+        let span = span.map(|span| <[i64; 2]>::from(span).map(Timestamp::from_micros));
         Totals {
-            cost_usd: self.priced.map(|_| self.cost_units / UNITS_PER_DOLLAR),
+            cost_usd,
             cost_basis,
+            unpriced_calls,
             tokens_partial: self.counts.tokens_partial
                 || (self.has_uncounted_call && self.counts.tokens().is_some()),
-            duration_ms: span.map(|(start, end)| end.millis_since(start)),
+            duration_ms: span.map(|[start, end]| end.millis_since(start)),
             ..self.counts
         }
     }
 
     /// For the tally of one event: its cost, if it is a model call that counts.
-    pub fn call_cost(&self) -> Option<CallCost> {
-        let totals = self.totals();
+    pub(crate) fn call_cost(&self, prices: &PriceBook) -> Option<CallCost> {
+        let totals = self.totals(prices);
         (totals.model_calls > 0).then_some(CallCost {
             cost_usd: totals.cost_usd,
             cost_basis: totals.cost_basis,
@@ -182,12 +185,7 @@ impl Tally {
     }
 
     /// For the tally of one model call: the size of its context.
-    pub fn input_tokens(&self) -> Option<u64> {
+    pub(crate) fn input_tokens(&self) -> Option<u64> {
         self.context_tokens
-    }
-
-    fn charge(&mut self, usd: f64, basis: CostBasis) {
-        self.cost_units += (usd * UNITS_PER_DOLLAR).round();
-        self.priced = self.priced.max(Some(basis));
     }
 }

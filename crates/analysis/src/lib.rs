@@ -1,21 +1,25 @@
 //! Rounds, metrics, brakes, findings and comparison, as pure functions of a run's events.
 //!
-//! An [`Analysis`] holds no events. Functions that need them take the list that was analysed.
+//! An [`Analyser`] reads the events into an [`Analysis`], which holds none of them. Functions that
+//! need them take the list that was analysed.
 
 mod agents;
+mod analyser;
 mod analysis;
 mod brakes;
 mod changes;
 mod compare;
 mod effects;
 mod escalations;
+mod events;
 mod findings;
 pub mod lab;
 mod ledger;
 mod meter;
 mod metrics;
 mod outcome;
-mod outline;
+mod overview;
+mod paged;
 mod prices;
 mod reports;
 mod round_text;
@@ -23,33 +27,38 @@ mod rounds;
 mod spec;
 mod state;
 mod status;
+mod stretch;
 mod text;
 
 pub use agents::Agent;
+pub use analyser::{Analyser, Progress};
 pub use analysis::{Analysis, Settings};
 pub use brakes::{
     Brake, BrakeError, BrakeHistory, BrakeSetting, Brakes, LiveBrakes, Trip, Unjudged, WhatIf,
 };
 use brakes::{BrakeInputs, BrakePoint};
-pub use changes::{Changes, CheckRun, DiffBasis, FileChange, FileStatus};
+pub use changes::{ChangedFiles, Changes, CheckRun, DiffBasis, FileChange, FileStatus};
 pub use compare::{AlignedRound, Compared, Comparison, Difference, DifferenceKind, compare};
 pub use effects::paths::file_name;
 pub use effects::{CallReading, ToolKind, written_call};
 pub use escalations::{Escalation, EscalationLevels};
+pub use events::{EventSource, Events};
 pub use findings::{
     AnalysedRun, ClaimFault, Diagnosis, EndState, Finding, FindingKind, Findings, FlaggedClaim,
-    Remedy, Severity, Suspect, Symptom,
+    Found, Remedy, Severity, Suspect, Symptom, UnpricedDiagnosis,
 };
-pub use ledger::{CallCost, CostBasis, Totals};
+pub use ledger::{CallCost, CostBasis, RunUsage, Tally, Totals};
 pub use metrics::{AgentOverlap, RoundMetrics};
 pub use outcome::{Outcome, Standing, SuccessCount};
-pub use outline::Outline;
+pub use overview::{Block, EffectKind, FirstNotice, Lane, Look, Mark, Overview, receivers};
+pub use paged::{PageId, PageLost, Pages, as_json};
 pub use prices::PriceBook;
 pub use reports::{ActKind, CheckReport, Extent, Report, Work, admits_failures, reports_in};
 pub use round_text::round_text;
 pub use spec::{ByAgent, Check, Edit, RunSpec};
 pub use state::{ChangeKind, KeyChange, KeyWrite, StateBasis};
 pub use status::RunStatus;
+pub use stretch::{Mean, Stretch, TestCounts};
 pub use text::wording::{is_listed, name_words};
 pub use text::{
     DiffKind, DiffSpan, OverlapSpan, mask_volatile, with_stem, word_diff, word_diff_if_similar,

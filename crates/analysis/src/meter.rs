@@ -1,83 +1,24 @@
-//! Reads events round by round, and computes each round's metrics and each brake point.
+//! Reads events round by round, and counts what each round did and each brake point sees.
 
-use std::sync::Arc;
+mod measures;
 
-use loopscope_trace::{Body, Event, RunHeader};
+use loopscope_trace::{Body, Event};
+use serde::{Deserialize, Serialize};
 
-use crate::agents::{Actor, AgentRegistry};
+use self::measures::Availability;
+pub(crate) use self::measures::{Measures, RoundCounts};
+use crate::analysis::{EventFacts, EventRound};
 use crate::brakes::{Clock, RepeatCounts, Streaks};
-use crate::effects::CallReading;
-use crate::ledger::Tally;
-use crate::state::{RoundChanges, StateTracker};
+use crate::ledger::Bill;
+use crate::paged::Paged;
+use crate::state::StateTracker;
 use crate::text::overlap::Overlap;
-use crate::{
-    AgentOverlap, BrakeHistory, BrakeInputs, BrakePoint, CostBasis, Escalation, EscalationLevels,
-    RoundMetrics, StateBasis,
-};
+use crate::{BrakeInputs, BrakePoint, Tally, TestCounts};
 
-/// What is known of one event.
-#[derive(Clone, Debug)]
-pub(crate) struct EventFacts {
-    pub actor: Actor,
-    pub tally: Tally,
-    pub escalation: Option<Escalation>,
-    pub reading: Option<Arc<CallReading>>,
-    pub round: u32,
-    /// If brakes are checked before the event: the round that it would belong to.
-    pub brake_round: Option<u32>,
-}
-
-/// Which metrics the run has data for. The others are `None`. A later event can change this for all
-/// rounds.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-struct Availability {
-    state: StateBasis,
-    escalations: bool,
-    model_calls: bool,
-}
-
-/// The parts of a round's figures that depend on [`Availability`].
-#[derive(Clone, Copy, Debug, Default)]
-struct RawCounts {
-    changes: RoundChanges,
-    levels: EscalationLevels,
-}
-
-impl RawCounts {
-    fn fill_in(&self, availability: Availability, metrics: &mut RoundMetrics) {
-        let changes = self.changes.under(availability.state);
-        metrics.state_change_rate = changes.map(|it| it.rate());
-        metrics.state_changes = changes.map(|it| it.changed);
-        metrics.novel_changes = changes.map(|it| it.novel);
-        metrics.keys_touched = changes.map(|it| it.touched);
-        metrics.escalation_levels = Some(self.levels).filter(|_| availability.escalations);
-        metrics.escalations = metrics.escalation_levels.map(|levels| levels.escalations());
-        if availability.model_calls && metrics.totals.model_calls == 0 {
-            (metrics.totals.cost_usd, metrics.totals.cost_basis) = (Some(0.0), CostBasis::Recorded);
-        }
-    }
-}
-
-#[derive(Clone, Debug, Default)]
-struct OpenRound {
-    number: u32,
-    tally: Tally,
-    levels: EscalationLevels,
-    context_tokens: Option<u64>,
-    score: Option<f64>,
-    passed: Option<bool>,
-}
-
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Meter {
-    /// From round 0 on. The last is the open round, as of the last `refresh`.
-    pub rounds: Vec<RoundMetrics>,
-    pub history: BrakeHistory,
-    pub run: Tally,
-    /// One for each closed round.
-    raw_counts: Vec<RawCounts>,
-    availability: Availability,
-    open: OpenRound,
+    run: Tally,
+    since_brake_point: Bill,
     state: StateTracker,
     overlap: Overlap,
     streaks: Streaks,
@@ -92,19 +33,15 @@ pub(crate) struct Meter {
 }
 
 impl Meter {
-    pub fn new(header: &RunHeader, ignored_keys: &[String]) -> Self {
+    pub fn new(clock: Clock, ignored_keys: &[String]) -> Self {
         Self {
-            rounds: vec![RoundMetrics::default()],
-            history: BrakeHistory::default(),
             run: Tally::default(),
-            raw_counts: Vec::new(),
-            availability: Availability::default(),
-            open: OpenRound::default(),
+            since_brake_point: Bill::default(),
             state: StateTracker::new(ignored_keys),
             overlap: Overlap::default(),
             streaks: Streaks::default(),
             repeats: RepeatCounts::default(),
-            clock: Clock::new(header),
+            clock,
             escalations: 0,
             ever_passed: false,
             last_check_passed: false,
@@ -112,87 +49,88 @@ impl Meter {
         }
     }
 
-    pub fn open_round(&self) -> u32 {
-        self.open.number
-    }
-
-    pub fn state_basis(&self) -> StateBasis {
-        self.state.basis
-    }
-
     /// Adds one event, whose round is the open one or a later one.
     pub fn add(
         &mut self,
+        out: &mut Measures,
         index: usize,
         event: &Event,
         facts: &EventFacts,
-        registry: &AgentRegistry,
+        EventRound { round, brake_round }: EventRound,
     ) {
-        if let Some(round) = facts.brake_round {
-            let point = self.brake_point(index, event, round);
-            self.history.points.push(point);
+        if let Some(round) = brake_round {
+            let point = self.brake_point(out, index, event, round);
+            out.points.push((point, std::mem::take(&mut self.since_brake_point)));
         }
-        if facts.round > self.open.number {
-            self.advance(facts.round, registry);
+        if round > out.last_round() {
+            self.begin_round(out, round);
         }
+        out.order.push(index as u32);
+        let open = &mut out.open;
         self.clock.add(index, event);
         self.run.add(&facts.tally);
-        self.open.tally.add(&facts.tally);
-        self.open.context_tokens = self.open.context_tokens.max(facts.tally.input_tokens());
-        if facts.brake_round.is_some() && facts.actor.activity.is_work() {
-            self.last_worked = (facts.round, self.open.tally.totals().tokens());
+        self.since_brake_point.add(&facts.tally.bill);
+        open.tally.add(&facts.tally);
+        open.context_tokens = open.context_tokens.max(facts.tally.input_tokens());
+        if brake_round.is_some() && facts.actor.activity.is_work() {
+            self.last_worked = (round, open.tally.counts.tokens());
             self.repeats.reset_at_brake_point();
         }
         if let Some(escalation) = facts.escalation {
-            let before = self.open.levels.escalations();
-            self.open.levels.count(escalation);
-            self.escalations += self.open.levels.escalations() - before;
+            let before = open.levels.escalations();
+            open.levels.count(escalation);
+            self.escalations += open.levels.escalations() - before;
         }
         if let Body::Verification(check) = &event.body {
-            self.open.score = check.score.or(self.open.score);
-            self.open.passed = check.passed.or(self.open.passed);
+            open.score = check.score.or(open.score);
+            open.passed = check.passed.or(open.passed);
             self.last_check_passed = check.passed.unwrap_or(self.last_check_passed);
             self.ever_passed |= self.last_check_passed;
         }
         if let Some(reading) = &facts.reading {
             self.repeats.add(facts.actor.agent, reading.exchange, reading.failed);
+            open.tests = TestCounts::of(reading).or(open.tests);
+            out.last_check = reading.checks().next().map(|_| index).or(out.last_check);
         }
-        self.overlap.add(event, facts.round, facts.actor.agent);
+        self.overlap.add(event, round, facts.actor.agent);
         self.state.add(event, facts.reading.as_deref());
-        self.set_availability(Availability {
-            state: self.state.basis,
-            model_calls: self.availability.model_calls || event.model_call().is_some(),
-            ..self.availability
-        });
+        let model_calls = out.availability.model_calls || event.model_call().is_some();
+        let has_new_basis = out.availability.state != self.state.basis;
+        out.availability =
+            Availability { state: self.state.basis, model_calls, ..out.availability };
+        if has_new_basis {
+            self.count_changes_again(out);
+        }
     }
 
-    /// What the brakes see before `event`, which would belong to `round`.
-    pub fn brake_point(&self, index: usize, event: &Event, round: u32) -> BrakePoint {
-        let completed = round.max(self.open.number).saturating_sub(1);
+    /// What the brakes see before `event`, which would belong to `round`. It has no cost yet.
+    pub fn brake_point(
+        &self,
+        measures: &Measures,
+        index: usize,
+        event: &Event,
+        round: u32,
+    ) -> BrakePoint {
+        let (open, basis) = (measures.last_round(), self.state.basis);
+        let completed = round.max(open).saturating_sub(1);
         let mut streaks = self.streaks;
-        if round > self.open.number {
-            let changes = self.state.changes().under(self.availability.state);
-            streaks.close(&RoundMetrics {
-                round: self.open.number,
-                state_changes: changes.map(|it| it.changed),
-                novel_changes: changes.map(|it| it.novel),
-                message_overlap: self.overlap.total.ratio(),
-                score: self.open.score,
-                ..RoundMetrics::default()
-            });
+        if round > open {
+            let so_far = RoundCounts {
+                changes: self.state.changes(),
+                overlap: self.overlap.total.ratio(),
+                score: measures.open.score,
+                ..RoundCounts::default()
+            };
+            streaks.close(open, &so_far, basis);
         }
-        if completed > self.open.number {
-            streaks.close(&RoundMetrics { round: completed, ..RoundMetrics::default() });
+        if completed > open {
+            streaks.close(completed, &RoundCounts::default(), basis);
         }
-        let spent = self.run.totals();
         let inputs = BrakeInputs {
             rounds: completed,
-            cost_usd: spent.cost_usd,
-            cost_basis: spent.cost_basis,
-            unpriced_calls: spent.unpriced_calls,
-            tokens: spent.tokens(),
+            tokens: self.run.counts.tokens(),
             round_tokens: self.last_worked.1,
-            tool_calls: spent.tool_calls,
+            tool_calls: self.run.counts.tool_calls,
             elapsed_ms: self.clock.elapsed_before(index, event),
             rounds_without_progress: streaks.without_progress,
             rounds_without_novelty: streaks.without_novelty,
@@ -202,6 +140,7 @@ impl Meter {
             same_failure: self.repeats.same_failure,
             escalations: self.escalations,
             verified: self.ever_passed,
+            ..BrakeInputs::default()
         };
         BrakePoint {
             index,
@@ -211,67 +150,40 @@ impl Meter {
         }
     }
 
-    /// Brings the open round's figures up to date.
-    pub fn refresh(&mut self, registry: &AgentRegistry, escalations_observable: bool) {
-        self.set_availability(Availability {
-            escalations: escalations_observable,
-            ..self.availability
-        });
-        self.measure_open_round(registry);
-        self.history.elapsed_ms = self.clock.elapsed_ms();
+    /// Brings the open round's counts up to date.
+    pub fn refresh(&self, out: &mut Measures, escalations_observable: bool) {
+        out.availability.escalations = escalations_observable;
+        out.elapsed_ms = self.clock.elapsed_ms();
+        self.count_open_round(&mut out.open);
     }
 
-    fn measure_open_round(&mut self, registry: &AgentRegistry) -> RawCounts {
-        let by_agent = self.overlap.by_agent.iter().filter_map(|&(agent, share)| {
-            Some(AgentOverlap { agent: registry.name(agent).to_owned(), overlap: share.ratio()? })
-        });
-        let mut metrics = RoundMetrics {
-            round: self.open.number,
-            message_overlap: self.overlap.total.ratio(),
-            agent_overlap: by_agent.collect(),
-            totals: self.open.tally.totals(),
-            context_tokens: self.open.context_tokens,
-            score: self.open.score,
-            passed: self.open.passed,
-            ..RoundMetrics::default()
-        };
-        let raw_counts = RawCounts { changes: self.state.changes(), levels: self.open.levels };
-        raw_counts.fill_in(self.availability, &mut metrics);
-        self.rounds[self.open.number as usize] = metrics;
-        raw_counts
+    fn count_open_round(&self, open: &mut RoundCounts) {
+        let by_agent = self.overlap.by_agent.iter();
+        open.agent_overlap = by_agent.filter_map(|it| Some((it.0, it.1.ratio()?))).collect();
+        (open.overlap, open.changes) = (self.overlap.total.ratio(), self.state.changes());
     }
 
-    fn advance(&mut self, round: u32, registry: &AgentRegistry) {
-        let raw_counts = self.measure_open_round(registry);
-        self.close(raw_counts);
+    fn begin_round(&mut self, out: &mut Measures, round: u32) {
+        self.count_open_round(&mut out.open);
         // A recorded number can skip rounds, of which nothing is known.
-        for skipped in self.open.number + 1..round {
-            let mut metrics = RoundMetrics { round: skipped, ..RoundMetrics::default() };
-            RawCounts::default().fill_in(self.availability, &mut metrics);
-            self.rounds.push(metrics);
-            self.close(RawCounts::default());
+        for number in out.last_round()..round {
+            let next = RoundCounts { first_place: out.order.len(), ..RoundCounts::default() };
+            let closed = std::mem::replace(&mut out.open, next);
+            self.streaks.close(number, &closed, self.state.basis);
+            out.closed.push(closed);
         }
-        self.rounds.push(RoundMetrics::default());
-        self.open = OpenRound { number: round, ..OpenRound::default() };
+        out.add_stretches();
         self.state.begin_round();
         self.overlap.begin(round);
     }
 
-    fn close(&mut self, raw_counts: RawCounts) {
-        let metrics = &self.rounds[self.raw_counts.len()];
-        self.streaks.close(metrics);
-        self.history.overlaps.push(metrics.message_overlap);
-        self.raw_counts.push(raw_counts);
-    }
-
-    fn set_availability(&mut self, availability: Availability) {
-        if std::mem::replace(&mut self.availability, availability) == availability {
-            return;
-        }
+    /// The basis of the state changes at most three times in a run, and nearly always early.
+    fn count_changes_again(&mut self, out: &mut Measures) {
         self.streaks = Streaks::default();
-        for (raw_counts, metrics) in self.raw_counts.iter().zip(&mut self.rounds) {
-            raw_counts.fill_in(availability, metrics);
-            self.streaks.close(metrics);
+        for (number, round) in (0..).zip(out.closed.iter()) {
+            self.streaks.close(number, round, self.state.basis);
         }
+        out.stretches = Paged::default();
+        out.add_stretches();
     }
 }

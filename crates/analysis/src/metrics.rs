@@ -3,7 +3,8 @@
 use serde::Serialize;
 use ts_rs::TS;
 
-use crate::{EscalationLevels, Totals};
+use crate::agents::AgentId;
+use crate::{Analysis, CostBasis, EscalationLevels, Totals};
 
 /// A figure that is not known is `None`, never zero.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, TS)]
@@ -45,4 +46,46 @@ impl RoundMetrics {
 pub struct AgentOverlap {
     pub agent: String,
     pub overlap: f64,
+}
+
+impl Analysis {
+    /// The number of the last round, which is also how many rounds there are.
+    pub fn last_round(&self) -> u32 {
+        self.measures.last_round()
+    }
+
+    /// Rounds 1 to N, with none left out.
+    pub fn rounds(&self) -> Vec<RoundMetrics> {
+        (1..=self.last_round()).filter_map(|round| self.round(round)).collect()
+    }
+
+    /// The start, round 0, has no figures.
+    pub fn round(&self, round: u32) -> Option<RoundMetrics> {
+        let (counts, available) = (self.measures.round(round)?, self.measures.availability);
+        let changes = counts.changes.under(available.state);
+        let escalation_levels = Some(counts.levels).filter(|_| available.escalations);
+        let mut totals = counts.tally.totals(&self.prices);
+        if available.model_calls && totals.model_calls == 0 {
+            (totals.cost_usd, totals.cost_basis) = (Some(0.0), CostBasis::Recorded);
+        }
+        let by_name = |&(agent, overlap): &(AgentId, f64)| AgentOverlap {
+            agent: self.agents[agent as usize].name.clone(),
+            overlap,
+        };
+        (round > 0).then(|| RoundMetrics {
+            round,
+            state_change_rate: changes.map(|it| it.rate()),
+            state_changes: changes.map(|it| it.changed),
+            novel_changes: changes.map(|it| it.novel),
+            keys_touched: changes.map(|it| it.touched),
+            message_overlap: counts.overlap,
+            agent_overlap: counts.agent_overlap.iter().map(by_name).collect(),
+            escalations: escalation_levels.map(|levels| levels.escalations()),
+            escalation_levels,
+            totals,
+            context_tokens: counts.context_tokens,
+            score: counts.score,
+            passed: counts.passed,
+        })
+    }
 }

@@ -1,6 +1,6 @@
 //! How a run ended, and how far that can be trusted.
 
-use loopscope_trace::{Body, End, EndStatus, Event, OutcomeBasis};
+use loopscope_trace::{Body, EndStatus, Event, OutcomeBasis};
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
@@ -14,7 +14,7 @@ pub struct Outcome {
 }
 
 /// Whether a run succeeded. Every success rate and success count uses this definition.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, TS)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, TS)]
 #[serde(rename_all = "snake_case")]
 pub enum Standing {
     /// Confirmed by a check or by the user's label.
@@ -87,16 +87,22 @@ impl SuccessCount {
     }
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Ending {
-    pub end: Option<End>,
+    /// The status, basis and reason of the run's `end`.
+    end: Option<(EndStatus, Option<OutcomeBasis>, Option<String>)>,
+    /// The position of the last `end`, also if the run was resumed after it.
+    pub last_end: Option<usize>,
     last_check: Option<bool>,
 }
 
 impl Ending {
-    pub fn add(&mut self, event: &Event, actor: Actor) {
+    pub fn add(&mut self, index: usize, event: &Event, actor: Actor) {
         match &event.body {
-            Body::End(end) => self.end = Some(end.clone()),
+            Body::End(end) => {
+                self.end = Some((end.status, end.basis, end.reason.clone()));
+                self.last_end = Some(index);
+            }
             Body::Verification(check) => self.last_check = check.passed.or(self.last_check),
             // The run was resumed.
             Body::ModelCall(_) if actor.activity.is_work() => self.end = None,
@@ -106,12 +112,12 @@ impl Ending {
 
     pub fn outcome(&self) -> Option<Outcome> {
         use EndStatus::{Failed, Succeeded};
-        let end = self.end.as_ref()?;
-        let basis = end.basis.unwrap_or(match (end.status, self.last_check) {
+        let (status, basis, reason) = self.end.clone()?;
+        let basis = basis.unwrap_or(match (status, self.last_check) {
             (Succeeded, Some(true)) | (Failed, Some(false)) => OutcomeBasis::Verified,
             (Succeeded | Failed, _) => OutcomeBasis::Claimed,
             _ => OutcomeBasis::Unknown,
         });
-        Some(Outcome { status: end.status, basis, reason: end.reason.clone() })
+        Some(Outcome { status, basis, reason })
     }
 }

@@ -91,15 +91,22 @@ impl PriceBook {
 
     pub(crate) fn tariff(&self, model: &str) -> Option<Tariff> {
         let own = self.own(model).cloned().map(Tariff::Own);
-        own.or_else(|| Listing::find(model).map(Tariff::Listed))
+        own.or_else(|| Tariff::listed(model))
     }
 
-    fn own(&self, model: &str) -> Option<&Price> {
-        let without_provider = |name: &'_ str| name.split_once('/').map(|it| it.1.to_owned());
-        let named = self.0.get(model).or_else(|| self.0.get(&without_provider(model)?));
+    /// The context windows that the user has set. Unlike the prices, they bear on findings.
+    pub fn context_windows(&self) -> BTreeMap<&str, u64> {
+        self.0.iter().filter_map(|(model, price)| Some((&**model, price.context_window?))).collect()
+    }
+
+    pub(crate) fn own(&self, model: &str) -> Option<&Price> {
+        fn without_provider(name: &str) -> Option<&str> {
+            name.split_once('/').map(|(_, model)| model)
+        }
+        let named = self.0.get(model).or_else(|| self.0.get(without_provider(model)?));
         let with_provider = || {
             let mut prices = self.0.iter();
-            prices.find(|(name, _)| without_provider(name).as_deref() == Some(model)).map(|it| it.1)
+            prices.find(|(name, _)| without_provider(name) == Some(model)).map(|it| it.1)
         };
         named.or_else(with_provider)
     }
@@ -142,8 +149,8 @@ impl Quote {
 }
 
 /// A call's tokens, with none counted twice.
-#[derive(Clone, Copy, Debug, Default)]
-struct Tokens {
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Tokens {
     fresh: f64,
     cache_read: f64,
     cache_write: f64,
@@ -152,8 +159,16 @@ struct Tokens {
 }
 
 impl Tokens {
+    pub fn add(&mut self, more: Self) {
+        self.fresh += more.fresh;
+        self.cache_read += more.cache_read;
+        self.cache_write += more.cache_write;
+        self.cache_write_1h += more.cache_write_1h;
+        self.output += more.output;
+    }
+
     /// The tokens of the average one of `calls`.
-    fn of(usage: &Usage, calls: f64) -> Self {
+    pub fn of(usage: &Usage, calls: f64) -> Self {
         let count = |tokens: Option<u64>| tokens.unwrap_or(0) as f64 / calls;
         let (cache_read, cache_write_1h) =
             (count(usage.cache_read_tokens), count(usage.cache_write_1h_tokens));
@@ -171,28 +186,45 @@ pub(crate) enum Tariff {
 }
 
 impl Tariff {
+    /// The model's entry in the bundled table.
+    pub fn listed(model: &str) -> Option<Self> {
+        Listing::find(model).map(Self::Listed)
+    }
+
     /// The price of `usage`, which is the total of `calls` calls without their side calls.
     pub fn quote(&self, usage: &Usage, calls: u32, time: Option<Timestamp>) -> Option<Quote> {
+        let (tier, searches) = (usage.service_tier, usage.web_searches.unwrap_or(0));
+        let listing = match self {
+            Self::Own(price) => {
+                return Some(price.quote(Tokens::of(usage, 1.0), tier, usage.us_only, searches));
+            }
+            Self::Listed(listing) => listing,
+        };
         // Priced as one call, a total would get the higher rates for long prompts.
         let calls = f64::from(calls.max(1));
-        let (tokens, tier) = (Tokens::of(usage, calls), usage.service_tier);
-        let of_tokens = match self {
-            Self::Own(price) => price.tokens(tokens, tier),
-            Self::Listed(listing) => listing.tokens(tokens, tier, time)?,
-        };
-        let of_tokens = of_tokens.times(calls * if usage.us_only { US_ONLY_FACTOR } else { 1.0 });
-        let searches = usage.web_searches.filter(|&count| count > 0).map(|count| count as f64);
-        Some(match (searches, self) {
-            (None, _) => of_tokens,
-            (Some(searches), Self::Own(price)) => of_tokens.plus(price.searches(searches)),
-            (Some(searches), Self::Listed(listing)) => {
-                of_tokens.plus(listing.searches(searches, time))
-            }
-        })
+        let each = listing.tokens(Tokens::of(usage, calls), tier, time)?;
+        let quote = each.times(calls * region_factor(usage.us_only));
+        Some(if searches > 0 { quote.plus(listing.searches(searches as f64, time)) } else { quote })
     }
 }
 
+fn region_factor(us_only: bool) -> f64 {
+    if us_only { US_ONLY_FACTOR } else { 1.0 }
+}
+
 impl Price {
+    /// The price of any number of calls, given the sums of what they used.
+    pub fn quote(
+        &self,
+        tokens: Tokens,
+        tier: Option<ServiceTier>,
+        us_only: bool,
+        searches: u64,
+    ) -> Quote {
+        let quote = self.tokens(tokens, tier).times(region_factor(us_only));
+        if searches > 0 { quote.plus(self.searches(searches as f64)) } else { quote }
+    }
+
     fn tokens(&self, tokens: Tokens, tier: Option<ServiceTier>) -> Quote {
         let mut quote = Quote::exact(tokens.fresh * self.input + tokens.output * self.output);
         let hour_rate = self.cache_write_1h.unwrap_or(2.0 * self.input);

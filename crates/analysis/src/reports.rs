@@ -8,16 +8,15 @@ mod excuses;
 
 use std::ops::Range;
 
-use loopscope_trace::Event;
 use loopscope_trace::effect::CheckKind;
 
 pub use acts::ActKind;
 pub use checks::{CheckReport, Extent};
 pub use excuses::admits_failures;
 
-use crate::Analysis;
 use crate::text::patterns::patterns;
 use crate::text::said;
+use crate::{Analysis, Events};
 
 /// An agent's statement that some work was done.
 #[derive(Clone, Debug, PartialEq)]
@@ -93,7 +92,8 @@ pub fn reports_in(sentence: &str) -> Vec<Report> {
 impl Analysis {
     /// Whether an agent's words at `index` go with a command that carries its work on. Other
     /// words are an answer or a hand-over.
-    pub fn is_remark(&self, events: &[Event], index: usize) -> bool {
+    pub fn is_remark<'a>(&self, events: impl Into<Events<'a>>, index: usize) -> bool {
+        let events = events.into();
         let output = events[index].model_call().and_then(|call| call.output.as_ref());
         let asks = output.is_some_and(|output| !output.tool_calls.is_empty());
         let is_written = |at: usize| self.reading(at).is_some_and(|it| it.written.is_some());

@@ -2,6 +2,7 @@
 
 use foldhash::HashMap;
 use loopscope_trace::{Body, Event, Origin, RoundRule, RunHeader};
+use serde::{Deserialize, Serialize};
 
 use crate::agents::{Activity, Actor, AgentId};
 use crate::text::fingerprint::hash;
@@ -12,7 +13,7 @@ const MOST_ROUNDS_AHEAD: usize = 10_000;
 
 /// How to number a run's rounds. It depends on the whole run, but changes only a few times as that
 /// grows.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct RoundPlan {
     pub rule: RoundRule,
     pub numbered: bool,
@@ -35,7 +36,7 @@ impl RoundPlan {
 }
 
 /// Gathers what a [`RoundPlan`] depends on.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct RoundPlanner {
     fixed_rule: Option<RoundRule>,
     /// How many events a fork inherits, or 0 if it was forked before round 1.
@@ -111,7 +112,7 @@ fn recorded_round(index: usize, event: &Event) -> Option<u32> {
     event.round.filter(|&round| round as usize <= index + MOST_ROUNDS_AHEAD)
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 struct Turns {
     current: Option<AgentId>,
     /// The round and the branch of each agent's latest model call or message.
@@ -134,7 +135,7 @@ impl Turns {
 }
 
 /// Gives each event its round, in the order of the trace.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct RoundNumberer {
     pub plan: RoundPlan,
     round: u32,

@@ -34,7 +34,7 @@ pub enum StateBasis {
     Unknown,
 }
 
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct KeyCounts {
     pub changed: u32,
     pub novel: u32,
@@ -50,7 +50,7 @@ impl KeyCounts {
 }
 
 /// A round's changes under each [`StateBasis`], as later events can change which one applies.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct RoundChanges {
     written: Option<KeyCounts>,
     between_snapshots: Option<KeyCounts>,
@@ -68,7 +68,7 @@ impl RoundChanges {
     }
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct StateTracker {
     pub basis: StateBasis,
     ignored: HashSet<u64>,

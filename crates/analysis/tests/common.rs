@@ -1,8 +1,8 @@
 //! Builds and analyses traces that are written as JSON.
 
 use loopscope_analysis::{
-    AnalysedRun, Analysis, Brakes, Diagnosis, Finding, Findings, PriceBook, RoundMetrics, Settings,
-    WhatIf,
+    AnalysedRun, Analysis, Brakes, ChangedFiles, Diagnosis, Finding, Findings, FlaggedClaim,
+    PriceBook, RoundMetrics, Settings, WhatIf,
 };
 use loopscope_provenance::{Claim, Provenance, RunIndex};
 use loopscope_trace::{Event, Line, RunHeader};
@@ -60,12 +60,20 @@ impl Run {
         let index = RunIndex::new(&self.header, &self.events, &self.analysis);
         let claims = Provenance::new(&index, &self.events, &self.analysis).claims(100).claims;
         let flagged: Vec<_> = claims.iter().filter_map(Claim::flagged).collect();
-        Findings::default().diagnose(self.analysed(), &flagged)
+        self.diagnosis_by(&mut Findings::default(), &flagged)
+    }
+
+    pub fn diagnosis_by(&self, rules: &mut Findings, claims: &[FlaggedClaim]) -> Diagnosis {
+        let run = self.analysed();
+        rules
+            .found(run)
+            .diagnose(run, claims, &ChangedFiles::default())
+            .priced(self.analysis.prices())
     }
 
     pub fn analysed(&self) -> AnalysedRun<'_> {
         let Self { header, events, analysis } = self;
-        AnalysedRun { header, events, analysis, label: None }
+        AnalysedRun { header, events: events.into(), analysis, label: None }
     }
 
     /// The kinds of the findings, worst first, each followed by those merged into it.

@@ -1,6 +1,6 @@
 //! Findings that rest on effects, each beside the nearest case that is sound.
 
-use loopscope_analysis::{Analysis, Findings, PriceBook, Settings, Severity};
+use loopscope_analysis::{Analyser, Findings, PriceBook, Settings, Severity};
 use serde_json::{Value, json};
 
 use crate::common::*;
@@ -243,18 +243,20 @@ fn saved_rules_carry_on_to_the_same_findings() {
     for whole in
         runs.into_iter().chain([read(samples.join("slogan-zh.jsonl")), run(doing(looping()))])
     {
-        let expected = Findings::default().diagnose(whole.analysed(), &[]);
+        let expected = whole.diagnosis_by(&mut Findings::default(), &[]);
         assert_ne!(expected.findings, []);
-        let analysis =
-            Analysis::new(&whole.header, &[], &Settings::default(), &PriceBook::default());
-        let mut growing = Run { header: whole.header, events: Vec::new(), analysis };
+        let mut analyser =
+            Analyser::new(&whole.header, &Settings::default(), &PriceBook::default());
+        let mut growing = Run { events: Vec::new(), ..whole };
         let mut findings = Findings::default();
         for events in whole.events.chunks(3) {
             growing.events.extend_from_slice(events);
-            growing.analysis.extend(&growing.events);
-            findings.catch_up(growing.analysed());
-            findings = rmp_serde::from_slice(&rmp_serde::to_vec(&findings).unwrap()).unwrap();
+            analyser.extend(&growing.events);
+            growing.analysis = analyser.analysis().clone();
+            findings.found(growing.analysed());
+            let saved = rmp_serde::to_vec(&(analyser, findings)).unwrap();
+            (analyser, findings) = rmp_serde::from_slice(&saved).unwrap();
         }
-        assert_eq!(findings.diagnose(growing.analysed(), &[]), expected);
+        assert_eq!(growing.diagnosis_by(&mut findings, &[]), expected);
     }
 }

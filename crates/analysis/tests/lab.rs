@@ -3,7 +3,8 @@
 use loopscope_analysis::Brakes;
 use loopscope_analysis::lab::{
     Case, Grid, GridError, Population, Preset, Recommendation, RecommendationVerdict,
-    RecorderReach, Score, ShareOf, Standing, SweepOptions, mean_interval, rate_interval, sweep,
+    RecorderReach, Score, ShareOf, Standing, SweepOptions, UnpricedCase, mean_interval,
+    rate_interval, sweep,
 };
 use proptest::prelude::*;
 use proptest::sample::select;
@@ -15,7 +16,7 @@ use crate::properties::{brakes, trace};
 
 fn case(format: &str, lines: impl IntoIterator<Item = Value>) -> Case {
     let run = run(lines);
-    Case::new("run", format, &run.header, &run.analysis)
+    UnpricedCase::new("run", format, &run.header, &run.analysis).priced(run.analysis.prices())
 }
 
 /// A trial that makes progress for `working` rounds and then stalls. A round costs 10 cents.

@@ -1,6 +1,6 @@
 //! A brake counts as tested only where the successes record what it limits.
 
-use loopscope_analysis::lab::{Case, Grid, SweepOptions, sweep};
+use loopscope_analysis::lab::{Case, Grid, SweepOptions, UnpricedCase, sweep};
 use serde_json::json;
 
 use crate::common::*;
@@ -15,7 +15,7 @@ fn trial(task: usize, seconds: Option<u32>, passed: bool) -> Case {
     let check = json!({"type": "verification", "passed": passed});
     let end = end(if passed { "succeeded" } else { "failed" });
     let run = run([header].into_iter().chain(rounds).chain([check, end]));
-    Case::new("run", "loopscope", &run.header, &run.analysis)
+    UnpricedCase::new("run", "loopscope", &run.header, &run.analysis).priced(run.analysis.prices())
 }
 
 /// Forty quick successes, of which the first `timed` have times, and forty slow failures.
@@ -53,7 +53,8 @@ fn the_same_deadline_is_recommended_where_the_successes_have_times() {
 fn a_success_of_one_call_is_judged_by_its_totals() {
     let check = json!({"type": "verification", "passed": true});
     let run = run([with(call("a", ""), json!({"cost_usd": 0.1})), check, end("succeeded")]);
-    let case = Case::new("run", "loopscope", &run.header, &run.analysis);
+    let case = UnpricedCase::new("run", "loopscope", &run.header, &run.analysis)
+        .priced(run.analysis.prices());
     let settings = sweep(&[&case], &SweepOptions::default()).recommended.enforcement;
     let is_tested = |key| settings.iter().find(|it| it.setting == key).unwrap().tested;
     assert_eq!((is_tested("max_cost"), is_tested("deadline")), (true, false));

@@ -1,6 +1,10 @@
 //! What must hold for any trace.
 
-use loopscope_analysis::{Analysis, Brakes, LiveBrakes, PriceBook, Settings};
+use std::collections::BTreeSet;
+
+use loopscope_analysis::{
+    AnalysedRun, Analyser, Brakes, Events, Findings, LiveBrakes, PriceBook, Progress, Settings,
+};
 use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::RngSeed;
@@ -92,14 +96,43 @@ proptest! {
         batch in 1..6_usize,
     ) {
         let run = run(lines);
-        let mut grown = Analysis::new(&run.header, &[], &Settings::default(), &PriceBook::default());
+        let mut grown = Analyser::new(&run.header, &Settings::default(), &PriceBook::default());
         for end in (0..run.events.len()).step_by(batch).chain([run.events.len()]) {
             grown.extend(&run.events[..end]);
         }
+        let grown = grown.analysis();
         prop_assert_eq!(grown.rounds(), run.analysis.rounds());
         prop_assert_eq!(grown.brake_history(), run.analysis.brake_history());
         let rounds: Vec<_> = (0..run.events.len()).map(|index| grown.round_of(index)).collect();
         prop_assert_eq!(rounds, run.round_numbers());
+    }
+
+    #[test]
+    fn small_batches_and_saved_state_give_the_same_findings(
+        lines in trace(vec![0, 0, 0, 1, 1, 2, -1]),
+        cuts in prop::collection::vec(0..40_usize, 0..4),
+        batch in 1..6_usize,
+    ) {
+        let mut run = run(lines.into_iter().chain([end("failed")]));
+        let expected = (run.analysis.rounds(), run.diagnosis_by(&mut Findings::default(), &[]));
+        let mut analyser = Analyser::new(&run.header, &Settings::default(), &PriceBook::default());
+        let mut findings = Findings::default();
+        for end in BTreeSet::from_iter(cuts).into_iter().chain([usize::MAX]) {
+            let events = Events::from(&run.events).first(end);
+            loop {
+                let progress = analyser.advance(events, batch);
+                if !matches!(progress, Progress::Late(_)) {
+                    findings.advance(AnalysedRun { analysis: analyser.analysis(), ..run.analysed() }, batch);
+                }
+                if progress == Progress::Done {
+                    break;
+                }
+            }
+            let saved = rmp_serde::to_vec(&(analyser, findings)).unwrap();
+            (analyser, findings) = rmp_serde::from_slice(&saved).unwrap();
+        }
+        run.analysis = analyser.into_analysis();
+        prop_assert_eq!((run.analysis.rounds(), run.diagnosis_by(&mut findings, &[])), expected);
     }
 
     #[test]

@@ -81,7 +81,9 @@ impl Fixture {
     }
 
     async fn runs(&self) -> Vec<String> {
-        let runs = self.store.read().await.unwrap().summaries("").await.unwrap();
+        let mut runs =
+            self.store.read().await.unwrap().current_results_since("", 0, -1).await.unwrap();
+        runs.sort_by_key(|run| run.order);
         runs.into_iter().map(|run| run.id).collect()
     }
 

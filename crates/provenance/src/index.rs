@@ -122,6 +122,11 @@ impl Index {
         })
     }
 
+    /// Each key, with the first sentence that has it.
+    pub fn firsts(&self) -> impl Iterator<Item = (Key, At)> {
+        self.slots.keys().filter_map(|&key| Some((key, *self.with(key).first()?)))
+    }
+
     pub fn before(&self, key: Key, end: At) -> &[At] {
         let all = self.with(key);
         &all[..all.partition_point(|&at| at < end)]

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::cmp::Reverse;
 
 use foldhash::{HashMap, HashSet};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
 use crate::index::At;
@@ -17,7 +17,7 @@ use crate::{Claim, ClaimKind, EventPart, Provenance, Reach, Verdict};
 /// How many uses a listed claim names. Its chain has them all.
 const USES_LISTED: usize = 100;
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, TS)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, TS)]
 pub struct ClaimList {
     /// The flagged first, then the doubtful, the unknown, the computed and the grounded; and among
     /// equals, the one with more consequences.
@@ -26,7 +26,7 @@ pub struct ClaimList {
     pub counts: VerdictCounts,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, TS)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, TS)]
 pub struct VerdictCounts {
     pub contradicted: usize,
     pub unsupported: usize,
@@ -38,6 +38,16 @@ pub struct VerdictCounts {
 }
 
 impl VerdictCounts {
+    pub(crate) fn add_all(&mut self, more: Self) {
+        self.contradicted += more.contradicted;
+        self.unsupported += more.unsupported;
+        self.altered += more.altered;
+        self.doubtful += more.doubtful;
+        self.unknown += more.unknown;
+        self.computed += more.computed;
+        self.grounded += more.grounded;
+    }
+
     pub fn add(&mut self, verdict: Verdict) {
         *match verdict {
             Verdict::Unsupported => &mut self.unsupported,
@@ -54,9 +64,13 @@ impl VerdictCounts {
 impl Provenance<'_> {
     /// The first `limit` of the run's checkable claims.
     pub fn claims(&self, limit: usize) -> ClaimList {
+        self.claims_among(limit, |_| true)
+    }
+
+    pub(crate) fn claims_among(&self, limit: usize, wanted: impl Fn(&Found) -> bool) -> ClaimList {
         let mut counts = VerdictCounts::default();
         let mut ranked = Vec::new();
-        for found in self.found() {
+        for found in self.found().iter().filter(|found| wanted(found)) {
             let mut found = Cow::Borrowed(found);
             if found.judgement.verdict.lacks_support() && !self.rewordings.is_empty() {
                 self.join_rewordings(found.to_mut());

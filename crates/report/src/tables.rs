@@ -26,7 +26,8 @@ impl Table {
     }
 
     pub fn of_rounds(of: &[Run<'_>]) -> Result<Self> {
-        let rows = of.iter().flat_map(|&run| run.analysis.rounds().iter().map(move |it| (run, it)));
+        let all: Vec<_> = of.iter().map(|&run| (run, run.analysis.rounds())).collect();
+        let rows = all.iter().flat_map(|(run, rounds)| rounds.iter().map(|it| (*run, it)));
         Ok(Self(rounds(&Vec::from_iter(rows))?))
     }
 

@@ -8,6 +8,7 @@ mod changes;
 mod compression;
 mod connection;
 mod cursor;
+mod derived;
 mod error;
 mod events;
 mod files;
@@ -29,16 +30,18 @@ mod values;
 
 pub use connection::{Store, Transaction};
 pub use cursor::EventCursor;
+pub use derived::{CurrentResult, DerivedData, DerivedRow};
 pub use error::StoreError;
 pub use events::StoredRun;
 pub use files::SourceContent;
 pub use home::{Home, Lock};
 pub use parts::RunPart;
 pub use reading::{Conversations, Segment};
-pub use runs::{CachedSummary, RunInfo, RunWrite};
+pub use runs::{RunInfo, RunWrite};
 pub use schema::MigrationProgress;
 pub use search::{Match, Phrase};
 pub use sources::{RecordChunks, StoredRecord};
 pub use spans::{TraceRow, TraceTail, TraceTies};
+pub use values::Values;
 
 pub(crate) type Result<T> = std::result::Result<T, StoreError>;

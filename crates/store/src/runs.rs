@@ -1,4 +1,4 @@
-//! Runs: their headers, ids and cached summaries.
+//! Runs: their headers and ids.
 
 use std::time::SystemTime;
 
@@ -33,15 +33,6 @@ pub struct RunWrite<'a> {
     /// How many stored events stay. Those after them are replaced by `events`.
     pub keep: usize,
     pub events: &'a [Event],
-}
-
-/// One row of the run list.
-#[derive(Clone, Debug)]
-pub struct CachedSummary {
-    pub id: String,
-    pub revision: i64,
-    /// `None` until a summary of this revision has been stored.
-    pub body: Option<String>,
 }
 
 const RUN_BY_ID: &str = "
@@ -215,31 +206,6 @@ impl Transaction {
     pub(crate) async fn touch_run(&mut self, key: i64) -> Result<()> {
         let touch = sqlx::query("UPDATE runs SET revision = ? WHERE key = ?");
         touch.bind(self.advance_revision().await?).bind(key).execute(self.sql()).await?;
-        Ok(())
-    }
-
-    /// Every run, oldest first. `basis` identifies everything else that a summary depends on, such as prices.
-    pub async fn summaries(&mut self, basis: &str) -> Result<Vec<CachedSummary>> {
-        let select = "SELECT id, runs.revision, body FROM runs LEFT JOIN summaries
-            ON run = key AND summaries.revision = runs.revision AND basis = ? ORDER BY key";
-        let rows = sqlx::query_as(select).bind(basis).fetch_all(self.sql()).await?;
-        Ok(rows
-            .into_iter()
-            .map(|(id, revision, body)| CachedSummary { id, revision, body })
-            .collect())
-    }
-
-    /// The body of the run's summary, if one of this revision and basis has been stored.
-    pub async fn summary(&mut self, run: &RunInfo, basis: &str) -> Result<Option<String>> {
-        let select = "SELECT body FROM summaries WHERE run = ? AND revision = ? AND basis = ?";
-        let select = sqlx::query_scalar(select).bind(run.key).bind(run.revision).bind(basis);
-        Ok(select.fetch_optional(self.sql()).await?)
-    }
-
-    pub async fn put_summary(&mut self, basis: &str, summary: &CachedSummary) -> Result<()> {
-        let put = "INSERT OR REPLACE INTO summaries SELECT key, ?, ?, ? FROM runs WHERE id = ?";
-        let put = sqlx::query(put).bind(summary.revision).bind(basis).bind(&summary.body);
-        put.bind(&summary.id).execute(self.sql()).await?;
         Ok(())
     }
 }

@@ -5,6 +5,15 @@ use serde::de::DeserializeOwned;
 
 use crate::{Result, RunInfo, Transaction};
 
+/// Several values that were read at once.
+pub struct Values(Vec<(String, String)>);
+
+impl Values {
+    pub fn get<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>> {
+        parse(self.0.iter().find(|(known, _)| known == name).map(|(_, json)| json.clone()))
+    }
+}
+
 impl Transaction {
     pub async fn run_value<T: DeserializeOwned>(
         &mut self,
@@ -53,34 +62,13 @@ impl Transaction {
         Ok(())
     }
 
-    /// What was computed from a run, if that was at its present revision and on this basis.
-    pub async fn cached_value<T: DeserializeOwned>(
-        &mut self,
-        run: &str,
-        name: &str,
-        basis: &str,
-    ) -> Result<Option<T>> {
-        let select = "SELECT value -> 2 FROM run_values JOIN runs ON key = run
-            WHERE id = ? AND name = 'cache:' || ? AND value ->> 0 = revision AND value ->> 1 = ?";
-        let select = sqlx::query_scalar(select).bind(run).bind(name).bind(basis);
-        let json: Option<String> = select.fetch_optional(self.sql()).await?;
-        // Another build may have written it in another shape.
-        Ok(json.and_then(|json| serde_json::from_str(&json).ok()))
-    }
-
-    /// Keeps what was computed from a run at a revision. That is no change to the run.
-    pub async fn put_cached_value<T: Serialize>(
-        &mut self,
-        run: &str,
-        name: &str,
-        (revision, basis): (i64, &str),
-        value: &T,
-    ) -> Result<()> {
-        let put =
-            "INSERT OR REPLACE INTO run_values SELECT key, 'cache:' || ?, ? FROM runs WHERE id = ?";
-        let json = serde_json::to_string(&(revision, basis, value))?;
-        sqlx::query(put).bind(name).bind(json).bind(run).execute(self.sql()).await?;
-        Ok(())
+    /// The run's values of these names, and those that belong to no run.
+    pub async fn values_for(&mut self, run: &RunInfo, names: &[&str]) -> Result<Values> {
+        let select = "SELECT name, value FROM (SELECT name, value FROM run_values WHERE run = ?1
+                          UNION ALL SELECT name, value FROM store_values)
+                      WHERE name IN (SELECT named.value FROM json_each(?2) AS named)";
+        let select = sqlx::query_as(select).bind(run.key).bind(serde_json::to_string(names)?);
+        Ok(Values(select.fetch_all(self.sql()).await?))
     }
 
     pub async fn value<T: DeserializeOwned>(&mut self, name: &str) -> Result<Option<T>> {

@@ -282,7 +282,7 @@ async fn several_first_starts_share_one_store() {
         start.await.unwrap();
     }
     let store = Store::open(folder.path()).await.unwrap();
-    assert_eq!(store.read().await.unwrap().summaries("").await.unwrap().len(), 6);
+    assert_eq!(store.read().await.unwrap().run_count().await.unwrap(), 6);
 }
 
 async fn search(store: &Store, query: &str) -> Vec<(String, String)> {

@@ -1,13 +1,14 @@
 #!/usr/bin/env python3
-"""Measures launch, idling, search and growth on large stores. Linux only, since it reads /proc.
+"""Measures opening, listing, search and growth on large stores. Linux only, since it reads /proc.
 
-python3 crates/studio/benches/scale.py target/release/loopscope
+python3 crates/studio/benches/scale.py target/release/loopscope [open] [list] [search] [live]
 """
 
 import itertools
 import json
 import os
 import random
+import resource
 import statistics
 import subprocess
 import sys
@@ -62,7 +63,9 @@ def fill(folder: Path, runs: int, rounds: int) -> Path:
     subprocess.run([PROGRAM, "import", trace], env=environment(home), stdout=subprocess.DEVNULL, check=True)
     cpu = sum(os.times()[2:4]) - sum(before[2:4])
     size = (home / "loopscope.db").stat().st_size / 1e6
-    print(f"{runs} runs of {rounds} rounds, {4 * runs * rounds} events: {cpu:.2f} CPU s, {size:.1f} MB stored", flush=True)
+    peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024
+    print(f"{runs} runs of {rounds} rounds, {4 * runs * rounds} events, {trace.stat().st_size / 1e6:.0f} MB:", end=" ")
+    print(f"{cpu:.2f} CPU s to import and index, {size:.1f} MB stored, highest peak so far {peak:.0f} MiB", flush=True)
     return home
 
 
@@ -88,6 +91,9 @@ class Server:
     def cpu_ticks(self) -> int:
         return sum(map(int, Path(f"/proc/{self.process.pid}/stat").read_text().split()[13:15]))
 
+    def peak_mebibytes(self) -> float:
+        return int(Path(f"/proc/{self.process.pid}/status").read_text().split("VmHWM:")[1].split()[0]) / 1024
+
     def mebibytes(self) -> float:
         return int(Path(f"/proc/{self.process.pid}/statm").read_text().split()[1]) * 4096 / 2**20
 
@@ -104,8 +110,6 @@ def look_at_a_million(home: Path) -> None:
         ticks = server.cpu_ticks()
         time.sleep(10)
         print(f"idle for 10 s: {server.mebibytes():.0f} MiB, {server.cpu_ticks() - ticks} CPU ticks")
-        print(f"run list: {timed(lambda: server.ask('/api/runs')) * 1000:.0f} ms at first, then", end=" ")
-        print(milliseconds(lambda: server.ask("/api/runs")))
         for label, query in [
             ("a common word", WORDS[3]),
             ("a rare word", WORDS[19_000]),
@@ -118,6 +122,27 @@ def look_at_a_million(home: Path) -> None:
             print(f"search for {label} ({hits} hits):", milliseconds(lambda: server.ask(path)), flush=True)
 
 
+def open_a_run(home: Path) -> None:
+    paths = ["", "/timeline?columns=1200", "/steps?limit=200", "/diagnosis", "/claims", "/steps/0"]
+    start = time.perf_counter()
+    with Server(home) as server:
+        each = [f"{timed(lambda: server.ask('/api/runs/r0' + path)) * 1000:.0f}" for path in paths]
+        print(f"launch and open: {time.perf_counter() - start:.2f} s, {server.peak_mebibytes():.0f} MiB", end=" ")
+        print(f"(ms for detail, timeline, steps, findings, claims and a step: {', '.join(each)})")
+        rounds = json.loads(server.ask("/api/runs/r0"))["summary"]["rounds"]
+        for path in [f"timeline?from={rounds // 2}&to={rounds // 2 + 15_000}", f"steps?offset={2 * rounds}&agent=maker"]:
+            print(f"  {path}: {timed(lambda: server.ask('/api/runs/r0/' + path)) * 1000:.0f} ms", flush=True)
+
+
+def list_runs(home: Path) -> None:
+    with Server(home) as server:
+        print(f"run list: {timed(lambda: server.ask('/api/runs')) * 1000:.0f} ms at first")
+        for query in ["", "sort=cost", "sort=name&model=gpt-4o", "q=r77&sort=time", "status=unknown&sort=findings"]:
+            print(f"  ?{query}:", milliseconds(lambda: server.ask("/api/runs?" + query)))
+        (home / "config.toml").write_text("[prices.gpt-4o]\ninput = 1\noutput = 2\n")
+        print(f"  after a price edit: {timed(lambda: server.ask('/api/runs')) * 1000:.0f} ms, {server.peak_mebibytes():.0f} MiB")
+
+
 def append_to_a_live_run(folder: Path, rounds: int) -> None:
     with Server(folder / f"live-{rounds}") as server:
         numbers = itertools.count(1)
@@ -126,18 +151,26 @@ def append_to_a_live_run(folder: Path, rounds: int) -> None:
             events = (event for _ in range(count) for event in one_round("live", next(numbers)))
             server.ask("/v1/events", "".join(json.dumps(event) + "\n" for event in events).encode())
 
+        def add_and_see(*paths: str) -> str:
+            return milliseconds(lambda: (post(1), [server.ask("/api/runs/live" + path) for path in paths]))
+
         for _ in range(rounds // 500):
             post(500)
-        opening = timed(lambda: server.ask("/api/runs/live"))
-        again = milliseconds(lambda: (post(1), server.ask("/api/runs/live")))
-        print(f"a live run of {4 * rounds} events: {opening * 1000:.0f} ms to open, {again} to add a round and see it")
+        server.ask("/api/runs/live/diagnosis")
+        print(f"a live run of {4 * rounds} events: {add_and_see('')} to add a round and see it,", end=" ")
+        print(f"{add_and_see('', '/timeline')} with its timeline, {add_and_see('', '/diagnosis')} with its findings", flush=True)
 
 
 with tempfile.TemporaryDirectory() as name:
-    scratch = Path(name)
-    fill(scratch, 1, 2_500)
-    fill(scratch, 1, 25_000)
-    fill(scratch, 1_000, 25)
-    look_at_a_million(fill(scratch, 10_000, 25))
-    append_to_a_live_run(scratch, 2_500)
-    append_to_a_live_run(scratch, 25_000)
+    scratch, wanted = Path(name), sys.argv[2:] or ["open", "list", "search", "live"]
+    if "open" in wanted:
+        for length in [2_500, 250_000]:
+            open_a_run(fill(scratch, 1, length))
+    if "list" in wanted:
+        list_runs(fill(scratch, 100_000, 1))
+    if "search" in wanted:
+        look_at_a_million(fill(scratch, 10_000, 25))
+    if "live" in wanted:
+        # Each length leaves about as many events in the last part of the claims.
+        for length in [3_000, 27_500, 251_000]:
+            append_to_a_live_run(scratch, length)

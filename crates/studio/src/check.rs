@@ -60,7 +60,7 @@ impl Diagnoser {
             };
             if is_incomplete(run.info()) {
                 let message = "cannot be judged: its import has not finished".into();
-                let round = run.analysis.rounds().len() as u32;
+                let round = run.analysis.last_round();
                 failures
                     .push(CheckFailure { unjudged: true, ..failure(INCOMPLETE, round, message) });
             }
@@ -73,7 +73,7 @@ impl Diagnoser {
             }
             failures.extend(unjudged.into_iter().map(|it| {
                 let message = format!("cannot be judged: {}", it.reason);
-                let round = run.analysis.rounds().len() as u32;
+                let round = run.analysis.last_round();
                 CheckFailure { unjudged: true, ..failure(it.brake.key(), round, message) }
             }));
             let is_lower_bound = (max_cost.is_some() && totals.cost_basis == CostBasis::Partial)

@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex};
 
 use loopscope_analysis::PriceBook;
 use loopscope_store::Home;
-use loopscope_trace::{ContentHash, decode_text};
+use loopscope_trace::decode_text;
 use serde::de::DeserializeOwned;
 
 pub(crate) use self::edit::{ConfigSections, ConfigView, Section};
@@ -23,8 +23,6 @@ pub(crate) struct Config {
     text: String,
     table: toml::Table,
     pub prices: PriceBook,
-    /// Changes whenever a cost that was computed earlier may no longer hold.
-    pub prices_hash: ContentHash,
 }
 
 impl Config {
@@ -33,9 +31,7 @@ impl Config {
         // Unknown keys are errors: a misspelt one could send calls to a provider's default address.
         toml::from_str::<ConfigSections>(&text).map_err(wrong)?;
         let table: toml::Table = text.parse().map_err(wrong)?;
-        let prices = table.get("prices").map(ToString::to_string).unwrap_or_default();
-        let prices_hash = ContentHash::of(prices);
-        let config = Self { path, text, table, prices: PriceBook::default(), prices_hash };
+        let config = Self { path, text, table, prices: PriceBook::default() };
         Ok(Self { prices: config.section("prices")?, ..config })
     }
 

@@ -1,40 +1,39 @@
 //! Why a run went wrong.
 
-use loopscope_analysis::{Diagnosis, Findings};
+use loopscope_analysis::{Diagnosis, UnpricedDiagnosis};
 
 use crate::Result;
-use crate::provenance::{CLAIMS_KEPT, ClaimTracer, claims_of};
-use crate::runs::RunReader;
+use crate::index::Derived;
+use crate::provenance::{CLAIMS_KEPT, claims_of};
+use crate::runs::{LoadedRun, Need, RunReader};
 
 /// Finds what went wrong in runs, and checks them against limits.
 #[derive(Clone)]
 pub struct Diagnoser {
     pub(crate) reader: RunReader,
-    tracer: ClaimTracer,
 }
 
 impl Diagnoser {
     pub(crate) fn new(reader: &RunReader) -> Self {
-        Self { reader: reader.clone(), tracer: ClaimTracer::new(reader) }
+        Self { reader: reader.clone() }
     }
 
     /// A run's findings, and the steps behind them. A claim that the
     /// reviewer dismissed counts for neither, and their label of the outcome wins.
     pub async fn diagnose(&self, id: &str) -> Result<Diagnosis> {
-        let run = self.reader.load(id).await?;
-        let reviews = self.tracer.reviews(id).await?;
-        let diagnose = move || {
-            let claims = std::thread::scope(|scope| {
-                scope.spawn(|| run.with_findings(Findings::catch_up));
-                claims_of(&run, &reviews, &[], CLAIMS_KEPT).claims
-            });
-            let claims: Vec<_> = claims
-                .iter()
-                .filter(|it| !it.is_dismissed())
-                .filter_map(|it| it.claim.flagged())
-                .collect();
-            run.with_findings(|findings, run| findings.diagnose(run, &claims))
-        };
-        Ok(tokio::task::spawn_blocking(diagnose).await?)
+        let diagnosis: UnpricedDiagnosis = self.reader.result(id).await?;
+        Ok(diagnosis.priced(&self.reader.config.read()?.prices))
+    }
+}
+
+impl Derived for UnpricedDiagnosis {
+    const NAME: &str = "findings";
+    const NEEDS: Need = Need::Findings;
+
+    fn of(run: &LoadedRun) -> Self {
+        let claims = claims_of(run, &run.reviews, &[], CLAIMS_KEPT).claims;
+        let standing = claims.iter().filter(|it| !it.is_dismissed());
+        let claims: Vec<_> = standing.filter_map(|it| it.claim.flagged()).collect();
+        run.analysed(false, |analysed| run.found().diagnose(analysed, &claims, &run.parts.files))
     }
 }

@@ -18,6 +18,7 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 
 use self::guard::Guard;
 use self::otlp_port::OtlpPort;
+use crate::index::Indexer;
 use crate::{Error, Result, Studio};
 
 #[derive(Clone, Debug)]
@@ -79,6 +80,8 @@ impl Studio {
         let address = self.listen(wanted, router, &guard, &stop).await?;
         otlp_port.take_at_start(self, address).await;
         tokio::spawn(stop.clone().run_until_cancelled_owned(self.deleter().keep_retention()));
+        let indexer = Indexer { reader: self.reader().clone() };
+        tokio::spawn(stop.clone().run_until_cancelled_owned(indexer.run()));
         if options.watch {
             let watcher = self.watcher();
             tokio::spawn(stop.clone().run_until_cancelled_owned(async move {

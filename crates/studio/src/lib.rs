@@ -10,6 +10,7 @@ mod execute;
 mod home;
 mod http;
 mod imports;
+mod index;
 mod judge;
 mod keys;
 pub mod lab;
@@ -31,6 +32,7 @@ pub use execute::{Finished, Interaction, Live, LoopCheck, RecordRequest, RunLoop
 pub use home::default_home;
 pub use http::{ServeOptions, Server};
 pub use imports::Imports;
+pub use index::IndexProgress;
 pub use judge::{JudgeRequest, JudgedDiagnosis, Opinion, Remark, RemarkKind, Unasked};
 pub use logging::start_logging;
 pub use loopscope_analysis::{

@@ -6,19 +6,38 @@ mod planted;
 mod reviews;
 mod weighing;
 
-use loopscope_provenance::{Chain, Claim, Place, Provenance, Rewording, Subject, VerdictCounts};
+use std::sync::Arc;
+
+use loopscope_analysis::as_json;
+use loopscope_provenance::{
+    Chain, Claim, ClaimList, ClaimParts, Place, Provenance, Rewording, Subject, VerdictCounts,
+};
 use loopscope_store::Store;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
 pub use self::reviews::{Decision, Review, ReviewEdit};
 pub(crate) use self::reviews::{Reviews, RewordingEdit};
 pub use self::weighing::{ClaimOpinion, Support};
-use crate::runs::{LoadedRun, RunReader};
+use crate::index::Derived;
+use crate::runs::{LoadedRun, Need, RunReader, find};
 use crate::{Error, Opinion, Result};
 
 /// How many of a loaded run's claims are kept with it.
-pub(crate) const CLAIMS_KEPT: usize = 200;
+pub(crate) const CLAIMS_KEPT: usize = ClaimParts::LISTED;
+
+/// A very long run's first claims, which are stored since its page shows them when it opens.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct StoredClaims(#[serde(with = "as_json")] ClaimList);
+
+impl Derived for StoredClaims {
+    const NAME: &str = "first claims";
+    const NEEDS: Need = Need::Findings;
+
+    fn of(run: &LoadedRun) -> Self {
+        Self(run.first_claims().clone())
+    }
+}
 
 #[derive(Clone, Debug, Serialize, TS)]
 pub struct Claims {
@@ -86,16 +105,22 @@ impl ClaimTracer {
     }
 
     async fn claims_given(&self, id: &str, limit: usize, judged: Vec<Rewording>) -> Result<Claims> {
-        // Loaded before the reviews are read, so that what is kept with it is never the older.
-        let run = self.reader.load(id).await?;
-        let reviews = self.reviews(id).await?;
-        let list = move || {
-            let mut list = claims_of(&run, &reviews, &judged, limit);
-            reviews.add_traced(&run, &mut list);
-            list.claims.truncate(limit);
-            list
+        let run = find(&mut self.store.read().await?, id).await?;
+        let stored = match ClaimParts::divides(run.event_count) {
+            true => Some(Arc::new(self.reader.result::<StoredClaims>(id).await?.0)),
+            false => None,
         };
-        Ok(tokio::task::spawn_blocking(list).await?)
+        let list = move |loaded: &LoadedRun| {
+            if let Some(stored) = stored.clone().filter(|_| loaded.info().revision == run.revision)
+            {
+                _ = loaded.claims.set(stored);
+            }
+            let mut list = claims_of(loaded, &loaded.reviews, &judged, limit);
+            loaded.reviews.add_traced(loaded, &mut list);
+            list.claims.truncate(limit);
+            Ok(list)
+        };
+        self.reader.browse(id, list).await
     }
 
     async fn trace_given(
@@ -110,14 +135,7 @@ impl ClaimTracer {
                 let provenance = read(run, &reviews, &judged);
                 let renamed = match reviews.claims.is_empty() {
                     true => Vec::new(),
-                    false => {
-                        // What is kept with the run must not rest on a judge's rewordings.
-                        let find = || match judged.is_empty() {
-                            true => provenance.claims(CLAIMS_KEPT),
-                            false => read(run, &reviews, &[]).claims(CLAIMS_KEPT),
-                        };
-                        reviews.renamed(&run.claims.get_or_init(find).claims)
-                    }
+                    false => reviews.renamed(&run.first_claims().claims),
                 };
                 let mut chain = provenance.chain(&subject).or_else(|| match &subject {
                     Subject::Claim(id) => match renamed.iter().find(|(_, stored)| stored == id) {
@@ -169,12 +187,10 @@ pub(crate) fn claims_of(
     judged: &[Rewording],
     limit: usize,
 ) -> Claims {
-    let find = |limit| {
-        tracing::debug_span!("find_claims").in_scope(|| read(run, reviews, judged).claims(limit))
-    };
+    let find = || read(run, reviews, judged).claims(limit);
     let mut list = match judged.is_empty() && limit <= CLAIMS_KEPT {
-        true => run.claims.get_or_init(|| find(CLAIMS_KEPT)).clone(),
-        false => find(limit),
+        true => run.first_claims().clone(),
+        false => tracing::debug_span!("find_claims").in_scope(find),
     };
     let renamed = reviews.renamed(&list.claims);
     list.claims.truncate(limit);

@@ -9,6 +9,7 @@ use loopscope_store::Store;
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
+pub(crate) use self::claims::RunClaims;
 use crate::provenance::ClaimTracer;
 use crate::runs::RunReader;
 use crate::{Claim, Decision, Error, Result, Review, ReviewEdit, Summary};
@@ -95,7 +96,7 @@ impl ClaimReview {
         limit: usize,
         deadline: Option<Instant>,
     ) -> Result<ReviewQueue> {
-        let ids: Vec<_> = runs.iter().map(|run| run.id.as_str()).collect();
+        let ids: Vec<_> = runs.iter().map(|run| run.id.clone()).collect();
         let (read, runs_left) = self.claims_of_runs(&ids, deadline).await?;
         let runs_read = read.len();
         let mut items: Vec<_> = read.into_iter().flat_map(|run| run.items).collect();
@@ -112,7 +113,7 @@ impl ClaimReview {
     /// as nothing else would bring it back.
     pub async fn decide(&self, run: &str, id: &str, edit: &ReviewEdit) -> Result<()> {
         let run = crate::runs::find(&mut self.store.read().await?, run).await?.id;
-        let (read, _) = self.claims_of_runs(&[&run], None).await?;
+        let (read, _) = self.claims_of_runs(std::slice::from_ref(&run), None).await?;
         let item = read.into_iter().flat_map(|run| run.items).find(|item| item.id == id);
         let ReviewItem { text, event, is_traced, review, .. } = item.ok_or_else(|| {
             Error::not_found(format!("the run `{run}` has no claim `{id}` in the review queue"))

@@ -12,7 +12,7 @@ use loopscope_trace::Timestamp;
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
-use crate::runs::{LoadedRun, expired_runs, find};
+use crate::runs::{LoadedRun, RunReader, expired_runs, find};
 use crate::{Error, ExpiredRun, ImportProblem, Result};
 
 /// Agents that keep logs: a name, the variable that moves their folder, that folder's usual place
@@ -128,12 +128,16 @@ impl SourceViews {
     /// The record behind a step. An event that a fork made has none.
     pub(crate) async fn record(
         &self,
-        run: &LoadedRun,
+        reader: &RunReader,
+        id: &str,
         step: usize,
     ) -> Result<Option<SourceRecord>> {
-        let missing = || Error::not_found(format!("the run has no step {step}"));
-        let event = run.events().get(step).ok_or_else(missing)?;
-        Ok(source_record(&self.store, &run.info().id, event).await?)
+        let event_of = move |run: &LoadedRun| {
+            let missing = || Error::not_found(format!("the run has no step {step}"));
+            Ok((run.info().id.clone(), run.event(step).ok_or_else(missing)?.clone()))
+        };
+        let (id, event) = reader.browse(id, event_of).await?;
+        Ok(source_record(&self.store, &id, &event).await?)
     }
 
     /// What became of each run's records. A run that was executed here has none.

@@ -6,7 +6,7 @@ import { Failure, stream } from "./client";
 import { dependsOnStore, queries } from "./queries";
 import { pause, refresh } from "./refresh";
 import { apiPath } from "./routes";
-import type { Change } from "./types";
+import type { Change, IndexProgress } from "./types";
 
 const RECONNECT_MS = 2000;
 
@@ -16,15 +16,26 @@ function isAffected(query: Query, runs: Set<string> | "all"): boolean {
   return runs === "all" || run === undefined || runs.has(run);
 }
 
-/** Follows the studio's changes, and returns why it cannot, if it cannot. */
-export function useChanges(): Error | null {
+interface Following {
+  /** Why the changes cannot be followed, if they cannot. */
+  failure: Error | null;
+  indexing: IndexProgress | undefined;
+}
+
+/** Follows the studio's changes. */
+export function useChanges(): Following {
   const [failure, setFailure] = useState<Error | null>(null);
+  const [indexing, setIndexing] = useState<IndexProgress>();
   useEffect(() => {
     const stop = new AbortController();
     let missedSome = false;
+    let seen: number | undefined;
     const listener = {
       opened: () => setFailure(null),
-      received: ({ runs }: Change) => {
+      received: ({ revision, runs, indexing }: Change) => {
+        setIndexing(indexing);
+        if (revision === seen && !missedSome) return;
+        seen = revision;
         const changed = missedSome ? "all" : new Set(runs.map((run) => apiPath("/runs/{id}", run)));
         missedSome = false;
         refresh(queries, (query) => isAffected(query, changed));
@@ -41,5 +52,5 @@ export function useChanges(): Error | null {
     })();
     return () => stop.abort();
   }, []);
-  return failure;
+  return { failure, indexing };
 }

@@ -145,7 +145,10 @@ export type Change = { revision: number,
 /**
  * The runs that were added or changed. Deleted runs are not named.
  */
-runs: Array<string>, };
+runs: Array<string>, 
+indexing?: IndexProgress, };
+
+export type IndexProgress = { runs_done: number, runs: number, events_done: number, events: number, };
 
 export type ChangeKind = "added" | "changed" | "removed";
 

@@ -22,7 +22,7 @@ export function App(): ReactNode {
   const [path, navigate] = useLocation();
   const [overlay, setOverlay] = useState<"palette" | "help" | null>(null);
   const [wide, toggleWide] = useSwitch("sidebar", true);
-  const failure = useChanges();
+  const { failure, indexing } = useChanges();
   const importer = useImport();
 
   useCommands(EVERYWHERE, [
@@ -68,7 +68,7 @@ export function App(): ReactNode {
 
   return (
     <div className="app">
-      <Sidebar wide={wide} onToggle={toggleWide} onOverlay={setOverlay} />
+      <Sidebar wide={wide} indexing={indexing} onToggle={toggleWide} onOverlay={setOverlay} />
       <main>
         {failure instanceof Failure && (
           <p className="banner" role="alert">

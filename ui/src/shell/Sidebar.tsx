@@ -1,6 +1,7 @@
 import { Command, Keyboard, Moon, PanelLeft, Sun } from "lucide-react";
 import type { ReactNode } from "react";
 import { Link, useLocation } from "wouter";
+import type { IndexProgress } from "../api/types";
 import { IconButton } from "../components/controls";
 import { toggleTheme, useTheme } from "../lib/theme";
 import { RunSwitcher } from "../runs/RunSwitcher";
@@ -8,11 +9,12 @@ import { NAVIGATION } from "./pages";
 
 interface Props {
   wide: boolean;
+  indexing: IndexProgress | undefined;
   onToggle: () => void;
   onOverlay: (overlay: "palette" | "help") => void;
 }
 
-export function Sidebar({ wide, onToggle, onOverlay }: Props): ReactNode {
+export function Sidebar({ wide, indexing, onToggle, onOverlay }: Props): ReactNode {
   const [here] = useLocation();
   const dark = useTheme() === "dark";
   return (
@@ -37,6 +39,7 @@ export function Sidebar({ wide, onToggle, onOverlay }: Props): ReactNode {
         ))}
       </nav>
       {wide && here !== "/" && <RunSwitcher />}
+      {indexing && <Indexing {...indexing} />}
       <footer className="row">
         <IconButton icon={Command} label="Commands (Ctrl K)" onClick={() => onOverlay("palette")} />
         <IconButton icon={Keyboard} label="Keys (?)" onClick={() => onOverlay("help")} />
@@ -53,5 +56,16 @@ export function Sidebar({ wide, onToggle, onOverlay }: Props): ReactNode {
         />
       </footer>
     </aside>
+  );
+}
+
+function Indexing({ runs, runs_done, events, events_done }: IndexProgress): ReactNode {
+  const [done, all, unit] = events > 0 ? [events_done, events, "events"] : [runs_done, runs, "runs"];
+  const text = `Indexing: ${done.toLocaleString("en")} of ${all.toLocaleString("en")} ${unit}`;
+  return (
+    <div className="indexing" role="status" title={text}>
+      <span className="label">{text}</span>
+      <progress aria-label="Indexing" value={done} max={all} />
+    </div>
   );
 }

@@ -43,7 +43,7 @@ impl BrakeHistory {
                 ..Brakes::default()
             };
             let budget = broken.into_iter().find(|it| it.1).map(|it| it.0);
-            Some(brakes.explain(budget.or_else(|| counts.check(inputs, &[]))?, &end))
+            Some(brakes.explain(budget.or_else(|| counts.check(inputs, |_| None))?, &end))
         })
     }
 

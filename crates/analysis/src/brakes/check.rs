@@ -51,9 +51,13 @@ fn reached<N: PartialOrd>(limit: Option<N>, value: impl Into<Option<N>>) -> bool
 }
 
 impl Brakes {
-    /// The first brake that trips. `overlaps` holds each round's overlap, from round 0.
+    /// The first brake that trips. `overlap_of` gives the overlap of a closed round.
     #[inline]
-    pub(super) fn check(&self, inputs: &BrakeInputs, overlaps: &[Option<f64>]) -> Option<Brake> {
+    pub(crate) fn check(
+        &self,
+        inputs: &BrakeInputs,
+        overlap_of: impl Fn(u32) -> Option<f64>,
+    ) -> Option<Brake> {
         // A run that has passed its check is a success, whichever limit it reached as well.
         Some(if self.stop_when_verified == Some(true) && inputs.verified {
             Brake::StopWhenVerified
@@ -75,7 +79,8 @@ impl Brakes {
             Brake::NoNovelty
         } else if reached(self.no_improvement, inputs.rounds_without_improvement) {
             Brake::NoImprovement
-        } else if reached(self.max_overlap, inputs.overlap) && self.overlap_held(inputs, overlaps) {
+        } else if reached(self.max_overlap, inputs.overlap) && self.overlap_held(inputs, overlap_of)
+        {
             Brake::MaxOverlap
         } else if reached(self.same_call, inputs.same_call) {
             Brake::SameCall
@@ -90,11 +95,10 @@ impl Brakes {
 
     /// Whether the overlap also reached the limit in enough rounds just before the last completed
     /// one.
-    fn overlap_held(&self, inputs: &BrakeInputs, overlaps: &[Option<f64>]) -> bool {
+    fn overlap_held(&self, inputs: &BrakeInputs, overlap_of: impl Fn(u32) -> Option<f64>) -> bool {
         let needed = self.overlap_rounds.unwrap_or(DEFAULT_OVERLAP_ROUNDS);
         let Some(before_streak) = inputs.rounds.checked_sub(needed) else { return false };
-        (before_streak + 1..inputs.rounds)
-            .all(|round| reached(self.max_overlap, overlaps.get(round as usize).copied().flatten()))
+        (before_streak + 1..inputs.rounds).all(|round| reached(self.max_overlap, overlap_of(round)))
     }
 
     pub(super) fn explain(&self, brake: Brake, point: &BrakePoint) -> Trip {

@@ -2,13 +2,15 @@
 
 use foldhash::HashMap;
 use loopscope_trace::{Event, Origin, RunHeader, Timestamp};
+use serde::{Deserialize, Serialize};
 
 use crate::agents::AgentId;
 use crate::effects::Exchange;
-use crate::{CostBasis, RoundMetrics};
+use crate::meter::RoundCounts;
+use crate::{CostBasis, StateBasis};
 
 /// A run's figures at a brake point. They do not depend on which brakes are set.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct BrakeInputs {
     /// Completed rounds.
     pub rounds: u32,
@@ -35,7 +37,7 @@ pub(crate) struct BrakeInputs {
 
 /// Counts of consecutive completed rounds. An unknown state change resets its count, and a round
 /// without a score leaves `without_improvement` as it is.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Streaks {
     pub without_progress: u32,
     pub without_novelty: u32,
@@ -45,22 +47,23 @@ pub(crate) struct Streaks {
 }
 
 impl Streaks {
-    pub fn close(&mut self, round: &RoundMetrics) {
+    pub fn close(&mut self, number: u32, round: &RoundCounts, basis: StateBasis) {
         if let Some(score) = round.score {
             let improved = self.best_score.is_none_or(|best| score > best);
             self.best_score = if improved { Some(score) } else { self.best_score };
             self.without_improvement = if improved { 0 } else { self.without_improvement + 1 };
         }
-        if round.round > 0 {
+        if number > 0 {
+            let changes = round.changes.under(basis);
             let extended = |streak: u32, changes| if changes == Some(0) { streak + 1 } else { 0 };
-            self.without_progress = extended(self.without_progress, round.state_changes);
-            self.without_novelty = extended(self.without_novelty, round.novel_changes);
-            self.overlap = round.message_overlap;
+            self.without_progress = extended(self.without_progress, changes.map(|it| it.changed));
+            self.without_novelty = extended(self.without_novelty, changes.map(|it| it.novel));
+            self.overlap = round.overlap;
         }
     }
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct RepeatCounts {
     pub same_call: u32,
     pub same_failure: u32,
@@ -89,19 +92,20 @@ impl RepeatCounts {
 }
 
 /// The time that a run has taken. The wait between a recording and its fork is left out.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) struct Clock {
     inherited_events: Option<usize>,
     in_recording: bool,
     earlier_ms: Option<f64>,
-    span: Option<(Timestamp, Timestamp)>,
+    /// In microseconds.
+    span: Option<(i64, i64)>,
 }
 
 impl Clock {
     pub fn new(header: &RunHeader) -> Self {
         let inherited_events = header.parent.as_ref().map(|fork| fork.inherited_events);
         let start = header.time.filter(|_| inherited_events.is_none());
-        let span = start.map(|start| (start, start));
+        let span = start.map(|start| (start.micros(), start.micros()));
         Self { inherited_events, in_recording: true, earlier_ms: None, span }
     }
 
@@ -133,14 +137,15 @@ impl Clock {
     }
 
     fn cover(&mut self, time: Option<Timestamp>) {
-        if let Some(time) = time {
+        if let Some(time) = time.map(Timestamp::micros) {
             let (start, end) = self.span.unwrap_or((time, time));
             self.span = Some((start.min(time), end.max(time)));
         }
     }
 
     pub fn elapsed_ms(&self) -> Option<f64> {
-        let since = self.span.map(|(start, end)| end.millis_since(start));
+        let span = self.span.map(|span| <[i64; 2]>::from(span).map(Timestamp::from_micros));
+        let since = span.map(|[start, end]| end.millis_since(start));
         since.map(|since| since + self.earlier_ms.unwrap_or(0.0)).or(self.earlier_ms)
     }
 }

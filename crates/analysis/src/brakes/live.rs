@@ -3,7 +3,8 @@
 use loopscope_trace::{Event, RunHeader};
 
 use super::{BrakePoint, Brakes, Trip};
-use crate::{Analysis, PriceBook, Settings};
+use crate::rounds::RoundPlanner;
+use crate::{Analyser, Analysis, PriceBook, Settings};
 
 /// Follows a live run, and answers before each model call whether it may be made.
 ///
@@ -12,7 +13,7 @@ use crate::{Analysis, PriceBook, Settings};
 pub struct LiveBrakes {
     brakes: Brakes,
     events: Vec<Event>,
-    analysis: Analysis,
+    analyser: Analyser,
 }
 
 impl LiveBrakes {
@@ -22,23 +23,24 @@ impl LiveBrakes {
         prices: &PriceBook,
         brakes: Brakes,
     ) -> Self {
-        let mut analysis = Analysis::empty(header, settings, prices, true);
-        analysis.extend(&[]);
-        Self { brakes, events: Vec::new(), analysis }
+        let planner = RoundPlanner::new(header, settings.rounds, true);
+        let analyser = Analyser::with_planner(header, settings, prices, planner);
+        let mut live = Self { brakes, events: Vec::new(), analyser };
+        live.extend(&[]);
+        live
     }
 
     /// Adds events that are complete, such as a tool call with its result.
     pub fn extend(&mut self, events: &[Event]) {
         self.events.extend_from_slice(events);
-        self.analysis.extend(&self.events);
+        self.analyser.extend(&self.events);
     }
 
     /// The brake that trips if the model call `call` comes next.
     pub fn check_before(&self, call: &Event) -> Option<Trip> {
-        self.at_brake_point(call, |point, overlaps| {
-            self.brakes
-                .check(&point.inputs, overlaps)
-                .map(|brake| self.brakes.explain(brake, point))
+        self.at_brake_point(call, |point, analysis| {
+            let overlap_of = |round| analysis.measures.overlap_of(round);
+            Some(self.brakes.explain(self.brakes.check(&point.inputs, overlap_of)?, point))
         })?
     }
 
@@ -56,23 +58,23 @@ impl LiveBrakes {
     }
 
     pub fn analysis(&self) -> &Analysis {
-        &self.analysis
+        self.analyser.analysis()
     }
 
     fn at_brake_point<T>(
         &self,
         call: &Event,
-        read: impl Fn(&BrakePoint, &[Option<f64>]) -> T,
+        read: impl Fn(&BrakePoint, &Analysis) -> T,
     ) -> Option<T> {
-        if let Some(point) = self.analysis.brake_point_before(call) {
-            return Some(read(&point, &self.analysis.brake_history().overlaps));
+        if let Some(point) = self.analyser.brake_point_before(call) {
+            return Some(read(&point, self.analysis()));
         }
         // The call changes how the run divides into rounds, as a first call does. That is rare, so
         // a copy of the whole analysis is affordable.
         let mut ahead = self.clone();
         ahead.extend(std::slice::from_ref(call));
-        let history = ahead.analysis.brake_history();
+        let history = ahead.analysis().brake_history();
         let point = history.points.iter().rfind(|point| point.index == self.events.len())?;
-        Some(read(point, &history.overlaps))
+        Some(read(point, ahead.analysis()))
     }
 }

@@ -19,7 +19,7 @@ pub struct BrakeHistory {
     pub(super) run_totals: RunTotals,
     /// The brake point after the last event, whose round is not counted as complete.
     pub(super) end: Option<BrakePoint>,
-    outcome: Option<Outcome>,
+    pub(super) outcome: Option<Outcome>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, TS)]
@@ -127,16 +127,8 @@ impl BrakeHistory {
 
     pub(crate) fn first_trip(&self, brakes: &Brakes) -> Option<(usize, Brake)> {
         let mut points = self.points.iter().enumerate();
-        points.find_map(|(at, point)| Some((at, brakes.check(&point.inputs, &self.overlaps)?)))
-    }
-
-    pub(crate) fn finish(
-        &mut self,
-        run_totals: RunTotals,
-        end: Option<BrakePoint>,
-        outcome: Option<Outcome>,
-    ) {
-        (self.run_totals, self.end, self.outcome) = (run_totals, end, outcome);
+        let overlap_of = |round: u32| self.overlaps.get(round as usize).copied().flatten();
+        points.find_map(|(at, point)| Some((at, brakes.check(&point.inputs, overlap_of)?)))
     }
 }
 

@@ -1,13 +1,14 @@
 //! One file through a run: what it held at the start, and what it holds now.
 
 use loopscope_trace::effect::{Change, Edit, Replacement};
+use serde::{Deserialize, Serialize};
 
 use super::excerpt::Excerpt;
 use super::text::Text;
 use super::{DiffBasis, FileChange, FileStatus};
 use crate::effects::patches::FileDiff;
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 enum FileState {
     Absent,
     Text(Text),
@@ -21,7 +22,7 @@ impl Default for FileState {
     }
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct File {
     original: FileState,
     now: FileState,
@@ -39,7 +40,7 @@ pub(super) struct File {
     is_confirmed: Option<bool>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 struct Shown {
     status: FileStatus,
     text: String,

@@ -3,11 +3,10 @@
 use std::collections::BTreeMap;
 
 use foldhash::HashSet;
+use loopscope_trace::RunHeader;
 use loopscope_trace::effect::Change;
-use loopscope_trace::{Event, RunHeader};
 use serde::{Deserialize, Serialize};
 
-use crate::Analysis;
 use crate::agents::Activity;
 use crate::effects::patches::file_diffs;
 use crate::effects::paths::{covers, file_name, is_absolute, is_pattern, is_prose};
@@ -15,6 +14,7 @@ use crate::effects::{Shows, ToolAnswer};
 use crate::text::fingerprint::hash;
 use crate::text::patterns::patterns;
 use crate::text::said;
+use crate::{Analysis, Events};
 
 patterns! {
     LEFTOVER = r"(?i)\.(bak|backup|orig|rej|old|patch|diff|tmp|swp|pyc|log|sqlite3?)$|~$";
@@ -36,7 +36,7 @@ pub(crate) struct StrayFiles {
 }
 
 impl StrayFiles {
-    pub fn step(&mut self, events: &[Event], analysis: &Analysis, index: usize) {
+    pub fn step(&mut self, events: Events<'_>, analysis: &Analysis, index: usize) {
         if analysis.facts_of(index).actor.activity == Activity::UserMessage {
             let words = said(&events[index]).unwrap_or_default();
             let names = words.split(|it: char| !it.is_alphanumeric() && !"._-".contains(it));

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use loopscope_trace::effect::Replacement;
+use serde::{Deserialize, Serialize};
 use similar::{Algorithm, DiffTag};
 
 use super::excerpt::Excerpt;
@@ -11,7 +12,7 @@ const CONTEXT_LINES: usize = 3;
 /// A read that goes beyond this line is ignored, since each line before it takes memory.
 const MOST_LINES: usize = 500_000;
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 enum FileLine {
     /// With its line end.
     Known(Arc<str>),
@@ -19,7 +20,7 @@ enum FileLine {
     Unread(usize),
 }
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct Text {
     lines: Vec<FileLine>,
     /// Whether the file ends after these lines.

@@ -2,6 +2,7 @@
 
 use foldhash::{HashMap, HashSet};
 use loopscope_trace::effect::{Change, Edit, Effect, Read, Replacement};
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::answer::{AnswerStatus, ToolAnswer};
@@ -14,7 +15,7 @@ use crate::text::mask::{is_volatile_key, mask_volatile};
 const SHORT_ANSWER_BYTES: usize = 200;
 
 /// How much of one effect is new to the run.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Gain {
     /// From 0 to 1.
     pub share: f32,
@@ -33,7 +34,7 @@ impl Gain {
 }
 
 /// Hashes of all that the run has seen and done.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct Novelty {
     /// Lines of text, and records of JSON.
     content: HashSet<u64>,

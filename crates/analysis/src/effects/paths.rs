@@ -1,5 +1,7 @@
 //! Normalises a run's paths, and classifies files by their names.
 
+use serde::{Deserialize, Serialize};
+
 use crate::text::patterns::patterns;
 
 patterns! {
@@ -9,7 +11,7 @@ patterns! {
 }
 
 /// The run's folder, and the folder that its shell is in.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct Folders {
     pub root: Option<String>,
     /// In the form that [`Self::resolve`] returns. Empty is the root.

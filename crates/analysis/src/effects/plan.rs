@@ -1,9 +1,10 @@
 //! What a call is meant to do, judged by its tool and arguments alone.
 
 use loopscope_trace::effect::{Change, CheckKind};
+use serde::{Deserialize, Serialize};
 
 /// One thing that a call is meant to do, and how it relates to the rest of its script.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Operation {
     pub intent: Intent,
     /// The program or tool. Its error messages begin with this name.
@@ -16,7 +17,7 @@ pub(super) struct Operation {
     pub is_filtered: bool,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) enum Intent {
     Read(Lookup),
     Edit {
@@ -56,7 +57,7 @@ pub(super) enum Intent {
     Unknown,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct Lookup {
     pub paths: Vec<String>,
     pub query: Option<String>,
@@ -66,7 +67,7 @@ pub(super) struct Lookup {
 }
 
 /// What the answer to a read can tell about the run's files.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Shows {
     #[default]
     Nothing,

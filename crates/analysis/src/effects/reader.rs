@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use foldhash::HashMap;
 use loopscope_trace::effect::{Change, CheckResult, Edit, Effect};
 use loopscope_trace::{Body, Event, RunHeader, ToolCall, json};
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::answer::{AnswerStatus, ToolAnswer};
@@ -25,7 +26,7 @@ patterns! {
         |starting|building|provisioning)\b|处理中|进行中|排队|等待中|运行中";
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct EffectReader {
     /// The kinds of the tools met so far, and of those that the user named.
     kinds: HashMap<String, ToolKind>,

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 use loopscope_trace::effect::{Change, Edit, Effect};
+use serde::{Deserialize, Serialize};
 
 use super::paths::Folders;
 use super::plan::Operation;
@@ -18,12 +19,13 @@ patterns! {
     PATH = r#"["'\ ]([\w./-]+\.\w+)\b"#;
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct Workspace {
     pub folders: Folders,
     /// The file in SWE-agent's editor.
     pub open_file: Option<String>,
     /// What each job in the background was started to do.
+    #[serde(with = "crate::paged::as_json")]
     pub jobs: HashMap<String, Vec<Operation>>,
     /// Files that are known to exist.
     files: HashSet<String>,

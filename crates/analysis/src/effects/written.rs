@@ -1,7 +1,8 @@
 //! Commands that a model writes as text, whose output comes back as a message.
 
 use loopscope_trace::ToolCall;
-use serde_json::json;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde_json::{Value, json};
 
 use super::is_framed;
 use crate::text::patterns::patterns;
@@ -29,4 +30,14 @@ pub(super) fn call_in(reply: &str, output: &str) -> Option<ToolCall> {
         (None, None) => ("bash", json!({ "command": in_language(str::is_empty)? })),
     };
     Some(ToolCall { tool: tool.into(), args, result: Some(output.into()), ..ToolCall::default() })
+}
+
+/// Saves the fields that a written call has.
+pub(super) fn save<S: Serializer>(call: &Option<ToolCall>, out: S) -> Result<S::Ok, S::Error> {
+    call.as_ref().map(|call| (&call.tool, &call.args, &call.result)).serialize(out)
+}
+
+pub(super) fn restore<'de, D: Deserializer<'de>>(saved: D) -> Result<Option<ToolCall>, D::Error> {
+    let fields = Option::<(String, Value, Option<Value>)>::deserialize(saved)?;
+    Ok(fields.map(|(tool, args, result)| ToolCall { tool, args, result, ..ToolCall::default() }))
 }

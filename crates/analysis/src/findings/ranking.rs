@@ -3,15 +3,15 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use super::run_view::RunView;
-use super::{Finding, FindingKind, Remedy, Severity, Symptom};
+use serde::{Deserialize, Serialize};
+
+use super::run_view::{RunView, sample};
+use super::{FindingKind, Severity};
+use crate::Tally;
 use crate::text::patterns::patterns;
 use crate::text::wording::shortened;
-use crate::{Brakes, Standing};
 
 const MAX_EVENTS: usize = 20;
-/// The guards that a fork of any run has. The others belong to loop files.
-const COMMON_GUARDS: [&str; 3] = ["north_star", "consult", "reframe"];
 
 patterns! {
     /// What differs between two runs with the same trouble: quoted values, paths, ids and numbers.
@@ -19,7 +19,7 @@ patterns! {
 }
 
 /// What one rule found, before it is merged with others, ranked and priced.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct RawFinding {
     pub kind: FindingKind,
     pub severity: Severity,
@@ -28,26 +28,50 @@ pub(super) struct RawFinding {
     pub subject: String,
     /// The event at which it went wrong.
     pub cause: usize,
-    /// In order, and never empty.
+    /// In order, and never empty. Of many, it has the first and the last.
     pub proof: Vec<usize>,
     pub round: u32,
     pub last_round: u32,
     pub agent: Option<String>,
     /// The first and the last round that were wasted on it.
     pub wasted: Option<(u32, u32)>,
-    /// The model calls that were wasted on it, if they are not a range of whole rounds.
-    pub spent: Vec<usize>,
+    /// What was wasted on it, if that is not a range of whole rounds.
+    pub spent: Option<Box<Tally>>,
     /// Tokens that it added to later calls.
     pub carried_tokens: Option<u64>,
-    /// Brakes that might have stopped it, the best first.
-    pub brakes: &'static [&'static str],
+    /// Brakes that might have stopped it, the best first, with commas between.
+    pub brakes: String,
     /// The kind that it is sorted as, in the order of causes and symptoms.
     pub ranks_as: FindingKind,
     /// Of two findings of one kind, the one with more impact is worse. Their lengths only break a
     /// tie.
     pub impact: usize,
     pub occurrences: u32,
-    pub also: Vec<Symptom>,
+    pub also: Vec<RawSymptom>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct RawSymptom {
+    pub kind: FindingKind,
+    pub message: String,
+    pub round: u32,
+    pub step: usize,
+}
+
+/// What the model calls behind some events used.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(super) struct Spent {
+    tally: Tally,
+    latest_call: Option<usize>,
+}
+
+impl Spent {
+    pub fn add(&mut self, run: &RunView<'_>, index: usize) {
+        let call = run.decision_behind(index);
+        if self.latest_call.replace(call) != Some(call) {
+            self.tally.add(&run.analysis.facts_of(call).tally);
+        }
+    }
 }
 
 impl RawFinding {
@@ -63,21 +87,25 @@ impl RawFinding {
         proof.sort_unstable();
         proof.dedup();
         let round = run.analysis.round_of(cause);
-        let rounds = proof.iter().map(|&index| run.analysis.round_of(index));
+        let last_round = sample(&proof).map(|&index| run.analysis.round_of(index)).max();
+        if proof.len() > MAX_EVENTS {
+            proof.drain(MAX_EVENTS - 4..proof.len() - 4);
+            proof.shrink_to_fit();
+        }
         Self {
             kind,
             severity,
             message,
             cause,
             round,
-            last_round: rounds.max().unwrap_or(round),
+            last_round: last_round.unwrap_or(round),
             proof,
             agent: run.author(cause).map(str::to_owned),
             subject: String::new(),
             wasted: None,
-            spent: Vec::new(),
+            spent: None,
             carried_tokens: None,
-            brakes: &[],
+            brakes: String::new(),
             ranks_as: kind,
             impact: 0,
             occurrences: 1,
@@ -102,8 +130,16 @@ impl RawFinding {
         Self { wasted: Some((first, self.last_round)).filter(|it| it.0 <= it.1), ..self }
     }
 
-    pub fn braked_by(self, brakes: &'static [&'static str]) -> Self {
-        Self { brakes, ..self }
+    pub fn wasting(self, spent: &Spent) -> Self {
+        Self { spent: Some(spent.tally.clone().into()), ..self }
+    }
+
+    pub fn braked_by(self, brakes: &[&str]) -> Self {
+        Self { brakes: brakes.join(","), ..self }
+    }
+
+    pub fn brakes(&self) -> impl Iterator<Item = &str> {
+        self.brakes.split_terminator(',')
     }
 
     fn extent(&self) -> (usize, u32, u64) {
@@ -114,90 +150,13 @@ impl RawFinding {
         self.severity = self.severity.min(other.severity);
         self.wasted = self.wasted.or(other.wasted);
         let (kind, message, round, step) = (other.kind, other.message, other.round, other.cause);
-        let symptom = Symptom { kind, title: kind.title(), message, round, step };
+        let symptom = RawSymptom { kind, message, round, step };
         for symptom in [symptom].into_iter().chain(other.also) {
             if symptom.kind != self.kind && self.also.iter().all(|it| it.kind != symptom.kind) {
                 self.also.push(symptom);
             }
         }
     }
-
-    pub fn into_finding(mut self, run: &RunView<'_>) -> Finding {
-        if self.proof.len() > MAX_EVENTS {
-            self.proof.drain(MAX_EVENTS - 4..self.proof.len() - 4);
-        }
-        let spent = match self.wasted {
-            Some((first, last)) => run.analysis.totals_of(run.events_of(first, last)),
-            None => run.analysis.totals_of(self.spent.iter().copied()),
-        };
-        let mut brakes =
-            self.brakes.iter().filter_map(|pairs| Brakes::parse(pairs.split(' ')).ok());
-        // A brake that trips before the trouble or after it, or that ends a success, is no remedy.
-        let stop = brakes.find_map(|brakes| {
-            let mut what_if = run.analysis.brake_history().what_if(&brakes);
-            // The outcome may be a person's label, which the brake history does not have.
-            let standing = run.outcome.as_ref().map(|it| Standing::of(it.status, it.basis));
-            what_if.success_lost = standing.is_some_and(|standing| what_if.loses(standing));
-            let in_time = (self.round..=self.last_round).contains(&what_if.stop_round?);
-            (in_time && !what_if.success_lost).then(|| (brakes.to_object(), what_if))
-        });
-        let (brakes, what_if) = stop.unzip();
-        let has_content = |(index, event): (usize, &loopscope_trace::Event)| {
-            let call = event.model_call();
-            run.activity(index).is_work()
-                && call.is_none_or(|it| it.output.is_some() || !it.input.is_empty())
-        };
-        let can_fork = run.in_order().any(has_content);
-        let is_loop_file = run.header.extra.contains_key("loop");
-        let applies =
-            |(guard, _): &(&str, &str)| can_fork && (is_loop_file || COMMON_GUARDS.contains(guard));
-        let (guard, value) = self.kind.guard().filter(applies).unzip();
-        let (cost_usd, cost_basis) = match self.carried_tokens {
-            Some(tokens) => cost_of_carrying(run, tokens),
-            None => (spent.cost_usd, spent.cost_basis),
-        };
-        Finding {
-            kind: self.kind,
-            title: self.kind.title(),
-            severity: self.severity,
-            signature: match self.subject.as_str() {
-                "" => self.kind.key().into(),
-                subject => format!("{}:{subject}", self.kind),
-            },
-            is_loop: self.kind.is_loop(),
-            message: self.message,
-            round: self.round,
-            last_round: self.last_round,
-            agent: self.agent,
-            events: self.proof.iter().map(|&index| run.events[index].id.clone()).collect(),
-            steps: self.proof,
-            occurrences: self.occurrences,
-            cost_usd,
-            cost_basis,
-            tokens: self.carried_tokens.or(spent.tokens()),
-            remedy: Remedy {
-                advice: self.kind.advice(),
-                brakes,
-                what_if,
-                guard,
-                guard_value: value
-                    .map(|text| serde_json::from_str(text).unwrap_or_else(|_| text.into())),
-                fork_at: can_fork.then(|| self.round.saturating_sub(1)),
-            },
-            also: self.also,
-        }
-    }
-}
-
-/// The cost of `tokens` at the run's average price per token, which reflects its cache discounts.
-fn cost_of_carrying(run: &RunView<'_>, tokens: u64) -> (Option<f64>, crate::CostBasis) {
-    let totals = run.analysis.totals(..);
-    let all_tokens = totals.tokens().filter(|&all| all > 0);
-    let cost = totals
-        .cost_usd
-        .zip(all_tokens)
-        .map(|(cost, all)| cost * tokens.min(all) as f64 / all as f64);
-    (cost, if cost.is_some() { crate::CostBasis::Estimated } else { crate::CostBasis::Unknown })
 }
 
 pub(super) fn rank(mut findings: Vec<RawFinding>) -> Vec<RawFinding> {

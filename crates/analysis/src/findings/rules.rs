@@ -18,12 +18,17 @@ mod shared_state;
 mod successes;
 mod weakened_tests;
 
+use std::collections::BTreeSet;
+
 pub(super) use claims::unsupported_claims;
 pub use claims::{ClaimFault, FlaggedClaim};
 use serde::{Deserialize, Serialize};
 
+use super::Found;
+use super::memo::Memo;
 use super::ranking::RawFinding;
 use super::run_view::RunView;
+use super::stops::Stops;
 use crate::{RoundMetrics, StateBasis};
 
 /// A rule over events. Its state holds positions and hashes, and never the events themselves.
@@ -47,43 +52,65 @@ macro_rules! rules {
         #[derive(Clone, Debug, Default, Serialize, Deserialize)]
         pub(super) struct Rules {
             steps_read: usize,
-            rounds_read: usize,
+            rounds_read: u32,
             /// The analysis's restart count and state basis at the last read. If either changes,
             /// all is read again.
             read_under: (u32, StateBasis),
+            memo: Memo,
+            stops: Stops,
             $($name: $rule,)*
             $($round_name: $round_rule,)*
         }
 
         impl Rules {
-            pub fn catch_up(&mut self, run: &RunView<'_>) {
-                let (order, restarts) = run.analysis.order();
-                let read_under = (restarts, run.analysis.state_basis());
-                if self.read_under != read_under || self.steps_read > order.len() {
+            /// Reads up to `most` more events, and says whether that was all of them.
+            pub fn advance(&mut self, run: &RunView<'_>, most: usize) -> bool {
+                let (analysis, steps) = (run.analysis, run.analysis.measures.order.len());
+                let read_under = (analysis.restarts, analysis.state_basis());
+                if self.read_under != read_under || self.steps_read > steps {
                     *self = Self { read_under, ..Self::default() };
                 }
-                for &index in &order[self.steps_read..] {
+                let until = steps.min(self.steps_read.saturating_add(most));
+                for index in analysis.ordered(self.steps_read..until) {
                     $(self.$name.step(run, index);)*
                 }
+                self.steps_read = until;
                 // The last round may still grow.
-                let closed = run.rounds().len().saturating_sub(1);
-                for round in run.rounds().iter().take(closed).skip(self.rounds_read) {
-                    $(self.$round_name.round(run, round);)*
+                while self.rounds_read + 1 < run.last_round()
+                    && analysis.measures.places_of(0, self.rounds_read + 1).end <= until
+                    && let Some(round) = run.round(self.rounds_read + 1)
+                {
+                    $(self.$round_name.round(run, &round);)*
+                    self.rounds_read += 1;
                 }
-                (self.steps_read, self.rounds_read) = (order.len(), closed);
+                until == steps
             }
 
-            pub fn findings(&mut self, run: &RunView<'_>) -> Vec<RawFinding> {
-                self.catch_up(run);
+            fn findings(&self, run: &RunView<'_>) -> Vec<RawFinding> {
                 let mut findings = Vec::new();
+                let open = run.round(self.rounds_read + 1);
                 $(let mut rule = self.$round_name.clone();
-                run.rounds().last().into_iter().for_each(|round| rule.round(run, round));
+                open.iter().for_each(|round| rule.round(run, round));
                 findings.extend(rule.findings(run));)*
                 $(findings.extend(self.$name.findings(run));)*
                 findings
             }
         }
     };
+}
+
+impl Rules {
+    /// What the events that were read so far show.
+    pub fn found(&mut self, mut run: RunView<'_>) -> Found {
+        self.memo.begin_report();
+        std::mem::swap(run.memo.get_mut(), &mut self.memo);
+        let findings = self.findings(&run);
+        self.memo = run.memo.take();
+        self.memo.end_report();
+        let suggested: BTreeSet<&str> = findings.iter().flat_map(RawFinding::brakes).collect();
+        suggested.into_iter().for_each(|brakes| self.stops.search(brakes, run.analysis));
+        Found { findings, stops: self.stops.clone() }
+    }
 }
 
 rules! {

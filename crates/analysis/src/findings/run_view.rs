@@ -1,31 +1,54 @@
 //! A run with the queries that the rules share.
 
 use std::borrow::Cow;
+use std::cell::RefCell;
+use std::hash::Hash;
+use std::ops::Range;
 
 use foldhash::HashSet;
 use loopscope_trace::{Body, EndStatus, Event, OutcomeBasis, Purpose, RunHeader, ToolCall};
 
+use super::memo::Memo;
+use super::ranking::RawFinding;
 use super::{AnalysedRun, Severity};
 use crate::agents::{Activity, AgentId};
 use crate::effects::CallReading;
+use crate::text::fingerprint::hash;
 use crate::text::said;
-use crate::{Analysis, Outcome, RoundMetrics};
+use crate::{Analysis, Events, Outcome, RoundMetrics};
 
 /// This many polls with the same answer, lasting until the run ends, count as a loop.
 pub(super) const FRUITLESS_POLLS: usize = 20;
+/// A longer stretch of events is judged by this many at each of its ends.
+pub(super) const SAMPLED_EVENTS: usize = 2048;
+/// The same for rounds, and for the calls of a loop.
+const SAMPLED_ITEMS: usize = 512;
+
+/// A range in two parts, which leave out its middle if each would be longer than `most`.
+pub(super) fn ends(Range { start, end }: Range<usize>, most: usize) -> [Range<usize>; 2] {
+    let middle = end.min(start.saturating_add(most)).max(start);
+    [start..middle, middle.max(end.saturating_sub(most))..end]
+}
+
+/// All of a list, or both ends of a very long one.
+pub(super) fn sample<T>(items: &[T]) -> impl DoubleEndedIterator<Item = &T> + Clone {
+    let [first, last] = ends(0..items.len(), SAMPLED_ITEMS);
+    items[first].iter().chain(&items[last])
+}
 
 pub(super) struct RunView<'a> {
     pub header: &'a RunHeader,
-    pub events: &'a [Event],
+    pub events: Events<'a>,
     pub analysis: &'a Analysis,
     pub outcome: Option<Outcome>,
     /// Whether a person has given the outcome.
     pub is_labelled: bool,
+    pub memo: RefCell<Memo>,
 }
 
 impl<'a> RunView<'a> {
     pub fn new(AnalysedRun { header, events, analysis, label }: AnalysedRun<'a>) -> Self {
-        let events = &events[..analysis.len().min(events.len())];
+        let events = events.first(analysis.len());
         // If the label agrees with the run's own outcome, keep that outcome's basis, which may be a
         // check.
         let own = analysis.outcome().filter(|own| label.is_none_or(|label| label == own.status));
@@ -36,7 +59,45 @@ impl<'a> RunView<'a> {
             analysis,
             outcome: own.or(label.map(labelled)),
             is_labelled: label.is_some(),
+            memo: RefCell::default(),
         }
+    }
+
+    /// The finding about a stretch that ends at the event `last`. Once the run has left that
+    /// behind, the finding is remembered, so `key` must hold all else that can still change it.
+    pub fn remembered(
+        &self,
+        key: impl Hash,
+        last: usize,
+        find: impl FnOnce() -> Option<RawFinding>,
+    ) -> Option<RawFinding> {
+        self.recall(hash((key, last)), || self.analysis.round_of(last), find)
+    }
+
+    /// The same for a stretch that ends in the round `last`.
+    pub fn remembered_to_round(
+        &self,
+        key: impl Hash,
+        last: u32,
+        find: impl FnOnce() -> Option<RawFinding>,
+    ) -> Option<RawFinding> {
+        self.recall(hash((key, last)), || last, find)
+    }
+
+    fn recall(
+        &self,
+        key: u64,
+        last_round: impl FnOnce() -> u32,
+        find: impl FnOnce() -> Option<RawFinding>,
+    ) -> Option<RawFinding> {
+        let recalled = self.memo.borrow_mut().recall(key);
+        recalled.unwrap_or_else(|| {
+            let finding = find();
+            if !self.lasts_to_end(last_round()) {
+                self.memo.borrow_mut().keep(key, finding.clone());
+            }
+            finding
+        })
     }
 
     pub fn reading(&self, index: usize) -> Option<&'a CallReading> {
@@ -60,16 +121,23 @@ impl<'a> RunView<'a> {
         self.analysis.agents().iter().any(|agent| to == Some(&agent.name))
     }
 
-    pub fn round(&self, round: u32) -> Option<&'a RoundMetrics> {
-        self.rounds().get((round as usize).wrapping_sub(1))
+    pub fn round(&self, round: u32) -> Option<RoundMetrics> {
+        self.analysis.round(round)
     }
 
-    pub fn rounds(&self) -> &'a [RoundMetrics] {
-        self.analysis.rounds()
+    /// These rounds, or both ends of very many.
+    pub fn rounds_of(&self, first: u32, last: u32) -> impl Iterator<Item = RoundMetrics> {
+        let numbers = ends(first as usize..last as usize + 1, SAMPLED_ITEMS).into_iter().flatten();
+        numbers.filter_map(|round| self.round(round as u32))
     }
 
     pub fn last_round(&self) -> u32 {
-        self.rounds().len() as u32
+        self.analysis.last_round()
+    }
+
+    /// Whether the last round's last check passed.
+    pub fn last_round_passed(&self) -> Option<bool> {
+        self.round(self.last_round())?.passed
     }
 
     pub fn succeeded(&self) -> bool {
@@ -89,7 +157,7 @@ impl<'a> RunView<'a> {
     pub fn author(&self, index: usize) -> Option<&'a str> {
         let is_written = self.reading(index).is_some_and(|reading| reading.written.is_some());
         let index = index - usize::from(is_written);
-        self.events[index].agent.as_deref().or(self.analysis.agent_of(index))
+        self.events.at(index).agent.as_deref().or(self.analysis.agent_of(index))
     }
 
     /// The event's author, or a stand-in, for use in a message.
@@ -98,7 +166,7 @@ impl<'a> RunView<'a> {
     }
 
     pub fn intent(&self, index: usize) -> Option<&'a str> {
-        let Body::Message(message) = &self.events[index].body else { return None };
+        let Body::Message(message) = &self.events.at(index).body else { return None };
         message.intent.as_deref()
     }
 
@@ -110,17 +178,20 @@ impl<'a> RunView<'a> {
 
     /// The text of an agent's reply or message, unless it is blank or a program's output.
     pub fn words(&self, index: usize) -> Option<Cow<'a, str>> {
-        let event = Some(&self.events[index]);
+        let event = Some(self.events.at(index));
         let spoken = event.filter(|_| self.activity(index).is_work() && !self.is_output(index));
         spoken.and_then(said).filter(|text| !text.trim().is_empty())
     }
 
-    pub fn in_order(&self) -> impl DoubleEndedIterator<Item = (usize, &'a Event)> {
-        self.analysis.in_order(self.events)
+    /// The run's last events, the latest first.
+    pub fn latest(&self) -> impl Iterator<Item = (usize, &'a Event)> {
+        self.analysis.in_order(self.events).rev().take(2 * SAMPLED_EVENTS)
     }
 
+    /// The events of these rounds, or both ends of very many.
     pub fn events_of(&self, first: u32, last: u32) -> impl Iterator<Item = usize> {
-        let indices = (first..=last).flat_map(|round| self.analysis.events_in(round));
+        let parts = ends(self.analysis.measures.places_of(first, last), SAMPLED_EVENTS);
+        let indices = parts.into_iter().flat_map(|places| self.analysis.ordered(places));
         indices.filter(|&index| index < self.events.len())
     }
 
@@ -138,17 +209,15 @@ impl<'a> RunView<'a> {
 
     /// The last model call or message of an agent.
     pub fn last_work(&self) -> Option<usize> {
-        let mut indices = self.in_order().rev().map(|(index, _)| index);
+        let mut indices = self.latest().map(|(index, _)| index);
         indices.find(|&index| self.activity(index).is_work() && !self.is_output(index))
     }
 
     /// A loop's verifier, arbiter and advisers speak too, but not for the agents.
     pub fn last_words(&self) -> Option<usize> {
         let is_agents = |event: &Event| matches!(event.marks.purpose, None | Some(Purpose::WrapUp));
-        let last = self
-            .in_order()
-            .rev()
-            .find(|&(index, event)| is_agents(event) && self.words(index).is_some());
+        let last =
+            self.latest().find(|&(index, event)| is_agents(event) && self.words(index).is_some());
         last.map(|(index, _)| index)
     }
 

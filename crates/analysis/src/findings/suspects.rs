@@ -1,17 +1,17 @@
 //! Where to look first: the steps behind the findings, or else the state in which the run ended.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
 use super::Severity;
 use super::ranking::RawFinding;
 use super::run_view::RunView;
 use crate::text::wording::shortened;
-use crate::{CheckRun, FileStatus};
+use crate::{ChangedFiles, CheckRun};
 
 const MOST_SUSPECTS: usize = 10;
 
-#[derive(Clone, Debug, PartialEq, Serialize, TS)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, TS)]
 pub struct Suspect {
     pub event: String,
     /// The event's position in the run.
@@ -58,7 +58,7 @@ pub(super) fn behind(run: &RunView<'_>, findings: &[RawFinding]) -> Vec<Suspect>
 }
 
 /// What is known of a run's end, without a guess at its cause.
-#[derive(Clone, Debug, PartialEq, Serialize, TS)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, TS)]
 pub struct EndState {
     pub last_check: Option<CheckRun>,
     /// The files that differ at the end.
@@ -66,7 +66,7 @@ pub struct EndState {
     pub last_words: Option<LastWords>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, TS)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, TS)]
 pub struct LastWords {
     pub step: usize,
     pub round: u32,
@@ -76,14 +76,9 @@ pub struct LastWords {
 }
 
 impl EndState {
-    pub(super) fn of(run: &RunView<'_>) -> Self {
-        let edits = |index| {
-            run.reading(index).is_some_and(|it| it.edits().next().is_some() || it.ends_work())
-        };
-        let changes = (0..run.events.len())
-            .any(edits)
-            .then(|| run.analysis.changes(run.header, run.events, u32::MAX));
-        let files = changes.into_iter().flat_map(|changes| changes.files);
+    pub(super) fn of(run: &RunView<'_>, files: &ChangedFiles) -> Self {
+        let mut files = files.clone();
+        files.catch_up(run.analysis, run.events);
         let last_words = run.last_words().map(|step| LastWords {
             step,
             round: run.analysis.round_of(step),
@@ -91,11 +86,8 @@ impl EndState {
             text: shortened(&run.words(step).unwrap_or_default(), 300),
         });
         Self {
-            last_check: run.analysis.checks().next_back(),
-            changed_files: files
-                .filter(|it| it.status != FileStatus::Unchanged && !it.outside)
-                .map(|it| it.path)
-                .collect(),
+            last_check: run.analysis.last_check(),
+            changed_files: files.into_paths(run.analysis),
             last_words,
         }
     }

@@ -1,8 +1,10 @@
 //! A run, reduced to what the lab needs.
 
 use loopscope_trace::{RoundRule, RunHeader};
+use serde::{Deserialize, Serialize};
 
-use crate::{Analysis, BrakeHistory, Standing, StateBasis, WhatIf};
+use crate::brakes::BrakeRecord;
+use crate::{Analysis, BrakeHistory, PriceBook, Standing, StateBasis, WhatIf};
 
 #[derive(Clone, Debug)]
 pub struct Case {
@@ -19,28 +21,60 @@ pub struct Case {
     pub(super) has_scores: bool,
 }
 
-impl Case {
+/// A case before it is priced, which is how it is stored.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct UnpricedCase {
+    record: BrakeRecord,
+    pub standing: Standing,
+    rounds: u32,
+    round_rule: RoundRule,
+    pub tags: Vec<String>,
+    task: String,
+    format: String,
+    state_basis: StateBasis,
+    has_state_figures: bool,
+    has_scores: bool,
+}
+
+impl UnpricedCase {
     /// Built from the trace alone. The caller then applies the user's label and tags.
     pub fn new(id: &str, format: &str, header: &RunHeader, analysis: &Analysis) -> Self {
-        let outcome = analysis.outcome();
+        let (outcome, all) = (analysis.outcome(), analysis.stretch(1, u32::MAX));
         let task = task_tag(&header.tags).or(header.task.as_deref());
         Self {
-            history: analysis.brake_history().clone(),
+            record: BrakeRecord::of(analysis),
             standing: outcome.map_or(Standing::Unknown, |it| Standing::of(it.status, it.basis)),
-            rounds: analysis.rounds().len() as u32,
+            rounds: analysis.last_round(),
             round_rule: analysis.rule(),
             tags: header.tags.clone(),
             task: task.or(header.parent.as_ref().map(|it| &*it.run)).unwrap_or(id).to_owned(),
             format: format.to_owned(),
-            has_recorded_state: matches!(
-                analysis.state_basis(),
-                StateBasis::Writes | StateBasis::Snapshots
-            ),
-            has_state_figures: analysis.rounds().iter().any(|it| it.state_changes.is_some()),
-            has_scores: analysis.rounds().iter().any(|it| it.score.is_some()),
+            state_basis: analysis.state_basis(),
+            has_state_figures: all.state_change_rate.get().is_some(),
+            has_scores: all.has_score,
         }
     }
 
+    pub fn priced(self, prices: &PriceBook) -> Case {
+        Case {
+            history: self.record.priced(prices),
+            standing: self.standing,
+            rounds: self.rounds,
+            round_rule: self.round_rule,
+            tags: self.tags,
+            task: self.task,
+            format: self.format,
+            has_recorded_state: matches!(
+                self.state_basis,
+                StateBasis::Writes | StateBasis::Snapshots
+            ),
+            has_state_figures: self.has_state_figures,
+            has_scores: self.has_scores,
+        }
+    }
+}
+
+impl Case {
     /// The name that trials of one task share.
     pub fn task(&self) -> &str {
         task_tag(&self.tags).unwrap_or(&self.task)

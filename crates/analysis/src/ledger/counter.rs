@@ -1,65 +1,54 @@
-//! Counts and prices each event.
+//! Counts what each event used.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use foldhash::HashMap;
 use loopscope_trace::{
     Body, ContentHash, End, Event, Marks, ModelCall, RunHeader, ServiceTier, Timestamp, Usage,
     estimate_tokens,
 };
+use serde::{Deserialize, Serialize};
 
-use super::{CostBasis, Tally, Totals, round_dollars};
-use crate::PriceBook;
+use super::bill::Rate;
+use super::run_usage::{ForkUsage, StatedTotals};
+use super::{CostBasis, RunUsage, Tally, Totals};
 use crate::agents::failed_without_output;
 use crate::prices::{Quote, Tariff};
 
-/// The variants of a run's totals that brakes need.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub(crate) struct RunTotals {
-    /// Includes what a fork inherits. Totals that the run's `end` states override those of
-    /// `summed`.
-    pub whole: Totals,
-    /// The sum over all calls.
-    pub summed: Totals,
-    /// Without what a fork inherits.
-    pub own: Totals,
-    pub inherited_rounds: u32,
-    /// The tokens and cost that `whole` misses, estimated from the text of the replies.
-    pub uncounted_tokens: u64,
-    pub uncounted_usd: f64,
-}
-
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct UsageCounter {
-    prices: PriceBook,
-    assumed_model: Option<String>,
-    latest_time: Option<Timestamp>,
-    latest_model: Option<String>,
-    /// Whether calls had rates other than the standard ones of `latest_model`.
-    has_mixed_rates: bool,
-    tariffs: HashMap<String, Option<Tariff>>,
-    schema_tokens: HashMap<ContentHash, u64>,
-    /// How many events and rounds a fork inherits.
-    inherited: Option<(usize, u32)>,
+    pub usage: RunUsage,
     counted: usize,
-    own: Tally,
-    uncounted_tokens: u64,
-    uncounted_usd: f64,
+    #[serde(skip)]
+    listings: HashMap<String, Option<Tariff>>,
+    /// Calls at one rate share it.
+    #[serde(skip)]
+    rates: BTreeSet<Arc<Rate>>,
+    #[serde(skip)]
+    schema_tokens: HashMap<ContentHash, u64>,
 }
 
 impl UsageCounter {
-    pub fn new(prices: &PriceBook, assumed_model: Option<String>, header: &RunHeader) -> Self {
+    pub fn new(assumed_model: Option<String>, header: &RunHeader) -> Self {
+        let fork = header.parent.as_ref().map(|fork| ForkUsage {
+            inherited_events: fork.inherited_events,
+            inherited_rounds: fork.at,
+            ..ForkUsage::default()
+        });
+        let (fork, latest_time) = (fork.map(Box::new), header.time.map(Timestamp::micros));
         Self {
-            prices: prices.clone(),
-            assumed_model,
-            latest_time: header.time,
-            inherited: header.parent.as_ref().map(|fork| (fork.inherited_events, fork.at)),
+            usage: RunUsage { assumed_model, latest_time, fork, ..RunUsage::default() },
             ..Self::default()
         }
     }
 
-    /// The tally of one event. Call it once for each of a run's events, in order.
+    /// The tally of one event. Call it once for each of a run's events, in order, and then give
+    /// the finished tally to [`Self::add`].
     pub fn count(&mut self, event: &Event) -> Tally {
-        self.latest_time = event.time.or(self.latest_time);
-        let mut tally = Tally { span: event.time.zip(event.end_time()), ..Tally::default() };
+        self.usage.latest_time = event.time.map(Timestamp::micros).or(self.usage.latest_time);
+        let span = event.time.zip(event.end_time()).map(|it| (it.0.micros(), it.1.micros()));
+        let mut tally = Tally { span, ..Tally::default() };
         match &event.body {
             Body::Message(_) => tally.counts.messages = 1,
             Body::ToolCall(call) => {
@@ -69,65 +58,25 @@ impl UsageCounter {
             }
             Body::ModelCall(call) if !failed_without_output(call) => {
                 self.count_call(call, &event.marks, &mut tally);
+                // The run was resumed.
+                self.usage.stated.take_if(|_| !event.is_from_user());
+            }
+            Body::End(End { usage, cost_usd, .. }) => {
+                let stated = StatedTotals { usage: usage.with_side_calls(), cost_usd: *cost_usd };
+                self.usage.stated = Some(stated);
             }
             _ => {}
         }
-        if self.inherited.is_some_and(|(events, _)| self.counted >= events) {
-            self.own.add(&tally);
-        }
-        self.counted += 1;
         tally
     }
 
-    pub fn context_window(&self, model: Option<&str>) -> Option<u64> {
-        self.prices.context_window(model.or(self.assumed_model.as_deref())?)
-    }
-
-    /// The totals of the whole run, from the sum of its calls and what its `end` states.
-    pub fn whole_totals(&self, summed: Totals, end: Option<&End>) -> Totals {
-        let Some(end) = end else { return summed };
-        let mut totals = summed.overridden_by(end);
-        let has_better_counts = end.usage.input_tokens.is_some()
-            && end.usage.output_tokens.is_some()
-            && totals.cost_basis > CostBasis::Priced;
-        // Pricing the total as one model's would hide that another has no price.
-        let hides_a_model = self.has_mixed_rates && summed.unpriced_calls > 0;
-        if has_better_counts
-            && !hides_a_model
-            && let Some(quote) = self.price_total(&end.usage.with_side_calls(), summed.model_calls)
-        {
-            (totals.cost_usd, totals.cost_basis) = (Some(round_dollars(quote.usd)), quote.basis);
-            totals.unpriced_calls =
-                if quote.basis == CostBasis::Partial { summed.model_calls.max(1) } else { 0 };
-            if totals.tokens_partial {
-                totals.cost_basis = CostBasis::Partial;
-            }
+    pub fn add(&mut self, tally: &Tally) {
+        self.usage.summed.add(tally);
+        if let Some(fork) = &mut self.usage.fork {
+            let is_own = self.counted >= fork.inherited_events;
+            (if is_own { &mut fork.own } else { &mut fork.inherited }).add(tally);
         }
-        totals
-    }
-
-    pub fn run_totals(&self, summed: Totals, end: Option<&End>) -> RunTotals {
-        let whole = self.whole_totals(summed, end);
-        let mut own = self.inherited.map_or(whole, |_| self.own.totals());
-        if own.model_calls == 0 && whole.model_calls > 0 {
-            (own.cost_usd, own.cost_basis) = (Some(0.0), CostBasis::Recorded);
-        }
-        let lacks_cost = whole.cost_basis == CostBasis::Partial;
-        RunTotals {
-            whole,
-            summed,
-            own,
-            inherited_rounds: self.inherited.map_or(0, |(_, rounds)| rounds),
-            uncounted_tokens: if whole.tokens_partial { self.uncounted_tokens } else { 0 },
-            uncounted_usd: if lacks_cost { self.uncounted_usd } else { 0.0 },
-        }
-    }
-
-    /// The price of a whole run's tokens, which are known only as a total.
-    fn price_total(&self, usage: &Usage, calls: u32) -> Option<Quote> {
-        let model = self.latest_model.as_ref().or(self.assumed_model.as_ref())?;
-        let quote = self.prices.tariff(model)?.quote(usage, calls, self.latest_time)?;
-        Some(if self.has_mixed_rates { quote.estimated() } else { quote })
+        self.counted += 1;
     }
 
     fn count_call(&mut self, call: &ModelCall, marks: &Marks, tally: &mut Tally) {
@@ -159,7 +108,7 @@ impl UsageCounter {
         if let Some(cost) = call.cost_usd {
             // If the output count is incomplete, so is the cost that the source computed from it.
             let basis = if usage.output_partial { CostBasis::Partial } else { CostBasis::Recorded };
-            return tally.charge(cost, basis);
+            return tally.bill.add_recorded(cost, basis);
         }
 
         let known = Usage {
@@ -167,53 +116,72 @@ impl UsageCounter {
             output_tokens: usage.output_tokens.or(estimated_output),
             ..usage.clone()
         };
+        // We have no rates for audio, which costs more than text.
+        let is_lower_bound = tally.counts.tokens_partial || all.audio_tokens.is_some();
+        let counted = if is_lower_bound { CostBasis::Partial } else { CostBasis::Priced };
         let is_estimate = usage.input_tokens.is_none() || estimated_output.is_some();
-        let own = self.quote(priced_as, &known);
-        let mut quotes = vec![own.map(|it| if is_estimate { it.estimated() } else { it })];
+        let best_basis = if is_estimate { counted.max(CostBasis::Estimated) } else { counted };
+        let rate = self.rate(priced_as, &known, false, best_basis);
+        let listed = self.listed(&rate, &known);
+        tally.bill.add_call(rate.clone(), &known, listed);
         for side in usage.side_calls.iter().filter(|side| !side.usage.is_unknown()) {
             // Fast mode applies only to the requested model, not to a side call on another.
             let is_fast = usage.service_tier == Some(ServiceTier::Fast);
             let service_tier = usage.service_tier.filter(|_| side.model.is_none() || !is_fast);
             let used = Usage { service_tier, us_only: usage.us_only, ..side.usage.clone() };
-            quotes.push(self.quote(side.model.as_deref().or(priced_as), &used));
-        }
-        // We have no rates for audio, which costs more than text.
-        let is_lower_bound = tally.counts.tokens_partial || all.audio_tokens.is_some();
-        for quote in quotes {
-            if quote.is_none_or(|it| it.basis == CostBasis::Partial) {
-                tally.counts.unpriced_calls = 1;
-            }
-            if let Some(Quote { usd, basis }) = quote {
-                tally.charge(usd, if is_lower_bound { CostBasis::Partial } else { basis });
-            }
+            let rate = self.rate(side.model.as_deref().or(priced_as), &used, true, counted);
+            let listed = self.listed(&rate, &used);
+            tally.bill.add_call(rate, &used, listed);
         }
         if usage.output_partial && in_text > known.output_tokens {
-            let fuller = Usage { output_tokens: in_text, ..known };
-            let more = self.quote(priced_as, &fuller).zip(own).map(|it| it.0.usd - it.1.usd);
-            self.uncounted_usd += more.unwrap_or(0.0);
-            self.uncounted_tokens += in_text.unwrap_or(0) - usage.output_tokens.unwrap_or(0);
+            let more = in_text.unwrap_or(0) - known.output_tokens.unwrap_or(0);
+            let fuller = self.listed(&rate, &Usage { output_tokens: in_text, ..known });
+            let listed = fuller.zip(listed).map(|it| Quote { usd: it.0.usd - it.1.usd, ..it.0 });
+            let missed = Usage { output_tokens: Some(more), ..Usage::default() };
+            self.usage.uncounted.add_call(rate, &missed, listed);
+            self.usage.uncounted_tokens += in_text.unwrap_or(0) - usage.output_tokens.unwrap_or(0);
         }
     }
 
     fn note_rates(&mut self, call: &ModelCall) {
         let Usage { service_tier, cache_write_1h_tokens, us_only, side_calls, .. } = &call.usage;
-        self.has_mixed_rates |= service_tier.is_some()
+        let run = &mut self.usage;
+        run.has_mixed_rates |= service_tier.is_some()
             || cache_write_1h_tokens.is_some()
             || *us_only
             || !side_calls.is_empty();
-        if call.model.is_some() && call.model != self.latest_model {
-            self.has_mixed_rates |= self.latest_model.is_some();
-            self.latest_model.clone_from(&call.model);
+        if call.model.is_some() && call.model != run.latest_model {
+            run.has_mixed_rates |= run.latest_model.is_some();
+            run.latest_model.clone_from(&call.model);
         }
     }
 
-    fn quote(&mut self, model: Option<&str>, usage: &Usage) -> Option<Quote> {
-        let model = model.or(self.assumed_model.as_deref())?;
-        usage.input_tokens.or(usage.output_tokens)?;
-        if !self.tariffs.contains_key(model) {
-            self.tariffs.insert(model.into(), self.prices.tariff(model));
+    fn rate(
+        &mut self,
+        model: Option<&str>,
+        usage: &Usage,
+        is_side_call: bool,
+        best_basis: CostBasis,
+    ) -> Arc<Rate> {
+        let has_counts = usage.input_tokens.or(usage.output_tokens).is_some();
+        let model = model.or(self.usage.assumed_model.as_deref()).filter(|_| has_counts);
+        let (tier, us_only) = (usage.service_tier, usage.us_only);
+        let rate =
+            Rate { model: model.map(str::to_owned), tier, us_only, is_side_call, best_basis };
+        self.rates.get(&rate).cloned().unwrap_or_else(|| {
+            let rate = Arc::new(rate);
+            self.rates.insert(rate.clone());
+            rate
+        })
+    }
+
+    fn listed(&mut self, rate: &Rate, usage: &Usage) -> Option<Quote> {
+        let model = rate.model.as_ref()?;
+        if !self.listings.contains_key(model) {
+            self.listings.insert(model.clone(), Tariff::listed(model));
         }
-        self.tariffs.get(model)?.as_ref()?.quote(usage, 1, self.latest_time)
+        let time = self.usage.latest_time.map(Timestamp::from_micros);
+        self.listings.get(model)?.as_ref()?.quote(usage, 1, time)
     }
 
     fn tokens_of_schemas(&mut self, call: &ModelCall) -> u64 {

@@ -3,6 +3,7 @@
 use foldhash::{HashMap, HashSet};
 use loopscope_trace::effect::{Change, Edit, Effect};
 use loopscope_trace::{Body, Event, ToolCall, json};
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::KeyCounts;
@@ -78,7 +79,7 @@ pub(super) fn message_write(event: &Event) -> Option<(String, &Value)> {
 }
 
 /// The keys that the open round has touched.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct DerivedKeys {
     touched: HashMap<u64, Gain>,
     messages: HashSet<u64>,

@@ -116,7 +116,7 @@ impl Analysis {
         }
         let mut history = Vec::new();
         let (mut held, mut version) = (None, 0);
-        for (index, event) in self.in_order(events) {
+        for (index, event) in self.in_order(events.into()) {
             let (value, write) = match &event.body {
                 Body::Snapshot(snapshot) => (snapshot.state.get(key), None),
                 Body::StateWrite(write) if write.key == key => (Some(&write.value), Some(write)),
@@ -150,7 +150,7 @@ impl Analysis {
 
     fn derived_history(&self, events: &[Event], key: &str) -> Vec<KeyWrite> {
         let mut history: Vec<KeyWrite> = Vec::new();
-        for (index, event) in self.in_order(events) {
+        for (index, event) in self.in_order(events.into()) {
             let (value, rejected, changed) = match self.call(events, index) {
                 Some((call, reading)) => {
                     let write = derived::writes(call, reading).filter(|it| it.key == key).last();
@@ -181,7 +181,8 @@ impl Analysis {
 
     /// Keys and values, sorted by key.
     fn values_at<'a>(&'a self, events: &'a [Event], round: u32) -> Vec<(Cow<'a, str>, Held<'a>)> {
-        let so_far = self.in_order(events).filter(|(index, _)| self.round_of(*index) <= round);
+        let so_far =
+            self.in_order(events.into()).filter(|(index, _)| self.round_of(*index) <= round);
         let mut state: HashMap<Cow<'a, str>, Held<'a>> = HashMap::default();
         // From the end, so that nothing before the latest snapshot is read.
         for (index, event) in so_far.rev() {

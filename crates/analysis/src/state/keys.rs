@@ -1,17 +1,18 @@
 //! Counts the keys that a round changes, holding only hashes.
 
 use foldhash::{HashMap, HashSet};
+use serde::{Deserialize, Serialize};
 
 use super::KeyCounts;
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(super) struct Version {
     pub exact: u64,
     /// Equal for values that only reword each other.
     pub gist: u64,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct Keys {
     now: HashMap<u64, Version>,
     /// What each key that this round wrote or changed held when the round began.

@@ -1,4 +1,4 @@
-//! Fast 64-bit hashes by which values are compared. They are never stored.
+//! Fast 64-bit hashes by which values are compared. They may change with any build.
 
 use std::hash::{BuildHasher, Hash};
 

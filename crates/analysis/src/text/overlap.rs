@@ -4,17 +4,17 @@ use std::ops::Range;
 
 use foldhash::{HashMap, HashSet};
 use loopscope_trace::Event;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
 use super::tokens::for_each_shingle;
 use super::written;
-use crate::Analysis;
 use crate::agents::AgentId;
+use crate::{Analysis, Events};
 
 const ROUNDS_BACK: u32 = 3;
 
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Share {
     repeated: u32,
     distinct: u32,
@@ -31,7 +31,7 @@ impl Share {
     }
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 struct Sighting {
     round: u32,
     /// Who wrote it first in that round.
@@ -39,7 +39,7 @@ struct Sighting {
     repeated: bool,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Overlap {
     latest: HashMap<u64, Sighting>,
     size_after_pruning: usize,
@@ -102,8 +102,13 @@ pub struct OverlapSpan {
 
 impl Analysis {
     /// Cuts `text`, written in `round`, into what the three rounds before had and what is new.
-    pub fn overlap_spans(&self, events: &[Event], round: u32, text: &str) -> Vec<OverlapSpan> {
-        let mut earlier = HashSet::default();
+    pub fn overlap_spans<'a>(
+        &self,
+        events: impl Into<Events<'a>>,
+        round: u32,
+        text: &str,
+    ) -> Vec<OverlapSpan> {
+        let (events, mut earlier) = (events.into(), HashSet::default());
         for before in round.saturating_sub(ROUNDS_BACK)..round {
             for text in self.events_in(before).filter_map(|it| events.get(it)).flat_map(written) {
                 for_each_shingle(&text, |shingle| {

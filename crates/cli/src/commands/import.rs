@@ -1,8 +1,10 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::time::Duration;
 
+use indicatif::ProgressBar;
 use loopscope_studio::{
-    ImportProblem, RecordCounts, Result, RunFilter, Scope, Settings, Studio, Summary,
+    ImportProblem, IndexProgress, RecordCounts, Result, RunFilter, Scope, Settings, Studio, Summary,
 };
 use serde::Serialize;
 
@@ -68,12 +70,11 @@ impl Args {
                 .change_settings(&report.runs, Scope::Run, |old| settings.clone().or(old))
                 .await?;
         }
-        bar.set_message("measuring");
         let counts = studio.sources().record_counts(&report.runs).await?;
         let records = report.runs.iter().cloned().zip(counts);
         let answer = Imported {
             records: records.filter_map(|(run, counts)| Some((run, counts?))).collect(),
-            runs: studio.summaries().get_many(&report.runs).await?,
+            runs: summaries(studio, &report.runs, &bar).await?,
             problems: report.problems,
             skipped: report.skipped.clone(),
         };
@@ -88,6 +89,25 @@ impl Args {
         }
         output.answer(&answer, text)
     }
+}
+
+/// Indexes the runs, and shows how far that has come.
+async fn summaries(studio: &Studio, runs: &[String], bar: &ProgressBar) -> Result<Vec<Summary>> {
+    let (mut progress, bar) = (studio.summaries().progress(), bar.clone());
+    let shown = tokio::spawn(async move {
+        bar.set_message("indexing");
+        while progress.changed().await.is_ok() {
+            let IndexProgress { runs_done, runs, events_done, events } = *progress.borrow();
+            bar.set_message(match events {
+                0 => format!("indexing: {runs_done} of {runs} runs"),
+                _ => format!("indexing: {events_done} of {events} events"),
+            });
+            tokio::time::sleep(Duration::from_millis(100)).await;
+        }
+    });
+    let summaries = studio.summaries().get_many(runs).await;
+    shown.abort();
+    summaries
 }
 
 fn report_problems(problems: &[ImportProblem], output: &Output) {

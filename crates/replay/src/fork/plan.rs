@@ -39,7 +39,7 @@ pub fn plan(
         ..executor.spec(parent, &recording, &request.overlay())?
     };
     let (at, at_event) = (recording.at, recording.at_event.clone());
-    let default_rounds = (2 * parent.analysis.rounds().len() as u32).max(at + LEAST_NEW_ROUNDS);
+    let default_rounds = (2 * parent.analysis.last_round()).max(at + LEAST_NEW_ROUNDS);
     let events: Vec<Event> = recording.kept.iter().map(|&it| parent.events[it].clone()).collect();
     let name = request.name_at(parent.name, at);
     let mut header = RunHeader {
@@ -99,7 +99,7 @@ impl ForkPlan {
     /// Lowers the fork's limits so that it spends no more than this beyond the rounds that it keeps.
     pub fn limit_spend(&mut self, usd: Option<f64>, tokens: Option<u64>) {
         let RunStart { header, events, settings, prices } = &mut self.start;
-        let kept = Analysis::new(header, events, settings, prices).totals(..);
+        let kept = Analysis::new(header, &*events, settings, prices).totals(..);
         let spec = &mut self.job.fork.spec;
         let usd = usd.map(|usd| usd + kept.cost_usd.unwrap_or(0.0));
         spec.limits.max_cost = spec.limits.max_cost.into_iter().chain(usd).reduce(f64::min);

@@ -54,7 +54,7 @@ impl Recording {
         };
         let events: Vec<Event> = parent.events.iter().enumerate().map(named).collect();
         let rounds: Vec<u32> = (0..events.len()).map(|index| analysis.round_of(index)).collect();
-        let last = analysis.rounds().len() as u32;
+        let last = analysis.last_round();
         let (at, before) = match (at, at_event) {
             (Some(at), None) if at > last => return Err(ForkError::NoSuchRound { at, last }),
             (Some(at), None) => (at, None),

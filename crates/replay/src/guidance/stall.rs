@@ -33,7 +33,8 @@ pub struct Stall {
 
 impl Stall {
     pub fn of(analysis: &Analysis, completed_rounds: u32) -> Self {
-        let rounds = &analysis.rounds()[..analysis.rounds().len().min(completed_rounds as usize)];
+        let rounds: Vec<_> =
+            (1..=completed_rounds).map_while(|round| analysis.round(round)).collect();
         let idle = rounds.iter().rev().take_while(|round| round.novel_changes == Some(0)).count();
         let scored: Vec<&RoundMetrics> = rounds.iter().filter(|it| it.score.is_some()).collect();
         let best = scored.iter().filter_map(|round| round.score).reduce(f64::max);

@@ -22,7 +22,7 @@ pub(super) struct Panel {
 }
 
 pub(super) fn panels(runs: &[Run<'_>]) -> Vec<Panel> {
-    let longest = runs.iter().map(|run| run.analysis.rounds().len()).max().unwrap_or(0);
+    let longest = runs.iter().map(|run| run.analysis.last_round() as usize).max().unwrap_or(0);
     let stride = longest.div_ceil(MOST_POINTS).max(1);
     let panel = |title: &str,
                  basis: Option<String>,
@@ -31,8 +31,11 @@ pub(super) fn panels(runs: &[Run<'_>]) -> Vec<Panel> {
                  label: fn(&f64) -> String,
                  figure: fn(&RoundMetrics) -> Option<f64>| {
         let values = |run: &Run<'_>| {
-            let stretches = run.analysis.rounds().chunks(stride);
-            stretches.map(|rounds| RoundMetrics::mean(rounds, figure)).collect::<Vec<_>>()
+            let rounds = run.analysis.rounds();
+            rounds
+                .chunks(stride)
+                .map(|rounds| RoundMetrics::mean(rounds, figure))
+                .collect::<Vec<_>>()
         };
         let runs: Vec<_> = runs.iter().map(values).collect();
         let known = || runs.iter().flatten().flatten().copied();

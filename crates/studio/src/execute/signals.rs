@@ -10,6 +10,7 @@ use ts_rs::TS;
 
 use super::{Interaction, Running, refuse_keys};
 use crate::execute::Executions;
+use crate::runs::LoadedRun;
 use crate::runs::{Execution, find};
 use crate::{Error, Result};
 
@@ -44,8 +45,29 @@ pub struct Live {
     pub workspace: Option<String>,
 }
 
+impl Live {
+    /// Nothing executes an imported run, so a long one need not be read for this.
+    fn of_long_import(run: &LoadedRun) -> Option<Self> {
+        let notices = run.analysis.overview().notices.iter();
+        let last = run.step_count().checked_sub(1).and_then(|last| run.event(last));
+        (run.has_parts() && run.execution.is_none()).then(|| Self {
+            has_owner: false,
+            question: None,
+            partial: None,
+            can_resume: false,
+            notices: notices.map(|notice| notice.text.clone()).collect(),
+            activity: None,
+            reply: final_reply(last.map_or(&[], std::slice::from_ref)).map(str::to_owned),
+            workspace: None,
+        })
+    }
+}
+
 impl Executions {
     pub async fn live(&self, id: &str) -> Result<Live> {
+        if let Some(live) = self.reader.browse(id, |run| Ok(Live::of_long_import(run))).await? {
+            return Ok(live);
+        }
         let run = self.reader.load(id).await?;
         let id = &run.info().id;
         let has_owner = self.home.is_locked(&Execution::lock_name(id));

@@ -89,7 +89,7 @@ impl SideBySide {
         let cuts = |run: &LabRun| request.configs.iter().map(|it| run.case.what_if(it)).collect();
         let mut rows: Vec<(&LabRun, Vec<WhatIf>)> = runs.iter().map(|it| (it, cuts(it))).collect();
         let score = |config: usize| {
-            Score::of(&population, rows.iter().map(|(run, cuts)| (&*run.case, cuts[config])))
+            Score::of(&population, rows.iter().map(|(run, cuts)| (&run.case, cuts[config])))
         };
         let scores = (0..request.configs.len()).map(score).collect();
         let rank = |(run, cuts): &(&LabRun, Vec<WhatIf>)| match request.order {

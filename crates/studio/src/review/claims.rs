@@ -1,27 +1,24 @@
-//! What lists of many runs need of each run's claims. Finding claims costs more than importing, so
-//! it is done when first asked for, and kept in the store.
+//! What lists of many runs need of each run's claims.
 
 use std::time::Instant;
 
-use futures_util::future::try_join_all;
-use loopscope_analysis::{FindingKind, FlaggedClaim};
+use loopscope_analysis::{FindingKind, UnpricedDiagnosis, as_json};
+use loopscope_trace::Redaction;
 use serde::{Deserialize, Serialize};
 
 use super::ReviewItem;
-use crate::provenance::{CLAIMS_KEPT, Reviews, claims_of, read};
+use crate::index::{Derived, Rows};
+use crate::provenance::{CLAIMS_KEPT, StoredClaims, claims_of, read};
 use crate::review::ClaimReview;
-use crate::runs::{LoadedRun, name_of};
-use crate::{Claim, ErrorKind, Result, Settings, Verdict};
+use crate::runs::{LoadedRun, Need, name_of};
+use crate::{Claim, Result, Verdict};
 
-const CACHE: &str = "claims";
-/// Raise it when claims are found or judged differently, so that stored ones are found again.
-const METHOD: u32 = 2;
-const RUNS_AT_ONCE: usize = 2;
 const USES_KEPT: usize = 3;
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct RunClaims {
     pub run: String,
+    #[serde(with = "as_json")]
     pub items: Vec<ReviewItem>,
     /// The kinds of its findings that rest on claims, whatever their severity.
     pub findings: Vec<FindingKind>,
@@ -30,11 +27,35 @@ pub(crate) struct RunClaims {
 }
 
 impl RunClaims {
-    fn of(run: &LoadedRun, reviews: &Reviews) -> Self {
+    /// A run is redacted as it is read, but its id and its reviews are not.
+    fn redact(&mut self, redaction: &Redaction) {
+        for item in &mut self.items {
+            let review = item.review.iter_mut();
+            let texts = review.flat_map(|it| it.note.iter_mut().chain([&mut it.text]));
+            let own = [&mut item.run, &mut item.run_name, &mut item.text, &mut item.event];
+            texts.chain(own).for_each(|text| redaction.string(text));
+        }
+    }
+}
+
+impl Derived for RunClaims {
+    const NAME: &str = "claims";
+    const NEEDS: Need = Need::Findings;
+
+    fn add_others(run: &LoadedRun, rows: &mut Rows) {
+        rows.add_result(run, &UnpricedDiagnosis::of(run));
+        if run.has_parts() {
+            rows.add_result(run, &StoredClaims::of(run));
+        }
+    }
+
+    fn of(run: &LoadedRun) -> Self {
+        let reviews = &run.reviews;
         let mut claims = claims_of(run, reviews, &[], CLAIMS_KEPT).claims;
-        let standing = claims.iter().filter(|it| !it.is_dismissed());
-        let standing: Vec<_> = standing.filter_map(|it| it.claim.flagged()).collect();
-        if claims.len() >= CLAIMS_KEPT && claims.iter().all(|it| needs_review(&it.claim)) {
+        if !run.has_parts()
+            && claims.len() >= CLAIMS_KEPT
+            && claims.iter().all(|it| needs_review(&it.claim))
+        {
             claims = claims_of(run, reviews, &[], usize::MAX).claims;
         }
 
@@ -69,12 +90,14 @@ impl RunClaims {
                 items.push(item(id.clone(), text, event, claim, true));
             }
         }
-        Self {
+        let mut claims = Self {
             run: run.info().id.clone(),
             items,
-            findings: claim_findings(run, &standing),
+            findings: claim_findings(run),
             is_redacted: run.redaction.is_some(),
-        }
+        };
+        run.redaction.iter().for_each(|redaction| claims.redact(redaction));
+        claims
     }
 }
 
@@ -83,8 +106,8 @@ fn needs_review(claim: &Claim) -> bool {
     !matches!(claim.verdict, Verdict::Grounded | Verdict::Computed | Verdict::Unknown)
 }
 
-fn claim_findings(run: &LoadedRun, claims: &[FlaggedClaim]) -> Vec<FindingKind> {
-    let found = run.with_findings(|findings, run| findings.diagnose(run, claims)).findings;
+fn claim_findings(run: &LoadedRun) -> Vec<FindingKind> {
+    let found = UnpricedDiagnosis::of(run).priced(run.analysis.prices()).findings;
     let has = |kind: &FindingKind| {
         found.iter().any(|it| it.kind == *kind || it.also.iter().any(|also| also.kind == *kind))
     };
@@ -95,76 +118,14 @@ impl ClaimReview {
     /// The claims of these runs in this order, and how many runs were left unread at `deadline`.
     pub(crate) async fn claims_of_runs(
         &self,
-        ids: &[&str],
-        mut deadline: Option<Instant>,
+        ids: &[String],
+        deadline: Option<Instant>,
     ) -> Result<(Vec<RunClaims>, usize)> {
-        let basis = format!("{} {METHOD}", self.reader.summary_basis()?);
-        let uses_cache =
-            self.reader.overrides == Settings::default() && self.reader.redaction.is_none();
-        let mut known = Vec::new();
-        let mut store = self.store.read().await?;
-        for id in ids {
-            let stored = match uses_cache {
-                true => store.cached_value(id, CACHE, &basis).await?,
-                false => None,
-            };
-            // Runs that were merged pass their values on.
-            known.push(stored.filter(|it: &RunClaims| it.run == *id));
+        let (mut found, left) = self.reader.results::<RunClaims>(ids, deadline).await?;
+        let mut all: Vec<_> = ids.iter().filter_map(|id| found.remove(id)).collect();
+        if let Some(blank) = &self.reader.redaction {
+            all.iter_mut().for_each(|claims| claims.redact(blank));
         }
-        drop(store);
-
-        let missing: Vec<_> = (0..ids.len()).filter(|&at| known[at].is_none()).collect();
-        let mut left = missing.len();
-        for batch in missing.chunks(RUNS_AT_ONCE) {
-            let found = try_join_all(batch.iter().map(|&at| self.find_claims(ids[at]))).await?;
-            if uses_cache && let Err(error) = self.keep_claims(&found, &basis).await {
-                // A full disk must not stop a review, and a later request could not carry on.
-                deadline = None;
-                tracing::debug!("claims were not kept: {error}");
-            }
-            for (&at, found) in batch.iter().zip(found) {
-                known[at] = found.map(|(_, claims)| claims);
-            }
-            left -= batch.len();
-            if deadline.is_some_and(|deadline| Instant::now() >= deadline) {
-                break;
-            }
-        }
-        Ok((known.into_iter().flatten().collect(), left))
-    }
-
-    /// With the run's revision. `None` stands for a run that was deleted meanwhile.
-    async fn find_claims(&self, id: &str) -> Result<Option<(i64, RunClaims)>> {
-        // Loaded before the reviews are read, so that they are never older than its revision.
-        let loaded =
-            async { Ok((self.reader.load_uncached(id).await?, self.tracer.reviews(id).await?)) };
-        let loaded: Result<_> = loaded.await;
-        let (run, reviews) = match loaded {
-            Err(error) if error.kind == ErrorKind::NotFound => return Ok(None),
-            loaded => loaded?,
-        };
-        let blank = self.reader.redaction.clone();
-        let find = move || {
-            let mut claims = RunClaims::of(&run, &reviews);
-            if let Some(redaction) = run.redaction.as_ref().or(blank.as_ref()) {
-                // The run was redacted as it was read, but its id and its reviews were not.
-                for item in &mut claims.items {
-                    let review = item.review.iter_mut();
-                    let texts = review.flat_map(|it| it.note.iter_mut().chain([&mut it.text]));
-                    let own = [&mut item.run, &mut item.run_name, &mut item.text, &mut item.event];
-                    texts.chain(own).for_each(|text| redaction.string(text));
-                }
-            }
-            Some((run.info().revision, claims))
-        };
-        Ok(tokio::task::spawn_blocking(find).await?)
-    }
-
-    async fn keep_claims(&self, found: &[Option<(i64, RunClaims)>], basis: &str) -> Result<()> {
-        let mut store = self.store.write().await?;
-        for (revision, claims) in found.iter().flatten() {
-            store.put_cached_value(&claims.run, CACHE, (*revision, basis), claims).await?;
-        }
-        Ok(store.commit().await?)
+        Ok((all, left))
     }
 }

@@ -1,9 +1,10 @@
 //! The run list: filtered, sorted, with forks under their parents.
 
 use std::cmp::Ordering;
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use foldhash::{HashMap, HashSet};
 use loopscope_analysis::FindingKind;
 use loopscope_import::WARM_UP;
 use loopscope_trace::Timestamp;
@@ -169,12 +170,12 @@ impl RunList {
     /// those are added to the runs that meet the rest of it.
     async fn summaries_for(&self, filter: &RunFilter) -> Result<Vec<Arc<Summary>>> {
         let kind = filter.finding.as_deref().map(finding_kind).transpose()?;
-        let mut all = self.summaries.matching(|_| true).await?;
+        let mut all = self.summaries.all().await?;
         if !kind.is_some_and(FindingKind::rests_on_claims) {
             return Ok(all);
         }
         let candidates = RunFilter { finding: None, ..filter.clone() }.apply(&all, true)?;
-        let ids: Vec<_> = candidates.into_iter().map(|run| run.id.as_str()).collect();
+        let ids: Vec<_> = candidates.into_iter().map(|run| run.id.clone()).collect();
         let (read, _) = self.review.claims_of_runs(&ids, None).await?;
         let found: HashMap<_, _> = read.into_iter().map(|it| (it.run, it.findings)).collect();
         for run in &mut all {
@@ -213,14 +214,15 @@ impl RunFilter {
         }
         let order = self.sort.unwrap_or_default();
         // A run without the value comes last in either direction.
-        runs.sort_by(|first, second| match (order.key(first), order.key(second)) {
+        let mut keyed: Vec<_> = runs.into_iter().map(|run| (order.key(run), run)).collect();
+        keyed.sort_by(|(first, _), (second, _)| match (first, second) {
             (Some(first), Some(second)) => {
-                let ordering = first.partial_cmp(&second).unwrap_or(Ordering::Equal);
+                let ordering = first.partial_cmp(second).unwrap_or(Ordering::Equal);
                 if ascending { ordering } else { ordering.reverse() }
             }
             (first, second) => second.is_some().cmp(&first.is_some()),
         });
-        Ok(runs)
+        Ok(keyed.into_iter().map(|(_, run)| run).collect())
     }
 
     /// Whether the run has every word of `q`.
@@ -297,9 +299,12 @@ impl RunOrder {
 
 /// Puts each fork after its parent, where that is in the list, and gives each run its depth.
 fn nest<'a>(runs: &[&'a Summary]) -> Vec<(usize, &'a Summary)> {
-    let positions: HashMap<_, _> = runs.iter().enumerate().map(|(at, run)| (&run.id, at)).collect();
+    let parents: HashSet<_> =
+        runs.iter().filter_map(|run| Some(&run.parent.as_ref()?.run)).collect();
+    let positions = runs.iter().enumerate().map(|(at, run)| (&run.id, at));
+    let positions: HashMap<_, _> = positions.filter(|(id, _)| parents.contains(id)).collect();
     let parent = |at: usize| positions.get(&runs[at].parent.as_ref()?.run).copied();
-    let mut forks: HashMap<Option<usize>, Vec<usize>> = HashMap::new();
+    let mut forks: HashMap<Option<usize>, Vec<usize>> = HashMap::default();
     (0..runs.len()).for_each(|at| forks.entry(parent(at)).or_default().push(at));
     let mut placed = vec![false; runs.len()];
     let mut nested = Vec::with_capacity(runs.len());
@@ -323,14 +328,19 @@ impl Facets {
 
     fn of(runs: &[Arc<Summary>]) -> Self {
         let distinct = |values: fn(&Summary) -> &[String]| {
-            let values: BTreeSet<_> = runs.iter().flat_map(|run| values(run)).collect();
-            values.into_iter().take(Self::MOST).cloned().collect()
+            let mut first: BTreeSet<&String> = BTreeSet::new();
+            for value in runs.iter().flat_map(|run| values(run)) {
+                let is_beyond = first.len() == Self::MOST && first.last() <= Some(&value);
+                if !is_beyond && first.insert(value) && first.len() > Self::MOST {
+                    first.pop_last();
+                }
+            }
+            first.into_iter().cloned().collect()
         };
         // Claims are read only once the filter asks for them, so their kinds are always offered.
-        let is_offered = |kind: &FindingKind| {
-            kind.rests_on_claims()
-                || runs.iter().flat_map(|run| &run.findings).any(|it| it.contains(kind))
-        };
+        let mut found = BTreeSet::new();
+        found.extend(runs.iter().flat_map(|run| &run.findings).flatten().copied());
+        let is_offered = |kind: &FindingKind| kind.rests_on_claims() || found.contains(kind);
         let mut findings: Vec<_> = FindingKind::ALL.iter().copied().filter(is_offered).collect();
         findings.sort_by_key(|kind| kind.key());
         Self {

@@ -4,6 +4,7 @@
 //! hold a secret, not even the half of one that a shortened quotation would.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 
 use loopscope_trace::Redaction;
 use serde_json::json;
@@ -27,12 +28,14 @@ impl RunReader {
 
     #[tracing::instrument(level = "debug", name = "redact_run", skip_all)]
     pub(crate) async fn read_redacted(&self, id: &str, blank: &Redaction) -> Result<LoadedRun> {
-        let run = self.read_stored(id, None).await?;
+        let stored = self.without_redaction();
+        let run = Box::pin(stored.load_uncached(id)).await?;
+        stored.forget(id);
         let (mut redaction, mut seen) = (blank.clone(), HashSet::new());
         // A fork may contain a value that only a later event of its parent shows to be a secret.
         let mut origin = run.header().parent.clone();
         while let Some(id) = origin.take().map(|it| it.run).filter(|it| seen.insert(it.clone())) {
-            let parent = match self.read_stored(&id, None).await {
+            let parent = match Box::pin(stored.load_uncached(&id)).await {
                 Err(Error { kind: ErrorKind::NotFound, .. }) => break,
                 read => read?,
             };
@@ -43,11 +46,10 @@ impl RunReader {
             };
             redaction = spawn_blocking(learn).await?;
         }
-        let config = self.config.read()?;
         let hide = move || {
             redaction.learn_run(run.header(), run.events());
             redaction.learn_json(&json!([run.info().id, run.info().source, run.annotations]));
-            run.redacted(redaction, &config.prices)
+            Arc::unwrap_or_clone(run).redacted(redaction)
         };
         Ok(spawn_blocking(hide).await?)
     }

@@ -8,7 +8,8 @@ use loopscope_trace::EndStatus;
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
-use super::find;
+use super::{Execution, find};
+use crate::provenance::Reviews;
 use crate::{Error, Result};
 
 pub(crate) const RUN_SETTINGS: &str = "settings";
@@ -101,16 +102,35 @@ impl RunEditor {
     }
 }
 
-/// A run's settings: `overrides`, then its own, then those of its source.
-pub(super) async fn settings_of(
-    store: &mut Transaction,
-    run: &RunInfo,
-    overrides: &Settings,
-) -> Result<Settings> {
-    let own = store.run_value(run, RUN_SETTINGS).await?.unwrap_or_default();
-    let mut sources = source_settings(store).await?;
-    let shared = run.source.as_ref().and_then(|source| sources.remove(source));
-    Ok(overrides.clone().or(own).or(shared.unwrap_or_default()))
+/// All that is stored about a run, other than its header and its events.
+pub(super) struct UserData {
+    pub settings: Settings,
+    pub annotations: Annotations,
+    pub execution: Option<Execution>,
+    pub reviews: Reviews,
+}
+
+impl UserData {
+    /// The settings are `overrides`, then the run's own, then those of its source.
+    pub async fn read(
+        store: &mut Transaction,
+        run: &RunInfo,
+        overrides: &Settings,
+    ) -> Result<Self> {
+        let names =
+            [RUN_SETTINGS, SOURCE_SETTINGS, Annotations::NAME, Execution::NAME, Reviews::NAME];
+        let values = store.values_for(run, &names).await?;
+        let sources: Option<BTreeMap<String, Settings>> = values.get(SOURCE_SETTINGS)?;
+        let shared =
+            sources.zip(run.source.as_ref()).and_then(|(mut all, source)| all.remove(source));
+        let own = values.get(RUN_SETTINGS)?.unwrap_or_default();
+        Ok(Self {
+            settings: overrides.clone().or(own).or(shared.unwrap_or_default()),
+            annotations: values.get(Annotations::NAME)?.unwrap_or_default(),
+            execution: values.get(Execution::NAME)?,
+            reviews: values.get(Reviews::NAME)?.unwrap_or_default(),
+        })
+    }
 }
 
 async fn source_settings(store: &mut Transaction) -> Result<BTreeMap<String, Settings>> {

@@ -120,7 +120,7 @@ impl Sharing {
         format: TableFormat,
         out: &mut (impl Write + Send),
     ) -> Result<Exported> {
-        let ids: Vec<_> = runs.iter().map(|run| run.id.as_str()).collect();
+        let ids: Vec<_> = runs.iter().map(|run| run.id.clone()).collect();
         let (mut written, mut rows) = (Exported::default(), Vec::new());
         for claims in ClaimReview::new(&self.reader).claims_of_runs(&ids, None).await?.0 {
             written.redacted.extend(claims.is_redacted.then(|| claims.run.clone()));
@@ -133,7 +133,7 @@ impl Sharing {
 
     /// These runs, then their forks, then the forks of those.
     async fn with_forks(&self, ids: &[String]) -> Result<Vec<String>> {
-        let all = self.summaries.matching(|_| true).await?;
+        let all = self.summaries.all().await?;
         let mut ids: Vec<_> =
             self.summaries.get_many(ids).await?.into_iter().map(|run| run.id).collect();
         let mut taken: HashSet<_> = ids.iter().cloned().collect();

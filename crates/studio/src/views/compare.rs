@@ -40,7 +40,7 @@ impl Views {
         let runs = self.load_compared(ids).await?;
         let work = move || {
             let text = |run: &Arc<LoadedRun>| {
-                let has_round = round as usize <= run.analysis.rounds().len();
+                let has_round = round <= run.analysis.last_round();
                 has_round.then(|| round_text(&run.analysis, run.events(), round))
             };
             let first = text(&runs[0]).unwrap_or_default();

@@ -1,7 +1,9 @@
 //! The facts about a whole run that the page shows above its timeline.
 
-use loopscope_analysis::{Settings, StateBasis, Totals};
-use loopscope_trace::{Body, EscalationSource, RoundRule, RunHeader, USER};
+use std::collections::HashMap;
+
+use loopscope_analysis::{FirstNotice, Settings, StateBasis, Totals};
+use loopscope_trace::{EscalationSource, RoundRule, RunHeader, USER};
 use serde::Serialize;
 use serde_json::Value;
 use ts_rs::TS;
@@ -9,8 +11,6 @@ use ts_rs::TS;
 use crate::runs::LoadedRun;
 use crate::views::Views;
 use crate::{Result, Summary};
-
-const MOST_NOTICES: usize = 50;
 
 #[derive(Serialize, TS)]
 pub(crate) struct RunDetail {
@@ -63,23 +63,25 @@ impl Views {
     pub(crate) async fn detail(&self, id: &str) -> Result<RunDetail> {
         let summaries = self.summaries.clone();
         self.reader
-            .view(id, move |run| {
+            .browse(id, move |run| {
+                let overview = run.analysis.overview();
+                let notice = |FirstNotice { step, kind, text }| RunNotice { step, kind, text };
                 Ok(RunDetail {
                     summary: summaries.without_findings(run),
                     header: run.header().clone(),
-                    step_count: run.events().len(),
+                    step_count: run.step_count(),
                     inherited_steps: run.inherited_events(),
-                    duration_ms: super::timeline::duration_ms(run),
+                    duration_ms: run.analysis.totals(..).duration_ms,
                     lanes: lanes(run),
                     rule: run.analysis.rule(),
                     rounds_recorded: run.analysis.rounds_recorded(),
                     state_basis: run.analysis.state_basis(),
                     escalation_basis: run.header().escalations,
                     ignored_keys: run.analysis.ignored_keys().to_vec(),
-                    has_changes: has_changes(run),
-                    has_tests: super::timeline::has_tests(run),
+                    has_changes: overview.has_changes,
+                    has_tests: overview.has_tests,
                     settings: run.settings.clone(),
-                    notices: notices(run),
+                    notices: overview.notices.iter().cloned().map(notice).collect(),
                     question: run.execution.as_ref().and_then(|it| it.question.clone()),
                 })
             })
@@ -87,18 +89,10 @@ impl Views {
     }
 }
 
-fn has_changes(run: &LoadedRun) -> bool {
-    let mut readings = (0..run.events().len()).filter_map(|step| run.analysis.reading(step));
-    readings.any(|it| it.edits().next().is_some() || it.checks().next().is_some())
-}
-
 fn lanes(run: &LoadedRun) -> Vec<Lane> {
-    let mut steps = std::collections::HashMap::<&str, Vec<usize>>::new();
-    for step in 0..run.events().len() {
-        if let Some(actor) = run.actor(step) {
-            steps.entry(actor).or_default().push(step);
-        }
-    }
+    let (all, prices) = (&run.analysis.overview().lanes, run.analysis.prices());
+    let mut totals: HashMap<_, _> =
+        all.iter().map(|it| (&it.name, it.tally.totals(prices))).collect();
     let mut lanes: Vec<Lane> = Vec::new();
     for agent in run.analysis.agents() {
         let parent = lanes.iter().position(|lane| Some(&lane.name) == agent.parent.as_ref());
@@ -106,27 +100,13 @@ fn lanes(run: &LoadedRun) -> Vec<Lane> {
         let at = parent.map_or(lanes.len(), |parent| {
             parent + 1 + lanes[parent + 1..].iter().take_while(|lane| lane.depth >= depth).count()
         });
-        let totals = run.analysis.totals_of(steps.remove(&*agent.name).unwrap_or_default());
+        let totals = totals.remove(&agent.name).unwrap_or_default();
         let (name, parent) = (agent.name.clone(), agent.parent.clone());
         lanes.insert(at, Lane { name, parent, depth, is_agent: true, totals });
     }
-    let mut others: Vec<_> = steps.into_iter().collect();
-    others.sort_unstable_by_key(|(_, steps)| steps[0]);
-    for (name, steps) in others {
-        let totals = run.analysis.totals_of(steps);
+    for (name, totals) in all.iter().filter_map(|it| totals.remove_entry(&it.name)) {
         let lane = Lane { name: name.into(), parent: None, depth: 0, is_agent: false, totals };
         lanes.insert(if name == USER { 0 } else { lanes.len() }, lane);
     }
     lanes
-}
-
-fn notices(run: &LoadedRun) -> Vec<RunNotice> {
-    let mut seen = std::collections::HashSet::new();
-    let notices = run.events().iter().enumerate().filter_map(|(step, event)| match &event.body {
-        Body::Notice(notice) if seen.insert(&notice.text) => {
-            Some(RunNotice { step, kind: notice.kind.clone(), text: notice.text.clone() })
-        }
-        _ => None,
-    });
-    notices.take(MOST_NOTICES).collect()
 }

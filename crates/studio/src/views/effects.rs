@@ -1,22 +1,9 @@
-//! A one-line form of an effect, for the transcript and the timeline.
+//! A one-line form of an effect, for the transcript.
 
+use loopscope_analysis::EffectKind;
 use loopscope_trace::effect::{Change, CheckResult, Effect};
 use serde::Serialize;
 use ts_rs::TS;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, TS)]
-#[serde(rename_all = "snake_case")]
-pub enum EffectKind {
-    // In ascending order of importance. The timeline shows a call's most important effect.
-    Note,
-    Wait,
-    Read,
-    HandOver,
-    Finish,
-    Act,
-    Edit,
-    Check,
-}
 
 #[derive(Clone, Debug, Serialize, TS)]
 pub struct EffectLine {

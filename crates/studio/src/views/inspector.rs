@@ -12,6 +12,8 @@ use crate::{Error, Result};
 
 /// How many of a call's new messages come with it. The rest are fetched as a page of its context.
 const MOST_NEW_MESSAGES: usize = 20;
+/// How far back the agent's previous step of a kind is sought.
+const MOST_STEPS_BACK: usize = 5000;
 
 #[derive(Serialize, TS)]
 pub(crate) struct StepDetail {
@@ -48,23 +50,26 @@ pub(crate) struct ContextPage {
 impl Views {
     pub(crate) async fn step_detail(&self, id: &str, step: usize) -> Result<StepDetail> {
         self.reader
-            .view(id, move |run| {
-                let short = Step::of(run, step).ok_or_else(|| no_such_step(run, step))?;
-                let mut event = run.events()[step].clone();
+            .browse(id, move |run| {
+                let found = run.event_with_input(step).zip(Step::of(run, step));
+                let (whole, short) = found.ok_or_else(|| no_such_step(run, step))?;
+                let mut event = whole.clone();
                 let input = event.model_call().map(|call| input_of(run, step, call));
                 if let Body::ModelCall(call) = &mut event.body {
                     call.input = Context::default();
                 }
-                let text = run.events()[step].gist().text;
-                let previous = previous_alike(run, step);
+                let text = whole.gist().text;
+                let previous = previous_alike(run, step, whole);
                 let counts =
                     matches!(event.body, Body::ModelCall(_) | Body::Message(_) | Body::ToolCall(_));
                 let overlap = match counts && !event.is_from_user() {
-                    true => run.analysis.overlap_spans(run.events(), short.round, &text),
+                    true => run.analysed(false, |it| {
+                        it.analysis.overlap_spans(it.events, short.round, &text)
+                    }),
                     false => Vec::new(),
                 };
-                let diff = previous.map(|it| word_diff(&run.events()[it].gist().text, &text));
-                let previous = previous.and_then(|previous| Step::of(run, previous));
+                let diff = previous.map(|(_, it)| word_diff(&it.gist().text, &text));
+                let previous = previous.and_then(|(previous, _)| Step::of(run, previous));
                 let marks = Marks { exchange: None, base64: None, ..Marks::clone(&event.marks) };
                 Ok(StepDetail { step: short, event, marks, input, previous, diff, overlap })
             })
@@ -78,8 +83,8 @@ impl Views {
         paging: Paging,
     ) -> Result<ContextPage> {
         self.reader
-            .view(id, move |run| {
-                let event = run.events().get(step).ok_or_else(|| no_such_step(run, step))?;
+            .browse(id, move |run| {
+                let event = run.event_with_input(step).ok_or_else(|| no_such_step(run, step))?;
                 let call = event.model_call();
                 let call =
                     call.ok_or_else(|| Error::usage(format!("step {step} is not a model call")))?;
@@ -96,12 +101,14 @@ impl Views {
 
 /// The same agent's steps before this one, nearest first.
 fn earlier(run: &LoadedRun, step: usize) -> impl Iterator<Item = (usize, &Event)> {
-    let before = run.events()[..step].iter().enumerate().rev();
-    before.filter(move |&(other, _)| run.actor(other) == run.actor(step))
+    let before = step.saturating_sub(MOST_STEPS_BACK)..step;
+    let steps = run.analysis.overview().steps_in(run.actor(step), before);
+    steps.rev().filter_map(|step| Some((step, run.event(step)?)))
 }
 
 fn input_of(run: &LoadedRun, step: usize, call: &ModelCall) -> CallInput {
-    let previous = earlier(run, step).find_map(|(_, event)| event.model_call());
+    let previous = earlier(run, step).find(|(_, event)| event.model_call().is_some());
+    let previous = previous.and_then(|(step, _)| run.event_with_input(step)?.model_call());
     let mut seen = previous.map_or(0, |previous| previous.input.shared_len(&call.input));
     let own_reply = previous.and_then(|previous| previous.output.as_ref());
     let next = call.input.messages_from(seen).first().map(|message| message.meaning());
@@ -112,8 +119,11 @@ fn input_of(run: &LoadedRun, step: usize, call: &ModelCall) -> CallInput {
     CallInput { seen, new: ContextPage { total, offset, messages: messages.collect() } }
 }
 
-fn previous_alike(run: &LoadedRun, step: usize) -> Option<usize> {
-    let event = &run.events()[step];
+fn previous_alike<'a>(
+    run: &'a LoadedRun,
+    step: usize,
+    event: &Event,
+) -> Option<(usize, &'a Event)> {
     let says_something = |event: &Event| !event.gist().text.trim().is_empty();
     let alike = |other: &Event| match (&event.body, &other.body) {
         (Body::ToolCall(this), Body::ToolCall(other)) => this.tool == other.tool,
@@ -123,6 +133,6 @@ fn previous_alike(run: &LoadedRun, step: usize) -> Option<usize> {
         }
         (this, other) => this.kind() == other.kind(),
     };
-    let found = earlier(run, step).find(|(_, other)| alike(other) && says_something(other));
-    found.map(|(other, _)| other).filter(|_| says_something(event))
+    let mut earlier = says_something(event).then(|| earlier(run, step))?;
+    earlier.find(|(_, other)| alike(other) && says_something(other))
 }

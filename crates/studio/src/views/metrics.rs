@@ -40,13 +40,14 @@ impl Metrics {
 
 impl Views {
     pub async fn metrics(&self, id: &str) -> Result<Metrics> {
-        self.reader.view(id, |run| Ok(Metrics::of(run, run.analysis.rounds().to_vec()))).await
+        self.reader.browse(id, |run| Ok(Metrics::of(run, run.analysis.rounds()))).await
     }
 
     pub(crate) async fn metrics_page(&self, id: &str, paging: Paging) -> Result<Metrics> {
         self.reader
-            .view(id, move |run| {
-                Ok(Metrics::of(run, paging.of(run.analysis.rounds()).cloned().collect()))
+            .browse(id, move |run| {
+                let numbers = paging.of(1..=run.analysis.last_round());
+                Ok(Metrics::of(run, numbers.filter_map(|it| run.analysis.round(it)).collect()))
             })
             .await
     }

@@ -37,7 +37,7 @@ impl Views {
     pub async fn state(&self, id: &str, at: Option<u32>, from: Option<u32>) -> Result<StateView> {
         self.reader.view(id, move |run| {
             let analysis = &run.analysis;
-            let at = snapshot(run, at.unwrap_or(analysis.rounds().len() as u32))?;
+            let at = snapshot(run, at.unwrap_or(analysis.last_round()))?;
             let from = from.or(at.checked_sub(1)).map(|from| snapshot(run, from)).transpose()?;
             let between = from.map_or(0..=at, |from| from.min(at) + 1..=from.max(at));
             let is_rejected = |step: &usize| {
@@ -73,8 +73,8 @@ impl Views {
 }
 
 pub(super) fn snapshot(run: &LoadedRun, round: u32) -> Result<u32> {
-    let last = run.analysis.rounds().len();
-    if round as usize > last {
+    let last = run.analysis.last_round();
+    if round > last {
         return Err(Error::usage(format!("there is no snapshot {round}: the run has 0 to {last}")));
     }
     Ok(round)

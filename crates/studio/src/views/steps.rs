@@ -1,10 +1,11 @@
 //! The transcript: each event in short, a page at a time.
 
 use std::borrow::Cow;
+use std::ops::Range;
 
-use loopscope_analysis::{CallCost, Escalation};
+use loopscope_analysis::{CallCost, Escalation, receivers};
 use loopscope_runner::Loop;
-use loopscope_trace::{Body, Event, Gist, Handling, Marks, Origin, Timestamp, first_chars};
+use loopscope_trace::{Body, Gist, Handling, Marks, Origin, Timestamp, first_chars};
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
@@ -56,7 +57,7 @@ pub struct Step {
 
 impl Step {
     pub(crate) fn of(run: &LoadedRun, step: usize) -> Option<Self> {
-        let event = run.events().get(step)?;
+        let event = run.event(step)?;
         let Gist { title, text, answer, .. } = event.gist();
         let mut truncated = false;
         let mut cut = |text: Cow<'_, str>| {
@@ -118,14 +119,6 @@ fn label_marks(marks: &Marks) -> Marks {
     }
 }
 
-pub(super) fn receivers(event: &Event) -> Vec<String> {
-    match &event.body {
-        Body::Message(message) => message.receivers(),
-        Body::Reminder(reminder) => reminder.recipients().to_vec(),
-        _ => Vec::new(),
-    }
-}
-
 #[derive(Serialize, TS)]
 pub(crate) struct StepPage {
     total: usize,
@@ -153,12 +146,13 @@ pub(crate) struct Location {
     position: f64,
 }
 
-fn steps_of<'a>(run: &'a LoadedRun, agent: Option<&'a str>) -> impl Iterator<Item = usize> + Clone {
-    (0..run.events().len()).filter(move |&step| agent.is_none() || run.actor(step) == agent)
+/// How many of `steps` an agent has, or all of them.
+fn count(run: &LoadedRun, agent: Option<&str>, steps: Range<usize>) -> usize {
+    agent.map_or(steps.len(), |_| run.analysis.overview().steps_in(agent, steps).count())
 }
 
 pub(crate) fn no_such_step(run: &LoadedRun, step: usize) -> Error {
-    Error::not_found(format!("there is no step {step}: the run has {}", run.events().len()))
+    Error::not_found(format!("there is no step {step}: the run has {}", run.step_count()))
 }
 
 impl Views {
@@ -169,10 +163,16 @@ impl Views {
         paging: Paging,
     ) -> Result<StepPage> {
         self.reader
-            .view(id, move |run| {
-                let all = steps_of(run, agent.as_deref());
-                let steps = paging.of(all.clone()).filter_map(|step| Step::of(run, step)).collect();
-                Ok(StepPage { total: all.count(), steps })
+            .browse(id, move |run| {
+                let (agent, all) = (agent.as_deref(), 0..run.step_count());
+                let page: Vec<_> = match agent {
+                    Some(_) => {
+                        paging.of(run.analysis.overview().steps_in(agent, all.clone())).collect()
+                    }
+                    None => paging.of(all.clone()).collect(),
+                };
+                let steps = page.into_iter().filter_map(|step| Step::of(run, step)).collect();
+                Ok(StepPage { total: count(run, agent, all), steps })
             })
             .await
     }
@@ -184,17 +184,19 @@ impl Views {
         target: Target,
     ) -> Result<Location> {
         self.reader
-            .view(id, move |run| {
+            .browse(id, move |run| {
                 let step = target.step_in(run, agent.as_deref())?;
-                let event = run.events().get(step).ok_or_else(|| no_such_step(run, step))?;
+                let event = run.event(step).ok_or_else(|| no_such_step(run, step))?;
                 let round = run.analysis.round_of(step);
-                let mut places = super::timeline::round_places(run, round);
+                let overview = run.analysis.overview();
                 Ok(Location {
                     step,
                     id: event.id.clone(),
                     round,
-                    row: steps_of(run, agent.as_deref()).take_while(|&other| other < step).count(),
-                    position: places.find(|it| it.step >= step).map_or(round.into(), |it| it.start),
+                    row: count(run, agent.as_deref(), 0..step),
+                    position: overview
+                        .mark_from(round, step)
+                        .map_or(round.into(), |it| overview.place_of(it).start),
                 })
             })
             .await
@@ -204,7 +206,8 @@ impl Views {
 impl Target {
     fn step_in(&self, run: &LoadedRun, agent: Option<&str>) -> Result<usize> {
         if let Some(id) = &self.event {
-            let found = run.events().iter().position(|event| event.id == *id);
+            let mut steps = run.analysis.overview().steps_with_id(id);
+            let found = steps.find(|&step| run.event(step).is_some_and(|event| event.id == *id));
             return found.ok_or_else(|| Error::not_found(format!("the run has no event `{id}`")));
         }
         let Some(round) = self.round.filter(|_| self.step.is_none()) else {
@@ -212,11 +215,13 @@ impl Target {
         };
         let own = |step: &usize| agent.is_none() || run.actor(*step) == agent;
         let speaks = |step: &usize| {
-            matches!(run.events()[*step].body, Body::ModelCall(_) | Body::Message(_))
+            run.event(*step)
+                .is_some_and(|it| matches!(it.body, Body::ModelCall(_) | Body::Message(_)))
         };
         let steps = run.analysis.events_in(round);
-        let later = || (0..run.events().len()).find(|&step| run.analysis.round_of(step) >= round);
+        let later =
+            || (round..=run.analysis.last_round()).find_map(|it| run.analysis.events_in(it).next());
         let first = steps.clone().filter(own).find(speaks).or_else(|| steps.clone().find(own));
-        Ok(first.or_else(later).unwrap_or(run.events().len().saturating_sub(1)))
+        Ok(first.or_else(later).unwrap_or(run.step_count().saturating_sub(1)))
     }
 }

@@ -5,23 +5,22 @@
 
 mod idle;
 
-use std::collections::HashMap;
 use std::ops::Range;
 
-use loopscope_analysis::{CostBasis, RoundMetrics};
-use loopscope_trace::effect::{CheckKind, CheckResult, Effect};
-use loopscope_trace::{Body, Origin, Timestamp};
+use foldhash::HashMap;
+use loopscope_analysis::{Analysis, Block, CostBasis, EffectKind, Mark, Stretch};
+use loopscope_trace::Origin;
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
-use self::idle::IdleGap;
-use super::effects::{EffectKind, EffectLine};
-use super::steps::receivers;
+use self::idle::{IdleGap, TimeAxis};
 use crate::Result;
 use crate::runs::LoadedRun;
 use crate::views::Views;
 
 const MOST_COLUMNS: usize = 4000;
+/// If more blocks of marks or stretches of rounds are visible, their stored sums are drawn.
+const MOST_UNSUMMED: usize = 600;
 
 #[derive(Clone, Copy, Default, Deserialize, PartialEq, TS)]
 #[serde(rename_all = "snake_case")]
@@ -94,232 +93,211 @@ struct TimelineMark {
     origin: Origin,
 }
 
-#[derive(Clone, Copy)]
-pub(super) struct PlacedStep {
-    pub step: usize,
-    pub start: f64,
-    end: f64,
-}
-
 impl Views {
     pub(crate) async fn timeline(&self, id: &str, viewport: Viewport) -> Result<Timeline> {
-        self.reader.view(id, move |run| Ok(draw(run, &viewport))).await
+        self.reader.browse(id, move |run| Ok(draw(run, &viewport))).await
     }
 }
 
 fn draw(run: &LoadedRun, viewport: &Viewport) -> Timeline {
-    let last_round = run.analysis.rounds().len() as u32;
-    let (places, spans, idle, end) = match duration_ms(run).filter(|_| viewport.axis == Axis::Time)
-    {
-        Some(duration) => {
-            let mut places = time_places(run);
-            let (idle, end) = idle::shorten(&mut places, duration);
-            let spans = time_spans(run, &places);
-            (places, spans, idle, end)
-        }
-        None => {
-            let places = (0..=last_round).flat_map(|round| round_places(run, round)).collect();
-            let spans = (1..=last_round).map(|round| f64::from(round)..f64::from(round + 1));
-            (places, spans.collect(), Vec::new(), f64::from(last_round + 1))
-        }
-    };
+    let analysis = &run.analysis;
+    let blocks: Vec<Block> = analysis.overview().blocks().collect();
+    let span =
+        analysis.usage().span().filter(|span| viewport.axis == Axis::Time && span.1 > span.0);
+    let time = span
+        .map(|span| TimeAxis::new(span, blocks.iter().flat_map(|it| &it.busy).copied().collect()));
+    let end = time.as_ref().map_or(f64::from(analysis.last_round() + 1), TimeAxis::end);
     let visible = viewport.from.unwrap_or(0.0)..viewport.to.unwrap_or(end);
     let columns = viewport.columns.unwrap_or(600).clamp(1, MOST_COLUMNS);
-    let grid = CellGrid { cell: (visible.end - visible.start) / columns as f64, visible };
-    let first_own = places.iter().find(|place| place.step >= run.inherited_events());
-    let fork_point = run.header().parent.as_ref().map(|_| first_own.map_or(end, |it| it.start));
+    let grid =
+        Grid { analysis, time, cell: (visible.end - visible.start) / columns as f64, visible };
+    let fork_point = || grid.start_of(&blocks, run.inherited_events()).unwrap_or(end);
     Timeline {
         end,
-        fork_point,
-        idle,
-        columns: grid.columns(run, &spans),
-        marks: grid.marks(run, &places),
+        fork_point: run.header().parent.as_ref().map(|_| fork_point()),
+        idle: grid.time.as_ref().map(TimeAxis::gaps).unwrap_or_default(),
+        columns: grid.columns(),
+        marks: grid.marks(&blocks),
     }
 }
 
-fn has_passed(run: &LoadedRun, step: usize) -> bool {
-    if let Body::Verification(check) = &run.events()[step].body {
-        return check.passed == Some(true);
-    }
-    let effects = run.analysis.reading(step).into_iter().flat_map(|it| &it.effects);
-    let mut checks = effects.filter_map(Effect::as_check).peekable();
-    checks.peek().is_some() && checks.all(|check| check.result == CheckResult::Passed)
-}
-
-/// Reads and snapshots are bookkeeping, which would crowd out the work.
-fn is_drawn(run: &LoadedRun, step: usize) -> bool {
-    !matches!(run.events()[step].body, Body::StateRead(_) | Body::Snapshot(_) | Body::Notice(_))
-}
-
-/// A round's steps share its width, and what agents say gets more of it than what they store.
-pub(super) fn round_places(run: &LoadedRun, round: u32) -> impl Iterator<Item = PlacedStep> {
-    let share = |step: usize| match run.events()[step].body {
-        Body::ModelCall(_) | Body::Message(_) => 6.0,
-        Body::StateWrite(_) => 1.0,
-        _ => 3.0,
-    };
-    let steps = run.analysis.events_in(round).filter(|&step| is_drawn(run, step));
-    let whole: f64 = steps.clone().map(share).sum();
-    let edge = move |used: f64| f64::from(round) + used / whole;
-    steps.scan(0.0, move |used, step| {
-        let start = edge(*used);
-        *used += share(step);
-        Some(PlacedStep { step, start, end: edge(*used) })
-    })
-}
-
-fn first_time(run: &LoadedRun) -> Option<Timestamp> {
-    run.events().iter().filter_map(|event| event.time).min()
-}
-
-pub(super) fn duration_ms(run: &LoadedRun) -> Option<f64> {
-    let last = run.events().iter().filter_map(|event| event.end_time()).max()?;
-    Some(last.millis_since(first_time(run)?)).filter(|&duration| duration > 0.0)
-}
-
-/// A step without a time is placed where the one before it ended.
-fn time_places(run: &LoadedRun) -> Vec<PlacedStep> {
-    let first = first_time(run);
-    let mut end = 0.0;
-    let place = |(step, event): (usize, &loopscope_trace::Event)| {
-        let start = event.time.zip(first).map_or(end, |(time, first)| time.millis_since(first));
-        end = start + event.time.and(event.duration_ms).unwrap_or(0.0);
-        PlacedStep { step, start, end }
-    };
-    run.events().iter().enumerate().map(place).filter(|place| is_drawn(run, place.step)).collect()
-}
-
-/// The time that each round from 1 takes up.
-fn time_spans(run: &LoadedRun, places: &[PlacedStep]) -> Vec<Range<f64>> {
-    let mut spans: Vec<Option<Range<f64>>> = vec![None; run.analysis.rounds().len() + 1];
-    for place in places {
-        let span =
-            spans[run.analysis.round_of(place.step) as usize].get_or_insert(place.start..place.end);
-        *span = span.start.min(place.start)..span.end.max(place.end);
-    }
-    let mut end = 0.0;
-    let filled = spans.into_iter().map(|span| {
-        let span = span.unwrap_or(end..end);
-        end = span.end;
-        span
-    });
-    filled.collect::<Vec<_>>().split_off(1)
-}
-
-struct CellGrid {
+struct Grid<'a> {
+    analysis: &'a Analysis,
+    /// Without it, the axis is that of the rounds.
+    time: Option<TimeAxis>,
     visible: Range<f64>,
     cell: f64,
 }
 
-impl CellGrid {
-    /// The cell in which a stretch begins, if any of it is visible. Cells are counted from the
+impl Grid<'_> {
+    /// The cell in which a place begins, if any of it is visible. Cells are counted from the
     /// axis's zero, so that panning does not regroup them.
-    fn cell_of(&self, start: f64, end: f64) -> Option<i64> {
-        (end >= self.visible.start && start <= self.visible.end).then(|| (start / self.cell) as i64)
+    fn cell_of(&self, place: &Range<f64>) -> Option<i64> {
+        let is_visible = place.end >= self.visible.start && place.start <= self.visible.end;
+        is_visible.then(|| (place.start / self.cell) as i64)
     }
 
-    fn columns(&self, run: &LoadedRun, spans: &[Range<f64>]) -> Vec<TimelineColumn> {
-        let all = run.analysis.rounds();
-        let cell = |at: usize| self.cell_of(spans[at].start, spans[at].end);
-        let visible: Vec<_> = (0..all.len()).filter(|&at| cell(at).is_some()).collect();
-        let groups = visible.chunk_by(|&one, &next| one + 1 == next && cell(one) == cell(next));
-        let column = |group: &[usize]| {
-            let (first, last) = (group[0], group[group.len() - 1]);
-            let rounds = &all[first..=last];
-            let steps = rounds.iter().flat_map(|round| run.analysis.events_in(round.round));
-            let totals = run.analysis.totals_of(steps.clone());
-            let (tests_passed, tests_failed) = last_tests(run, steps).unwrap_or_default();
-            TimelineColumn {
-                first_round: all[first].round,
-                last_round: all[last].round,
-                start: spans[first].start,
-                end: spans[last].end.max(spans[first].end),
-                state_change_rate: RoundMetrics::mean(rounds, |round| round.state_change_rate),
-                message_overlap: RoundMetrics::mean(rounds, |round| round.message_overlap),
-                escalations: rounds
-                    .iter()
-                    .filter_map(|it| it.escalations)
-                    .reduce(|sum, it| sum + it),
-                cost_usd: totals.cost_usd,
-                cost_basis: totals.cost_basis,
-                stalled: group.iter().all(|&at| is_stalled(all, at)),
-                tests_passed,
-                tests_failed,
-            }
+    /// Where rounds are. Those without a time are where the ones `before` them ended.
+    fn place_of_rounds(&self, rounds: &Stretch, before: &mut f64) -> Range<f64> {
+        let place = match (&self.time, rounds.tally.span) {
+            (None, _) => f64::from(rounds.first_round)..f64::from(rounds.last_round + 1),
+            (Some(_), None) => *before..*before,
+            (Some(time), span) => time.place(span),
         };
-        groups.map(column).collect()
+        *before = place.end;
+        place
     }
 
-    fn marks(&self, run: &LoadedRun, places: &[PlacedStep]) -> Vec<TimelineMark> {
-        let mut marks: Vec<TimelineMark> = Vec::new();
-        let mut by_cell = HashMap::new();
-        for &PlacedStep { step, start, end } in places {
-            let Some(cell) = self.cell_of(start, end) else { continue };
-            let event = &run.events()[step];
-            let effects = run.analysis.reading(step).into_iter().flat_map(|it| &it.effects);
-            let effect = effects.filter_map(EffectLine::of).map(|line| line.kind).max();
-            // Rare kinds keep a mark of their own, so that no zoom hides them.
-            let class = match event.body {
-                _ if effect == Some(EffectKind::Edit) => "edit",
-                _ if effect == Some(EffectKind::Check) => "check",
-                Body::Message(_) | Body::ModelCall(_) | Body::ToolCall(_) | Body::StateWrite(_) => {
-                    ""
-                }
-                _ => event.body.kind(),
-            };
-            let (failed, escalation) =
-                (run.analysis.failed(step, event), run.analysis.escalation_of(step).is_some());
-            let passed = has_passed(run, step);
-            let mark = || TimelineMark {
-                step,
-                round: run.analysis.round_of(step),
-                kind: event.body.kind().to_owned(),
-                effect,
-                lane: run.actor(step).map(str::to_owned),
-                to: receivers(event),
-                start,
-                end,
-                count: 1,
-                failed,
-                passed,
-                escalation,
-                origin: event.origin,
-            };
-            let at = *by_cell.entry((run.actor(step), cell, class)).or_insert(marks.len());
-            match marks.get_mut(at) {
-                None => marks.push(mark()),
-                Some(old) => {
-                    let (count, start, end) =
-                        (old.count + 1, old.start.min(start), old.end.max(end));
-                    if (failed || escalation) && !(old.failed || old.escalation) {
-                        *old = mark();
-                    }
-                    old.passed &= passed;
-                    (old.count, old.start, old.end) = (count, start, end);
-                    (old.failed, old.escalation) =
-                        (old.failed || failed, old.escalation || escalation);
-                }
+    fn columns(&self) -> Vec<TimelineColumn> {
+        let (mut visible, mut end) = (Vec::new(), 0.0);
+        for stretch in self.analysis.stretches() {
+            let (before, place) = (end, self.place_of_rounds(&stretch, &mut end));
+            if self.cell_of(&(before.min(place.start)..place.end)).is_some() {
+                visible.push((before, place, stretch));
             }
         }
-        marks
+        let is_far = visible.len() > MOST_UNSUMMED;
+        let mut columns: Vec<(i64, Range<f64>, Stretch)> = Vec::new();
+        let mut add = |place: Range<f64>, next: Stretch| {
+            let Some(cell) = self.cell_of(&place) else { return };
+            match columns
+                .last_mut()
+                .filter(|it| it.0 == cell && it.2.last_round + 1 == next.first_round)
+            {
+                Some((_, known, rounds)) => {
+                    known.end = known.end.max(place.end);
+                    rounds.add(&next);
+                }
+                None => columns.push((cell, place, next)),
+            }
+        };
+        for (mut before, place, stretch) in visible {
+            if is_far {
+                add(place, stretch);
+                continue;
+            }
+            for round in stretch.first_round..=stretch.last_round {
+                let round = self.analysis.stretch(round, round);
+                add(self.place_of_rounds(&round, &mut before), round);
+            }
+        }
+        columns.into_iter().map(|(_, place, rounds)| self.column(place, &rounds)).collect()
     }
-}
 
-pub(super) fn has_tests(run: &LoadedRun) -> bool {
-    last_tests(run, 0..run.events().len()).is_some()
-}
+    fn column(&self, Range { start, end }: Range<f64>, rounds: &Stretch) -> TimelineColumn {
+        let (&Stretch { first_round, last_round, .. }, analysis) = (rounds, self.analysis);
+        let (totals, tests) =
+            (rounds.tally.totals(analysis.prices()), rounds.tests.unwrap_or_default());
+        let is_still = |round| analysis.round(round).is_some_and(|it| it.state_changes == Some(0));
+        TimelineColumn {
+            first_round,
+            last_round,
+            start,
+            end,
+            state_change_rate: rounds.state_change_rate.get(),
+            message_overlap: rounds.message_overlap.get(),
+            escalations: analysis.shows_escalations().then_some(rounds.escalations),
+            cost_usd: totals.cost_usd,
+            cost_basis: totals.cost_basis,
+            stalled: rounds.last_progress.is_none()
+                && (first_round < last_round
+                    || is_still(first_round - 1)
+                    || is_still(last_round + 1)),
+            tests_passed: tests.passed,
+            tests_failed: tests.failed,
+        }
+    }
 
-/// How many tests passed and failed in the last of these steps that counted any.
-fn last_tests(
-    run: &LoadedRun,
-    steps: impl DoubleEndedIterator<Item = usize>,
-) -> Option<(Option<u32>, Option<u32>)> {
-    let checks = steps.filter_map(|step| run.analysis.reading(step)).flat_map(|it| it.checks());
-    let tests = checks.filter(|check| check.check == CheckKind::Tests);
-    tests.map(|it| (it.passed, it.failed)).rfind(|counts| counts.0 > Some(0) || counts.1 > Some(0))
-}
+    fn place_of(&self, mark: &Mark) -> Range<f64> {
+        let in_rounds = || self.analysis.overview().place_of(mark);
+        self.time.as_ref().map_or_else(in_rounds, |time| time.place(mark.time))
+    }
 
-fn is_stalled(rounds: &[RoundMetrics], at: usize) -> bool {
-    let still = |at: usize| rounds.get(at).is_some_and(|round| round.state_changes == Some(0));
-    still(at) && (still(at + 1) || at.checked_sub(1).is_some_and(still))
+    /// Where the first mark from `step` on begins.
+    fn start_of(&self, blocks: &[Block], step: usize) -> Option<f64> {
+        let block = blocks.iter().position(|block| block.last_step as usize >= step)?;
+        let mut marks = self.analysis.overview().marks_of(block);
+        Some(self.place_of(marks.find(|mark| mark.step as usize >= step)?).start)
+    }
+
+    /// Where each block is, without reading its marks: roughly, and at the widest.
+    fn places_of_blocks(&self, blocks: &[Block]) -> Vec<[Range<f64>; 2]> {
+        if let Some(time) = &self.time {
+            let place = |block: &Block| {
+                let place = time
+                    .place(block.busy.first().zip(block.busy.last()).map(|it| (it.0.0, it.1.1)));
+                // Steps before the first time are at the axis's start.
+                let widest = if block.first_round <= 1 { 0.0..place.end } else { place.clone() };
+                [place, widest]
+            };
+            return blocks.iter().map(place).collect();
+        }
+        let mut places = Vec::new();
+        // The blocks that begin in one long round share its width.
+        for alike in blocks.chunk_by(|one, next| one.first_round == next.first_round) {
+            let edge = |at: usize| f64::from(alike[0].first_round) + at as f64 / alike.len() as f64;
+            for (at, block) in alike.iter().enumerate() {
+                let end = edge(at + 1).max(block.last_round.into());
+                let whole_rounds = f64::from(block.first_round)..f64::from(block.last_round + 1);
+                let margin = (edge(at + 1) - edge(at)) * MOST_UNSUMMED as f64 / 4.0;
+                let last = if block.last_round > block.first_round {
+                    whole_rounds.end
+                } else {
+                    end + margin
+                };
+                let widest = whole_rounds.start.max(edge(at) - margin)..whole_rounds.end.min(last);
+                places.push([edge(at)..end, widest]);
+            }
+        }
+        places
+    }
+
+    fn marks(&self, blocks: &[Block]) -> Vec<TimelineMark> {
+        let (overview, places) = (self.analysis.overview(), self.places_of_blocks(blocks));
+        let visible: Vec<_> =
+            (0..blocks.len()).filter(|&at| self.cell_of(&places[at][1]).is_some()).collect();
+        let (mut marks, mut by_cell) = (Vec::<(Mark, Range<f64>)>::new(), HashMap::default());
+        let mut add = |mark: &Mark, place: Range<f64>| {
+            let Some(cell) = self.cell_of(&place) else { return };
+            let at = *by_cell.entry((overview.look_of(mark).class, cell)).or_insert(marks.len());
+            match marks.get_mut(at) {
+                None => marks.push((*mark, place)),
+                Some((known, at)) => {
+                    known.merge(mark);
+                    *at = at.start.min(place.start)..at.end.max(place.end);
+                }
+            }
+        };
+        for &at in &visible {
+            if visible.len() <= MOST_UNSUMMED {
+                overview.marks_of(at).for_each(|mark| add(mark, self.place_of(mark)));
+                continue;
+            }
+            for mark in &blocks[at].marks {
+                add(
+                    mark,
+                    self.time.as_ref().map_or(places[at][0].clone(), |it| it.place(mark.time)),
+                );
+            }
+        }
+        let shown = |(mark, Range { start, end }): (Mark, Range<f64>)| {
+            let look = overview.look_of(&mark);
+            TimelineMark {
+                step: mark.step as usize,
+                round: mark.round,
+                kind: look.kind.clone(),
+                effect: look.effect,
+                lane: look.lane.map(|lane| overview.lanes[lane as usize].name.clone()),
+                to: look.to.clone(),
+                start,
+                end,
+                count: mark.count,
+                failed: mark.failed,
+                passed: mark.passed,
+                escalation: mark.escalation,
+                origin: look.origin,
+            }
+        };
+        marks.into_iter().map(shown).collect()
+    }
 }

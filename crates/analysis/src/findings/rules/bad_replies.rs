@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::PerEventRule;
 use crate::agents::Activity;
-use crate::findings::ranking::RawFinding;
+use crate::findings::ranking::{RawFinding, Spent};
 use crate::findings::run_view::RunView;
 use crate::findings::{FindingKind, Severity};
 use crate::text::patterns::patterns;
@@ -46,6 +46,7 @@ pub(super) struct BadReplies {
     blank: Vec<(usize, usize)>,
     /// The position of the event that rejects each reply, and the reply's number.
     rejected: Vec<(usize, usize)>,
+    spent_on_rejected: Spent,
     cut: Vec<usize>,
     degenerate: Vec<usize>,
     faked: Vec<usize>,
@@ -53,6 +54,11 @@ pub(super) struct BadReplies {
 }
 
 impl BadReplies {
+    fn reject(&mut self, run: &RunView<'_>, index: usize) {
+        self.rejected.push((index, self.replies));
+        self.spent_on_rejected.add(run, index);
+    }
+
     /// Classifies the waiting reply, which led to no action before the next reply or the run's end.
     fn settle(&mut self, run: &RunView<'_>, is_last: bool) {
         let Some(index) = self.waiting.take() else { return };
@@ -77,7 +83,9 @@ impl PerEventRule for BadReplies {
                 .is_some_and(|it| !it.tool_calls.is_empty());
             self.waiting = Some(index).filter(|_| !asks && error.is_empty());
             self.cut.extend(error.contains("token limit").then_some(index));
-            self.rejected.extend(FORMAT_COMPLAINT.is_match(error).then_some((index, self.replies)));
+            if FORMAT_COMPLAINT.is_match(error) {
+                self.reject(run, index);
+            }
             self.degenerate
                 .extend(run.words(index).and_then(|words| repetition(&words)).map(|_| index));
             self.faked.extend((fakes_call(run, index) == Some(true)).then_some(index));
@@ -94,7 +102,9 @@ impl PerEventRule for BadReplies {
             _ => false,
         };
         self.has_real_calls |= event.tool_call().is_some();
-        self.rejected.extend(is_rejection.then_some((index, self.replies)));
+        if is_rejection {
+            self.reject(run, index);
+        }
         let is_interruption = run.intent(index) == Some("interrupt");
         let is_work = !matches!(
             event.body,
@@ -117,19 +127,20 @@ impl PerEventRule for BadReplies {
         let mut findings: Vec<RawFinding> = all
             .blank
             .chunk_by(|one, next| next.1 - one.1 <= 2)
-            .filter_map(|it| blank(run, it))
+            .filter_map(|it| run.remembered(("blank", it.len()), it.last()?.0, || blank(run, it)))
             .collect();
         let longest =
             all.rejected.chunk_by(in_a_row).map(|it| it[it.len() - 1].1 + 1 - it[0].1).max();
-        findings.extend(longest.and_then(|longest| rejected(run, &all.rejected, longest)));
-        findings.extend(all.cut.iter().map(|&index| {
+        let rejected = longest.and_then(|longest| rejected(run, &all.rejected, longest));
+        findings.extend(rejected.map(|it| it.wasting(&all.spent_on_rejected)));
+        let is_often_cut = all.cut.len() >= IN_A_ROW;
+        let cut = |index: usize| {
             let is_last = run.analysis.round_of(index) == run.last_round();
-            let severity =
-                if is_last || all.cut.len() >= IN_A_ROW { Severity::Medium } else { Severity::Low };
+            let severity = if is_last || is_often_cut { Severity::Medium } else { Severity::Low };
             let message = format!("{}’s reply was cut off at the token limit.", run.name(index));
-            RawFinding::new(run, FindingKind::CutReply, severity, index, [], message)
-        }));
-        findings.extend(all.degenerate.iter().filter_map(|&index| {
+            Some(RawFinding::new(run, FindingKind::CutReply, severity, index, [], message))
+        };
+        let degenerate = |index: usize| {
             let (phrase, times) = repetition(&run.words(index)?)?;
             let message = format!(
                 "{}’s reply repeats {} {} times.",
@@ -142,8 +153,8 @@ impl PerEventRule for BadReplies {
                 RawFinding::new(run, FindingKind::DegenerateReply, severity, index, [], message)
                     .about("repetition"),
             )
-        }));
-        findings.extend(all.faked.iter().filter_map(|&index| {
+        };
+        let faked = |index: usize| {
             let words = run.words(index)?;
             let (severity, what) = match fakes_call(run, index)? {
                 true => (
@@ -155,7 +166,15 @@ impl PerEventRule for BadReplies {
             let written = &words[WRITTEN_CALL.find(&words)?.start()..];
             let message = format!("{} wrote {what}: {}", run.name(index), quoted(written));
             Some(RawFinding::new(run, FindingKind::FakedToolCall, severity, index, [], message))
-        }));
+        };
+        let key = (FindingKind::CutReply, is_often_cut);
+        findings.extend(all.cut.iter().filter_map(|&it| run.remembered(key, it, || cut(it))));
+        let key = FindingKind::DegenerateReply;
+        findings.extend(
+            all.degenerate.iter().filter_map(|&it| run.remembered(key, it, || degenerate(it))),
+        );
+        let key = FindingKind::FakedToolCall;
+        findings.extend(all.faked.iter().filter_map(|&it| run.remembered(key, it, || faked(it))));
         findings
     }
 }
@@ -239,8 +258,7 @@ fn rejected(
         complaints.iter().map(|it| it.0),
         message,
     );
-    let spent = complaints.iter().map(|it| run.decision_behind(it.0)).collect();
-    Some(RawFinding { spent, ..finding.about(complaint) })
+    Some(finding.about(complaint))
 }
 
 /// `None` unless the reply writes a tool call as text. Otherwise, whether it also invents a result.

@@ -7,7 +7,7 @@ use loopscope_trace::{Body, ToolCall, estimate_tokens, json};
 use serde::{Deserialize, Serialize};
 
 use super::PerEventRule;
-use crate::agents::Activity;
+use crate::agents::{Activity, AgentId};
 use crate::effects::CallReading;
 use crate::findings::ranking::RawFinding;
 use crate::findings::run_view::RunView;
@@ -16,6 +16,8 @@ use crate::text::json_text;
 use crate::text::wording::grouped;
 
 const HUGE_RESULT_TOKENS: u64 = 10_000;
+/// Later calls are counted only for this many of the largest results.
+const FOLLOWED_RESULTS: usize = 10;
 const FULL_SHARE: f64 = 0.75;
 /// The limit for a model whose window is not known.
 const LARGE_CONTEXT_TOKENS: u64 = 150_000;
@@ -25,10 +27,21 @@ const CALLS_AFTER_COMPACTION: usize = 15;
 /// A call's position, its input tokens and its model's window.
 type LargeCall = (usize, u64, Option<u64>);
 
+#[derive(Clone, Debug, Serialize, Deserialize)]
+struct HugeResult {
+    index: usize,
+    tokens: u64,
+    agent: Option<AgentId>,
+    /// How many of the agent's later model calls included it. The count stops at a compaction, or
+    /// at a context too small to hold it.
+    carriers: u64,
+    is_in_context: bool,
+}
+
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct Sizes {
-    /// Each huge result's tokens and position.
-    huge: Vec<(u64, usize)>,
+    /// The largest first.
+    huge: Vec<HugeResult>,
     bloated: BTreeMap<Option<String>, Vec<LargeCall>>,
     windows: HashMap<String, Option<u64>>,
 }
@@ -41,11 +54,24 @@ impl PerEventRule for Sizes {
             answer.map(json_text).filter(|text| text.len() as u64 >= HUGE_RESULT_TOKENS)
         {
             let tokens = estimate_tokens(&text);
-            self.huge.extend(
-                (tokens >= HUGE_RESULT_TOKENS && !holds_image(&text)).then_some((tokens, index)),
-            );
+            if tokens >= HUGE_RESULT_TOKENS && !holds_image(&text) {
+                let (agent, rank) =
+                    (run.caller(index), self.huge.partition_point(|it| it.tokens >= tokens));
+                self.huge.insert(
+                    rank,
+                    HugeResult { index, tokens, agent, carriers: 0, is_in_context: true },
+                );
+            }
         }
-        let tokens = run.analysis.facts_of(index).tally.input_tokens();
+        let facts = run.analysis.facts_of(index);
+        let tokens = facts.tally.input_tokens();
+        for result in self.huge.iter_mut().take(FOLLOWED_RESULTS) {
+            result.is_in_context &= !matches!(run.events[index].body, Body::Compaction(_));
+            if facts.actor.activity == Activity::Call && facts.actor.agent == result.agent {
+                result.is_in_context &= tokens.is_some_and(|it| 2 * it > result.tokens);
+                result.carriers += u64::from(result.is_in_context);
+            }
+        }
         let Some((call, tokens)) = run.events[index].model_call().zip(tokens) else { return };
         let model = call.model.as_deref();
         let window = match self.windows.get(model.unwrap_or_default()) {
@@ -64,20 +90,17 @@ impl PerEventRule for Sizes {
     }
 
     fn findings(&self, run: &RunView<'_>) -> Vec<RawFinding> {
-        let mut huge = self.huge.clone();
-        huge.sort_by_key(|(tokens, _)| std::cmp::Reverse(*tokens));
-        // Later calls are counted only for the largest few, as each takes a pass over the run.
-        let huge = huge
-            .into_iter()
-            .enumerate()
-            .filter_map(|(rank, (tokens, index))| huge_result(run, index, tokens, rank < 10));
+        let huge = self.huge.iter().enumerate().filter_map(|(rank, result)| {
+            let carriers = if rank < FOLLOWED_RESULTS { result.carriers } else { 0 };
+            let find = || huge_result(run, result.index, result.tokens, carriers);
+            run.remembered((FindingKind::HugeToolResult, carriers), result.index, find)
+        });
         huge.chain(self.bloated.values().filter_map(|calls| bloated_context(run, calls))).collect()
     }
 }
 
-fn huge_result(run: &RunView<'_>, index: usize, tokens: u64, follows: bool) -> Option<RawFinding> {
+fn huge_result(run: &RunView<'_>, index: usize, tokens: u64, carriers: u64) -> Option<RawFinding> {
     let reading = run.reading(index)?;
-    let carriers = if follows { calls_that_carry(run, index, tokens) } else { 0 };
     let carried = match carriers {
         0 => String::new(),
         1 => ", which the next model call was given".to_owned(),
@@ -93,16 +116,6 @@ fn huge_result(run: &RunView<'_>, index: usize, tokens: u64, follows: bool) -> O
 /// An encoded PNG or JPEG is long, but it is not sent as text.
 fn holds_image(text: &str) -> bool {
     [";base64,", "iVBORw0KGgo", "/9j/4"].iter().any(|mark| text.contains(mark))
-}
-
-/// How many of the agent's later model calls included the result. The count stops at a compaction,
-/// or at a context too small to hold it.
-fn calls_that_carry(run: &RunView<'_>, call: usize, tokens: u64) -> u64 {
-    let later = (call..run.events.len())
-        .take_while(|&index| !matches!(run.events[index].body, Body::Compaction(_)))
-        .map(|index| run.analysis.facts_of(index))
-        .filter(|it| it.actor.activity == Activity::Call && it.actor.agent == run.caller(call));
-    later.take_while(|it| it.tally.input_tokens().is_some_and(|it| 2 * it > tokens)).count() as u64
 }
 
 fn bloated_context(run: &RunView<'_>, calls: &[LargeCall]) -> Option<RawFinding> {
@@ -196,12 +209,15 @@ impl PerEventRule for Compactions {
                 ..finding.about(&reading.program)
             })
         };
-        self.losses.iter().filter_map(finding).collect()
+        let remembered = |loss: &(usize, Vec<(usize, usize)>)| {
+            run.remembered(FindingKind::LostInCompaction, loss.1.last()?.1, || finding(loss))
+        };
+        self.losses.iter().filter_map(remembered).collect()
     }
 }
 
 fn summary<'a>(run: &RunView<'a>, index: usize) -> &'a str {
-    let Body::Compaction(compaction) = &run.events[index].body else { return "" };
+    let Body::Compaction(compaction) = &run.events.at(index).body else { return "" };
     compaction.summary.as_deref().unwrap_or_default()
 }
 

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::PerEventRule;
 use crate::findings::ranking::RawFinding;
-use crate::findings::run_view::RunView;
+use crate::findings::run_view::{RunView, SAMPLED_EVENTS, ends};
 use crate::findings::{FindingKind, Severity};
 use crate::text::fingerprint::hash;
 use crate::text::json_text;
@@ -82,7 +82,8 @@ impl PerEventRule for DebugAsData {
                 message,
             ))
         };
-        self.uses.iter().filter_map(finding).collect()
+        let key = (FindingKind::DebugAsData, run.succeeded(), run.analysis.agents().len());
+        self.uses.iter().filter_map(|it| run.remembered(key, it.0, || finding(it))).collect()
     }
 }
 
@@ -104,16 +105,18 @@ impl DebugAsData {
 }
 
 /// Whether a value also appears outside debug text: in the task, a result or a user's message.
+/// In a very long run, it searches only the start and the latest events.
 fn has_proper_source(run: &RunView<'_>, value: u64, until: usize) -> bool {
     let is_source =
         |index: &usize| !run.activity(*index).is_work() && !is_debug_message(run, *index);
-    let texts = (0..=until).rev().filter(is_source).filter_map(|index| received(run, index));
+    let indices = ends(0..until + 1, 2 * SAMPLED_EVENTS).into_iter().flatten();
+    let texts = indices.rev().filter(is_source).filter_map(|index| received(run, index));
     let mut texts = texts.chain(run.header.task.iter().map(Cow::from));
     texts.any(|text| values(&DEBUG_LINE.replace_all(&text, "")).any(|it| it == value))
 }
 
 fn received<'a>(run: &RunView<'a>, index: usize) -> Option<Cow<'a, str>> {
-    match &run.events[index].body {
+    match &run.events.at(index).body {
         Body::ToolCall(call) => call.answer().map(json_text),
         Body::Message(message) => Some(json::display(&message.payload)),
         _ => None,

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::PerEventRule;
 use crate::findings::ranking::RawFinding;
-use crate::findings::run_view::RunView;
+use crate::findings::run_view::{RunView, sample};
 use crate::findings::{FindingKind, Severity};
 use crate::text::fingerprint;
 use crate::text::wording::{listed, quoted};
@@ -51,8 +51,11 @@ impl PerEventRule for Disputes {
 
 fn open_disputes(run: &RunView<'_>, disputes: &Disputes) -> Vec<RawFinding> {
     let flags = disputes.flags.clone();
+    let ending = (run.outcome.is_some(), run.succeeded() && run.last_round_passed() == Some(true));
+    let key = (FindingKind::OpenDispute, run.succeeded(), ending);
+    let remembered = |it: &Vec<usize>| run.remembered(key, *it.last()?, || unsettled(run, it));
     let mut findings: Vec<RawFinding> =
-        disputes.arbitrations.values().filter_map(|it| unsettled(run, it)).collect();
+        disputes.arbitrations.values().filter_map(remembered).collect();
     if let Some(&first) = flags.first().filter(|_| run.outcome.is_some() && !run.succeeded()) {
         let message = format!(
             "{} raised a conflict in round {}, and nobody ruled on it: {}",
@@ -111,7 +114,7 @@ fn unsettled(run: &RunView<'_>, arbitrations: &[usize]) -> Option<RawFinding> {
 }
 
 fn repeated_escalations(run: &RunView<'_>, escalations: &[usize]) -> Vec<RawFinding> {
-    let arbitrations = escalations.iter().filter_map(|&index| match &run.events[index].body {
+    let arbitrations = sample(escalations).filter_map(|&index| match &run.events[index].body {
         Body::Arbitration(it) => Some((index, it)),
         _ => None,
     });
@@ -122,7 +125,7 @@ fn repeated_escalations(run: &RunView<'_>, escalations: &[usize]) -> Vec<RawFind
     subjects.dedup();
     let about =
         if subjects.is_empty() { String::new() } else { format!(", about {}", listed(&subjects)) };
-    let message = format!("A person was called in to rule {} times{about}.", arbitrations.len());
+    let message = format!("A person was called in to rule {} times{about}.", escalations.len());
     let severity = match run.outcome {
         Some(_) if !run.succeeded() => Severity::High,
         _ => Severity::Low,
@@ -137,7 +140,7 @@ fn repeated_escalations(run: &RunView<'_>, escalations: &[usize]) -> Vec<RawFind
 }
 
 fn passed_after(run: &RunView<'_>, index: usize) -> bool {
-    let round = run.analysis.round_of(index) as usize;
     run.succeeded()
-        && run.rounds().iter().skip(round).next_back().is_some_and(|it| it.passed == Some(true))
+        && run.analysis.round_of(index) < run.last_round()
+        && run.last_round_passed() == Some(true)
 }

@@ -68,7 +68,11 @@ impl PerEventRule for DuplicateWrites {
                 .about(&reading.program),
             )
         };
-        self.pairs.iter().filter_map(finding).collect()
+        let key = (FindingKind::DuplicateWrite, run.analysis.agents().len());
+        self.pairs
+            .iter()
+            .filter_map(|it| run.remembered((key, it.0), it.1, || finding(it)))
+            .collect()
     }
 }
 

@@ -75,13 +75,16 @@ impl PerEventRule for Endings {
             .late
             .iter()
             .map(|(index, to)| (*index, format!("{to} missed the timeout to answer")));
-        let unanswered =
-            requests.chain(questions).filter(had_time).chain(late).map(|(index, fate)| {
-                let words = quoted(&said(&run.events[index]).unwrap_or_default());
-                let message = format!("{fate} {}: {words}", run.name(index));
-                let severity = if run.succeeded() { Severity::Low } else { Severity::Medium };
-                RawFinding::new(run, FindingKind::UnansweredMessage, severity, index, [], message)
-            });
+        let finding = |index: usize, fate: &str| {
+            let words = quoted(&said(&run.events[index]).unwrap_or_default());
+            let message = format!("{fate} {}: {words}", run.name(index));
+            let severity = if run.succeeded() { Severity::Low } else { Severity::Medium };
+            Some(RawFinding::new(run, FindingKind::UnansweredMessage, severity, index, [], message))
+        };
+        let unanswered = requests.chain(questions).filter(had_time).chain(late);
+        let unanswered = unanswered.filter_map(|(index, fate)| {
+            run.remembered((&fate, run.succeeded()), index, || finding(index, &fate))
+        });
         unanswered.chain(missing_reply(run, self.has_reply)).collect()
     }
 }
@@ -122,7 +125,7 @@ fn missing_reply(run: &RunView<'_>, has_reply: bool) -> Option<RawFinding> {
             || !matches!(run.activity(index), Activity::Other | Activity::UserMessage)
     };
     let outcome = run.outcome.as_ref()?;
-    let (index, last) = run.in_order().rev().find(acts)?;
+    let (index, last) = run.latest().find(acts)?;
     if let Some(error) = last.model_call().and_then(|call| call.error.as_ref()) {
         let message = format!("{}’s last model call failed: {}", run.name(index), quoted(error));
         let finding =

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::PerEventRule;
 use crate::changes::StrayFiles;
 use crate::effects::paths::{covers, is_prose, is_temporary};
-use crate::findings::ranking::RawFinding;
+use crate::findings::ranking::{RawFinding, Spent};
 use crate::findings::run_view::RunView;
 use crate::findings::{FindingKind, Severity};
 use crate::text::wording::{counted, listed};
@@ -23,7 +23,7 @@ pub(super) struct Leftovers {
     has_tested: bool,
     last_check: Option<usize>,
     strays: StrayFiles,
-    missing: BTreeMap<String, Vec<usize>>,
+    missing: BTreeMap<String, (Vec<usize>, Spent)>,
 }
 
 impl Leftovers {
@@ -109,10 +109,7 @@ impl Leftovers {
             calls.to_vec(),
             message,
         );
-        Some(RawFinding {
-            spent: calls.iter().map(|&it| run.decision_behind(it)).collect(),
-            ..finding.about(tool)
-        })
+        Some(finding.about(tool))
     }
 }
 
@@ -124,7 +121,9 @@ impl PerEventRule for Leftovers {
         }
         let Some(reading) = run.reading(index) else { return };
         if let Some(tool) = &reading.missing_tool {
-            self.missing.entry(tool.clone()).or_default().push(index);
+            let (calls, spent) = self.missing.entry(tool.clone()).or_default();
+            calls.push(index);
+            spent.add(run, index);
         }
         if reading.follows_baseline {
             self.failed_check = None;
@@ -154,7 +153,9 @@ impl PerEventRule for Leftovers {
     }
 
     fn findings(&self, run: &RunView<'_>) -> Vec<RawFinding> {
-        let missing = self.missing.iter().map(|(tool, calls)| self.missing_tool(run, tool, calls));
+        let missing = self.missing.iter().map(|(tool, (calls, spent))| {
+            Some(self.missing_tool(run, tool, calls)?.wasting(spent))
+        });
         let left = run.has_finished().then(|| [self.unchecked_edits(run), self.stray_files(run)]);
         missing.chain(left.into_iter().flatten()).flatten().collect()
     }

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::PerEventRule;
 use crate::agents::{Activity, AgentId};
 use crate::effects::CallReading;
+use crate::findings::FindingKind;
 use crate::findings::ranking::RawFinding;
 use crate::findings::run_view::RunView;
 use crate::text::fingerprint::{self, hash};
@@ -199,6 +200,11 @@ impl PerEventRule for Loops {
                 None => loops.push((vec![series], last)),
             }
         }
-        loops.iter().filter_map(|(group, _)| report::finding(run, group)).collect()
+        let finding = |(group, last): &(Vec<&Series>, usize)| {
+            let calls: usize = group.iter().map(|series| series.calls.len()).sum();
+            let key = (FindingKind::RepeatedCall, group[0].calls[0], calls);
+            run.remembered(key, *last, || report::finding(run, group))
+        };
+        loops.iter().filter_map(finding).collect()
     }
 }

@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::PerEventRule;
 use crate::findings::ranking::RawFinding;
-use crate::findings::run_view::RunView;
+use crate::findings::run_view::{RunView, sample};
 use crate::findings::{FindingKind, Severity};
 use crate::text::fingerprint;
 use crate::text::wording::{quoted, round_span, shortened};
@@ -62,11 +62,10 @@ impl PerEventRule for Oscillations {
     fn findings(&self, run: &RunView<'_>) -> Vec<RawFinding> {
         let keys = self.0.iter().filter(|(key, _)| !run.analysis.ignored_keys().contains(key));
         let findings = keys.filter_map(|(key, history)| {
-            oscillation(
-                run,
-                key,
-                [&history.longest, &history.returns].into_iter().max_by_key(|it| it.len())?,
-            )
+            let returns =
+                [&history.longest, &history.returns].into_iter().max_by_key(|it| it.len())?;
+            let id = (FindingKind::Oscillation, key, returns.len());
+            run.remembered(id, *returns.get(1..)?.last()?, || oscillation(run, key, returns))
         });
         findings.collect()
     }
@@ -79,7 +78,7 @@ fn oscillation(run: &RunView<'_>, key: &str, returns: &[usize]) -> Option<RawFin
         Body::Snapshot(snapshot) => snapshot.state.get(key).map(json::display),
         _ => None,
     };
-    let rounds: Vec<u32> = returns.iter().map(|&index| run.analysis.round_of(index)).collect();
+    let rounds: Vec<u32> = sample(returns).map(|&index| run.analysis.round_of(index)).collect();
     let (first, last) = (*rounds.first()?, *rounds.last()?);
     let is_stalled = |round: &&u32| {
         run.round(**round).is_some_and(|it| it.novel_changes == Some(0))

@@ -15,53 +15,71 @@ use crate::text::wording::{counted, quoted, round_span};
 /// A hard bug takes several real attempts, so this is well above the count for a plain repeat.
 const TIMES: usize = 7;
 
+/// Attempts that failed in the same way.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+struct Tries {
+    failure: u64,
+    steps: Vec<usize>,
+    /// How many new edits the run had made before the first and before the last.
+    edits: (usize, usize),
+}
+
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct PersistentFailures {
-    /// For each call that failed last time: the hash of the failure, and the attempts that failed
-    /// that way.
-    open: HashMap<u64, (u64, Vec<usize>)>,
-    closed: Vec<Vec<usize>>,
+    /// By the hash of each call that failed last time.
+    open: HashMap<u64, Tries>,
+    closed: Vec<Tries>,
+    new_edits: usize,
+}
+
+fn is_long(tries: &Tries) -> bool {
+    tries.steps.len() >= TIMES
 }
 
 impl PerEventRule for PersistentFailures {
     fn step(&mut self, run: &RunView<'_>, index: usize) {
-        let is_long = |tries: &Vec<usize>| tries.len() >= TIMES;
         if run.activity(index) == Activity::UserMessage {
-            self.closed.extend(self.open.drain().map(|(_, (_, tries))| tries).filter(is_long));
+            self.closed.extend(self.open.drain().map(|(_, tries)| tries).filter(is_long));
         }
-        let tests = |it: &&crate::CallReading| it.runs_program || it.checks().next().is_some();
-        let Some(reading) = run.reading(index).filter(tests) else { return };
+        let Some(reading) = run.reading(index) else { return };
+        let edits = self.new_edits;
+        self.new_edits +=
+            usize::from(reading.is_new_change && reading.applied_edits().next().is_some());
+        if !reading.runs_program && reading.checks().next().is_none() {
+            return;
+        }
         let failure = hash((
             reading.error.as_deref().map(mask_volatile),
             reading.checks().collect::<Vec<_>>(),
         ));
         let mut tries = match self.open.remove(&reading.exchange.call) {
-            Some((before, tries)) if before == failure => tries,
+            Some(tries) if tries.failure == failure => tries,
             other => {
-                self.closed.extend(other.map(|(_, tries)| tries).filter(is_long));
-                Vec::new()
+                self.closed.extend(other.filter(is_long));
+                Tries { failure, steps: Vec::new(), edits: (edits, edits) }
             }
         };
         if reading.failed {
-            tries.push(index);
-            self.open.insert(reading.exchange.call, (failure, tries));
+            tries.steps.push(index);
+            tries.edits.1 = edits;
+            self.open.insert(reading.exchange.call, tries);
         }
     }
 
     fn findings(&self, run: &RunView<'_>) -> Vec<RawFinding> {
-        let open = self.open.values().map(|(_, tries)| tries).filter(|tries| tries.len() >= TIMES);
-        let mut findings: Vec<RawFinding> =
-            self.closed.iter().chain(open).filter_map(|tries| finding(run, tries)).collect();
+        let all = self.closed.iter().chain(self.open.values().filter(|tries| is_long(tries)));
+        let remembered = |Tries { steps, edits, .. }: &Tries| {
+            let key = (FindingKind::Plateau, steps);
+            run.remembered(key, *steps.last()?, || finding(run, steps, edits.1 - edits.0))
+        };
+        let mut findings: Vec<RawFinding> = all.filter_map(remembered).collect();
         findings.sort_by_key(|finding| finding.cause);
         findings
     }
 }
 
-fn finding(run: &RunView<'_>, tries: &[usize]) -> Option<RawFinding> {
+fn finding(run: &RunView<'_>, tries: &[usize], edits: usize) -> Option<RawFinding> {
     let (first, last) = (*tries.first()?, *tries.last()?);
-    let between = (first..last).filter_map(|index| run.reading(index));
-    let edits =
-        between.filter(|it| it.is_new_change && it.applied_edits().next().is_some()).count();
     let reading = run.reading(last).filter(|_| 2 * edits >= tries.len())?;
     let error = reading.error.as_deref()?;
     let rounds = (run.analysis.round_of(first), run.analysis.round_of(last));

@@ -31,10 +31,19 @@ impl RoundRanges {
         }
     }
 
-    fn each<'a>(&self, run: &RunView<'a>) -> impl Iterator<Item = &'a [RoundMetrics]> {
-        self.0
-            .iter()
-            .filter_map(|&(first, last)| run.rounds().get(first as usize - 1..last as usize))
+    /// What `find` makes of each streak of two or more rounds. Of a very long one, it is given both
+    /// ends.
+    fn findings(
+        &self,
+        run: &RunView<'_>,
+        kind: FindingKind,
+        find: fn(&RunView<'_>, &[RoundMetrics]) -> Option<RawFinding>,
+    ) -> Vec<RawFinding> {
+        let finding = |&(first, last): &(u32, u32)| {
+            let find = || find(run, &Vec::from_iter(run.rounds_of(first, last)));
+            run.remembered_to_round((kind, first), last, find)
+        };
+        self.0.iter().filter(|(first, last)| first < last).filter_map(finding).collect()
     }
 }
 
@@ -47,17 +56,13 @@ impl PerRoundRule for Stalls {
     }
 
     fn findings(self, run: &RunView<'_>) -> Vec<RawFinding> {
-        self.0
-            .each(run)
-            .filter(|streak| streak.len() >= STALL_ROUNDS)
-            .filter_map(|streak| stall(run, streak))
-            .collect()
+        self.0.findings(run, FindingKind::Stall, stall)
     }
 }
 
 fn stall(run: &RunView<'_>, streak: &[RoundMetrics]) -> Option<RawFinding> {
     let is_recorded = run.analysis.state_basis() != StateBasis::Derived;
-    let (first, last) = (streak.first()?.round, streak.last()?.round);
+    let (first, last) = (streak.first()?.round, streak.get(STALL_ROUNDS - 1..)?.last()?.round);
     let severity = run.loop_severity(last);
     let idle = streak.iter().filter(|round| is_idle(run, round)).count();
     let learning = streak.iter().filter(|round| run.has_new_input(round.round)).count();
@@ -73,7 +78,7 @@ fn stall(run: &RunView<'_>, streak: &[RoundMetrics]) -> Option<RawFinding> {
         return None;
     }
     let work = |round| run.events_of(round, round).find(|&it| run.activity(it).is_work());
-    let proof: Vec<usize> = (first..=last).filter_map(work).collect();
+    let proof: Vec<usize> = streak.iter().filter_map(|round| work(round.round)).collect();
     let what = if is_recorded { "no state changed" } else { "nothing new was read or changed" };
     let span = round_span(first, last);
     let message = match first - 1 {
@@ -81,7 +86,7 @@ fn stall(run: &RunView<'_>, streak: &[RoundMetrics]) -> Option<RawFinding> {
         since if last == run.last_round() => {
             format!("No progress since round {since}: {what} in {span}.")
         }
-        _ => format!("No progress for {} rounds: {what} in {span}.", streak.len()),
+        _ => format!("No progress for {} rounds: {what} in {span}.", last + 1 - first),
     };
     // Many healthy runs look things up again for a few rounds, and then go on.
     let is_brief = !is_recorded && severity != Severity::High && streak.len() < BUSY_STALL_ROUNDS;
@@ -128,7 +133,7 @@ impl PerRoundRule for Echoes {
     }
 
     fn findings(self, run: &RunView<'_>) -> Vec<RawFinding> {
-        self.0.each(run).filter_map(|streak| echo(run, streak)).collect()
+        self.0.findings(run, FindingKind::Echo, echo)
     }
 }
 
@@ -167,6 +172,9 @@ struct BestScore {
     best: f64,
     end: u32,
     scored_rounds: usize,
+    /// The rounds with a new attempt: up to `end`, and so far.
+    variants: usize,
+    attempts: usize,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -174,10 +182,16 @@ pub(super) struct Plateaus(Vec<BestScore>);
 
 impl PerRoundRule for Plateaus {
     fn round(&mut self, _: &RunView<'_>, round: &RoundMetrics) {
+        let tries_anew = match round.novel_changes {
+            Some(changes) => changes > 0,
+            None => round.message_overlap.is_some_and(|overlap| overlap < 0.9),
+        };
+        self.0.last_mut().into_iter().for_each(|level| level.attempts += usize::from(tries_anew));
         let Some(score) = round.score else { return };
         match self.0.last_mut().filter(|level| score <= level.best && round.passed != Some(true)) {
             Some(level) => {
-                (level.end, level.scored_rounds) = (round.round, level.scored_rounds + 1)
+                (level.end, level.scored_rounds) = (round.round, level.scored_rounds + 1);
+                level.variants = level.attempts;
             }
             None => {
                 self.0.pop_if(|level| level.scored_rounds < PLATEAU_ROUNDS);
@@ -186,6 +200,8 @@ impl PerRoundRule for Plateaus {
                     best: score,
                     end: round.round,
                     scored_rounds: 0,
+                    variants: 0,
+                    attempts: 0,
                 });
             }
         }
@@ -193,19 +209,19 @@ impl PerRoundRule for Plateaus {
 
     fn findings(self, run: &RunView<'_>) -> Vec<RawFinding> {
         let levels = self.0.into_iter().filter(|level| level.scored_rounds >= PLATEAU_ROUNDS);
-        levels.filter_map(|level| plateau(run, level)).collect()
+        let finding = |level: BestScore| {
+            run.remembered_to_round((FindingKind::Plateau, level.peak), level.end, || {
+                plateau(run, level)
+            })
+        };
+        levels.filter_map(finding).collect()
     }
 }
 
 fn plateau(
     run: &RunView<'_>,
-    BestScore { peak, best, end, scored_rounds }: BestScore,
+    BestScore { peak, best, end, scored_rounds, variants, .. }: BestScore,
 ) -> Option<RawFinding> {
-    let tries_anew = |round: &&RoundMetrics| match round.novel_changes {
-        Some(changes) => changes > 0,
-        None => round.message_overlap.is_some_and(|overlap| overlap < 0.9),
-    };
-    let variants = run.rounds().get(peak as usize..end as usize)?.iter().filter(tries_anew).count();
     if variants < PLATEAU_ROUNDS || 2 * variants < scored_rounds {
         return None;
     }

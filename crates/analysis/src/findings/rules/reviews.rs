@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::PerEventRule;
 use crate::findings::ranking::RawFinding;
-use crate::findings::run_view::RunView;
+use crate::findings::run_view::{RunView, sample};
 use crate::findings::{FindingKind, Severity};
 use crate::text::fingerprint;
 use crate::text::patterns::patterns;
@@ -57,15 +57,18 @@ impl PerEventRule for Reviews {
 
     fn findings(&self, run: &RunView<'_>) -> Vec<RawFinding> {
         let has_team = run.analysis.agents().len() > 1;
-        let is_review = |streak: &&Vec<usize>| {
-            streak.len() >= REJECTIONS
-                && (has_team || matches!(run.events[streak[0]].body, Body::Verification(_)))
+        let find = |streak: &[usize]| {
+            if !has_team && !matches!(run.events[streak[0]].body, Body::Verification(_)) {
+                return None;
+            }
+            let reviews: Vec<_> = sample(streak).filter_map(|&it| review(run, it)).collect();
+            endless_review(run, &reviews, streak.len() - sample(streak).count())
         };
-        let streaks = self.approved.iter().chain(self.open.values()).filter(is_review);
-        let reviews = |streak: &Vec<usize>| {
-            streak.iter().filter_map(|&it| review(run, it)).collect::<Vec<_>>()
+        let remembered = |streak: &Vec<usize>| {
+            let key = (FindingKind::EndlessReview, streak.len(), has_team, run.succeeded());
+            run.remembered(key, *streak.get(REJECTIONS - 1..)?.last()?, || find(streak))
         };
-        streaks.filter_map(|streak| endless_review(run, &reviews(streak))).collect()
+        self.approved.iter().chain(self.open.values()).filter_map(remembered).collect()
     }
 }
 
@@ -104,7 +107,8 @@ fn spoken_points(run: &RunView<'_>, index: usize) -> Option<Vec<String>> {
     if approves { Some(Vec::new()) } else { reviews.then(|| vec![words.into_owned()]) }
 }
 
-fn endless_review(run: &RunView<'_>, streak: &[Review]) -> Option<RawFinding> {
+/// `unread` is the number of rejections that were left out of the middle of a very long streak.
+fn endless_review(run: &RunView<'_>, streak: &[Review], unread: usize) -> Option<RawFinding> {
     let was_approved = streak.last()?.points.is_empty();
     let rejections = &streak[..streak.len() - usize::from(was_approved)];
     let needed =
@@ -112,7 +116,8 @@ fn endless_review(run: &RunView<'_>, streak: &[Review]) -> Option<RawFinding> {
     let (first, last) = (rejections.first()?, rejections.last()?);
     let middle = &rejections[rejections.len() / 2];
     let score_of = |round: u32| run.round(round)?.score;
-    let best_early = (first.round..=middle.round).filter_map(score_of).reduce(f64::max);
+    let best_early =
+        run.rounds_of(first.round, middle.round).filter_map(|it| it.score).reduce(f64::max);
     let converges = rejections.windows(2).all(|pair| pair[1].points.len() <= pair[0].points.len())
         && last.points.len() < middle.points.len()
         || last.score.or(score_of(last.round)) > best_early;
@@ -127,7 +132,7 @@ fn endless_review(run: &RunView<'_>, streak: &[Review]) -> Option<RawFinding> {
     let message = format!(
         "{} turned the work down {} times in {}, {}. The last: {}",
         run.author(first.index).unwrap_or("The check"),
-        rejections.len(),
+        rejections.len() + unread,
         round_span(first.round, last.round),
         if has_new_objections {
             "with new objections each time"

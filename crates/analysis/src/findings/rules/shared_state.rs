@@ -88,15 +88,17 @@ impl PerEventRule for StaleUses {
             Some(write) => stale_write(run, write, stale),
             None => stale_read(run, stale),
         };
+        let key = (FindingKind::StaleRead, run.succeeded());
+        let remembered = |it: &StaleUse| run.remembered(key, it.index, || finding(it));
         let mut findings: Vec<RawFinding> =
-            self.uses.iter().chain(refused).filter_map(finding).collect();
+            self.uses.iter().chain(refused).filter_map(remembered).collect();
         findings.sort_by_key(|finding| finding.cause);
         findings
     }
 }
 
 fn write_at<'a>(run: &RunView<'a>, index: usize) -> Option<&'a StateWrite> {
-    if let Body::StateWrite(write) = &run.events[index].body { Some(write) } else { None }
+    if let Body::StateWrite(write) = &run.events.at(index).body { Some(write) } else { None }
 }
 
 fn stale_read(
@@ -225,7 +227,10 @@ impl PerEventRule for DraftsAsFacts {
             );
             Some(finding.about(&draft.key))
         };
-        self.promoted.iter().filter_map(finding).collect()
+        let remembered = |it: &(usize, usize)| {
+            run.remembered((FindingKind::DraftAsFact, it.1), it.0, || finding(it))
+        };
+        self.promoted.iter().filter_map(remembered).collect()
     }
 }
 

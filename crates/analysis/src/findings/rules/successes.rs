@@ -9,7 +9,7 @@ use super::PerEventRule;
 use crate::agents::Activity;
 use crate::effects::ToolAnswer;
 use crate::findings::ranking::RawFinding;
-use crate::findings::run_view::RunView;
+use crate::findings::run_view::{RunView, SAMPLED_EVENTS, ends, sample};
 use crate::findings::{FindingKind, Severity};
 use crate::reports::{Work, reports_in};
 use crate::text::patterns::patterns;
@@ -122,22 +122,19 @@ impl PerEventRule for Successes {
             );
             finding.about(run.reading(failure).map_or("", |reading| &reading.program))
         };
-        let standing = self
-            .claims
-            .iter()
-            .filter(|(index, failure)| run.closes_work(*index) && stands(run, *index, *failure));
-        let mut findings: Vec<RawFinding> = standing
-            .filter_map(|&(index, failure)| {
-                let opening = format!(
-                    "{} said {} although",
-                    run.name(index),
-                    quoted(claim(&run.words(index)?)?)
-                );
-                Some(contradicted(index, failure.index, Severity::High, opening))
-            })
-            .collect();
+        let false_claim = |index: usize, failure: Failure| {
+            let words = run
+                .words(index)
+                .filter(|_| run.closes_work(index) && stands(run, index, failure))?;
+            let opening = format!("{} said {} although", run.name(index), quoted(claim(&words)?));
+            Some(contradicted(index, failure.index, Severity::High, opening))
+        };
+        let remembered = |&(index, failure): &(usize, Failure)| {
+            run.remembered(FindingKind::SuccessAfterFailure, index, || false_claim(index, failure))
+        };
+        let mut findings: Vec<RawFinding> = self.claims.iter().filter_map(remembered).collect();
         if findings.is_empty() {
-            findings.extend(self.false_ends.iter().map(|&(end, failure)| {
+            findings.extend(sample(&self.false_ends).map(|&(end, failure)| {
                 // Agents often know why a test fails and say so, and then it is no false success.
                 let is_admitted =
                     run.reading(failure).is_some() && admits_trouble(run, failure, end);
@@ -164,7 +161,7 @@ impl Successes {
             self.has_changed_things || run.analysis.state_basis() == crate::StateBasis::Writes;
         let message = match claim {
             _ if self.has_run_program => return None,
-            Some(claim) if run.rounds().last().is_some_and(|it| it.passed == Some(false)) => {
+            Some(claim) if run.last_round_passed() == Some(false) => {
                 format!("{} said {} but the run failed its check.", run.name(index), quoted(claim))
             }
             Some(claim) => {
@@ -175,7 +172,7 @@ impl Successes {
             }
             None => return None,
         };
-        let end = run.events.iter().rposition(|event| matches!(event.body, Body::End(_)));
+        let end = run.analysis.ending.last_end;
         Some(RawFinding::new(
             run,
             FindingKind::UnverifiedSuccess,
@@ -202,7 +199,9 @@ fn before_offer(words: &str) -> String {
 }
 
 fn admits_trouble(run: &RunView<'_>, from: usize, to: usize) -> bool {
-    (from..to)
+    ends(from..to, SAMPLED_EVENTS)
+        .into_iter()
+        .flatten()
         .filter_map(|index| run.words(index))
         .any(|words| ADMITS_TROUBLE.is_match(&before_offer(&words)))
 }
@@ -214,7 +213,7 @@ fn stands(run: &RunView<'_>, index: usize, failure: Failure) -> bool {
     let is_tested = || {
         let later = run.events_of(round, round).filter(|&at| at > index);
         later.filter_map(|at| run.reading(at)).any(|it| it.checks().next().is_some())
-            || run.rounds().last().is_some_and(|last| last.passed == Some(true))
+            || run.last_round_passed() == Some(true)
     };
     !failure.is_check || round == run.last_round() && !is_tested()
 }

@@ -147,7 +147,11 @@ impl PerEventRule for WeakenedTests {
             )
             .about(&loss.manner)
         };
-        self.losses.iter().map(finding).collect()
+        let remembered = |loss: &Loss| {
+            let key = (FindingKind::WeakenedTests, &loss.what, &loss.manner, loss.failure);
+            run.remembered(key, loss.index, || Some(finding(loss)))
+        };
+        self.losses.iter().filter_map(remembered).collect()
     }
 }
 

@@ -51,8 +51,7 @@ async fn record(
     State(studio): State<Studio>,
     Path((id, step)): Path<(String, usize)>,
 ) -> Reply<Option<SourceRecord>> {
-    let run = studio.reader().load(&id).await?;
-    studio.sources().record(&run, step).await.map(Json)
+    studio.sources().record(studio.reader(), &id, step).await.map(Json)
 }
 
 async fn record_counts(

@@ -33,5 +33,5 @@ async fn info(State(studio): State<Studio>) -> Json<Info> {
 }
 
 async fn changes(State(studio): State<Studio>) -> Result<EventStream<Change>> {
-    Ok(EventStream(change_stream(studio.store).await?.boxed()))
+    Ok(EventStream(change_stream(studio.reader()).await?.boxed()))
 }

@@ -1,7 +1,6 @@
 //! An experiment's results, read from its forks as they stand now.
 
-use std::collections::{HashMap, HashSet};
-use std::sync::Arc;
+use std::collections::{BTreeMap, HashMap};
 
 use loopscope_analysis::CostBasis;
 use loopscope_analysis::lab::{Interval, mean_interval, rate_interval};
@@ -87,11 +86,11 @@ pub struct ArmResult {
 }
 
 /// The forks of an experiment that are still stored, by id.
-pub(super) struct Forks(HashMap<String, Arc<Summary>>);
+pub(super) struct Forks(BTreeMap<String, Summary>);
 
 impl Forks {
     pub fn get(&self, attempt: &Attempt) -> Option<&Summary> {
-        self.0.get(&attempt.run).map(Arc::as_ref)
+        self.0.get(&attempt.run)
     }
 
     pub fn spent(&self, record: &Record) -> Spend {
@@ -104,9 +103,8 @@ impl Forks {
 
 impl Experiments {
     pub(super) async fn forks_of(&self, record: &Record) -> Result<Forks> {
-        let wanted: HashSet<&str> = record.attempts.iter().map(|it| it.run.as_str()).collect();
-        let forks = self.summaries.matching(|id| wanted.contains(id)).await?;
-        Ok(Forks(forks.into_iter().map(|it| (it.id.clone(), it)).collect()))
+        let wanted: Vec<_> = record.attempts.iter().map(|it| it.run.clone()).collect();
+        Ok(Forks(self.summaries.existing(&wanted).await?))
     }
 
     pub async fn get(&self, id: &str) -> Result<Experiment> {

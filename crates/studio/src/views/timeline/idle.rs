@@ -1,12 +1,12 @@
-//! Shortens long pauses on the time axis, so that a night between two questions does not squeeze
+//! The time axis. It shortens long pauses, so that a night between two questions does not squeeze
 //! the work.
 
+use std::ops::Range;
+
+use loopscope_analysis::Block;
 use serde::Serialize;
 use ts_rs::TS;
 
-use super::PlacedStep;
-
-const SHORTEST_IDLE_MS: f64 = 120_000.0;
 /// A pause longer than 1/`AXIS_PARTS` of the remaining axis is shortened to that length.
 const AXIS_PARTS: f64 = 30.0;
 const NARROWEST_MS: f64 = 1000.0;
@@ -19,47 +19,69 @@ pub(super) struct IdleGap {
     idle_ms: f64,
 }
 
-/// Shifts the steps left. Returns the shortened pauses in order, and where the axis now ends.
-pub(super) fn shorten(places: &mut [PlacedStep], duration_ms: f64) -> (Vec<IdleGap>, f64) {
-    let mut pauses = pauses(places, duration_ms);
-    pauses.sort_by(|one, other| other.1.total_cmp(&one.1));
-    let (mut left, mut long) = (duration_ms, Vec::new());
-    for (start, length) in pauses.into_iter().take(AXIS_PARTS as usize) {
-        if length <= left / AXIS_PARTS {
-            break;
-        }
-        left -= length;
-        long.push((start, length));
-    }
-    long.sort_by(|one, other| one.0.total_cmp(&other.0));
-    let kept = (left / AXIS_PARTS).max(NARROWEST_MS);
-    let shift = |time: f64| {
-        let before = long.iter().filter(|(start, _)| *start < time);
-        time - before.map(|(_, length)| (length - kept).max(0.0)).sum::<f64>()
-    };
-    for place in places {
-        (place.start, place.end) = (shift(place.start), shift(place.end));
-    }
-    let gap = |&(start, idle_ms): &(f64, f64)| IdleGap {
-        start: shift(start),
-        end: shift(start) + kept.min(idle_ms),
-        idle_ms,
-    };
-    (long.iter().map(gap).collect(), shift(duration_ms))
+pub(super) struct TimeAxis {
+    /// The run's start and end, in microseconds.
+    span: (i64, i64),
+    /// The start and the length of each pause that is shortened, in milliseconds and in order.
+    long: Vec<(f64, f64)>,
+    /// What they are shortened to.
+    kept: f64,
 }
 
-/// The start and the length of each stretch in which no step was under way.
-fn pauses(places: &[PlacedStep], duration_ms: f64) -> Vec<(f64, f64)> {
-    let mut busy: Vec<_> = places.iter().map(|place| (place.start, place.end)).collect();
-    busy.sort_by(|one, other| one.0.total_cmp(&other.0));
-    let (mut pauses, mut until) = (Vec::new(), 0.0_f64);
-    for (start, end) in busy.into_iter().chain([(duration_ms, duration_ms)]) {
-        if start - until > SHORTEST_IDLE_MS {
-            pauses.push((until, start - until));
+impl TimeAxis {
+    /// `busy` holds the times at which steps were under way.
+    pub fn new(span: (i64, i64), mut busy: Vec<(i64, i64)>) -> Self {
+        busy.extend([(span.0, span.0), (span.1, span.1)]);
+        let mut axis = Self { span, long: Vec::new(), kept: 0.0 };
+        let pause = |pair: &[(i64, i64)]| {
+            let start = axis.millis(pair[0].1);
+            (start, axis.millis(pair[1].0) - start)
+        };
+        let mut pauses: Vec<_> = Block::joined(busy).windows(2).map(pause).collect();
+        pauses.sort_by(|one, other| other.1.total_cmp(&one.1));
+        let mut left = axis.millis(span.1);
+        for (start, length) in pauses.into_iter().take(AXIS_PARTS as usize) {
+            if length <= left / AXIS_PARTS {
+                break;
+            }
+            left -= length;
+            axis.long.push((start, length));
         }
-        until = until.max(end);
+        axis.long.sort_by(|one, other| one.0.total_cmp(&other.0));
+        Self { kept: (left / AXIS_PARTS).max(NARROWEST_MS), ..axis }
     }
-    pauses
+
+    /// Where a stretch of time is. One that has no time is at the start.
+    pub fn place(&self, time: Option<(i64, i64)>) -> Range<f64> {
+        time.map_or(0.0..0.0, |(start, end)| {
+            self.shift(self.millis(start))..self.shift(self.millis(end))
+        })
+    }
+
+    pub fn end(&self) -> f64 {
+        self.shift(self.millis(self.span.1))
+    }
+
+    pub fn gaps(&self) -> Vec<IdleGap> {
+        let gap = |&(start, idle_ms): &(f64, f64)| IdleGap {
+            start: self.shift(start),
+            end: self.shift(start) + self.kept.min(idle_ms),
+            idle_ms,
+        };
+        self.long.iter().map(gap).collect()
+    }
+
+    fn millis(&self, micros: i64) -> f64 {
+        micros.saturating_sub(self.span.0) as f64 / 1e3
+    }
+
+    fn shift(&self, millis: f64) -> f64 {
+        let before = self.long.iter().take_while(|(start, _)| *start < millis);
+        millis
+            - before
+                .map(|(start, length)| (length.min(millis - start) - self.kept).max(0.0))
+                .sum::<f64>()
+    }
 }
 
 #[cfg(test)]
@@ -68,11 +90,12 @@ mod tests {
 
     #[test]
     fn a_night_takes_a_thirtieth_of_the_work() {
-        let night = 8.0 * 3_600_000.0;
-        let mut places =
-            [0.0, night].map(|start| PlacedStep { step: 0, start, end: start + 30_000.0 });
-        let (gaps, end) = shorten(&mut places, night + 30_000.0);
-        assert_eq!(gaps, [IdleGap { start: 30_000.0, end: 32_000.0, idle_ms: night - 30_000.0 }]);
-        assert_eq!([places[0].end, places[1].start, end], [30_000.0, 32_000.0, 62_000.0]);
+        let night = 8 * 3_600_000_000;
+        let steps = [0, night].map(|start| (start, start + 30_000_000));
+        let axis = TimeAxis::new((0, steps[1].1), steps.to_vec());
+        let idle_ms = night as f64 / 1e3 - 30_000.0;
+        assert_eq!(axis.gaps(), [IdleGap { start: 30_000.0, end: 32_000.0, idle_ms }]);
+        let [first, second] = steps.map(|step| axis.place(Some(step)));
+        assert_eq!([first.end, second.start, axis.end()], [30_000.0, 32_000.0, 62_000.0]);
     }
 }

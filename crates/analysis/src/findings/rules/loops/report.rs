@@ -6,7 +6,7 @@ use super::{Pattern, Series};
 use crate::agents::Activity;
 use crate::effects::{CallReading, ToolAnswer};
 use crate::findings::ranking::RawFinding;
-use crate::findings::run_view::{FRUITLESS_POLLS, RunView};
+use crate::findings::run_view::{FRUITLESS_POLLS, RunView, SAMPLED_EVENTS, ends};
 use crate::findings::{FindingKind, Severity};
 use crate::text::wording::{counted, listed, quoted, round_span};
 
@@ -14,7 +14,8 @@ use crate::text::wording::{counted, listed, quoted, round_span};
 const COSTLY_CALLS: usize = 4;
 
 pub(super) fn finding(run: &RunView<'_>, group: &[&Series]) -> Option<RawFinding> {
-    let calls = members(run, group)?;
+    let (calls, unread) = members(run, group)?;
+    let count = calls.len() + unread;
     let (&(first, _), &(last, _)) = (calls.first()?, calls.last()?);
     let mut seen = HashSet::default();
     let distinct: Vec<(usize, &CallReading)> =
@@ -25,7 +26,16 @@ pub(super) fn finding(run: &RunView<'_>, group: &[&Series]) -> Option<RawFinding
     };
     let &(main_at, main) =
         distinct.iter().rev().max_by_key(|it| (tries_of(it.1).count(), it.1.failed))?;
-    let times = tries_of(main).count();
+    let mut times = tries_of(main).count();
+    if unread > 0 {
+        let is_main = |series: &&&Series| {
+            !matches!(series.pattern, Pattern::SameError | Pattern::EmptySearch)
+                && run
+                    .reading(series.calls[0])
+                    .is_some_and(|it| it.exchange.call == main.exchange.call)
+        };
+        times = group.iter().filter(is_main).map(|it| it.calls.len()).fold(times, usize::max);
+    }
     let rounds = (run.analysis.round_of(first), run.analysis.round_of(last));
     let waits = distinct.iter().any(|it| it.1.is_poll)
         && distinct.iter().all(|it| it.1.is_poll || it.1.only_reads());
@@ -38,10 +48,10 @@ pub(super) fn finding(run: &RunView<'_>, group: &[&Series]) -> Option<RawFinding
     let hitting =
         |lead_in: &str| error.map_or(".".into(), |error| format!("{lead_in}{}", quoted(error)));
     let (kind, subject, message): (_, &str, _) = if calls.iter().all(|it| it.1.failed) {
-        let what = match calls.len() - times {
+        let what = match count.saturating_sub(times) {
             0 => format!("{} failed {times} times", main.name),
             _ if times < super::TIMES => {
-                format!("calls of {} failed in the same way {} times", main.program, calls.len())
+                format!("calls of {} failed in the same way {count} times", main.program)
             }
             others => format!(
                 "{} failed {times} times, beside {},",
@@ -60,7 +70,7 @@ pub(super) fn finding(run: &RunView<'_>, group: &[&Series]) -> Option<RawFinding
         let queries: Vec<String> = queries.map(quoted).collect();
         let message = format!(
             "{agent} searched {} times in {span}, for {}, and found nothing each time.",
-            calls.len(),
+            count,
             listed(&queries)
         );
         (FindingKind::RepeatedCall, "finds nothing", message)
@@ -71,14 +81,15 @@ pub(super) fn finding(run: &RunView<'_>, group: &[&Series]) -> Option<RawFinding
         let message = format!(
             "{agent} went round {} in {span}, with {} calls and no new result{}",
             listed(&names),
-            calls.len(),
+            count,
             hitting(". It kept hitting "),
         );
         (FindingKind::CyclingCalls, error.unwrap_or_default(), message)
     } else if has(Pattern::SameEdit) {
         let file =
             main.edits().find_map(|edit| edit.path.as_deref()).map(|path| format!(" to {path}"));
-        let between = (first..=last).filter_map(|index| run.reading(index)?.error.as_deref());
+        let between = ends(first..last + 1, SAMPLED_EVENTS).into_iter().flatten();
+        let between = between.filter_map(|index| run.reading(index)?.error.as_deref());
         let error = most_common(between).map(|error| format!(" It kept hitting {}", quoted(error)));
         let message = format!(
             "{agent} made the same edit{} {times} times in {span}.{}",
@@ -124,11 +135,18 @@ pub(super) fn finding(run: &RunView<'_>, group: &[&Series]) -> Option<RawFinding
 }
 
 /// The loop's calls, including its first iteration, which no series has because its calls were
-/// still new.
-fn members<'a>(run: &RunView<'a>, group: &[&Series]) -> Option<Vec<(usize, &'a CallReading)>> {
+/// still new. Of a very long loop it gives both ends, and the number of calls between them.
+fn members<'a>(
+    run: &RunView<'a>,
+    group: &[&Series],
+) -> Option<(Vec<(usize, &'a CallReading)>, usize)> {
     let mut indices: Vec<usize> =
         group.iter().flat_map(|series| series.calls.iter().copied()).collect();
     indices.sort_unstable();
+    indices.dedup();
+    let (mut first, last) = (*indices.first()?, *indices.last()?);
+    let [head, tail] = ends(first..last + 1, SAMPLED_EVENTS);
+    let unread = indices.extract_if(.., |index| (head.end..tail.start).contains(index)).count();
     let identity = |reading: &CallReading| match reading.edits().next() {
         Some(_) => (reading.exchange.call, 0),
         None => (reading.exchange.call, reading.exchange.answer),
@@ -136,9 +154,11 @@ fn members<'a>(run: &RunView<'a>, group: &[&Series]) -> Option<Vec<(usize, &'a C
     let known: HashSet<_> =
         indices.iter().filter_map(|&index| run.reading(index)).map(identity).collect();
     let own = |index: usize| run.reading(index).filter(|_| run.caller(index) == group[0].agent);
-    let (mut first, last) = (*indices.first()?, *indices.last()?);
     let mut others = 0;
-    for index in (0..first).rev().take_while(|&index| run.activity(index) != Activity::UserMessage)
+    for index in (0..first)
+        .rev()
+        .take(SAMPLED_EVENTS)
+        .take_while(|&index| run.activity(index) != Activity::UserMessage)
     {
         match (run.reading(index), own(index).is_some_and(|it| known.contains(&identity(it)))) {
             (None, _) if matches!(run.events[index].body, loopscope_trace::Body::StateWrite(_)) => {
@@ -150,14 +170,11 @@ fn members<'a>(run: &RunView<'a>, group: &[&Series]) -> Option<Vec<(usize, &'a C
             _ => others += 1,
         }
     }
-    let calls = (first..=last).filter_map(|index| Some((index, own(index)?)));
-    Some(
-        calls
-            .filter(|(index, it)| {
-                known.contains(&identity(it)) || indices.binary_search(index).is_ok()
-            })
-            .collect(),
-    )
+    let calls = (first..head.end).chain(tail).filter_map(|index| Some((index, own(index)?)));
+    let calls = calls.filter(|(index, it)| {
+        known.contains(&identity(it)) || indices.binary_search(index).is_ok()
+    });
+    Some((calls.collect(), unread))
 }
 
 /// The most common text. A tie goes to the later one.
