@@ -77,6 +77,12 @@ impl Blocks {
             self.add_reasoning(&block["reasoningContent"]["reasoningText"]);
         } else if let Some(text) = block["text"].as_str() {
             self.parts.push(Part::text(text));
+        } else if let Some((format, data)) =
+            block["image"]["format"].as_str().zip(block["image"]["source"]["bytes"].as_str())
+        {
+            self.parts.push(Part::image(format!("data:image/{format};base64,{data}")));
+        } else if block["cachePoint"].is_object() {
+            // A mark for the provider's cache, which says nothing and moves from request to request.
         } else if !block.is_null() {
             self.parts.push(Part::text(json::display(block)));
         }

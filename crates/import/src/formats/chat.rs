@@ -1,5 +1,7 @@
 //! Chat transcripts: a list of messages in any provider's dialect, bare or inside an object.
 
+mod bedrock;
+
 use std::path::Path;
 
 use foldhash::HashSet;
@@ -52,8 +54,9 @@ const TIMES: [&str; 4] = ["timestamp", "time", "created_at", "created"];
 
 /// A message here and there among other records shows a log that is mostly something else.
 fn recognises(records: &[Value]) -> bool {
-    let understood = records.iter().filter(|it| is_message(it) || message_list(it).is_some());
-    understood.count() * 4 >= records.len().max(1)
+    let is_understood =
+        |it: &&Value| is_message(it) || message_list(it).is_some() || bedrock::is_invocation(it);
+    records.iter().filter(is_understood).count() * 4 >= records.len().max(1)
 }
 
 fn reader(_: &Path) -> Box<dyn Reader> {
@@ -105,7 +108,11 @@ impl Reader for Chat {
         true
     }
 
-    fn read(&mut self, record: Value, drafts: &mut Drafts) -> Result<(), String> {
+    fn read(&mut self, mut record: Value, drafts: &mut Drafts) -> Result<(), String> {
+        if bedrock::is_invocation(&record) {
+            drafts.set_kind("invocation");
+            record = bedrock::exchange(record)?;
+        }
         if is_message(&record) {
             let transcript = self.loose.get_or_insert_with(Transcript::default);
             return transcript.add(drafts.run(&self.lists.to_string()), &record);
