@@ -6,8 +6,8 @@ mod turns;
 use std::collections::VecDeque;
 
 use loopscope_trace::{
-    AgentMessage, Body, ChatMessage, Context, Event, Message, ModelCall, Role, Timestamp, ToolCall,
-    USER,
+    AgentMessage, Body, ChatMessage, Context, ErrorKind, Event, Message, ModelCall, Role,
+    Timestamp, ToolCall, USER,
 };
 
 pub(crate) use self::branches::Branches;
@@ -194,6 +194,10 @@ impl Conversation {
             event.source_index = place.source_index.or(event.source_index);
             if let Body::ToolCall(call) = &mut event.body {
                 call.set_answer(message.text().into(), message.is_error);
+                // In the trace format an empty error is none, so the kind has to carry the failure.
+                if call.error.as_ref().is_some_and(|error| error == "") {
+                    call.error_kind.get_or_insert(ErrorKind::Failed);
+                }
             }
         }
         position

@@ -169,10 +169,21 @@ pub(crate) struct Container {
     /// Whether a file that begins with these bytes, up to 4 KiB of them, is of this kind.
     pub recognises: fn(&[u8]) -> bool,
     /// A file that holds nothing of ours may give no records, which is no error.
-    pub records: fn(&Path) -> Result<Vec<Record>, String>,
+    pub records: fn(&Path) -> Records,
 }
 
+/// A container's records, read as they are asked for. An error ends them.
+pub(crate) type Records = Box<dyn Iterator<Item = Result<Record, String>> + Send>;
+
 impl Container {
+    /// The records of a container that has to be read whole.
+    fn whole(read: Result<Vec<Record>, String>) -> Records {
+        match read {
+            Ok(records) => Box::new(records.into_iter().map(Ok)),
+            Err(cause) => Box::new(std::iter::once(Err(cause))),
+        }
+    }
+
     /// The key under which a record says why a part could not be read, so that the others still are.
     const UNREADABLE: &str = "unreadable_part";
 

@@ -20,7 +20,7 @@ pub use self::event_folder::{event_folder_of, files_of_event_folder, is_event_fo
 pub use self::record::Record;
 pub use self::scanner::Position;
 use self::scanner::Scanner;
-use crate::formats::{Container, Format, lookalikes};
+use crate::formats::{Container, Format, Records, lookalikes};
 
 /// The largest record. A document that is not a list is one record.
 pub const MAX_RECORD_BYTES: usize = 256 << 20;
@@ -79,10 +79,32 @@ impl OpenError {
 pub struct Source {
     format: &'static Format,
     read_ahead: VecDeque<(Item, Option<Position>)>,
-    scanner: Option<Scanner>,
+    rest: Rest,
     /// Whether offsets in the text are offsets in the file.
     is_plain: bool,
     position: Option<Position>,
+}
+
+/// What a source has beyond the items that were read ahead.
+enum Rest {
+    Text(Box<Scanner>),
+    Records(Records),
+}
+
+impl Rest {
+    fn text(scanner: Scanner) -> Self {
+        Self::Text(Box::new(scanner))
+    }
+
+    fn next(&mut self) -> Option<(Item, Option<Position>)> {
+        Some(match self {
+            Self::Text(scanner) => (scanner.next()?, Some(scanner.position())),
+            Self::Records(records) => match records.next()? {
+                Ok(record) => (Item::Record(record), None),
+                Err(message) => (Item::Problem(Problem { line: None, message }), None),
+            },
+        })
+    }
 }
 
 impl Source {
@@ -90,8 +112,8 @@ impl Source {
     pub fn open(path: &Path) -> Result<Option<Self>, OpenError> {
         if is_event_folder(path) {
             let read_ahead = event_folder::items(path).map(|item| (item, None)).collect();
-            let (format, scanner) = (Format::OPENHANDS, None);
-            return Ok(Some(Self { format, read_ahead, scanner, is_plain: false, position: None }));
+            let (format, rest) = (Format::OPENHANDS, Rest::Records(Box::new(std::iter::empty())));
+            return Ok(Some(Self { format, read_ahead, rest, is_plain: false, position: None }));
         }
         Self::detect(decode::decode(Box::new(File::open(path)?))?, Some(path))
     }
@@ -109,8 +131,8 @@ impl Source {
         let Decoded::Text { text, .. } = decode::decode(Box::new(reader))? else {
             return Err(OpenError::UnknownFormat { cause: "it is not JSON".into(), line: None });
         };
-        let scanner = Some(Scanner::new(text));
-        Ok(Self { format, read_ahead: VecDeque::new(), scanner, is_plain: false, position: None })
+        let rest = Rest::text(Scanner::new(text));
+        Ok(Self { format, read_ahead: VecDeque::new(), rest, is_plain: false, position: None })
     }
 
     /// Continues reading a file from a position that an earlier `Source` gave.
@@ -118,7 +140,7 @@ impl Source {
         Ok(Self {
             format,
             read_ahead: VecDeque::new(),
-            scanner: Some(Scanner::resume(File::open(path)?, position)?),
+            rest: Rest::text(Scanner::resume(File::open(path)?, position)?),
             is_plain: true,
             position: Some(position),
         })
@@ -140,24 +162,18 @@ impl Source {
     }
 
     fn detect(decoded: Decoded, path: Option<&Path>) -> Result<Option<Self>, OpenError> {
-        let (mut scanner, is_plain, mut read_ahead) = match decoded {
-            Decoded::Text { text, is_plain } => {
-                (Some(Scanner::new(text)), is_plain, VecDeque::new())
-            }
+        let (mut rest, is_plain) = match decoded {
+            Decoded::Text { text, is_plain } => (Rest::text(Scanner::new(text)), is_plain),
             Decoded::Container { container, bytes, is_plain } => {
-                let records = unpack(container, bytes, path.filter(|_| is_plain))?;
-                (None, false, records.into_iter().map(|one| (Item::Record(one), None)).collect())
+                (Rest::Records(unpack(container, bytes, path.filter(|_| is_plain))?), false)
             }
         };
-        let mut sample = Sample::default();
-        let mut seen = 0;
-        while !sample.is_enough() {
-            if seen == read_ahead.len() {
-                let Some(item) = scanner.as_mut().and_then(Scanner::next) else { break };
-                read_ahead.push_back((item, scanner.as_ref().map(Scanner::position)));
-            }
-            sample.add(&read_ahead[seen].0);
-            seen += 1;
+        let (mut sample, mut read_ahead) = (Sample::default(), VecDeque::new());
+        while !sample.is_enough()
+            && let Some(next) = rest.next()
+        {
+            sample.add(&next.0);
+            read_ahead.push_back(next);
         }
         if path.is_some_and(|path| Format::is_read_with_another(path, &sample.values)) {
             return Ok(None);
@@ -170,7 +186,7 @@ impl Source {
         }
         // The other files may change too, so such a source is always read from its start.
         let is_plain = is_plain && beside.is_empty();
-        Ok(Some(Self { format, read_ahead, scanner, is_plain, position: None }))
+        Ok(Some(Self { format, read_ahead, rest, is_plain, position: None }))
     }
 }
 
@@ -178,10 +194,7 @@ impl Iterator for Source {
     type Item = Item;
 
     fn next(&mut self) -> Option<Item> {
-        let (item, position) = self.read_ahead.pop_front().or_else(|| {
-            let scanner = self.scanner.as_mut()?;
-            Some((scanner.next()?, Some(scanner.position())))
-        })?;
+        let (item, position) = self.read_ahead.pop_front().or_else(|| self.rest.next())?;
         self.position = position;
         Some(item)
     }
@@ -230,20 +243,14 @@ pub fn read_json(text: String) -> Result<Vec<Value>, Problem> {
 }
 
 /// A container is read by its path, so one that comes as a stream is first put in a file.
-fn unpack(
-    container: &Container,
-    mut bytes: impl Read,
-    path: Option<&Path>,
-) -> Result<Vec<Record>, OpenError> {
-    let records = match path {
-        Some(path) => (container.records)(path),
-        None => {
-            let mut copy = tempfile::NamedTempFile::new()?;
-            io::copy(&mut bytes, &mut copy)?;
-            (container.records)(copy.path())
-        }
-    };
-    records.map_err(|message| OpenError::Damaged(Problem { line: None, message }))
+fn unpack(container: &Container, mut bytes: impl Read, path: Option<&Path>) -> io::Result<Records> {
+    if let Some(path) = path {
+        return Ok((container.records)(path));
+    }
+    let mut copy = tempfile::NamedTempFile::new()?;
+    io::copy(&mut bytes, &mut copy)?;
+    // The file is removed when the records are dropped.
+    Ok(Box::new((container.records)(copy.path()).inspect(move |_| _ = copy.path())))
 }
 
 /// The beginning of a source, by which its format is known.

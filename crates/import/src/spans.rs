@@ -5,6 +5,7 @@
 //! [`derive`] gives that run and its branches. The result depends on the set of spans alone, never
 //! on their order or on repeats.
 
+mod counts;
 mod derive;
 mod facts;
 mod join;

@@ -132,7 +132,7 @@ fn bedrocks_converse_calls_keep_their_model_settings_and_replies() {
     let tool_use = json!({"toolUse": {"toolUseId": "t1", "name": "search", "input": {"q": "tea"}}});
     let reply = json!({"role": "assistant", "content": [tool_use]});
     let answer = json!({"role": "user", "content": [{"toolResult": {"toolUseId": "t1", "content": [{"text": "Assam"}]}}]});
-    let exchange = |messages: serde_json::Value, reply: &serde_json::Value, stop: &str| {
+    let exchange = |messages: Value, reply: &Value, stop: &str| {
         json!({"request": {"modelId": "amazon.nova-pro-v1:0", "messages": messages, "inferenceConfig": {"maxTokens": 9},
                            "toolConfig": {"tools": [{"toolSpec": {"name": "search"}}]}},
                "response": {"output": {"message": reply}, "stopReason": stop, "usage": {"inputTokens": 20, "outputTokens": 9}}})
@@ -166,4 +166,49 @@ fn blank_messages_are_events_like_any_other() {
             .runs;
     let kinds = Vec::from_iter(runs[0].events().iter().map(|event| event.body.kind()));
     assert_eq!(kinds, ["message", "model_call", "message", "model_call"]);
+}
+
+#[test]
+fn bedrocks_invocation_log_is_one_run_with_its_model_and_usage() {
+    let (asked, cached) =
+        (json!({"text": "Stock of A?"}), json!({"cachePoint": {"type": "default"}}));
+    let call = json!({"role": "assistant", "content": [{"toolUse": {"toolUseId": "t", "name": "stock", "input": {}}}]});
+    let answer = json!({"toolResult": {"toolUseId": "t", "content": [{"text": "3"}]}});
+    let invocation = |messages: Value, reply: &Value| {
+        let usage = json!({"inputTokens": 10, "outputTokens": 2, "cacheReadInputTokens": 90});
+        let record = json!({
+            "schemaType": "ModelInvocationLog", "timestamp": "2026-05-01T10:00:00Z",
+            "modelId": "arn:aws:bedrock:us-east-1:1:inference-profile/us.amazon.nova-pro-v1:0",
+            "input": {"inputBodyJson": {"messages": messages}},
+            "output": {"outputBodyJson": {"output": {"message": reply}, "usage": usage}},
+        });
+        format!("{record}\n")
+    };
+    let first = invocation(json!([{"role": "user", "content": [asked, cached]}]), &call);
+    let second = invocation(
+        json!([{"role": "user", "content": [asked]}, call, {"role": "user", "content": [answer, cached]}]),
+        &json!({"role": "assistant", "content": [{"text": "Three."}]}),
+    );
+    let imported = read(first + &second + r#"{"schemaType": "ModelInvocationLog", "input": 1}"#);
+    let [run] = &imported.runs[..] else { panic!("{} runs", imported.runs.len()) };
+    let kinds: Vec<_> = run.events().iter().map(|event| event.body.kind()).collect();
+    assert_eq!(kinds, ["message", "model_call", "tool_call", "model_call"]);
+    let last = run.events()[3].model_call().unwrap();
+    assert_eq!(
+        (last.model.as_deref(), last.usage.input_tokens),
+        (Some("us.amazon.nova-pro-v1:0"), Some(100))
+    );
+    assert_eq!(run.header.task.as_deref(), Some("Stock of A?"));
+    assert_eq!((imported.problems.len(), run.records.unknown["invocation"]), (1, 1));
+}
+
+#[test]
+fn a_failure_without_words_is_still_one_when_it_is_written_and_read_back() {
+    let call = json!({"type": "tool_use", "id": "t", "name": "sh", "input": {}});
+    let answer =
+        json!({"type": "tool_result", "tool_use_id": "t", "content": "", "is_error": true});
+    let messages =
+        json!([{"role": "assistant", "content": [call]}, {"role": "user", "content": [answer]}]);
+    let written = json!(read(messages.to_string()).runs[0].events()[1]);
+    assert!(read(written.to_string()).runs[0].events()[0].tool_call().unwrap().failed());
 }

@@ -3,7 +3,7 @@
 
 use std::path::Path;
 
-use loopscope_trace::{ModelCall, Role, json};
+use loopscope_trace::{ModelCall, Role, Timestamp, json};
 use loopscope_wire::read_content;
 use serde::Deserialize;
 use serde_json::Value;
@@ -23,6 +23,7 @@ fn recognises(records: &[Value]) -> bool {
         (record["role"] == "user" || record["role"] == "assistant")
             && record["message"]["content"].is_array()
             && record["type"].is_null()
+            || record["type"] == "turn_ended" && record["status"].is_string()
     })
 }
 
@@ -65,8 +66,15 @@ impl Reader for Transcript {
     fn read(&mut self, record: Value, drafts: &mut Drafts) -> Result<(), String> {
         let line: Line = typed::parse(&record, "a line of a Cursor transcript")?;
         let place = agent_log::place(format!("m{}", self.messages), &Value::Null, self.messages);
+        // A chat that was left before its first reply has only the end of its turn.
+        if self.messages == 0 && &*line.r#type == "turn_ended" {
+            drafts.count(Use::Skipped, &line.r#type);
+            return Ok(());
+        }
         let draft = drafts.run("");
-        agent_log::begin_session(draft, &self.id, None, "");
+        if self.messages == 0 {
+            agent_log::begin_session(draft, &self.id, None, "");
+        }
         match (&*line.role, &*line.r#type) {
             ("user", _) => self.add_input(draft, &place, &line.message["content"]),
             ("assistant", _) => {
@@ -103,6 +111,10 @@ impl Transcript {
                 continue;
             }
             let whole = message.text().into_owned();
+            if self.messages == 0 {
+                draft.header.time =
+                    between(&whole, "<timestamp>", "</timestamp>").and_then(time_of);
+            }
             // Cursor wraps the person's words, and anything that it adds, in tags.
             let untagged = Some(whole.as_str()).filter(|it| !it.trim_start().starts_with('<'));
             let Some(typed) = between(&whole, "<user_query>", "</user_query>").or(untagged) else {
@@ -117,4 +129,17 @@ impl Transcript {
             self.chat.context.push(message);
         }
     }
+}
+
+/// Reads `Tuesday, Jun 16, 2026, 8:41 PM (UTC-4)`, which Cursor tells the model with each request.
+fn time_of(told: &str) -> Option<Timestamp> {
+    let words: Vec<_> = told.split([' ', ',', '(', ')']).filter(|it| !it.is_empty()).collect();
+    let [_, month, day, year, clock, half, zone] = words[..] else { return None };
+    let (hour, minute) = clock.split_once(':')?;
+    let hour = hour.parse::<u8>().ok()? % 12 + if half == "PM" { 12 } else { 0 };
+    let (sign, offset) = zone.strip_prefix("UTC")?.split_at_checked(1).unwrap_or(("+", "0"));
+    let (hours, minutes) = offset.split_once(':').unwrap_or((offset, "00"));
+    Timestamp::parse(&format!(
+        "{day} {month:.3} {year} {hour:02}:{minute} {sign}{hours:0>2}{minutes}"
+    ))
 }

@@ -4,7 +4,7 @@ mod database;
 mod message;
 
 use foldhash::HashMap;
-use loopscope_trace::Timestamp;
+use loopscope_trace::{Context, Timestamp};
 use serde_json::Value;
 
 pub(super) use self::database::records;
@@ -23,6 +23,10 @@ pub(super) const FORMAT: Format =
     Format { name: "opencode", recognises, reader: |_| Box::<Sessions>::default() };
 
 const MAIN_AGENT: &str = "opencode";
+/// Any session of a database may go on later, so its conversation is kept. Beyond this many tokens
+/// in all, those of the sessions that have been still for longest are let go.
+const MOST_KEPT_TOKENS: u64 = 16_000_000;
+const MESSAGES_BETWEEN_TRIMS: u64 = 128;
 
 fn recognises(records: &[Value]) -> bool {
     records.iter().any(|it| is_session(it) || is_message(it) || is_output_line(it))
@@ -48,6 +52,7 @@ struct Sessions {
     /// By the run.
     names: HashMap<String, SubagentNames>,
     repeats: Repeats,
+    messages: u64,
 }
 
 struct Session {
@@ -58,6 +63,10 @@ struct Session {
     forked_at: Option<Timestamp>,
     /// The reply whose parts are still being printed, and where its events begin.
     open: Option<(Message, Mark)>,
+    /// How many messages of all sessions had been read at its last one.
+    last_message: u64,
+    /// Whether its conversation was let go, and no event says so yet.
+    is_forgotten: bool,
 }
 
 impl Reader for Sessions {
@@ -90,7 +99,26 @@ impl Reader for Sessions {
     }
 }
 
+impl Session {
+    fn new(run: String, chat: Conversation, forked_at: Option<Timestamp>) -> Self {
+        Self { run, chat, forked_at, open: None, last_message: 0, is_forgotten: false }
+    }
+}
+
 impl Sessions {
+    /// Keeps the conversations of the latest sessions, as far as they fit in `tokens`.
+    fn trim(&mut self, tokens: u64) {
+        let held = self.sessions.values_mut().filter(|it| !it.chat.context.is_empty());
+        let (mut held, mut kept): (Vec<_>, u64) = (held.collect(), 0);
+        held.sort_unstable_by_key(|session| std::cmp::Reverse(session.last_message));
+        for session in held {
+            if kept > tokens {
+                (session.chat.context, session.is_forgotten) = (Context::default(), true);
+            }
+            kept += session.chat.context.estimated_tokens();
+        }
+    }
+
     /// The session with this id, begun if it is new.
     fn session(&mut self, info: &Info, drafts: &mut Drafts) -> &mut Session {
         let parent =
@@ -105,7 +133,7 @@ impl Sessions {
                     &parent,
                     self.names.entry(run.clone()).or_default(),
                 );
-                return Session { run, chat, forked_at, open: None };
+                return Session::new(run, chat, forked_at);
             }
             let draft = drafts.run(&info.id);
             agent_log::begin_session(draft, &info.id, info.time.created.0, &info.directory);
@@ -113,12 +141,7 @@ impl Sessions {
             draft.header.name = info.title.given().filter(|it| !it.starts_with("New session - "));
             let link = |parent| SubagentLink { parent, spawn_hints: vec![info.id.0.clone()] };
             draft.subagent_of = info.parent.given().map(link);
-            Session {
-                run: info.id.0.clone(),
-                chat: Conversation::new(MAIN_AGENT),
-                forked_at,
-                open: None,
-            }
+            Session::new(info.id.0.clone(), Conversation::new(MAIN_AGENT), forked_at)
         })
     }
 
@@ -136,7 +159,22 @@ impl Sessions {
         let doubts =
             doubts_about(&message.info.tokens, &COUNTS, &record["info"]["time"]["created"]);
         doubts.into_iter().for_each(|doubt| drafts.report(doubt));
-        let session = self.named(session, drafts);
+        self.messages += 1;
+        if self.messages.is_multiple_of(MESSAGES_BETWEEN_TRIMS) {
+            self.trim(MOST_KEPT_TOKENS);
+        }
+        let (number, session) = (self.messages, self.named(session, drafts));
+        session.last_message = number;
+        if std::mem::take(&mut session.is_forgotten) {
+            let place = Place {
+                id: format!("{}-resumed", &*message.info.id),
+                time: message.info.time.created.0,
+                source_index: None,
+            };
+            let words = "The session went on after very many others, so later inputs lack its \
+                         earlier messages. Its own `opencode export` has them all.";
+            session.chat.notice(drafts.run(&session.run), &place, "context_dropped", words);
+        }
         if message.info.time.created.0.is_some_and(|created| Some(created) < session.forked_at) {
             // A copy is context, and was paid for in the session that it comes from.
             message.add_to(&mut Draft::default(), &mut session.chat)?;
@@ -177,5 +215,27 @@ impl Sessions {
         reply.info.time.completed.0 = time;
         reply.parts.push(part);
         mark.redo(draft, chat, |draft, chat| reply.add_to(draft, chat))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn the_stillest_session_loses_its_context_first_and_says_so() {
+        let (mut reader, mut drafts) = (Sessions::default(), Drafts::default());
+        for (number, session) in ["old", "new", "old", "new"].into_iter().enumerate() {
+            if number == 2 {
+                reader.trim(1);
+            }
+            let info = json!({"id": number, "sessionID": session, "role": "user", "text": "Go."});
+            reader.read(json!({"info": info, "parts": []}), &mut drafts).unwrap();
+        }
+        assert_eq!(["old", "new"].map(|id| reader.sessions[id].chat.context.len()), [1, 2]);
+        let kinds: Vec<_> = drafts.all()[0].events().iter().map(|it| it.body.kind()).collect();
+        assert_eq!(kinds, ["message", "notice", "message"]);
     }
 }

@@ -16,7 +16,8 @@ pub(super) const FORMAT: Format = Format {
     reader: |_| Box::new(SpanReader(read)),
 };
 
-pub(super) const PROTOBUF: Container = Container { recognises: is_protobuf, records };
+pub(super) const PROTOBUF: Container =
+    Container { recognises: is_protobuf, records: |path| Container::whole(records(path)) };
 
 /// The key of a record that the protobuf container has decoded already.
 const DECODED: &str = "otlpProtobufSpan";

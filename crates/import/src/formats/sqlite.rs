@@ -1,30 +1,52 @@
 //! Other programs' SQLite databases, which belong to the user and are only ever read.
 
+use std::panic::AssertUnwindSafe;
 use std::path::Path;
+use std::sync::mpsc::{SyncSender, sync_channel};
 
 use sqlx::sqlite::SqliteConnectOptions;
 use sqlx::{ConnectOptions, Connection, SqliteConnection};
 
-use super::{Container, google_adk, langgraph, opencode, pi};
+use super::{Container, Records, google_adk, langgraph, opencode, pi};
 use crate::Record;
 
 pub(super) const DATABASE: Container =
     Container { recognises: |head| head.starts_with(b"SQLite format 3\0"), records };
 
-fn records(path: &Path) -> Result<Vec<Record>, String> {
-    let path = std::path::absolute(path).map_err(|error| error.to_string())?;
-    // The caller may be inside a runtime, where another cannot be started.
-    let records = std::thread::scope(|scope| {
-        let runtime = || tokio::runtime::Builder::new_current_thread().enable_time().build();
-        scope.spawn(move || runtime().map(|it| it.block_on(read(&path)))).join()
-    });
-    records
-        .map_err(|_| "reading the database stopped".to_owned())?
-        .map_err(|error| error.to_string())?
-        .map_err(|error| format!("the database cannot be read: {error}"))
+/// How many records are read ahead of the one that is asked for.
+const READ_AHEAD: usize = 8;
+
+/// Takes a database's records as they are read.
+pub(super) struct Sink(SyncSender<Result<Record, String>>);
+
+impl Sink {
+    /// Waits until there is room. It fails once nobody wants more, which ends the reading.
+    pub fn send(&self, record: Record) -> sqlx::Result<()> {
+        self.0.send(Ok(record)).map_err(|_| sqlx::Error::WorkerCrashed)
+    }
 }
 
-async fn read(path: &Path) -> sqlx::Result<Vec<Record>> {
+/// A thread reads them, since the caller may be inside a runtime, where another cannot be started.
+fn records(path: &Path) -> Records {
+    let ((sender, records), path) = (sync_channel(READ_AHEAD), std::path::absolute(path));
+    std::thread::spawn(move || {
+        let sink = Sink(sender);
+        let run = || {
+            let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build()?;
+            runtime.block_on(read(&path?, &sink))
+        };
+        // Without an error, the records so far would pass for all.
+        let cause = match std::panic::catch_unwind(AssertUnwindSafe(run)) {
+            Ok(Ok(())) => return,
+            Ok(Err(error)) => format!("the database cannot be read: {error}"),
+            Err(_) => "reading the database stopped".into(),
+        };
+        _ = sink.0.send(Err(cause));
+    });
+    Box::new(records.into_iter())
+}
+
+async fn read(path: &Path, sink: &Sink) -> sqlx::Result<()> {
     // Without a log there is no writer, and a reader would leave new files in the user's folder.
     let mut log = path.as_os_str().to_owned();
     log.push("-wal");
@@ -33,13 +55,12 @@ async fn read(path: &Path) -> sqlx::Result<Vec<Record>> {
     let mut connection = options.disable_statement_logging().connect().await?;
     let mut view = connection.begin().await?;
     // Each gives nothing unless the tables are its program's.
-    let mut records = langgraph::records(&mut view, path).await?;
-    records.extend(opencode::records(&mut view).await?);
-    records.extend(pi::records(&mut view).await?);
-    records.extend(google_adk::records(&mut view).await?);
+    langgraph::records(&mut view, path).await?.into_iter().try_for_each(|it| sink.send(it))?;
+    opencode::records(&mut view, sink).await?;
+    pi::records(&mut view, sink).await?;
+    google_adk::records(&mut view, sink).await?;
     view.rollback().await?;
-    connection.close().await?;
-    Ok(records)
+    connection.close().await
 }
 
 /// Whether there is such a table, and it has all of these columns.

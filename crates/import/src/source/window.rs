@@ -59,14 +59,15 @@ impl StreamBuffer {
     }
 
     /// The byte at `index`, unless the stream ends or the window is full before it.
+    #[inline]
     pub fn get(&mut self, index: usize) -> Option<u8> {
-        loop {
-            match self.buffer.get(self.start + index).copied() {
-                Some(byte) => return Some(byte),
-                None if self.grow() => {}
-                None => return None,
-            }
-        }
+        self.buffer.get(self.start + index).copied().or_else(|| self.read_up_to(index))
+    }
+
+    #[cold]
+    fn read_up_to(&mut self, index: usize) -> Option<u8> {
+        while self.bytes().len() <= index && self.grow() {}
+        self.bytes().get(index).copied()
     }
 
     /// The first index from `from` on at which `search` finds a byte.

@@ -29,6 +29,7 @@ pub use self::messages::Mapper;
 pub(super) use self::reported::Reported;
 pub(super) use self::state::State;
 use super::span::{Span, Status};
+use crate::counts::Use;
 use crate::fields::field;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -104,6 +105,29 @@ impl Facts {
 }
 
 impl Mapper {
+    /// A span that holds no work, such as a request to a database, is counted under its name.
+    pub(super) fn use_of<'a>(&mut self, span: &'a Span) -> (Use, &'a str) {
+        const REPLIES: [&str; 3] = [
+            "gen_ai.output.messages",
+            "gen_ai.completion.0.content",
+            "llm.output_messages.0.message.role",
+        ];
+        match kind(&Attributes::new(&span.attributes), &span.name) {
+            Kind::Model => (Use::Read, "model span"),
+            Kind::Tool => (Use::Read, "tool span"),
+            Kind::Agent => (Use::Read, "agent span"),
+            Kind::Other => match self.facts(span) {
+                facts if facts.is_work() || facts.graph.is_some() || !facts.header.is_empty() => {
+                    (Use::Read, "other span")
+                }
+                _ if REPLIES.iter().any(|it| span.attributes.contains_key(*it)) => {
+                    (Use::Unknown, span.name.as_str())
+                }
+                _ => (Use::Skipped, span.name.as_str()),
+            },
+        }
+    }
+
     pub(super) fn facts(&mut self, span: &Span) -> Facts {
         let attributes = Attributes::new(&span.attributes);
         let metadata = attributes.metadata();

@@ -463,3 +463,35 @@ fn a_pi_request_that_got_no_reply_costs_nothing_and_a_misspelt_entry_is_reported
     let imported = read_bytes(pi_entries([("u", "", misspelt)]), Path::new("-")).unwrap();
     assert!(imported.problems[0].message.contains("mesage"));
 }
+
+#[test]
+fn a_cursor_chat_is_dated_by_its_first_request_and_an_empty_one_gives_no_run() {
+    for (told, time) in [
+        ("Tuesday, Jun 16, 2026, 8:41 PM (UTC-4)", "2026-06-17T00:41:00Z"),
+        ("Friday, Oct 2, 2026, 12:05 AM (UTC+5:30)", "2026-10-01T18:35:00Z"),
+        ("Friday, Oct 2, 2026, 12:05 PM (UTC)", "2026-10-02T12:05:00Z"),
+    ] {
+        let text = format!("<timestamp>{told}</timestamp>\n<user_query>Go.</user_query>");
+        let line =
+            json!({"role": "user", "message": {"content": [{"type": "text", "text": text}]}});
+        assert_eq!(run("cursor", &line.to_string()).header.time.unwrap().to_string(), time);
+    }
+    let empty = crate::common::read(r#"{"type": "turn_ended", "status": "success"}"#);
+    assert!(empty.runs.is_empty() && empty.problems.is_empty());
+}
+
+#[test]
+fn a_database_is_read_as_its_records_are_asked_for() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("opencode.db");
+    std::fs::copy(fixture("agents/opencode.db"), &path).unwrap();
+    // The last message's text cannot be decoded, which shows only when it is reached.
+    let sql = r#"WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 100)
+        INSERT INTO message SELECT 'z' || i, id, 2000000000000 + i, 0,
+            '{"role":"user","text":"' || iif(i = 100, CAST(x'ff' AS TEXT), 'Go.') || '"}'
+        FROM n, session WHERE parent_id IS NULL"#;
+    execute(&path, sql.into());
+    let items = Vec::<Item>::from_iter(Source::open(&path).unwrap().unwrap());
+    let [records @ .., Item::Problem(problem)] = &items[..] else { panic!("no problem") };
+    assert!(records.len() > 100 && problem.message.starts_with("the database cannot be read"));
+}

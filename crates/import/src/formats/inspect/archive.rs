@@ -9,7 +9,8 @@ use zip::ZipArchive;
 use crate::formats::Container;
 use crate::{MAX_EXPANSION, MAX_RECORD_BYTES, Record};
 
-pub(in crate::formats) const CONTAINER: Container = Container { recognises, records };
+pub(in crate::formats) const CONTAINER: Container =
+    Container { recognises, records: |path| Container::whole(records(path)) };
 
 /// A log that is still being written has only the second.
 const HEADERS: [&str; 2] = ["header.json", "_journal/start.json"];
