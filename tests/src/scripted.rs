@@ -1,9 +1,11 @@
 //! A model server on loopback whose replies a test chooses.
 //!
-//! It speaks OpenAI's chat completions and Responses and Anthropic's messages, streamed or not.
+//! It speaks chat completions and Responses, also at Azure's paths, Anthropic's messages and Gemini's
+//! API, streamed or not. It refuses what the real servers refuse; `rules.rs` has each rule's source.
 //! It shares no code with the product, so that a mistake there is not repeated here.
 
 mod dialects;
+mod rules;
 
 use std::net::{Ipv4Addr, TcpListener};
 use std::sync::{Arc, Mutex, PoisonError};
@@ -29,6 +31,7 @@ pub struct ScriptedModel {
 struct Shared {
     script: Box<dyn Fn(&Asked) -> Say + Send + Sync>,
     asked: Mutex<Vec<Asked>>,
+    refused: Mutex<Vec<String>>,
 }
 
 /// A request that the server got.
@@ -37,6 +40,7 @@ pub struct Asked {
     /// How many requests came before it.
     pub number: usize,
     pub path: String,
+    pub query: String,
     pub headers: HeaderMap,
     pub body: Value,
 }
@@ -46,6 +50,9 @@ pub struct Asked {
 pub struct Say {
     text: String,
     calls: Vec<(String, Value)>,
+    thought: Option<String>,
+    stop: Option<Stop>,
+    input_tokens: Option<u64>,
     status: Option<u16>,
     headers: Vec<(String, String)>,
     fields: Vec<(String, Value)>,
@@ -57,6 +64,22 @@ pub struct Say {
 enum Fault {
     BreakOff,
     Hang,
+    KeepAlive,
+}
+
+/// Why a reply ends early.
+#[derive(Clone, Copy, Debug)]
+enum Stop {
+    TokenLimit,
+    Filter,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Api {
+    Chat,
+    Responses,
+    Anthropic,
+    Gemini,
 }
 
 impl Say {
@@ -75,6 +98,26 @@ impl Say {
     pub fn and_call(mut self, tool: &str, args: Value) -> Self {
         self.calls.push((tool.into(), args));
         self
+    }
+
+    /// Reasons first, in the form that the API and the model sign and want back.
+    pub fn thinking(self, thought: &str) -> Self {
+        Self { thought: Some(thought.into()), ..self }
+    }
+
+    /// Says that the reply reached its token limit.
+    pub fn cut(self) -> Self {
+        Self { stop: Some(Stop::TokenLimit), ..self }
+    }
+
+    /// Says that a filter ended the reply.
+    pub fn filtered(self) -> Self {
+        Self { stop: Some(Stop::Filter), ..self }
+    }
+
+    /// Counts the request as this many tokens, in a chat completion.
+    pub fn counting(self, input_tokens: u64) -> Self {
+        Self { input_tokens: Some(input_tokens), ..self }
     }
 
     pub fn header(mut self, name: &str, value: &str) -> Self {
@@ -102,11 +145,31 @@ impl Say {
     pub fn hanging(self) -> Self {
         Self { fault: Some(Fault::Hang), ..self }
     }
+
+    /// Sends half of a stream, and then only comments that keep the connection alive.
+    pub fn kept_alive(self) -> Self {
+        Self { fault: Some(Fault::KeepAlive), ..self }
+    }
 }
 
 impl Asked {
     pub fn model(&self) -> &str {
-        self.body["model"].as_str().unwrap_or_default()
+        let after = |name| self.path.split_once(name)?.1.split(['/', ':']).next();
+        let in_path = after("/deployments/").or(after("/models/"));
+        in_path.or(self.body["model"].as_str()).unwrap_or_default()
+    }
+
+    fn api(&self) -> Api {
+        match self.path.rsplit(['/', ':']).next() {
+            Some("messages") => Api::Anthropic,
+            Some("responses") => Api::Responses,
+            Some("generateContent" | "streamGenerateContent") => Api::Gemini,
+            _ => Api::Chat,
+        }
+    }
+
+    fn is_streamed(&self) -> bool {
+        self.body["stream"] == true || self.path.ends_with(":streamGenerateContent")
     }
 
     pub fn header(&self, name: &str) -> &str {
@@ -114,7 +177,8 @@ impl Asked {
     }
 
     pub fn messages(&self) -> &[Value] {
-        self.body["messages"].as_array().or(self.body["input"].as_array()).map_or(&[], |list| list)
+        let lists = ["messages", "input", "contents"];
+        lists.iter().find_map(|name| self.body[name].as_array()).map_or(&[], |list| list)
     }
 
     /// The text of each message.
@@ -128,7 +192,8 @@ impl Asked {
 
     pub fn system_prompt(&self) -> String {
         let first = self.messages().iter().find(|message| message["role"] == "system");
-        text_of(first.or(self.body.get("system")).unwrap_or(&self.body["instructions"]))
+        let apart = self.body.get("system").or(self.body.get("systemInstruction"));
+        text_of(first.or(apart).unwrap_or(&self.body["instructions"]))
     }
 
     /// Whether the last message is a tool's result.
@@ -136,6 +201,8 @@ impl Asked {
         self.messages().last().is_some_and(|last| {
             last["role"] == "tool"
                 || last["type"] == "function_call_output"
+                || last["type"] == "custom_tool_call_output"
+                || last["parts"][0]["functionResponse"].is_object()
                 || last["content"][0]["type"] == "tool_result"
         })
     }
@@ -146,7 +213,9 @@ fn text_of(value: &Value) -> String {
         Value::String(text) => text.clone(),
         Value::Array(parts) => parts.iter().map(text_of).collect(),
         Value::Object(fields) => {
-            let inner = ["content", "text", "output"].iter().find_map(|key| fields.get(*key));
+            let keys =
+                ["content", "text", "output", "parts", "functionResponse", "response", "result"];
+            let inner = keys.iter().find_map(|key| fields.get(*key));
             inner.map(text_of).unwrap_or_default()
         }
         _ => String::new(),
@@ -174,7 +243,8 @@ impl ScriptedModel {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port))?;
         listener.set_nonblocking(true)?;
         let url = format!("http://{}", listener.local_addr()?);
-        let shared = Arc::new(Shared { script: Box::new(script), asked: Mutex::default() });
+        let (asked, refused) = Default::default();
+        let shared = Arc::new(Shared { script: Box::new(script), asked, refused });
         let router = Router::new().fallback(answer).layer(DefaultBodyLimit::disable());
         let router = router.with_state(shared.clone());
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
@@ -212,7 +282,12 @@ impl ScriptedModel {
     /// The key in [`Self::env`], which must never turn up in anything stored.
     pub const KEY: &str = "scripted-key-0123456789";
 
-    /// The requests for a reply so far.
+    /// The errors for the requests that broke a rule of the real servers.
+    pub fn refused(&self) -> Vec<String> {
+        self.shared.refused.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    /// The requests for a reply so far, without those that were refused.
     pub fn asked(&self) -> Vec<Asked> {
         self.shared.asked.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }
@@ -226,12 +301,23 @@ async fn answer(
 ) -> Response {
     if uri.path().ends_with("/models") {
         let models = ["approve", "fail", "slow", "tool"].map(|id| json!({"id": id}));
-        return Json(json!({"data": models})).into_response();
+        let of_gemini = json!([{"name": "models/approve"}]);
+        return Json(json!({"data": models, "models": of_gemini})).into_response();
+    }
+    if uri.path().ends_with("/conversations") {
+        let number = shared.asked.lock().unwrap_or_else(PoisonError::into_inner).len();
+        let id = format!("conv_{number}");
+        return Json(json!({"id": id, "object": "conversation", "created_at": 1})).into_response();
     }
     let asked = {
         let mut all = shared.asked.lock().unwrap_or_else(PoisonError::into_inner);
         let body = serde_json::from_slice(&body).unwrap_or_default();
-        let asked = Asked { number: all.len(), path: uri.path().into(), headers, body };
+        let (path, query) = (uri.path().into(), uri.query().unwrap_or_default().into());
+        let asked = Asked { number: all.len(), path, query, headers, body };
+        if let Err(rules::Refusal(status, error)) = rules::check(&asked) {
+            shared.refused.lock().unwrap_or_else(PoisonError::into_inner).push(error.to_string());
+            return (status, Json(json!({"error": error}))).into_response();
+        }
         all.push(asked.clone());
         asked
     };
@@ -244,14 +330,20 @@ async fn answer(
     say.fields.iter().for_each(|(name, value)| whole[name] = value.clone());
     let (kind, body) = if say.status.is_some() {
         ("application/json", json!({"error": {"message": say.text}}).to_string().into())
-    } else if asked.body["stream"] == true {
+    } else if asked.is_streamed() {
         events.truncate(if say.fault.is_some() { events.len() / 2 } else { events.len() });
         let events = stream::iter(events).then(move |event| async move {
             wait(say.pace).await;
             Ok::<_, io::Error>(event)
         });
         let silence = stream::pending().take(matches!(say.fault, Some(Fault::Hang)).into());
-        ("text/event-stream", Body::from_stream(events.chain(silence)))
+        let is_kept_alive = matches!(say.fault, Some(Fault::KeepAlive));
+        let comments = stream::iter(std::iter::repeat(()).take_while(move |()| is_kept_alive));
+        let comments = comments.then(|()| async {
+            wait(Duration::from_millis(20)).await;
+            Ok(": keep-alive\n\n".to_owned())
+        });
+        ("text/event-stream", Body::from_stream(events.chain(silence).chain(comments)))
     } else {
         wait(if say.fault.is_some() { Duration::from_secs(3600) } else { say.pace }).await;
         ("application/json", whole.to_string().into())
