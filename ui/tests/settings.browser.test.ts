@@ -73,3 +73,21 @@ test("a saved report has no secret unless the user asks for it", async ({ page, 
   expect(await save(untick("Hide e-mail addresses too"))).not.toContain("hunter2");
   expect(await save(untick("Hide keys and passwords"))).toContain("hunter2");
 });
+
+test("providers of Gemini's and Azure's APIs can be added, and answer", async ({
+  page,
+  sandbox,
+}) => {
+  await page.getByRole("link", { name: "Settings" }).click();
+  const form = page.getByRole("form", { name: "Add a provider" });
+  for (const api of ["gemini", "azure", "azure-responses"]) {
+    await form.getByLabel("Name", { exact: true }).fill(`my-${api}`);
+    await form.getByLabel("Address").fill(sandbox.env.ANTHROPIC_BASE_URL);
+    await form.getByLabel("Its API").selectOption(api);
+    await button(form, "Add").click();
+    await page.getByTitle(`Ask my-${api} for its models`).click();
+    await page.getByText(`my-${api} answers`).waitFor();
+    const config = readFileSync(join(sandbox.env.LOOPSCOPE_HOME, "config.toml"), "utf8");
+    expect(config).toContain(`api = "${api}"`);
+  }
+});

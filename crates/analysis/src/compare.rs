@@ -9,7 +9,7 @@ use ts_rs::TS;
 pub use self::setup::{Difference, DifferenceKind};
 use crate::agents::failed_without_output;
 use crate::text::fingerprint::{self, hash};
-use crate::{Analysis, RoundMetrics, RunSpec};
+use crate::{Analysis, RoundMetrics, RunSpec, SpoiltReply};
 
 /// One of the runs to compare.
 #[derive(Clone, Copy, Debug)]
@@ -31,6 +31,8 @@ pub struct Comparison {
     pub first_different: Vec<Option<usize>>,
     pub rounds: Vec<AlignedRound>,
     pub differences: Vec<Difference>,
+    /// Each run's replies that were filtered, cut or discarded.
+    pub spoilt_replies: Vec<Vec<SpoiltReply>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, TS)]
@@ -49,6 +51,7 @@ pub fn compare(runs: &[Compared<'_>]) -> Comparison {
         first_different: vec![None; runs.len()],
         rounds: Vec::new(),
         differences: setup::differences(runs),
+        spoilt_replies: runs.iter().map(|run| spoilt_replies(run, last)).collect(),
     };
     for round in 0..=last {
         let actions: Vec<Vec<(usize, u64)>> = runs.iter().map(|run| actions(run, round)).collect();
@@ -71,13 +74,19 @@ pub fn compare(runs: &[Compared<'_>]) -> Comparison {
     comparison
 }
 
+fn spoilt_replies(run: &Compared<'_>, last: u32) -> Vec<SpoiltReply> {
+    let steps =
+        (0..=last).flat_map(|round| run.analysis.events_in(round).map(move |it| (it, round)));
+    steps.filter_map(|(step, round)| SpoiltReply::of(step, round, run.events.get(step)?)).collect()
+}
+
 /// What was said and done in a round, whatever its ids, times, model and cost.
 fn actions(run: &Compared<'_>, round: u32) -> Vec<(usize, u64)> {
     let action = |index: usize| {
         let event = run.events.get(index)?;
         let content = match &event.body {
             Body::Message(message) => fingerprint::exact(&message.payload),
-            Body::ModelCall(call) if !failed_without_output(call) => {
+            Body::ModelCall(call) if !failed_without_output(call) && !event.marks.unfinished => {
                 hash(call.output.as_ref().map(|output| output.meaning()))
             }
             Body::ToolCall(call) => {

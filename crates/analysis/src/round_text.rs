@@ -13,6 +13,11 @@ pub fn round_text(analysis: &Analysis, events: &[Event], round: u32) -> String {
         let text: Cow<'_, str> = match &event.body {
             Body::Message(message) => json::display(&message.payload),
             Body::ModelCall(call) => match &call.output {
+                // The agent never got it, so it is no part of the round.
+                Some(_) if event.marks.unfinished => return None,
+                Some(output) if let Some(why) = &call.error => {
+                    format!("{} [{why}]", output.text()).into()
+                }
                 Some(output) => output.text(),
                 None => format!("[failed: {}]", call.error.as_ref()?).into(),
             },

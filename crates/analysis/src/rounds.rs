@@ -5,6 +5,7 @@ use loopscope_trace::{Body, Event, Origin, RoundRule, RunHeader};
 use serde::{Deserialize, Serialize};
 
 use crate::agents::{Activity, Actor, AgentId};
+use crate::spoilt::Retry;
 use crate::text::fingerprint::hash;
 
 /// A round number that exceeds the event's position by more than this is a timestamp or an id, and
@@ -140,12 +141,19 @@ pub(crate) struct RoundNumberer {
     pub plan: RoundPlan,
     round: u32,
     closed_by_snapshot: bool,
+    retry: Retry,
     turns: Turns,
 }
 
 impl RoundNumberer {
     pub fn new(plan: RoundPlan) -> Self {
-        Self { plan, round: 0, closed_by_snapshot: false, turns: Turns::default() }
+        Self {
+            plan,
+            round: 0,
+            closed_by_snapshot: false,
+            retry: Retry::default(),
+            turns: Turns::default(),
+        }
     }
 
     /// The round that `event` would belong to, assuming that a model call succeeds.
@@ -162,6 +170,7 @@ impl RoundNumberer {
             self.round == 0 || self.closed_by_snapshot
         } else {
             match self.plan.rule {
+                RoundRule::Call if self.retry.is(agent, event) => false,
                 RoundRule::Call => self.plan.is_brake_point(index, actor),
                 RoundRule::Turn => self.turns.ends_round(agent, event, self.round),
             }
@@ -170,9 +179,10 @@ impl RoundNumberer {
     }
 
     pub fn assign(&mut self, index: usize, event: &Event, actor: Actor) -> u32 {
-        let failed = actor.activity == Activity::FailedCall;
+        let failed = actor.activity == Activity::FailedCall || event.marks.unfinished;
         let actor = if failed { Actor { activity: Activity::Other, ..actor } } else { actor };
         let round = self.peek(index, event, actor);
+        self.retry.note(event, actor);
         if matches!(event.body, Body::Snapshot(_)) {
             if self.plan.numbered && event.round == Some(round) && round >= self.round {
                 // A snapshot far ahead of the work was read from elsewhere, and closes nothing yet.

@@ -1,10 +1,11 @@
 //! Follows an executing run at the terminal: shows its progress, and asks the user its questions.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use indicatif::ProgressBar;
 use loopscope_studio::{
     Answer, Finished, Interaction, Live, ProgramIo, Question, Result, Running, Status, Studio,
+    WaitCause,
 };
 use tokio::sync::oneshot;
 
@@ -15,6 +16,8 @@ use crate::show;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(150);
 const PARTIAL_CHARS: usize = 50;
+/// How often a wait is told again where there is no progress line.
+const WAIT_INTERVAL: Duration = Duration::from_secs(30);
 
 pub fn interaction(output: &Output) -> Interaction {
     let program_io = if output.is_json() { ProgramIo::OutputToStderr } else { ProgramIo::Shared };
@@ -88,7 +91,7 @@ pub async fn follow(
         ProgressBar::hidden()
     };
     let id = running.id().to_owned();
-    let mut screen = Screen { output, bar, id: &id, told, notices: 0, question: None };
+    let mut screen = Screen { output, bar, id: &id, told, notices: 0, question: None, wait: None };
     let mut typing: Option<oneshot::Receiver<String>> = None;
     let mut interrupted = Box::pin(interruption());
     let mut poll = tokio::time::interval(POLL_INTERVAL);
@@ -134,6 +137,8 @@ struct Screen<'a> {
     /// How many of the run's notices have been seen.
     notices: usize,
     question: Option<Question>,
+    /// The wait that was last told in a line of its own, and when.
+    wait: Option<(WaitCause, Instant)>,
 }
 
 impl Screen<'_> {
@@ -155,6 +160,20 @@ impl Screen<'_> {
             ));
         }
         self.question = live.question;
+        let wait =
+            live.partial.as_ref().and_then(|partial| Some((partial, partial.wait.as_ref()?)));
+        if let Some((partial, wait)) = wait {
+            let line = format!("{} ({}) waits: {}", partial.agent, partial.model, wait.text);
+            let is_told = |(cause, at): (WaitCause, Instant)| {
+                cause == wait.cause && at.elapsed() < WAIT_INTERVAL
+            };
+            if self.bar.is_hidden() && !self.wait.is_some_and(is_told) {
+                self.output.note(show::line(&line, 300));
+                self.wait = Some((wait.cause, Instant::now()));
+            }
+            return self.bar.set_message(show::line(&line, 300));
+        }
+        self.wait = None;
         if let Some(partial) = live.partial {
             let skipped = partial.text.chars().count().saturating_sub(PARTIAL_CHARS);
             let end: String = partial.text.chars().skip(skipped).collect();

@@ -9,7 +9,7 @@ use tracing::debug;
 
 const REPORT_EVERY: Duration = Duration::from_secs(5);
 
-pub struct CallLog {
+pub(crate) struct CallLog {
     sent_at: Instant,
     next_report: Instant,
     /// When the server last sent anything. `None` until the response's headers have come.

@@ -14,6 +14,8 @@ pub enum ModelError {
     UnclearModel { model: String, known: String },
     #[error("the address of the provider `{0}` is not an http:// or https:// address")]
     BadAddress(String),
+    #[error("{provider} needs an address; set {variable}")]
+    NoAddress { provider: String, variable: &'static str },
     #[error("{provider} needs an API key; set {variable}")]
     NoKey { provider: String, variable: String },
     #[error("{provider} refused the API key ({message}); {advice}")]
@@ -21,7 +23,7 @@ pub enum ModelError {
     #[error("could not reach {url}: {cause}")]
     Unreachable { url: String, cause: String },
     #[error(
-        "{url} timed out: it sent nothing for {} s (LOOPSCOPE_MODEL_TIMEOUT sets this)",
+        "{url} timed out: it sent no part of a reply for {} s (LOOPSCOPE_MODEL_TIMEOUT sets this)",
         idle.as_secs_f64()
     )]
     Timeout { url: String, idle: Duration },
@@ -55,6 +57,7 @@ impl ModelError {
             Self::UnknownProvider { .. }
             | Self::UnclearModel { .. }
             | Self::BadAddress(_)
+            | Self::NoAddress { .. }
             | Self::NoKey { .. }
             | Self::Unreachable { .. }
             | Self::Timeout { .. }

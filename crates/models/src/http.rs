@@ -9,23 +9,29 @@ use crate::error::ModelError;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
-/// An HTTP client for the server at `url` that gives up after `idle` without a byte.
-pub fn http_client(
+/// An HTTP client for the server at `url`. It waits for a reply for as long as that takes.
+pub fn http_client(url: &reqwest::Url) -> Result<reqwest::Client, ModelError> {
+    client(url, reqwest::Client::builder())
+}
+
+/// The same for WebSockets, which begin with a request in HTTP/1.1.
+pub fn upgrading_client(url: &reqwest::Url) -> Result<reqwest::Client, ModelError> {
+    client(url, reqwest::Client::builder().http1_only())
+}
+
+fn client(
     url: &reqwest::Url,
-    idle: Option<Duration>,
+    builder: reqwest::ClientBuilder,
 ) -> Result<reqwest::Client, ModelError> {
     // This fails only if a crypto provider is already installed.
     #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but builds far faster")]
     let _ = rustls::crypto::ring::default_provider().install_default();
-    let mut builder = reqwest::Client::builder()
+    let mut builder = builder
         .user_agent(concat!("loopscope/", env!("CARGO_PKG_VERSION")))
         .connect_timeout(CONNECT_TIMEOUT)
         .http1_only()
         // A redirect would carry the key and the context to an address that nobody chose.
         .redirect(reqwest::redirect::Policy::none());
-    if let Some(idle) = idle {
-        builder = builder.read_timeout(idle);
-    }
     let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
     if host == "localhost" || host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback()) {
         builder = builder.no_proxy();

@@ -9,12 +9,14 @@ mod provider;
 mod providers;
 mod retry;
 mod tokens;
+mod watch;
 
-pub use call_log::CallLog;
-pub use client::Progress;
+pub use client::{MOST_REPAIRS, Progress};
 pub use error::ModelError;
-pub use http::http_client;
+pub use http::{http_client, upgrading_client};
 pub use model::{Completion, Model};
 pub use provider::Provider;
 pub use providers::{ProviderConfig, ProviderInfo, Providers, env_files};
+pub use retry::retry_after;
 pub use tokens::TokenCounter;
+pub use watch::{Wait, WaitCause, Watch};

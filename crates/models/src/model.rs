@@ -74,21 +74,11 @@ impl Model {
         self.provider.url("").and(self.provider.check_key())
     }
 
-    /// This model with the key that a program sent, if we have none of our own for it.
-    pub fn or_key(&self, key: &str) -> Self {
-        if self.provider.key.is_some() {
-            return self.clone();
-        }
-        let mut provider = self.provider.clone();
-        provider.key = Some(key.into());
-        Self::new(provider, &self.name, self.naming)
-    }
-
     /// Calls the model, with retries. Dropping the future cancels it.
     pub async fn complete(
         &self,
         request: &Request,
-        on_progress: impl FnMut(Progress<'_>) + Send,
+        mut on_progress: impl FnMut(Progress<'_>) + Send,
     ) -> Result<Completion, ModelError> {
         let Some((hidden, redaction)) =
             self.redaction.as_ref().and_then(|it| redacted(request, it))
@@ -96,8 +86,14 @@ impl Model {
             return self.send(request, on_progress).await;
         };
         // A placeholder can be split between two pieces of a stream, so the reply is given whole.
-        let mut completion = self.send(&hidden, |_| {}).await?;
+        let only_waits = |progress: Progress<'_>| {
+            if matches!(progress, Progress::Waiting(_)) {
+                on_progress(progress);
+            }
+        };
+        let mut completion = self.send(&hidden, only_waits).await?;
         redaction.restore(&mut completion.reply.message);
+        completion.adaptations.extend(request.tool_adaptations());
         Ok(completion)
     }
 
@@ -108,14 +104,13 @@ impl Model {
     ) -> Result<Completion, ModelError> {
         let client = self.client.get_or_init(|| Client::new(self.provider.clone()));
         let client = client.as_ref().map_err(Clone::clone)?;
-        let mut encoded = request.encode(self.provider.api, &self.name);
         let span =
             debug_span!("model_call", model = self.to_string(), api = self.provider.api.name);
-        let reply = client.complete(&mut encoded, on_progress).instrument(span.clone()).await;
-        let reply = reply.inspect_err(|it| debug!(parent: &span, "failed: {}", it.for_log()))?;
-        let Usage { input_tokens, output_tokens, .. } = reply.usage;
+        let done = client.complete(request, &self.name, on_progress).instrument(span.clone()).await;
+        let done = done.inspect_err(|it| debug!(parent: &span, "failed: {}", it.for_log()))?;
+        let Usage { input_tokens, output_tokens, .. } = done.reply.usage;
         debug!(parent: &span, input_tokens, output_tokens, "the model replied");
-        Ok(Completion { reply, adaptations: encoded.adaptations })
+        Ok(done)
     }
 }
 

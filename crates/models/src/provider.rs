@@ -7,13 +7,17 @@ use std::sync::Arc;
 use loopscope_trace::Redactor;
 use loopscope_wire::{Auth, Dialect};
 use reqwest::Url;
+use reqwest::header::HeaderMap;
 
 use crate::error::ModelError;
 use crate::http::root_cause;
+use crate::model::{Model, Naming};
 use crate::retry::RetryPolicy;
 
-/// A key in this variable goes in the `Authorization` header, as gateways expect.
-pub(crate) const ANTHROPIC_BEARER_ENV: &str = "ANTHROPIC_AUTH_TOKEN";
+/// A key in one of these variables is a token, and goes in the `Authorization` header.
+const TOKEN_VARIABLES: [&str; 2] = ["ANTHROPIC_AUTH_TOKEN", "AZURE_OPENAI_AD_TOKEN"];
+/// The parameters of a query in which servers take a key.
+const KEY_PARAMETERS: [&str; 5] = ["key", "api-key", "api_key", "subscription-key", "access_token"];
 
 #[derive(Clone)]
 pub struct Provider {
@@ -24,6 +28,12 @@ pub struct Provider {
     pub(crate) needs_key: bool,
     pub(crate) base_url: String,
     pub(crate) has_custom_url: bool,
+    /// Whether a variable gave the address, so that a program sees one without the recorder too.
+    pub is_from_variable: bool,
+    /// The variable that must be set, for a server without a default address.
+    pub(crate) missing_url_env: Option<&'static str>,
+    /// A program's own headers, which carry its key in place of ours.
+    pub(crate) program_headers: Option<Arc<HeaderMap>>,
     /// Set if a recorded program's `.env` file gave the address.
     pub(crate) env_file: Option<Box<EnvFile>>,
     pub(crate) foreign_keys: Arc<Vec<ForeignKey>>,
@@ -47,6 +57,30 @@ pub(crate) struct ForeignKey {
 }
 
 impl Provider {
+    /// The model `name`, asked in `api` with a program's own `headers`.
+    pub fn model_for_program(
+        &self,
+        api: &'static Dialect,
+        name: &str,
+        headers: HeaderMap,
+    ) -> Model {
+        let program_headers = Some(headers.into());
+        let provider = Self { api, program_headers, needs_key: false, ..self.clone() };
+        Model::new(provider, name, Naming::Qualified)
+    }
+
+    /// The keys in the query of an address.
+    pub fn keys_in(query: &str) -> Vec<String> {
+        let Ok(url) = Url::parse(&format!("query:?{query}")) else { return Vec::new() };
+        let keys = url.query_pairs().filter(|(name, _)| KEY_PARAMETERS.contains(&&**name));
+        keys.map(|(_, key)| key.into_owned()).collect()
+    }
+
+    /// How the address must end that an SDK gets in place of this one.
+    pub(crate) fn sdk_suffix(&self) -> Option<String> {
+        Some(self.api.routes.sdk_suffix(self.parsed_url()?.path().trim_end_matches('/')).into())
+    }
+
     /// The address of `route`, below the root of this server's API.
     pub(crate) fn url(&self, route: &str) -> Result<Url, ModelError> {
         let (path, query) = route.split_once('?').map_or((route, None), |it| (it.0, Some(it.1)));
@@ -63,6 +97,9 @@ impl Provider {
         path_from_base: impl FnOnce(&str) -> String,
         query: Option<&str>,
     ) -> Result<Url, ModelError> {
+        if let Some(variable) = self.missing_url_env {
+            return Err(ModelError::NoAddress { provider: self.name.clone(), variable });
+        }
         let mut url = self.parsed_url().ok_or(ModelError::BadAddress(self.name.clone()))?;
         let path = path_from_base(match url.path().trim_end_matches('/') {
             // OpenAI's SDKs use `OPENAI_BASE_URL` exactly as it is written.
@@ -78,13 +115,16 @@ impl Provider {
     /// The address without the parts that can hold a secret.
     pub fn display_url(&self) -> String {
         self.parsed_url().map_or_else(
-            || "(not an address)".into(),
+            || {
+                self.missing_url_env
+                    .map_or("(not an address)".into(), |it| format!("({it} is not set)"))
+            },
             |url| url.origin().ascii_serialization() + url.path().trim_end_matches('/'),
         )
     }
 
     pub(crate) fn auth(&self) -> Auth {
-        let is_token = self.key_env.as_deref() == Some(ANTHROPIC_BEARER_ENV);
+        let is_token = self.key_env.as_deref().is_some_and(|it| TOKEN_VARIABLES.contains(&it));
         if is_token { Auth::Bearer } else { self.api.auth }
     }
 
@@ -98,10 +138,12 @@ impl Provider {
         }
     }
 
-    /// `text` without the key, or the password in the address.
+    /// `text` without the key, or a password or key in the address.
     pub fn without_key(&self, text: &str) -> String {
-        let password = self.parsed_url().and_then(|url| url.password().map(str::to_owned));
-        Redactor::without_echo(text, self.key.iter().chain(&password).map(String::as_str))
+        let url = self.parsed_url();
+        let mut keys = Self::keys_in(url.as_ref().and_then(Url::query).unwrap_or_default());
+        keys.extend(url.and_then(|url| url.password().map(str::to_owned)));
+        Redactor::without_echo(text, self.key.iter().chain(&keys).map(String::as_str))
     }
 
     pub fn unreachable(&self, error: reqwest::Error) -> ModelError {

@@ -10,14 +10,14 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use loopscope_wire::Dialect;
-use loopscope_wire::dialects::{anthropic, openai};
+use loopscope_wire::dialects::{anthropic, azure, gemini, openai, responses};
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
 use crate::client::Client;
 use crate::error::ModelError;
 use crate::model::{Model, Naming};
-use crate::provider::{ANTHROPIC_BEARER_ENV, Provider};
+use crate::provider::Provider;
 use crate::retry::RetryPolicy;
 
 /// A server that the user added, or a built-in one at another address.
@@ -25,7 +25,9 @@ use crate::retry::RetryPolicy;
 #[serde(deny_unknown_fields)]
 pub struct ProviderConfig {
     #[serde(default)]
-    #[ts(type = r#""openai" | "anthropic" | "responses""#)]
+    #[ts(
+        type = r#""openai" | "anthropic" | "responses" | "gemini" | "azure" | "azure-responses""#
+    )]
     pub api: &'static Dialect,
     pub base_url: String,
     /// The name of the environment variable that holds the key.
@@ -52,11 +54,16 @@ pub struct Providers {
     /// For a program that sets two address variables of one provider to different servers: the
     /// later variables, each with its server.
     by_variable: Vec<(&'static str, Provider)>,
+    /// For a program: the address variables that it has, and how each must end for the recorder.
+    suffixes: Vec<(&'static str, String)>,
+    /// For a program: whether it has an address for Azure, and no address or key for OpenAI.
+    is_only_on_azure: bool,
 }
 
 struct BuiltIn {
     name: &'static str,
     api: &'static Dialect,
+    /// Empty if each user has an address of their own.
     base_url: &'static str,
     url_env: &'static [&'static str],
     key_env: &'static [&'static str],
@@ -64,7 +71,7 @@ struct BuiltIn {
     model_prefixes: &'static [&'static str],
 }
 
-static BUILT_IN: [BuiltIn; 8] = [
+static BUILT_IN: [BuiltIn; 9] = [
     BuiltIn {
         name: "openai",
         api: &openai::DIALECT,
@@ -78,16 +85,24 @@ static BUILT_IN: [BuiltIn; 8] = [
         api: &anthropic::DIALECT,
         base_url: "https://api.anthropic.com",
         url_env: &["ANTHROPIC_BASE_URL", "ANTHROPIC_API_BASE", "ANTHROPIC_API_URL"],
-        key_env: &["ANTHROPIC_API_KEY", ANTHROPIC_BEARER_ENV],
+        key_env: &["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"],
         model_prefixes: &["claude-"],
     },
     BuiltIn {
         name: "gemini",
-        api: &openai::DIALECT,
-        base_url: "https://generativelanguage.googleapis.com/v1beta/openai",
-        url_env: &[],
+        api: &gemini::DIALECT,
+        base_url: "https://generativelanguage.googleapis.com",
+        url_env: &["GOOGLE_GEMINI_BASE_URL", "GEMINI_API_BASE"],
         key_env: &["GEMINI_API_KEY", "GOOGLE_API_KEY"],
         model_prefixes: &["gemini-"],
+    },
+    BuiltIn {
+        name: "azure",
+        api: &azure::DIALECT,
+        base_url: "",
+        url_env: &["AZURE_OPENAI_ENDPOINT", "AZURE_API_BASE"],
+        key_env: &["AZURE_OPENAI_API_KEY", "AZURE_API_KEY", "AZURE_OPENAI_AD_TOKEN"],
+        model_prefixes: &[],
     },
     BuiltIn {
         name: "deepseek",
@@ -95,7 +110,7 @@ static BUILT_IN: [BuiltIn; 8] = [
         base_url: "https://api.deepseek.com/v1",
         url_env: &["DEEPSEEK_BASE_URL", "DEEPSEEK_API_BASE"],
         key_env: &["DEEPSEEK_API_KEY"],
-        model_prefixes: &["deepseek-chat", "deepseek-reasoner"],
+        model_prefixes: &["deepseek-chat", "deepseek-reasoner", "deepseek-flash", "deepseek-v4"],
     },
     BuiltIn {
         name: "openrouter",
@@ -138,19 +153,37 @@ impl BuiltIn {
         env: impl Fn(&str) -> Option<String>,
     ) -> Provider {
         let key_env = self.key_env.iter().find(|name| env(name).is_some()).or(self.key_env.first());
+        let has_default = !self.base_url.is_empty();
+        let base_url = custom_url.as_deref().unwrap_or(self.base_url);
         Provider {
             name: self.name.into(),
-            api: self.api,
+            api: if is_openais_own(base_url) && self.api == &openai::DIALECT {
+                &responses::DIALECT
+            } else {
+                self.api
+            },
             key: key_env.and_then(|name| env(name)),
             key_env: key_env.map(|&name| name.into()),
-            needs_key: custom_url.is_none() && self.base_url.starts_with("https:"),
+            needs_key: !has_default
+                || (custom_url.is_none() && self.base_url.starts_with("https:")),
             has_custom_url: custom_url.is_some(),
+            is_from_variable: custom_url.is_some(),
+            missing_url_env: self.url_env.first().copied().filter(|_| base_url.is_empty()),
+            program_headers: None,
             env_file: None,
             foreign_keys: Arc::default(),
-            base_url: custom_url.unwrap_or_else(|| self.base_url.into()),
+            base_url: base_url.into(),
             retry: RetryPolicy::from_env(env),
         }
     }
+}
+
+/// Its newer models take tools only in Responses, which other servers of its API often lack.
+fn is_openais_own(base_url: &str) -> bool {
+    let url = reqwest::Url::parse(base_url);
+    url.is_ok_and(|url| {
+        format!(".{}", url.host_str().unwrap_or_default()).ends_with(".api.openai.com")
+    })
 }
 
 fn maker_of(model: &str) -> Option<&'static BuiltIn> {
@@ -178,11 +211,19 @@ impl Providers {
             key_env: config.key_env.clone(),
             needs_key: config.key_env.is_some(),
             has_custom_url: true,
+            is_from_variable: false,
+            missing_url_env: None,
+            program_headers: None,
             env_file: None,
             foreign_keys: Arc::default(),
             retry,
         });
-        Self { providers: built_in.chain(added).collect(), by_variable: Vec::new() }
+        Self {
+            providers: built_in.chain(added).collect(),
+            by_variable: Vec::new(),
+            suffixes: Vec::new(),
+            is_only_on_azure: false,
+        }
     }
 
     pub fn list(&self) -> Vec<ProviderInfo> {

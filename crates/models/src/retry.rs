@@ -13,7 +13,7 @@ pub(crate) const LONGEST_WAIT: Duration = Duration::from_secs(120);
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct RetryPolicy {
-    /// How long a server may send nothing.
+    /// How long a server may send no part of its reply.
     pub idle_timeout: Duration,
     pub max_retries: u32,
 }
@@ -36,7 +36,7 @@ pub(crate) fn backoff(retries: u32) -> Duration {
 }
 
 /// The wait that a server asks for.
-pub(crate) fn retry_after(headers: &HeaderMap, now: SystemTime) -> Option<Duration> {
+pub fn retry_after(headers: &HeaderMap, now: SystemTime) -> Option<Duration> {
     let after = header(headers, "retry-after");
     let until_date =
         || Some(httpdate::parse_http_date(after).ok()?.duration_since(now).unwrap_or_default());

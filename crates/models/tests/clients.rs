@@ -23,6 +23,7 @@ async fn ask(providers: &Providers, model: &str) -> (Result<Completion, ModelErr
     let on_progress = |progress: Progress<'_>| match progress {
         Progress::Text(text) => streamed.push_str(text),
         Progress::Restart => streamed.clear(),
+        Progress::Waiting(_) => {}
     };
     (model.complete(&request, on_progress).await, streamed)
 }
@@ -87,11 +88,31 @@ async fn a_setting_that_the_model_refuses_is_left_out_and_reported() {
 
 #[tokio::test]
 async fn a_silent_server_times_out() {
-    let server = ScriptedModel::replying([Say::text("never ends at all").hanging()]);
-    let mut env = BTreeMap::from(server.env());
-    env.insert("LOOPSCOPE_MODEL_TIMEOUT", "0.2".into());
-    let providers = Providers::new(|name| env.get(name).cloned(), &BTreeMap::new());
-    assert!(matches!(ask(&providers, "openai/a").await.0, Err(ModelError::Timeout { .. })));
+    let say = Say::text("never ends at all");
+    for say in [say.clone().hanging(), say.kept_alive()] {
+        let server = ScriptedModel::replying([say]);
+        let mut env = BTreeMap::from(server.env());
+        env.insert("LOOPSCOPE_MODEL_TIMEOUT", "0.2".into());
+        let providers = Providers::new(|name| env.get(name).cloned(), &BTreeMap::new());
+        assert!(matches!(ask(&providers, "openai/a").await.0, Err(ModelError::Timeout { .. })));
+    }
+}
+
+#[test]
+fn only_openais_own_address_is_asked_in_responses() {
+    for (address, api) in [
+        ("", "responses"),
+        ("https://eu.api.openai.com/v1", "responses"),
+        ("https://api.openai.com.example/v1", "openai"),
+        ("http://127.0.0.1:4000/v1", "openai"),
+    ] {
+        let env = |name: &str| (name == "OPENAI_BASE_URL").then(|| address.to_owned());
+        let providers = Providers::new(env, &BTreeMap::new());
+        assert_eq!(providers.resolve("gpt-6-sol").unwrap().provider.api.name, api, "{address}");
+        assert_eq!(providers.resolve("deepseek-v4-pro").unwrap().provider.name, "deepseek");
+        let error = providers.resolve("azure/mine").unwrap().check().unwrap_err();
+        assert_eq!(error.to_string(), "azure needs an address; set AZURE_OPENAI_ENDPOINT");
+    }
 }
 
 #[tokio::test]
@@ -127,6 +148,13 @@ fn an_sdks_path_is_forwarded_below_the_base_address() {
         ("work", "openai", "", "v1/embeddings", "/v1/embeddings"),
         ("work", "responses", "/llm/v2/?v=1", "v1/responses", "/llm/v2/responses?v=1"),
         ("anthropic", "anthropic", "", "v1/messages", "/v1/messages"),
+        ("anthropic", "anthropic", "", "messages", "/v1/messages"),
+        ("anthropic", "anthropic", "/gate/v1", "messages", "/gate/v1/messages"),
+        ("anthropic", "anthropic", "/gate", "messages", "/gate/messages"),
+        ("gemini", "gemini", "/v1beta", "v1/models/m:countTokens", "/v1/models/m:countTokens"),
+        ("gemini", "gemini", "", "v1/chat/completions", "/v1beta/openai/chat/completions"),
+        ("azure", "azure", "/gate/openai/v1/", "openai/responses", "/gate/openai/responses"),
+        ("azure", "azure", "", "v1/embeddings", "/openai/v1/embeddings"),
         ("anthropic", "anthropic", "/gate/v1", "v1/messages", "/gate/v1/messages"),
         ("anthropic", "anthropic", "/gate/v1/messages", "api/hello", "/gate/api/hello"),
     ] {

@@ -5,6 +5,7 @@
 
 mod answers;
 mod budget;
+mod carried;
 mod caveats;
 mod changes;
 mod context;

@@ -1,6 +1,7 @@
 //! What an executing run needs from the process that owns it.
 
 use futures_util::future::BoxFuture;
+use loopscope_models::Wait;
 use loopscope_trace::{End, EndStatus, Event, RunHeader};
 use serde::{Deserialize, Serialize};
 use tokio_util::sync::CancellationToken;
@@ -112,4 +113,6 @@ pub struct Partial {
     pub agent: String,
     pub model: String,
     pub text: String,
+    /// Why it is held up, if it is.
+    pub wait: Option<Wait>,
 }

@@ -4,6 +4,7 @@ mod braking;
 mod calls;
 mod ids;
 mod pricing;
+mod replies;
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -14,7 +15,7 @@ use loopscope_trace::{Body, Event, Notice, Origin, RunHeader, Timestamp};
 
 pub use self::braking::{Abilities, Permit};
 pub use self::calls::{Attempt, given_reply};
-pub(crate) use self::calls::{answered, asked, failed, is_unfinished};
+pub(crate) use self::calls::{asked, failed, is_unfinished};
 use self::ids::EventIds;
 pub use self::pricing::{lack_of_price, unmeasurable_cost};
 use crate::{Answer, Ending, Flow, Host, HostError, Question, Topic};
@@ -98,6 +99,10 @@ impl Journal {
 
     pub fn prices(&self) -> &PriceBook {
         &self.prices
+    }
+
+    pub(crate) fn is_fork(&self) -> bool {
+        self.header.parent.is_some()
     }
 
     /// How many of the first events are the parent's.

@@ -10,6 +10,7 @@ mod graph;
 mod http;
 mod keys;
 mod launch;
+mod own_replies;
 mod passed_on;
 mod program;
 mod proxy;
@@ -17,6 +18,7 @@ mod recorded_calls;
 mod relay;
 mod session;
 mod spans;
+mod unrecorded;
 
 use std::fs::File;
 use std::io::IsTerminal;
@@ -28,6 +30,7 @@ use loopscope_models::Providers;
 use loopscope_trace::{Event, Redactor};
 use tokio::time::{Instant, sleep_until};
 
+pub(crate) use exchanges::Exchange;
 pub(crate) use graph::graph_program;
 pub(crate) use launch::Launch;
 pub(crate) use passed_on::PassedOn;
@@ -35,6 +38,7 @@ pub use program::{Program, ProgramError};
 use proxy::Proxy;
 use session::Session;
 pub use spans::Export;
+pub(crate) use unrecorded::given_variables;
 
 use crate::check::check_ending;
 use crate::fork::Replay;
@@ -96,9 +100,15 @@ pub(crate) async fn run_program(
         Err(reason) => return Ok(Ending::Broke(reason)),
     };
     providers.addresses_from_files().for_each(|text| journal.notice("gateway", text));
+    unrecorded::clouds(launch)
+        .into_iter()
+        .for_each(|text| journal.notice("unrecorded_service", text));
+    journal.save().await?;
     let redirect = launch.workdir.redirect();
     let (proxy, mut messages) =
-        match Proxy::start(&providers, &execution_context.redactor, redirect).await {
+        match Proxy::start(&providers, &execution_context.redactor, redirect, journal.is_fork())
+            .await
+        {
             Ok(started) => started,
             Err(error) => {
                 return Ok(Ending::Broke(format!(

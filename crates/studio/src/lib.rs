@@ -42,7 +42,7 @@ pub use loopscope_analysis::{
 };
 pub use loopscope_import::{RecordCounts, WARM_UP};
 pub use loopscope_ingest::{FolderWatcher, ImportProblem, ImportProgress, ImportReport};
-pub use loopscope_models::ProviderInfo;
+pub use loopscope_models::{ProviderInfo, WaitCause};
 pub use loopscope_provenance::{
     Candidate, Chain, Claim, Link, LinkRole, Place, Reach, Rewording, Subject, Verdict,
 };

@@ -8,6 +8,7 @@ use serde::{Serialize, Serializer};
 use serde_json::Value;
 
 use crate::framing::Frame;
+use crate::refusal::Refusal;
 use crate::request::{CallIdRules, Prepared};
 use crate::{Auth, Encoded, Failure, Framing, Reply};
 
@@ -21,8 +22,10 @@ pub struct Dialect {
     pub headers: &'static [(&'static str, &'static str)],
     pub framing: Framing,
     pub routes: &'static dyn Routes,
-    /// The setting that turns on reasoning whose signatures every later request must send back.
-    pub signed_reasoning_setting: Option<&'static str>,
+    /// Whether a request names a deployment of the user's, and only the reply names its model.
+    pub has_deployments: bool,
+    /// The other API that the same servers offer, and that some of their models require.
+    pub sibling: Option<&'static Dialect>,
     pub(crate) requests: &'static dyn RequestCodec,
     pub(crate) replies: &'static dyn ReplyCodec,
 }
@@ -37,7 +40,11 @@ pub trait Routes: Sync {
     /// The route that asks `model` for a streamed reply.
     fn call(&self, model: &str) -> String;
     /// Recognises the path of a call to a model, as an SDK sends it to the recorder.
-    fn parse_call(&self, path: &str) -> Option<PathParams>;
+    fn parse_call(&self, path: &str, query: &str) -> Option<PathParams>;
+    /// That path for a call to `model`, if the API names the model there.
+    fn with_model(&self, path: &str, model: &str) -> Option<String>;
+    /// How the address must end that an SDK gets in place of `base`, for it to act the same.
+    fn sdk_suffix<'a>(&self, base: &'a str) -> &'a str;
     /// The path on the real server for any `path` that an SDK sent to the recorder.
     fn forwarded(&self, base: &str, path: &str) -> String;
     /// The route that lists the server's models.
@@ -56,18 +63,27 @@ pub struct PathParams {
 pub(crate) trait RequestCodec: Sync {
     fn call_id_rules(&self) -> CallIdRules;
     fn encode(&self, request: &Prepared<'_>, out: &mut Encoded);
-    /// See [`Encoded::drop_refused`]. `words` are those of the server's error message.
-    fn drop_refused(&self, words: &[&str], out: &mut Encoded) -> bool;
+    /// See [`Encoded::repair_reasoning`].
+    fn repair_reasoning(&self, refusal: &Refusal<'_>, out: &mut Encoded) -> bool;
+    /// See [`Encoded::repair`].
+    fn repair_settings(&self, refusal: &Refusal<'_>, out: &mut Encoded) -> bool;
+    /// The JSON pointers at which a body may have its output limit.
+    fn output_limit_fields(&self) -> &'static [&'static str];
+    /// The header that a beta feature in `body` needs.
+    fn beta_header(&self, body: &Value) -> Option<(&'static str, &'static str)>;
 
     /// The fields that hold the system prompt and the messages.
     fn conversation_fields(&self) -> &'static [&'static str];
     /// The system prompt, if the API has it outside the list of messages.
     fn prompt(&self, body: &Value) -> Option<ChatMessage>;
     fn messages(&self, body: &Value) -> Vec<ChatMessage>;
+    fn tools<'a>(&self, body: &'a Value) -> Vec<&'a Value>;
     fn stored_context<'a>(&self, body: &'a Value) -> StoredContext<'a>;
     /// Whether a streamed reply to this request reports its usage.
     fn streams_usage(&self, body: &Value) -> bool;
 
+    /// Makes a streamed reply report its usage.
+    fn ask_for_usage(&self, body: &mut Value);
     fn add_user_message(&self, body: &mut Value, text: &str);
     fn set_prompt(&self, body: &mut Value, prompt: &str);
     fn rewrite_texts(&self, body: &mut Value, change: &dyn Fn(&str) -> Option<String>);
@@ -79,7 +95,11 @@ pub(crate) trait RequestCodec: Sync {
 #[derive(Default)]
 pub(crate) struct StoredContext<'a> {
     pub previous_reply: Option<&'a str>,
-    /// Whether it names a stored conversation or prompt, which the recorder never sees.
+    /// A conversation that the server reads, and adds the request and its reply to.
+    pub conversation: Option<&'a str>,
+    /// Whether some of its messages are only the ids of earlier ones.
+    pub has_references: bool,
+    /// Whether it names something else, such as a stored prompt or a cache.
     pub has_unseen_part: bool,
 }
 
@@ -88,6 +108,8 @@ pub(crate) trait ReplyCodec: Sync {
     /// `None` if `body` is not a reply of this API.
     fn decode(&self, body: &Value) -> Option<Reply>;
     fn encode(&self, reply: &Reply, model: &str, id: &str) -> Value;
+    /// Gives the function calls in `body` the form of the `offered` tools that they stand for.
+    fn restore_calls(&self, body: &mut Value, offered: &Value);
     /// The id by which a later request can continue from this reply, if the server stores replies.
     fn stored_id<'a>(&self, body: &'a Value) -> Option<&'a str>;
     fn error_body(&self, status: u16, message: &str) -> Value;
@@ -126,6 +148,17 @@ impl Dialect {
     /// An error with this HTTP status, as the API's SDKs expect it.
     pub fn error_body(&self, status: u16, message: &str) -> Value {
         self.replies.error_body(status, message)
+    }
+
+    /// The API to ask in instead, if a server's `error` says that the model needs the other one.
+    pub fn sibling_for(&self, error: &str) -> Option<&'static Dialect> {
+        let phrases = [
+            "use /v1/responses",
+            "only supported in v1/responses",
+            "not supported with the Responses API",
+            "chatCompletion operation does not work",
+        ];
+        self.sibling.filter(|_| phrases.iter().any(|phrase| error.contains(phrase)))
     }
 
     /// The id by which a later request can continue from the reply `body`, without restating it.

@@ -1,6 +1,8 @@
 //! The registry of provider APIs. To add one, write its module and list it in [`ALL`].
 
 pub mod anthropic;
+pub mod azure;
+pub mod gemini;
 pub mod openai;
 pub mod responses;
 
@@ -8,12 +10,21 @@ use serde::de::{Deserialize, Deserializer, Error};
 
 use crate::{Dialect, Route};
 
-pub static ALL: &[&Dialect] = &[&openai::DIALECT, &anthropic::DIALECT, &responses::DIALECT];
+pub static ALL: &[&Dialect] = &[
+    &openai::DIALECT,
+    &anthropic::DIALECT,
+    &responses::DIALECT,
+    &gemini::DIALECT,
+    &azure::DIALECT,
+    &azure::RESPONSES,
+];
 
 /// The API that `path` calls a model in, if any. `path` is what an SDK adds to its base address.
-pub fn route(path: &str) -> Option<Route> {
+pub fn route(path: &str, query: &str) -> Option<Route> {
     let path = path.trim_matches('/');
-    ALL.iter().find_map(|&api| Some(Route { api, params: api.routes.parse_call(path)? }))
+    ALL.iter().find_map(|&api| {
+        Some(Route { api, path: path.into(), params: api.routes.parse_call(path, query)? })
+    })
 }
 
 /// Most servers offer OpenAI's chat completions, so settings that name no API mean that one.

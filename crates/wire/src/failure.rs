@@ -1,6 +1,8 @@
 //! A provider's error, and whether to retry. One reader serves every API, because a gateway
 //! passes on errors in the shape of the server behind it.
 
+use std::time::Duration;
+
 use loopscope_trace::json::{self, field};
 use serde_json::Value;
 
@@ -52,6 +54,14 @@ impl Failure {
         Self { kind: kind(Some(status.into()), body), message }
     }
 
+    /// The wait that an error's body asks for. Google names it there, and not in a header.
+    pub fn retry_delay(body: &str) -> Option<Duration> {
+        let body: Value = serde_json::from_str(body).ok()?;
+        let mut details = items(&items(&body).first()?["error"]["details"]).iter();
+        let delay = details.find_map(|it| it["retryDelay"].as_str())?;
+        Duration::try_from_secs_f64(delay.strip_suffix('s')?.parse().ok()?).ok()
+    }
+
     /// Fails if a stream's event, or a reply with a good status, holds an error.
     pub(crate) fn check(value: &Value) -> Result<(), Self> {
         let error = value.get("error").filter(|error| !error.is_null());
@@ -69,7 +79,15 @@ impl Failure {
 
 fn message(body: &Value) -> Option<String> {
     let error = if body["error"].is_null() { body } else { &body["error"] };
-    json::name(error).or_else(|| json::name(field(error, &["message", "detail"])))
+    let said = json::name(error).or_else(|| json::name(field(error, &["message", "detail"])))?;
+    // OpenRouter says only that the server behind it failed, and adds that server's error.
+    let raw = json::unwrapped(&error["metadata"]["raw"]);
+    let cause = items(&raw).first().and_then(|raw| json::name(raw).or_else(|| message(raw)));
+    Some(cause.map_or_else(|| said.clone(), |cause| format!("{said}: {cause}")))
+}
+
+pub(crate) fn is_overflow(lower_case: &str) -> bool {
+    OVERFLOW_PHRASES.iter().any(|phrase| lower_case.contains(phrase))
 }
 
 fn kind(status: Option<u64>, text: &str) -> FailureKind {
@@ -79,7 +97,7 @@ fn kind(status: Option<u64>, text: &str) -> FailureKind {
         Some(401 | 403) => FailureKind::Auth,
         // Gemini answers a wrong key with a 400.
         _ if mentions(&["api key not valid", "valid api key"]) => FailureKind::Auth,
-        _ if mentions(&OVERFLOW_PHRASES) => FailureKind::ContextOverflow,
+        _ if is_overflow(&text) => FailureKind::ContextOverflow,
         // An account without credit gets the status of a rate limit, but waiting does not help.
         _ if mentions(&["insufficient_quota"]) => FailureKind::Permanent,
         Some(408 | 409 | 429 | 500 | 502..=599) => FailureKind::Retryable,

@@ -37,7 +37,8 @@ impl Framing {
     /// Bytes that a client ignores, and that keep its read from timing out.
     pub fn keep_alive(self) -> &'static [u8] {
         match self {
-            Self::Sse => b":\n",
+            // Google's SDK fails on a comment.
+            Self::Sse => b"\n",
         }
     }
 

@@ -1,10 +1,10 @@
 //! A request as a program sent it, to be read or edited in its own API's shape.
 
-use loopscope_trace::ChatMessage;
 use loopscope_trace::json::{Object, text};
+use loopscope_trace::{ChatMessage, Redactor};
 use serde_json::Value;
 
-use crate::{Dialect, PathParams, items};
+use crate::{Dialect, Encoded, PathParams};
 
 /// Fields that are not settings of the model in any API: they hold the conversation, or say how to
 /// deliver the reply or whom to bill. A replay matches requests by their settings, so a change to
@@ -33,6 +33,8 @@ const NOT_SETTINGS: [&str; 17] = [
 #[derive(Clone, Debug)]
 pub struct Route {
     pub api: &'static Dialect,
+    /// As the SDK sent it, without its query.
+    pub path: String,
     pub params: PathParams,
 }
 
@@ -47,7 +49,7 @@ pub enum Delivery {
 pub struct Incoming {
     route: Route,
     /// Always an object.
-    body: Value,
+    pub(crate) body: Value,
 }
 
 impl Incoming {
@@ -57,8 +59,10 @@ impl Incoming {
         Some(Self { route: route.clone(), body })
     }
 
-    pub fn to_bytes(&self) -> Vec<u8> {
-        self.body.to_string().into_bytes()
+    /// The request, to be sent on. Its route is the path as an SDK writes it.
+    pub fn into_outgoing(self) -> Encoded {
+        let Route { api, path, .. } = self.route;
+        Encoded { api, route: path, body: self.body, adaptations: Default::default() }
     }
 
     pub fn route(&self) -> &Route {
@@ -86,9 +90,15 @@ impl Incoming {
         self.api().requests.stored_context(&self.body).previous_reply
     }
 
-    /// Whether the server adds a stored conversation or prompt.
+    /// The id of the stored conversation that this request reads and adds to.
+    pub fn conversation(&self) -> Option<&str> {
+        self.api().requests.stored_context(&self.body).conversation
+    }
+
+    /// Whether the server adds a stored conversation, message, prompt or cache.
     pub fn uses_stored_context(&self) -> bool {
-        self.api().requests.stored_context(&self.body).has_unseen_part
+        let stored = self.api().requests.stored_context(&self.body);
+        stored.has_unseen_part || stored.has_references || stored.conversation.is_some()
     }
 
     /// The system prompt, if it stands outside the list of messages.
@@ -104,7 +114,7 @@ impl Incoming {
 
     /// The tools on offer, without the credentials that a hosted tool may carry.
     pub fn tools(&self) -> Option<Value> {
-        let tools = items(&self.body["tools"]).iter().map(|tool| {
+        let tools = self.api().requests.tools(&self.body).into_iter().map(|tool| {
             let mut tool = tool.as_object().cloned().unwrap_or_default();
             tool.retain(|field, _| {
                 !matches!(field.as_str(), "authorization" | "headers" | "server_url")
@@ -129,9 +139,28 @@ impl Incoming {
 
     /// The tools stay listed, because servers refuse tool calls in a context without them.
     pub fn forbid_tools(&mut self) {
-        if !items(&self.body["tools"]).is_empty() {
+        if !self.api().requests.tools(&self.body).is_empty() {
             self.api().requests.forbid_tools(&mut self.body);
         }
+    }
+
+    pub fn set_model(&mut self, model: &str) {
+        if let Some(path) = self.api().routes.with_model(&self.route.path, model) {
+            (self.route.path, self.route.params.model) = (path, Some(model.into()));
+        }
+        if self.route.params.model.is_none() || self.body.get("model").is_some() {
+            self.body["model"] = model.into();
+        }
+    }
+
+    /// Makes a streamed reply report its usage.
+    pub fn ask_for_usage(&mut self) {
+        self.api().requests.ask_for_usage(&mut self.body);
+    }
+
+    /// Puts back the keys that `redactor` hid.
+    pub fn restore_keys(&mut self, redactor: &Redactor) {
+        redactor.restore_known_in(&mut self.body);
     }
 
     pub fn set_prompt(&mut self, prompt: &str) {

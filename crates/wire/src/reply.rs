@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use loopscope_trace::{ChatMessage, Content, Role, Usage, json, read_usage};
 use serde_json::Value;
 
-use crate::{Dialect, Failure};
+use crate::{Dialect, Failure, portable_name, read_tools};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Reply {
@@ -15,6 +15,8 @@ pub struct Reply {
     pub cost_usd: Option<f64>,
     /// The model that answered in place of the one that was asked.
     pub fallback_model: Option<String>,
+    /// The model behind the deployment that was asked.
+    pub deployed_model: Option<String>,
     pub cut_short: Option<CutShort>,
 }
 
@@ -25,6 +27,8 @@ pub enum CutShort {
     TokenLimit,
     #[error("The provider's filter ended the reply.")]
     Filter,
+    #[error("The provider discarded the reply as malformed.")]
+    Malformed,
 }
 
 impl CutShort {
@@ -42,7 +46,11 @@ impl CutShort {
             | "max_output_tokens"
             | "model_length"
             | "model_context_window_exceeded" => Some(Self::TokenLimit),
-            "content_filter" | "refusal" => Some(Self::Filter),
+            "content_filter" | "refusal" | "safety" | "recitation" | "blocklist"
+            | "prohibited_content" | "spii" | "image_safety" => Some(Self::Filter),
+            "malformed_function_call" | "malformed_response" | "unexpected_tool_call" => {
+                Some(Self::Malformed)
+            }
             _ => None,
         }
     }
@@ -67,7 +75,8 @@ pub(crate) struct Counts {
 impl Reply {
     pub fn read(api: &Dialect, body: &Value) -> Result<Self, Failure> {
         Failure::check(body)?;
-        api.replies.decode(body).ok_or_else(|| {
+        let deployed_model = json::name(&body["model"]).filter(|_| api.has_deployments);
+        api.replies.decode(body).map(|it| Self { deployed_model, ..it }).ok_or_else(|| {
             let name = api.name;
             Failure::permanent(format!(
                 "the answer holds no message from a model, in the shape of the `{name}` API"
@@ -81,6 +90,19 @@ impl Reply {
         api.replies.encode(self, model, id)
     }
 
+    /// The same for a program that `offered` these tools, each called in its own name and form.
+    pub fn to_body_for(&self, api: &Dialect, model: &str, id: &str, offered: &Value) -> Value {
+        let (mut reply, tools) = (self.clone(), read_tools(offered));
+        for call in &mut reply.message.tool_calls {
+            if let Some(tool) = tools.iter().find(|tool| portable_name(&tool.name) == call.name) {
+                call.name.clone_from(&tool.name);
+            }
+        }
+        let mut body = reply.to_body(api, model, id);
+        api.replies.restore_calls(&mut body, offered);
+        body
+    }
+
     /// The reply made of `pieces`, which a dialect found in `body` with its reason for stopping.
     pub(crate) fn assemble(pieces: Vec<ChatMessage>, stop_reason: &Value, body: &Value) -> Self {
         Self {
@@ -88,6 +110,7 @@ impl Reply {
             usage: read_usage(body),
             cost_usd: json::number(&body["usage"]["cost"]).filter(|&cost| cost > 0.0),
             fallback_model: None,
+            deployed_model: None,
             cut_short: stop_reason.as_str().and_then(CutShort::named),
         }
     }

@@ -12,6 +12,7 @@ use serde_json::{Value, json};
 
 pub(crate) use self::pairing::CallIdRules;
 pub(crate) use self::settings::{Effort, Settings, ToolChoice};
+use crate::refusal::Refusal;
 use crate::{Dialect, ToolSchema, remove};
 
 /// What to ask a model, in no provider's shape.
@@ -26,6 +27,8 @@ pub struct Request {
     /// The messages that the model being asked wrote itself. Only their reasoning is sent back,
     /// because providers refuse another model's signatures.
     pub own_messages: HashSet<ContentHash>,
+    /// Whether no later request will build on it, so that it is not worth writing to a cache.
+    pub is_one_off: bool,
 }
 
 /// A request as a dialect gets it: each tool call has its result, and the settings are parsed.
@@ -34,12 +37,13 @@ pub(crate) struct Prepared<'a> {
     pub messages: Vec<ChatMessage>,
     pub tools: &'a [ToolSchema],
     pub settings: Settings,
+    pub is_one_off: bool,
 }
 
 /// A request in one provider's shape.
 #[derive(Clone, Debug)]
 pub struct Encoded {
-    api: &'static Dialect,
+    pub(crate) api: &'static Dialect,
     /// Where it goes, below the API's root.
     pub route: String,
     pub body: Value,
@@ -51,6 +55,9 @@ pub struct Encoded {
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Adaptation {
     ReasoningDropped,
+    ReasoningRefused,
+    LimitLowered(u64),
+    ToolRewritten(String),
     ParamDropped(String),
     PartDropped(String),
     ResultMissing,
@@ -66,6 +73,16 @@ impl fmt::Display for Adaptation {
                 "Recorded reasoning and its signatures are left out: only the model that wrote \
                  them accepts them."
             }
+            Self::ReasoningRefused => {
+                "The server refused earlier reasoning, which is bound to its model and to the exact \
+                 conversation before it. The model goes on without that reasoning."
+            }
+            Self::LimitLowered(tokens) => &format!(
+                "The output limit is lowered to {tokens} tokens, the most that the model takes."
+            ),
+            Self::ToolRewritten(name) => &format!(
+                "The tool `{name}` has a type of its provider's own; it is offered as a plain function."
+            ),
             Self::ParamDropped(name) => {
                 &format!("The setting `{name}` is left out: the model does not accept it.")
             }
@@ -90,14 +107,21 @@ impl fmt::Display for Adaptation {
 }
 
 impl Request {
+    /// How its tools were changed when they were read.
+    pub fn tool_adaptations(&self) -> BTreeSet<Adaptation> {
+        let rewritten = self.tools.iter().filter(|tool| tool.is_rewritten);
+        rewritten.map(|tool| Adaptation::ToolRewritten(tool.name.clone())).collect()
+    }
+
     /// The request that asks `model` for a streamed reply.
     pub fn encode(&self, api: &'static Dialect, model: &str) -> Encoded {
-        let mut adaptations = BTreeSet::new();
+        let mut adaptations = self.tool_adaptations();
         let prepared = Prepared {
             model,
             messages: pairing::paired(self, &api.requests.call_id_rules(), &mut adaptations),
             tools: &self.tools,
             settings: Settings::read(&self.params, self.max_output_tokens, !self.tools.is_empty()),
+            is_one_off: self.is_one_off,
         };
         let mut out = Encoded { api, route: api.routes.call(model), body: json!({}), adaptations };
         api.requests.encode(&prepared, &mut out);
@@ -106,19 +130,57 @@ impl Request {
 }
 
 impl Encoded {
-    /// Removes or renames the optional setting that a server's error message names. Returns whether
-    /// there was one, and so whether to ask again. Which settings a model takes changes with every
-    /// release, so we go by the server's answer and keep no table.
-    pub fn drop_refused(&mut self, error: &str) -> bool {
-        let words: Vec<&str> = error.split(|c: char| !c.is_alphanumeric() && c != '_').collect();
-        self.api.requests.drop_refused(&words, self)
+    pub fn api(&self) -> &'static Dialect {
+        self.api
     }
 
-    /// Removes the first of the `optional` settings that is set and is among `words`.
-    pub(crate) fn drop_first_named(&mut self, words: &[&str], optional: &[&str]) -> bool {
-        let mut named = optional.iter().filter(|name| words.contains(name));
-        let removed = named.find(|name| remove(&mut self.body, name).is_some());
-        removed.inspect(|name| self.note_dropped(name)).is_some()
+    /// Mends what a server's `error` says that it does not take. Returns whether anything changed,
+    /// and so whether to ask again. What a model takes changes with every release, so we go by the
+    /// server's answer and keep no table.
+    pub fn repair(&mut self, error: &str) -> bool {
+        let (refusal, codec) = (Refusal::new(error), self.api.requests);
+        self.lower_output_limit(&refusal)
+            || (!refusal.is_overflow()
+                && (codec.repair_reasoning(&refusal, self)
+                    || codec.repair_settings(&refusal, self)))
+    }
+
+    /// The same for earlier reasoning alone, which any change to a conversation can invalidate.
+    pub fn repair_reasoning(&mut self, error: &str) -> bool {
+        self.api.requests.repair_reasoning(&Refusal::new(error), self)
+    }
+
+    /// A header that the body needs. It adds to any list that the request has under that name.
+    pub fn beta_header(&self) -> Option<(&'static str, &'static str)> {
+        self.api.requests.beta_header(&self.body)
+    }
+
+    fn lower_output_limit(&mut self, refusal: &Refusal<'_>) -> bool {
+        for pointer in self.api.requests.output_limit_fields() {
+            if let Some(limit) = self.body.pointer_mut(pointer)
+                && let Some(allowed) = limit.as_u64().and_then(|sent| refusal.output_limit(sent))
+            {
+                *limit = allowed.into();
+                self.adaptations.insert(Adaptation::LimitLowered(allowed));
+                return true;
+            }
+        }
+        false
+    }
+
+    /// Removes the first of the `optional` settings that is set and that `refusal` names.
+    pub(crate) fn drop_first_named(&mut self, refusal: &Refusal<'_>, optional: &[&str]) -> bool {
+        optional.iter().any(|name| refusal.names(name) && self.drop_setting(name))
+    }
+
+    pub(crate) fn drop_setting(&mut self, name: &str) -> bool {
+        remove(&mut self.body, name).inspect(|_| self.note_dropped(name)).is_some()
+    }
+
+    /// Notes that reasoning was taken out, if it `was`, and returns that.
+    pub(crate) fn note_refused_reasoning(&mut self, was: bool) -> bool {
+        self.adaptations.extend(was.then_some(Adaptation::ReasoningRefused));
+        was
     }
 
     /// Writes the verbatim settings that are `accepted`, and notes the others as left out.

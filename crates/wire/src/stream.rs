@@ -15,11 +15,17 @@ pub struct StreamReader {
     parser: SseParser,
     decoder: Box<dyn StreamDecoder>,
     is_done: bool,
+    events: u64,
 }
 
 impl StreamReader {
     pub fn new(api: &Dialect) -> Self {
-        Self { parser: api.framing.parser(), decoder: api.replies.stream_decoder(), is_done: false }
+        Self {
+            parser: api.framing.parser(),
+            decoder: api.replies.stream_decoder(),
+            is_done: false,
+            events: 0,
+        }
     }
 
     /// Takes the stream's next bytes, cut anywhere, and gives `on_text` the text that they add.
@@ -36,6 +42,9 @@ impl StreamReader {
                         ))
                     })?;
                     Failure::check(&event)?;
+                    let is_keep_alive =
+                        matches!(event["type"].as_str(), Some("ping" | "keepalive"));
+                    self.events += u64::from(!is_keep_alive);
                     let text = self.decoder.push(&event)?;
                     if !text.is_empty() {
                         on_text(&text);
@@ -44,6 +53,11 @@ impl StreamReader {
             }
         }
         Ok(())
+    }
+
+    /// How many events have come, other than those that only keep the connection alive.
+    pub fn events(&self) -> u64 {
+        self.events
     }
 
     /// Whether the stream's last event has arrived.

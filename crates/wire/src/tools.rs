@@ -1,5 +1,7 @@
 //! Tool schemas: read in any provider's shape, or inferred from recorded calls.
 
+mod built_in;
+
 use std::borrow::Cow;
 
 use loopscope_trace::ToolRequest;
@@ -14,6 +16,8 @@ pub struct ToolSchema {
     pub name: String,
     /// The fields of OpenAI's `function` object, `name` included, in their recorded order.
     pub(crate) function: Object,
+    /// Whether it stands in for a tool of a type that only one provider has.
+    pub(crate) is_rewritten: bool,
 }
 
 impl ToolSchema {
@@ -23,44 +27,101 @@ impl ToolSchema {
     }
 }
 
-/// Reads a list of tools in OpenAI's, Anthropic's, Gemini's or Bedrock's shape. A provider's
-/// built-in tools have no schema that another server could use, and are left out.
+const DECLARATIONS: [&str; 2] = ["functionDeclarations", "function_declarations"];
+
+/// Reads a list of tools in OpenAI's, Anthropic's, Gemini's or Bedrock's shape, without the
+/// [`unportable_tools`].
 pub fn read_tools(value: &Value) -> Vec<ToolSchema> {
-    let mut tools: Vec<ToolSchema> = Vec::new();
-    for entry in items(&json::unwrapped(value)) {
-        let entry = json::unwrapped(entry);
-        let found = match field(&entry, &["functionDeclarations", "function_declarations"]) {
-            Value::Null => read_tool(&entry).into_iter().collect(),
-            declarations => read_tools(declarations),
-        };
-        for tool in found {
-            if tools.iter().all(|known| known.name != tool.name) {
-                tools.push(tool);
+    let mut read = ToolList::default();
+    read.add(value, None);
+    read.tools
+}
+
+/// The names of the tools in a list that no function can stand in for, such as a provider's search.
+pub fn unportable_tools(value: &Value) -> Vec<String> {
+    let mut read = ToolList::default();
+    read.add(value, None);
+    read.unportable
+}
+
+#[derive(Default)]
+struct ToolList {
+    tools: Vec<ToolSchema>,
+    unportable: Vec<String>,
+}
+
+impl ToolList {
+    fn add(&mut self, list: &Value, namespace: Option<&str>) {
+        for entry in items(&json::unwrapped(list)) {
+            let entry = json::unwrapped(entry);
+            if entry["type"] == "namespace" {
+                self.add(&entry["tools"], entry["name"].as_str());
+            } else if let Some(tool) = read_tool(&entry) {
+                if self.tools.iter().all(|known| known.name != tool.name) {
+                    self.tools.push(tool);
+                } else if let Some(namespace) = namespace {
+                    self.unportable.push(format!("{namespace}.{}", tool.name));
+                }
+            } else if let Some(kind) = entry["type"].as_str() {
+                self.unportable.push(entry["name"].as_str().unwrap_or(kind).into());
+            } else {
+                // Gemini names a tool by its key.
+                for (name, value) in entry.as_object().into_iter().flatten() {
+                    if DECLARATIONS.contains(&name.as_str()) {
+                        self.add(value, None);
+                    } else if value.is_object() && name != "cachePoint" {
+                        self.unportable.push(name.clone());
+                    }
+                }
             }
         }
     }
-    tools
 }
 
 fn read_tool(entry: &Value) -> Option<ToolSchema> {
-    let inner = Some(field(entry, &["function", "toolSpec"])).filter(|inner| inner.is_object());
+    let inner =
+        Some(field(entry, &["function", "toolSpec", "custom"])).filter(|inner| inner.is_object());
     let fields = inner.unwrap_or(entry);
     let mut function = Object::new();
     for (key, value) in fields.as_object()?.iter().filter(|(_, value)| !value.is_null()) {
         match key.as_str() {
             "name" | "description" | "strict" => drop(function.insert(key.clone(), value.clone())),
-            "parameters" | "input_schema" | "inputSchema" | "parameters_json_schema" => {
+            "parameters"
+            | "input_schema"
+            | "inputSchema"
+            | "parameters_json_schema"
+            | "parametersJsonSchema" => {
                 let schema = json::unwrapped(value.get("json").unwrap_or(value));
                 if schema.is_object() {
-                    function.insert("parameters".into(), schema.into_owned());
+                    function.insert("parameters".into(), json_schema(schema.into_owned()));
                 }
             }
             _ => {}
         }
     }
     let is_function = entry["type"].as_str().is_none_or(|kind| kind == "function");
-    (is_function || function.contains_key("parameters")).then_some(())?;
-    Some(ToolSchema { name: json::name(&fields["name"])?, function })
+    let is_rewritten = !is_function && !function.contains_key("parameters");
+    if is_rewritten {
+        function.extend(built_in::as_function(json::text(&entry["type"]), fields)?);
+    }
+    Some(ToolSchema { name: json::name(&fields["name"])?, function, is_rewritten })
+}
+
+/// Gemini's own kind of schema has its types in capitals, and a field that others refuse.
+pub(crate) fn json_schema(mut schema: Value) -> Value {
+    let Some(fields) = schema.as_object_mut() else { return schema };
+    fields.retain(|name, _| name != "propertyOrdering" && name != "property_ordering");
+    for (name, value) in fields {
+        let convert = |inner: &mut Value| *inner = json_schema(inner.take());
+        match (name.as_str(), value) {
+            ("type", Value::String(kind)) => kind.make_ascii_lowercase(),
+            ("properties", Value::Object(properties)) => properties.values_mut().for_each(convert),
+            ("anyOf", Value::Array(choices)) => choices.iter_mut().for_each(convert),
+            ("items", inner) => convert(inner),
+            _ => {}
+        }
+    }
+    schema
 }
 
 /// Schemas that admit every one of `calls`, in the order that the tools were first called.
@@ -80,7 +141,11 @@ pub fn infer_tools<'a>(calls: impl IntoIterator<Item = (&'a str, &'a Value)>) ->
             parameters["properties"][BARE_ARGUMENT] = json!({"type": "string"});
         }
         let fields = [("name".into(), name.into()), ("parameters".into(), parameters)];
-        ToolSchema { name: name.into(), function: fields.into_iter().collect() }
+        ToolSchema {
+            name: name.into(),
+            function: fields.into_iter().collect(),
+            is_rewritten: false,
+        }
     };
     by_tool.into_iter().map(infer).collect()
 }
@@ -95,6 +160,11 @@ pub(crate) fn arguments_object(request: &ToolRequest) -> Value {
         _ if request.arguments.trim().is_empty() => json!({}),
         other => json!({ BARE_ARGUMENT: other }),
     }
+}
+
+/// The bare text in the `arguments` of a function that stands in for a tool which takes only that.
+pub(crate) fn bare_input(arguments: &Value) -> String {
+    json::display(json::unwrapped(arguments).get(BARE_ARGUMENT).unwrap_or(arguments)).into()
 }
 
 fn object_schema(objects: &[&Object]) -> Value {

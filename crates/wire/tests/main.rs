@@ -1,7 +1,7 @@
 //! Every registered API passes the same round trips, and translates to and from each other one.
 
 use loopscope_trace::{ChatMessage, Reasoning, Role, ToolRequest, Usage};
-use loopscope_wire::dialects::{self, ALL, anthropic, openai, responses};
+use loopscope_wire::dialects::{self, ALL, anthropic, gemini, openai, responses};
 use loopscope_wire::{
     Adaptation, CutShort, Delivery, Dialect, Encoded, Failure, FailureKind, Incoming, Reply,
     Request, StreamReader, StreamWriter, infer_tools, read_tools,
@@ -31,8 +31,8 @@ fn request(messages: Vec<ChatMessage>, params: Value) -> Request {
 
 /// What the recorder makes of a request, found by its path.
 fn received(request: &Encoded) -> Incoming {
-    let path = request.route.split('?').next().unwrap_or_default();
-    let route = dialects::route(path).expect("a known path");
+    let (path, query) = request.route.split_once('?').unwrap_or((&request.route, ""));
+    let route = dialects::route(path, query).expect("a known path");
     Incoming::parse(&route, request.body.to_string().as_bytes()).expect("an object")
 }
 
@@ -83,7 +83,11 @@ fn a_request_means_the_same_in_every_pair_of_apis() {
         assert_eq!(meanings(&twice), meanings(&original), "{first:?} to {second:?}");
         let body = twice.encode(&openai::DIALECT, "m").body;
         for field in ["max_tokens", "tool_choice", "parallel_tool_calls", "response_format"] {
-            assert_eq!(body[field], expected[field], "{field}, {first:?} to {second:?}");
+            // Gemini has no such setting.
+            let is_lost =
+                field == "parallel_tool_calls" && [first, second].contains(&&gemini::DIALECT);
+            let expected = if is_lost { &Value::Null } else { &expected[field] };
+            assert_eq!(body[field], *expected, "{field}, {first:?} to {second:?}");
         }
         let parameters = "/tools/0/function/parameters";
         assert_eq!(body.pointer(parameters), expected.pointer(parameters));
@@ -120,6 +124,7 @@ fn a_replayed_stream_keeps_what_only_its_provider_understands() {
     let body = json!({"id": "msg_1", "role": "assistant", "stop_reason": "end_turn", "stop_sequence": null,
         "usage": {"input_tokens": 1, "output_tokens": 2}, "content": [
             {"type": "thinking", "thinking": "Hm.", "signature": "sealed"},
+            {"type": "compaction", "content": "So far: tea.", "encrypted_content": "opaque"},
             {"type": "web_search_tool_result", "tool_use_id": "s", "content": []},
             {"type": "text", "text": "Done."}]});
     let api = &anthropic::DIALECT;
@@ -194,7 +199,7 @@ fn each_api_has_its_own_name_and_route() {
     assert_eq!(json!(stored), json!(["openai", "anthropic", "responses"]));
     let unknown = serde_json::from_value::<&Dialect>(json!("antropic")).unwrap_err().to_string();
     assert!(unknown.starts_with("unknown API `antropic`, expected one of `openai`, `anthropic`"));
-    assert!(dialects::route("v1/messages/count_tokens").is_none());
+    assert!(dialects::route("v1/messages/count_tokens", "").is_none());
 }
 
 #[test]
@@ -211,8 +216,8 @@ fn every_edit_works_in_every_api() {
         sent.rewrite(&|text: &str| (text == "green").then(|| "black".into()));
         sent.remind("Wrap up.");
         sent.forbid_tools();
-        sent.limit_output(7);
-        let edited = read_back(&Incoming::parse(sent.route(), &sent.to_bytes()).unwrap());
+        sent.limit_output(70);
+        let edited = read_back(&sent);
         let texts: Vec<_> = edited.messages.messages().iter().map(|it| it.text()).collect();
         assert_eq!(
             texts,
@@ -220,7 +225,7 @@ fn every_edit_works_in_every_api() {
             "{api:?}"
         );
         let body = edited.encode(&openai::DIALECT, "m").body;
-        assert_eq!([&body["tool_choice"], &body["max_tokens"]], [&json!("none"), &json!(7)]);
+        assert_eq!([&body["tool_choice"], &body["max_tokens"]], [&json!("none"), &json!(70)]);
     }
 }
 
@@ -228,9 +233,9 @@ fn every_edit_works_in_every_api() {
 fn every_api_drops_a_refused_setting_once() {
     for &api in ALL {
         let mut encoded = request(vec![], json!({"temperature": 0.5})).encode(api, "m");
-        assert!(!encoded.drop_refused("The `model` is unknown."), "{api:?}");
-        assert!(encoded.drop_refused("Unsupported parameter: 'temperature'"), "{api:?}");
-        assert!(!encoded.drop_refused("Unsupported parameter: 'temperature'"), "{api:?}");
+        assert!(!encoded.repair("The `model` is unknown."), "{api:?}");
+        assert!(encoded.repair("Unsupported parameter: 'temperature'"), "{api:?}");
+        assert!(!encoded.repair("Unsupported parameter: 'temperature'"), "{api:?}");
         assert!(encoded.adaptations.contains(&Adaptation::ParamDropped("temperature".into())));
         assert!(!encoded.body.to_string().contains("temperature"));
     }
@@ -277,4 +282,157 @@ fn a_stream_reads_the_same_with_a_byte_order_mark_comments_crlf_or_a_bad_byte() 
     let bytes: Vec<u8> = stream.bytes().map(|it| if it == b'~' { 0xff } else { it }).collect();
     let api = &openai::DIALECT;
     assert_eq!(Reply::read(api, &collect(api, bytes)).unwrap().message.text(), "茶\u{fffd}");
+}
+
+#[test]
+fn an_output_limit_is_lowered_to_what_each_kind_of_error_allows() {
+    for (error, allowed) in [
+        (
+            "max_tokens is too large: 90000. This model supports at most 16384 completion tokens",
+            Some(16_384),
+        ),
+        (
+            "max_tokens: 90000 > 8192, which is the maximum for claude-3-5-haiku-20241022",
+            Some(8192),
+        ),
+        ("Invalid max_tokens value, the valid range of max_tokens is [1, 8192]", Some(8192)),
+        (
+            "a maxOutputTokens value of 90000 but the range is from 1 (inclusive) to 65537 (exclusive).",
+            Some(65_536),
+        ),
+        (
+            "input length and `max_tokens` exceed context limit: 190000 + 90000 > 200000, decrease it",
+            Some(10_000),
+        ),
+        (
+            "'max_tokens' is too large. The maximum context length is 8192 (90000 > 8192 - 192).",
+            Some(8000),
+        ),
+        ("prompt is too long: 80000 tokens > 64000 maximum", None),
+        ("max_tokens must be a positive integer", None),
+    ] {
+        for &api in ALL {
+            let mut encoded = request(vec![], json!({"max_tokens": 90_000})).encode(api, "m");
+            assert_eq!(encoded.repair(error), allowed.is_some(), "{api:?}: {error}");
+            let body = read_back(&received(&encoded)).encode(&openai::DIALECT, "m").body;
+            assert_eq!(body["max_tokens"], allowed.unwrap_or(90_000), "{api:?}: {error}");
+        }
+    }
+}
+
+#[test]
+fn claude_gets_the_output_limit_of_its_model_and_the_cache() {
+    for (model, limit) in [
+        ("claude-3-haiku-20240307", 4096),
+        ("claude-3-5-haiku-latest", 8192),
+        ("claude-opus-4-1", 32_000),
+        ("claude-sonnet-4-20250514", 32_000),
+        ("claude-haiku-4-5", 64_000),
+        ("claude-opus-5-6", 128_000),
+    ] {
+        let body = request(vec![], json!({})).encode(&anthropic::DIALECT, model).body;
+        assert_eq!(
+            json!([body["max_tokens"], body["cache_control"]["type"]]),
+            json!([limit, "ephemeral"])
+        );
+    }
+    let one_off = Request { is_one_off: true, ..Request::default() };
+    assert!(one_off.encode(&anthropic::DIALECT, "m").body.get("cache_control").is_none());
+}
+
+#[test]
+fn bound_thinking_is_dropped_by_the_server_or_else_by_us() {
+    let bound =
+        "Invalid `signature` in `thinking` block. The block is bound to a different conversation.";
+    let sent = |thinking: Value| {
+        let blocks = json!([{"type": "thinking", "thinking": "Hm.", "signature": "s"}, {"type": "text", "text": "Hi."}]);
+        let body =
+            json!({"thinking": thinking, "messages": [{"role": "assistant", "content": blocks}]});
+        let route = dialects::route("v1/messages", "").unwrap();
+        Incoming::parse(&route, body.to_string().as_bytes()).unwrap().into_outgoing()
+    };
+    let has_thought = |request: &Encoded| request.body.to_string().contains("Hm.");
+    let mut adaptive = sent(Value::Null);
+    assert!(
+        adaptive.repair_reasoning(bound)
+            && has_thought(&adaptive)
+            && adaptive.beta_header().is_some()
+    );
+    assert!(adaptive.repair_reasoning("thinking.block_binding: Extra inputs are not permitted"));
+    assert!(!has_thought(&adaptive) && adaptive.beta_header().is_none());
+    let mut manual = sent(json!({"type": "enabled", "budget_tokens": 2000}));
+    assert!(
+        manual.repair_reasoning(bound) && !has_thought(&manual) && !manual.repair_reasoning(bound)
+    );
+}
+
+#[test]
+fn tools_that_the_program_runs_become_functions_and_the_others_are_named() {
+    let function = json!({"type": "function", "name": "find", "parameters": {"type": "object"}});
+    let offered = json!([
+        {"type": "bash_20250124", "name": "bash"},
+        {"type": "custom", "name": "exec", "description": "Runs a script."},
+        {"type": "namespace", "name": "shop", "tools": [function]},
+        {"type": "namespace", "name": "mail", "tools": [function]},
+        {"type": "web_search"},
+        {"googleSearch": {}, "functionDeclarations": [{"name": "a.b", "parameters": {"type": "OBJECT"}}]},
+    ]);
+    let tools = read_tools(&offered);
+    assert_eq!(Vec::from_iter(tools.iter().map(|it| &*it.name)), ["bash", "exec", "find", "a.b"]);
+    assert_eq!(tools[3].to_openai()["function"]["parameters"]["type"], "object");
+    assert_eq!(
+        loopscope_wire::unportable_tools(&offered),
+        ["mail.find", "web_search", "googleSearch"]
+    );
+
+    let mut reply = Reply::from(calling("", &["a", "b", "c"]));
+    let calls = &mut reply.message.tool_calls;
+    (calls[0].name, calls[0].arguments) = ("exec".into(), r#"{"input":"run()"}"#.into());
+    calls[2].name = "a_b".into();
+    let output = &reply.to_body_for(&responses::DIALECT, "m", "1", &offered)["output"];
+    assert_eq!(
+        json!([output[0]["type"], output[0]["input"], output[1]["namespace"], output[2]["name"]]),
+        json!(["custom_tool_call", "run()", "shop", "a.b"])
+    );
+}
+
+#[test]
+fn context_that_only_the_server_has_is_flagged() {
+    for (path, body) in [
+        ("v1/messages", json!({"thread": {"type": "continue", "previous_message_id": "m"}})),
+        ("v1/responses", json!({"input": [{"type": "item_reference", "id": "msg_1"}]})),
+        ("v1beta/models/m:generateContent", json!({"cachedContent": "cachedContents/1"})),
+    ] {
+        let route = dialects::route(path, "").unwrap();
+        assert!(
+            Incoming::parse(&route, body.to_string().as_bytes()).unwrap().uses_stored_context()
+        );
+    }
+}
+
+#[test]
+fn a_models_name_cannot_lead_to_another_path() {
+    let route = request(vec![], json!({})).encode(&gemini::DIALECT, "../../files?x=#").route;
+    assert_eq!(route, "models/..%2F..%2Ffiles%3Fx%3D%23:streamGenerateContent?alt=sse");
+}
+
+#[test]
+fn the_cause_behind_openrouter_and_googles_wait_are_read() {
+    let inner = json!({"error": {"message": "No signature."}}).to_string();
+    let body = json!({"error": {"message": "Provider returned error", "metadata": {"raw": inner}}});
+    let message = Failure::from_status(400, &body.to_string()).message;
+    assert_eq!(message, "Provider returned error: No signature.");
+    let body = json!({"error": {"details": [{"violations": []}, {"retryDelay": "37s"}]}});
+    assert_eq!(Failure::retry_delay(&body.to_string()).unwrap().as_secs(), 37);
+}
+
+#[test]
+fn tools_in_an_item_of_the_input_are_tools_and_outlast_a_new_prompt() {
+    let tools = json!([{"type": "custom", "name": "exec"}]);
+    let body = json!({"input": [{"type": "additional_tools", "role": "developer", "tools": tools},
+        {"role": "developer", "content": "Be brief."}, {"role": "user", "content": "Hi."}]});
+    let route = dialects::route("v1/responses", "").unwrap();
+    let mut sent = Incoming::parse(&route, body.to_string().as_bytes()).unwrap();
+    sent.set_prompt("Be thorough.");
+    assert_eq!((sent.tools(), sent.messages().len()), (Some(tools), 1));
 }

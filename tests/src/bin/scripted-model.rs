@@ -3,6 +3,7 @@
 //! - `slow` streams a long reply over a few seconds;
 //! - `tool` calls a tool that no recording has, then repeats the tool's result;
 //! - `fail` refuses the key;
+//! - `limited` asks for a wait of two minutes, and `filtered` has its reply filtered;
 //! - any other name, such as `approve`, approves at once.
 
 use std::io::{self, Write};
@@ -28,6 +29,8 @@ fn script(asked: &Asked) -> Say {
             Say::text(format!("The tool said: {}", asked.last_text()))
         }
         "tool" => Say::call("look_up", json!({"query": "something new"})),
+        "limited" => Say::error(429, "Slow down.").header("retry-after", "120"),
+        "filtered" => Say::text("").filtered(),
         "fail" => Say::error(401, "Incorrect API key provided."),
         _ => Say::text("APPROVE. This is a scripted reply."),
     }

@@ -809,7 +809,7 @@ context_tokens: number, context_window: number | null, };
 
 export type ForkCaveat = { kind: ForkCaveatKind, text: string, };
 
-export type ForkCaveatKind = "adapted" | "carried_on" | "changed_files" | "command_not_run" | "consent" | "does_not_fit" | "edited" | "folder" | "inferred_tools" | "model" | "nothing_follows" | "outcome" | "partial_context" | "price" | "recorded_turns" | "scripted" | "secrets_hidden" | "side_effects" | "state" | "subagents" | "tools" | "unkept_files" | "unseen_calls" | "unused" | "user_turns" | "verify" | "workspace";
+export type ForkCaveatKind = "adapted" | "carried_on" | "changed_files" | "command_not_run" | "consent" | "does_not_fit" | "dropped_tools" | "edited" | "folder" | "inferred_tools" | "model" | "nothing_follows" | "outcome" | "partial_context" | "price" | "recorded_turns" | "scripted" | "secrets_hidden" | "side_effects" | "state" | "subagents" | "tools" | "unkept_files" | "unseen_calls" | "unused" | "user_turns" | "verify" | "workspace";
 
 /**
  * New text for a message, a tool's result or a model's reply.
@@ -966,6 +966,10 @@ trace_only?: boolean, folder?: FolderChoice,
  * Consent to run a command that came in with an imported trace.
  */
 allow_command?: boolean, 
+/**
+ * Go on without the tools that only the parent's provider has.
+ */
+drop_tools?: boolean, 
 /**
  * Resume a LangGraph run from its checkpoints.
  */
@@ -1483,7 +1487,11 @@ export type Part = JsonValue;
 /**
  * A reply that is still arriving.
  */
-export type PartialReply = { agent: string, model: string, text: string, };
+export type PartialReply = { agent: string, model: string, text: string, 
+/**
+ * Why it is held up, if it is.
+ */
+wait: Wait | null, };
 
 export type PipelineOutcome = "success" | "partial" | "failure";
 
@@ -1523,7 +1531,7 @@ replace?: boolean, };
 /**
  * A server that the user added, or a built-in one at another address.
  */
-export type ProviderConfig = { api: "openai" | "anthropic" | "responses", base_url: string, 
+export type ProviderConfig = { api: "openai" | "anthropic" | "responses" | "gemini" | "azure" | "azure-responses", base_url: string, 
 /**
  * The name of the environment variable that holds the key.
  */
@@ -1987,7 +1995,11 @@ diverges_at: number | null,
 /**
  * The position of each run's first event that differs. A run that had stopped has none.
  */
-first_different: Array<number | null>, rounds: Array<AlignedRound>, differences: Array<Difference>, };
+first_different: Array<number | null>, rounds: Array<AlignedRound>, differences: Array<Difference>, 
+/**
+ * Each run's replies that were filtered, cut or discarded.
+ */
+spoilt_replies: Array<Array<SpoiltReply>>, };
 
 export type RunDetail = { 
 /**
@@ -2849,6 +2861,14 @@ export type Verification = { passed?: boolean,
 score?: number, detail?: JsonValue, problems?: Array<VerificationProblem>, };
 
 export type VerificationProblem = { text: string, blocking?: boolean, };
+
+export type Wait = { cause: WaitCause, text: string, };
+
+export type WaitCause = "rate_limit" | "failure" | "silence";
+
+export type SpoiltKind = "filtered" | "cut" | "discarded";
+
+export type SpoiltReply = { step: number, round: number, is_unfinished: boolean, kind: SpoiltKind, reason: string, };
 
 export type WatchedFolder = { path: string, exists: boolean, files: number, runs: number, problems: number, 
 /**

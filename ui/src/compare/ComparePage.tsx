@@ -18,6 +18,7 @@ import { ComparePicker, MOST_COMPARED } from "./ComparePicker";
 import { Differences } from "./Differences";
 import { Outcomes } from "./Outcomes";
 import { RoundTexts } from "./RoundTexts";
+import { SpoiltReplies } from "./SpoiltReplies";
 
 export function ComparePage(): ReactNode {
   const [view, change] = useView();
@@ -92,6 +93,7 @@ function ComparisonView({
       </header>
       <div className="scroll compare">
         <Outcomes runs={runs} round={round} />
+        <SpoiltReplies runs={runs} replies={comparison.spoilt_replies} />
         <Charts runs={runs} last={last} round={round} parting={parting} onRound={goTo} />
         <Differences differences={comparison.differences} />
         <RoundTexts runs={runs} round={round} />

@@ -5,6 +5,7 @@ import { send } from "../api/client";
 import { apiQuery, useChange } from "../api/queries";
 import { apiPath } from "../api/routes";
 import type { Summary } from "../api/types";
+import { Badge } from "../components/basics";
 import { Button } from "../components/controls";
 import { Problem } from "../components/Loaded";
 import { capitalized, words } from "../lib/format";
@@ -58,6 +59,11 @@ export function Live({ run }: { run: Summary }): ReactNode {
           {hasOwner && activity && button("pause", Pause, "Pause")}
           {hasOwner && button("cancel", Square, "Stop")}
         </div>
+      )}
+      {partial?.wait && (
+        <p className="small">
+          <Badge tone="warn">Waiting</Badge> {partial.wait.text}
+        </p>
       )}
       <Problem error={act.error} />
     </div>

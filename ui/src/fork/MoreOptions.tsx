@@ -46,6 +46,9 @@ export function MoreOptions({ draft, edit, run, preview, hasBrakes }: Props): Re
     [...(preview?.caveats ?? []), ...(preview?.blockers ?? [])].some(
       ({ kind }) => kind === "command_not_run" || kind === "consent",
     );
+  const losesTools = [...(preview?.caveats ?? []), ...(preview?.blockers ?? [])].some(
+    ({ kind }) => kind === "dropped_tools",
+  );
   const graph = (change: object): void => {
     const next = { entry: "", ...draft.graph, ...change };
     edit({ graph: next.entry ? next : undefined });
@@ -73,6 +76,13 @@ export function MoreOptions({ draft, edit, run, preview, hasBrakes }: Props): Re
           label="I trust the command shown, and allow it to run"
           checked={draft.allow_command}
           onChange={(allow_command) => edit({ allow_command })}
+        />
+      )}
+      {losesTools && (
+        <Check
+          label="Go on without the provider's own tools"
+          checked={draft.drop_tools}
+          onChange={(drop_tools) => edit({ drop_tools })}
         />
       )}
       {(kind !== "trace" || draft.trace_only || preview?.command) && (

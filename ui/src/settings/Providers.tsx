@@ -120,6 +120,9 @@ export function Providers({ config }: { config: ConfigView }): ReactNode {
           <option value="openai">OpenAI chat</option>
           <option value="responses">OpenAI responses</option>
           <option value="anthropic">Anthropic</option>
+          <option value="gemini">Gemini</option>
+          <option value="azure">Azure OpenAI chat</option>
+          <option value="azure-responses">Azure OpenAI responses</option>
         </select>
         <input
           name="key_env"

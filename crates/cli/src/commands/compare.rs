@@ -57,6 +57,15 @@ fn text(
         "Change, overlap, escalations and cost:\n{}",
         show::table(&headings(">ROUND"), rows)
     ));
+    let spoilt = comparison.spoilt_replies.iter().zip(&names).flat_map(|(replies, name)| {
+        replies.iter().map(move |it| {
+            let place = format!("{} {}", if it.is_unfinished { "after" } else { "in" }, it.round);
+            vec![name.clone(), place, it.kind.to_string(), show::line(&it.reason, 80)]
+        })
+    });
+    if comparison.spoilt_replies.iter().any(|replies| !replies.is_empty()) {
+        parts.push(show::table(&["RUN", ">ROUND", "REPLY", "WHY"], spoilt));
+    }
     parts.push(match comparison.diverges_at {
         Some(round) => {
             format!("The runs part in round {round}. [-Only the first-] {{+only the other+}}:")

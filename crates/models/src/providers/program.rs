@@ -12,6 +12,9 @@ use super::{BUILT_IN, BuiltIn, Providers};
 use crate::error::ModelError;
 use crate::provider::{EnvFile, ForeignKey, Provider};
 
+/// Settings from before we spoke these providers' own APIs may give their names to another API.
+const ONCE_COMPATIBLE: [&str; 2] = ["gemini", "azure"];
+
 impl Providers {
     /// For `command` run in `folder`, with the variables `overrides` laid over our own.
     pub fn for_program(
@@ -28,11 +31,17 @@ impl Providers {
         let mut providers = self.clone();
         for built_in in &BUILT_IN {
             let mut routes = Vec::new();
+            // Without a default address, a variable that is left alone misleads no call.
+            let is_optional = built_in.base_url.is_empty();
+            let in_files = |variable| match address_in(&files, variable) {
+                Err(_) if is_optional => Ok(None),
+                found => found,
+            };
             for &variable in built_in.url_env {
                 if let Some(address) = inherited(variable) {
                     let key = |name: &str| inherited(name).or_else(|| self.key_in(name));
                     routes.push((variable, built_in.provider(Some(address), key)));
-                } else if let Some((file, address)) = address_in(&files, variable)? {
+                } else if let Some((file, address)) = in_files(variable)? {
                     let own = |name: &str| file.values.get(name).cloned().flatten();
                     let has_key = built_in.key_env.iter().any(|name| own(name).is_some());
                     let is_key = |name: &str| built_in.key_env.contains(&name);
@@ -53,6 +62,21 @@ impl Providers {
                     ));
                 }
             }
+            routes.retain(|(_, it)| !is_optional || it.sdk_suffix().is_some());
+            let suffixes =
+                routes.iter().map(|(name, it)| (*name, it.sdk_suffix().unwrap_or_default()));
+            providers.suffixes.extend(suffixes);
+            let has_other_api = |known: &Provider| known.api.auth != built_in.api.auth;
+            if ONCE_COMPATIBLE.contains(&built_in.name)
+                && self.named(built_in.name).is_some_and(has_other_api)
+            {
+                let default = built_in.provider(None, inherited);
+                let first = routes.first().map_or(default, |(_, it)| it.clone());
+                // The first entry for a variable counts.
+                routes.extend(built_in.url_env.iter().map(|&variable| (variable, first.clone())));
+                providers.by_variable.extend(routes);
+                continue;
+            }
             let Some((_, first)) = routes.first().cloned() else { continue };
             routes.retain(|(_, it)| it.base_url != first.base_url);
             providers.by_variable.extend(routes);
@@ -65,6 +89,11 @@ impl Providers {
                 *known = first;
             }
         }
+        let has_key =
+            |name| inherited(name).is_some() || files.iter().any(|it| it.values.contains_key(name));
+        let is_unused = |openai: &Provider| !openai.has_custom_url && !has_key("OPENAI_API_KEY");
+        providers.is_only_on_azure = providers.suffix_of("AZURE_OPENAI_ENDPOINT").is_some()
+            && providers.named("openai").is_some_and(is_unused);
         let all_files = env_files::within(folder);
         for provider in &mut providers.providers {
             let built_in = BUILT_IN.iter().find(|it| it.name.eq_ignore_ascii_case(&provider.name));
@@ -83,6 +112,16 @@ impl Providers {
     /// The name under which the recorder serves what `variable` stood for.
     pub fn route_of<'a>(&self, variable: &'a str, provider: &'a str) -> &'a str {
         if self.by_variable.iter().any(|(name, _)| *name == variable) { variable } else { provider }
+    }
+
+    /// How the recorder's address must end in `variable`, if the program has that variable.
+    pub fn suffix_of(&self, variable: &str) -> Option<&str> {
+        self.suffixes.iter().find(|(name, _)| *name == variable).map(|(_, suffix)| suffix.as_str())
+    }
+
+    /// Whether the program has an address for Azure, and no address or key for OpenAI.
+    pub fn is_only_on_azure(&self) -> bool {
+        self.is_only_on_azure
     }
 
     pub fn at_route(&self, route: &str) -> Result<&Provider, ModelError> {

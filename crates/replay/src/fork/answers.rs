@@ -141,5 +141,5 @@ pub(super) fn simulation(
     let mut messages: Context =
         std::iter::once(ChatMessage::new(Role::System, prompt)).chain(examples).collect();
     messages.push(ChatMessage::new(Role::User, args.to_string()));
-    Request { messages, ..Request::default() }
+    Request { messages, is_one_off: true, ..Request::default() }
 }

@@ -12,7 +12,7 @@ use loopscope_trace::{
     AgentMessage, Body, ChatMessage, ContentHash, Context, End, EndStatus, Event, Message,
     ModelCall, Origin, OutcomeBasis, Redaction, Redactor, Role,
 };
-use loopscope_wire::{Request, ToolSchema};
+use loopscope_wire::{CutShort, Reply, Request, ToolSchema};
 
 use super::answers::{Answers, tools_of};
 use super::context::{Taken, rebuilt, rewritten};
@@ -265,6 +265,7 @@ impl Follower<'_> {
                 params,
                 max_output_tokens,
                 own_messages,
+                is_one_off: false,
             };
             let position = self.journal.events().len();
             let called = self.journal.call_model(call, &model, &request).await;
@@ -272,6 +273,13 @@ impl Follower<'_> {
             let is_partial = |call: &ModelCall| call.input_partial || call.input.is_empty();
             if is_added && recorded.model_call().is_none_or(is_partial) {
                 self.journal.amend(self.journal.events().len() - 1, mark_partial);
+            }
+            let unusable = called.as_ref().ok().and_then(|it| unusable(&it.1, max_output_tokens));
+            if is_added && (called.is_err() || unusable.is_some()) {
+                self.journal.set_aside_last_reply();
+            }
+            if let Some(why) = unusable {
+                return Err(Halt::broke(format!("{model} gave no reply to go on with. {why}")));
             }
             let (id, reply) = called?;
             let reply = Message::from(reply.message);
@@ -311,6 +319,20 @@ impl Follower<'_> {
     fn set_round(&mut self, recorded: u32) {
         let round = u32::try_from(i64::from(recorded) + self.lead).ok().max(self.round);
         self.round = round.filter(|_| self.recording.is_numbered);
+    }
+}
+
+/// Why the fork cannot go on from `reply`. Text that is cut at the `limit` which the user set will do.
+fn unusable(reply: &Reply, limit: Option<u64>) -> Option<String> {
+    let ChatMessage { tool_calls, .. } = &reply.message;
+    let has_content = !reply.message.text().is_empty() || !tool_calls.is_empty();
+    let is_sound = has_content && tool_calls.iter().all(|call| call.args().is_object());
+    match reply.cut_short? {
+        CutShort::TokenLimit if limit.is_some() && is_sound => None,
+        why @ CutShort::TokenLimit => {
+            Some(format!("{why} Fork with a higher --max-output-tokens."))
+        }
+        why => Some(why.to_string()),
     }
 }
 

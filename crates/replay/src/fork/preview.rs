@@ -150,6 +150,7 @@ pub enum CaveatKind {
     CommandNotRun,
     Consent,
     DoesNotFit,
+    DroppedTools,
     Edited,
     Folder,
     InferredTools,
@@ -188,11 +189,18 @@ impl CaveatKind {
     /// Whether a reader of the finished fork needs it too, so that it is stored as a notice.
     pub(super) fn is_stored(self) -> bool {
         use CaveatKind::{
-            CarriedOn, Edited, InferredTools, PartialContext, SecretsHidden, Subagents,
+            CarriedOn, DroppedTools, Edited, InferredTools, PartialContext, SecretsHidden,
+            Subagents,
         };
         matches!(
             self,
-            CarriedOn | Edited | InferredTools | PartialContext | SecretsHidden | Subagents
+            CarriedOn
+                | DroppedTools
+                | Edited
+                | InferredTools
+                | PartialContext
+                | SecretsHidden
+                | Subagents
         )
     }
 }

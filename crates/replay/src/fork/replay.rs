@@ -5,12 +5,14 @@ use std::collections::BTreeSet;
 use loopscope_analysis::{ByAgent, RunSpec};
 use loopscope_models::{Model, ModelError, TokenCounter};
 use loopscope_trace::Event;
+use loopscope_wire::ToolSchema;
 
+use super::answers::tools_of;
 use super::changes::Changes;
 use super::script::{Step, Turn, script, turns};
 use super::{
     AgentPreview, Caveat, CaveatKind, Description, ExpectedCall, Fork, ForkError, ForkKind,
-    ForkRequest, Parent, Recording,
+    ForkRequest, Parent, Recording, carried,
 };
 use crate::{GuardSwitch, Overlay, unmeasurable_cost};
 
@@ -95,7 +97,10 @@ impl<'a> Replay<'a> {
         });
         let caveats = prompts.chain(edits).map(|it| Caveat::new(CaveatKind::Edited, it)).collect();
         let guards = GuardSwitch::for_any_run().into();
-        Description { agents, calls, guards, caveats, blockers, ..Description::default() }
+        let mut description =
+            Description { agents, calls, guards, caveats, blockers, ..Description::default() };
+        carried::describe(self, &mut description);
+        description
     }
 
     /// The name by which the call at `index` will be priced.
@@ -123,8 +128,13 @@ impl<'a> Replay<'a> {
             agent: agent.into(),
             recorded_model: call.and_then(|call| call.model.clone()),
             prompt: input.system_prompt(),
-            context_tokens: next
-                .map_or(0, |_| TokenCounter::default().context(&self.changes.apply(agent, &input))),
+            context_tokens: next.map_or(0, |next| {
+                let (mut counter, tools) =
+                    (TokenCounter::default(), tools_of(self.recording, &events[next]).0);
+                let schemas = tools.iter().map(ToolSchema::to_openai);
+                schemas.map(|it| counter.text(&it.to_string())).sum::<u64>()
+                    + counter.context(&self.changes.apply(agent, &input))
+            }),
             context_window: model.as_deref().and_then(|model| prices.context_window(model)),
             model,
         }

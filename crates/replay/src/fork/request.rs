@@ -53,6 +53,9 @@ pub struct ForkRequest {
     /// Consent to run a command that came in with an imported trace.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub allow_command: Option<bool>,
+    /// Go on without the tools that only the parent's provider has.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub drop_tools: Option<bool>,
     /// Resume a LangGraph run from its checkpoints.
     pub graph: Option<GraphEntry>,
 }
@@ -114,6 +117,7 @@ impl ForkRequest {
             trace_only: self.trace_only.or(base.trace_only),
             folder: self.folder.or(base.folder),
             allow_command: self.allow_command.or(base.allow_command),
+            drop_tools: self.drop_tools.or(base.drop_tools),
             graph: match (self.graph, base.graph) {
                 (Some(graph), Some(base)) => Some(graph.over(base)),
                 (graph, base) => graph.or(base),
@@ -133,6 +137,7 @@ impl ForkRequest {
             // Today's code is itself a change.
             folder: self.folder.filter(|folder| *folder != FolderChoice::Today),
             allow_command: self.allow_command,
+            drop_tools: self.drop_tools,
             graph: self.graph.clone().map(|graph| GraphEntry { state: Object::new(), ..graph }),
             ..Self::default()
         }

@@ -1,20 +1,18 @@
 //! What a forked program may pay for that is neither replayed nor in the estimate.
 
-use loopscope_models::env_files;
+use std::collections::HashSet;
+
 use loopscope_trace::Event;
 
 use super::{Caveat, CaveatKind, Description, ForkKind, Replay};
 use crate::Program;
-use crate::recorder::PassedOn;
+use crate::recorder::{Exchange, PassedOn, given_variables};
 
 /// Variables that set up clients which do not go through the recorder.
-const OTHER_SERVICES: [&str; 19] = [
-    "AZURE_OPENAI_ENDPOINT",
-    "AZURE_OPENAI_API_KEY",
-    "AZURE_API_BASE",
+const OTHER_SERVICES: [&str; 16] = [
     "CLAUDE_CODE_USE_FOUNDRY",
-    "GEMINI_API_KEY",
-    "GOOGLE_API_KEY",
+    "GOOGLE_GENAI_USE_ENTERPRISE",
+    "ANTHROPIC_VERTEX_PROJECT_ID",
     "GOOGLE_GENAI_USE_VERTEXAI",
     "VERTEXAI_PROJECT",
     "CLAUDE_CODE_USE_VERTEX",
@@ -28,6 +26,12 @@ const OTHER_SERVICES: [&str; 19] = [
     "MISTRAL_API_KEY",
     "OPENROUTER_API_KEY",
     "XAI_API_KEY",
+];
+
+/// Variables of providers that are recorded, unless a client has an address of its own.
+const RECORDED_SERVICES: [(&str, &[&str]); 2] = [
+    ("azure", &["AZURE_OPENAI_ENDPOINT", "AZURE_OPENAI_API_KEY", "AZURE_API_BASE"]),
+    ("gemini", &["GEMINI_API_KEY", "GOOGLE_API_KEY"]),
 ];
 
 /// Adds that to the `description` of a fork whose parent made `own_events`.
@@ -51,10 +55,10 @@ pub(super) fn describe(
         let counts = passed_on.counts().map(|it| format!(" ({it})")).unwrap_or_default();
         texts.push(format!("The parent made requests that cannot be replayed{counts}. They will be paid for again, and are not in the estimate or the limits."));
     }
-    let services = other_services(program);
+    let services = other_services(program, &replay.recording.events);
     if !services.is_empty() {
         texts.push(format!(
-            "The program is given {}. Calls that it makes straight to such a service are not seen: they are paid for again, keep their model, and are not in the estimate or the limits.",
+            "The program is given {}. Calls that it makes straight to such a service are not recorded: they are paid for again, keep their model, and are not in the estimate or the limits.",
             services.join(", ")
         ));
     }
@@ -64,13 +68,11 @@ pub(super) fn describe(
         .extend(texts.into_iter().map(|text| Caveat::new(CaveatKind::UnseenCalls, text)));
 }
 
-/// Those that the program inherits, is given, or finds in its `.env`.
-fn other_services(program: &Program) -> Vec<&'static str> {
-    let files = env_files::of_program(&program.folder, &program.command).unwrap_or_default();
-    let is_set = |name: &&str| {
-        std::env::var_os(name).is_some_and(|value| !value.is_empty())
-            || program.env.contains_key(*name)
-            || files.iter().any(|file| file.values.contains_key(*name))
-    };
-    OTHER_SERVICES.into_iter().filter(is_set).collect()
+/// Those that the program is given, but for the providers whose calls are among `events`.
+fn other_services(program: &Program, events: &[Event]) -> Vec<&'static str> {
+    let is_given = given_variables(&program.folder, &program.command, &program.env);
+    let seen: HashSet<_> = events.iter().filter_map(|it| Exchange::of(it)?.provider).collect();
+    let unseen = RECORDED_SERVICES.into_iter().filter(|(provider, _)| !seen.contains(*provider));
+    let variables = unseen.flat_map(|(_, variables)| variables).copied().chain(OTHER_SERVICES);
+    variables.filter(|name| is_given(name)).collect()
 }

@@ -11,9 +11,6 @@ use tracing::Instrument;
 use super::{Journal, now};
 use crate::{Ending, Flow, Partial};
 
-/// A prompt this long whose count comes back under half of our estimate was probably cut.
-const SUSPECT_PROMPT_TOKENS: u64 = 4000;
-
 /// A model call that is over and not yet in the journal.
 pub struct Attempt {
     call: Event,
@@ -45,13 +42,14 @@ impl Journal {
         let mut call = call.at(now());
         call.body = asked(model, request).into();
         let agent = call.agent.clone().unwrap_or_default();
-        let mut partial = Partial { agent, model: model.label(), text: String::new() };
+        let mut partial = Partial { agent, model: model.label(), ..Partial::default() };
         let host = self.host.clone();
         host.show(Some(partial.clone()));
         let completion = model.complete(request, |progress| {
             match progress {
                 Progress::Text(text) => partial.text.push_str(text),
                 Progress::Restart => partial.text.clear(),
+                Progress::Waiting(wait) => partial.wait = wait,
             }
             host.show(Some(partial.clone()));
         });
@@ -68,7 +66,8 @@ impl Journal {
         match completion {
             Some(Ok(completion)) => {
                 let reply = self.accept(completion, &call);
-                Ok((self.push(answered(call, &reply)), reply))
+                let call = self.answered(call, &reply);
+                Ok((self.push(call), reply))
             }
             Some(Err(error)) => {
                 self.push(failed(call, &error.to_string(), &partial));
@@ -85,21 +84,23 @@ impl Journal {
     pub(crate) fn accept(&mut self, completion: Completion, call: &Event) -> Reply {
         let Completion { mut reply, adaptations } = completion;
         adaptations.iter().for_each(|adaptation| self.notice("adapted", adaptation.to_string()));
-        let sent = call.model_call().map_or(0, |call| call.input.estimated_tokens());
-        if sent > SUSPECT_PROMPT_TOKENS
-            && reply.usage.input_tokens.is_some_and(|read| read < sent / 2)
-        {
-            self.notice(
-                "context_cut",
-                "The server counted under half of the tokens that were sent, so it may have cut \
-                 the context. Ollama does that unless OLLAMA_CONTEXT_LENGTH is large enough.",
-            );
-        }
+        self.review(call, &reply);
         let unnamed = reply.message.tool_calls.iter_mut().filter(|request| request.id.is_empty());
         for (number, request) in unnamed.enumerate() {
             request.id = format!("call_{}_{number}", self.events.len());
         }
         reply
+    }
+
+    /// `call` with its reply. A deployment without a price of its own is priced as its model.
+    pub(crate) fn answered(&self, call: Event, reply: &Reply) -> Event {
+        let mut event = answered(call, reply);
+        let asked = event.model_call().and_then(|call| call.model.as_deref()).unwrap_or_default();
+        if let Some(model) = reply.deployed_model.as_ref().filter(|_| !self.prices.has_price(asked))
+        {
+            event.marks.priced_as = Some(format!("azure/{model}"));
+        }
+        event
     }
 }
 
@@ -121,7 +122,7 @@ pub fn given_reply(input: Context, output: Option<Message>) -> ModelCall {
     ModelCall { input, output, usage, cost_usd: Some(0.0), ..ModelCall::default() }
 }
 
-pub(crate) fn answered(mut event: Event, reply: &Reply) -> Event {
+fn answered(mut event: Event, reply: &Reply) -> Event {
     event.marks.priced_as.clone_from(&reply.fallback_model);
     let mut event = finished(event, |call| {
         call.output = Some(reply.message.clone().into());

@@ -28,11 +28,11 @@ pub(super) async fn export(
     }
     drop(to_session);
     if let Some(url) = collector(&received.path)
-        && let Ok(http) =
-            loopscope_models::http_client(&url, Some(std::time::Duration::from_secs(10)))
+        && let Ok(http) = loopscope_models::http_client(&url)
     {
         let request = http
             .post(url)
+            .timeout(std::time::Duration::from_secs(10))
             .headers(forwarded_headers(&received.headers))
             .header(RECORDED_HEADER, "1");
         if let Err(error) = request.body(received.body).send().await {

@@ -17,13 +17,19 @@ const MOST_AWAITED: usize = 64;
 
 /// The reply as the program got it, with the ids and signatures that only its provider understands.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Exchange {
+pub(crate) struct Exchange {
     pub api: &'static Dialect,
     pub status: u16,
     pub reply: Value,
     /// The keys of the program's request, where the event shows a changed one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub keys: Option<Keys>,
+    pub(super) keys: Option<Keys>,
+    /// The provider that the program addressed. Older recordings do not say.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub provider: Option<String>,
+    /// Whether the call added to a stored conversation that began before the run.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub in_older_conversation: bool,
 }
 
 impl Exchange {
@@ -31,7 +37,7 @@ impl Exchange {
         Self::deserialize(event.marks.exchange.as_ref()?).ok()
     }
 
-    pub fn attach(&self, event: &mut Event) {
+    pub(super) fn attach(&self, event: &mut Event) {
         event.marks.exchange = serde_json::json!(self).as_object_mut().map(std::mem::take);
     }
 
@@ -56,14 +62,19 @@ struct Awaited {
 }
 
 impl Conversations {
-    /// The call that `request` makes.
-    pub fn read(&self, request: &Incoming) -> ModelCall {
+    /// The call that `request` makes to `provider`.
+    pub fn read(&self, request: &Incoming, provider: &str) -> ModelCall {
+        // A bare name would lead a fork of the trace to the model's maker.
+        let model = match request.api().has_deployments {
+            true => format!("{provider}/{}", request.model()),
+            false => request.model().to_owned(),
+        };
         let earlier = request.previous_reply().map(|id| self.stored.get(id));
         // A response's instructions do not pass to the next.
         let history = earlier.flatten().into_iter().flat_map(Context::messages).cloned();
         let prompt = request.prompt().map(Message::from);
         ModelCall {
-            model: Some(request.model().to_owned()).filter(|model| !model.is_empty()),
+            model: Some(model).filter(|model| !model.is_empty()),
             input: prompt
                 .into_iter()
                 .chain(history)

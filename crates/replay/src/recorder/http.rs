@@ -4,13 +4,15 @@ use axum::Json;
 use axum::body::Bytes;
 use axum::http::{HeaderMap, Method, StatusCode};
 use axum::response::{IntoResponse, Response};
+use loopscope_models::Provider;
 use loopscope_trace::Redactor;
-use loopscope_wire::{Auth, Dialect, dialects};
+use loopscope_wire::{Auth, Dialect, Encoded, dialects};
 
 /// A program can name the agent that makes a call in this header.
 pub(super) const AGENT_HEADER: &str = "x-loopscope-agent";
 pub(super) const RUN_IS_OVER: &str = "this run is over";
 
+#[derive(Clone)]
 pub(super) struct ProgramRequest {
     pub method: Method,
     /// What follows the provider's name.
@@ -21,11 +23,32 @@ pub(super) struct ProgramRequest {
 }
 
 impl ProgramRequest {
-    /// The API key, in whichever way it is sent. Gateways also take Azure's header.
-    pub fn key(&self) -> Option<String> {
+    /// Its API keys, in whichever ways they are sent.
+    pub fn keys(&self) -> Vec<String> {
         let own_headers = dialects::ALL.iter().map(|api| api.auth).filter(|it| *it != Auth::Bearer);
-        let mut ways = own_headers.chain([Auth::Header("api-key"), Auth::Bearer]);
-        ways.find_map(|auth| auth.key(|name| self.header(name)))
+        let in_headers =
+            own_headers.chain([Auth::Bearer]).filter_map(|it| it.key(|name| self.header(name)));
+        in_headers.chain(Provider::keys_in(self.query())).collect()
+    }
+
+    pub fn query(&self) -> &str {
+        self.query.as_deref().unwrap_or_default()
+    }
+
+    /// Makes this the request `changed`.
+    pub fn replace_with(&mut self, changed: &Encoded) {
+        (self.path, self.body) = (changed.route.clone(), changed.body.to_string().into());
+        if let Some((name, beta)) = changed.beta_header() {
+            let listed = self.header(name);
+            let all = match listed {
+                Some(listed) if listed.contains(beta) => listed,
+                Some(listed) => format!("{listed},{beta}"),
+                None => beta.into(),
+            };
+            if let Ok(all) = all.try_into() {
+                self.headers.insert(name, all);
+            }
+        }
     }
 
     /// The body as it may be stored. A tool that prints the environment puts keys into it.

@@ -8,7 +8,7 @@ use crate::Journal;
 
 const KIND: &str = "unrecorded";
 /// How the paths end of the requests that providers do not charge for.
-const FREE: [&str; 3] = ["count_tokens", "input_tokens", "moderations"];
+const FREE: [&str; 4] = ["count_tokens", "countTokens", "input_tokens", "moderations"];
 
 /// How many went to each endpoint, such as `openai/embeddings`.
 #[derive(Default)]
@@ -17,8 +17,13 @@ pub(crate) struct PassedOn(BTreeMap<String, u64>);
 impl PassedOn {
     /// The endpoint of a POST to `path`, unless it is free. The rest of a path may hold ids.
     pub(super) fn endpoint(provider: &str, path: &str) -> Option<String> {
-        let first = path.trim_start_matches("v1/").split('/').next().unwrap_or_default();
-        let is_free = FREE.iter().any(|end| path.trim_end_matches('/').ends_with(end));
+        // Gemini's paths end with a method, and Azure's have the endpoint after a deployment.
+        let own = path.split_once("/deployments/").and_then(|it| it.1.split_once('/'));
+        let own = path.rsplit_once(':').or(own).map_or(path, |it| it.1);
+        let is_prefix = |it: &&str| *it == "openai" || it.starts_with("v1");
+        let first = own.split('/').find(|it| !is_prefix(it)).unwrap_or_default();
+        let is_free = first == "conversations"
+            || FREE.iter().any(|end| path.trim_end_matches('/').ends_with(end));
         (!is_free).then(|| format!("{provider}/{first}"))
     }
 

@@ -12,7 +12,8 @@ use axum::extract::{DefaultBodyLimit, State};
 use axum::http::{HeaderMap, Method, StatusCode, Uri, header};
 use axum::response::{IntoResponse, Response};
 use axum::serve::ListenerExt;
-use axum::{Json, Router};
+use axum::{Extension, Json, Router};
+use hyper::upgrade::OnUpgrade;
 use loopscope_models::{ModelError, Provider, Providers, http_client};
 use loopscope_trace::{Line, Redactor};
 use loopscope_wire::{Incoming, dialects};
@@ -30,14 +31,20 @@ use crate::{Redirect, locked};
 
 const LARGEST_REQUEST_BYTES: usize = 256 << 20;
 const MOST_WAITING: usize = 256;
-/// The variables by which SDKs find a provider, and how each expects its address to end.
-const ADDRESS_VARIABLES: [(&str, &str, &str); 5] = [
-    ("OPENAI_BASE_URL", "openai", "/v1"),
-    ("OPENAI_API_BASE", "openai", "/v1"),
-    ("ANTHROPIC_BASE_URL", "anthropic", ""),
-    ("ANTHROPIC_API_URL", "anthropic", ""),
-    ("ANTHROPIC_API_BASE", "anthropic", ""),
+/// The variables by which SDKs find a provider, and how each expects its address to end. One
+/// without an ending is replaced only where it is set, since its being set makes programs use it.
+const ADDRESS_VARIABLES: [(&str, &str, Option<&str>); 9] = [
+    ("OPENAI_BASE_URL", "openai", Some("/v1")),
+    ("OPENAI_API_BASE", "openai", Some("/v1")),
+    ("ANTHROPIC_BASE_URL", "anthropic", Some("")),
+    ("ANTHROPIC_API_URL", "anthropic", Some("")),
+    ("ANTHROPIC_API_BASE", "anthropic", Some("")),
+    ("GOOGLE_GEMINI_BASE_URL", "gemini", Some("")),
+    ("GEMINI_API_BASE", "gemini", Some("/v1beta")),
+    (AZURE_ENDPOINT, "azure", None),
+    ("AZURE_API_BASE", "azure", None),
 ];
+const AZURE_ENDPOINT: &str = "AZURE_OPENAI_ENDPOINT";
 
 pub(super) struct Proxy {
     url: String,
@@ -48,6 +55,7 @@ pub(super) struct Proxy {
 
 struct Shared {
     token: String,
+    is_fork: bool,
     redactor: Redactor,
     redirect: Redirect,
     providers: Providers,
@@ -62,6 +70,7 @@ impl Proxy {
         providers: &Providers,
         redactor: &Redactor,
         redirect: &Redirect,
+        is_fork: bool,
     ) -> io::Result<(Self, mpsc::Receiver<ProxyMessage>)> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
         let mut random = [0; 16];
@@ -72,6 +81,7 @@ impl Proxy {
         let closing = CancellationToken::new();
         let shared = Shared {
             token,
+            is_fork,
             redactor: redactor.clone(),
             redirect: redirect.clone(),
             providers: providers.clone(),
@@ -107,9 +117,14 @@ impl Proxy {
         });
         let mut variables =
             vec![("LOOPSCOPE_URL", at("")), ("NO_PROXY", bypassed.clone()), ("no_proxy", bypassed)];
-        for (variable, provider, version) in ADDRESS_VARIABLES {
+        for (variable, provider, usual_suffix) in ADDRESS_VARIABLES {
+            // OpenAI's JavaScript client for Azure refuses an endpoint while OPENAI_BASE_URL is set.
+            if provider == "openai" && self.providers.is_only_on_azure() {
+                continue;
+            }
             let route = self.providers.route_of(variable, provider);
-            variables.push((variable, at(&format!("/{route}{version}"))));
+            let suffix = self.providers.suffix_of(variable).or(usual_suffix);
+            variables.extend(suffix.map(|suffix| (variable, at(&format!("/{route}{suffix}")))));
         }
         if !collector::takes_grpc() {
             variables.push(("OTEL_EXPORTER_OTLP_ENDPOINT", at("")));
@@ -127,6 +142,7 @@ async fn handle(
     method: Method,
     uri: Uri,
     headers: HeaderMap,
+    upgrade: Option<Extension<OnUpgrade>>,
     body: Bytes,
 ) -> Response {
     let (token, path) = uri.path().trim_start_matches('/').split_once('/').unwrap_or_default();
@@ -144,14 +160,16 @@ async fn handle(
     };
     let (first, rest) = path.split_once('/').unwrap_or((path, ""));
     let body = with_original_paths(body, &shared.redirect);
-    let received = ProgramRequest {
+    let mut received = ProgramRequest {
         method,
         path: rest.into(),
         query: uri.query().map(Into::into),
         headers,
         body,
     };
-    let redactor = shared.redactor.clone().with_key("key", &received.key().unwrap_or_default());
+    let redactor =
+        received.keys().iter().fold(shared.redactor.clone(), |it, key| it.with_key("key", key));
+    let first = shared.route_meant(first, &mut received);
     match (first, rest) {
         ("v1", "events") | (_, "v1/events") => {
             post(&to_session, &received.redacted_body(&redactor)).await
@@ -159,7 +177,15 @@ async fn handle(
         ("v1", "traces" | "logs" | "metrics") => collector::export(to_session, received).await,
         _ => match shared.upstream(first) {
             Ok((provider, http)) => {
-                let route = dialects::route(rest).filter(|_| received.method == Method::POST);
+                let route = dialects::route(&received.path, received.query());
+                let upgrade = upgrade.filter(|_| received.header("sec-websocket-key").is_some());
+                // Codex, which sends this header, falls back to HTTP. A fork could not change the calls.
+                let needs_http = received.header("originator").is_some() || shared.is_fork;
+                if upgrade.is_some() && route.is_some() && needs_http {
+                    let why = "Loopscope records and forks model calls over HTTP, and not over a WebSocket";
+                    return proxy_error(StatusCode::UPGRADE_REQUIRED, why);
+                }
+                let route = route.filter(|_| received.method == Method::POST);
                 let request = route
                     .as_ref()
                     .and_then(|it| Incoming::parse(it, &received.redacted_body(&redactor)));
@@ -169,14 +195,15 @@ async fn handle(
                                be redirected to the fork's copy of the folder";
                     return refusal(route.api, why);
                 }
-                let is_passed_on = request.is_none() && received.method == Method::POST;
+                let is_passed_on =
+                    upgrade.is_some() || (request.is_none() && received.method == Method::POST);
                 if let Some(endpoint) =
-                    PassedOn::endpoint(&provider.name, rest).filter(|_| is_passed_on)
+                    PassedOn::endpoint(&provider.name, &received.path).filter(|_| is_passed_on)
                 {
                     let _ = to_session.send(ProxyMessage::PassedOn(endpoint)).await;
                 }
                 Relay { provider, http, redactor, redirect, to_session, closing }
-                    .answer(received, request)
+                    .answer(received, request, upgrade.map(|it| it.0))
                     .await
             }
             Err(error) => proxy_error(StatusCode::NOT_FOUND, &error.to_string()),
@@ -192,6 +219,27 @@ fn with_original_paths(body: Bytes, redirect: &Redirect) -> Bytes {
 }
 
 impl Shared {
+    /// The route that `request` is meant for, where its path alone would mislead.
+    fn route_meant<'a>(&self, route: &'a str, request: &mut ProgramRequest) -> &'a str {
+        // Google lists its models for OpenAI's clients, which send a bearer token, at another path.
+        let is_gemini =
+            self.providers.at_route(route).is_ok_and(|it| it.api == &dialects::gemini::DIALECT);
+        if is_gemini && request.path == "v1/models" && request.header("authorization").is_some() {
+            request.path = "v1beta/openai/models".into();
+        }
+        // OpenAI's JavaScript client for Azure prefers OPENAI_BASE_URL to its own variable.
+        let is_for_azure = route == "openai"
+            && request.query().contains("api-version=")
+            && (request.header("api-key").is_some() || request.path.contains("deployments/"))
+            && self.providers.suffix_of("OPENAI_BASE_URL").is_none()
+            && self.providers.suffix_of("OPENAI_API_BASE").is_none();
+        if !is_for_azure {
+            return route;
+        }
+        request.path = format!("openai/{}", request.path.trim_start_matches("v1/"));
+        self.providers.route_of(AZURE_ENDPOINT, "azure")
+    }
+
     fn upstream(&self, name: &str) -> Result<(Provider, reqwest::Client), ModelError> {
         let provider = self.providers.at_route(name)?.clone();
         let mut clients = locked(&self.clients);
@@ -199,7 +247,7 @@ impl Shared {
         let http = clients
             .get(name)
             .cloned()
-            .map_or_else(|| http_client(&provider.forwarded_url("", None)?, None), Ok)?;
+            .map_or_else(|| http_client(&provider.forwarded_url("", None)?), Ok)?;
         clients.insert(name.into(), http.clone());
         Ok((provider, http))
     }

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use loopscope_trace::{ChatMessage, ContentHash, Event, ModelCall};
+use loopscope_wire::Dialect;
 
 use super::exchanges::Exchange;
 use super::keys::{Difference, Keyer, Keys};
@@ -10,6 +11,8 @@ use crate::fork::Recording;
 
 /// Shorter replies could turn up in a request by chance.
 const SHORTEST_REPLY: usize = 8;
+/// All that the recorder saw while it did not yet store each call's provider.
+const FIRST_APIS: [&str; 3] = ["openai", "anthropic", "responses"];
 
 #[derive(Default)]
 pub(super) struct RecordedCalls<'a> {
@@ -57,11 +60,23 @@ impl<'a> RecordedCalls<'a> {
         }
     }
 
-    pub fn look_up(&mut self, agent: &str, call: &ModelCall, keyer: &mut Keyer) -> Lookup<'a> {
-        if self.waiting.is_empty() && self.later.is_empty() {
+    /// `literal` is `call` without the stored items that it names, and is what is matched.
+    pub fn look_up(
+        &mut self,
+        agent: &str,
+        api: &Dialect,
+        call: &ModelCall,
+        literal: &ModelCall,
+        keyer: &mut Keyer,
+    ) -> Lookup<'a> {
+        let mut left = self.waiting.iter().chain(&self.later);
+        let could_have_seen = |it: &RecordedCall<'_>| {
+            it.exchange.provider.is_some() || FIRST_APIS.contains(&api.name)
+        };
+        if !left.any(could_have_seen) {
             return Lookup::Live(None);
         }
-        let keys = keyer.keys(call);
+        let keys = keyer.keys(literal);
         for is_loose in [false, true] {
             let matches = |recorded: &RecordedCall<'_>| {
                 if is_loose {

@@ -3,12 +3,15 @@
 //! A reply is stored before the program gets its end, so no finished call can be lost.
 
 mod forward;
+mod pass_through;
 mod responder;
+mod stream;
 mod translate;
 
 use axum::Json;
 use axum::http::StatusCode;
 use axum::response::Response;
+use hyper::upgrade::OnUpgrade;
 use loopscope_models::Provider;
 use loopscope_trace::Redactor;
 use loopscope_wire::{Delivery, Incoming, StreamWriter};
@@ -37,14 +40,22 @@ pub(super) struct Relay {
 
 impl Relay {
     /// Answers `received`, which is a call to a model if there is a `request`.
-    pub async fn answer(mut self, received: ProgramRequest, request: Option<Incoming>) -> Response {
+    pub async fn answer(
+        mut self,
+        received: ProgramRequest,
+        request: Option<Incoming>,
+        upgrade: Option<OnUpgrade>,
+    ) -> Response {
         // The program's own headers carry its key. The provider needs it only to hide it in errors.
-        self.provider.key = received.key();
+        self.provider.key = received.keys().into_iter().next();
         if let Some(key) = &self.provider.key
             && let Err(why) = self.provider.check_destination(key)
         {
             let _ = self.to_session.send(ProxyMessage::Misdirected(why.clone())).await;
             return refusal(self.provider.api, &why);
+        }
+        if let Some(upgrade) = upgrade {
+            return self.tunnel(received, upgrade).await;
         }
         let Some(request) = request else { return self.pass_through(received).await };
         let api = request.api();
@@ -57,14 +68,13 @@ impl Relay {
         response.await.unwrap_or_else(|_| refusal(api, RUN_IS_OVER))
     }
 
-    async fn call(&self, mut received: ProgramRequest, request: Incoming, mut to: Responder) {
+    async fn call(&self, received: ProgramRequest, request: Incoming, mut to: Responder) {
         let (api, delivery) = (request.api(), request.delivery());
         let has_keys = self.redactor.holds_known(&received.body);
         let arrival = Arrival {
             with_keys: has_keys.then(|| Incoming::parse(request.route(), &received.body)).flatten(),
             request,
             redactor: self.redactor.clone(),
-            key: self.provider.key.clone(),
             provider: self.provider.name.clone(),
             agent: received.header(AGENT_HEADER),
         };
@@ -94,9 +104,8 @@ impl Relay {
                     }
                 }
             }
-            Admission::Forward(ticket, edited_body) => {
-                received.body = edited_body.map_or(received.body, Into::into);
-                self.forward(ticket, received, delivery, to).await;
+            Admission::Forward(ticket, forward) => {
+                self.forward(ticket, *forward, received, delivery, to).await;
             }
             Admission::Translate(ticket, model, request) => {
                 self.translate(ticket, &model, &request, delivery, to).await;
@@ -113,7 +122,10 @@ impl Relay {
     async fn finish(&self, ticket: Box<Ticket>, mut outcome: Outcome) -> Option<Value> {
         match &mut outcome {
             Outcome::Answered { body, .. } => self.redactor.hide_known_in(body),
-            Outcome::Failed { partial, .. } => *partial = self.redactor.hide_known(partial),
+            Outcome::Failed { error, partial } => {
+                (*error, *partial) =
+                    (self.redactor.hide_known(error), self.redactor.hide_known(partial));
+            }
             Outcome::Translated(completion) => {
                 let message = &mut completion.reply.message;
                 let mut json = serde_json::json!(message);

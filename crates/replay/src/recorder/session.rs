@@ -1,26 +1,30 @@
 //! Decides what to do with each of a program's requests, and records the result.
 
 mod admission;
+mod outgoing;
+mod ticket;
 
 use std::collections::{HashMap, HashSet};
 use std::process::ExitStatus;
 
-use loopscope_models::Completion;
-use loopscope_trace::{Body, Context, End, EndStatus, Event, Line, OutcomeBasis};
-use loopscope_wire::{Dialect, Failure, FailureKind, Reply};
+use loopscope_models::{Completion, Progress};
+use loopscope_trace::{Body, End, EndStatus, Event, Line, OutcomeBasis};
+use loopscope_wire::{Failure, FailureKind, Incoming, Reply, Request, StoredItems};
 use serde_json::Value;
 use tokio::sync::oneshot;
 
 pub(super) use admission::{Admission, Arrival};
+pub(super) use ticket::{Forward, Ticket};
 
 use super::PassedOn;
 use super::agents::Agents;
 use super::exchanges::{Conversations, Exchange};
-use super::keys::{Keyer, Keys};
+use super::keys::Keyer;
+use super::own_replies::OwnReplies;
 use super::recorded_calls::RecordedCalls;
 use super::spans::{Export, adopt_names};
 use crate::fork::Replay;
-use crate::journal::{answered, failed};
+use crate::journal::failed;
 use crate::{Ending, ForkKind, HostError, Journal};
 
 /// Spans only give names, so there is no need to hold more of them than this.
@@ -31,26 +35,16 @@ pub(super) enum ProxyMessage {
     Admit(Box<Arrival>, oneshot::Sender<Admission>),
     /// Acknowledged with the body that the program is to get.
     Finish(Box<Ticket>, Outcome, oneshot::Sender<Value>),
+    /// The model of this name needs its server's other API. Answered with the call, translated.
+    Bridge(Box<Incoming>, String, oneshot::Sender<Request>),
+    /// The path, request and reply by which a stored conversation was created or added to.
+    Conversation(String, Value, Value),
     Post(Vec<Line>, oneshot::Sender<()>),
     Export(Export),
     /// A request was refused, since it is not clear which server it is meant for.
     Misdirected(String),
     /// A request to this endpoint goes on unrecorded.
     PassedOn(String),
-}
-
-/// A call that is on its way to a model.
-pub(super) struct Ticket {
-    call: Event,
-    pub api: &'static Dialect,
-    /// The id of a reply that we write.
-    pub reply_id: String,
-    /// The messages as the program sent them, and whether the first stood outside their list.
-    sent: (Context, bool),
-    /// The keys of the program's request, if another one is sent.
-    keys: Option<Keys>,
-    /// How many calls had begun with this one, and whether another was in flight then.
-    began: (usize, bool),
 }
 
 pub(super) enum Outcome {
@@ -73,6 +67,12 @@ pub(super) struct Session<'a> {
     recorded_calls: RecordedCalls<'a>,
     agents: Agents,
     conversations: Conversations,
+    stored_items: StoredItems,
+    own_replies: OwnReplies,
+    /// What the program's provider has refused for each model, so that it is mended at once.
+    refusals: HashMap<String, Vec<String>>,
+    /// Whether we have changed any request.
+    has_changed: bool,
     /// Agents that named themselves in a header.
     self_named: HashSet<String>,
     /// The branch of each agent whose latest call ran beside another.
@@ -110,6 +110,10 @@ impl<'a> Session<'a> {
                 .unwrap_or_default(),
             posts_to_skip: posted.count(),
             conversations: Conversations::default(),
+            stored_items: StoredItems::default(),
+            own_replies: OwnReplies::default(),
+            refusals: HashMap::new(),
+            has_changed: false,
             self_named: HashSet::new(),
             branches: HashMap::new(),
             exports: Vec::new(),
@@ -149,6 +153,16 @@ impl<'a> Session<'a> {
                 self.journal.save().await?;
                 let _ = answer.send(body);
             }
+            ProxyMessage::Bridge(request, model, answer) => {
+                let text = format!(
+                    "The server takes these calls to {model} only in its other API, so they are translated."
+                );
+                self.journal.notice("adapted", text);
+                let _ = answer.send(self.translated(self.conversations.read(&request, ""), &model));
+            }
+            ProxyMessage::Conversation(path, request, reply) => {
+                self.stored_items.add_to_conversation(&path, &request, &reply);
+            }
             ProxyMessage::Post(lines, answer) => {
                 lines.into_iter().for_each(|line| self.take_post(line));
                 self.journal.save().await?;
@@ -169,7 +183,20 @@ impl<'a> Session<'a> {
     }
 
     fn record(&mut self, ticket: Ticket, outcome: Outcome) -> Value {
-        let Ticket { mut call, api, reply_id, sent, keys, began } = ticket;
+        let model = ticket.model().to_owned();
+        let Ticket { mut call, api, reply_id, sent, keys, began, in_older_conversation, .. } =
+            ticket;
+        let provider = Some(ticket.provider);
+        let exchange =
+            |status, reply| Exchange { api, status, reply, keys, provider, in_older_conversation };
+        ticket.screen.show(Progress::Waiting(ticket.wait));
+        ticket.adaptations.iter().for_each(|it| self.journal.notice("adapted", it.to_string()));
+        let known = self.refusals.entry(model.clone()).or_default();
+        for refusal in ticket.refusals {
+            if !known.contains(&refusal) {
+                known.push(refusal);
+            }
+        }
         self.in_flight -= 1;
         let agent = call.agent.clone().unwrap_or_default();
         if began.1 || began.0 != self.begun {
@@ -182,14 +209,24 @@ impl<'a> Session<'a> {
         let (status, body, reply) = match outcome {
             Outcome::Failed { error, partial } => return self.write_failure(call, error, &partial),
             Outcome::Translated(completion) => {
-                let reply = self.journal.accept(*completion, &call);
-                let model =
-                    call.model_call().and_then(|call| call.model.as_deref()).unwrap_or_default();
-                (200, reply.to_body(api, model, &reply_id), reply)
+                let mut reply = self.journal.accept(*completion, &call);
+                let offered = ticket.offered.as_deref().unwrap_or(&Value::Null);
+                let body = reply.to_body_for(api, &model, &reply_id, offered);
+                // The calls are stored in the form in which the program gets and restates them.
+                if let Ok(given) = Reply::read(api, &body) {
+                    reply.message.tool_calls = given.message.tool_calls;
+                }
+                self.own_replies.keep(&model, &reply.message);
+                (200, body, reply)
             }
             Outcome::Answered { status: status @ 200..300, body } => {
                 match Reply::read(api, &body) {
-                    Ok(reply) => (status, body, reply),
+                    Ok(reply) => {
+                        if self.journal.is_fork() {
+                            self.journal.review(&call, &reply);
+                        }
+                        (status, body, reply)
+                    }
                     Err(failure) => return self.write_failure(call, failure.message, ""),
                 }
             }
@@ -197,16 +234,19 @@ impl<'a> Session<'a> {
                 let failure = Failure::from_status(status, &loopscope_trace::json::display(&body));
                 // A permanent error is replayed too, so that a fork takes the same path.
                 if matches!(failure.kind, FailureKind::Permanent | FailureKind::ContextOverflow) {
-                    Exchange { api, status, reply: body, keys }.attach(&mut call);
+                    exchange(status, body).attach(&mut call);
                 }
                 return self.write_failure(call, format!("HTTP {status}: {failure}"), "");
             }
         };
         self.last_error = None;
         self.conversations.store(api.stored_reply_id(&body), &sent.0, sent.1, &reply.message);
-        let mut call = answered(call, &reply);
+        if let Some(items) = ticket.items {
+            self.stored_items.add(items, &body);
+        }
+        let mut call = self.journal.answered(call, &reply);
         self.recorded_calls.note_live(&reply.message);
-        let exchange = Exchange { api, status, reply: body, keys };
+        let exchange = exchange(status, body);
         exchange.attach(&mut call);
         self.journal.push(call);
         self.conversations.expect_results(self.journal);
@@ -248,6 +288,9 @@ impl<'a> Session<'a> {
         read_spans: fn(&[Export]) -> Vec<Event>,
     ) -> Ending {
         let Self { journal, recorded_calls, .. } = self;
+        if journal.is_fork() {
+            journal.set_aside_last_reply();
+        }
         if !self.exports.is_empty() {
             adopt_names(journal, &read_spans(&self.exports), &self.self_named);
         }
@@ -269,7 +312,7 @@ impl<'a> Session<'a> {
             journal.notice("masked", text);
         }
         if self.begun + served == 0 && self.stop.is_none() {
-            journal.notice("no_calls", "No model call reached the recorder. It sees only clients that take their address from OPENAI_BASE_URL or ANTHROPIC_BASE_URL.");
+            journal.notice("no_calls", "No model call reached the recorder. It sees only clients that take their address from OPENAI_BASE_URL, ANTHROPIC_BASE_URL, GOOGLE_GEMINI_BASE_URL or AZURE_OPENAI_ENDPOINT. Bedrock and Vertex AI are not recorded.");
         }
         match (self.stop, exit) {
             (Some(ending), _) => ending,

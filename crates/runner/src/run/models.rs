@@ -151,6 +151,7 @@ impl Runner<'_> {
             params: call.params.clone(),
             max_output_tokens: self.journal.spec().max_output_tokens,
             own_messages: own_messages.unwrap_or_default(),
+            is_one_off: false,
         }
     }
 }

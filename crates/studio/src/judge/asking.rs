@@ -116,6 +116,7 @@ impl Judge {
         let request = Request {
             messages: messages.into_iter().collect(),
             max_output_tokens: Some(MOST_OUTPUT_TOKENS),
+            is_one_off: true,
             ..Request::default()
         };
         let reply = match self.model.complete(&request, |_| {}).await {

@@ -14,7 +14,8 @@ pub static DIALECT: Dialect = Dialect {
     headers: &[("anthropic-version", "2023-06-01")],
     framing: Framing::Sse,
     routes: &Endpoint,
-    signed_reasoning_setting: Some("thinking"),
+    has_deployments: false,
+    sibling: None,
     requests: &request::Codec,
     replies: &reply::Codec,
 };
@@ -41,11 +42,26 @@ impl Routes for Endpoint {
         "messages".into()
     }
 
-    fn parse_call(&self, path: &str) -> Option<PathParams> {
+    fn parse_call(&self, path: &str, _query: &str) -> Option<PathParams> {
         matches!(path, "v1/messages" | "messages").then(PathParams::default)
     }
 
+    fn with_model(&self, _path: &str, _model: &str) -> Option<String> {
+        None
+    }
+
+    fn sdk_suffix<'a>(&self, _base: &'a str) -> &'a str {
+        ""
+    }
+
     fn forwarded(&self, base: &str, path: &str) -> String {
+        // The Vercel AI SDK adds no version to its paths. It adds one only to Anthropic's own
+        // address, and expects it in any other.
+        let first = path.split('/').next().unwrap_or_default();
+        let is_unversioned = matches!(first, "messages" | "files" | "skills" | "models");
+        if is_unversioned && (base.is_empty() || base != without_version(base)) {
+            return format!("{}/{path}", self.root(base));
+        }
         format!("{}/{path}", without_version(base))
     }
 

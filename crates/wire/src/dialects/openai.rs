@@ -1,12 +1,15 @@
 //! OpenAI's chat completions, which most other servers offer too.
 
-mod reply;
-mod request;
+mod reasoning;
+pub(super) mod reply;
+pub(super) mod request;
 mod stream;
+mod usage;
 
 use serde_json::Value;
 
 pub(super) use self::reply::error_body;
+pub use self::usage::UsageMerger;
 use crate::{Auth, Dialect, Framing, PathParams, Routes, items};
 
 pub static DIALECT: Dialect = Dialect {
@@ -15,7 +18,8 @@ pub static DIALECT: Dialect = Dialect {
     headers: &[],
     framing: Framing::Sse,
     routes: &Endpoint("chat/completions"),
-    signed_reasoning_setting: None,
+    has_deployments: false,
+    sibling: Some(&super::responses::DIALECT),
     requests: &request::Codec,
     replies: &reply::Codec,
 };
@@ -41,8 +45,16 @@ impl Routes for Endpoint {
         self.0.into()
     }
 
-    fn parse_call(&self, path: &str) -> Option<PathParams> {
+    fn parse_call(&self, path: &str, _query: &str) -> Option<PathParams> {
         (path.strip_prefix("v1/").unwrap_or(path) == self.0).then(PathParams::default)
+    }
+
+    fn with_model(&self, _path: &str, _model: &str) -> Option<String> {
+        None
+    }
+
+    fn sdk_suffix<'a>(&self, _base: &'a str) -> &'a str {
+        "/v1"
     }
 
     fn forwarded(&self, base: &str, path: &str) -> String {

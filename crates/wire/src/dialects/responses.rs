@@ -1,9 +1,11 @@
 //! OpenAI's Responses API.
 
-mod reply;
-mod request;
+pub(super) mod reply;
+pub(super) mod request;
+mod stored;
 mod stream;
 
+pub use self::stored::{PendingItems, StoredItems};
 use super::openai::Endpoint;
 use crate::{Auth, Dialect, Framing};
 
@@ -13,7 +15,8 @@ pub static DIALECT: Dialect = Dialect {
     headers: &[],
     framing: Framing::Sse,
     routes: &Endpoint("responses"),
-    signed_reasoning_setting: None,
+    has_deployments: false,
+    sibling: Some(&super::openai::DIALECT),
     requests: &request::Codec,
     replies: &reply::Codec,
 };

@@ -30,9 +30,12 @@ pub(super) fn paired(
     for position in 0..waiting.len() {
         let Some(recorded) = waiting[position].take() else { continue };
         let mut message = ChatMessage::clone(recorded);
-        if !message.reasoning.is_empty() && !request.own_messages.contains(&recorded.hash()) {
-            message.reasoning.clear();
-            adaptations.insert(Adaptation::ReasoningDropped);
+        if !request.own_messages.contains(&recorded.hash()) {
+            // A dialect keeps in `extra` what it sends back with a model's own reply.
+            message.extra.clear();
+            if !std::mem::take(&mut message.reasoning).is_empty() {
+                adaptations.insert(Adaptation::ReasoningDropped);
+            }
         }
         if message.role == Role::Tool {
             adaptations.insert(Adaptation::ResultOrphaned);

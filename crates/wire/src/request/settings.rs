@@ -5,6 +5,7 @@
 use loopscope_trace::json::{self, Object, field};
 use serde_json::Value;
 
+use crate::dialects::gemini;
 use crate::{items, portable_name};
 
 const OUTPUT_LIMITS: [&str; 4] =
@@ -12,7 +13,7 @@ const OUTPUT_LIMITS: [&str; 4] =
 const STOPS: [&str; 3] = ["stop", "stop_sequences", "stopSequences"];
 
 /// Settings that an API takes as they are or not at all.
-const VERBATIM: [&str; 12] = [
+const VERBATIM: [&str; 14] = [
     "temperature",
     "top_p",
     "top_k",
@@ -25,6 +26,8 @@ const VERBATIM: [&str; 12] = [
     "logprobs",
     "verbosity",
     "thinking",
+    "thinkingConfig",
+    "safetySettings",
 ];
 
 pub(crate) struct Settings {
@@ -38,8 +41,6 @@ pub(crate) struct Settings {
     /// The form that the reply must take: its `type`, and the `name` and `schema` of a JSON schema.
     pub format: Option<Object>,
     pub output_limit: Option<u64>,
-    /// Whether the limit was recorded as `max_completion_tokens`, which older servers ignore.
-    pub has_completion_limit: bool,
 }
 
 pub(crate) enum ToolChoice {
@@ -60,7 +61,8 @@ pub(crate) enum Effort {
 impl Settings {
     /// `output_limit` overrides the recorded one. Without tools, the settings for them are left out.
     pub fn read(params: &Object, output_limit: Option<u64>, has_tools: bool) -> Self {
-        let set = params.iter().filter(|(_, value)| !value.is_null());
+        let nested = gemini::nested_settings(params);
+        let set = params.iter().chain(&nested).filter(|(_, value)| !value.is_null());
         let set: Vec<_> = set.map(|(name, value)| (name.clone(), parsed(name, value))).collect();
         let params: Value = set.iter().cloned().collect();
         let only_one = params["tool_choice"]["disable_parallel_tool_use"].as_bool();
@@ -74,7 +76,6 @@ impl Settings {
             effort: effort(&params),
             format: format(&params),
             output_limit: output_limit.or(recorded_limit),
-            has_completion_limit: !params["max_completion_tokens"].is_null(),
         }
     }
 }

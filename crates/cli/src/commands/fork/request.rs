@@ -44,6 +44,10 @@ pub struct Options {
     #[arg(long)]
     name: Option<String>,
 
+    /// Go on without the tools that only the parent's provider has, such as its web search
+    #[arg(long)]
+    drop_tools: bool,
+
     /// Run today's code, in a copy of the folder
     #[arg(long, help_heading = "Recorded programs", conflicts_with = "in_place")]
     today: bool,
@@ -119,6 +123,7 @@ impl Options {
             trace_only: Some(self.trace_only),
             folder: today.or(self.in_place.then_some(FolderChoice::InPlace)),
             allow_command: Some(self.allow_command),
+            drop_tools: self.drop_tools.then_some(true),
             graph: self.graph.as_ref().map(|entry| self.graph_entry(entry)),
         })
     }

@@ -28,7 +28,7 @@ impl Relay {
         } else {
             model.redacted(self.redactor.redaction().into())
         };
-        let mut writer = StreamWriter::new(api, &model.label(), &ticket.reply_id);
+        let mut writer = StreamWriter::new(api, ticket.model(), &ticket.reply_id);
         let streams_text = delivery != Delivery::Whole && !self.redirect.is_active();
         // Text that was sent cannot be taken back, so a retry's text waits until it is whole.
         let (mut sent, mut has_restarted) = (String::new(), false);
@@ -39,6 +39,7 @@ impl Relay {
                 to.write(writer.text(text));
             }
             Progress::Text(_) => {}
+            waiting @ Progress::Waiting(_) => ticket.screen.show(waiting),
         });
         let error = match self.closing.run_until_cancelled(completion).await {
             Some(Ok(completion)) => {

@@ -4,14 +4,18 @@ use std::collections::HashSet;
 
 use loopscope_models::{Completion, Model};
 use loopscope_trace::{ChatMessage, Context, Event, ModelCall, Origin, Redactor, Role};
-use loopscope_wire::{Incoming, Reply, Request, read_tools};
+use loopscope_wire::{Incoming, Reply, Request};
 use serde_json::Value;
 
-use super::{Outcome, Session, Ticket};
-use crate::journal::{asked, given_reply, now};
+use super::ticket::Screen;
+use super::{Forward, Outcome, Session, Ticket};
+use crate::journal::{given_reply, now};
 use crate::recorder::keys::Difference;
 use crate::recorder::recorded_calls::{Lookup, RecordedCall};
-use crate::{Abilities, Answer, Ending, Halt, HostError, OnMiss, Permit, Topic};
+use crate::{Abilities, Answer, Ending, Halt, HostError, OnMiss, Partial, Permit, Topic};
+
+const OLDER_CONVERSATION: &str = "the program adds to a stored conversation that began before it \
+    ran, which a fork would change; fork with --trace-only";
 
 pub(in crate::recorder) struct Arrival {
     /// With its keys hidden, as it is stored and matched.
@@ -21,7 +25,6 @@ pub(in crate::recorder) struct Arrival {
     pub redactor: Redactor,
     /// The provider whose address the program was given.
     pub provider: String,
-    pub key: Option<String>,
     /// The name that the agent gave itself in a header.
     pub agent: Option<String>,
 }
@@ -32,15 +35,21 @@ pub(in crate::recorder) enum Admission {
         body: Value,
     },
     Refuse(String),
-    /// To the program's own provider, with this body if it had to change.
-    Forward(Box<Ticket>, Option<Vec<u8>>),
+    /// To the program's own provider.
+    Forward(Box<Ticket>, Box<Forward>),
     Translate(Box<Ticket>, Model, Box<Request>),
 }
 
 impl Session<'_> {
     pub(super) async fn admit(&mut self, arrival: Arrival) -> Result<Admission, HostError> {
-        let Arrival { mut request, mut with_keys, redactor, provider, key, agent } = arrival;
-        let mut sent = self.conversations.read(&request);
+        let Arrival { mut request, mut with_keys, redactor, provider, agent } = arrival;
+        let literal = self.conversations.read(&request, &provider);
+        let whole = self.stored_items.written_out(&request);
+        let is_completed = whole.is_some() && request.uses_stored_context();
+        let mut sent = match &whole {
+            Some(whole) if is_completed => self.conversations.read(whole, &provider),
+            _ => literal.clone(),
+        };
         self.self_named.extend(agent.clone());
         let agent = agent.unwrap_or_else(|| self.agents.name(&sent.input));
         sent.input = self.agents.learn(&agent, &sent.input);
@@ -49,7 +58,13 @@ impl Session<'_> {
         if self.stop.is_some() {
             return self.refuse(None).await;
         }
-        let twin = match self.recorded_calls.look_up(&agent, &sent, &mut self.keyer) {
+        let twin = match self.recorded_calls.look_up(
+            &agent,
+            request.api(),
+            &sent,
+            &literal,
+            &mut self.keyer,
+        ) {
             Lookup::Recorded(recorded) => return Ok(self.replay(recorded, &request, &sent.input)),
             Lookup::Live(twin) => twin,
             Lookup::Miss(difference) => match self.miss(&agent, difference).await? {
@@ -58,9 +73,20 @@ impl Session<'_> {
             },
         };
 
+        let is_fork = self.journal.is_fork();
+        let in_older_conversation = request.conversation().is_some() && whole.is_none();
+        if in_older_conversation && is_fork {
+            return self.refuse(Some(Ending::Broke(OLDER_CONVERSATION.into()))).await;
+        }
         let follows_tool = sent.input.last().is_some_and(|last| last.role == Role::Tool);
         let branch = self.branches.get(&agent).filter(|_| follows_tool).cloned();
-        let call = Event { branch, ..self.journal.event(ModelCall::default()).by(&agent) };
+        let call = Event {
+            branch,
+            ..self
+                .journal
+                .event(ModelCall { input: sent.input.clone(), ..ModelCall::default() })
+                .by(&agent)
+        };
         let abilities = Abilities { can_resume: false, has_guards: false };
         let Permit { reminder, end, .. } = match self.journal.before_call(&call, abilities).await {
             Ok(permit) => permit,
@@ -71,6 +97,13 @@ impl Session<'_> {
         self.stop = end.map(Ending::Done);
         let changes = self.fork.map(|plan| &plan.changes);
         let has_prompt = request.prompt().is_some();
+        let items = self.stored_items.pending(&request);
+        // What the server stores lacks a fork's replayed calls, its edits and other models' replies.
+        let is_written_out = is_fork && whole.is_some();
+        if let Some(whole) = whole.filter(|_| is_fork) {
+            with_keys.insert(whole.clone()).restore_keys(&redactor);
+            request = whole;
+        }
         let change = |request: &mut Incoming, keys: &Redactor| {
             let is_edited = changes.is_some_and(|it| it.apply_in_place(&agent, request, keys));
             reminder.iter().for_each(|reminder| request.remind(&keys.restore_known(reminder)));
@@ -85,44 +118,57 @@ impl Session<'_> {
         }
         let model = changes.and_then(|changes| changes.model_for(&agent)?.as_ref().ok());
         let edit = changes.zip(twin).and_then(|(changes, twin)| changes.edit_of(twin));
-        let label = model.map_or_else(|| request.model().to_owned(), Model::label);
-        if let (None, Err(ending)) = (edit, self.journal.require_price(&label)) {
-            return self.refuse(Some(ending)).await;
+        let label = model.map_or_else(|| sent.model.clone().unwrap_or_default(), Model::label);
+        let elsewhere = model.filter(|model| model.provider.name != provider);
+        if edit.is_none() {
+            if let Err(ending) = self.journal.require_price(&label) {
+                return self.refuse(Some(ending)).await;
+            }
+            if let Some(model) = elsewhere.filter(|_| sent.input_partial) {
+                let reason = format!(
+                    "part of the context is stored at {provider}, so {model} cannot get it"
+                );
+                return self.refuse(Some(Ending::Broke(reason))).await;
+            }
         }
-        let keys =
-            (is_changed || model.is_some() || edit.is_some()).then(|| self.keyer.keys(&sent));
-        let messages = (sent.input.clone(), has_prompt);
-        let outgoing = if is_changed { self.conversations.read(&request) } else { sent };
+        let is_shown_changed = is_changed || is_completed || model.is_some() || edit.is_some();
+        let keys = is_shown_changed.then(|| self.keyer.keys(&literal));
+        let (messages, offered) = ((sent.input.clone(), has_prompt), sent.tools.clone());
+        let mut outgoing =
+            if is_changed { self.conversations.read(&request, &provider) } else { sent };
+        outgoing.model = Some(label.clone()).filter(|label| !label.is_empty());
 
         self.begun += 1;
+        self.has_changed |= is_changed;
+        let host = is_fork.then(|| self.journal.host().clone());
+        host.iter().for_each(|host| host.show(None));
         let mut ticket = Box::new(Ticket {
             call: call.at(now()),
             api: request.api(),
+            provider,
             reply_id: format!("{}{}", self.journal.run_id(), self.begun),
             sent: messages,
+            offered,
+            items,
+            in_older_conversation,
             keys,
             began: (self.begun, self.in_flight > 0),
+            screen: Screen { host, call: Partial { agent, model: label, ..Partial::default() } },
+            adaptations: Default::default(),
+            refusals: Vec::new(),
+            wait: None,
         });
         self.in_flight += 1;
         tracing::debug!(number = self.begun, in_flight = self.in_flight, "model call started");
-        Ok(match (edit, model) {
+        Ok(match (edit, elsewhere) {
             (Some(text), _) => self.give(*ticket, outgoing.input, text).await?,
+            (None, Some(model)) => self.send_elsewhere(ticket, outgoing, model),
             (None, None) => {
                 ticket.call.body = outgoing.into();
-                Admission::Forward(
-                    ticket,
-                    is_changed.then(|| with_keys.unwrap_or(request).to_bytes()),
-                )
-            }
-            (None, Some(model)) => {
-                let is_own = model.provider.name == provider;
-                let model = key.filter(|_| is_own).map_or(model.clone(), |key| model.or_key(&key));
-                let mut request = self.translated(outgoing, &model);
-                ticket.call.body = asked(&model, &request).into();
-                if let Some(with_keys) = with_keys.filter(|_| is_own) {
-                    request = self.translated(self.conversations.read(&with_keys), &model);
-                }
-                Admission::Translate(ticket, model, request.into())
+                let request = with_keys.unwrap_or(request);
+                let forward =
+                    self.forward(request, ticket.model(), model, is_changed, is_written_out);
+                Admission::Forward(ticket, forward.into())
             }
         })
     }
@@ -140,6 +186,9 @@ impl Session<'_> {
                 body = reply.to_body(request.api(), request.model(), &recorded.index.to_string());
             }
             let id = request.api().stored_reply_id(&body);
+            if let Some(items) = self.stored_items.pending(request) {
+                self.stored_items.add(items, &body);
+            }
             self.conversations.store(id, input, request.prompt().is_some(), &reply.message);
         }
         Admission::Answer { status, body }
@@ -162,28 +211,6 @@ impl Session<'_> {
         );
         self.journal.save().await?;
         Ok(Admission::Answer { status: 200, body })
-    }
-
-    fn translated(&mut self, call: ModelCall, model: &Model) -> Request {
-        let offered = call.tools.as_deref().cloned().unwrap_or_default();
-        let tools = read_tools(&offered);
-        if tools.len() < offered.as_array().map_or(0, Vec::len) {
-            self.journal.notice(
-                "adapted",
-                format!("The provider's built-in tools are not offered to {model}."),
-            );
-        }
-        if call.input_partial {
-            self.journal.notice("partial_context", format!("Part of the context is stored at the program's provider, so {model} does not get it."));
-        }
-        let mut params = call.params.unwrap_or_default();
-        // The program gets no reasoning back, and such an API refuses the next call without it.
-        if let Some(name) = model.provider.api.signed_reasoning_setting
-            && params.shift_remove(name).is_some()
-        {
-            self.journal.notice("adapted", format!("The setting `{name}` is left out, since its signatures cannot pass through the program."));
-        }
-        Request { messages: call.input, tools, params, ..Request::default() }
     }
 
     /// Handles a request that the recording lacks. Returns how the run ends, or `None` to go on live.

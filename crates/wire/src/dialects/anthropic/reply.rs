@@ -28,7 +28,7 @@ impl ReplyCodec for Codec {
         });
         let stop = match reply.cut_short {
             Some(CutShort::TokenLimit) => "max_tokens",
-            Some(CutShort::Filter) => "refusal",
+            Some(CutShort::Filter | CutShort::Malformed) => "refusal",
             None if reply.message.tool_calls.is_empty() => "end_turn",
             None => "tool_use",
         };
@@ -39,6 +39,8 @@ impl ReplyCodec for Codec {
             "usage": {"input_tokens": input.saturating_sub(cache_read + cache_write), "output_tokens": output,
                 "cache_read_input_tokens": cache_read, "cache_creation_input_tokens": cache_write}})
     }
+
+    fn restore_calls(&self, _body: &mut Value, _offered: &Value) {}
 
     fn stored_id<'a>(&self, _body: &'a Value) -> Option<&'a str> {
         None

@@ -4,15 +4,27 @@ use loopscope_trace::{ChatMessage, Content, Part, Reasoning, Role};
 use serde_json::{Value, json};
 
 use crate::dialect::{RequestCodec, StoredContext};
+use crate::refusal::Refusal;
 use crate::request::{CallIdRules, Effort, Prepared, Settings, ToolChoice};
 use crate::tools::arguments_object;
-use crate::{Adaptation, Encoded, ToolSchema, items, message_list, portable_name, read_messages};
+use crate::{
+    Adaptation, Encoded, ToolSchema, items, items_mut, merged, message_list, portable_name,
+    read_messages, remove,
+};
 
-/// The API requires a limit, and every one of its models allows this much.
-const DEFAULT_OUTPUT_TOKENS: u64 = 4096;
+const BINDING_BETA: &str = "thinking-binding-controls-2026-08-01";
 /// `top_p` comes first, because a server that refuses it beside `temperature` names both.
-const OPTIONAL: [&str; 7] =
-    ["top_p", "temperature", "stop_sequences", "tool_choice", "output_config", "top_k", "thinking"];
+const OPTIONAL: [&str; 9] = [
+    "top_p",
+    "temperature",
+    "stop_sequences",
+    "tool_choice",
+    "output_config",
+    "top_k",
+    "context_management",
+    "thinking",
+    "cache_control",
+];
 
 pub(super) struct Codec;
 
@@ -28,11 +40,76 @@ impl RequestCodec for Codec {
             out.body["tools"] = request.tools.iter().map(tool).collect();
         }
         write_settings(&request.settings, out);
+        let limit = request.settings.output_limit.unwrap_or(most_output_tokens(request.model));
+        out.body["max_tokens"] = limit.into();
+        if !request.is_one_off {
+            // The server then caches up to the last block, from which the next request reads.
+            out.body["cache_control"] = json!({"type": "ephemeral"});
+        }
         out.body["stream"] = true.into();
     }
 
-    fn drop_refused(&self, words: &[&str], out: &mut Encoded) -> bool {
-        out.drop_first_named(words, &OPTIONAL)
+    fn repair_reasoning(&self, refusal: &Refusal<'_>, out: &mut Encoded) -> bool {
+        let thinking = &out.body["thinking"];
+        let is_adaptive = thinking["type"].as_str().is_none_or(|kind| kind == "adaptive");
+        if refusal.says(&["bound to a different conversation"])
+            && is_adaptive
+            && thinking["block_binding"].is_null()
+        {
+            // The server then drops only the blocks that no longer fit.
+            let binding = json!({"prefix_mismatch_behavior": "drop_block"});
+            out.body["thinking"] =
+                merged(thinking, json!({"type": "adaptive", "block_binding": binding}));
+            return out.note_refused_reasoning(true);
+        }
+        if !refusal.names("signature")
+            && !refusal.names("block_binding")
+            && !refusal.names("redacted_thinking")
+        {
+            return false;
+        }
+        // A gateway may not pass on the header that this needs.
+        let mut is_changed =
+            out.body.get_mut("thinking").and_then(|it| remove(it, "block_binding")).is_some();
+        let is_thought = |it: &Value| it["type"] == "thinking" || it["type"] == "redacted_thinking";
+        for message in items_mut(out.body.get_mut("messages")) {
+            if let Some(Value::Array(blocks)) = message.get_mut("content") {
+                is_changed |= blocks.iter().any(is_thought);
+                blocks.retain(|block| !is_thought(block));
+            }
+        }
+        if let Some(Value::Array(messages)) = out.body.get_mut("messages") {
+            messages.retain(|message| !items(&message["content"]).is_empty());
+        }
+        out.note_refused_reasoning(is_changed)
+    }
+
+    fn repair_settings(&self, refusal: &Refusal<'_>, out: &mut Encoded) -> bool {
+        // Only the newest models take a system message in mid-conversation.
+        if refusal.names("role") && refusal.names("system") {
+            let messages = items_mut(out.body.get_mut("messages")).iter_mut();
+            let moved = messages.filter(|it| it["role"] == "system");
+            if moved.map(|it| *it = json!({"role": "user", "content": it["content"]})).count() > 0 {
+                out.adaptations.insert(Adaptation::PromptMoved);
+                return true;
+            }
+        }
+        // The server names these two by their inner fields.
+        let config = out.body.get_mut("output_config").filter(|_| refusal.names("effort"));
+        if config.and_then(|config| remove(config, "effort")).is_some() {
+            out.note_dropped("effort");
+            return true;
+        }
+        (refusal.says(&["clear_thinking"]) && out.drop_setting("context_management"))
+            || out.drop_first_named(refusal, &OPTIONAL)
+    }
+
+    fn output_limit_fields(&self) -> &'static [&'static str] {
+        &["/max_tokens"]
+    }
+
+    fn beta_header(&self, body: &Value) -> Option<(&'static str, &'static str)> {
+        body["thinking"].get("block_binding").map(|_| ("anthropic-beta", BINDING_BETA))
     }
 
     fn conversation_fields(&self) -> &'static [&'static str] {
@@ -48,13 +125,20 @@ impl RequestCodec for Codec {
         read_messages(&without_cache_marks(&body["messages"]))
     }
 
-    fn stored_context<'a>(&self, _body: &'a Value) -> StoredContext<'a> {
-        StoredContext::default()
+    fn tools<'a>(&self, body: &'a Value) -> Vec<&'a Value> {
+        items(&body["tools"]).iter().collect()
+    }
+
+    fn stored_context<'a>(&self, body: &'a Value) -> StoredContext<'a> {
+        let has_unseen_part = body["thread"]["type"] == "continue";
+        StoredContext { has_unseen_part, ..StoredContext::default() }
     }
 
     fn streams_usage(&self, _body: &Value) -> bool {
         true
     }
+
+    fn ask_for_usage(&self, _body: &mut Value) {}
 
     fn add_user_message(&self, body: &mut Value, text: &str) {
         message_list::add_user_message(&mut body["messages"], text);
@@ -115,7 +199,21 @@ fn write_settings(settings: &Settings, out: &mut Encoded) {
         Some(None) => out.note_dropped("response_format"),
         None => {}
     }
-    out.body["max_tokens"] = settings.output_limit.unwrap_or(DEFAULT_OUTPUT_TOKENS).into();
+}
+
+/// The API requires a limit, which thinking counts towards. A model that takes less says so.
+fn most_output_tokens(model: &str) -> u64 {
+    let version = model
+        .strip_prefix("claude-")
+        .map(|it| it.trim_start_matches(|c: char| !c.is_ascii_digit()));
+    match version {
+        None => 8192,
+        Some(version) if version.starts_with("3-5") => 8192,
+        Some(version) if version.starts_with('3') && !version.starts_with("3-7") => 4096,
+        Some(version) if ("3".."4-5").contains(&version) => 32_000,
+        Some(version) if version.starts_with("4-5") => 64_000,
+        Some(_) => 128_000,
+    }
 }
 
 /// In this API the choice also says whether tools may be called in parallel.

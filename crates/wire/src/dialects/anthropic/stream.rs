@@ -83,6 +83,9 @@ impl Decoder {
                 (None, _) => {}
             }
         }
+        if delta["type"] == "compaction_delta" {
+            *block = merged(block, merged(delta, json!({"type": "compaction"})));
+        }
         if let Some(citation) = delta.get("citation") {
             block["citations"] =
                 items(&block["citations"]).iter().chain([citation]).cloned().collect();
@@ -153,6 +156,7 @@ fn block_start(index: usize, block: &Value) -> Frame {
         "text" => json!({"text": ""}),
         "thinking" => json!({"thinking": "", "signature": ""}),
         "tool_use" => json!({"input": {}}),
+        "compaction" => json!({"content": null}),
         _ => json!({}),
     };
     event("content_block_start", json!({"index": index, "content_block": merged(block, blank)}))
@@ -168,6 +172,7 @@ fn deltas(block: &Value, sent: usize) -> Vec<Value> {
         "tool_use" => {
             vec![json!({"type": "input_json_delta", "partial_json": block["input"].to_string()})]
         }
+        "compaction" => vec![merged(block, json!({"type": "compaction_delta"}))],
         _ => Vec::new(),
     }
 }

@@ -3,19 +3,22 @@
 use loopscope_trace::json::field;
 use serde_json::{Value, json};
 
-use super::stream;
+use super::{reasoning, stream};
 use crate::dialect::{ReplyCodec, StreamDecoder, StreamEncoder};
 use crate::reply::Counts;
-use crate::{CutShort, Reply, read_messages};
+use crate::tools::bare_input;
+use crate::{CutShort, Reply, items, items_mut, read_messages};
 
-pub(super) struct Codec;
+pub(in crate::dialects) struct Codec;
 
 impl ReplyCodec for Codec {
     fn decode(&self, body: &Value) -> Option<Reply> {
         let choice = &body["choices"][0];
         let message = Some(&choice["message"]).filter(|message| message.is_object())?;
         let stop = field(choice, &["finish_reason", "stop_reason"]);
-        Some(Reply::assemble(read_messages(message), stop, body))
+        let mut reply = Reply::assemble(read_messages(message), stop, body);
+        reasoning::keep(message, &mut reply.message);
+        Some(reply)
     }
 
     fn encode(&self, reply: &Reply, model: &str, id: &str) -> Value {
@@ -26,7 +29,7 @@ impl ReplyCodec for Codec {
         }
         let stop = match reply.cut_short {
             Some(CutShort::TokenLimit) => "length",
-            Some(CutShort::Filter) => "content_filter",
+            Some(CutShort::Filter | CutShort::Malformed) => "content_filter",
             None if calls.is_empty() => "stop",
             None => "tool_calls",
         };
@@ -35,6 +38,16 @@ impl ReplyCodec for Codec {
             "model": model, "choices": [{"index": 0, "message": message, "finish_reason": stop}],
             "usage": {"prompt_tokens": input, "completion_tokens": output,
                 "total_tokens": input + output, "prompt_tokens_details": {"cached_tokens": cache_read}}})
+    }
+
+    fn restore_calls(&self, body: &mut Value, offered: &Value) {
+        for call in items_mut(body.pointer_mut("/choices/0/message/tool_calls")) {
+            let (name, arguments) = (&call["function"]["name"], &call["function"]["arguments"]);
+            if items(offered).iter().any(|tool| tool["custom"]["name"] == *name) {
+                let custom = json!({"name": name, "input": bare_input(arguments)});
+                *call = json!({"id": call["id"], "type": "custom", "custom": custom});
+            }
+        }
     }
 
     fn stored_id<'a>(&self, _body: &'a Value) -> Option<&'a str> {

@@ -3,14 +3,15 @@
 use loopscope_trace::{ChatMessage, Content, Part, Role, ToolRequest};
 use serde_json::{Value, json};
 
-use super::is_valid_call_id;
+use super::{is_valid_call_id, reasoning};
 use crate::dialect::{RequestCodec, StoredContext};
+use crate::refusal::Refusal;
 use crate::request::{CallIdRules, Effort, Prepared, Settings, ToolChoice};
 use crate::tools::arguments_object;
-use crate::{Encoded, ToolSchema, message_list, portable_name, read_messages, remove};
-
-/// Gemini 3 refuses a call without its signature, unless the call carries this marker.
-const GEMINI_FOREIGN_CALL: &str = "skip_thought_signature_validator";
+use crate::{
+    Encoded, ToolSchema, items, items_mut, merged, message_list, portable_name, read_messages,
+    remove,
+};
 
 const VERBATIM: [&str; 6] =
     ["temperature", "top_p", "seed", "presence_penalty", "frequency_penalty", "verbosity"];
@@ -25,7 +26,7 @@ const OPTIONAL: [&str; 7] = [
     "response_format",
 ];
 
-pub(super) struct Codec;
+pub(in crate::dialects) struct Codec;
 
 impl RequestCodec for Codec {
     fn call_id_rules(&self) -> CallIdRules {
@@ -33,29 +34,57 @@ impl RequestCodec for Codec {
     }
 
     fn encode(&self, request: &Prepared<'_>, out: &mut Encoded) {
-        let is_gemini = request.model.starts_with("gemini-");
-        let messages = request.messages.iter().map(|one| message(one, is_gemini, out)).collect();
+        let write = |one: &ChatMessage| {
+            let mut written = message(one, out);
+            reasoning::write(one, request, &mut written);
+            written
+        };
+        let messages = request.messages.iter().map(write).collect();
         out.body["model"] = request.model.into();
         out.body["messages"] = messages;
         if !request.tools.is_empty() {
             out.body["tools"] = request.tools.iter().map(tool).collect();
         }
         write_settings(&request.settings, out);
+        // Claude on OpenRouter uses its cache only when asked.
+        if request.model.starts_with("anthropic/") && !request.is_one_off {
+            out.body["cache_control"] = json!({"type": "ephemeral"});
+        }
         out.body["stream"] = true.into();
-        out.body["stream_options"] = json!({"include_usage": true});
+        self.ask_for_usage(&mut out.body);
     }
 
-    fn drop_refused(&self, words: &[&str], out: &mut Encoded) -> bool {
-        if words.contains(&"max_completion_tokens")
+    fn repair_reasoning(&self, refusal: &Refusal<'_>, out: &mut Encoded) -> bool {
+        reasoning::repair(refusal, out)
+    }
+
+    fn repair_settings(&self, refusal: &Refusal<'_>, out: &mut Encoded) -> bool {
+        if refusal.names("max_completion_tokens")
             && let Some(limit) = remove(&mut out.body, "max_tokens")
         {
             out.body["max_completion_tokens"] = limit;
             return true;
         }
-        out.drop_first_named(words, &OPTIONAL)
-            || out.drop_first_named(words, &VERBATIM)
-            || (words.contains(&"stream_options")
+        let messages = items_mut(out.body.get_mut("messages")).iter_mut();
+        let refused = messages.filter(|it| refusal.names("developer") && it["role"] == "developer");
+        // Gemini says "Penalty", and names no field.
+        let penalties = ["presence_penalty", "frequency_penalty"];
+        refused.map(|message| message["role"] = "system".into()).count() > 0
+            || out.drop_first_named(refusal, &OPTIONAL)
+            || out.drop_first_named(refusal, &VERBATIM)
+            || out.drop_first_named(refusal, &["cache_control"])
+            || (refusal.names("Penalty")
+                && penalties.map(|it| out.drop_setting(it)).contains(&true))
+            || (refusal.names("stream_options")
                 && remove(&mut out.body, "stream_options").is_some())
+    }
+
+    fn output_limit_fields(&self) -> &'static [&'static str] {
+        &["/max_tokens", "/max_completion_tokens"]
+    }
+
+    fn beta_header(&self, _body: &Value) -> Option<(&'static str, &'static str)> {
+        None
     }
 
     fn conversation_fields(&self) -> &'static [&'static str] {
@@ -70,12 +99,20 @@ impl RequestCodec for Codec {
         read_messages(&body["messages"])
     }
 
+    fn tools<'a>(&self, body: &'a Value) -> Vec<&'a Value> {
+        items(&body["tools"]).iter().collect()
+    }
+
     fn stored_context<'a>(&self, _body: &'a Value) -> StoredContext<'a> {
         StoredContext::default()
     }
 
     fn streams_usage(&self, body: &Value) -> bool {
         body["stream_options"]["include_usage"] == true
+    }
+
+    fn ask_for_usage(&self, body: &mut Value) {
+        body["stream_options"] = merged(&body["stream_options"], json!({"include_usage": true}));
     }
 
     fn add_user_message(&self, body: &mut Value, text: &str) {
@@ -97,13 +134,10 @@ impl RequestCodec for Codec {
     }
 
     fn limit_output(&self, body: &mut Value, tokens: u64) {
-        let name = limit_name(body.get("max_completion_tokens").is_some());
-        body[name] = tokens.into();
+        // Ollama and DeepSeek ignore the newer name. A model that needs it says so.
+        remove(body, "max_completion_tokens");
+        body["max_tokens"] = tokens.into();
     }
-}
-
-fn limit_name(has_completion_limit: bool) -> &'static str {
-    if has_completion_limit { "max_completion_tokens" } else { "max_tokens" }
 }
 
 fn write_settings(settings: &Settings, out: &mut Encoded) {
@@ -136,7 +170,7 @@ fn write_settings(settings: &Settings, out: &mut Encoded) {
         };
     }
     if let Some(limit) = settings.output_limit {
-        out.body[limit_name(settings.has_completion_limit)] = limit.into();
+        Codec.limit_output(&mut out.body, limit);
     }
 }
 
@@ -146,7 +180,7 @@ fn tool(schema: &ToolSchema) -> Value {
     tool
 }
 
-fn message(message: &ChatMessage, is_gemini: bool, out: &mut Encoded) -> Value {
+fn message(message: &ChatMessage, out: &mut Encoded) -> Value {
     let content = match &message.content {
         // Many compatible servers take only a string from any role but the user's.
         Some(Content::Parts(parts))
@@ -161,21 +195,14 @@ fn message(message: &ChatMessage, is_gemini: bool, out: &mut Encoded) -> Value {
         _ if message.tool_calls.is_empty() => "".into(),
         _ => Value::Null,
     };
-    let mut written = json!({"role": message.role, "content": content});
+    // Most servers other than OpenAI's refuse `developer`, and OpenAI's take both.
+    let role = if message.role.is_prompt() { Role::System } else { message.role };
+    let mut written = json!({"role": role, "content": content});
     if let Some(name) = &message.name {
         written["name"] = portable_name(name).into();
     }
     if !message.tool_calls.is_empty() {
-        written["tool_calls"] = message.tool_calls.iter().map(|it| call(it, is_gemini)).collect();
-        // DeepSeek refuses to go on with a tool call unless it gets its reasoning back.
-        let is_plain = |text: &&loopscope_trace::Reasoning| {
-            text.signature.is_none() && text.encrypted.is_none()
-        };
-        let thoughts: String =
-            message.reasoning.iter().filter(is_plain).map(|it| it.text.as_str()).collect();
-        if !thoughts.is_empty() {
-            written["reasoning_content"] = thoughts.into();
-        }
+        written["tool_calls"] = message.tool_calls.iter().map(call).collect();
     }
     if let Some(id) = message.tool_call_id.as_deref().filter(|_| message.role == Role::Tool) {
         written["tool_call_id"] = id.into();
@@ -183,14 +210,11 @@ fn message(message: &ChatMessage, is_gemini: bool, out: &mut Encoded) -> Value {
     written
 }
 
-fn call(request: &ToolRequest, is_gemini: bool) -> Value {
+fn call(request: &ToolRequest) -> Value {
     let mut call = json!(request);
     // Servers that render a chat template parse the arguments, and fail on anything but an object.
     if !request.args().is_object() {
         call["function"]["arguments"] = arguments_object(request).to_string().into();
-    }
-    if is_gemini {
-        call["extra_content"] = json!({"google": {"thought_signature": GEMINI_FOREIGN_CALL}});
     }
     call
 }

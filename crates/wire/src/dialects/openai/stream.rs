@@ -1,9 +1,10 @@
 //! A chat completion as a stream of chunks.
 
 use loopscope_trace::ToolRequest;
-use loopscope_trace::json::{self, Object, field, text};
+use loopscope_trace::json::{self, Object, text};
 use serde_json::{Value, json};
 
+use super::reasoning::{DETAILS, add_detail};
 use crate::dialect::{StreamDecoder, StreamEncoder, StreamState};
 use crate::framing::Frame;
 use crate::stream::{DONE, unsent, update_usage};
@@ -15,6 +16,9 @@ pub(super) struct Decoder {
     envelope: Option<Object>,
     text: String,
     reasoning: String,
+    /// The field that it came in.
+    reasoning_field: &'static str,
+    reasoning_details: Vec<Value>,
     calls: Vec<PartialCall>,
     usage: Object,
     finish_reason: Option<String>,
@@ -42,7 +46,12 @@ impl StreamDecoder for Decoder {
         let delta = &choice["delta"];
         let added = [text(&delta["content"]), text(&delta["refusal"])].concat();
         self.text.push_str(&added);
-        self.reasoning.push_str(text(field(delta, &["reasoning_content", "reasoning"])));
+        let fields = ["reasoning_content", "reasoning"];
+        if let Some(name) = fields.into_iter().find(|name| !text(&delta[name]).is_empty()) {
+            self.reasoning.push_str(text(&delta[name]));
+            self.reasoning_field = name;
+        }
+        items(&delta[DETAILS]).iter().for_each(|it| add_detail(&mut self.reasoning_details, it));
         items(&delta["tool_calls"]).iter().for_each(|piece| self.add_call_piece(piece));
         self.finish_reason = json::name(&choice["finish_reason"]).or(self.finish_reason.take());
         Ok(added)
@@ -53,12 +62,24 @@ impl StreamDecoder for Decoder {
     }
 
     fn into_body(self: Box<Self>) -> Value {
-        let Self { envelope, text, reasoning, calls, usage, finish_reason } = *self;
+        let Self {
+            envelope,
+            text,
+            reasoning,
+            reasoning_field,
+            reasoning_details,
+            calls,
+            usage,
+            finish_reason,
+        } = *self;
         let Some(mut body) = envelope.map(Value::Object) else { return Value::Null };
         let content = Some(text).filter(|text| !text.is_empty() || calls.is_empty());
         let mut message = json!({"role": "assistant", "content": content});
         if !reasoning.is_empty() {
-            message["reasoning_content"] = reasoning.into();
+            message[reasoning_field] = reasoning.into();
+        }
+        if !reasoning_details.is_empty() {
+            message[DETAILS] = reasoning_details.into();
         }
         if !calls.is_empty() {
             message["tool_calls"] = calls.into_iter().map(PartialCall::into_json).collect();
@@ -133,7 +154,9 @@ impl StreamEncoder for Encoder {
         }
         let last = json!([{"index": 0, "delta": {}, "finish_reason": choice["finish_reason"]}]);
         let mut frames = Vec::from_iter(self.open());
-        frames.extend([self.delta(delta), self.chunk(last, &Value::Null)]);
+        // Usage that was not asked for goes where `UsageMerger` puts it.
+        let unasked = if with_usage { &Value::Null } else { &body["usage"] };
+        frames.extend([self.delta(delta), self.chunk(last, unasked)]);
         frames.extend(with_usage.then(|| self.chunk(json!([]), &body["usage"])));
         frames.push(Frame { name: None, data: DONE.into() });
         frames

@@ -7,19 +7,24 @@ use super::stream;
 use crate::dialect::{ReplyCodec, StreamDecoder, StreamEncoder};
 use crate::dialects::openai;
 use crate::reply::Counts;
-use crate::{CutShort, Reply, read_messages};
+use crate::tools::bare_input;
+use crate::{CutShort, Reply, items, items_mut, read_messages, remove};
 
 /// The other items come from the provider's own tools, and are not what the model said.
 const MODEL_ITEMS: [&str; 4] = ["message", "function_call", "custom_tool_call", "reasoning"];
 
-pub(super) struct Codec;
+pub(in crate::dialects) struct Codec;
 
 impl ReplyCodec for Codec {
     fn decode(&self, body: &Value) -> Option<Reply> {
         let output = body["output"].as_array()?.iter();
         let own = output.filter(|item| MODEL_ITEMS.contains(&text(&item["type"])));
         let stop = &body["incomplete_details"]["reason"];
-        Some(Reply::assemble(own.flat_map(read_messages).collect(), stop, body))
+        // The model does worse unless it is told again which of its messages were final.
+        let phase = own.clone().rev().find_map(|item| item["phase"].as_str());
+        let mut reply = Reply::assemble(own.flat_map(read_messages).collect(), stop, body);
+        reply.message.extra.extend(phase.map(|phase| ("phase".into(), phase.into())));
+        Some(reply)
     }
 
     fn encode(&self, reply: &Reply, model: &str, id: &str) -> Value {
@@ -33,7 +38,7 @@ impl ReplyCodec for Codec {
         });
         let cut = reply.cut_short.map(|why| match why {
             CutShort::TokenLimit => json!({"reason": "max_output_tokens"}),
-            CutShort::Filter => json!({"reason": "content_filter"}),
+            CutShort::Filter | CutShort::Malformed => json!({"reason": "content_filter"}),
         });
         let Counts { input, output, cache_read, cache_write } = reply.counts();
         json!({"id": format!("resp_{id}"), "object": "response", "created_at": 0, "model": model,
@@ -44,6 +49,30 @@ impl ReplyCodec for Codec {
             "usage": {"input_tokens": input, "output_tokens": output, "total_tokens": input + output,
                 "input_tokens_details": {"cached_tokens": cache_read, "cache_write_tokens": cache_write},
                 "output_tokens_details": {"reasoning_tokens": 0}}})
+    }
+
+    fn restore_calls(&self, body: &mut Value, offered: &Value) {
+        let (spaces, loose): (Vec<_>, Vec<_>) =
+            items(offered).iter().partition(|tool| tool["type"] == "namespace");
+        let in_spaces = spaces.into_iter().flat_map(|space| {
+            items(&space["tools"]).iter().map(move |tool| (space.get("name"), tool))
+        });
+        let tools: Vec<_> = loose.into_iter().map(|tool| (None, tool)).chain(in_spaces).collect();
+        let output = items_mut(body.get_mut("output")).iter_mut();
+        for call in output.filter(|item| item["type"] == "function_call") {
+            let Some(&(namespace, tool)) = tools.iter().find(|it| it.1["name"] == call["name"])
+            else {
+                continue;
+            };
+            if let Some(namespace) = namespace {
+                call["namespace"] = namespace.clone();
+            }
+            if tool["type"] == "custom" {
+                call["input"] = bare_input(&remove(call, "arguments").unwrap_or_default()).into();
+                call["id"] = text(&call["id"]).replacen("fc_", "ctc_", 1).into();
+                call["type"] = "custom_tool_call".into();
+            }
+        }
     }
 
     fn stored_id<'a>(&self, body: &'a Value) -> Option<&'a str> {

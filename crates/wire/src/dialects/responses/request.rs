@@ -1,19 +1,22 @@
 //! Requests to the Responses API.
 
-use loopscope_trace::{ChatMessage, Content, Part, Role};
+use loopscope_trace::{ChatMessage, Content, Part, Reasoning, Role};
 use serde_json::{Value, json};
 
 use crate::dialect::{RequestCodec, StoredContext};
 use crate::dialects::openai::is_valid_call_id;
+use crate::refusal::Refusal;
 use crate::request::{CallIdRules, Effort, Prepared, Settings, ToolChoice};
 use crate::tools::arguments_object;
-use crate::{Encoded, ToolSchema, message_list, portable_name, read_messages};
+use crate::{Encoded, ToolSchema, items, message_list, portable_name, read_messages, remove};
 
 /// `top_p` comes first, because a server that refuses it beside `temperature` names both.
-const OPTIONAL: [&str; 5] =
-    ["top_p", "temperature", "tool_choice", "parallel_tool_calls", "reasoning"];
+const OPTIONAL: [&str; 6] =
+    ["top_p", "temperature", "tool_choice", "parallel_tool_calls", "reasoning", "include"];
+/// The API refuses a lower limit.
+const LEAST_OUTPUT_TOKENS: u64 = 16;
 
-pub(super) struct Codec;
+pub(in crate::dialects) struct Codec;
 
 impl RequestCodec for Codec {
     fn call_id_rules(&self) -> CallIdRules {
@@ -31,8 +34,35 @@ impl RequestCodec for Codec {
         out.body["stream"] = true.into();
     }
 
-    fn drop_refused(&self, words: &[&str], out: &mut Encoded) -> bool {
-        out.drop_first_named(words, &OPTIONAL)
+    fn repair_reasoning(&self, refusal: &Refusal<'_>, out: &mut Encoded) -> bool {
+        let is_about_it = refusal.says(&["encrypted content", "'rs_", "'reasoning' item"]);
+        let input = out.body.get_mut("input").and_then(Value::as_array_mut);
+        let Some(input) = input.filter(|_| is_about_it) else { return false };
+        let count = input.len();
+        input.retain(|item| item["type"] != "reasoning");
+        let mut is_changed = input.len() < count;
+        // The API accepts an item's id only beside the reasoning that led to it.
+        for item in
+            input.iter_mut().filter(|it| it["role"].is_string() || it["call_id"].is_string())
+        {
+            is_changed |= remove(item, "id").is_some();
+        }
+        out.note_refused_reasoning(is_changed)
+    }
+
+    fn repair_settings(&self, refusal: &Refusal<'_>, out: &mut Encoded) -> bool {
+        // A model that does not reason refuses to be asked for its reasoning.
+        (refusal.says(&["encrypted content is not supported"])
+            && remove(&mut out.body, "include").is_some())
+            || out.drop_first_named(refusal, &OPTIONAL)
+    }
+
+    fn output_limit_fields(&self) -> &'static [&'static str] {
+        &["/max_output_tokens"]
+    }
+
+    fn beta_header(&self, _body: &Value) -> Option<(&'static str, &'static str)> {
+        None
     }
 
     fn conversation_fields(&self) -> &'static [&'static str] {
@@ -45,13 +75,25 @@ impl RequestCodec for Codec {
     }
 
     fn messages(&self, body: &Value) -> Vec<ChatMessage> {
-        read_messages(&body["input"])
+        match body["input"].as_array() {
+            Some(input) if input.iter().any(lists_tools) => {
+                read_messages(&input.iter().filter(|item| !lists_tools(item)).cloned().collect())
+            }
+            _ => read_messages(&body["input"]),
+        }
+    }
+
+    fn tools<'a>(&self, body: &'a Value) -> Vec<&'a Value> {
+        let lists = items(&body["input"]).iter().filter(|item| lists_tools(item));
+        [body].into_iter().chain(lists).flat_map(|it| items(&it["tools"])).collect()
     }
 
     fn stored_context<'a>(&self, body: &'a Value) -> StoredContext<'a> {
         StoredContext {
             previous_reply: body["previous_response_id"].as_str(),
-            has_unseen_part: !body["conversation"].is_null() || !body["prompt"].is_null(),
+            conversation: body["conversation"].as_str().or(body["conversation"]["id"].as_str()),
+            has_references: items(&body["input"]).iter().any(|it| it["type"] == "item_reference"),
+            has_unseen_part: !body["prompt"].is_null(),
         }
     }
 
@@ -59,13 +101,22 @@ impl RequestCodec for Codec {
         true
     }
 
+    fn ask_for_usage(&self, _body: &mut Value) {}
+
     fn add_user_message(&self, body: &mut Value, text: &str) {
         message_list::add_user_message(&mut body["input"], text);
     }
 
     fn set_prompt(&self, body: &mut Value, prompt: &str) {
         body["instructions"] = prompt.into();
+        let tools: Vec<_> = match body["input"].as_array_mut() {
+            Some(input) => input.extract_if(.., |item| lists_tools(item)).collect(),
+            None => Vec::new(),
+        };
         message_list::replace_prompts(&mut body["input"], None);
+        if let Some(input) = body["input"].as_array_mut() {
+            input.splice(..0, tools);
+        }
     }
 
     fn rewrite_texts(&self, body: &mut Value, change: &dyn Fn(&str) -> Option<String>) {
@@ -79,8 +130,13 @@ impl RequestCodec for Codec {
     }
 
     fn limit_output(&self, body: &mut Value, tokens: u64) {
-        body["max_output_tokens"] = tokens.into();
+        body["max_output_tokens"] = tokens.max(LEAST_OUTPUT_TOKENS).into();
     }
+}
+
+/// Codex offers its tools in an item of the input, which has a role like a message's.
+fn lists_tools(item: &Value) -> bool {
+    item["type"] == "additional_tools"
 }
 
 fn write_settings(settings: &Settings, out: &mut Encoded) {
@@ -108,7 +164,7 @@ fn write_settings(settings: &Settings, out: &mut Encoded) {
         out.body["text"] = json!({"format": format});
     }
     if let Some(limit) = settings.output_limit {
-        out.body["max_output_tokens"] = limit.into();
+        Codec.limit_output(&mut out.body, limit);
     }
 }
 
@@ -123,6 +179,7 @@ fn tool(schema: &ToolSchema) -> Value {
 fn input(messages: &[ChatMessage], out: &mut Encoded) -> Vec<Value> {
     let mut input = Vec::new();
     for message in messages {
+        input.extend(message.reasoning.iter().filter_map(reasoning));
         let content: Value = match &message.content {
             Some(Content::Parts(parts)) if message.role != Role::Assistant => {
                 parts.iter().map(|one| part(one, out)).collect()
@@ -133,15 +190,26 @@ fn input(messages: &[ChatMessage], out: &mut Encoded) -> Vec<Value> {
             let id = &message.tool_call_id;
             input.push(json!({"type": "function_call_output", "call_id": id, "output": content}));
         } else if content != "" || message.tool_calls.is_empty() {
-            input.push(json!({"role": message.role, "content": content}));
+            let mut item = json!({"role": message.role, "content": content});
+            if let Some(phase) = message.extra.get("phase") {
+                item["phase"] = phase.clone();
+            }
+            input.push(item);
         }
-        // Calls go without their item ids, which the API accepts only beside their reasoning.
+        // Items go without their ids, which the API would look up among those that it stores.
         input.extend(message.tool_calls.iter().map(|call| {
             let arguments = arguments_object(call).to_string();
             json!({"type": "function_call", "call_id": call.id, "name": call.name, "arguments": arguments})
         }));
     }
     input
+}
+
+fn reasoning(reasoning: &Reasoning) -> Option<Value> {
+    let summary = Some(&reasoning.text).filter(|text| !text.is_empty());
+    let summary = Vec::from_iter(summary.map(|text| json!({"type": "summary_text", "text": text})));
+    let encrypted = reasoning.encrypted.as_ref()?;
+    Some(json!({"type": "reasoning", "summary": summary, "encrypted_content": encrypted}))
 }
 
 fn part(part: &Part, out: &mut Encoded) -> Value {
