@@ -1,14 +1,17 @@
 //! What a coding run had done by some round: the files that it touched, their diffs, and its
 //! checks.
 
+mod apply;
 mod excerpt;
 mod file;
+mod history;
 mod stray;
 mod text;
 
 use std::collections::BTreeMap;
 
 use file::File;
+pub use history::{Evidence, FileHistory, FileVersion, RebuiltFile};
 use loopscope_trace::effect::{Change, Check, Edit};
 use loopscope_trace::{Event, RunHeader, ToolCall};
 use serde::{Deserialize, Serialize};

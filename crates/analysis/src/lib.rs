@@ -38,7 +38,10 @@ pub use brakes::{
     Brake, BrakeError, BrakeHistory, BrakeSetting, Brakes, LiveBrakes, Trip, Unjudged, WhatIf,
 };
 use brakes::{BrakeInputs, BrakePoint};
-pub use changes::{ChangedFiles, Changes, CheckRun, DiffBasis, FileChange, FileStatus};
+pub use changes::{
+    ChangedFiles, Changes, CheckRun, DiffBasis, Evidence, FileChange, FileHistory, FileStatus,
+    FileVersion, RebuiltFile,
+};
 pub use compare::{AlignedRound, Compared, Comparison, Difference, DifferenceKind, compare};
 pub use effects::paths::file_name;
 pub use effects::{CallReading, ToolKind, written_call};

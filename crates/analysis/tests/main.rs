@@ -10,6 +10,7 @@ mod compare;
 mod cost;
 mod effects;
 mod example;
+mod file_history;
 mod findings_coding;
 mod findings_faults;
 mod findings_loops;

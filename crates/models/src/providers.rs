@@ -52,7 +52,7 @@ pub struct ProviderInfo {
 pub struct Providers {
     providers: Vec<Provider>,
     /// For a program that sets two address variables of one provider to different servers: the
-    /// later variables, each with its server.
+    /// later variables, each with its server. A coding agent's own servers are here too.
     by_variable: Vec<(&'static str, Provider)>,
     /// For a program: the address variables that it has, and how each must end for the recorder.
     suffixes: Vec<(&'static str, String)>,

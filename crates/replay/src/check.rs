@@ -142,18 +142,13 @@ pub(crate) async fn check_ending(
 
 /// A temporary file of the run's events, and the path at which the check sees it.
 fn write_trace(journal: &Journal, workdir: &Workdir) -> io::Result<(NamedTempFile, PathBuf)> {
-    // The folder for temporary files may be inside the one that was copied.
-    let shown = std::env::temp_dir().canonicalize()?;
-    let place = workdir.behind(&shown);
-    std::fs::create_dir_all(&place)?;
-    let mut writer = BufWriter::new(NamedTempFile::new_in(place)?);
+    let (file, path) = workdir.temporary_file()?;
+    let mut writer = BufWriter::new(file);
     writeln!(writer, "{}", json!(journal.header().to_line()))?;
     for event in journal.events() {
         writeln!(writer, "{}", json!(event))?;
     }
-    let file = writer.into_inner()?;
-    let path = shown.join(file.path().file_name().unwrap_or_default());
-    Ok((file, path))
+    Ok((writer.into_inner()?, path))
 }
 
 fn last_chars(text: &str, count: usize) -> String {

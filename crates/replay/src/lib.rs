@@ -1,6 +1,7 @@
 //! Forks and the recorder. They write to a host that the caller supplies.
 
 mod check;
+mod coding_agent;
 mod fork;
 pub mod guidance;
 mod host;
@@ -16,10 +17,12 @@ mod workspace;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use check::{CheckInput, CheckOutput, read_verification, run_check};
+pub use coding_agent::CodingAgent;
 pub use fork::{
-    AgentPreview, Caveat, CaveatKind, Description, Estimate, Executor, ExpectedCall, FolderChoice,
-    Fork, ForkError, ForkJob, ForkKind, ForkPlan, ForkPreview, ForkRequest, GraphEntry, Limits,
-    OnMiss, Parent, ProgramExecutor, Recording, Resources, Suggestion, TraceExecutor, plan,
+    AgentPreview, AgentSession, Caveat, CaveatKind, Description, Estimate, Executor, ExpectedCall,
+    FolderChoice, Fork, ForkError, ForkJob, ForkKind, ForkPlan, ForkPreview, ForkRequest,
+    GraphEntry, Limits, NativeExecutor, NativeFork, OnMiss, Parent, ProgramExecutor, Recording,
+    Resources, Suggestion, TraceExecutor, plan,
 };
 pub use guidance::{GuardKind, GuardSwitch};
 pub use host::{Ending, Flow, Halt, Host, HostError, Partial};

@@ -41,6 +41,7 @@ pub use spans::Export;
 pub(crate) use unrecorded::given_variables;
 
 use crate::check::check_ending;
+use crate::coding_agent::Routing;
 use crate::fork::Replay;
 use crate::{Ending, Flow, HostError, Journal, ProcessTree, Workdir, Workspaces, read_output};
 
@@ -81,26 +82,25 @@ pub async fn record(
 ) -> Flow<Ending> {
     let workdir = Workdir::direct(&program.folder);
     let launch = Launch::new(program, &workdir, &execution_context.redactor);
-    run_program(journal, &launch, None, execution_context).await
+    run_program(journal, launch, None, execution_context).await
 }
 
 pub(crate) async fn run_program(
     journal: &mut Journal,
-    launch: &Launch<'_>,
+    mut launch: Launch<'_>,
     fork: Option<&Replay<'_>>,
     execution_context: &ExecutionContext,
 ) -> Flow<Ending> {
     journal.save().await?;
-    let providers = match execution_context.providers.for_program(
-        launch.workdir.original().unwrap_or(launch.workdir.path()),
-        &launch.command,
-        &launch.env,
-    ) {
-        Ok(providers) => providers,
-        Err(reason) => return Ok(Ending::Broke(reason)),
-    };
+    let folder = launch.workdir.original().unwrap_or(launch.workdir.path());
+    let routing = Routing::of(&launch.command, folder);
+    let providers =
+        match execution_context.providers.for_program(folder, &launch.command, &launch.env) {
+            Ok(providers) => routing.iter().fold(providers, |providers, it| it.add_to(providers)),
+            Err(reason) => return Ok(Ending::Broke(reason)),
+        };
     providers.addresses_from_files().for_each(|text| journal.notice("gateway", text));
-    unrecorded::clouds(launch)
+    unrecorded::clouds(&launch)
         .into_iter()
         .for_each(|text| journal.notice("unrecorded_service", text));
     journal.save().await?;
@@ -116,7 +116,14 @@ pub(crate) async fn run_program(
                 )));
             }
         };
-    let mut tree = match spawn(launch, &proxy, execution_context) {
+    if let Some(obstacle) = routing.as_ref().and_then(Routing::obstacle) {
+        journal.notice("gateway", format!("{obstacle}."));
+    }
+    let routed = routing.as_ref().map(|it| it.apply(&mut launch, proxy.url(), fork.is_some()));
+    let _settings = routed.transpose()?;
+    // A coding agent would add its input to its task, and wait for it.
+    let has_input = routing.is_none() || fork.is_none();
+    let mut tree = match spawn(&launch, &proxy, has_input, execution_context) {
         Ok(tree) => tree,
         Err(error) => {
             let name = launch.command.first().map_or("", String::as_str);
@@ -125,7 +132,7 @@ pub(crate) async fn run_program(
     };
     tracing::debug!(process = tree.child().id(), "program started");
     let cancellation = journal.host().cancellation().clone();
-    let mut session = Session::new(journal, fork);
+    let mut session = Session::new(journal, fork, routing.as_ref().map(Routing::agent));
     let serve = async {
         let mut deadline = None;
         loop {
@@ -168,10 +175,14 @@ pub(crate) async fn run_program(
 fn spawn(
     launch: &Launch<'_>,
     proxy: &Proxy,
+    has_input: bool,
     execution_context: &ExecutionContext,
 ) -> std::io::Result<ProcessTree> {
     let mut command = launch.to_command()?;
     command.envs(proxy.variables());
+    if !has_input {
+        command.stdin(Stdio::null());
+    }
     match execution_context.io {
         ProgramIo::Shared => {}
         ProgramIo::OutputToStderr => {
@@ -185,7 +196,7 @@ fn spawn(
     }
     ProcessTree::spawn(
         &mut command,
-        execution_context.io != ProgramIo::Detached && std::io::stdin().is_terminal(),
+        has_input && execution_context.io != ProgramIo::Detached && std::io::stdin().is_terminal(),
     )
 }
 

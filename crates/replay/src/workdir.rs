@@ -8,6 +8,7 @@ mod build;
 mod escapes;
 mod mounts;
 mod redirect;
+mod rewrite;
 mod unsaved;
 
 use std::collections::BTreeMap;
@@ -17,12 +18,15 @@ use std::{fs, io};
 
 use loopscope_trace::ContentHash;
 use serde::{Deserialize, Serialize};
+use tempfile::NamedTempFile;
 use tokio::process::Command;
 use walkdir::WalkDir;
 
 pub use self::escapes::CommandInputs;
+pub(crate) use self::escapes::on_path;
 use self::mounts::Mounter;
 pub use self::redirect::Redirect;
+pub(crate) use self::rewrite::NewFile;
 use self::unsaved::UnsavedFile;
 use crate::WorkspaceError;
 use crate::workspace::{io_error, links, list_paths};
@@ -114,6 +118,11 @@ impl Workdir {
         &self.path
     }
 
+    /// Where its files are for the commands that run in it.
+    pub(crate) fn seen_path(&self) -> &Path {
+        self.mounted_at().unwrap_or(&self.path)
+    }
+
     /// The user's folder, if this is a copy of it.
     pub fn original(&self) -> Option<&Path> {
         self.copy.as_ref().map(|copy| copy.state.original.as_path())
@@ -135,13 +144,24 @@ impl Workdir {
         inside.map_or_else(|| path.into(), |inside| self.path.join(inside))
     }
 
+    /// A temporary file, and the path at which commands see it.
+    pub(crate) fn temporary_file(&self) -> io::Result<(NamedTempFile, PathBuf)> {
+        // The folder for temporary files may be inside the one that was copied.
+        let shown = std::env::temp_dir().canonicalize()?;
+        let place = self.behind(&shown);
+        fs::create_dir_all(&place)?;
+        let file = NamedTempFile::new_in(place)?;
+        let path = shown.join(file.path().file_name().unwrap_or_default());
+        Ok((file, path))
+    }
+
     /// The program and arguments in `words`, to be run here with `variables` added to ours.
     pub fn command(
         &self,
         words: &[String],
         variables: &BTreeMap<String, String>,
     ) -> io::Result<Command> {
-        let folder = self.mounted_at().unwrap_or(&self.path);
+        let folder = self.seen_path();
         let words: Vec<String> = words.iter().map(|word| self.redirected(word)).collect();
         let (name, arguments) = words.split_first().ok_or(io::ErrorKind::InvalidInput)?;
         let is_path = Path::new(name).components().count() > 1;

@@ -13,6 +13,7 @@ use loopscope_trace::{ContentHash, Redactor};
 use serde::{Deserialize, Serialize};
 
 use self::objects::ObjectStore;
+pub(crate) use self::scan::is_executable;
 
 const MAX_LISTED_PATHS: usize = 5;
 const MAX_FILES: usize = 50_000;

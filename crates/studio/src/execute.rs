@@ -6,6 +6,7 @@
 mod folders;
 mod forks;
 mod loops;
+mod native;
 mod owner;
 mod recording;
 mod signals;

@@ -47,8 +47,8 @@ pub use loopscope_provenance::{
     Candidate, Chain, Claim, Link, LinkRole, Place, Reach, Rewording, Subject, Verdict,
 };
 pub use loopscope_replay::{
-    Answer, Estimate, FolderChoice, ForkKind, ForkPreview, ForkRequest, GraphEntry, OnMiss,
-    ProgramIo, Question, Topic,
+    Answer, Estimate, FolderChoice, ForkKind, ForkPreview, ForkRequest, GraphEntry, NativeFork,
+    OnMiss, ProgramIo, Question, Topic,
 };
 pub use loopscope_report::{Cohort, GroupBy};
 pub use loopscope_runner::PAUSE;

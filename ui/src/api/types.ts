@@ -809,7 +809,7 @@ context_tokens: number, context_window: number | null, };
 
 export type ForkCaveat = { kind: ForkCaveatKind, text: string, };
 
-export type ForkCaveatKind = "adapted" | "carried_on" | "changed_files" | "command_not_run" | "consent" | "does_not_fit" | "dropped_tools" | "edited" | "folder" | "inferred_tools" | "model" | "nothing_follows" | "outcome" | "partial_context" | "price" | "recorded_turns" | "scripted" | "secrets_hidden" | "side_effects" | "state" | "subagents" | "tools" | "unkept_files" | "unseen_calls" | "unused" | "user_turns" | "verify" | "workspace";
+export type ForkCaveatKind = "adapted" | "carried_on" | "changed_files" | "command_not_run" | "consent" | "does_not_fit" | "dropped_tools" | "edited" | "folder" | "inferred_tools" | "model" | "nothing_follows" | "outcome" | "partial_context" | "price" | "rebuilt" | "recorded_turns" | "scripted" | "secrets_hidden" | "side_effects" | "state" | "subagents" | "tools" | "unkept_files" | "unseen_calls" | "unused" | "user_turns" | "verify" | "workspace";
 
 /**
  * New text for a message, a tool's result or a model's reply.
@@ -829,7 +829,7 @@ cost_usd: number | null,
  */
 is_partial: boolean, };
 
-export type ForkKind = "trace" | "program" | "checkpoint" | "loop";
+export type ForkKind = "trace" | "program" | "checkpoint" | "native" | "loop";
 
 /**
  * Where a fork stops whatever happens. A brake of the same kind takes a limit's place.
@@ -910,9 +910,13 @@ guards: Array<GuardSwitch>,
  */
 models: Array<string>, 
 /**
- * The forks that its loop file proposes.
+ * The forks that its loop file, or its executor, proposes.
  */
-suggestions: Array<ForkSuggestion>, };
+suggestions: Array<ForkSuggestion>, 
+/**
+ * The coding agent that could go on with this run itself, if it is installed.
+ */
+native_agent: string | null, };
 
 /**
  * Where to fork a run and what to change. Every field but the fork point may be left out.
@@ -973,7 +977,11 @@ drop_tools?: boolean,
 /**
  * Resume a LangGraph run from its checkpoints.
  */
-graph?: GraphEntry, };
+graph?: GraphEntry, 
+/**
+ * Have Claude Code or Codex itself go on with the session.
+ */
+native?: NativeFork, };
 
 export type ForkSuggestion = { title: string, request: ForkRequest, };
 
@@ -1381,6 +1389,8 @@ error?: string, };
 /**
  * Something that the reader of a run should know about the record itself, such as lost data.
  */
+export type NativeFork = { args?: Array<string>, commit?: string, folder?: string, };
+
 export type Notice = { kind: string, text: string, };
 
 /**

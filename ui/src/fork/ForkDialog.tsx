@@ -6,7 +6,7 @@ import { useLocation } from "wouter";
 import { send } from "../api/client";
 import { useAsk, useChange } from "../api/queries";
 import { apiPath } from "../api/routes";
-import type { ForkRequest, RunDetail } from "../api/types";
+import type { ForkKind, ForkRequest, RunDetail } from "../api/types";
 import { BrakeForm } from "../brakes/BrakeForm";
 import { Section } from "../components/basics";
 import { Button, Field } from "../components/controls";
@@ -19,6 +19,7 @@ import { changedBrakes, shownBrakes } from "./brakes";
 import { Guards } from "./Guards";
 import { isWholeModel, ModelPicker } from "./ModelPicker";
 import { MoreOptions } from "./MoreOptions";
+import { NativeOptions } from "./NativeOptions";
 import { estimatedPrice, Preview } from "./Preview";
 
 /** The request without fields that the user has not finished typing. */
@@ -30,6 +31,7 @@ function withoutIncomplete(draft: ForkRequest): ForkRequest {
     ...draft,
     model: isWholeModel(draft.model ?? "") ? draft.model : undefined,
     agent_models: Object.fromEntries(models),
+    native: draft.native && { ...draft.native, args: draft.native.args?.filter(Boolean) },
   };
 }
 
@@ -57,6 +59,13 @@ export function ForkDialog({
   // Keep the last preview while the request is incomplete, so that the form does not jump.
   const [known, setKnown] = useState(preview.data);
   if (preview.data && preview.data !== known) setKnown(preview.data);
+
+  // The first preview shows whether the agent's own program can go on, which is the better fork.
+  const [usualKind, setUsualKind] = useState<ForkKind>();
+  if (known && !usualKind) {
+    setUsualKind(known.kind);
+    if (known.native_agent && known.kind === "trace" && !draft.trace_only) edit({ native: {} });
+  }
 
   const lacksName = [draft.model, ...Object.values(draft.agent_models ?? {})].some(
     (model) => model && !isWholeModel(model),
@@ -87,12 +96,23 @@ export function ForkDialog({
     <Dialog title={`Fork ${name}`} wide note={note} action={action} onClose={onClose}>
       <div className="columns fork-form">
         <div className="stack">
+          {known?.native_agent && (
+            <NativeOptions
+              agent={known.native_agent}
+              draft={draft}
+              edit={edit}
+              isRecorded={usualKind === "program"}
+              isNative={!draft.trace_only && (draft.native != null || usualKind === "native")}
+            />
+          )}
           {known?.suggestions.map(({ title, request }) => (
             <Button
               key={title}
               icon={Lightbulb}
               look="suggestion"
-              onClick={() => setDraft(request)}
+              onClick={() =>
+                request.native ? edit({ native: request.native }) : setDraft(request)
+              }
             >
               Try: {title}
             </Button>

@@ -63,7 +63,7 @@ export function MoreOptions({ draft, edit, run, preview, hasBrakes }: Props): Re
           onChoose={(on_brake) => edit({ on_brake })}
         />
       )}
-      {kind !== "loop" && (
+      {kind !== "loop" && kind !== "native" && (
         <Select
           label="When the recording has no answer"
           chosen={draft.on_miss ?? "ask"}
@@ -85,13 +85,14 @@ export function MoreOptions({ draft, edit, run, preview, hasBrakes }: Props): Re
           onChange={(drop_tools) => edit({ drop_tools })}
         />
       )}
-      {(kind !== "trace" || draft.trace_only || preview?.command) && (
-        <Check
-          label="Fork the trace alone, and run no program"
-          checked={draft.trace_only}
-          onChange={(trace_only) => edit({ trace_only })}
-        />
-      )}
+      {(kind === "program" || !preview?.native_agent) &&
+        (kind !== "trace" || draft.trace_only || preview?.command) && (
+          <Check
+            label="Fork the trace alone, and run no program"
+            checked={draft.trace_only}
+            onChange={(trace_only) => edit({ trace_only })}
+          />
+        )}
       {kind === "program" && (
         <Select
           label="Where the program runs"

@@ -8,6 +8,7 @@ const KINDS: Record<ForkKind, string> = {
   trace: "A fork of the trace",
   program: "A fork of the recorded program",
   checkpoint: "A fork from a checkpoint",
+  native: "A fork by the agent's own program",
   loop: "A fork of the loop",
 };
 

@@ -97,7 +97,8 @@ impl Fork<'_> {
     async fn follow(&self, running: Running) -> Result<Finished> {
         let Self { studio, output, preview, .. } = self;
         let told: Vec<&str> = preview.caveats.iter().map(|caveat| caveat.text.as_str()).collect();
-        let has_program = matches!(preview.kind, ForkKind::Program | ForkKind::Checkpoint);
+        let has_program =
+            matches!(preview.kind, ForkKind::Program | ForkKind::Checkpoint | ForkKind::Native);
         follow::follow(studio, output, running, !has_program, &told).await
     }
 }

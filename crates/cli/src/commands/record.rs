@@ -8,7 +8,8 @@ use crate::output::Output;
 /// Run a program and record its model calls, so that it can be forked for real
 ///
 /// The program needs no change if it takes its provider's address from OPENAI_BASE_URL,
-/// ANTHROPIC_BASE_URL, GOOGLE_GEMINI_BASE_URL or AZURE_OPENAI_ENDPOINT, as the official SDKs do. Keys are passed on and never stored.
+/// ANTHROPIC_BASE_URL, GOOGLE_GEMINI_BASE_URL or AZURE_OPENAI_ENDPOINT, as the official SDKs do.
+/// Nor do `claude` and `codex`. Keys are passed on and never stored.
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]

@@ -109,6 +109,26 @@ impl Providers {
         Ok(providers)
     }
 
+    /// Adds a program's own server at `address` as the recorder's `route`. It has the API of the
+    /// provider `like`, and stands for that provider if it is at the same address, or `shares_key`
+    /// with one that the user has not moved. Otherwise it is called `name`.
+    pub fn with_route(
+        mut self,
+        route: &'static str,
+        (name, address): (&str, &str),
+        like: &str,
+        shares_key: bool,
+    ) -> Self {
+        let built_in = BUILT_IN.iter().find(|it| it.name == like);
+        let Some((built_in, known)) = built_in.zip(self.named(like)) else { return self };
+        let mut provider = built_in.provider(Some(address.into()), |_| None);
+        if known.display_url() != provider.display_url() && (known.has_custom_url || !shares_key) {
+            provider.name = name.into();
+        }
+        self.by_variable.push((route, provider));
+        self
+    }
+
     /// The name under which the recorder serves what `variable` stood for.
     pub fn route_of<'a>(&self, variable: &'a str, provider: &'a str) -> &'a str {
         if self.by_variable.iter().any(|(name, _)| *name == variable) { variable } else { provider }

@@ -18,12 +18,20 @@ pub(super) struct ForkFolder {
     /// The saved files that the copy is made from, unless it is made from today's.
     saved: Option<ContentHash>,
     uses: CommandInputs,
+    /// What the user can do if no copy can be made.
+    hint: &'static str,
 }
 
 impl ForkFolder {
     pub fn of_program(fork: &Fork, program: &Program) -> Self {
         let saved = program.workspace.filter(|_| fork.request.folder() == FolderChoice::Saved);
         Self { saved, ..Self::new(fork, program.folder.clone(), program.uses()) }
+    }
+
+    /// The folder that a session's project is rebuilt in: `saved`, or else today's.
+    pub fn of_rebuilt(fork: &Fork, program: &Program, saved: Option<ContentHash>) -> Self {
+        let hint = "to leave the project out, fork the trace alone (--trace-only)";
+        Self { saved, hint, ..Self::new(fork, program.folder.clone(), program.uses()) }
     }
 
     /// A fork of a trace needs a folder only for its check.
@@ -38,7 +46,7 @@ impl ForkFolder {
     fn new(fork: &Fork, original: PathBuf, mut uses: CommandInputs) -> Self {
         fork.spec.check.iter().for_each(|check| uses.add_shell_line(&check.command));
         let is_copied = fork.request.folder() != FolderChoice::InPlace;
-        Self { original, is_copied, saved: None, uses }
+        Self { original, is_copied, saved: None, uses, hint: USE_IN_PLACE }
     }
 
     /// Adds how far the copy protects the user's folder.
@@ -50,13 +58,13 @@ impl ForkFolder {
             description.caveats.push(Caveat::new(CaveatKind::Folder, Workdir::NOT_MOUNTED));
         }
         if let Err(error) = Workdir::check(&self.original, &self.uses) {
-            let text = format!("{error}; {USE_IN_PLACE}");
+            let text = format!("{error}; {}", self.hint);
             description.blockers.push(Caveat::new(CaveatKind::Folder, text));
         }
     }
 
     pub async fn open(self, execution_context: &ExecutionContext) -> Flow<Workdir> {
-        let Self { original, is_copied, saved, uses } = self;
+        let Self { original, is_copied, saved, uses, hint } = self;
         if !is_copied {
             return Ok(Workdir::direct(&original));
         }
@@ -68,8 +76,7 @@ impl ForkFolder {
         tracing::debug!(is_saved = saved.is_some(), "restoring the folder");
         let create =
             move || Workdir::create(&workspaces, &source, (&scratch, &path), &uses, &redactor);
-        let failed =
-            |why: String| Halt::broke(format!("no copy could be made: {why}; {USE_IN_PLACE}"));
+        let failed = |why: String| Halt::broke(format!("no copy could be made: {why}; {hint}"));
         let created = spawn_blocking(create).await.map_err(|error| failed(error.to_string()))?;
         let workdir = created.map_err(|error| failed(error.to_string()))?;
         tracing::debug!(elapsed = ?began.elapsed(), "restored the folder");

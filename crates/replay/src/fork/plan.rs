@@ -85,6 +85,7 @@ pub fn plan(
         guards: description.guards.iter().map(|guard| guard.set_from(&fork.spec.guards)).collect(),
         models: description.models,
         suggestions: description.suggestions,
+        native_agent: None,
     };
     let notices = preview.caveats.iter().filter(|it| it.kind.is_stored()).cloned().collect();
     let (settings, prices) = (fork.settings.clone(), fork.resources.prices.clone());

@@ -1,5 +1,6 @@
 //! What a fork would do and cost, told before it starts.
 
+use loopscope_analysis::RunSpec;
 use loopscope_trace::json::Object;
 use loopscope_trace::{BrakeAction, ContentHash};
 use serde::{Deserialize, Serialize};
@@ -35,8 +36,10 @@ pub struct ForkPreview {
     pub guards: Vec<GuardSwitch>,
     /// Models that only this run has: the scripted ones of its loop file.
     pub models: Vec<String>,
-    /// The forks that its loop file proposes.
+    /// The forks that its loop file, or its executor, proposes.
     pub suggestions: Vec<Suggestion>,
+    /// The coding agent that could go on with this run itself, if it is installed.
+    pub native_agent: Option<String>,
 }
 
 impl ForkPreview {
@@ -64,6 +67,8 @@ pub enum ForkKind {
     Program,
     /// The user's graph resumes from a checkpoint.
     Checkpoint,
+    /// A coding agent's own program goes on with its log.
+    Native,
     /// The loop runner carries on from the snapshot.
     Loop,
 }
@@ -84,6 +89,10 @@ impl ForkKind {
             }
             Self::Checkpoint => {
                 "Your graph resumes from a copy of the checkpoint, with live models."
+            }
+            Self::Native => {
+                "The agent's own program goes on with a cut copy of its log, in a copy of the \
+                 project as it was then."
             }
             Self::Loop => {
                 "The state, the workspace and every agent's context are restored from the \
@@ -159,6 +168,7 @@ pub enum CaveatKind {
     Outcome,
     PartialContext,
     Price,
+    Rebuilt,
     RecordedTurns,
     Scripted,
     SecretsHidden,
@@ -179,6 +189,15 @@ impl Caveat {
         Self { kind, text: text.into() }
     }
 
+    /// The check that follows a program, if `spec` has one.
+    pub(super) fn of_check(spec: &RunSpec) -> Option<Self> {
+        let text = format!(
+            "Afterwards this command decides the outcome: {}",
+            spec.check.as_ref()?.command
+        );
+        Some(Self::new(CaveatKind::Verify, text))
+    }
+
     /// What a fork that starts from the folder `saved` cannot get as it was.
     pub fn of_changed_files(workspaces: &Workspaces, saved: Option<ContentHash>) -> Option<Self> {
         Some(Self::new(CaveatKind::ChangedFiles, workspaces.changed_since(saved?)?))
@@ -189,7 +208,7 @@ impl CaveatKind {
     /// Whether a reader of the finished fork needs it too, so that it is stored as a notice.
     pub(super) fn is_stored(self) -> bool {
         use CaveatKind::{
-            CarriedOn, DroppedTools, Edited, InferredTools, PartialContext, SecretsHidden,
+            CarriedOn, DroppedTools, Edited, InferredTools, PartialContext, Rebuilt, SecretsHidden,
             Subagents,
         };
         matches!(
@@ -199,6 +218,7 @@ impl CaveatKind {
                 | Edited
                 | InferredTools
                 | PartialContext
+                | Rebuilt
                 | SecretsHidden
                 | Subagents
         )

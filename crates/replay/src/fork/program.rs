@@ -103,10 +103,7 @@ impl Executor for ProgramExecutor {
         let effects = format!(
             "The program runs {place}. Its tools really run, so whatever they do outside that folder will happen again: requests, messages, payments, writes to databases."
         );
-        let check = fork.spec.check.iter().map(|check| {
-            let text = format!("Afterwards this command decides the outcome: {}", check.command);
-            Caveat::new(CaveatKind::Verify, text)
-        });
+        let check = Caveat::of_check(&fork.spec);
         let own = [Caveat::new(CaveatKind::SideEffects, effects)].into_iter().chain(check);
         description.caveats.splice(..0, own);
         if program.is_unsaved && choice == FolderChoice::Saved {
@@ -134,7 +131,7 @@ impl Executor for ProgramExecutor {
             let workdir = ForkFolder::of_program(fork, &program).open(execution_context).await?;
             workdir.description().into_iter().for_each(|text| journal.notice("folder", text));
             let launch = Launch::new(&program, &workdir, &execution_context.redactor);
-            let ending = run_program(journal, &launch, Some(&replay), execution_context).await;
+            let ending = run_program(journal, launch, Some(&replay), execution_context).await;
             ForkFolder::close(workdir, journal).await;
             ending
         };

@@ -104,7 +104,7 @@ impl<'a> Replay<'a> {
     }
 
     /// The name by which the call at `index` will be priced.
-    fn label_at(&self, index: usize) -> Option<String> {
+    pub(super) fn label_at(&self, index: usize) -> Option<String> {
         match self.changes.model_for(self.recording.agent(index)) {
             Some(chosen) => chosen.as_ref().ok().map(Model::label),
             None => self.fork.recorded_model(index).map(str::to_owned),

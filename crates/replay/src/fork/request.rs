@@ -58,6 +58,9 @@ pub struct ForkRequest {
     pub drop_tools: Option<bool>,
     /// Resume a LangGraph run from its checkpoints.
     pub graph: Option<GraphEntry>,
+    /// Have Claude Code or Codex itself go on with the session.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub native: Option<NativeFork>,
 }
 
 impl ForkRequest {
@@ -122,6 +125,10 @@ impl ForkRequest {
                 (Some(graph), Some(base)) => Some(graph.over(base)),
                 (graph, base) => graph.or(base),
             },
+            native: match (self.native, base.native) {
+                (Some(native), Some(base)) => Some(native.over(base)),
+                (native, base) => native.or(base),
+            },
         }
     }
 
@@ -134,8 +141,9 @@ impl ForkRequest {
             verify: self.verify.clone(),
             verify_timeout_ms: self.verify_timeout_ms,
             trace_only: self.trace_only,
-            // Today's code is itself a change.
-            folder: self.folder.filter(|folder| *folder != FolderChoice::Today),
+            // Today's code is itself a change, unless a log's edits are undone in it.
+            folder: self.folder.filter(|it| *it != FolderChoice::Today || self.native.is_some()),
+            native: self.native.clone(),
             allow_command: self.allow_command,
             drop_tools: self.drop_tools,
             graph: self.graph.clone().map(|graph| GraphEntry { state: Object::new(), ..graph }),
@@ -182,6 +190,30 @@ pub enum FolderChoice {
     Today,
     /// In the folder itself.
     InPlace,
+}
+
+/// How a coding agent's own program goes on with its session.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, TS)]
+#[serde(default, deny_unknown_fields)]
+#[ts(optional_fields)]
+pub struct NativeFork {
+    /// Arguments for the program, such as its permissions.
+    #[ts(as = "Option<Vec<String>>", optional)]
+    pub args: Vec<String>,
+    /// The commit that the session began on. The default is the one that its log names.
+    pub commit: Option<String>,
+    /// Where the project is today. The default is where the session ran.
+    pub folder: Option<String>,
+}
+
+impl NativeFork {
+    fn over(self, base: Self) -> Self {
+        Self {
+            args: if self.args.is_empty() { base.args } else { self.args },
+            commit: self.commit.or(base.commit),
+            folder: self.folder.or(base.folder),
+        }
+    }
 }
 
 /// The user's own LangGraph graph.

@@ -120,6 +120,7 @@ impl Conversations {
             let event = journal.event(call);
             journal.push(Event {
                 agent: asking.agent.clone(),
+                parent_agent: asking.parent_agent.clone(),
                 branch: asking.branch.clone(),
                 sources: vec![asking.id.clone()],
                 ..event

@@ -97,6 +97,7 @@ pub(super) fn forwarded_headers(headers: &HeaderMap) -> HeaderMap {
         "expect",
         "upgrade",
         AGENT_HEADER,
+        crate::coding_agent::TOKEN_HEADER,
     ];
     dropped.iter().for_each(|name| drop(headers.remove(*name)));
     headers

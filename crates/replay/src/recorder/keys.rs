@@ -9,6 +9,8 @@ use regex::Regex;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use crate::coding_agent::typed_text;
+
 const SHOWN_CHARS: usize = 120;
 
 /// Temporary paths and dates, which a brake's mask keeps as data but which may differ in a replay.
@@ -25,12 +27,18 @@ pub(super) struct Keys {
     pub loose: ContentHash,
 }
 
-#[derive(Default)]
 pub(super) struct Keyer {
+    /// A coding agent's prompts and tool outputs differ in every run, in more ways than a mask can
+    /// know. Its loose key has only the user's words, the replies, and how each tool ended.
+    is_coding_agent: bool,
     known: HashMap<ContentHash, Keys>,
 }
 
 impl Keyer {
+    pub fn new(is_coding_agent: bool) -> Self {
+        Self { is_coding_agent, known: HashMap::new() }
+    }
+
     pub fn keys(&mut self, call: &ModelCall) -> Keys {
         let Keys { mut exact, mut loose } = self.of_text(&json::canonical(&settings(call)));
         let mut results = Vec::new();
@@ -43,7 +51,8 @@ impl Keyer {
                 loose = results.drain(..).chain([keys.loose]).fold(loose, ContentHash::then);
             }
         }
-        Keys { exact, loose: results.into_iter().fold(loose, ContentHash::then) }
+        let loose = results.into_iter().fold(loose, ContentHash::then);
+        Keys { exact, loose: if self.is_coding_agent { course_of(call) } else { loose } }
     }
 
     fn of_message(&mut self, message: &Message) -> Keys {
@@ -92,6 +101,31 @@ pub(super) struct Difference {
     pub field: String,
     pub recorded: String,
     pub sent: String,
+}
+
+fn course_of(call: &ModelCall) -> ContentHash {
+    let step = |message: &&Message| match message.role {
+        Role::Assistant => Some(message.meaning()),
+        Role::Tool => {
+            let text = message.text();
+            let exit =
+                text.lines().take(8).find(|line| line.starts_with("Process exited with code"));
+            Some(ContentHash::of(format!("{} {exit:?}", message.is_error == Some(true))))
+        }
+        _ => typed_text(message).map(|text| ContentHash::of(masked(&text))),
+    };
+    call.input.messages().iter().filter_map(step).fold(ContentHash::of(""), ContentHash::then)
+}
+
+/// How many of the results since the last reply differ between two requests that match.
+pub(super) fn other_results(recorded: &ModelCall, sent: &ModelCall) -> usize {
+    let latest = |call: &ModelCall| -> Vec<String> {
+        let since_reply =
+            call.input.messages().into_iter().rev().take_while(|it| it.role != Role::Assistant);
+        since_reply.filter(|it| it.role == Role::Tool).map(|it| masked(&it.text())).collect()
+    };
+    let recorded = latest(recorded);
+    latest(sent).iter().filter(|result| !recorded.contains(result)).count()
 }
 
 fn masked(text: &str) -> String {

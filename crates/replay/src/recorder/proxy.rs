@@ -27,6 +27,7 @@ use super::http::{ProgramRequest, RUN_IS_OVER, proxy_error, refusal};
 use super::relay::Relay;
 use super::session::ProxyMessage;
 use super::{PassedOn, collector};
+use crate::coding_agent::{TOKEN_HEADER, WITHOUT_TOKEN, route_of_request};
 use crate::{Redirect, locked};
 
 const LARGEST_REQUEST_BYTES: usize = 256 << 20;
@@ -108,6 +109,11 @@ impl Proxy {
         ))
     }
 
+    /// Its address, which ends with its token.
+    pub fn url(&self) -> &str {
+        &self.url
+    }
+
     /// The environment variables that point a program at this proxy.
     pub fn variables(&self) -> Vec<(&'static str, String)> {
         let at = |path: &str| format!("{}{path}", self.url);
@@ -146,9 +152,9 @@ async fn handle(
     body: Bytes,
 ) -> Response {
     let (token, path) = uri.path().trim_start_matches('/').split_once('/').unwrap_or_default();
-    if headers.contains_key(header::ORIGIN)
-        || !bool::from(token.as_bytes().ct_eq(shared.token.as_bytes()))
-    {
+    let in_header = headers.get(TOKEN_HEADER).filter(|_| token == WITHOUT_TOKEN);
+    let token = in_header.map_or(token.as_bytes(), |token| token.as_bytes());
+    if headers.contains_key(header::ORIGIN) || !bool::from(token.ct_eq(shared.token.as_bytes())) {
         return proxy_error(
             StatusCode::FORBIDDEN,
             "only the recorded program may use this address",
@@ -170,6 +176,12 @@ async fn handle(
     let redactor =
         received.keys().iter().fold(shared.redactor.clone(), |it, key| it.with_key("key", key));
     let first = shared.route_meant(first, &mut received);
+    let first = route_of_request(
+        first,
+        &shared.providers,
+        |it| received.header(it),
+        received.keys().first().map(String::as_str),
+    );
     match (first, rest) {
         ("v1", "events") | (_, "v1/events") => {
             post(&to_session, &received.redacted_body(&redactor)).await

@@ -6,7 +6,7 @@ use loopscope_trace::{ChatMessage, ContentHash, Event, ModelCall};
 use loopscope_wire::Dialect;
 
 use super::exchanges::Exchange;
-use super::keys::{Difference, Keyer, Keys};
+use super::keys::{Difference, Keyer, Keys, other_results};
 use crate::fork::Recording;
 
 /// Shorter replies could turn up in a request by chance.
@@ -25,6 +25,8 @@ pub(super) struct RecordedCalls<'a> {
     live_texts: Vec<String>,
     pub served: usize,
     pub masked: usize,
+    /// How many results in the requests that were served are not the recorded ones.
+    pub other_results: usize,
 }
 
 pub(super) struct RecordedCall<'a> {
@@ -88,7 +90,10 @@ impl<'a> RecordedCalls<'a> {
             if let Some(position) = self.waiting.iter().position(matches) {
                 self.served += 1;
                 self.masked += usize::from(is_loose);
-                return Lookup::Recorded(self.waiting.remove(position));
+                let recorded = self.waiting.remove(position);
+                self.other_results +=
+                    recorded.event.model_call().map_or(0, |it| other_results(it, call));
+                return Lookup::Recorded(recorded);
             }
             if let Some(position) = self.later.iter().position(matches) {
                 return Lookup::Live(Some(self.later.remove(position).index));

@@ -24,6 +24,7 @@ use self::responder::Responder;
 use super::http::{AGENT_HEADER, ProgramRequest, RUN_IS_OVER, final_error, refusal};
 use super::session::{Admission, Arrival, Outcome, ProxyMessage, Ticket};
 use crate::Redirect;
+use crate::coding_agent::Caller;
 
 const DISCONNECTED: &str = "The program ended or hung up before the reply was whole.";
 
@@ -72,6 +73,7 @@ impl Relay {
         let (api, delivery) = (request.api(), request.delivery());
         let has_keys = self.redactor.holds_known(&received.body);
         let arrival = Arrival {
+            caller: Caller::of(|name| received.header(name), || request.tools().is_some()),
             with_keys: has_keys.then(|| Incoming::parse(request.route(), &received.body)).flatten(),
             request,
             redactor: self.redactor.clone(),

@@ -23,9 +23,10 @@ use super::keys::Keyer;
 use super::own_replies::OwnReplies;
 use super::recorded_calls::RecordedCalls;
 use super::spans::{Export, adopt_names};
+use crate::coding_agent::Callers;
 use crate::fork::Replay;
 use crate::journal::failed;
-use crate::{Ending, ForkKind, HostError, Journal};
+use crate::{CodingAgent, Ending, ForkKind, HostError, Journal};
 
 /// Spans only give names, so there is no need to hold more of them than this.
 const MOST_EXPORT_BYTES: usize = 128 << 20;
@@ -66,6 +67,8 @@ pub(super) struct Session<'a> {
     keyer: Keyer,
     recorded_calls: RecordedCalls<'a>,
     agents: Agents,
+    /// Set if the program is a coding agent, whose requests say who makes them.
+    callers: Option<Callers>,
     conversations: Conversations,
     stored_items: StoredItems,
     own_replies: OwnReplies,
@@ -92,8 +95,12 @@ pub(super) struct Session<'a> {
 }
 
 impl<'a> Session<'a> {
-    pub fn new(journal: &'a mut Journal, fork: Option<&'a Replay<'a>>) -> Self {
-        let mut keyer = Keyer::default();
+    pub fn new(
+        journal: &'a mut Journal,
+        fork: Option<&'a Replay<'a>>,
+        coding_agent: Option<CodingAgent>,
+    ) -> Self {
+        let mut keyer = Keyer::new(coding_agent.is_some());
         let replayed = fork.filter(|plan| plan.kind == ForkKind::Program);
         let mut agents = Agents::default();
         for event in fork.iter().flat_map(|plan| &plan.recording.events) {
@@ -109,6 +116,7 @@ impl<'a> Session<'a> {
                 .map(|plan| RecordedCalls::new(plan.recording, &mut keyer))
                 .unwrap_or_default(),
             posts_to_skip: posted.count(),
+            callers: coding_agent.map(Callers::new),
             conversations: Conversations::default(),
             stored_items: StoredItems::default(),
             own_replies: OwnReplies::default(),
@@ -304,7 +312,13 @@ impl<'a> Session<'a> {
             journal.notice("replayed", text);
         }
         self.passed_on.record(journal);
-        if recorded_calls.masked > 0 {
+        if self.callers.is_some() && recorded_calls.other_results > 0 {
+            let text = format!(
+                "Tools that gave another result when the kept rounds ran again: {}. Live models see the new one.",
+                recorded_calls.other_results
+            );
+            journal.notice("masked", text);
+        } else if self.callers.is_none() && recorded_calls.masked > 0 {
             let text = format!(
                 "Calls that matched only with ids, times and temporary paths masked: {}.",
                 recorded_calls.masked

@@ -143,6 +143,6 @@ fn search_path() -> Vec<PathBuf> {
 }
 
 /// The program that `name` runs.
-pub(super) fn on_path(name: &str) -> Option<PathBuf> {
+pub(crate) fn on_path(name: &str) -> Option<PathBuf> {
     search_path().iter().map(|folder| folder.join(name)).find(|path| path.is_file())
 }

@@ -14,6 +14,7 @@ use serde_json::{Value, json};
 
 use super::folders::PROGRAM;
 use super::loops::{self, LOOP, LocalLoop};
+use super::native::{NATIVE, NativeParent};
 use super::specs::{TRACE_FORK, TraceFork};
 use super::{Executions, Interaction, Owner, Running, new_run_id, refuse_keys};
 use crate::runs::LoadedRun;
@@ -63,7 +64,9 @@ impl Executions {
     pub(crate) async fn plan_fork(&self, id: &str, request: &ForkRequest) -> Result<PlannedFork> {
         refuse_keys(request, "the fork's request", &self.keys.redactor().await?)?;
         let (began, run) = (Instant::now(), self.reader.load(id).await?);
-        let (executor, storage) = self.choose_executor(&run, request).await?;
+        let native = self.native_parent(&run).await?;
+        let native_agent = native.as_ref().and_then(NativeParent::installed_agent);
+        let (executor, storage) = self.choose_executor(&run, native, request).await?;
         let (name, spec) = (self.summaries.get(id).await?.name, self.reader.spec_of(&run).await?);
         let resources = Resources {
             providers: self.providers_for_forks_of(id).await?,
@@ -83,7 +86,8 @@ impl Executions {
             };
             plan(&parent, &request, executor, resources)
         };
-        let plan = tokio::task::spawn_blocking(work).await??;
+        let mut plan = tokio::task::spawn_blocking(work).await??;
+        plan.preview.native_agent = native_agent;
         tracing::debug!(
             kind = ?plan.preview.kind,
             at = plan.preview.at,
@@ -100,12 +104,26 @@ impl Executions {
     async fn choose_executor(
         &self,
         parent: &LoadedRun,
+        native: Option<NativeParent>,
         request: &ForkRequest,
     ) -> Result<(Box<dyn Executor>, Storage)> {
         let stored_as = |value| Storage { format: FORMAT, value };
         let (header, may_run) = (parent.header(), !request.is_trace_only());
         if let Some(graph) = &request.graph {
             return Ok((Box::new(ProgramExecutor::Graph(graph.clone())), stored_as(None)));
+        }
+        match native.filter(|it| may_run && (request.native.is_some() || it.is_default())) {
+            Some(native) => {
+                let (executor, session) = self.native_executor(parent, native, request).await?;
+                return Ok((Box::new(executor), stored_as(Some((NATIVE, json!(session))))));
+            }
+            None if may_run && request.native.is_some() => {
+                return Err(Error::usage(
+                    "only a session of Claude Code or Codex can be forked with its own program",
+                )
+                .hint("Leave out --native, or import the session's own log."));
+            }
+            None => {}
         }
         if may_run && Loop::is_in(header) {
             let source = Loop::of(header).map_err(ForkError::from)?;

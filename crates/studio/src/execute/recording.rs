@@ -6,6 +6,7 @@ use loopscope_analysis::{Brakes, RunSpec, Settings};
 use loopscope_import::spans::{self, otlp};
 use loopscope_replay::{Export, Overlay, Program, RunStart, record};
 use loopscope_trace::{BrakeAction, EscalationSource, Event, RoundRule, RunHeader};
+use serde_json::json;
 
 use super::folders::PROGRAM;
 use super::{Interaction, Running, new_run_id};
@@ -83,6 +84,9 @@ impl Executions {
             name: name.or_else(|| Some(program.short_name())),
             time: Some(std::time::SystemTime::now().into()),
             escalations: EscalationSource::Derived,
+            environment: program
+                .coding_agent()
+                .map(|_| json!({"cwd": program.working_folder().to_string_lossy()})),
             tags,
             ..RunHeader::default()
         };

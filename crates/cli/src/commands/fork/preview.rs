@@ -1,6 +1,6 @@
 //! A fork's preview in words.
 
-use loopscope_studio::{Estimate, ForkPreview};
+use loopscope_studio::{Estimate, ForkKind, ForkPreview};
 use serde_json::Value;
 
 use crate::show;
@@ -57,6 +57,11 @@ pub fn text(preview: &ForkPreview) -> String {
     let guards: Vec<_> = guards.collect();
     lines.extend((!guards.is_empty()).then(|| format!("  Guards:    {}", guards.join(" "))));
     lines.extend(preview.caveats.iter().map(|caveat| format!("- {}", caveat.text)));
+    if let Some(agent) = preview.native_agent.as_ref().filter(|_| preview.kind == ForkKind::Trace) {
+        lines.push(format!(
+            "With --native, {agent} itself goes on from here, and its tools really run."
+        ));
+    }
     lines.join("\n")
 }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use loopscope_studio::{
-    Edit, Error, FolderChoice, ForkRequest, GraphEntry, OnMiss, Result, Studio,
+    Edit, Error, FolderChoice, ForkRequest, GraphEntry, NativeFork, OnMiss, Result, Studio,
 };
 use loopscope_trace::BrakeAction;
 use serde_json::Value;
@@ -61,6 +61,30 @@ pub struct Options {
     #[arg(long, help_heading = "Recorded programs")]
     allow_command: bool,
 
+    /// Have Claude Code or Codex itself go on with the session, in a copy of its project as it was then
+    #[arg(long, help_heading = "Coding agents", conflicts_with_all = ["trace_only", "graph", "in_place"])]
+    native: bool,
+    /// The commit that the session began on [default: the one that its log names, or else today's files]
+    #[arg(
+        long,
+        value_name = "REV",
+        requires = "native",
+        conflicts_with = "today",
+        help_heading = "Coding agents"
+    )]
+    commit: Option<String>,
+    /// Where the project is today [default: where the session ran]
+    #[arg(long, value_name = "PATH", requires = "native", help_heading = "Coding agents")]
+    folder: Option<PathBuf>,
+    /// Arguments for the agent's program, such as its permissions
+    #[arg(
+        last = true,
+        value_name = "AGENT ARGS",
+        requires = "native",
+        help_heading = "Coding agents"
+    )]
+    agent_args: Vec<String>,
+
     /// Resume this graph from the run's checkpoints
     #[arg(long, value_name = "MODULE:NAME", help_heading = "LangGraph checkpoints")]
     graph: Option<String>,
@@ -79,6 +103,10 @@ fn pair(text: &str) -> std::result::Result<Pair, String> {
     text.split_once('=')
         .map(|(name, value)| (name.into(), value.into()))
         .ok_or_else(|| "it has no `=`".into())
+}
+
+fn absolute(path: &Path) -> String {
+    std::path::absolute(path).unwrap_or(path.into()).display().to_string()
 }
 
 /// `text`, or the content of the file that it names after an `@`.
@@ -125,12 +153,15 @@ impl Options {
             allow_command: Some(self.allow_command),
             drop_tools: self.drop_tools.then_some(true),
             graph: self.graph.as_ref().map(|entry| self.graph_entry(entry)),
+            native: self.native.then(|| NativeFork {
+                args: self.agent_args.clone(),
+                commit: self.commit.clone(),
+                folder: self.folder.as_deref().map(absolute),
+            }),
         })
     }
 
     fn graph_entry(&self, entry: &str) -> GraphEntry {
-        let absolute =
-            |path: &Path| std::path::absolute(path).unwrap_or(path.into()).display().to_string();
         let value = |(key, text): &Pair| {
             (key.clone(), serde_json::from_str(text).unwrap_or_else(|_| Value::from(text.as_str())))
         };

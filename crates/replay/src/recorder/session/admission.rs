@@ -9,6 +9,7 @@ use serde_json::Value;
 
 use super::ticket::Screen;
 use super::{Forward, Outcome, Session, Ticket};
+use crate::coding_agent::{Caller, typed_text};
 use crate::journal::{given_reply, now};
 use crate::recorder::keys::Difference;
 use crate::recorder::recorded_calls::{Lookup, RecordedCall};
@@ -27,6 +28,8 @@ pub(in crate::recorder) struct Arrival {
     pub provider: String,
     /// The name that the agent gave itself in a header.
     pub agent: Option<String>,
+    /// Who makes it, if the program is a coding agent.
+    pub caller: Caller,
 }
 
 pub(in crate::recorder) enum Admission {
@@ -40,9 +43,9 @@ pub(in crate::recorder) enum Admission {
     Translate(Box<Ticket>, Model, Box<Request>),
 }
 
-impl Session<'_> {
+impl<'a> Session<'a> {
     pub(super) async fn admit(&mut self, arrival: Arrival) -> Result<Admission, HostError> {
-        let Arrival { mut request, mut with_keys, redactor, provider, agent } = arrival;
+        let Arrival { mut request, mut with_keys, redactor, provider, agent, caller } = arrival;
         let literal = self.conversations.read(&request, &provider);
         let whole = self.stored_items.written_out(&request);
         let is_completed = whole.is_some() && request.uses_stored_context();
@@ -51,10 +54,15 @@ impl Session<'_> {
             _ => literal.clone(),
         };
         self.self_named.extend(agent.clone());
+        let agent = agent.or_else(|| Some(self.callers.as_mut()?.name(&caller)));
+        let parent_agent = self.callers.as_ref().and_then(|callers| callers.parent_of(&caller));
+        let is_helper = self.callers.is_some() && caller == Caller::Helper;
         let agent = agent.unwrap_or_else(|| self.agents.name(&sent.input));
         sent.input = self.agents.learn(&agent, &sent.input);
         self.conversations.recover_results(self.journal, &sent.input);
-        self.note_task(&sent.input);
+        if parent_agent.is_none() {
+            self.note_task(&sent.input);
+        }
         if self.stop.is_some() {
             return self.refuse(None).await;
         }
@@ -67,6 +75,7 @@ impl Session<'_> {
         ) {
             Lookup::Recorded(recorded) => return Ok(self.replay(recorded, &request, &sent.input)),
             Lookup::Live(twin) => twin,
+            Lookup::Miss(_) if is_helper => None,
             Lookup::Miss(difference) => match self.miss(&agent, difference).await? {
                 None => None,
                 ending => return self.refuse(ending).await,
@@ -82,6 +91,7 @@ impl Session<'_> {
         let branch = self.branches.get(&agent).filter(|_| follows_tool).cloned();
         let call = Event {
             branch,
+            parent_agent,
             ..self
                 .journal
                 .event(ModelCall { input: sent.input.clone(), ..ModelCall::default() })
@@ -95,7 +105,8 @@ impl Session<'_> {
         };
         let is_last = end.is_some();
         self.stop = end.map(Ending::Done);
-        let changes = self.fork.map(|plan| &plan.changes);
+        // A helper may be what reviews the agent's commands, so it keeps its prompt and its model.
+        let changes = self.fork.filter(|_| !is_helper).map(|plan| &plan.changes);
         let has_prompt = request.prompt().is_some();
         let items = self.stored_items.pending(&request);
         // What the server stores lacks a fork's replayed calls, its edits and other models' replies.
@@ -117,6 +128,7 @@ impl Session<'_> {
             change(with_keys, &redactor);
         }
         let model = changes.and_then(|changes| changes.model_for(&agent)?.as_ref().ok());
+        let model = model.or_else(|| self.model_given_to_program(request.model()));
         let edit = changes.zip(twin).and_then(|(changes, twin)| changes.edit_of(twin));
         let label = model.map_or_else(|| sent.model.clone().unwrap_or_default(), Model::label);
         let elsewhere = model.filter(|model| model.provider.name != provider);
@@ -171,6 +183,12 @@ impl Session<'_> {
                 Admission::Forward(ticket, forward.into())
             }
         })
+    }
+
+    /// The fork's model, if a coding agent was started with it and so asks for it by `name`.
+    fn model_given_to_program(&self, name: &str) -> Option<&'a Model> {
+        let model = self.fork?.changes.model_for(self.callers.as_ref()?.agent.name())?;
+        model.as_ref().ok().filter(|model| model.name() == name)
     }
 
     fn replay(
@@ -294,8 +312,11 @@ impl Session<'_> {
 
     fn note_task(&mut self, input: &Context) {
         if self.journal.header().task.is_none() {
-            let task = input.messages().into_iter().find(|message| message.role == Role::User);
-            self.journal.amend_header(|header| header.task = task.map(|task| task.text().into()));
+            let task = input.messages().into_iter().find_map(|message| match self.callers {
+                Some(_) => typed_text(message),
+                None => (message.role == Role::User).then(|| message.text().into()),
+            });
+            self.journal.amend_header(|header| header.task = task);
         }
     }
 }
