@@ -97,7 +97,7 @@ impl Reader {
         if let Some(tag) = args.windows(2).find(|pair| pair[0] == "--tag") {
             self.bench.json(&["edit", SAMPLE, "--tags", tag[1]]);
         }
-        if matches!(args[0], "fork" | "experiment") && !has("--yes") {
+        if matches!(args[0], "fork" | "experiment" | "hook") && !has("--yes") {
             args.push("--yes");
         }
         match args[0] {

@@ -6,6 +6,7 @@ mod inputs;
 mod live;
 mod point;
 mod record;
+mod warning;
 mod what_if;
 
 use std::fmt;
@@ -21,6 +22,7 @@ pub(crate) use record::BrakeRecord;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::Value;
 use ts_rs::TS;
+pub use warning::Warning;
 pub use what_if::{BrakeHistory, WhatIf};
 
 /// A set of limits. It is written as an object of settings, such as `{"max_rounds": 20}`.

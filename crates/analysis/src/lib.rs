@@ -35,7 +35,8 @@ pub use agents::Agent;
 pub use analyser::{Analyser, Progress};
 pub use analysis::{Analysis, Settings};
 pub use brakes::{
-    Brake, BrakeError, BrakeHistory, BrakeSetting, Brakes, LiveBrakes, Trip, Unjudged, WhatIf,
+    Brake, BrakeError, BrakeHistory, BrakeSetting, Brakes, LiveBrakes, Trip, Unjudged, Warning,
+    WhatIf,
 };
 use brakes::{BrakeInputs, BrakePoint};
 pub use changes::{

@@ -9,7 +9,7 @@ use crate::output::Output;
 
 #[derive(clap::Args)]
 pub struct Consent {
-    /// Start without asking
+    /// Go ahead without asking
     #[arg(long, short)]
     yes: bool,
     /// Only show what it would do and cost
@@ -20,19 +20,27 @@ pub struct Consent {
 impl Consent {
     /// Fails unless the user agrees to start `what`, such as "the fork".
     pub async fn obtain(&self, output: &Output, what: &str) -> Result<()> {
+        let hint = format!("Add --yes to start {what}.");
+        self.ask(output, &format!("Start {what}?"), "nothing was started", &hint).await
+    }
+
+    /// Fails unless the user agrees to a change that they have been shown.
+    pub async fn obtain_for_change(&self, output: &Output) -> Result<()> {
+        self.ask(output, "Make this change?", "nothing was changed", "Add --yes to make it.").await
+    }
+
+    async fn ask(&self, output: &Output, question: &str, refusal: &str, hint: &str) -> Result<()> {
         if self.yes {
             return Ok(());
         }
         if !is_interactive() {
-            return Err(Error::usage(
-                "nothing was started, because there is no terminal to confirm at",
-            )
-            .hint(format!("Add --yes to start {what}.")));
+            let message = format!("{refusal}, because there is no terminal to confirm at");
+            return Err(Error::usage(message).hint(hint));
         }
-        output.note(format!("Start {what}? [y/N]"));
+        output.note(format!("{question} [y/N]"));
         match read_line().await.unwrap_or_default().trim().to_lowercase().as_str() {
             "y" | "yes" => Ok(()),
-            _ => Err(Error::failed("nothing was started")),
+            _ => Err(Error::failed(refusal)),
         }
     }
 }

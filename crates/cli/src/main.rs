@@ -4,6 +4,7 @@ mod ask;
 mod commands;
 mod destination;
 mod follow;
+mod hook;
 mod options;
 mod output;
 mod redacting;
@@ -37,17 +38,24 @@ struct Cli {
 enum Action {
     #[command(flatten)]
     OnStore(Box<Command>),
+    Hook(Box<hook::Args>),
     /// Print a script that completes this command in a shell
-    Completions { shell: clap_complete::Shell },
+    Completions {
+        shell: clap_complete::Shell,
+    },
 }
 
 #[tokio::main]
 async fn main() -> ExitCode {
-    let cli = Cli::parse();
+    let cli = Cli::try_parse().unwrap_or_else(|error| {
+        hook::excuse(&error);
+        error.exit()
+    });
     start_logging(cli.verbose);
     let output = Output::new(cli.json);
     let done = match cli.action {
         Action::OnStore(command) => run(*command, &output).await,
+        Action::Hook(args) => args.run(&output).await,
         Action::Completions { shell } => output.answer(&completions(shell), String::clone),
     };
     output.finish(done)

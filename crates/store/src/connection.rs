@@ -15,7 +15,7 @@ use crate::reserve::Reserve;
 use crate::{MigrationProgress, Result, StoreError, schema};
 
 /// The database's name within the data folder.
-const FILE_NAME: &str = "loopscope.db";
+pub(crate) const FILE_NAME: &str = "loopscope.db";
 /// How long a writer waits for its turn before it is told that the store is busy.
 const BUSY_TIMEOUT: Duration = Duration::from_secs(30);
 /// A longer wait to write is logged.

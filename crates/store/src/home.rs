@@ -31,6 +31,11 @@ impl Home {
         &self.0
     }
 
+    /// Creates a folder in it that only the owner may open, whatever the data folder allows.
+    pub fn private_folder(&self, name: &str) -> io::Result<()> {
+        create_private_folder(&self.0.join(name))
+    }
+
     /// Takes the lock of this name, unless someone holds it.
     pub fn try_lock(&self, name: &str) -> Result<Option<Lock>> {
         let file = self.lock_file(name)?;

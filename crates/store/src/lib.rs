@@ -17,6 +17,7 @@ mod home;
 mod incomplete;
 mod packed;
 mod parts;
+mod peek;
 mod reading;
 mod reserve;
 mod rewrites;

@@ -1648,7 +1648,7 @@ max_loss: number,
 /**
  * Missing where there are too few runs.
  */
-held_out: HeldOut | null, enforcement: Array<Enforcement>, stopped: number, 
+held_out: HeldOut | null, enforcement: Array<Enforcement>, hook_command: string | null, stopped: number, 
 /**
  * Successes by a check or by the user's label, stopped before they had passed.
  */

@@ -69,7 +69,15 @@ export function RecommendationCard({ title, advice, isStale, onPick }: Props): R
           </Button>
         </div>
         <Fold title="How to enforce it">
-          <EnforcementTable settings={advice.enforcement} />
+          <div className="stack tight">
+            {advice.hook_command !== null && (
+              <>
+                <p className="small">In your own Claude Code or Codex sessions:</p>
+                <p className="code mono">{advice.hook_command}</p>
+              </>
+            )}
+            <EnforcementTable settings={advice.enforcement} />
+          </div>
         </Fold>
         {heldOut && (
           <Fold title="How it was scored">

@@ -1,5 +1,7 @@
 //! Where brakes would have stopped a recorded run, and what that would have saved.
 
+use std::ops::RangeInclusive;
+
 use loopscope_trace::EndStatus;
 use serde::Serialize;
 use ts_rs::TS;
@@ -122,13 +124,24 @@ impl BrakeHistory {
 
     /// The stop as a live run would have recorded it.
     pub fn trip(&self, brakes: &Brakes) -> Option<Trip> {
-        self.first_trip(brakes).map(|(at, brake)| brakes.explain(brake, &self.points[at]))
+        self.trip_among(brakes, 0..=usize::MAX)
+    }
+
+    /// The first trip just before one of the events at these positions.
+    pub fn trip_among(&self, brakes: &Brakes, positions: RangeInclusive<usize>) -> Option<Trip> {
+        let mut points = self.points.iter().filter(|point| positions.contains(&point.index));
+        points.find_map(|point| Some(brakes.explain(self.check(brakes, point)?, point)))
     }
 
     pub(crate) fn first_trip(&self, brakes: &Brakes) -> Option<(usize, Brake)> {
         let mut points = self.points.iter().enumerate();
-        let overlap_of = |round: u32| self.overlaps.get(round as usize).copied().flatten();
-        points.find_map(|(at, point)| Some((at, brakes.check(&point.inputs, overlap_of)?)))
+        points.find_map(|(at, point)| Some((at, self.check(brakes, point)?)))
+    }
+
+    #[inline]
+    fn check(&self, brakes: &Brakes, point: &BrakePoint) -> Option<Brake> {
+        brakes
+            .check(&point.inputs, |round: u32| self.overlaps.get(round as usize).copied().flatten())
     }
 }
 

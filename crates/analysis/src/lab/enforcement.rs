@@ -1,4 +1,4 @@
-//! How brakes can be enforced: through the recorder, or by a framework's own settings.
+//! How brakes can be enforced: through the recorder or a hook, or by a framework's own settings.
 
 use std::collections::BTreeSet;
 
@@ -94,6 +94,17 @@ pub(super) fn enforcement(
         Enforcement { setting: key, value, tested, judged_successes, recorder, note, equivalents }
     };
     settings.map(describe).collect()
+}
+
+/// The command that puts `brakes` into the sessions of the coding agent behind these runs, or of
+/// either one. A session's log has no verification, so brakes on those are left out.
+pub(super) fn hook_command(brakes: &Brakes, cases: &[&Case]) -> Option<String> {
+    let brakes = Brakes { no_improvement: None, stop_when_verified: None, ..*brakes };
+    let is_all = |format: &str| cases.iter().all(|case| &*case.format == format);
+    let agents = [("claude-code", " claude"), ("codex", " codex")];
+    let agent = agents.iter().find(|it| is_all(it.0)).map_or("", |it| it.1);
+    let flags = brakes.to_string().replace(' ', " --brake ");
+    (!brakes.is_empty()).then(|| format!("loopscope hook install{agent} --brake {flags}"))
 }
 
 /// The recorder sees a program's model calls, and tool results as the next call restates them.

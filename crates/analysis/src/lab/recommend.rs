@@ -7,7 +7,7 @@ use ts_rs::TS;
 
 use super::bounds::{bounds, bounds_of_successes};
 use super::coverage::Coverage;
-use super::enforcement::enforcement;
+use super::enforcement::{enforcement, hook_command};
 use super::intervals::{ratio_interval, wilson};
 use super::stops::{Stops, singles};
 use super::{
@@ -40,6 +40,8 @@ pub struct Recommendation {
     /// Missing where there are too few runs.
     pub held_out: Option<HeldOut>,
     pub enforcement: Vec<Enforcement>,
+    /// The command that enforces the brakes in Claude Code or Codex.
+    pub hook_command: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, TS)]
@@ -123,6 +125,7 @@ pub(super) fn recommend(stops: &mut Stops<'_>, grid: &Grid, max_loss: f64) -> Re
     Recommendation {
         score: stops.score(&population, &brakes),
         enforcement: enforcement(&brakes, cases, &coverage),
+        hook_command: hook_command(&brakes, cases),
         rounds: population.rounds,
         brakes,
         verdict,

@@ -1,17 +1,11 @@
 //! Asks the brakes before each model call, and carries out what a tripped one does.
 
-use loopscope_analysis::{Brake, Brakes, Trip};
+use loopscope_analysis::{Brake, Brakes, Trip, Warning};
 use loopscope_trace::{Body, BrakeAction, BrakeTrip, End, Event, FollowUp, TripAction};
 
 use super::Journal;
 use crate::guidance::{CONSULT_ALONE, Guidance, WEIGH_ADVICE};
 use crate::{Answer, Ending, Flow, Topic};
-
-/// A brake that nudged, or that the user waved on, stays off for this many rounds, since the
-/// rounds that tripped it would trip it again at once.
-const GRACE_ROUNDS: u32 = 2;
-/// A round may never end, so the grace also ends after this many calls.
-const GRACE_CALLS: u32 = 12;
 
 /// What the executor that makes a call can do for itself.
 #[derive(Clone, Copy, Debug)]
@@ -39,19 +33,6 @@ struct Verdict {
     action: BrakeAction,
 }
 
-/// A brake that tripped earlier and let the run go on.
-struct Warning {
-    brake: String,
-    rounds_since: u32,
-    calls_since: u32,
-}
-
-impl Warning {
-    fn is_within(&self, graces: u32) -> bool {
-        self.rounds_since < graces * GRACE_ROUNDS && self.calls_since < graces * GRACE_CALLS
-    }
-}
-
 impl Permit {
     fn reminding(text: String) -> Self {
         Self { reminder: Some(text), ..Self::default() }
@@ -74,21 +55,18 @@ impl Journal {
 
     fn verdict(&mut self, call: &Event) -> Option<Verdict> {
         let limit = self.trip(self.spec.limits, call);
-        let (warnings, mut armed) = (self.warnings(call), self.spec.brakes);
-        warnings.iter().filter(|it| it.is_within(1)).for_each(|it| armed.unset(&it.brake));
-        let Some(trip) = self.trip(armed, call) else {
+        let warnings = self.warnings(call);
+        let Some(trip) = self.trip(self.spec.brakes.armed_after(&warnings), call) else {
             let mut trip = limit?;
             trip.detail.push_str(" (a default limit, which a brake of the same name replaces)");
             return Some(Verdict { trip, action: BrakeAction::Stop });
         };
-        let was_ignored = warnings.iter().any(|it| it.brake == trip.brake.key() && it.is_within(2));
-        let is_money = matches!(trip.brake, Brake::MaxCost | Brake::MaxTokens);
         let action = match self.spec.on_brake {
             _ if trip.brake == Brake::StopWhenVerified => BrakeAction::Stop,
             BrakeAction::WrapUp => BrakeAction::WrapUp,
             _ if limit.is_some() => BrakeAction::Stop,
             BrakeAction::Pause => BrakeAction::Pause,
-            _ if is_money || was_ignored => BrakeAction::Stop,
+            _ if trip.is_past_warning(&warnings) => BrakeAction::Stop,
             action => action,
         };
         Some(Verdict { trip, action })
@@ -106,10 +84,7 @@ impl Journal {
         let cause = format!("The brake {brake} tripped: {detail}.");
         let permit = match action {
             BrakeAction::Stop => Err(Ending::Done(trip.to_end())),
-            BrakeAction::Nudge => Ok(Permit::reminding(format!(
-                "Reminder: {detail}. Do not repeat what you have tried. Change course, or \
-                 finish and say what stands in the way."
-            ))),
+            BrakeAction::Nudge => Ok(Permit::reminding(trip.reminder())),
             BrakeAction::WrapUp => {
                 let reminder = format!(
                     "You have to stop now, because {detail}. Call no more tools. Give your best \
@@ -171,7 +146,7 @@ impl Journal {
         let (mut warnings, mut calls_since) = (Vec::new(), 0);
         for (index, event) in self.events.iter().enumerate().rev() {
             match &event.body {
-                Body::ModelCall(_) if calls_since >= 2 * GRACE_CALLS => break,
+                Body::ModelCall(_) if calls_since >= Warning::LONGEST_CALLS => break,
                 Body::ModelCall(_) => calls_since += 1,
                 Body::Brake(trip) if trip.action.as_ref().is_some_and(lets_go_on) => {
                     let rounds_since =

@@ -9,6 +9,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use ts_rs::TS;
 
+use super::presets::named;
 use super::{Lab, LabRun, Presets};
 use crate::{Error, Result, RunChoice};
 
@@ -42,13 +43,19 @@ pub struct ChosenBrakes {
 
 impl Presets {
     pub async fn choose(&self, choice: &BrakeChoice) -> Result<ChosenBrakes> {
+        choice.among(&self.all().await?)
+    }
+}
+
+impl BrakeChoice {
+    pub(crate) fn among(&self, known: &[Preset]) -> Result<ChosenBrakes> {
         let (mut settings, mut presets) = (Object::new(), Vec::new());
-        for name in choice.presets.iter().flatten() {
-            let preset = self.get(name).await?;
+        for name in self.presets.iter().flatten() {
+            let preset = named(known, name)?;
             settings.extend(preset.brakes.to_object());
             presets.push(preset);
         }
-        match &choice.brakes {
+        match &self.brakes {
             Some(BrakeList::Settings(given)) => settings.extend(given.clone()),
             Some(BrakeList::Pairs(pairs)) => {
                 for pair in pairs {

@@ -1,6 +1,7 @@
 //! The user's named sets of brakes, beside the built-in ones.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
 use loopscope_analysis::Brakes;
 use loopscope_analysis::lab::{Preset, RoundBasis, built_in_presets};
@@ -23,6 +24,24 @@ async fn saved(store: &mut Transaction) -> Result<BTreeMap<String, Saved>> {
     Ok(store.value(PRESETS).await?.unwrap_or_default())
 }
 
+/// The user's presets, then the built-in ones. The user's hides a built-in one of the same name.
+fn with_built_in(saved: BTreeMap<String, Saved>) -> Vec<Preset> {
+    let mut built_in = built_in_presets();
+    built_in.retain(|preset| !saved.contains_key(&preset.name));
+    let own = saved
+        .into_iter()
+        .map(|(name, it)| Preset::new(&name, it.brakes, it.note).counting(it.rounds));
+    own.chain(built_in).collect()
+}
+
+pub(super) fn named(presets: &[Preset], name: &str) -> Result<Preset> {
+    presets.iter().find(|preset| preset.name == name).cloned().ok_or_else(|| {
+        let names: Vec<_> = presets.iter().map(|preset| preset.name.as_str()).collect();
+        Error::usage(format!("there is no preset `{name}`"))
+            .hint(format!("The presets are {}.", names.join(", ")))
+    })
+}
+
 /// The saved and the built-in sets of brakes.
 #[derive(Clone)]
 pub struct Presets {
@@ -30,25 +49,17 @@ pub struct Presets {
 }
 
 impl Presets {
-    /// The user's presets, then the built-in ones. The user's hides a built-in one of the same
-    /// name.
     pub async fn all(&self) -> Result<Vec<Preset>> {
-        let saved = saved(&mut self.store.read().await?).await?;
-        let mut built_in = built_in_presets();
-        built_in.retain(|preset| !saved.contains_key(&preset.name));
-        let own = saved
-            .into_iter()
-            .map(|(name, it)| Preset::new(&name, it.brakes, it.note).counting(it.rounds));
-        Ok(own.chain(built_in).collect())
+        Ok(with_built_in(saved(&mut self.store.read().await?).await?))
+    }
+
+    /// The same for the data folder `home`, without opening its store for use.
+    pub(crate) async fn peek(home: &Path) -> Result<Vec<Preset>> {
+        Ok(with_built_in(Store::peek_value(home, PRESETS).await?.unwrap_or_default()))
     }
 
     pub async fn get(&self, name: &str) -> Result<Preset> {
-        let presets = self.all().await?;
-        presets.iter().find(|preset| preset.name == name).cloned().ok_or_else(|| {
-            let names: Vec<_> = presets.iter().map(|preset| preset.name.as_str()).collect();
-            Error::usage(format!("there is no preset `{name}`"))
-                .hint(format!("The presets are {}.", names.join(", ")))
-        })
+        named(&self.all().await?, name)
     }
 
     /// Saves brakes under a name. With `replace`, they take the place of any saved under it before.

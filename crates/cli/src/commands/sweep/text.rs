@@ -26,6 +26,8 @@ pub fn sweep(report: &SweepReport, is_full: bool) -> String {
         recommendation("Recommended", &sweep.recommended),
         enforcement(&sweep.recommended.enforcement),
     ];
+    let hook = sweep.recommended.hook_command.iter();
+    parts.extend(hook.map(|it| format!("To use them in your coding agent's sessions:\n  {it}")));
     parts.extend(sweep.by_tag.iter().map(|group| {
         let runs = show::count(group.population.runs, "run");
         recommendation(&format!("For {} ({runs})", show::line(&group.tag, 60)), &group.recommended)

@@ -48,6 +48,7 @@ pub(super) fn is_scaffolding(words: &str) -> bool {
 /// Whether this is output that Codex passed on in the user's role.
 pub(super) fn is_report(words: &str) -> bool {
     matches!(opening_tag(words), "subagent_notification" | "user_shell_command" | "user_action")
+        || opening_tag(words).starts_with("hook_prompt")
 }
 
 /// The context before the last `turns` requests of the user.
