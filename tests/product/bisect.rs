@@ -9,6 +9,8 @@ use reqwest::Method;
 use serde_json::{Value, json};
 
 use crate::bench::{Bench, eventually, id, signal};
+use crate::native_forks::fixer;
+use crate::real_agents::{Agent, Machine, offline, results_in};
 use crate::sandbox::Served;
 
 struct Planted {
@@ -207,4 +209,38 @@ async fn an_interrupted_bisection_is_resumed_through_the_api() {
     assert_eq!(scores(&server.get(&listed).await[0]), json!([[9, 1, 0], [10, 0, 2]]));
     server.send(Method::DELETE, &path, json!(null)).await;
     assert_eq!(server.get(&listed).await, json!([]));
+}
+
+#[test]
+#[ignore = "needs LOOPSCOPE_TEST_AGENTS, network namespaces"]
+fn a_coding_agents_own_program_is_bisected_from_its_log() {
+    offline(|| {
+        for agent in Agent::BOTH {
+            let machine = Machine::new(&[("data.txt", "precious\n")], move |asked, project| {
+                let (data, has_tried) =
+                    (project.join("data.txt"), asked.body.to_string().contains("fixed.txt"));
+                match (asked.model() == agent.model(), results_in(asked) + 1) {
+                    (true, 1) => agent.read(&data),
+                    (true, 10) => agent.edit(&data, "precious", "lost"),
+                    (true, round @ ..16) => agent.shell(&format!("echo step {round}")),
+                    (false, _) if !has_tried => agent.shell("cp data.txt fixed.txt"),
+                    _ => Say::text("That is all."),
+                }
+            });
+            machine.succeed(&agent.headless("Keep the data safe."));
+            let run = machine.import(agent);
+            assert_eq!(run["rounds"], 16);
+            let (run, check) = (id(&run), "grep -q precious fixed.txt");
+            let start =
+                ["bisect", &run, "--verify", check, "--samples", "1", "--model", fixer(agent)];
+            let preview = machine.json(&[&start[..], &["--dry-run"]].concat());
+            assert!(preview["blockers"].to_string().contains("Add --native"), "{preview}");
+
+            let found = machine
+                .json(&[&start[..], &["-y", "--native", "--"], agent.permissions()].concat());
+            let expected = json!([[8, 1, 0], [9, 1, 0], [10, 0, 2], [11, 0, 1], [13, 0, 1]]);
+            assert_eq!((scores(&found), &found["last_savable"]), (expected, &json!(9)), "{found}");
+            assert!(!machine.project().join("fixed.txt").exists());
+        }
+    });
 }
