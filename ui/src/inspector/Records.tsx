@@ -44,7 +44,7 @@ export function UnknownRecords({ run }: { run: string }): ReactNode {
   if (!counts || total(counts.unknown) === 0) return null;
   return (
     <>
-      <TextButton look="warn number" onClick={() => setOpen(true)}>
+      <TextButton look="number" onClick={() => setOpen(true)}>
         {plural(total(counts.unknown), "unknown record")}
       </TextButton>
       {open && (

@@ -39,6 +39,7 @@ const SKIPPED: &str = "system system/* attachment attachment/* progress queue-op
     file-history-* attribution-snapshot api-request* call-started cost-state last-prompt tag mode \
     permission-mode agent-name agent-color agent-setting task-summary pr-link worktree-state \
     relocated history-suppression speculation-accept content-replacement marble-origami-* \
+    atis-latch tools-used session-owner bridge-session frame-link artifact-* \
     result/* stream_event tool_progress tool_use_summary rate_limit_event auth_status \
     prompt_suggestion keep_alive control_*";
 
