@@ -60,7 +60,8 @@ export function Sidebar({ wide, indexing, onToggle, onOverlay }: Props): ReactNo
 }
 
 function Indexing({ runs, runs_done, events, events_done }: IndexProgress): ReactNode {
-  const [done, all, unit] = events > 0 ? [events_done, events, "events"] : [runs_done, runs, "runs"];
+  const [done, all, unit] =
+    events > 0 ? [events_done, events, "events"] : [runs_done, runs, "runs"];
   const text = `Indexing: ${done.toLocaleString("en")} of ${all.toLocaleString("en")} ${unit}`;
   return (
     <div className="indexing" role="status" title={text}>
