@@ -258,3 +258,29 @@ assert link.readline() == b"echo ping\n"
     let (_, said) = bench.talk(&["record", "--", "python3", "-c", script]);
     assert!(said.contains("1 to openai/realtime"), "{said}");
 }
+
+#[test]
+fn a_provider_that_the_settings_call_gemini_or_azure_keeps_its_api() {
+    let script = r#"
+import json, os, urllib.request
+chat = {"model": "m", "messages": [{"role": "user", "content": "Hi."}]}
+for url, body in [
+    (os.environ["LOOPSCOPE_URL"] + "/gemini/v1/chat/completions", chat),
+    (os.environ["LOOPSCOPE_URL"] + "/azure/v1/chat/completions", chat),
+    (os.environ["GOOGLE_GEMINI_BASE_URL"] + "/v1/models/m:generateContent", {"contents": []}),
+    (os.environ["AZURE_OPENAI_ENDPOINT"] + "/responses", {"model": "m", "input": "Hi."}),
+]: urllib.request.urlopen(url, json.dumps(body).encode()).read()
+"#;
+    let mut bench = Bench::replying([Say::text("Hello.")]);
+    let url = bench.model.url().to_owned();
+    let config = format!(
+        "[providers.gemini]\nbase_url = '{url}/one'\n[providers.azure]\nbase_url = '{url}/two'"
+    );
+    bench.sandbox.file("home/config.toml", config);
+    bench.set("GOOGLE_GEMINI_BASE_URL", &url);
+    bench.set("AZURE_OPENAI_ENDPOINT", &format!("{url}/openai/v1/"));
+    assert_eq!(bench.json(&["record", "--", "python3", "-c", script])["model_calls"], 4);
+    let paths: Vec<_> = bench.model.asked().into_iter().map(|asked| asked.path).collect();
+    let expected = "/one/chat/completions /two/chat/completions /v1/models/m:generateContent /openai/v1/responses";
+    assert_eq!(paths.join(" "), expected);
+}
