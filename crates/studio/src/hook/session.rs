@@ -5,8 +5,9 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+use loopscope_analysis::PriceBook;
 use loopscope_store::Home;
-use loopscope_trace::{ContentHash, Event};
+use loopscope_trace::Event;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -39,7 +40,7 @@ struct State {
 
 pub(super) struct Session {
     config: ConfigFile,
-    prices_hash: Option<ContentHash>,
+    prices: Option<PriceBook>,
     state_file: PathBuf,
     logs: Vec<Log>,
     history: History,
@@ -55,7 +56,7 @@ impl Session {
     pub fn new(home: Home, state_file: PathBuf) -> Self {
         Self {
             config: ConfigFile::new(home),
-            prices_hash: None,
+            prices: None,
             state_file,
             logs: Vec::new(),
             history: History::default(),
@@ -268,7 +269,7 @@ impl Session {
 
     fn config(&mut self) -> Result<std::sync::Arc<Config>> {
         let config = self.config.read()?;
-        if self.prices_hash.replace(config.prices_hash) != Some(config.prices_hash) {
+        if self.prices.replace(config.prices.clone()).as_ref() != Some(&config.prices) {
             self.history.keep_checkpoints(&[]);
         }
         Ok(config)
