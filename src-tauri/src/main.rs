@@ -2,14 +2,17 @@
 
 #![cfg_attr(not(debug_assertions), windows_subsystem = "windows")]
 
+mod upgrade;
 mod window;
 
 use std::process::ExitCode;
 
-use loopscope_studio::{ServeOptions, Server, Studio};
-use tauri::RunEvent;
+use loopscope_studio::{Error, ServeOptions, Server, Studio};
+use tauri::AppHandle;
 use tauri::async_runtime::block_on;
 use tauri_plugin_dialog::{DialogExt, MessageDialogKind};
+
+use crate::upgrade::UpgradeWindow;
 
 fn main() -> ExitCode {
     loopscope_studio::start_logging(false);
@@ -31,36 +34,39 @@ fn run() -> Result<i32, Box<dyn std::error::Error>> {
     let app = tauri::Builder::default()
         .plugin(tauri_plugin_dialog::init())
         .build(tauri::generate_context!())?;
-    let (studio, server) = match block_on(start_studio()) {
-        Ok(started) => started,
-        Err(error) => return Ok(explain(app, &error)),
-    };
-    window::open(&app, &server)?;
+    // The event loop must run meanwhile, for a long upgrade to be shown.
+    let starting = tauri::async_runtime::spawn(start(app.handle().clone()));
     let status = app.run_return(|_, _| {});
-    drop(server);
-    block_on(studio.close());
+    starting.abort();
+    if let Ok(Some((studio, server))) = block_on(starting) {
+        drop(server);
+        block_on(studio.close());
+    }
     Ok(status)
 }
 
-async fn start_studio() -> loopscope_studio::Result<(Studio, Server)> {
-    let studio = Studio::open(&loopscope_studio::default_home()?).await?;
-    let options = ServeOptions { watch: true, ..ServeOptions::default() };
-    let server = studio.serve(&options).await?;
-    Ok((studio, server))
+async fn start(app: AppHandle) -> Option<(Studio, Server)> {
+    let upgrade = UpgradeWindow::new(app.clone());
+    let start = async {
+        let home = loopscope_studio::default_home()?;
+        let studio = Studio::open_with(&home, &|progress| upgrade.show(progress)).await?;
+        let options = ServeOptions { watch: true, ..ServeOptions::default() };
+        let server = studio.serve(&options).await?;
+        window::open(&app, &server)
+            .map_err(|error| Error::failed(format!("the window cannot be opened: {error}")))?;
+        Ok((studio, server))
+    };
+    let started = start.await.inspect_err(|error| explain(app.clone(), error)).ok()?;
+    upgrade.close();
+    Some(started)
 }
 
 /// Shows the error in a dialog too, since a window is seldom started from a terminal.
-fn explain(app: tauri::App, error: &loopscope_studio::Error) -> i32 {
+fn explain(app: AppHandle, error: &Error) {
     let text = format!("{error}\n{}", error.hint.as_deref().unwrap_or_default());
     eprintln!("error: {text}");
-    app.run_return(move |app, event| {
-        if let RunEvent::Ready = event {
-            let dialog = app.dialog().message(&text).title("Loopscope cannot start");
-            let app = app.clone();
-            dialog.kind(MessageDialogKind::Error).show(move |_| app.exit(1));
-        }
-    });
-    1
+    let dialog = app.dialog().message(&text).title("Loopscope cannot start");
+    dialog.kind(MessageDialogKind::Error).show(move |_| app.exit(1));
 }
 
 fn has_display() -> bool {

@@ -6,12 +6,12 @@ use loopscope_studio::Server;
 use tauri::ipc::CapabilityBuilder;
 use tauri::webview::DownloadEvent;
 use tauri::{
-    App, DragDropEvent, Manager, Url, Webview, WebviewUrl, WebviewWindowBuilder, WindowEvent,
+    AppHandle, DragDropEvent, Manager, Url, Webview, WebviewUrl, WebviewWindowBuilder, WindowEvent,
 };
 
 const LABEL: &str = "main";
 
-pub fn open(app: &App, server: &Server) -> Result<(), Box<dyn Error>> {
+pub fn open(app: &AppHandle, server: &Server) -> Result<(), Box<dyn Error>> {
     // The page may ask for the file dialog, because a web page's own would hide the paths.
     app.add_capability(
         CapabilityBuilder::new("choose-paths")

@@ -66,5 +66,6 @@ mod settings;
 mod sharing;
 mod specs;
 mod statements;
+mod store_format;
 mod waiting;
 mod watching;

@@ -9,7 +9,7 @@ fn fixture(name: &str) -> Vec<u8> {
 }
 
 /// Whether `now` has all that `then` had. Later releases may add fields.
-fn keeps(now: &Value, then: &Value) -> bool {
+pub fn keeps(now: &Value, then: &Value) -> bool {
     match (now, then) {
         (_, Value::Object(fields)) => {
             fields.iter().all(|(name, then)| name == "version" || keeps(&now[name], then))

@@ -1,4 +1,5 @@
-//! Times `loopscope import` on large JSON Lines logs, each into a fresh store.
+//! Times `loopscope import` on large JSON Lines logs, each into a fresh store, and on a folder of
+//! tiny files, which is the shape `tiny`.
 //!
 //! `cargo bench -p loopscope --bench import [-- MEGABYTES [SHAPE]]`. Memory and CPU time are read
 //! from `/proc`, so they are shown on Linux only.
@@ -17,6 +18,7 @@ type Shape = fn(&mut Words, u64) -> Vec<Value>;
 
 const SHAPES: [(&str, Shape); 4] =
     [("runs", run), ("events", small_events), ("one-run", round), ("claude-code", claude_turn)];
+const TINY_FILES: u64 = 2000;
 
 fn main() {
     let args: Vec<_> = std::env::args().skip(1).filter(|arg| !arg.starts_with("--")).collect();
@@ -34,6 +36,33 @@ fn main() {
         println!(
             "{name:12} {megabytes:6.0} {seconds:9.1} {speed:6.0} {cpu:7.1} {peak:10.0} {store:10.0}"
         );
+    }
+    if args.get(1).is_none_or(|only| only == "tiny") {
+        tiny_files();
+    }
+}
+
+/// Each file is a run of two rounds. The second import finds them unchanged.
+fn tiny_files() {
+    let folder = tempfile::tempdir().unwrap();
+    let (logs, home) = (folder.path().join("logs"), folder.path().join("home"));
+    std::fs::create_dir(&logs).unwrap();
+    let mut words = Words::new();
+    for step in 0..TINY_FILES {
+        let mut lines = vec![json!({"type": "run", "id": format!("run-{step}")})];
+        for number in 1..=2 {
+            let said = words.text(15);
+            lines.extend(work(&mut words, number, step, &said, 20));
+        }
+        let text: String = lines.iter().map(|line| format!("{line}\n")).collect();
+        std::fs::write(logs.join(format!("{step:04}.jsonl")), text).unwrap();
+    }
+    println!("\n{TINY_FILES} tiny files   seconds   CPU s   peak MiB");
+    for name in ["at first", "unchanged"] {
+        let cpu_before = cpu_seconds_of_children();
+        let (seconds, peak) = import(&logs, &home);
+        let cpu = cpu_seconds_of_children() - cpu_before;
+        println!("{name:15} {seconds:9.2} {cpu:7.2} {peak:10.0}");
     }
 }
 

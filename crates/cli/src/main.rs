@@ -5,6 +5,7 @@ mod commands;
 mod destination;
 mod follow;
 mod hook;
+mod opening;
 mod options;
 mod output;
 mod redacting;
@@ -13,7 +14,7 @@ mod show;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
-use loopscope_studio::{Result, default_home, start_logging};
+use loopscope_studio::{Result, start_logging};
 
 use crate::commands::Command;
 use crate::output::Output;
@@ -68,7 +69,7 @@ fn completions(shell: clap_complete::Shell) -> String {
 }
 
 async fn run(command: Command, output: &Output) -> Result<()> {
-    let studio = loopscope_studio::Studio::open(&default_home()?).await?;
+    let studio = opening::open_studio(output).await?;
     let done = command.run(&studio, output).await;
     studio.close().await;
     // The operating system reclaims a large run's memory much faster than dropping it would.

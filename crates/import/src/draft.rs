@@ -53,6 +53,10 @@ impl Draft {
         &self.events
     }
 
+    pub fn into_events(self) -> Vec<Event> {
+        self.events
+    }
+
     /// How many events the run has, released or not.
     pub fn len(&self) -> usize {
         self.released + self.events.len()

@@ -1,5 +1,7 @@
 //! Reading one file, or one stream, into the store.
 
+use std::collections::BTreeSet;
+
 use loopscope_import::{OpenError, Problem, Source};
 use loopscope_store::Lock;
 use loopscope_trace::ContentHash;
@@ -11,7 +13,6 @@ use crate::recognise::recognise;
 use crate::source_writer::SourceWriter;
 use crate::spans::SpanOrigin;
 use crate::tail::Tail;
-use crate::walk::is_named_like_a_trace;
 use crate::{FileImporter, FileOutcome, FileStamp, ImportProblem, Result, Sender};
 
 /// How often a file that is rewritten while it is read is tried.
@@ -111,10 +112,7 @@ impl FileImporter {
             Ok(Some(opened)) => opened,
             Ok(None) => return Ok(self.store_unread(input, outcome).await?),
             Err(error) => {
-                outcome.is_skipped = how.is_in_folder
-                    && !matches!(error, OpenError::Io(_))
-                    && !input.path().is_some_and(is_named_like_a_trace);
-                outcome.report(Vec::from_iter((!outcome.is_skipped).then(|| error.to_problem())));
+                input.note_refusal(&error, how.is_in_folder, &mut outcome);
                 return Ok(self.store_unread(input, outcome).await?);
             }
         };
@@ -188,6 +186,7 @@ impl FileImporter {
                     if let Some(refusal) = taken.refusal() {
                         return Ok(self.refuse(input, taken.source(), outcome, refusal).await?);
                     }
+                    taken = taken.prepare(&self.store, batch.is_last).await?;
                     let mut store = self.store.write().await?;
                     problems.extend(taken.store(&mut store, &batch).await?);
                     if batch.is_last {
@@ -252,8 +251,20 @@ impl FileImporter {
     /// Waits until nobody else, in any process, is storing content that begins with this record.
     pub(crate) async fn lock_content(&self, head: ContentHash) -> Result<Lock> {
         let home = self.home.clone();
-        Ok(spawn_blocking(move || home.lock(&format!("import:{}", head.0[0] % 64))).await??)
+        Ok(spawn_blocking(move || home.lock(&lock_name(head))).await??)
     }
+
+    /// The same for many. All take them in one order, so none waits for another that waits for it.
+    pub(crate) async fn lock_contents(&self, heads: Vec<ContentHash>) -> Result<Vec<Lock>> {
+        let (home, names) =
+            (self.home.clone(), BTreeSet::from_iter(heads.into_iter().map(lock_name)));
+        let lock = move || names.iter().map(|name| Ok(home.lock(name)?)).collect();
+        spawn_blocking(lock).await?
+    }
+}
+
+fn lock_name(head: ContentHash) -> String {
+    format!("import:{}", head.0[0] % 64)
 }
 
 fn head_of(source: &Source) -> ContentHash {

@@ -1,12 +1,13 @@
 //! Importing files and folders.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use loopscope_import::SNAPSHOT_FOLDER;
 use loopscope_store::{Home, Store};
 use tracing::{Instrument, debug_span};
 
 use crate::file::ReadOptions;
+use crate::group::{ListedFile, groups};
 use crate::input::Input;
 use crate::join::join_subagents;
 use crate::resumed::link_resumed_sessions;
@@ -41,25 +42,37 @@ impl FileImporter {
         let bytes_total = listed.iter().flat_map(|found| &found.files).map(|it| it.1.size).sum();
         let mut report = ImportReport::default();
         let mut bytes_before = 0;
-        for found in listed {
-            let before = (report.runs.len(), report.problems.len());
-            report.problems.extend(found.problems.iter().cloned());
-            for (path, stamp) in &found.files {
-                let report_progress = |bytes: u64| {
-                    let bytes_done = bytes_before + bytes.min(stamp.size);
+        let is_file = |found: &Listing| found.folder.is_none() && found.subagent_folder.is_none();
+        // Files that are named one by one are imported together, like those of a folder.
+        for listings in listed.chunk_by(|one, next| is_file(one) && is_file(next)) {
+            let files = Vec::from_iter(listings.iter().flat_map(listed_files));
+            let mut reports = Vec::new();
+            for group in groups(&files) {
+                let starts = group.iter().map(|file| {
+                    bytes_before += file.stamp.size;
+                    bytes_before - file.stamp.size
+                });
+                let starts = Vec::from_iter(starts);
+                let report_progress = |position: usize, bytes: u64| {
+                    let ListedFile { path, stamp, .. } = &group[position];
+                    let bytes_done = starts[position] + bytes.min(stamp.size);
                     progress(&ImportProgress { path: path.clone(), bytes_done, bytes_total });
                 };
-                report_progress(0);
-                let mut folders = found.folder.iter().chain(&found.subagent_folder);
-                let is_in_folder = folders.any(|folder| path.starts_with(folder));
-                let how = ReadOptions { is_in_folder, progress: &report_progress };
-                self.import_file(path, how, &mut report).await?;
-                report_progress(stamp.size);
-                bytes_before += stamp.size;
+                reports.extend(self.import_group(group, &report_progress).await?);
             }
-            self.finish_folder(&found, &mut report).await?;
-            let has_failed = report.runs.len() == before.0 && report.problems.len() > before.1;
-            report.failed_paths += usize::from(has_failed);
+            let mut reports = reports.into_iter();
+            for found in listings {
+                let before = (report.runs.len(), report.problems.len());
+                report.problems.extend(found.problems.iter().cloned());
+                for of_file in reports.by_ref().take(found.files.len()) {
+                    report.runs.extend(of_file.runs);
+                    report.problems.extend(of_file.problems);
+                    report.skipped.extend(of_file.skipped);
+                }
+                self.finish_folder(found, &mut report).await?;
+                let has_failed = report.runs.len() == before.0 && report.problems.len() > before.1;
+                report.failed_paths += usize::from(has_failed);
+            }
         }
         self.finish_import(&mut report).await?;
         Ok(report)
@@ -84,12 +97,14 @@ impl FileImporter {
         Ok(())
     }
 
-    async fn import_file(
+    pub(crate) async fn import_file(
         &self,
-        path: &Path,
-        how: ReadOptions<'_>,
+        ListedFile { path, is_in_folder, .. }: &ListedFile,
+        progress: &(dyn Fn(u64) + Sync),
         report: &mut ImportReport,
     ) -> Result<()> {
+        progress(0);
+        let how = ReadOptions { is_in_folder: *is_in_folder, progress };
         let input = match Input::of_path(path, self.home.path()).await? {
             Ok(input) => input,
             Err(problem) => {
@@ -118,4 +133,13 @@ impl FileImporter {
         }
         join_subagents(&self.store, folder).await
     }
+}
+
+fn listed_files(found: &Listing) -> Vec<ListedFile> {
+    let folders = || found.folder.iter().chain(&found.subagent_folder);
+    let listed = found.files.iter().cloned().map(|(path, stamp)| {
+        let is_in_folder = folders().any(|folder| path.starts_with(folder));
+        ListedFile { path, stamp, is_in_folder }
+    });
+    listed.collect()
 }

@@ -12,7 +12,8 @@ use loopscope_import::{
 use loopscope_trace::{ContentHash, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use crate::Result;
+use crate::walk::is_named_like_a_trace;
+use crate::{FileOutcome, Result};
 
 /// How much is read, derived and committed at a time.
 const BATCH_BYTES: usize = 4 << 20;
@@ -127,6 +128,14 @@ impl Input {
         if let Content::File(path) = &self.content { Some(path) } else { None }
     }
 
+    /// Says in `outcome` why it cannot be opened, unless it is plainly not meant as a trace.
+    pub fn note_refusal(&self, error: &OpenError, is_in_folder: bool, outcome: &mut FileOutcome) {
+        outcome.is_skipped = is_in_folder
+            && !matches!(error, OpenError::Io(_))
+            && !self.path().is_some_and(is_named_like_a_trace);
+        outcome.report(Vec::from_iter((!outcome.is_skipped).then(|| error.to_problem())));
+    }
+
     /// Starts reading. A copy's readers share one position, so only the newest may be used.
     pub fn open(&self) -> std::result::Result<Option<Source>, OpenError> {
         match &self.content {
@@ -175,9 +184,13 @@ impl Batch {
     }
 
     pub fn read(source: &mut Source) -> Self {
+        Self::read_up_to(source, BATCH_BYTES)
+    }
+
+    pub fn read_up_to(source: &mut Source, max_bytes: usize) -> Self {
         let (mut records, mut problems, mut unfinished) = (Vec::new(), Vec::new(), None);
         let (mut bytes, mut is_last) = (0, false);
-        while bytes < BATCH_BYTES && !is_last {
+        while bytes < max_bytes && !is_last {
             bytes += BYTES_PER_ITEM;
             match source.next() {
                 Some(Item::Record(record)) => {

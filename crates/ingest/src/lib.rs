@@ -9,6 +9,7 @@ mod continuation;
 mod counts;
 mod error;
 mod file;
+mod group;
 mod importer;
 mod input;
 mod join;

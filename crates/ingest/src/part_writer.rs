@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use loopscope_import::Draft;
-use loopscope_store::{RunInfo, RunWrite, StoredRun, Transaction};
+use loopscope_store::{PreparedEvents, RunInfo, RunWrite, StoredRun, Transaction};
 use loopscope_trace::{Event, RunHeader};
 
 use crate::Result;
@@ -16,6 +16,7 @@ pub(crate) async fn write_part(
     store: &mut Transaction,
     incoming: &Incoming<'_>,
     Placement { mut part, replaces, is_new_run, is_stored, .. }: Placement,
+    prepared: Option<PreparedEvents>,
 ) -> WriteResult<()> {
     let Incoming { content, draft, .. } = incoming;
     if let Some(old) = &replaces {
@@ -25,6 +26,10 @@ pub(crate) async fn write_part(
         let parts: Vec<Part> = store.parts_of(&part.run).await?;
         parts.iter().all(|other| other.source == part.source || other.detail.role == Role::Copy)
     };
+    // Events are compressed against the records of their run's parts, so this comes first.
+    if !is_stored && !is_new_run {
+        store.put_part(&part).await?;
+    }
     let mut header = header_of(draft, &content.first_name, part.position);
     if COPYING_FORMATS.contains(&content.format.as_str()) && !is_new_run {
         // The parent was set by `link_resumed_sessions`, and the log does not name it.
@@ -40,7 +45,7 @@ pub(crate) async fn write_part(
             keep,
             events: &draft.events()[keep - draft.released()..],
         };
-        match store.put_run(write).await {
+        match store.put_prepared_run(write, prepared).await {
             Err(loopscope_store::StoreError::Gap { .. }) => return Err(WriteError::Outdated),
             written => written?,
         };
@@ -64,6 +69,10 @@ pub(crate) async fn write_part(
         part.detail.records.clone_from(&draft.records);
         store.put_part(&part).await?;
     }
+    // Only now, since the events that were replaced were compressed against these records.
+    if let Some(old) = replaces {
+        store.drop_unused_contents(Some(old.source)).await?;
+    }
     // A live run can declare its id after it was first stored.
     if let Some(id) = draft.declared_id.as_ref().filter(|_| !part.detail.is_declared)
         && store.current_id(id).await?.is_none()
@@ -82,18 +91,17 @@ pub(crate) async fn is_from_log(store: &mut Transaction, run: &str) -> Result<bo
 /// Takes out a part that `successor` replaces.
 ///
 /// An earlier version of the same file is dropped. Another file's records are kept, as a copy.
-pub(crate) async fn retire(store: &mut Transaction, old: &Part, successor: &str) -> Result<()> {
+async fn retire(store: &mut Transaction, old: &Part, successor: &str) -> Result<()> {
     store.mark_complete(&old.source.to_string(), std::slice::from_ref(&old.run)).await?;
     if store.content(old.source).await?.is_some_and(|content| content.name == successor) {
-        store.delete_part(old).await?;
-        return Ok(store.drop_unused_contents(Some(old.source)).await?);
+        return Ok(store.delete_part(old).await?);
     }
     let detail = PartDetail { role: Role::Copy, ..old.detail.clone() };
     Ok(store.put_part(&Part { detail, pending_parent: None, ..old.clone() }).await?)
 }
 
 /// A run that has neither a name nor an id of its own is called after its file.
-fn header_of(draft: &Draft, source: &str, position: u32) -> RunHeader {
+pub(crate) fn header_of(draft: &Draft, source: &str, position: u32) -> RunHeader {
     let mut header = draft.header.clone();
     if header.name.is_none() && draft.declared_id.is_none() {
         let mut stem = Path::new(source).file_name().and_then(|it| it.to_str()).unwrap_or(source);
@@ -116,7 +124,7 @@ pub(crate) struct EditableRun {
 impl EditableRun {
     /// Each event names its source, and so its part.
     pub async fn load(store: &mut Transaction, id: &str) -> Result<Option<Self>> {
-        let Some(StoredRun { info, events, .. }) = store.load_run(id).await? else {
+        let Some(StoredRun { info, events }) = store.load_run(id).await? else {
             return Ok(None);
         };
         let parts: Vec<Part> = store.parts_of(&info.id).await?;

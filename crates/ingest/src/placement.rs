@@ -156,13 +156,18 @@ impl Incoming<'_> {
         }
     }
 
+    /// Its part, if the store knows neither its file nor its id.
+    pub fn part_if_new(&self) -> Part {
+        self.as_new_run(self.wanted_id(None)).part
+    }
+
     fn as_new_run(&self, id: String) -> Placement {
         Placement { is_new_run: true, ..Placement::new(self.part(&id, &id, Role::Main)) }
     }
 
     /// Its placement in the stored run with this id or alias, if it belongs there.
     async fn place_in(&self, store: &mut Transaction, id: &str) -> Result<Option<Placement>> {
-        let Some(StoredRun { info, events: stored, .. }) = store.load_run(id).await? else {
+        let Some(StoredRun { info, events: stored }) = store.load_run(id).await? else {
             return Ok(None);
         };
         let mut same_id: Vec<Part> = store.parts_of(&info.id).await?;

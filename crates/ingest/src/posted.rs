@@ -90,7 +90,8 @@ impl EventReceiver {
             }
         };
         writer.origin = origin;
-        let (mut writer, batch) = writer.derive(Batch::of(Format::NATIVE, records)).await?;
+        let (writer, batch) = writer.derive(Batch::of(Format::NATIVE, records)).await?;
+        let mut writer = writer.prepare(store, batch.is_last).await?;
         let mut store = store.write().await?;
         let problems = writer.store(&mut store, &batch).await?;
         let runs = writer.finish(&mut store).await?;

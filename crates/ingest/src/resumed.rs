@@ -7,7 +7,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use loopscope_import::Draft;
-use loopscope_store::{EventCursor, RunInfo, RunWrite, Store, Transaction};
+use loopscope_store::{RunInfo, RunWrite, Store, Transaction};
 use loopscope_trace::{Body, Event, ForkOrigin, RunHeader, Timestamp};
 
 use crate::Result;
@@ -38,6 +38,11 @@ pub(crate) fn openings(draft: &Draft) -> impl Iterator<Item = String> {
     })
 }
 
+/// The name of the run value that says that a run has this opening.
+pub(crate) fn opening_name(id: &str) -> String {
+    format!("{OPENING}{id}")
+}
+
 pub(crate) async fn note_openings(
     store: &mut Transaction,
     run: &str,
@@ -45,7 +50,7 @@ pub(crate) async fn note_openings(
 ) -> Result<()> {
     let Some(run) = store.run(run).await? else { return Ok(()) };
     for opening in openings {
-        store.set_run_value(&run, &format!("{OPENING}{opening}"), Some(&true)).await?;
+        store.set_run_value(&run, &opening_name(opening), Some(&true)).await?;
     }
     Ok(())
 }
@@ -130,12 +135,9 @@ impl Session {
         let Some(run) = store.run(id).await? else { return Ok(None) };
         let parts: Vec<Part> = store.parts_of(id).await?;
         let is_subagent = parts.iter().any(|part| part.pending_parent.is_some());
-        let (mut steps, mut cursor) = (Vec::new(), EventCursor::default());
-        while steps.len() < run.event_count {
-            let events = store.next_events(&run, &mut cursor).await?;
-            if events.is_empty() {
-                break;
-            }
+        let mut steps = Vec::new();
+        for segment in store.segments(&run, 0).await? {
+            let events = store.read_segment(&run, segment, None).await?;
             steps.extend(events.into_iter().map(SessionEvent::of));
         }
         Ok(Some(Self { id: run.id, is_subagent, steps }))

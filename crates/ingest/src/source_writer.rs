@@ -1,10 +1,12 @@
 //! One source on its way into the store: its records, and the runs derived from them.
 
+mod prepare;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use loopscope_import::{Draft, Format, Importer, Problem, Record};
-use loopscope_store::{RecordChunks, SourceContent, Store, Transaction};
+use loopscope_store::{PreparedEvents, RecordChunks, Records, SourceContent, Store, Transaction};
 use loopscope_trace::ContentHash;
 
 use crate::Result;
@@ -31,6 +33,13 @@ pub(crate) struct SourceWriter {
     has_diverged: bool,
     /// The new records of the batch that was last derived.
     unstored: RecordChunks,
+    /// How many records and drafts there were before that batch.
+    batch_start: u32,
+    earlier_drafts: u32,
+    /// The records of the batch before, while a file is read on.
+    last_records: Records,
+    /// The batch's events in their stored form, by their drafts' positions.
+    prepared: BTreeMap<u32, PreparedEvents>,
     /// The openings (see `resumed`) that are still to be stored, by their drafts' positions.
     openings: BTreeMap<u32, BTreeSet<String>>,
 }
@@ -65,6 +74,10 @@ impl SourceWriter {
             hash: ContentHash::default(),
             has_diverged: false,
             unstored: RecordChunks::default(),
+            batch_start: 0,
+            earlier_drafts: 0,
+            last_records: Records::default(),
+            prepared: BTreeMap::new(),
             openings: BTreeMap::new(),
         })
     }
@@ -111,6 +124,8 @@ impl SourceWriter {
     /// Turns a batch into events while its new records are compressed, on threads that may block.
     pub async fn derive(mut self, batch: Batch) -> WriteResult<(Self, Batch)> {
         let stored = self.content.record_count.saturating_sub(self.count) as usize;
+        self.batch_start = self.count;
+        self.earlier_drafts = self.importer.settled_drafts().len() as u32;
         let derive = move || {
             let new = batch.records.iter().skip(stored).map(|it| (it.line, it.text.as_bytes()));
             let mut chunks = Ok(RecordChunks::default());
@@ -168,7 +183,7 @@ impl SourceWriter {
         problems: &mut Vec<Problem>,
     ) -> WriteResult<Vec<String>> {
         let mut written = Vec::new();
-        let source = self.content.source;
+        let (source, mut prepared) = (self.content.source, std::mem::take(&mut self.prepared));
         let drafts = self.importer.settled_drafts();
         // Frees the stored events that the reader can no longer change.
         drafts.iter_mut().filter(|it| it.first_change().is_none()).for_each(Draft::release);
@@ -204,7 +219,7 @@ impl SourceWriter {
             if role != Role::Copy {
                 written.push(placement.part.run.clone());
             }
-            write_part(store, &incoming, placement).await?;
+            write_part(store, &incoming, placement, prepared.remove(&position)).await?;
             if role == Role::Main {
                 draft.release();
             }

@@ -4,6 +4,7 @@
 
 mod counts;
 mod folders;
+mod groups;
 mod identity;
 mod live;
 mod subagents;

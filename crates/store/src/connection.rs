@@ -1,6 +1,6 @@
 //! Opening the store, and its transactions.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -10,6 +10,7 @@ use tokio::sync::watch;
 use tracing::Instrument;
 
 use crate::changes::ChangeNotifier;
+use crate::dictionary::ChunkCache;
 use crate::home::create_private;
 use crate::reserve::Reserve;
 use crate::{MigrationProgress, Result, StoreError, schema};
@@ -29,6 +30,7 @@ pub struct Store {
     readers: SqlitePool,
     notifier: Arc<ChangeNotifier>,
     pub(crate) reserve: Reserve,
+    chunks: ChunkCache,
 }
 
 /// A consistent view of the store. Dropping it undoes whatever it wrote.
@@ -38,6 +40,7 @@ pub struct Transaction {
     reserve: Reserve,
     /// The revision that this transaction's changes carry, once it has made one.
     revision: Option<i64>,
+    pub(crate) chunks: ChunkCache,
 }
 
 impl Store {
@@ -74,6 +77,8 @@ impl Store {
             .foreign_keys(true)
             .synchronous(SqliteSynchronous::Full)
             .pragma("fullfsync", "ON")
+            // What is deleted from a page that stays in use is overwritten.
+            .pragma("secure_delete", "FAST")
             .pragma("journal_size_limit", "4194304")
             .disable_statement_logging();
         // Without timeouts the pools start no timers, so an idle process stays asleep.
@@ -85,17 +90,24 @@ impl Store {
         let writer = pool.clone().max_connections(1).connect_with(options.clone()).await?;
         let readers =
             pool.max_connections(READERS).connect_lazy_with(options.pragma("query_only", "ON"));
-        Ok(Self { writer, readers, notifier: Arc::new(ChangeNotifier::beside(path)), reserve })
+        let notifier = Arc::new(ChangeNotifier::beside(path));
+        Ok(Self { writer, readers, notifier, reserve, chunks: ChunkCache::default() })
+    }
+
+    /// The copies of the store in `folder` that migrations have saved.
+    pub fn backups(folder: &Path) -> Vec<PathBuf> {
+        schema::backups(&folder.join(FILE_NAME))
     }
 
     /// Begins reading. Keep it short: an open reader stops the write-ahead log from shrinking.
     pub async fn read(&self) -> Result<Transaction> {
-        Ok(self.transaction(self.readers.begin().await?))
+        Ok(self.transaction(self.readers.begin().await?, self.chunks.clone()))
     }
 
     /// Begins writing, once no other writer is active. Never call it while holding another write.
     pub async fn write(&self) -> Result<Transaction> {
-        Ok(self.transaction(begin_write(&self.writer).await?))
+        // Its own cache, because the records that it reads may never be committed.
+        Ok(self.transaction(begin_write(&self.writer).await?, ChunkCache::default()))
     }
 
     /// Wakes after any process commits a change, and sometimes when none did.
@@ -103,12 +115,17 @@ impl Store {
         self.notifier.subscribe()
     }
 
-    fn transaction(&self, inner: sqlx::Transaction<'static, Sqlite>) -> Transaction {
+    fn transaction(
+        &self,
+        inner: sqlx::Transaction<'static, Sqlite>,
+        chunks: ChunkCache,
+    ) -> Transaction {
         Transaction {
             inner,
             notifier: self.notifier.clone(),
             reserve: self.reserve.clone(),
             revision: None,
+            chunks,
         }
     }
 

@@ -15,6 +15,13 @@ pub enum StoreError {
     Foreign,
     #[error("the store has format version {found}, and this Loopscope reads up to {known}")]
     Newer { found: u32, known: u32 },
+    #[error(
+        "the store is from an earlier release, and upgrading it needs {} MB of free disk, \
+         where there is {} MB",
+        needed.div_ceil(1_000_000),
+        free / 1_000_000
+    )]
+    NoRoomToMigrate { needed: u64, free: u64 },
     #[error("the store needs a write-ahead log, which this file system does not support")]
     NoWriteAheadLog,
     #[error("cannot write from event {from} of a run that has only {len} events")]

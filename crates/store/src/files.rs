@@ -4,7 +4,7 @@ use loopscope_trace::{ContentHash, Timestamp};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::blobs::to_hash;
+use crate::packed::to_hash;
 use crate::{Result, Transaction};
 
 /// A source whose records are hashed.
@@ -85,11 +85,20 @@ impl Transaction {
 
     /// Drops the records of a source, or of all sources, that no run is derived from any more.
     pub async fn drop_unused_contents(&mut self, only: Option<i64>) -> Result<()> {
-        let delete = "DELETE FROM sources WHERE id IN (
-            SELECT source FROM source_contents AS own WHERE source BETWEEN ? AND ?
-            AND NOT EXISTS (SELECT 1 FROM run_parts WHERE run_parts.source = own.source))";
-        let delete = sqlx::query(delete).bind(only.unwrap_or(0)).bind(only.unwrap_or(i64::MAX));
-        delete.execute(self.sql()).await?;
+        let unused = "SELECT json_group_array(source) FROM source_contents AS own
+            WHERE source BETWEEN ? AND ?
+            AND NOT EXISTS (SELECT 1 FROM run_parts WHERE run_parts.source = own.source)";
+        let unused = sqlx::query_scalar::<_, String>(unused).bind(only.unwrap_or(0));
+        let unused = unused.bind(only.unwrap_or(i64::MAX)).fetch_one(self.sql()).await?;
+        // A run whose file was replaced can still have events from the old one.
+        let needy = "SELECT DISTINCT segment FROM segment_records
+                     WHERE source IN (SELECT value FROM json_each(?))";
+        for segment in sqlx::query_scalar(needy).bind(&unused).fetch_all(self.sql()).await? {
+            self.detach_segment(segment).await?;
+        }
+        let delete =
+            sqlx::query("DELETE FROM sources WHERE id IN (SELECT value FROM json_each(?))");
+        delete.bind(unused).execute(self.sql()).await?;
         Ok(())
     }
 
@@ -100,9 +109,18 @@ impl Transaction {
         source: Option<i64>,
         outcome: &T,
     ) -> Result<()> {
-        let put = "INSERT INTO files VALUES (?1, ?2, ?3) ON CONFLICT
-                   DO UPDATE SET source = ?2, outcome = ?3 WHERE source IS NOT ?2 OR outcome != ?3";
-        let put = sqlx::query(put).bind(path).bind(source).bind(serde_json::to_string(outcome)?);
+        self.put_files(&[(path, source, outcome)]).await
+    }
+
+    pub async fn put_files<T: Serialize>(
+        &mut self,
+        files: &[(&str, Option<i64>, &T)],
+    ) -> Result<()> {
+        let put = "INSERT INTO files (path, source, outcome)
+            SELECT value ->> 0, value ->> 1, value -> 2 FROM json_each(?) WHERE true
+            ON CONFLICT DO UPDATE SET source = excluded.source, outcome = excluded.outcome
+            WHERE source IS NOT excluded.source OR outcome != excluded.outcome";
+        let put = sqlx::query(put).bind(serde_json::to_string(files)?);
         if put.execute(self.sql()).await?.rows_affected() > 0 {
             self.advance_revision().await?;
         }

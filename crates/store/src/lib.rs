@@ -1,16 +1,16 @@
 //! Our database, and all of its SQL.
 //!
 //! Source records are immutable and runs are derived from them. A run is a list of immutable
-//! segments of events, which forks share, and each chat message is stored once by its hash.
+//! segments of events, which forks share, and which are compressed against those records.
 
-mod blobs;
+mod bulk;
 mod changes;
+mod chunks;
 mod compression;
 mod connection;
-mod cursor;
 mod derived;
+mod dictionary;
 mod error;
-mod events;
 mod files;
 mod garbage;
 mod home;
@@ -28,21 +28,24 @@ mod segment;
 mod sources;
 mod spans;
 mod values;
+mod writing;
 
+pub use bulk::{NewRun, NewSource, WholeFile};
+pub use chunks::{RecordChunks, Records};
 pub use connection::{Store, Transaction};
-pub use cursor::EventCursor;
 pub use derived::{CurrentResult, DerivedData, DerivedRow};
 pub use error::StoreError;
-pub use events::StoredRun;
 pub use files::SourceContent;
 pub use home::{Home, Lock};
 pub use parts::RunPart;
-pub use reading::{Conversations, Segment};
+pub use reading::{Conversations, Segment, StoredRun};
 pub use runs::{RunInfo, RunWrite};
 pub use schema::MigrationProgress;
 pub use search::{Match, Phrase};
-pub use sources::{RecordChunks, StoredRecord};
+pub use segment::SegmentStart;
+pub use sources::StoredRecord;
 pub use spans::{TraceRow, TraceTail, TraceTies};
 pub use values::Values;
+pub use writing::PreparedEvents;
 
 pub(crate) type Result<T> = std::result::Result<T, StoreError>;

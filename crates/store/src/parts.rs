@@ -44,9 +44,18 @@ fn to_parts<T: DeserializeOwned>(rows: Vec<Row>) -> Result<Vec<RunPart<T>>> {
 
 impl Transaction {
     pub async fn put_part<T: Serialize>(&mut self, part: &RunPart<T>) -> Result<()> {
-        let put = "INSERT OR REPLACE INTO run_parts SELECT ?, ?, key, ?, ? FROM runs WHERE id = ?";
-        let put = sqlx::query(put).bind(part.source).bind(part.position).bind(&part.pending_parent);
-        put.bind(serde_json::to_string(&part.detail)?).bind(&part.run).execute(self.sql()).await?;
+        self.put_parts(std::slice::from_ref(part)).await
+    }
+
+    pub async fn put_parts<T: Serialize>(&mut self, parts: &[RunPart<T>]) -> Result<()> {
+        let put = "INSERT OR REPLACE INTO run_parts
+                   SELECT value ->> 0, value ->> 1, runs.key, value ->> 3, value -> 4
+                   FROM json_each(?) CROSS JOIN runs ON runs.id = value ->> 2";
+        let rows = parts
+            .iter()
+            .map(|it| (it.source, it.position, &it.run, &it.pending_parent, &it.detail));
+        let rows = serde_json::to_string(&Vec::from_iter(rows))?;
+        sqlx::query(put).bind(rows).execute(self.sql()).await?;
         Ok(())
     }
 

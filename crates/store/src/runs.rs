@@ -5,7 +5,7 @@ use std::time::SystemTime;
 use loopscope_trace::{Event, Line, RunHeader, Timestamp};
 use serde_json::Value;
 
-use crate::{Result, StoreError, Transaction};
+use crate::{PreparedEvents, Result, StoreError, Transaction};
 
 /// A run without its events.
 #[derive(Clone, Debug)]
@@ -44,6 +44,15 @@ const RUN_BY_ID: &str = "
 impl Transaction {
     /// Stores a run and says whether that changed anything. Writing what is there changes nothing.
     pub async fn put_run(&mut self, run: RunWrite<'_>) -> Result<bool> {
+        self.put_prepared_run(run, None).await
+    }
+
+    /// The same, where `prepared` was made of the same events before the transaction began.
+    pub async fn put_prepared_run(
+        &mut self,
+        run: RunWrite<'_>,
+        prepared: Option<PreparedEvents>,
+    ) -> Result<bool> {
         let header = Value::from(run.header.to_line()).to_string();
         let now = Timestamp::from(SystemTime::now()).micros();
         let select = "SELECT key, event_count, header = ? FROM runs WHERE id = ?";
@@ -55,7 +64,9 @@ impl Transaction {
         if run.keep > len as usize {
             return Err(StoreError::Gap { from: run.keep, len: len as usize });
         }
-        if !self.put_events((key, len), run.keep, run.events).await? && same_header {
+        if !self.put_events((key, len as usize), run.keep, run.events, prepared).await?
+            && same_header
+        {
             return Ok(false);
         }
         let update = "UPDATE runs SET format = ?, source = ?, header = ?, event_count = ?,

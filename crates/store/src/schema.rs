@@ -7,6 +7,7 @@
 mod backup;
 mod v2;
 
+use std::fmt;
 use std::fs::File;
 use std::path::Path;
 use std::pin::Pin;
@@ -14,6 +15,7 @@ use std::time::Duration;
 
 use sqlx::{AssertSqlSafe, SqliteConnection};
 
+pub(crate) use self::backup::backups;
 use crate::connection::begin_write;
 use crate::home::create_private;
 use crate::{Result, Store, StoreError};
@@ -24,6 +26,8 @@ pub(crate) struct Migration {
     /// What SQL cannot do. It runs on an older store after the scripts of all steps, makes its own
     /// transactions, and is run again after an interruption.
     convert: Option<Conversion>,
+    /// Drops what only the conversion needed. It too may be run again.
+    cleanup: Option<&'static str>,
 }
 
 type Conversion =
@@ -45,6 +49,25 @@ pub enum MigrationProgress {
     Shrinking,
 }
 
+impl MigrationProgress {
+    /// What the user is told when a migration begins.
+    pub const NOTICE: &str = "Upgrading the store of an earlier release. It is safe to stop: \
+                              the next start goes on from there.";
+}
+
+impl fmt::Display for MigrationProgress {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Waiting => formatter.write_str("Waiting for another Loopscope to finish it"),
+            Self::BackingUp => formatter.write_str("Saving a backup"),
+            Self::Converting { done, total } => {
+                write!(formatter, "Converting runs: {}%", 100 * done / total.max(&1))
+            }
+            Self::Shrinking => formatter.write_str("Giving back space"),
+        }
+    }
+}
+
 /// The steps to each format version, from version 1. A released step never changes.
 pub(crate) const MIGRATIONS: &[Migration] = &[
     Migration {
@@ -55,6 +78,7 @@ pub(crate) const MIGRATIONS: &[Migration] = &[
             include_str!("schema/v1/files.sql"),
         ],
         convert: None,
+        cleanup: None,
     },
     Migration {
         scripts: &[
@@ -63,6 +87,7 @@ pub(crate) const MIGRATIONS: &[Migration] = &[
             include_str!("schema/v2/derived.sql"),
         ],
         convert: Some(|store, progress| Box::pin(v2::convert(store, progress))),
+        cleanup: Some(include_str!("schema/v2/cleanup.sql")),
     },
 ];
 
@@ -109,6 +134,7 @@ async fn migrate(
     let _lock = lock(&path.with_extension("migration"), progress).await?;
     let found = state(&mut *store.writer.acquire().await?, known).await?;
     if found.version < known {
+        backup::check_room(store, path).await?;
         progress(MigrationProgress::BackingUp);
         backup::save(store, path, found.version).await?;
         run_scripts(store, migrations).await?;
@@ -120,6 +146,11 @@ async fn migrate(
     for migration in &migrations[from as usize..] {
         if let Some(convert) = migration.convert {
             convert(store, progress).await?;
+        }
+        if let Some(cleanup) = migration.cleanup {
+            let mut transaction = begin_write(&store.writer).await?;
+            sqlx::raw_sql(cleanup).execute(&mut *transaction).await?;
+            transaction.commit().await?;
         }
     }
     progress(MigrationProgress::Shrinking);
@@ -146,7 +177,9 @@ async fn run_scripts(store: &Store, migrations: &[Migration]) -> Result<()> {
     // Another process may have created the store while this one waited for the lock.
     let found = state(&mut transaction, known).await?.version;
     for migration in &migrations[found as usize..] {
-        for &script in migration.scripts {
+        // A new store has nothing to convert.
+        let cleanup = migration.cleanup.filter(|_| found == 0);
+        for script in migration.scripts.iter().copied().chain(cleanup) {
             sqlx::raw_sql(script).execute(&mut *transaction).await?;
         }
     }
@@ -197,7 +230,7 @@ mod tests {
     use crate::reserve::Reserve;
 
     const fn step(scripts: &'static [&'static str]) -> Migration {
-        Migration { scripts, convert: None }
+        Migration { scripts, convert: None, cleanup: None }
     }
 
     const FIRST: Migration =

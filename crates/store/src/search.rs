@@ -8,14 +8,13 @@ use std::cmp::Reverse;
 use std::ops::Range;
 
 use foldhash::HashSet;
-use loopscope_trace::{Body, Event, Message};
+use loopscope_trace::{Event, Message};
 
 use self::filter::{FilterWriter, Probe};
 use self::texts::visit_texts;
 pub use self::words::Phrase;
-use crate::compression::decompress;
 use crate::packed::Packed;
-use crate::segment::{SegmentReader, SegmentWriter};
+use crate::segment::{Inputs, Outline};
 use crate::{Result, RunInfo, Transaction};
 
 const FILTERS_PER_FETCH: u32 = 128;
@@ -108,7 +107,7 @@ impl Transaction {
             FROM (SELECT run, first_event, segment FROM run_segments
                   WHERE run BETWEEN ?3 AND ?1 AND (run < ?1 OR first_event > ?2)
                   ORDER BY run DESC, first_event LIMIT ?4)
-            CROSS JOIN segment_words USING (segment)";
+            CROSS JOIN segment_filters USING (segment)";
         let select = sqlx::query_as::<_, (Vec<u8>, String)>(select).bind(after.run);
         let select = select.bind(after.first_event).bind(lowest_run).bind(FILTERS_PER_FETCH);
         let (bytes, rows) = select.bind(LONGEST_FILTER).fetch_one(self.sql()).await?;
@@ -131,12 +130,12 @@ impl Transaction {
         phrase: &Phrase,
         skip_inherited: bool,
     ) -> Result<Vec<(Match, bool)>> {
-        let select = "SELECT runs.id, data FROM run_segments JOIN segments ON segments.id = segment
-                      JOIN runs ON key = run WHERE run = ? AND first_event = ?";
-        let select = sqlx::query_as::<_, (String, Vec<u8>)>(select).bind(place.run);
-        let (id, data) = select.bind(place.first_event).fetch_one(self.sql()).await?;
+        let select = "SELECT id, segment FROM run_segments JOIN runs ON key = run
+                      WHERE run = ? AND first_event = ?";
+        let select = sqlx::query_as::<_, (String, i64)>(select).bind(place.run);
+        let (id, segment) = select.bind(place.first_event).fetch_one(self.sql()).await?;
         let mut found = Vec::new();
-        let events = self.events_alone(&decompress(&data)?).await?;
+        let events = events_alone(&self.segment_text(segment).await?)?;
         for (step, (event, added)) in (place.first_event as usize..).zip(events) {
             let first = phrase.first_in(&event, &Vec::from_iter(&added));
             found.extend(first.map(|first| (step, event, first)));
@@ -155,58 +154,43 @@ impl Transaction {
         };
         Ok(found.into_iter().map(whole).collect())
     }
-
-    /// The events of a segment, read without those before it. In place of its input, a model
-    /// call comes with the messages that it added to its context.
-    async fn events_alone(&mut self, segment: &[u8]) -> Result<Vec<(Event, Vec<Message>)>> {
-        let (segments, mut reader) = ([SegmentReader::split(segment)?], SegmentReader::default());
-        reader.fetch_for(self, &segments).await?;
-        let complete = segments.into_iter().flatten().map(|(mut event, named)| {
-            let named = named.unwrap_or_default();
-            if let Body::ModelCall(call) = &mut event.body {
-                call.output = named.output.and_then(|hash| reader.message(&hash).ok());
-            }
-            (event, named.add.iter().filter_map(|hash| reader.message(hash).ok()).collect())
-        });
-        Ok(complete.collect())
-    }
-
-    /// The filter of a new segment, given the words that were pushed to it.
-    pub(crate) async fn filter_of(
-        &mut self,
-        segment: &SegmentWriter<'_>,
-        words: Words,
-    ) -> Result<Vec<u8>> {
-        let mut words = match words {
-            Words::All(filter) => return Ok(filter),
-            Words::Pushed(words) => words,
-        };
-        for (event, added) in self.events_alone(segment.kept()).await? {
-            visit_texts(&event, &Vec::from_iter(&added), &mut |text, _| words.add(text));
-        }
-        Ok(words.finish(if segment.is_full() { 1 } else { 2 }))
-    }
 }
 
-pub(crate) enum Words {
-    All(Vec<u8>),
-    /// They did not fit into the filter of the events that were kept, which must be read again.
-    Pushed(FilterWriter),
+/// The events of a segment, read without those before it. In place of its input, a model call
+/// comes with the prompts that it added to its context.
+fn events_alone(text: &[u8]) -> Result<Vec<(Event, Vec<Message>)>> {
+    let read = Outline::of(text)?.read(Inputs::Prompts)?;
+    Ok(read.events.into_iter().zip(read.inputs.into_iter().map(|(_, added)| added)).collect())
+}
+
+/// What the filter of a new segment is made from.
+#[derive(Default)]
+pub(crate) struct NewWords<'a> {
+    /// The events that were written, each with the messages that it added to its context.
+    pub events: Vec<(&'a Event, Vec<&'a Message>)>,
+    /// How much of the text came from a stored segment, and that segment's filter.
+    pub kept_bytes: usize,
+    pub kept_filter: Vec<u8>,
+    pub may_grow: bool,
 }
 
 /// An append adds to the filter that it found, as long as that has room.
-pub(crate) fn words_of(segment: &SegmentWriter<'_>) -> Words {
-    let mut words = FilterWriter::for_bytes(segment.text.len() - segment.kept().len());
-    for (event, added) in &segment.pushed {
-        visit_texts(event, added, &mut |text, _| words.add(text));
+pub(crate) fn filter_of(text: &[u8], new: NewWords<'_>) -> Result<Vec<u8>> {
+    let (mut words, mut prompts) = (FilterWriter::for_bytes(text.len()), HashSet::default());
+    for (event, mut added) in new.events {
+        added.retain(|message| message.role.is_prompt() && prompts.insert(message.hash()));
+        visit_texts(event, &added, &mut |text, _| words.add(text));
     }
-    if segment.kept().is_empty() {
-        return Words::All(words.finish(1));
+    if new.kept_bytes == 0 {
+        return Ok(words.finish(1));
     }
-    match words.added_to(segment.kept_filter.clone()) {
-        Some(filter) => Words::All(filter),
-        None => Words::Pushed(words),
+    if let Some(filter) = words.added_to(new.kept_filter) {
+        return Ok(filter);
     }
+    for (event, added) in events_alone(&text[..new.kept_bytes])? {
+        visit_texts(&event, &Vec::from_iter(&added), &mut |text, _| words.add(text));
+    }
+    Ok(words.finish(if new.may_grow { 2 } else { 1 }))
 }
 
 fn excerpt(text: &str, place: Range<usize>) -> [String; 3] {

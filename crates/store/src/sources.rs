@@ -1,13 +1,16 @@
 //! The records that runs are derived from, kept as they arrived.
 
+use std::ops::Range;
+
 use loopscope_trace::RecordRef;
 
-use crate::compression::{compress, decompress};
-use crate::{Result, StoreError, Transaction};
+use crate::chunks::{CHUNK_BYTES, Chunk};
+use crate::compression::{compress, decompress, text_len};
+use crate::{RecordChunks, Result, Transaction};
 
-/// Records are compressed together, because neighbours repeat each other, but not so many that
-/// showing one is slow.
-const CHUNK_BYTES: usize = 2 << 20;
+/// Chunks this short are merged beyond `CHUNK_BYTES` of text, as their records repeat each other.
+const SHORT_DATA_BYTES: usize = 256 << 10;
+const MAX_MERGED_BYTES: usize = 8 << 20;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct StoredRecord {
@@ -15,33 +18,6 @@ pub struct StoredRecord {
     /// Where it starts in its file, from 1, or 0 if it came from no file.
     pub line: u32,
     pub bytes: Vec<u8>,
-}
-
-/// Records in their stored form, which can be made before a transaction begins.
-#[derive(Default)]
-pub struct RecordChunks {
-    count: u32,
-    /// The position of each chunk's first record, and the chunk.
-    chunks: Vec<(u32, Vec<u8>)>,
-}
-
-impl RecordChunks {
-    /// Each record is a line number and bytes.
-    pub fn of<'a>(records: impl IntoIterator<Item = (u32, &'a [u8])>) -> Result<Self> {
-        let mut records = records.into_iter().peekable();
-        let (mut all, mut chunk, mut start) = (Self::default(), Vec::new(), 0);
-        while let Some((line, bytes)) = records.next() {
-            chunk.extend(line.to_le_bytes());
-            chunk.extend((bytes.len() as u32).to_le_bytes());
-            chunk.extend_from_slice(bytes);
-            all.count += 1;
-            if chunk.len() >= CHUNK_BYTES || records.peek().is_none() {
-                all.chunks.push((std::mem::replace(&mut start, all.count), compress(&chunk)?));
-                chunk.clear();
-            }
-        }
-        Ok(all)
-    }
 }
 
 impl Transaction {
@@ -61,45 +37,91 @@ impl Transaction {
     pub async fn append_records(&mut self, source: i64, records: RecordChunks) -> Result<u32> {
         let reserve = "UPDATE sources SET record_count = record_count + ?1 WHERE id = ?2
                        RETURNING record_count - ?1";
-        let reserve = sqlx::query_scalar(reserve).bind(records.count).bind(source);
+        let reserve = sqlx::query_scalar(reserve).bind(records.record_count()).bind(source);
         let first: u32 = reserve.fetch_one(self.sql()).await?;
-        for (start, data) in records.chunks {
+        if let [(chunk, data)] = &records.chunks[..]
+            && self.merge_into_last_chunks(source, first, chunk, data.len()).await?
+        {
+            return Ok(first);
+        }
+        let mut start = first;
+        for (chunk, data) in records.chunks {
             let insert = "INSERT INTO record_chunks (source, first_record, data) VALUES (?, ?, ?)";
-            let insert = sqlx::query(insert).bind(source).bind(first + start);
-            insert.bind(data).execute(self.sql()).await?;
+            sqlx::query(insert).bind(source).bind(start).bind(data).execute(self.sql()).await?;
+            start += chunk.record_count();
         }
         Ok(first)
     }
 
-    /// Some records from index `from` on, as many as were stored together. Empty at the end.
-    pub async fn records_from(&mut self, source: i64, from: u32) -> Result<Vec<StoredRecord>> {
+    /// A live source grows a few records at a time, and those compress badly alone. A new chunk
+    /// takes in each one before it that is at most twice as long as what it has so far. So only
+    /// a handful stay small, and a record is compressed again only that often.
+    async fn merge_into_last_chunks(
+        &mut self,
+        source: i64,
+        first: u32,
+        new: &Chunk,
+        mut data_len: usize,
+    ) -> Result<bool> {
+        let (mut start, mut len, mut earlier) = (first, new.text.len(), Vec::new());
+        while let Some(last) = start.checked_sub(1)
+            && let Some((before, data)) = self.chunk_data(source, last).await?
+        {
+            data_len += data.len();
+            let limit = if data_len <= SHORT_DATA_BYTES { MAX_MERGED_BYTES } else { CHUNK_BYTES };
+            if text_len(&data) > 2 * len || text_len(&data) + len > limit {
+                break;
+            }
+            (start, len) = (before, len + text_len(&data));
+            earlier.push(data);
+        }
+        if earlier.is_empty() {
+            return Ok(false);
+        }
+        let mut text = Vec::with_capacity(len);
+        for data in earlier.iter().rev() {
+            text.extend(decompress(data)?);
+        }
+        text.extend_from_slice(&new.text);
+        self.replace_chunks(source, start..first, &text).await?;
+        Ok(true)
+    }
+
+    /// Puts one chunk in the place of those whose first records are in `starts`.
+    pub(crate) async fn replace_chunks(
+        &mut self,
+        source: i64,
+        starts: Range<u32>,
+        text: &[u8],
+    ) -> Result<()> {
+        let replace = "DELETE FROM record_chunks
+                       WHERE source = ?1 AND first_record >= ?2 AND first_record < ?3;
+                       INSERT INTO record_chunks (source, first_record, data) VALUES (?1, ?2, ?4)";
+        let replace = sqlx::query(replace).bind(source).bind(starts.start).bind(starts.end);
+        replace.bind(compress(text)?).execute(self.sql()).await?;
+        Ok(())
+    }
+
+    /// The last chunk that begins at or before the record `index`, after its first record's index.
+    pub(crate) async fn chunk_data(
+        &mut self,
+        source: i64,
+        index: u32,
+    ) -> Result<Option<(u32, Vec<u8>)>> {
         let select = "SELECT first_record, data FROM record_chunks
                       WHERE source = ? AND first_record <= ? ORDER BY first_record DESC LIMIT 1";
-        let select = sqlx::query_as::<_, (u32, Vec<u8>)>(select).bind(source).bind(from);
-        let Some((first, data)) = select.fetch_optional(self.sql()).await? else {
+        Ok(sqlx::query_as(select).bind(source).bind(index).fetch_optional(self.sql()).await?)
+    }
+
+    /// Some records from index `from` on, as many as are stored together. Empty at the end.
+    pub async fn records_from(&mut self, source: i64, from: u32) -> Result<Vec<StoredRecord>> {
+        let Some((first, data)) = self.chunk_data(source, from).await? else {
             return Ok(Vec::new());
         };
-        let mut records = split_chunk(first, &decompress(&data)?).ok_or_else(|| {
-            StoreError::Damaged(format!("a record of source {source} is cut short"))
-        })?;
-        records.retain(|record| record.index >= from);
-        Ok(records)
+        Ok(Chunk::read(source, &data)?.records(first, from))
     }
 
     pub async fn record(&mut self, at: RecordRef) -> Result<Option<StoredRecord>> {
         Ok(self.records_from(at.source, at.index).await?.into_iter().next())
     }
-}
-
-fn split_chunk(first: u32, mut chunk: &[u8]) -> Option<Vec<StoredRecord>> {
-    let mut records = Vec::new();
-    while !chunk.is_empty() {
-        let (line, rest) = chunk.split_first_chunk()?;
-        let (len, rest) = rest.split_first_chunk()?;
-        let (bytes, rest) = rest.split_at_checked(u32::from_le_bytes(*len) as usize)?;
-        let index = first + records.len() as u32;
-        records.push(StoredRecord { index, line: u32::from_le_bytes(*line), bytes: bytes.into() });
-        chunk = rest;
-    }
-    Some(records)
 }

@@ -2,6 +2,11 @@
 
 #![allow(clippy::unwrap_used)]
 
+#[path = "store/migration.rs"]
+mod migration;
+#[path = "store/space.rs"]
+mod space;
+
 use loopscope_store::{Conversations, RecordChunks, RunWrite, Store, StoreError};
 use loopscope_trace::{
     Body, ChatMessage, ContentHash, Context, Event, Line, ModelCall, RecordRef, Role, RunHeader,
@@ -103,18 +108,14 @@ async fn the_store_is_private_in_any_folder() {
 }
 
 #[tokio::test]
-async fn a_refresh_says_how_much_stayed() {
+async fn a_write_replaces_the_events_from_any_position_on() {
     let (_folder, store) = open().await;
     let all = conversation(300);
     put(&store, "run", 0, &all[..300]).await.unwrap();
-    let mut run = store.read().await.unwrap().load_run("run").await.unwrap().unwrap();
     let revised = [&all[..10], &all[11..]].concat();
     for (wanted, keep) in [(&all[..], 300), (&all[..256], 256), (&revised, 10), (&all[..0], 0)] {
         put(&store, "run", keep, &wanted[keep..]).await.unwrap();
-        let mut read = store.read().await.unwrap();
-        let info = read.run("run").await.unwrap().unwrap();
-        assert_eq!(read.refresh_run(&mut run, info).await.unwrap(), keep);
-        assert!(run.events == wanted);
+        assert!(events(&store, "run").await == wanted);
     }
     assert!(matches!(put(&store, "run", 1, &[]).await, Err(StoreError::Gap { from: 1, len: 0 })));
 }

@@ -61,6 +61,9 @@ impl From<StoreError> for Error {
         let hint = match error {
             StoreError::Busy => "Nothing was changed. Try again in a moment.",
             StoreError::Full => "What was stored before is safe. Free some space and try again.",
+            StoreError::NoRoomToMigrate { .. } => {
+                "The store was not changed. Free some space, or delete runs with that release."
+            }
             StoreError::Newer { .. } => "Upgrade Loopscope. The store was not changed.",
             StoreError::Damaged(_) => {
                 "Restore the data folder from a backup, or set LOOPSCOPE_HOME to a new one."

@@ -54,6 +54,7 @@ pub use loopscope_replay::{
 };
 pub use loopscope_report::{Cohort, GroupBy};
 pub use loopscope_runner::PAUSE;
+pub use loopscope_store::MigrationProgress;
 pub use provenance::{
     ClaimOpinion, Claims, Decision, Review, ReviewEdit, ReviewedChain, ReviewedClaim, Support,
     Traced,

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 
 use loopscope_analysis::Settings;
 use loopscope_ingest::{EventReceiver, FileImporter, FolderWatcher, SpanIngester};
-use loopscope_store::{Home, Store};
+use loopscope_store::{Home, MigrationProgress, Store};
 
 use crate::Result;
 use crate::config::ConfigFile;
@@ -48,8 +48,16 @@ pub(crate) struct Memory {
 impl Studio {
     /// Opens the data folder `home`, creating it if need be.
     pub async fn open(home: &Path) -> Result<Self> {
+        Self::open_with(home, &|_| {}).await
+    }
+
+    /// The same, telling `progress` how the upgrade of an earlier release's store goes.
+    pub async fn open_with(
+        home: &Path,
+        progress: &(dyn Fn(MigrationProgress) + Sync),
+    ) -> Result<Self> {
         let home = Home::create(home)?;
-        let store = Store::open(home.path()).await?;
+        let store = Store::open_with(home.path(), progress).await?;
         let reader = RunReader::new(store.clone(), ConfigFile::new(home.clone()));
         let spans = SpanIngester::new(store.clone());
         spans.catch_up().await?;
@@ -72,6 +80,11 @@ impl Studio {
 
     pub fn home(&self) -> &Path {
         self.home.path()
+    }
+
+    /// The copies of the store that upgrades have saved.
+    pub fn backups(&self) -> Vec<std::path::PathBuf> {
+        Store::backups(self.home.path())
     }
 
     /// The same studio, in which `settings` win over the stored ones without replacing them.

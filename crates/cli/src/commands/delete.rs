@@ -1,6 +1,7 @@
 use loopscope_studio::{Expiry, Result, Studio};
 use serde_json::json;
 
+use crate::opening::note_backups;
 use crate::output::Output;
 use crate::show;
 
@@ -19,10 +20,13 @@ pub struct Args {
 impl Args {
     pub async fn run(self, studio: &Studio, output: &Output) -> Result<()> {
         if let Some(days) = self.older_than {
-            return output.answer(&studio.deleter().delete_older_than(days).await?, describe);
+            let expiry = studio.deleter().delete_older_than(days).await?;
+            note_backups(studio, output);
+            return output.answer(&expiry, describe);
         }
         let ids = studio.resolver().resolve_as_stored(&self.runs).await?;
         studio.deleter().delete(&ids).await?;
+        note_backups(studio, output);
         output.answer(&json!({"runs": ids}), |_| {
             format!("Deleted {}.", show::count(ids.len(), "run"))
         })

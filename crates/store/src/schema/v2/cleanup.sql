@@ -1,0 +1,4 @@
+DROP TABLE IF EXISTS v1_run_segments;
+DROP TABLE IF EXISTS v1_segments;
+DROP TABLE IF EXISTS v1_blobs;
+DROP TABLE IF EXISTS v1_progress;
