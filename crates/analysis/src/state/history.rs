@@ -12,7 +12,7 @@ use ts_rs::TS;
 
 use super::derived;
 use crate::text::fingerprint;
-use crate::{Analysis, StateBasis};
+use crate::{Analysis, Events, StateBasis};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Display, TS)]
 #[serde(rename_all = "snake_case")]
@@ -67,18 +67,19 @@ impl<'a> From<&'a Value> for Held<'a> {
 
 impl Analysis {
     /// The whole state at the end of `round`, ignored keys included.
-    pub fn state_at(&self, events: &[Event], round: u32) -> Object {
-        let values = self.values_at(events, round);
+    pub fn state_at<'a>(&'a self, events: impl Into<Events<'a>>, round: u32) -> Object {
+        let values = self.values_at(events.into(), round);
         values.into_iter().map(|(key, held)| (key.into_owned(), held.value.into_owned())).collect()
     }
 
     /// What changed between the ends of two rounds. Before round 0 there is nothing: pass `None`.
-    pub fn state_diff(
-        &self,
-        events: &[Event],
+    pub fn state_diff<'a>(
+        &'a self,
+        events: impl Into<Events<'a>>,
         from: impl Into<Option<u32>>,
         to: u32,
     ) -> Vec<KeyChange> {
+        let events = events.into();
         let before = from.into().map(|from| self.values_at(events, from)).unwrap_or_default();
         let after = self.values_at(events, to);
         let mut both: HashMap<&str, (Option<&Held<'_>>, Option<&Held<'_>>)> = HashMap::default();
@@ -180,9 +181,9 @@ impl Analysis {
     }
 
     /// Keys and values, sorted by key.
-    fn values_at<'a>(&'a self, events: &'a [Event], round: u32) -> Vec<(Cow<'a, str>, Held<'a>)> {
-        let so_far =
-            self.in_order(events.into()).filter(|(index, _)| self.round_of(*index) <= round);
+    fn values_at<'a>(&'a self, events: Events<'a>, round: u32) -> Vec<(Cow<'a, str>, Held<'a>)> {
+        let so_far = self.ordered(self.measures.places_of(0, round));
+        let so_far = so_far.filter_map(|index| Some((index, events.get(index)?)));
         let mut state: HashMap<Cow<'a, str>, Held<'a>> = HashMap::default();
         // From the end, so that nothing before the latest snapshot is read.
         for (index, event) in so_far.rev() {

@@ -8,7 +8,7 @@ use loopscope_store::{CurrentResult, Home, Store};
 use rayon::prelude::*;
 use tokio::sync::{Mutex, watch};
 
-use super::{Digest, Execution, LoadedRun, RunReader, Status, Summary, find};
+use super::{Digest, Execution, LoadedRun, RunReader, Status, Summary};
 use crate::index::{Derived, decode, results_basis};
 use crate::{IndexProgress, Result};
 
@@ -68,7 +68,7 @@ impl Summaries {
             summaries.push(match found.remove(id) {
                 Some(summary) => summary,
                 // Only an alias, a repeat or a wrong id is worth queries of its own.
-                None => self.get(&find(&mut self.store.read().await?, id).await?.id).await?,
+                None => self.get(id).await?,
             });
         }
         Ok(summaries)

@@ -11,7 +11,7 @@ impl Views {
     pub async fn changes(&self, id: &str, at: Option<u32>) -> Result<Changes> {
         self.reader
             .view(id, move |run| {
-                let at = snapshot(run, at.unwrap_or(run.analysis.rounds().len() as u32))?;
+                let at = snapshot(run, at.unwrap_or(run.analysis.last_round()))?;
                 Ok(run.analysis.changes(run.header(), run.events(), at))
             })
             .await

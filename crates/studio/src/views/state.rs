@@ -35,26 +35,33 @@ pub(crate) struct KeyHistory {
 impl Views {
     /// The state after round `at`, by default the last, against `from`, by default the one before.
     pub async fn state(&self, id: &str, at: Option<u32>, from: Option<u32>) -> Result<StateView> {
-        self.reader.view(id, move |run| {
-            let analysis = &run.analysis;
-            let at = snapshot(run, at.unwrap_or(analysis.last_round()))?;
-            let from = from.or(at.checked_sub(1)).map(|from| snapshot(run, from)).transpose()?;
-            let between = from.map_or(0..=at, |from| from.min(at) + 1..=from.max(at));
-            let is_rejected = |step: &usize| {
-                matches!(&run.events()[*step].body, Body::StateWrite(it) if it.rejected.is_some())
-            };
-            let rejected = between.flat_map(|round| analysis.events_in(round)).filter(is_rejected);
-            Ok(StateView {
-                at,
-                from,
-                state: analysis.state_at(run.events(), at),
-                diff: analysis.state_diff(run.events(), from, at),
-                rejected: rejected.take(MOST_REJECTED).filter_map(|it| Step::of(run, it)).collect(),
-                basis: analysis.state_basis(),
-                ignored_keys: analysis.ignored_keys().to_vec(),
+        self.reader
+            .browse(id, move |run| {
+                let analysis = &run.analysis;
+                let at = snapshot(run, at.unwrap_or(analysis.last_round()))?;
+                let from =
+                    from.or(at.checked_sub(1)).map(|from| snapshot(run, from)).transpose()?;
+                let between = from.map_or(0..=at, |from| from.min(at) + 1..=from.max(at));
+                let is_rejected = |step: &usize| {
+                    let body = run.event(*step).map(|event| &event.body);
+                    matches!(body, Some(Body::StateWrite(it)) if it.rejected.is_some())
+                };
+                let rejected =
+                    between.flat_map(|round| analysis.events_in(round)).filter(is_rejected);
+                Ok(StateView {
+                    at,
+                    from,
+                    state: run.analysed(false, |it| it.analysis.state_at(it.events, at)),
+                    diff: run.analysed(false, |it| it.analysis.state_diff(it.events, from, at)),
+                    rejected: rejected
+                        .take(MOST_REJECTED)
+                        .filter_map(|it| Step::of(run, it))
+                        .collect(),
+                    basis: analysis.state_basis(),
+                    ignored_keys: analysis.ignored_keys().to_vec(),
+                })
             })
-        })
-        .await
+            .await
     }
 
     pub(crate) async fn key_history(
