@@ -1,6 +1,7 @@
 //! What is computed from runs. Storing it is no change to a run, and all of it can be thrown away.
 
 use crate::compression::{compress, decompress};
+use crate::packed::Blobs;
 use crate::{Result, RunInfo, StoreError, Transaction};
 
 /// Shorter data does not shrink enough to pay for compressing it.
@@ -153,24 +154,32 @@ impl Transaction {
         Ok(row.map(|(revision, data)| (revision, DerivedData(data))))
     }
 
-    /// Stores a result, unless its run is gone or has a later one. It deletes the pages that only
-    /// the result before it referred to.
-    pub async fn put_result(&mut self, run: &RunInfo, row: &DerivedRow) -> Result<()> {
-        let pages = row.pages.as_ref().map(serde_json::to_string).transpose()?;
-        if pages.is_some() {
-            let delete = "DELETE FROM derived_pages WHERE run = ?1 AND id IN (
-                SELECT value FROM derived, json_each(pages)
-                    WHERE run = ?1 AND name = ?2 AND revision <= ?3 AND pages != ?4
-                EXCEPT SELECT value FROM derived, json_each(pages) WHERE run = ?1 AND name != ?2
-                EXCEPT SELECT value FROM json_each(?4))";
-            let delete = sqlx::query(delete).bind(run.key).bind(row.name).bind(row.revision);
-            delete.bind(&pages).execute(self.sql()).await?;
+    /// Stores each result, unless its run is gone or has a later one. It deletes the pages that
+    /// only the result before it referred to.
+    pub async fn put_results(&mut self, results: &[(&RunInfo, &DerivedRow)]) -> Result<()> {
+        let (mut rows, mut blobs) = (Vec::new(), Blobs::default());
+        for (run, row) in results {
+            let pages = row.pages.as_ref().map(serde_json::to_string).transpose()?;
+            if pages.is_some() {
+                let delete = "DELETE FROM derived_pages WHERE run = ?1 AND id IN (
+                    SELECT value FROM derived, json_each(pages)
+                        WHERE run = ?1 AND name = ?2 AND revision <= ?3 AND pages != ?4
+                    EXCEPT SELECT value FROM derived, json_each(pages) WHERE run = ?1 AND name != ?2
+                    EXCEPT SELECT value FROM json_each(?4))";
+                let delete = sqlx::query(delete).bind(run.key).bind(row.name).bind(row.revision);
+                delete.bind(&pages).execute(self.sql()).await?;
+            }
+            let (start, len) = blobs.add(&row.data.0);
+            rows.push((run.key, row.name, row.revision, row.basis, pages, start, len));
         }
-        let put = "INSERT INTO derived SELECT key, ?2, ?3, ?4, ?5, ?6 FROM runs WHERE key = ?1
-                   ON CONFLICT DO UPDATE SET revision = ?3, basis = ?4, pages = ?5, data = ?6
-                   WHERE revision <= ?3";
-        let put = sqlx::query(put).bind(run.key).bind(row.name).bind(row.revision).bind(row.basis);
-        put.bind(pages).bind(&row.data.0).execute(self.sql()).await?;
+        let put = "INSERT INTO derived SELECT value ->> 0, value ->> 1, value ->> 2, value ->> 3,
+                value ->> 4, substr(?2, value ->> 5, value ->> 6)
+            FROM json_each(?1) WHERE EXISTS (SELECT 1 FROM runs WHERE runs.key = value ->> 0)
+            ON CONFLICT DO UPDATE SET revision = excluded.revision, basis = excluded.basis,
+                pages = excluded.pages, data = excluded.data
+            WHERE derived.revision <= excluded.revision";
+        let put = sqlx::query(put).bind(serde_json::to_string(&rows)?);
+        put.bind(blobs.into_bytes()).execute(self.sql()).await?;
         Ok(())
     }
 

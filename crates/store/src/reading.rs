@@ -120,7 +120,7 @@ impl Transaction {
         Ok(events)
     }
 
-    async fn with_inputs(
+    pub(crate) async fn with_inputs(
         &mut self,
         run: &RunInfo,
         segment: Segment,

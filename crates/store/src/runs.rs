@@ -23,6 +23,31 @@ pub struct RunInfo {
     pub is_incomplete: bool,
 }
 
+/// The columns of [`RUN_BY_ID`].
+pub(crate) type RunRow = (i64, String, String, Option<String>, String, u32, i64, i64, i64, bool);
+
+impl RunInfo {
+    pub(crate) fn of_row(row: RunRow) -> Result<Self> {
+        let (key, id, format, source, header, event_count, revision, created, updated, marked) =
+            row;
+        let header = serde_json::from_str::<Line>(&header).ok().and_then(|line| line.header);
+        let malformed =
+            || StoreError::Damaged(format!("the header of the run `{id}` is malformed"));
+        Ok(Self {
+            header: header.ok_or_else(malformed)?,
+            key,
+            id,
+            format,
+            source,
+            event_count: event_count as usize,
+            revision,
+            created_at: Timestamp::from_micros(created),
+            updated_at: Timestamp::from_micros(updated),
+            is_incomplete: marked,
+        })
+    }
+}
+
 /// A run to create or to change.
 pub struct RunWrite<'a> {
     pub id: &'a str,
@@ -104,27 +129,8 @@ impl Transaction {
 
     /// The run with this id or alias.
     pub async fn run(&mut self, id: &str) -> Result<Option<RunInfo>> {
-        type Row = (i64, String, String, Option<String>, String, u32, i64, i64, i64, bool);
-        let row = sqlx::query_as::<_, Row>(RUN_BY_ID).bind(id).fetch_optional(self.sql()).await?;
-        let Some(row) = row else { return Ok(None) };
-        let (key, id, format, source, header, event_count, revision, created, updated, marked) =
-            row;
-        let header = serde_json::from_str::<Line>(&header).ok().and_then(|line| line.header);
-        let malformed =
-            || StoreError::Damaged(format!("the header of the run `{id}` is malformed"));
-        let header = header.ok_or_else(malformed)?;
-        Ok(Some(RunInfo {
-            key,
-            id,
-            format,
-            source,
-            header,
-            event_count: event_count as usize,
-            revision,
-            created_at: Timestamp::from_micros(created),
-            updated_at: Timestamp::from_micros(updated),
-            is_incomplete: marked,
-        }))
+        let row = sqlx::query_as(RUN_BY_ID).bind(id).fetch_optional(self.sql()).await?;
+        row.map(RunInfo::of_row).transpose()
     }
 
     /// The id of the run with this id or alias.

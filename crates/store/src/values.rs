@@ -6,7 +6,7 @@ use serde::de::DeserializeOwned;
 use crate::{Result, RunInfo, Transaction};
 
 /// Several values that were read at once.
-pub struct Values(Vec<(String, String)>);
+pub struct Values(pub(crate) Vec<(String, String)>);
 
 impl Values {
     pub fn get<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>> {

@@ -78,6 +78,27 @@ impl StoredEvents {
         })
     }
 
+    /// The events of a run that has one segment, which has been read.
+    pub fn of_segment(
+        store: &Store,
+        run: Arc<RunInfo>,
+        segment: Segment,
+        events: Vec<Event>,
+    ) -> Self {
+        Self {
+            store: store.clone(),
+            runtime: Handle::current(),
+            run,
+            segments: vec![Cached {
+                segment,
+                with_inputs: Arc::new(events).into(),
+                bare: OnceLock::new(),
+            }],
+            conversations: Arc::default(),
+            reads: Arc::default(),
+        }
+    }
+
     /// Whether the run is long enough for its analysis to be stored. A shorter one is analysed
     /// about as quickly as that would be read.
     pub fn is_long(&self) -> bool {

@@ -5,15 +5,18 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use futures_util::{StreamExt, stream};
-use loopscope_store::{DerivedRow, RunInfo, Store};
+use loopscope_store::{DerivedRow, RunInfo, SmallRun, Store};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use tokio::task::spawn_blocking;
 
 use super::{StoredPages, decode, encode, results_basis};
 use crate::runs::{LoadedRun, Need, RunReader};
 use crate::{ErrorKind, Result};
 
 const RUNS_AT_ONCE: usize = 2;
+/// This many runs are looked at together, and the small ones among them are read together.
+const RUNS_PER_GROUP: usize = 256;
 /// Results are stored this often, so that work that is cut short is not wasted.
 const STORE_EVERY: Duration = Duration::from_millis(500);
 
@@ -77,14 +80,12 @@ impl Rows {
     pub async fn store(store: &Store, all: &[Self]) -> bool {
         let write = async {
             let (mut store, mut written) = (store.write().await?, Vec::new());
-            for Self { run, pages, rows } in all {
-                if let Some(pages) = pages {
-                    written.push((pages, pages.write(&mut store).await?));
-                }
-                for row in rows {
-                    store.put_result(run, row).await?;
-                }
+            for pages in all.iter().filter_map(|rows| rows.pages.as_ref()) {
+                written.push((pages, pages.write(&mut store).await?));
             }
+            let rows = all.iter().flat_map(|it| it.rows.iter().map(|row| (&*it.run, row)));
+            let rows: Vec<_> = rows.collect();
+            store.put_results(&rows).await?;
             store.commit().await?;
             written.iter().for_each(|(pages, ids)| pages.stored(ids));
             Result::Ok(())
@@ -133,15 +134,21 @@ impl RunReader {
             ids.iter().filter(|id| missing.remove(*id).is_some()).cloned().collect();
         let (count, mut done) = (missing.len(), 0);
         let mut task = (count > 1).then(|| self.progress.runs(count));
-        let compute = |id: String| tokio::spawn(self.clone().compute::<T>(id, keeps_open));
-        let mut computed = stream::iter(missing).map(compute).buffered(RUNS_AT_ONCE);
+        let groups = Vec::from_iter(missing.chunks(RUNS_PER_GROUP).map(<[String]>::to_vec));
+        let reader = self.clone();
+        let jobs =
+            stream::iter(groups).then(move |ids| reader.clone().jobs(ids)).flat_map(stream::iter);
+        let reader = self.clone();
+        let compute = move |job| tokio::spawn(reader.clone().compute::<T>(job, keeps_open));
+        let mut computed = jobs.map(compute).buffered(RUNS_AT_ONCE).boxed();
         let (mut unstored, mut stored_at) = (Vec::new(), Instant::now());
         while let Some(next) = computed.next().await {
-            if let Some((id, result, rows)) = next?? {
+            for computed in next?? {
+                done += 1;
+                let Some(Computed { id, result, rows }) = computed else { continue };
                 results.insert(id, result);
                 unstored.extend(rows);
             }
-            done += 1;
             task.iter_mut().for_each(|task| task.reach(done));
             let is_late = deadline.is_some_and(|deadline| Instant::now() >= deadline);
             if is_late || done == count || stored_at.elapsed() >= STORE_EVERY {
@@ -157,14 +164,29 @@ impl RunReader {
         Ok((results, count - done))
     }
 
+    async fn jobs(self, mut ids: Vec<String>) -> Vec<Job> {
+        let mut small = Vec::new();
+        // If they cannot be read together, reading them one by one names the one that is at fault.
+        if ids.len() > 1 && self.redaction.is_none() {
+            small = self
+                .read_small(&ids)
+                .await
+                .inspect_err(|error| tracing::warn!("{error}"))
+                .unwrap_or_default();
+        }
+        ids.retain(|id| small.iter().all(|run| run.info.id != *id));
+        let together = (!small.is_empty()).then_some(Job::Small(small));
+        together.into_iter().chain(ids.into_iter().map(Job::One)).collect()
+    }
+
     /// `None` stands for a run that was deleted meanwhile.
     async fn compute<T: Derived>(
         self,
-        id: String,
+        job: Job,
         keeps_open: bool,
-    ) -> Result<Option<(String, T, Option<Rows>)>> {
+    ) -> Result<Vec<Option<Computed<T>>>> {
         let is_stored = self.reads_as_stored();
-        let compute = move |run: &Arc<LoadedRun>| {
+        let compute = move |run: &LoadedRun| {
             let result = T::of(run);
             let rows = is_stored.then(|| {
                 let mut rows = Rows::new(run.shared_info(), None);
@@ -172,11 +194,31 @@ impl RunReader {
                 T::add_others(run, &mut rows);
                 rows
             });
-            Ok((result, rows))
+            Ok(Some(Computed { id: run.info().id.clone(), result, rows }))
         };
-        match self.work_on(&id, T::NEEDS, keeps_open, compute).await {
-            Err(error) if error.kind == ErrorKind::NotFound => Ok(None),
-            computed => computed.map(|(result, rows)| Some((id, result, rows))),
+        match job {
+            Job::One(id) => {
+                match self.work_on(&id, T::NEEDS, keeps_open, move |run| compute(run)).await {
+                    Err(error) if error.kind == ErrorKind::NotFound => Ok(vec![None]),
+                    computed => Ok(vec![computed?]),
+                }
+            }
+            Job::Small(runs) => {
+                let prices = self.config.read()?.prices.clone();
+                let each = move |run| compute(&self.open_small(run, &prices)?);
+                spawn_blocking(move || runs.into_iter().map(each).collect()).await?
+            }
         }
     }
+}
+
+enum Job {
+    One(String),
+    Small(Vec<SmallRun>),
+}
+
+struct Computed<T> {
+    id: String,
+    result: T,
+    rows: Option<Rows>,
 }

@@ -10,6 +10,7 @@ use loopscope_trace::{Event, OutcomeBasis, Redaction, RunHeader};
 use tracing::debug_span;
 
 use super::status::status_of;
+use super::user_data::UserData;
 use super::{Annotations, Execution, Status};
 use crate::index::{EVENTS_KEPT, Parts, StoredEvents, StoredPages};
 use crate::provenance::Reviews;
@@ -44,6 +45,32 @@ pub(crate) struct LoadedRun {
 impl LoadedRun {
     /// The name under which a long run's analysis is stored.
     pub const ANALYSIS: &str = "analysis";
+
+    pub(super) fn new(
+        info: Arc<RunInfo>,
+        UserData { settings, annotations, execution, reviews }: UserData,
+        analysis: Analysis,
+        stored: StoredEvents,
+        pages: (Arc<StoredPages>, i64),
+    ) -> Self {
+        Self {
+            info,
+            analysis,
+            settings,
+            annotations,
+            execution,
+            reviews,
+            stored,
+            pages,
+            whole: Arc::default(),
+            text_index: Arc::default(),
+            found: OnceLock::new(),
+            parts: Parts::default(),
+            claims: OnceLock::new(),
+            is_newly_analysed: false,
+            redaction: None,
+        }
+    }
 
     pub fn info(&self) -> &RunInfo {
         &self.info

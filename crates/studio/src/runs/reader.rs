@@ -3,9 +3,9 @@
 use std::sync::{Arc, Mutex, OnceLock};
 
 use hashlink::LruCache;
-use loopscope_analysis::{Analyser, Analysis, PageLost, Settings};
+use loopscope_analysis::{Analyser, Analysis, PageLost, PriceBook, Settings};
 use loopscope_provenance::ClaimParts;
-use loopscope_store::{RunInfo, Store, Transaction};
+use loopscope_store::{RunInfo, SmallRun, Store, Transaction};
 use loopscope_trace::Redaction;
 use tokio::sync::Notify;
 use tokio::task::spawn_blocking;
@@ -206,6 +206,39 @@ impl RunReader {
         slot
     }
 
+    /// Those of these runs that are small enough to be read together.
+    pub(crate) async fn read_small(&self, ids: &[String]) -> Result<Vec<SmallRun>> {
+        Ok(self.store.read().await?.small_runs(ids, UserData::NAMES).await?)
+    }
+
+    /// It reads nothing from the store, but is to be called on a blocking thread.
+    pub(crate) fn open_small(&self, run: SmallRun, prices: &PriceBook) -> Result<LoadedRun> {
+        let (user, info) =
+            (UserData::of(&run.info, &run.values, &self.overrides)?, Arc::new(run.info));
+        let inputs = self.inputs(&info, &user, prices.clone());
+        let mut stored =
+            StoredEvents::of_segment(&self.store, info.clone(), run.segment, run.events);
+        let mut follower = Follower::new(&inputs, StoredPages::new(&self.store, info.clone()));
+        let found = Arc::new(follower.catch_up(&inputs, &mut stored, 0)).into();
+        let (analysis, pages) = (follower.analysis().clone(), (follower.pages, inputs.basis));
+        Ok(LoadedRun { found, ..LoadedRun::new(info, user, analysis, stored, pages) })
+    }
+
+    fn inputs(&self, run: &Arc<RunInfo>, user: &UserData, prices: PriceBook) -> Inputs {
+        let (settings, rewordings) = (user.settings.clone(), user.reviews.rewordings.clone());
+        Inputs {
+            basis: basis_of(&(Analyser::basis(&run.header, &settings, &prices), &rewordings)),
+            run: run.clone(),
+            label: user.annotations.outcome,
+            store: self.reads_as_stored().then(|| self.store.clone()),
+            trusts_checkpoint: true,
+            progress: self.progress.clone(),
+            settings,
+            prices,
+            rewordings,
+        }
+    }
+
     #[tracing::instrument(level = "debug", name = "load_run", skip_all, fields(events))]
     async fn read(
         &self,
@@ -217,21 +250,13 @@ impl RunReader {
     ) -> Result<std::result::Result<LoadedRun, PageLost>> {
         Span::current().record("events", info.event_count);
         let (info, prices) = (Arc::new(info), self.config.read()?.prices.clone());
-        let UserData { settings, annotations, execution, reviews } =
-            UserData::read(&mut store, &info, &self.overrides).await?;
-        let rewordings = reviews.rewordings.clone();
-        let basis = basis_of(&(Analyser::basis(&info.header, &settings, &prices), &rewordings));
+        let values = store.values_for(&info, UserData::NAMES).await?;
+        let user = UserData::of(&info, &values, &self.overrides)?;
         let inputs = Inputs {
-            basis,
-            run: info.clone(),
-            settings: settings.clone(),
-            label: annotations.outcome,
-            store: self.reads_as_stored().then(|| self.store.clone()),
             trusts_checkpoint: attempt + 1 < ATTEMPTS,
-            progress: self.progress.clone(),
-            prices,
-            rewordings,
+            ..self.inputs(&info, &user, prices)
         };
+        let basis = inputs.basis;
         let earlier = open.run.take().filter(|run| run.info.created_at == info.created_at);
         let earlier_events = earlier.as_ref().map(|run| &run.stored);
         let mut stored =
@@ -287,20 +312,11 @@ impl RunReader {
         };
         let run = LoadedRun {
             is_newly_analysed: is_newly_analysed && found.get().is_some(),
-            info,
-            analysis,
-            settings,
-            annotations,
-            execution,
-            reviews,
-            stored,
-            pages: (pages, basis),
             whole,
             text_index,
             found,
             parts,
-            claims: OnceLock::new(),
-            redaction: None,
+            ..LoadedRun::new(info, user, analysis, stored, (pages, basis))
         };
         if may_be_stored && run.is_newly_analysed && self.reads_as_stored() {
             let mut rows = Rows::new(run.shared_info(), None);

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use loopscope_analysis::Settings;
-use loopscope_store::{RunInfo, Store, Transaction};
+use loopscope_store::{RunInfo, Store, Transaction, Values};
 use loopscope_trace::EndStatus;
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
@@ -111,15 +111,11 @@ pub(super) struct UserData {
 }
 
 impl UserData {
+    pub const NAMES: &[&str] =
+        &[RUN_SETTINGS, SOURCE_SETTINGS, Annotations::NAME, Execution::NAME, Reviews::NAME];
+
     /// The settings are `overrides`, then the run's own, then those of its source.
-    pub async fn read(
-        store: &mut Transaction,
-        run: &RunInfo,
-        overrides: &Settings,
-    ) -> Result<Self> {
-        let names =
-            [RUN_SETTINGS, SOURCE_SETTINGS, Annotations::NAME, Execution::NAME, Reviews::NAME];
-        let values = store.values_for(run, &names).await?;
+    pub fn of(run: &RunInfo, values: &Values, overrides: &Settings) -> Result<Self> {
         let sources: Option<BTreeMap<String, Settings>> = values.get(SOURCE_SETTINGS)?;
         let shared =
             sources.zip(run.source.as_ref()).and_then(|(mut all, source)| all.remove(source));
