@@ -41,6 +41,7 @@ mod money;
 mod native_forks;
 mod native_previews;
 mod otlp;
+mod otlp_grpc;
 mod outcomes;
 mod overwriting;
 mod presets;

@@ -37,13 +37,13 @@ async fn send(served: &Served, spans: &[Value]) {
     assert_eq!(answer(sent).await, (200, "{}".into()));
 }
 
-fn gzip(bytes: &[u8]) -> Vec<u8> {
+pub fn gzip(bytes: &[u8]) -> Vec<u8> {
     let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
     encoder.write_all(bytes).unwrap();
     encoder.finish().unwrap()
 }
 
-fn calls_by_run(sandbox: &Sandbox) -> Vec<u64> {
+pub fn calls_by_run(sandbox: &Sandbox) -> Vec<u64> {
     let runs = sandbox.json(&["runs"]);
     let mut calls: Vec<_> =
         runs.as_array().unwrap().iter().map(|it| it["model_calls"].as_u64().unwrap()).collect();

@@ -35,7 +35,8 @@ async fn the_exporters_port_is_taken_on_request_and_not_as_it_falls_free() {
 
     drop(holder);
     tokio::time::sleep(std::time::Duration::from_secs(4)).await;
-    let free = json!({"port": address.port(), "origin": null});
+    let free =
+        json!({"port": address.port(), "origin": null, "grpc_port": null, "grpc_origin": null});
     assert_eq!(served.get("sources/receiver").await, free);
     let origin = format!("http://{address}");
     assert_eq!(served.send(Method::POST, "sources/receiver", json!({})).await["origin"], origin);

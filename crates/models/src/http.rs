@@ -10,13 +10,14 @@ use crate::error::ModelError;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// An HTTP client for the server at `url`. It waits for a reply for as long as that takes.
+/// It speaks HTTP/1.1, in which WebSockets begin.
 pub fn http_client(url: &reqwest::Url) -> Result<reqwest::Client, ModelError> {
-    client(url, reqwest::Client::builder())
+    client(url, reqwest::Client::builder().http1_only())
 }
 
-/// The same for WebSockets, which begin with a request in HTTP/1.1.
-pub fn upgrading_client(url: &reqwest::Url) -> Result<reqwest::Client, ModelError> {
-    client(url, reqwest::Client::builder().http1_only())
+/// The same for a gRPC server, which speaks only HTTP/2.
+pub fn grpc_client(url: &reqwest::Url) -> Result<reqwest::Client, ModelError> {
+    client(url, reqwest::Client::builder().http2_prior_knowledge())
 }
 
 fn client(
@@ -29,7 +30,6 @@ fn client(
     let mut builder = builder
         .user_agent(concat!("loopscope/", env!("CARGO_PKG_VERSION")))
         .connect_timeout(CONNECT_TIMEOUT)
-        .http1_only()
         // A redirect would carry the key and the context to an address that nobody chose.
         .redirect(reqwest::redirect::Policy::none());
     let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);

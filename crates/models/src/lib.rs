@@ -13,7 +13,7 @@ mod watch;
 
 pub use client::{MOST_REPAIRS, Progress};
 pub use error::ModelError;
-pub use http::{http_client, upgrading_client};
+pub use http::{grpc_client, http_client};
 pub use model::{Completion, Model};
 pub use provider::Provider;
 pub use providers::{ProviderConfig, ProviderInfo, Providers, env_files};

@@ -3,6 +3,7 @@
 mod check;
 mod coding_agent;
 mod fork;
+pub mod grpc;
 pub mod guidance;
 mod host;
 mod journal;

@@ -5,6 +5,7 @@ use serde::Serialize;
 
 use crate::Result;
 use crate::config::ConfigFile;
+use crate::http::{ReceiverState, receiver_states};
 
 #[derive(Clone, Debug, Serialize)]
 pub struct StoreCheck {
@@ -13,6 +14,8 @@ pub struct StoreCheck {
     pub runs: usize,
     pub events: usize,
     pub problems: Vec<String>,
+    /// The ports that exporters send to.
+    pub receivers: Vec<ReceiverState>,
 }
 
 /// Looks for damage in the data folder.
@@ -27,6 +30,10 @@ impl Doctor {
     pub async fn check_store(&self, progress: impl Fn(usize, usize)) -> Result<StoreCheck> {
         let mut problems = self.store.check().await?;
         problems.extend(self.config.read().err().map(|error| error.message));
+        let receivers = receiver_states(&self.home).unwrap_or_else(|error| {
+            problems.push(error.message);
+            Vec::new()
+        });
         let ids = self.store.read().await?.runs_changed_since(0).await?;
         let mut events = 0;
         for (done, id) in ids.iter().enumerate() {
@@ -41,6 +48,7 @@ impl Doctor {
             runs: ids.len(),
             events,
             problems,
+            receivers,
         })
     }
 }

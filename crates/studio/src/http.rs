@@ -1,4 +1,4 @@
-//! The HTTP server: the page, its API under `/api` and the receivers under `/v1`.
+//! The HTTP server: the page, its API under `/api` and the receivers, under `/v1` and by gRPC.
 
 mod extract;
 mod guard;
@@ -12,12 +12,15 @@ mod typescript;
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::sync::Arc;
 
+use axum::serve::ListenerExt;
 use axum::{Extension, Router};
 use tokio::net::TcpListener;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use self::guard::Guard;
-use self::otlp_port::OtlpPort;
+use self::otlp_port::OtlpPorts;
+pub use self::otlp_port::ReceiverState;
+pub(crate) use self::otlp_port::receiver_states;
 use crate::index::Indexer;
 use crate::{Error, Result, Studio};
 
@@ -71,10 +74,10 @@ impl Studio {
     pub async fn serve(&self, options: &ServeOptions) -> Result<Server> {
         let guard = Arc::new(Guard::new(options.host, options.token.clone())?);
         let stop = CancellationToken::new();
-        let otlp_port = Arc::new(OtlpPort::new(options.host, guard.clone(), stop.clone())?);
+        let otlp_port = Arc::new(OtlpPorts::new(options.host, guard.clone(), stop.clone())?);
         let router = Router::new()
             .nest("/api", routes::api().layer(Extension(otlp_port.clone())))
-            .nest("/v1", routes::receivers())
+            .merge(routes::receivers())
             .fallback(page::serve);
         let wanted = SocketAddr::new(options.host, options.port);
         let address = self.listen(wanted, router, &guard, &stop).await?;
@@ -109,6 +112,8 @@ impl Studio {
         let address = listener.local_addr().map_err(cannot_listen)?;
         let guarded = axum::middleware::from_fn_with_state(guard.clone(), guard::check);
         let router = router.layer(guarded).with_state(self.clone());
+        // A gRPC answer is several small writes, which would otherwise wait 40 ms for each other.
+        let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
         let serving = axum::serve(listener, router).into_future();
         tokio::spawn(stop.clone().run_until_cancelled_owned(serving));
         Ok(address)

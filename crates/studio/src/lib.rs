@@ -32,7 +32,7 @@ pub use error::{Error, ErrorKind, Result};
 pub use execute::{Finished, Interaction, Live, LoopCheck, RecordRequest, RunLoopRequest, Running};
 pub use home::default_home;
 pub use hook::{CodingAgent, HookChange, HookRules, HookTarget, Hooks, hook_warning};
-pub use http::{ServeOptions, Server};
+pub use http::{ReceiverState, ServeOptions, Server};
 pub use imports::Imports;
 pub use index::IndexProgress;
 pub use judge::{JudgeRequest, JudgedDiagnosis, Opinion, Remark, RemarkKind, Unasked};

@@ -1,7 +1,7 @@
 //! Opens a data folder, and puts together the services that work on it.
 
 use std::path::Path;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use loopscope_analysis::Settings;
 use loopscope_ingest::{EventReceiver, FileImporter, FolderWatcher, SpanIngester};
@@ -36,13 +36,6 @@ pub struct Studio {
     spans: SpanIngester,
     files: FileImporter,
     posted_events: EventReceiver,
-    pub(crate) memory: Arc<Memory>,
-}
-
-/// What one process keeps between calls. All of it can be rebuilt from the store.
-#[derive(Default)]
-pub(crate) struct Memory {
-    pub otlp_address: Mutex<Option<std::net::SocketAddr>>,
 }
 
 impl Studio {
@@ -69,7 +62,6 @@ impl Studio {
             lab: Lab::new(Summaries::new(home.clone(), reader)).into(),
             home,
             store,
-            memory: Arc::default(),
         })
     }
 

@@ -1618,13 +1618,17 @@ encrypted?: string, };
 
 export type Receiver = { 
 /**
- * The port that exporters send to, unless that is switched off.
+ * The port that exporters send to over HTTP, unless that is switched off.
  */
 port: number | null, 
 /**
  * Its address, if this process holds it.
  */
-origin: string | null, };
+origin: string | null, 
+/**
+ * The same for gRPC.
+ */
+grpc_port: number | null, grpc_origin: string | null, };
 
 export type Recipients = string | Array<string>;
 

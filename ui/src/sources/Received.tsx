@@ -16,22 +16,28 @@ export function Received({ sources }: { sources: Sources }): ReactNode {
   const take = useChange(() => send("POST", "/sources/receiver"));
   // The usual port stays the same from launch to launch, so it is the better one to give out.
   const origin = receiver?.origin ?? location.origin;
+  const missed = [
+    receiver?.origin === null ? receiver.port : null,
+    receiver?.grpc_origin === null ? receiver.grpc_port : null,
+  ].filter((port) => port !== null);
+  const ports = `${missed.length > 1 ? "ports" : "port"} ${missed.join(" and ")}`;
   return (
     <Part
       title="Received"
-      about="While the studio is open, programs on this machine can send it OpenTelemetry over HTTP, or lines of the trace format."
+      about="While the studio is open, programs on this machine can send it OpenTelemetry over HTTP or gRPC, or lines of the trace format."
     >
-      {receiver?.port != null && receiver.origin === null && (
+      {missed.length > 0 && (
         <div className="row">
           <p className="note warn grow">
-            Another program had port {receiver.port} when this studio started, so spans sent there
-            do not arrive here. The address below works until the studio closes.
+            Another program had {ports} when this studio started, so spans sent there do not arrive
+            here. The addresses below work until the studio closes.
           </p>
-          <Button onClick={() => take.mutate()}>Take port {receiver.port}</Button>
+          <Button onClick={() => take.mutate()}>Take {ports}</Button>
         </div>
       )}
       <Problem error={take.error} />
       <pre className="code">{`export OTEL_EXPORTER_OTLP_ENDPOINT=${origin}\nexport OTEL_EXPORTER_OTLP_PROTOCOL=http/protobuf`}</pre>
+      <pre className="code">{`export OTEL_EXPORTER_OTLP_ENDPOINT=${receiver?.grpc_origin ?? origin}\nexport OTEL_EXPORTER_OTLP_PROTOCOL=grpc`}</pre>
       <pre className="code">{`curl --data-binary @trace.jsonl '${origin}/v1/events?run=my-run'`}</pre>
       {withoutRun > 0 && (
         <p className="note">

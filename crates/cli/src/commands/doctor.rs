@@ -1,4 +1,4 @@
-use loopscope_studio::{Result, Studio};
+use loopscope_studio::{ReceiverState, Result, Studio};
 
 use crate::output::Output;
 use crate::show;
@@ -23,7 +23,21 @@ impl Args {
             let (runs, events) =
                 (show::count(check.runs, "run"), show::count(check.events, "event"));
             let problems = show::count(check.problems.len(), "problem");
-            format!("{}: {runs}, {events}, {problems}.\n{}", check.home, check.problems.join("\n"))
+            let mut lines = vec![format!("{}: {runs}, {events}, {problems}.", check.home)];
+            lines.extend(check.problems.iter().cloned());
+            lines.extend(check.receivers.iter().map(receiver));
+            lines.join("\n")
         })
     }
+}
+
+fn receiver(ReceiverState { protocol, port, is_receiving }: &ReceiverState) -> String {
+    let state = match port {
+        None => "its port is off".into(),
+        Some(port) if *is_receiving => format!("received on port {port}"),
+        Some(port) => {
+            format!("not received now; `serve` or the window takes port {port} if it is free")
+        }
+    };
+    format!("OTLP over {protocol}: {state}.")
 }

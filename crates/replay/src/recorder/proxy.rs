@@ -9,7 +9,7 @@ use std::sync::{Arc, Mutex};
 
 use axum::body::Bytes;
 use axum::extract::{DefaultBodyLimit, State};
-use axum::http::{HeaderMap, Method, StatusCode, Uri, header};
+use axum::http::{HeaderMap, Method, StatusCode, Uri, Version, header};
 use axum::response::{IntoResponse, Response};
 use axum::serve::ListenerExt;
 use axum::{Extension, Json, Router};
@@ -132,10 +132,7 @@ impl Proxy {
             let suffix = self.providers.suffix_of(variable).or(usual_suffix);
             variables.extend(suffix.map(|suffix| (variable, at(&format!("/{route}{suffix}")))));
         }
-        if !collector::takes_grpc() {
-            variables.push(("OTEL_EXPORTER_OTLP_ENDPOINT", at("")));
-            variables.push(("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT", at("/v1/traces")));
-        }
+        variables.extend(collector::variables(&self.url));
         variables
     }
 
@@ -146,6 +143,7 @@ impl Proxy {
 async fn handle(
     State(shared): State<Arc<Shared>>,
     method: Method,
+    version: Version,
     uri: Uri,
     headers: HeaderMap,
     upgrade: Option<Extension<OnUpgrade>>,
@@ -154,7 +152,12 @@ async fn handle(
     let (token, path) = uri.path().trim_start_matches('/').split_once('/').unwrap_or_default();
     let in_header = headers.get(TOKEN_HEADER).filter(|_| token == WITHOUT_TOKEN);
     let token = in_header.map_or(token.as_bytes(), |token| token.as_bytes());
-    if headers.contains_key(header::ORIGIN) || !bool::from(token.ct_eq(shared.token.as_bytes())) {
+    // A gRPC address has no path to hold the token. Such a call spends nothing and only lends
+    // names, and no web page can make one.
+    let is_export = version == Version::HTTP_2 && crate::grpc::signal(uri.path()).is_some();
+    if headers.contains_key(header::ORIGIN)
+        || !(is_export || bool::from(token.ct_eq(shared.token.as_bytes())))
+    {
         return proxy_error(
             StatusCode::FORBIDDEN,
             "only the recorded program may use this address",
@@ -164,6 +167,9 @@ async fn handle(
     else {
         return proxy_error(StatusCode::BAD_REQUEST, RUN_IS_OVER);
     };
+    if is_export {
+        return collector::export_grpc(to_session, uri.path(), headers, body).await;
+    }
     let (first, rest) = path.split_once('/').unwrap_or((path, ""));
     let body = with_original_paths(body, &shared.redirect);
     let mut received = ProgramRequest {

@@ -9,6 +9,7 @@ use axum::http::{HeaderMap, HeaderName, HeaderValue, Method, header};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use loopscope_ingest::Sender;
+use loopscope_replay::grpc;
 use subtle::ConstantTimeEq;
 
 use super::page;
@@ -35,11 +36,18 @@ pub(super) async fn check(
     mut request: Request,
     next: Next,
 ) -> Response {
-    let mut response = match guard.admit(request.method(), request.uri().path(), request.headers())
-    {
+    // HTTP/2 names the host in the address.
+    if let Some(host) = request.uri().authority().and_then(|it| it.as_str().parse().ok()) {
+        request.headers_mut().entry(header::HOST).or_insert(host);
+    }
+    let path = request.uri().path();
+    let mut response = match guard.admit(request.method(), path, request.headers()) {
         Ok(sender) => {
             request.extensions_mut().insert(sender);
             next.run(request).await
+        }
+        Err(refusal) if is_grpc(request.headers()) => {
+            tonic::Status::permission_denied(refusal.message).into_http()
         }
         Err(refusal) => refusal.into_response(),
     };
@@ -80,10 +88,12 @@ impl Guard {
         if origin.is_some_and(|origin| *origin != format!("http://{host}")) {
             return Err(refusal("requests from other origins are refused"));
         }
-        if origin.is_some() && path.trim_start_matches('/').split('/').next() == Some("v1") {
+        let is_receiver = RECEIVERS.contains(&path) || grpc::signal(path).is_some();
+        let is_under_v1 = path.trim_start_matches('/').split('/').next() == Some("v1");
+        if origin.is_some() && (is_receiver || is_under_v1) {
             return Err(refusal("web pages may not send traces"));
         }
-        let is_open = (self.on_loopback && RECEIVERS.contains(&path))
+        let is_open = (self.on_loopback && is_receiver)
             || (matches!(*method, Method::GET | Method::HEAD) && page::has(path));
         match self.check_token(headers) {
             Ok(()) => Ok(Sender::Trusted),
@@ -110,6 +120,10 @@ fn random_token() -> Result<String> {
 
 fn text(headers: &HeaderMap, name: HeaderName) -> Option<&str> {
     headers.get(name)?.to_str().ok()
+}
+
+fn is_grpc(headers: &HeaderMap) -> bool {
+    text(headers, header::CONTENT_TYPE).is_some_and(|it| it.starts_with("application/grpc"))
 }
 
 fn is_loopback_name(host: &str) -> bool {
@@ -146,6 +160,7 @@ mod tests {
         let mut headers = HeaderMap::new();
         headers.insert(header::HOST, "studio.example".parse().unwrap());
         assert!(guard.admit(&Method::POST, "/v1/traces", &headers).is_err());
+        assert!(guard.admit(&Method::POST, grpc::TRACES, &headers).is_err());
         headers.insert(header::AUTHORIZATION, format!("Bearer {}", guard.token).parse().unwrap());
         assert!(guard.admit(&Method::POST, "/v1/traces", &headers).is_ok());
     }

@@ -50,7 +50,8 @@ pub(super) fn declare(table: &mut impl RouteTable) {
 
 /// Where programs send their traces.
 pub(super) fn receivers() -> Router<Studio> {
-    otlp::receivers().merge(sources::receivers()).fallback(no_route)
+    let over_http = otlp::receivers().merge(sources::receivers()).fallback(no_route);
+    otlp::grpc::receivers().nest("/v1", over_http)
 }
 
 async fn no_route(OriginalUri(uri): OriginalUri) -> Error {

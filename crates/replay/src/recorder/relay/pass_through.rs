@@ -5,7 +5,7 @@ use axum::http::{HeaderValue, Method, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use hyper::upgrade::OnUpgrade;
 use hyper_util::rt::TokioIo;
-use loopscope_models::{ModelError, Progress, Watch, upgrading_client};
+use loopscope_models::{ModelError, Progress, Watch, http_client};
 use loopscope_wire::StoredItems;
 
 use super::Relay;
@@ -63,7 +63,7 @@ impl Relay {
         let mut headers = forwarded_headers(&request.headers);
         headers.insert(header::CONNECTION, HeaderValue::from_static("upgrade"));
         headers.insert(header::UPGRADE, HeaderValue::from_static("websocket"));
-        let sent = upgrading_client(&url)?.get(url).headers(headers).send().await;
+        let sent = http_client(&url)?.get(url).headers(headers).send().await;
         let response = sent.map_err(|error| self.provider.unreachable(error))?;
         let status = response.status();
         if status != StatusCode::SWITCHING_PROTOCOLS {

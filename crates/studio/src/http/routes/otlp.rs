@@ -1,5 +1,7 @@
 //! The OTLP/HTTP receiver, as its specification has it.
 
+pub(super) mod grpc;
+
 use std::time::Duration;
 
 use axum::body::{Body, Bytes};
@@ -13,7 +15,7 @@ use loopscope_import::spans::otlp::{self, Export, Signal};
 use loopscope_ingest::{Sender, StoredSpans};
 use prost::Message;
 use serde_json::json;
-use tokio::sync::Semaphore;
+use tokio::sync::{Semaphore, SemaphorePermit};
 
 use crate::{Error, ErrorKind, Studio};
 
@@ -21,6 +23,8 @@ use crate::{Error, ErrorKind, Studio};
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 /// One permit for each mebibyte of the requests that wait or are being stored.
 static QUEUE: Semaphore = Semaphore::const_new(192);
+const NO_METRICS: &str =
+    "Loopscope takes traces and logs, not metrics; set OTEL_METRICS_EXPORTER=none";
 
 pub(super) fn receivers() -> Router<Studio> {
     let receiver = |signal| {
@@ -31,11 +35,10 @@ pub(super) fn receivers() -> Router<Studio> {
             refuse(headers, StatusCode::METHOD_NOT_ALLOWED, "OTLP is sent with POST")
         })
     };
-    let metrics = "Loopscope takes traces and logs, not metrics; set OTEL_METRICS_EXPORTER=none";
     Router::new()
         .route("/traces", receiver(Signal::Traces))
         .route("/logs", receiver(Signal::Logs))
-        .route("/metrics", any(move |headers| refuse(headers, StatusCode::NOT_FOUND, metrics)))
+        .route("/metrics", any(move |headers| refuse(headers, StatusCode::NOT_FOUND, NO_METRICS)))
 }
 
 #[derive(Clone, Copy)]
@@ -87,12 +90,22 @@ async fn store(
     if announced.is_some_and(|len| len > otlp::MAX_BODY_BYTES) {
         return Err(too_large());
     }
-    let (body, _permits) = read(body, announced).await?;
+    let (body, _room) = read(body, announced).await?;
+    accept(studio, sender, headers, move || decode(body, is_gzip, encoding, signal)).await
+}
+
+/// Stores what `decode` gives, whichever way it came.
+async fn accept(
+    studio: &Studio,
+    sender: Sender,
+    headers: &HeaderMap,
+    decode: impl FnOnce() -> Result<Export, Refusal> + Send + 'static,
+) -> Result<Export, Refusal> {
     // The recorder has counted the calls of a program that it runs.
     if headers.contains_key("x-loopscope-recorded") {
         return Ok(Export::default());
     }
-    let decode = move || match decode(body, is_gzip, encoding, signal) {
+    let decode = move || match decode() {
         Ok(mut export) => (std::mem::take(&mut export.spans), Ok(export)),
         Err(refusal) => (Vec::new(), Err(refusal)),
     };
@@ -110,25 +123,36 @@ async fn store(
     }
 }
 
+/// One request's room in the queue.
+#[derive(Default)]
+struct Room(Vec<SemaphorePermit<'static>>);
+
+impl Room {
+    fn grow_to(&mut self, bytes: usize) -> Result<(), Refusal> {
+        while self.0.len() << 20 < bytes {
+            self.0.push(QUEUE.try_acquire().map_err(|_| {
+                Refusal(StatusCode::SERVICE_UNAVAILABLE, "too many requests are waiting".into())
+            })?);
+        }
+        Ok(())
+    }
+}
+
 /// Reads the body, taking room in the queue as it comes.
-async fn read(body: Body, announced: Option<usize>) -> Result<(Bytes, impl Sized), Refusal> {
+async fn read(body: Body, announced: Option<usize>) -> Result<(Bytes, Room), Refusal> {
     let bad = |message: String| Refusal(StatusCode::BAD_REQUEST, message);
     let mut pieces = body.into_data_stream();
-    let (mut bytes, mut permits) = (Vec::with_capacity(announced.unwrap_or(0)), Vec::new());
+    let (mut bytes, mut room) = (Vec::with_capacity(announced.unwrap_or(0)), Room::default());
     loop {
         let piece = tokio::time::timeout(LONGEST_PAUSE, pieces.next()).await;
         let Some(piece) = piece.map_err(|_| bad("the body stopped coming".into()))? else {
-            return Ok((bytes.into(), permits));
+            return Ok((bytes.into(), room));
         };
         let piece = piece.map_err(|error| bad(format!("the body could not be read: {error}")))?;
         if bytes.len() + piece.len() > otlp::MAX_BODY_BYTES {
             return Err(too_large());
         }
-        while permits.len() << 20 < bytes.len() + piece.len() {
-            permits.push(QUEUE.try_acquire().map_err(|_| {
-                Refusal(StatusCode::SERVICE_UNAVAILABLE, "too many requests are waiting".into())
-            })?);
-        }
+        room.grow_to(bytes.len() + piece.len())?;
         bytes.extend_from_slice(&piece);
     }
 }

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
 use crate::http::extract::{Json, Path, Query, Reply};
-use crate::http::otlp_port::{OtlpPort, Receiver};
+use crate::http::otlp_port::{OtlpPorts, Receiver};
 use crate::http::table::RouteTable;
 use crate::{Error, ImportProblem, RecordCounts, SourceFileQuery, SourceFiles, Sources, Studio};
 
@@ -77,19 +77,16 @@ async fn remove_folder(
     studio.sources().overview().await.map(Json)
 }
 
-async fn receiver(
-    State(studio): State<Studio>,
-    Extension(port): Extension<Arc<OtlpPort>>,
-) -> Json<Receiver> {
-    Json(port.receiver(&studio))
+async fn receiver(Extension(port): Extension<Arc<OtlpPorts>>) -> Json<Receiver> {
+    Json(port.receiver())
 }
 
 async fn take_port(
     State(studio): State<Studio>,
-    Extension(port): Extension<Arc<OtlpPort>>,
+    Extension(port): Extension<Arc<OtlpPorts>>,
 ) -> Reply<Receiver> {
     port.take(&studio).await?;
-    Ok(Json(port.receiver(&studio)))
+    Ok(Json(port.receiver()))
 }
 
 #[derive(Deserialize)]

@@ -1,5 +1,8 @@
 //! Routes about the studio as a whole.
 
+use std::sync::Arc;
+
+use axum::Extension;
 use axum::extract::State;
 use futures_util::StreamExt;
 use serde::Serialize;
@@ -7,6 +10,7 @@ use ts_rs::TS;
 
 use crate::changes::{Change, change_stream};
 use crate::http::extract::{EventStream, Json};
+use crate::http::otlp_port::OtlpPorts;
 use crate::http::table::RouteTable;
 use crate::{Result, Studio};
 
@@ -24,11 +28,14 @@ struct Info {
     otlp_origin: Option<String>,
 }
 
-async fn info(State(studio): State<Studio>) -> Json<Info> {
+async fn info(
+    State(studio): State<Studio>,
+    Extension(ports): Extension<Arc<OtlpPorts>>,
+) -> Json<Info> {
     Json(Info {
         version: env!("CARGO_PKG_VERSION"),
         home: studio.home().display().to_string(),
-        otlp_origin: studio.otlp_origin(),
+        otlp_origin: ports.http_origin(),
     })
 }
 
