@@ -16,7 +16,7 @@ mod trace;
 
 use std::collections::BTreeMap;
 
-pub use self::derive::{SpanRun, derive};
+pub use self::derive::{Settled, SpanRun, derive};
 pub use self::facts::Mapper;
 pub use self::join::{MOST_GAP_NANOS, Ties, group};
 pub use self::span::{Span, pack, unpack};

@@ -6,6 +6,7 @@ mod corpus;
 mod damage;
 mod formats;
 mod mapping;
+mod sessions;
 
 use loopscope_import::spans::{self, Span, SpanRun, otlp};
 use serde_json::{Value, json};

@@ -7,6 +7,7 @@ mod header;
 mod messages;
 mod relations;
 mod runs;
+mod settled;
 mod state;
 mod timelines;
 mod tools;
@@ -14,12 +15,14 @@ mod tree;
 
 use loopscope_trace::{Body, End, EndStatus, Event, Notice, RunHeader, Timestamp};
 
+pub use self::settled::Settled;
+use self::settled::{Trait, Traits};
 use self::timelines::Timelines;
+use self::tools::EarlierRequest;
 use self::tree::Tree;
 use super::Trace;
 use super::facts::{Call, Reported, State};
 
-#[derive(Debug)]
 pub struct SpanRun {
     pub id: String,
     /// The value of `loop.run`, by which the run is known too. A branch has none.
@@ -32,6 +35,8 @@ pub struct SpanRun {
     pub events: Vec<Event>,
     /// The ids of the traces whose work it holds.
     pub traces: Vec<String>,
+    /// For a long session: what its next traces can be derived from, without the earlier ones.
+    pub settled: Option<Settled>,
 }
 
 /// Where and when something happened, and who did it.
@@ -77,6 +82,20 @@ struct Collected<'a> {
     logs: Vec<String>,
     /// Each time that a graph's node ran, with its update where that is known.
     steps: Vec<(EventContext, Option<&'a State>)>,
+    traits: Traits,
+}
+
+/// The events of some traces, in no order, and what it takes to settle the earlier of them.
+struct Found {
+    entries: Vec<Entry>,
+    /// The state keys that change in every round.
+    changing_keys: Vec<String>,
+    traits: Traits,
+    has_lost_data: bool,
+    changes_earlier_tools: bool,
+    /// The last model calls, and the last requests for tools, before the time to settle at.
+    last_calls: Vec<(EventContext, Call)>,
+    requests: Vec<EarlierRequest>,
 }
 
 impl EventContext {
@@ -104,42 +123,82 @@ impl EventContext {
 ///
 /// [`group`]: super::group
 pub fn derive(traces: &[&Trace]) -> Vec<SpanRun> {
-    let mut traces = traces.to_vec();
-    traces.sort_by_cached_key(|trace| (trace.extent().0, trace.id.clone()));
-    let checkpoints = checkpoint_index::distinct(&traces);
+    let traces = in_order(traces);
     let mut tree = Tree::new(&traces);
-    let timelines = Timelines::new(&traces, &tree, &checkpoints);
-    tree.nodes.iter_mut().for_each(|node| node.timeline = timelines.of_trace[node.trace]);
-
-    let mut found = Collected { calls: calls::of_spans(&tree, &traces), ..Collected::default() };
-    if checkpoints.is_empty() {
-        state::of_spans(&tree, &mut found);
-    } else {
-        checkpoints::add(&checkpoints, &tree, &timelines, &mut found);
+    let until = settled::next_boundary(&traces);
+    let (mut found, timelines) = find(&traces, &mut tree, &Settled::default(), until);
+    let mut header = header::read(&tree, &traces, &found.entries);
+    header.ignore_keys.append(&mut found.changing_keys);
+    found.entries.extend(inferred_notice(&traces, &header));
+    let settled = until.and_then(|until| Settled::of(&traces, &tree, &mut found, &header, until));
+    let mut runs = runs::split(found.entries, &header, &traces, &timelines);
+    if let [only] = runs.as_mut_slice() {
+        only.settled = settled;
     }
-    messages::add_reported(&tree, &mut found);
+    runs
+}
+
+fn in_order<'a>(traces: &[&'a Trace]) -> Vec<&'a Trace> {
+    let mut traces = traces.to_vec();
+    traces.sort_by_cached_key(|&trace| (trace.extent().0, &trace.id));
+    traces
+}
+
+/// The events of `traces`, which follow those of `earlier`. `until` is the time to settle at next.
+fn find<'a>(
+    traces: &[&'a Trace],
+    tree: &mut Tree<'a>,
+    earlier: &Settled,
+    until: Option<u64>,
+) -> (Found, Timelines<'a>) {
+    let checkpoints = checkpoint_index::distinct(traces);
+    let timelines = Timelines::new(traces, tree, &checkpoints);
+    tree.nodes.iter_mut().for_each(|node| node.timeline = timelines.of_trace[node.trace]);
+    let (tree, is_whole_run) = (&*tree, earlier.calls.is_empty());
+
+    let mut found = Collected { calls: calls::of_spans(tree, traces), ..Collected::default() };
+    if checkpoints.is_empty() {
+        state::of_spans(tree, &mut found);
+    } else {
+        checkpoints::add(&checkpoints, tree, &timelines, &mut found);
+    }
+    if is_whole_run {
+        messages::add_reported(tree, &mut found);
+    }
     found.calls.sort_by_key(|(place, _)| place.start);
-    messages::add_requests(&tree, &mut found);
+    messages::add_requests(tree, earlier, &mut found);
     messages::add_steps(&mut found);
     let infers_tools = !traces.iter().any(|trace| trace.is_from_platform());
-    let (mut tools, uncounted) = tools::find(&tree, &found, infers_tools);
-    found.entries.extend(uncounted);
-    relations::mark(&tree, &mut found.calls, &mut tools);
+    let mut tools = tools::find(tree, &found, earlier, infers_tools, until);
+    found.entries.extend(tools.uncounted);
+    relations::mark(tree, &mut found.calls, &mut tools.calls);
     found.entries.extend(calls::loss_notice(&found.calls));
-    found.entries.extend(calls::content_notice(&found.calls));
+    if is_whole_run {
+        found.entries.extend(calls::content_notice(&found.calls));
+    }
     // State that the program gives through `loop.*` is left as it is.
-    let always_changing_keys = state::always_changing_keys(&found);
-    add_native(&tree, &traces, &timelines, &mut found);
-    add_ends(&tree, &timelines, &mut found);
+    let changing_keys = state::always_changing_keys(&found);
+    add_native(tree, traces, &timelines, &mut found);
+    add_ends(tree, &timelines, earlier, &mut found);
 
-    let Collected { mut entries, calls, .. } = found;
-    entries.reserve(calls.len() + tools.len());
+    let Collected { mut entries, calls, mut traits, .. } = found;
+    calls::note_traits(&calls, &mut traits);
+    let has_lost_data = calls.iter().any(|(_, call)| call.lost_data);
+    let before = calls.partition_point(|(place, _)| Some(place.start) < until);
+    let last_calls = calls[before.saturating_sub(messages::MOST_RELAYED)..before].to_vec();
+    entries.reserve(calls.len() + tools.calls.len());
     entries.extend(calls.into_iter().map(calls::entry));
-    entries.extend(tools.into_iter().map(tools::Tool::entry));
-    let mut header = header::read(&tree, &traces, &entries);
-    header.ignore_keys.extend(always_changing_keys);
-    entries.extend(inferred_notice(&traces, &header));
-    runs::split(entries, &header, &traces, &timelines)
+    entries.extend(tools.calls.into_iter().map(tools::Tool::entry));
+    let found = Found {
+        entries,
+        changing_keys,
+        traits,
+        has_lost_data,
+        changes_earlier_tools: tools.changes_earlier,
+        last_calls,
+        requests: tools.requests,
+    };
+    (found, timelines)
 }
 
 fn add_native(tree: &Tree, traces: &[&Trace], timelines: &Timelines, found: &mut Collected) {
@@ -169,7 +228,7 @@ fn add_native(tree: &Tree, traces: &[&Trace], timelines: &Timelines, found: &mut
 }
 
 /// A run has ended once the root span of its last trace has arrived, since a root is sent last.
-fn add_ends(tree: &Tree, timelines: &Timelines, found: &mut Collected) {
+fn add_ends(tree: &Tree, timelines: &Timelines, earlier: &Settled, found: &mut Collected) {
     for timeline in 0..timelines.all.len() {
         let last = timelines.of_trace.iter().rposition(|&it| it == timeline);
         let is_root = |it: &&tree::Node| Some(it.trace) == last && it.facts.parent.is_none();
@@ -185,7 +244,8 @@ fn add_ends(tree: &Tree, timelines: &Timelines, found: &mut Collected) {
         let error = root.facts.error().or_else(|| agent??.facts.error());
         let mut end = End { reason: error.map(str::to_owned), ..End::default() };
         end.status = if end.reason.is_some() { EndStatus::Failed } else { EndStatus::Unknown };
-        if found.calls.iter().all(|(_, it)| it.call.usage.is_unknown()) {
+        let has_usage = found.calls.iter().any(|(_, it)| !it.call.usage.is_unknown());
+        if !has_usage && !earlier.has(Trait::Usage) {
             for invocation in tree.outermost_totals(timeline) {
                 end.usage += invocation.usage.clone();
                 end.cost_usd =

@@ -3,6 +3,7 @@
 use foldhash::HashMap;
 use loopscope_trace::{Context, Message, Notice};
 
+use super::settled::{Trait, Traits};
 use super::tree::{MOST_LEVELS, Tree};
 use super::{Entry, EventContext, SortRank};
 use crate::spans::Trace;
@@ -152,11 +153,24 @@ fn says_something(message: &Message) -> bool {
         || message.tool_calls.iter().any(|request| !request.arguments.is_empty())
 }
 
-pub(super) fn content_notice(calls: &[(EventContext, Call)]) -> Option<Entry> {
-    let has_content = |(_, it): &(EventContext, Call)| {
-        it.call.output.iter().chain(it.call.input.last()).any(says_something)
+fn has_content(Call { call, .. }: &Call) -> bool {
+    call.output.iter().chain(call.input.last()).any(says_something)
+}
+
+/// `calls` are in the order in which they began.
+pub(super) fn note_traits(calls: &[(EventContext, Call)], traits: &mut Traits) {
+    let mut note = |found, shows: fn(&Call) -> bool| {
+        if let Some((first, _)) = calls.iter().find(|(_, call)| shows(call)) {
+            traits.note(found, first.start);
+        }
     };
-    let (first, _) = calls.first().filter(|_| !calls.iter().any(has_content))?;
+    note(Trait::Call, |_| true);
+    note(Trait::Content, has_content);
+    note(Trait::Usage, |it| !it.call.usage.is_unknown());
+}
+
+pub(super) fn content_notice(calls: &[(EventContext, Call)]) -> Option<Entry> {
+    let (first, _) = calls.first().filter(|_| !calls.iter().any(|(_, it)| has_content(it)))?;
     let text = "The spans hold no prompts or replies, so overlap cannot be measured and the run \
                 cannot be forked. Most instrumentation records them with \
                 OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=true, and some needs logs to be \

@@ -3,12 +3,13 @@
 use foldhash::HashSet;
 use loopscope_trace::{AgentMessage, Body, Context, Event, Role, USER};
 
+use super::settled::{Settled, Trait};
 use super::tree::Tree;
 use super::{Collected, EventContext, SortRank, calls};
 use crate::spans::facts::{Kind, Reported};
 
 /// How many of the latest replies are looked for in a request, to tell a relay from a person.
-const MOST_RELAYED: usize = 4;
+pub(super) const MOST_RELAYED: usize = 4;
 
 /// Adds a message that a framework reported, by its role. `input` is what its writer had seen.
 pub(super) fn add<'a>(
@@ -61,13 +62,15 @@ pub(super) fn add_reported<'a>(tree: &Tree<'a>, found: &mut Collected<'a>) {
 
 /// Adds the request that each trace began with, unless it passes on what an agent has just said.
 /// Within a trace, a message in the user's role comes from the program and not from a person.
-pub(super) fn add_requests(tree: &Tree, found: &mut Collected) {
+pub(super) fn add_requests(tree: &Tree, earlier: &Settled, found: &mut Collected) {
     let native = tree.nodes.iter().flat_map(|node| &node.facts.native).map(|(_, event)| event);
-    if found.entries.iter().map(|it| &it.event).chain(native).any(|it| it.is_from_user()) {
+    let mut events = found.entries.iter().map(|it| &it.event).chain(native);
+    if earlier.has(Trait::UserEvent) || events.any(|it| it.is_from_user()) {
         return;
     }
     let mut requests = Vec::new();
-    if found.calls.first().is_none_or(|(_, first)| first.call.input.is_empty()) {
+    let is_beginning = earlier.calls.is_empty();
+    if is_beginning && found.calls.first().is_none_or(|(_, first)| first.call.input.is_empty()) {
         let mut asked = tree.of_kind(Kind::Agent).filter_map(|(at, node)| {
             Some((tree.place(at), node.facts.invocation.as_ref()?.request.clone()?))
         });
@@ -82,11 +85,12 @@ pub(super) fn add_requests(tree: &Tree, found: &mut Collected) {
             continue;
         }
         let newest_first = call.call.input.prefixes().filter_map(Context::last);
-        let mut candidates = newest_first.take(if position == 0 { usize::MAX } else { 1 });
+        let is_first = is_beginning && position == 0;
+        let mut candidates = newest_first.take(if is_first { usize::MAX } else { 1 });
         let Some(request) = candidates.find(|message| message.role == Role::User) else { continue };
         let text = request.text();
-        let earlier = found.calls[..position].iter().rev().take(MOST_RELAYED);
-        let mut replies = earlier.filter_map(|(_, it)| it.call.output.as_ref()).map(|it| it.text());
+        let before = earlier.calls.iter().chain(&found.calls[..position]).rev().take(MOST_RELAYED);
+        let mut replies = before.filter_map(|(_, it)| it.call.output.as_ref()).map(|it| it.text());
         if !replies.any(|reply| !reply.trim().is_empty() && text.contains(reply.trim())) {
             requests.push((place.clone(), text.into_owned()));
         }
@@ -99,7 +103,10 @@ pub(super) fn add_requests(tree: &Tree, found: &mut Collected) {
         let place = EventContext { agent: Some(USER.into()), round: None, ..moment };
         let mut entry = place.entry(SortRank::Request, message);
         entry.event.derived = true;
-        entry.time = if number == 0 { 0 } else { entry.time };
+        found.traits.note(Trait::Request, entry.time);
+        if number == 0 && !earlier.has(Trait::Request) {
+            entry.time = 0;
+        }
         found.entries.push(entry);
     }
 }

@@ -39,6 +39,7 @@ pub(super) fn split(
             header: header.clone(),
             events: Vec::new(),
             traces: members.remove(&number).unwrap_or_default(),
+            settled: None,
         };
         let mut own_times = Vec::new();
         if let Some((parent, cut)) = timeline.parent {
@@ -55,18 +56,20 @@ pub(super) fn split(
             [order.partition_point(|it| it.0 < number)..order.partition_point(|it| it.0 <= number)];
         own_times.extend(own.iter().map(|it| (it.1, it.2)));
         run.events.extend(own.iter().filter_map(|it| events[it.3].take()));
-        make_ids_distinct(&mut run.events);
+        make_ids_distinct(&mut run.events, &HashSet::default(), 0);
         runs.push(run);
         times.push(own_times);
     }
     runs
 }
 
-/// Span ids are only unique within a trace, and `loop.*` events choose their own.
-fn make_ids_distinct(events: &mut [Event]) {
+/// Span ids are only unique within a trace, and `loop.*` events choose their own. `earlier` holds
+/// the ids of the `first` events of the run that come before these.
+pub(super) fn make_ids_distinct(events: &mut [Event], earlier: &HashSet<String>, first: usize) {
     let mut taken = HashSet::default();
-    let repeats: Vec<_> = (0..events.len()).filter(|&it| !taken.insert(&events[it].id)).collect();
+    let is_repeat = |&at: &usize| earlier.contains(&events[at].id) || !taken.insert(&events[at].id);
+    let repeats: Vec<_> = (0..events.len()).filter(is_repeat).collect();
     for position in repeats {
-        events[position].id = format!("{}#{position}", events[position].id);
+        events[position].id = format!("{}#{}", events[position].id, first + position);
     }
 }

@@ -4,6 +4,7 @@ use foldhash::HashMap;
 use loopscope_trace::json::Object;
 use loopscope_trace::{Message, Notice, Role, ToolCall, ToolRequest};
 
+use super::settled::Settled;
 use super::tree::Tree;
 use super::{Collected, Entry, EventContext, SortRank};
 use crate::spans::facts::Kind;
@@ -24,7 +25,58 @@ struct Request<'a> {
     request: &'a ToolRequest,
     /// What the model was told later.
     answer: Option<&'a Message>,
-    has_span: bool,
+    /// When it was told that.
+    answered_at: u64,
+    /// When the tool's span began, if it has one.
+    span_at: Option<u64>,
+}
+
+/// A request by a settled model call, which a later trace may still answer.
+pub(super) struct EarlierRequest {
+    by: EventContext,
+    number: usize,
+    request: ToolRequest,
+    /// What the settled events rest on, whether it came from a settled trace or a later one.
+    answer: Option<Message>,
+    answered_at: u64,
+    span_at: Option<u64>,
+}
+
+#[derive(Default)]
+pub(super) struct Tools {
+    pub calls: Vec<Tool>,
+    /// The notice of requests that are not counted.
+    pub uncounted: Option<Entry>,
+    /// Whether a settled request has gained or lost its answer or its span.
+    pub changes_earlier: bool,
+    /// The last requests before the time to settle at.
+    pub requests: Vec<EarlierRequest>,
+}
+
+impl Request<'_> {
+    fn has_span(&self) -> bool {
+        self.span_at.is_some()
+    }
+
+    fn settle(&self) -> EarlierRequest {
+        let Self { number, answered_at, span_at, .. } = *self;
+        let (by, request, answer) = (self.by.clone(), self.request.clone(), self.answer.cloned());
+        EarlierRequest { by, number, request, answer, answered_at, span_at }
+    }
+}
+
+impl EarlierRequest {
+    pub fn made_at(&self) -> u64 {
+        self.by.end
+    }
+
+    /// The request as it stood at `time`.
+    fn at(&self, time: u64) -> Request<'_> {
+        let Self { by, number, request, answered_at, .. } = self;
+        let answer = self.answer.as_ref().filter(|_| *answered_at < time);
+        let span_at = self.span_at.filter(|began| *began < time);
+        Request { by, number: *number, request, answer, answered_at: *answered_at, span_at }
+    }
 }
 
 impl Tool {
@@ -38,23 +90,40 @@ impl Tool {
 
 /// With `infers`, a request that has an answer but no span counts as a tool call too. Otherwise
 /// such requests are only reported in a notice.
-pub(super) fn find(tree: &Tree, found: &Collected, infers: bool) -> (Vec<Tool>, Option<Entry>) {
-    let mut requests = requests(found);
+pub(super) fn find(
+    tree: &Tree,
+    found: &Collected,
+    earlier: &Settled,
+    infers: bool,
+    until: Option<u64>,
+) -> Tools {
+    let mut requests = requests(found, earlier);
     let mut tools = of_spans(tree);
     for tool in &mut tools {
         let asked = requests.partition_point(|request| request.by.start <= tool.place.start);
         let open = &mut requests[asked.saturating_sub(MOST_OPEN_REQUESTS)..asked];
         if let Some(position) = matching(&tool.call, open) {
-            open[position].has_span = true;
+            open[position].span_at = Some(tool.place.start);
             complete_from_request(tool, &open[position]);
         } else if tool.place.agent.as_deref().is_none_or(|agent| agent == "tools") {
             // A tool node is not an agent, so attribute the call to the agent that last called a
             // model.
             let called = found.calls.partition_point(|(place, _)| place.start <= tool.place.start);
-            tool.place.agent = found.calls[..called].last().and_then(|(it, _)| it.agent.clone());
+            let last = found.calls[..called].last().or(earlier.calls.last());
+            tool.place.agent = last.and_then(|(it, _)| it.agent.clone());
         }
     }
-    requests.retain(|request| !request.has_span && request.answer.is_some());
+    let changes_earlier = (earlier.requests.iter().zip(&requests))
+        .any(|(then, now)| (then.answer.as_ref(), then.span_at) != (now.answer, now.span_at));
+    let before = requests.partition_point(|request| Some(request.by.start) < until);
+    let last = &requests[before.saturating_sub(MOST_OPEN_REQUESTS)..before];
+    let rest = Tools {
+        changes_earlier,
+        requests: last.iter().map(Request::settle).collect(),
+        ..Tools::default()
+    };
+    requests.drain(..earlier.requests.len());
+    requests.retain(|request| !request.has_span() && request.answer.is_some());
     if let Some(first) = requests.first().filter(|_| !infers) {
         let text = format!(
             "The trace has no tool record for {} of the tool calls that models asked for. They are \
@@ -66,7 +135,8 @@ pub(super) fn find(tree: &Tree, found: &Collected, infers: bool) -> (Vec<Tool>, 
             timeline: first.by.timeline,
             ..EventContext::default()
         };
-        return (tools, Some(place.entry(SortRank::Write, Notice::new("uncounted_tools", text))));
+        let uncounted = Some(place.entry(SortRank::Write, Notice::new("uncounted_tools", text)));
+        return Tools { calls: tools, uncounted, ..rest };
     }
     for request in &requests {
         let moment = request.by.moment(&format!("tool{}", request.number), request.by.end);
@@ -78,18 +148,18 @@ pub(super) fn find(tree: &Tree, found: &Collected, infers: bool) -> (Vec<Tool>, 
         complete_from_request(&mut tool, request);
         tools.push(tool);
     }
-    (tools, None)
+    Tools { calls: tools, ..rest }
 }
 
 /// Every request, with its answer where a later call's input or a framework's message has it.
-fn requests<'a>(found: &'a Collected) -> Vec<Request<'a>> {
-    let mut requests: Vec<Request> = Vec::new();
+fn requests<'a>(found: &'a Collected, earlier: &'a Settled) -> Vec<Request<'a>> {
+    let mut requests: Vec<_> = earlier.requests.iter().map(|it| it.at(earlier.until)).collect();
     let mut reported: Vec<_> = found.answers.iter().collect();
     reported.sort_by_key(|(time, _)| *time);
     let mut reported = reported.into_iter().peekable();
     for (by, call) in &found.calls {
-        while let Some((_, answer)) = reported.next_if(|(time, _)| *time <= by.start) {
-            attach_answer(&answer.message, &mut requests);
+        while let Some((time, answer)) = reported.next_if(|(time, _)| *time <= by.start) {
+            attach_answer(&answer.message, *time, &mut requests);
         }
         let newest_first = call.call.input.prefixes().filter_map(|prefix| prefix.last());
         let since_reply = newest_first.take_while(|it| it.role != Role::Assistant);
@@ -97,27 +167,28 @@ fn requests<'a>(found: &'a Collected) -> Vec<Request<'a>> {
         Vec::from_iter(answers)
             .into_iter()
             .rev()
-            .for_each(|answer| attach_answer(answer, &mut requests));
+            .for_each(|answer| attach_answer(answer, by.start, &mut requests));
         let asked = call.call.output.iter().flat_map(|reply| &reply.tool_calls).enumerate();
         requests.extend(asked.map(|(number, request)| Request {
             by,
             number,
             request,
             answer: None,
-            has_span: false,
+            answered_at: 0,
+            span_at: None,
         }));
     }
-    reported.for_each(|(_, answer)| attach_answer(&answer.message, &mut requests));
+    reported.for_each(|(time, answer)| attach_answer(&answer.message, *time, &mut requests));
     requests
 }
 
-fn attach_answer<'a>(answer: &'a Message, requests: &mut [Request<'a>]) {
+fn attach_answer<'a>(answer: &'a Message, time: u64, requests: &mut [Request<'a>]) {
     let id = answer.tool_call_id.as_deref().filter(|id| !id.is_empty());
     let first = requests.len().saturating_sub(MOST_OPEN_REQUESTS);
     let recent = &mut requests[first..];
     let fits = |it: &Request| it.answer.is_none() && id.is_none_or(|id| id == it.request.id);
     if let Some(position) = first_of_newest_reply(recent, fits) {
-        recent[position].answer = Some(answer);
+        (recent[position].answer, recent[position].answered_at) = (Some(answer), time);
     }
 }
 
@@ -130,7 +201,7 @@ fn first_of_newest_reply(requests: &[Request], fits: impl Fn(&Request) -> bool) 
 
 fn matching(call: &ToolCall, requests: &[Request]) -> Option<usize> {
     let open = |fits: &dyn Fn(&ToolRequest) -> bool| {
-        first_of_newest_reply(requests, |it| !it.has_span && fits(it.request))
+        first_of_newest_reply(requests, |it| !it.has_span() && fits(it.request))
     };
     let has_name = |request: &ToolRequest| request.name == call.tool;
     // The OpenAI Agents SDK names a handoff's span after its target, and its tool otherwise.
@@ -138,7 +209,7 @@ fn matching(call: &ToolCall, requests: &[Request]) -> Option<usize> {
     // A program may give that tool any name, but its answer always names the target.
     let has_same_answer = |it: &Request| {
         let answer = || serde_json::from_str(&it.answer?.text()).ok();
-        call.tool == "handoff" && !it.has_span && call.result.is_some() && call.result == answer()
+        call.tool == "handoff" && !it.has_span() && call.result.is_some() && call.result == answer()
     };
     let by_id = call.call_id.as_ref().and_then(|id| open(&|request| request.id == *id));
     by_id

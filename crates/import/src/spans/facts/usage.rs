@@ -8,8 +8,8 @@ use crate::fields::field;
 
 /// A call's usage. The provider's own `replies` often say more than the attributes do.
 pub(super) fn of_call(attributes: &Attributes, model: Option<&str>, replies: &[&Value]) -> Usage {
-    let exported = read_usage(&attributes.json(&["loopscope.usage"]));
-    if !exported.is_unknown() {
+    let exported = Some(attributes.json(&["loopscope.usage"])).filter(|it| it.is_object());
+    if let Some(exported) = exported.map(|it| read_usage(&it)).filter(|it| !it.is_unknown()) {
         return exported;
     }
     let is_gemini = model.is_some_and(|model| model.contains("gemini"));
@@ -113,6 +113,9 @@ fn counts(attributes: &Attributes, may_hide_thinking: bool) -> Usage {
 /// In Langfuse the kinds of input, and of output, are separate counts to be summed. Some clients
 /// include them in `input` and `output` instead, which their `total` reveals.
 fn langfuse(details: &Value, may_hide_thinking: bool) -> Usage {
+    if !details.is_object() {
+        return Usage::default();
+    }
     let sum = |matches: &dyn Fn(&str) -> bool| {
         let counts = details.as_object()?.iter().filter(|(key, _)| matches(key));
         counts.filter_map(|(_, count)| json::count(count)).reduce(u64::saturating_add)
