@@ -68,5 +68,6 @@ mod sharing;
 mod specs;
 mod statements;
 mod store_format;
+mod upgrades;
 mod waiting;
 mod watching;

@@ -310,4 +310,10 @@ async fn stored_logs_spans_and_recordings_get_their_costs_by_being_read_again() 
     }
     sandbox.text(&["import", "--again"]);
     assert_eq!(costs(), right);
+
+    for (run, ..) in &right {
+        store_as_first_released(sandbox, run).await;
+    }
+    crate::upgrades::make_outdated(sandbox).await;
+    assert_eq!(costs(), right, "after an upgrade, nobody has to ask");
 }

@@ -189,6 +189,47 @@ async fn a_busy_store_asks_the_exporter_to_retry() {
 }
 
 #[tokio::test]
+async fn a_sessions_run_is_the_same_however_its_traces_arrive() {
+    // In every fifth trace only the root, which is sent last, names the session.
+    let turn = |trace: u32| {
+        let (second, named) = (u64::from(trace) * 100, [("session.id", "s")]);
+        let root = call(trace, second, &named);
+        let mut child = call(trace, second + 1, &[]);
+        child["parentSpanId"] = root["spanId"].clone();
+        if trace.is_multiple_of(5) { vec![child, root] } else { vec![root] }
+    };
+    let spans: Vec<_> = (1..=45).flat_map(turn).collect();
+    let events = |sandbox: &Sandbox| sandbox.json(&["events", &format!("{:032x}", 45)]);
+    let at_once = Sandbox::new();
+    at_once.json(&["import", &at_once.file("spans.json", request(&spans).to_string())]);
+    let expected = events(&at_once);
+
+    for is_reversed in [false, true] {
+        let sandbox = Sandbox::new();
+        let log = sandbox.path().join("log");
+        let mut command = sandbox.command(&["serve", "--verbose"]);
+        command.stderr(std::fs::File::create(&log).unwrap());
+        let served = Served::start(command);
+        let mut sent = spans.clone();
+        if is_reversed {
+            sent.reverse();
+        }
+        for span in sent {
+            send(&served, &[span]).await;
+        }
+        drop(served);
+        assert_eq!(events(&sandbox), expected);
+        assert_eq!(calls_by_run(&sandbox), [45]);
+        let log = std::fs::read_to_string(log).unwrap();
+        assert_eq!(
+            log.matches("appended traces").count(),
+            if is_reversed { 0 } else { 40 },
+            "{log}"
+        );
+    }
+}
+
+#[tokio::test]
 async fn a_long_traces_run_catches_up_with_its_spans_even_after_a_kill() {
     let sandbox = Sandbox::new();
     let served = sandbox.serve();

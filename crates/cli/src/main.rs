@@ -10,6 +10,7 @@ mod options;
 mod output;
 mod redacting;
 mod show;
+mod updating;
 
 use std::process::ExitCode;
 
@@ -70,7 +71,13 @@ fn completions(shell: clap_complete::Shell) -> String {
 
 async fn run(command: Command, output: &Output) -> Result<()> {
     let studio = opening::open_studio(output).await?;
-    let done = command.run(&studio, output).await;
+    let work = async {
+        if updating::is_needed_by(&command) {
+            updating::update(&studio, output).await?;
+        }
+        command.run(&studio, output).await
+    };
+    let done = work.await;
     studio.close().await;
     // The operating system reclaims a large run's memory much faster than dropping it would.
     std::mem::forget(studio);

@@ -36,6 +36,7 @@ mod sqlite;
 mod swe_agent;
 mod tau2_bench;
 mod tau_bench;
+mod versions;
 
 use std::path::Path;
 
@@ -104,6 +105,7 @@ pub struct Format {
 impl Format {
     /// Our own trace format.
     pub const NATIVE: &Self = &native::FORMAT;
+    pub const OTLP: &Self = &otlp::FORMAT;
     pub(crate) const OPENHANDS: &Self = &openhands::FORMAT;
 
     pub fn named(name: &str) -> Option<&'static Self> {
@@ -141,7 +143,7 @@ impl Format {
     }
 
     /// Whether one stray object in a text could pass for this format.
-    pub(crate) fn asks_little(&self) -> bool {
+    pub fn asks_little(&self) -> bool {
         [native::FORMAT.name, chat::FORMAT.name].contains(&self.name)
     }
 

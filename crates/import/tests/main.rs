@@ -14,3 +14,4 @@ mod refs;
 mod saved_files;
 mod spans;
 mod tau_bench;
+mod versions;

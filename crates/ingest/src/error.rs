@@ -23,6 +23,9 @@ pub enum IngestError {
     PostTooLarge { max_bytes: usize },
     #[error("{0}")]
     UnreadablePost(String),
+    /// This version would lose something that an older one read.
+    #[error("{0}")]
+    NotReadAgain(String),
     /// A bug in Loopscope, such as a panic.
     #[error("{0}")]
     Internal(String),

@@ -2,7 +2,8 @@
 //!
 //! A log's records are stored unchanged as a *source*. A format's reader derives *drafts* of runs
 //! from them, and each draft becomes a *part* of a stored run. Most runs have one part; a rotated
-//! log, subagents' logs and a folder of snapshots add more. Spans are stored by trace instead.
+//! log, subagents' logs and a folder of snapshots add more. A trace is a source too: its records are
+//! its spans, and a run is derived from all the traces that are tied together.
 
 mod assemble;
 mod continuation;
@@ -20,6 +21,7 @@ mod posted;
 mod recognise;
 mod records;
 mod report;
+mod reread;
 mod resumed;
 mod snapshots;
 mod source_writer;

@@ -26,6 +26,8 @@ pub(crate) struct SourceWriter {
     is_owner: bool,
     /// Whether to skip writing runs while records that are already stored are read again.
     pub trusts_stored_runs: bool,
+    /// If set, only the stored parts at these positions are written, so no deleted run comes back.
+    pub only_positions: Option<BTreeSet<u32>>,
     importer: Importer,
     /// How many records have been derived, and their hash.
     count: u32,
@@ -59,6 +61,7 @@ impl SourceWriter {
             None => {
                 let mut store = store.write().await?;
                 let content = store.add_content(format.name, name, head).await?;
+                store.set_reader_version(&[content.source], format.reader_version()).await?;
                 store.commit().await?;
                 content
             }
@@ -70,6 +73,7 @@ impl SourceWriter {
             head,
             origin,
             trusts_stored_runs: true,
+            only_positions: None,
             count: 0,
             hash: ContentHash::default(),
             has_diverged: false,
@@ -198,7 +202,9 @@ impl SourceWriter {
             let known = stored.binary_search_by_key(&position, |part| part.position).ok();
             let known = known.map(|index| &stored[index]).filter(|part| part.detail.can_be(draft));
             let role = known.map(|part| part.detail.role);
-            if role == Some(Role::Main) && is_trusted {
+            let is_left_out = (self.only_positions.as_ref())
+                .is_some_and(|only| role.is_none() || !only.contains(&position));
+            if is_left_out || (role == Some(Role::Main) && is_trusted) {
                 draft.release();
                 continue;
             }

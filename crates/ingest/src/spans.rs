@@ -1,12 +1,14 @@
 //! Takes in spans, from the network or from files, and keeps their runs up to date.
 //!
-//! One transaction stores the spans and derives their runs again, so whatever was acknowledged is
-//! there, however the process ends afterwards. Deriving takes time in proportion to a run's length,
-//! so a long trace's run may wait a moment for more spans. The store then notes that it is behind,
-//! and whoever opens the store next catches up if this process does not.
+//! One transaction stores the spans and brings their runs up to date, so whatever was acknowledged
+//! is there, however the process ends afterwards. A session's next trace is appended to its run.
+//! Anything else takes time in proportion to the run's length, so a long run may wait a moment for
+//! more spans. The store then notes that it is behind, and whoever opens the store next catches up
+//! if this process does not.
 
 mod open_traces;
 mod runs;
+mod sessions;
 mod trust;
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
@@ -14,24 +16,21 @@ use std::path::Path;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use loopscope_import::spans::{self, Span};
+use loopscope_import::spans::Span;
 use loopscope_import::{Format, Importer, Problem, Record};
-use loopscope_store::{Store, StoreError, TraceRow, TraceTail, Transaction};
+use loopscope_store::{Store, StoreError, TraceRow, Transaction};
 use tokio::runtime::Handle;
 use tokio::time::Instant;
 
-use self::open_traces::OpenTraces;
+use self::open_traces::{OpenTraces, Touched, read_spans};
 use self::runs::WrittenRuns;
 use self::trust::Access;
-use crate::{Result, Sender, SourceRecord, locked};
+use crate::{IngestError, Result, Sender, SourceRecord, locked};
 
 /// Exporters give up after ten seconds, and one that is told to retry sooner loses nothing.
 const EXPORTER_TIMEOUT: Duration = Duration::from_secs(5);
 /// How long a request waits for the store even if it has queued past its deadline.
 const SHORTEST_WAIT: Duration = Duration::from_millis(500);
-
-/// The store's value that lists the traces whose runs are behind their spans.
-const BEHIND: &str = "traces_behind";
 
 /// Stores spans and derives their runs. Cheap to clone.
 #[derive(Clone)]
@@ -61,6 +60,8 @@ pub(crate) enum SpanOrigin {
     },
     /// The spans are stored already, and their runs are behind.
     Store,
+    /// The spans of the traces with these keys are stored, and are to be read again.
+    Again(Vec<i64>),
 }
 
 impl SpanOrigin {
@@ -120,7 +121,7 @@ impl SpanIngester {
             let is_scheduled = held.catches_up_at.is_some();
             let (spans, rest) = decode();
             tracing::debug!(spans = spans.len(), "decoded");
-            if spans.is_empty() && !matches!(origin, SpanOrigin::Store) {
+            if spans.is_empty() && !matches!(origin, SpanOrigin::Store | SpanOrigin::Again(_)) {
                 return Ok((StoredSpans::default(), rest));
             }
             let store = Handle::current().block_on(this.write_for(&origin))?;
@@ -146,23 +147,16 @@ impl SpanIngester {
 
     /// Derives the runs that another process has left behind their spans, if there are any.
     pub async fn catch_up(&self) -> Result<()> {
-        let behind: Option<Vec<i64>> = self.store.read().await?.value(BEHIND).await?;
-        if behind.is_some_and(|traces| !traces.is_empty()) {
+        let is_behind = self.store.read().await?.has_traces_behind().await?;
+        if is_behind {
             self.derive_behind().await;
         }
         Ok(())
     }
 
     /// Derives the runs of the traces with these keys again, from their stored spans.
-    pub(crate) async fn derive_again(&self, mut traces: BTreeSet<i64>) -> Result<()> {
-        if traces.is_empty() {
-            return Ok(());
-        }
-        let mut store = self.store.write().await?;
-        traces.extend(store.value::<Vec<i64>>(BEHIND).await?.unwrap_or_default());
-        store.set_value(BEHIND, &traces).await?;
-        store.commit().await?;
-        self.ingest(SpanOrigin::Store, || (Vec::new(), ())).await.map(drop)
+    pub(crate) async fn derive_again(&self, traces: Vec<i64>) -> Result<()> {
+        self.ingest(SpanOrigin::Again(traces), || (Vec::new(), ())).await.map(drop)
     }
 
     /// A failure is only logged: the spans are stored, and the next start tries again.
@@ -214,11 +208,9 @@ pub(crate) async fn span_record(
             .is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '#']))
     };
     for trace in store.traces_of_run(run).await? {
-        let (mut tail, mut found) = (TraceTail::default(), Vec::new());
-        while tail.chunk_count() < trace.chunk_count {
-            let chunk = store.next_span_chunk(trace.key, &mut tail).await?;
-            let spans = spans::unpack(&chunk).map_err(StoreError::Damaged)?;
-            found.extend(spans.into_iter().filter(is_source));
+        let (mut read, mut found) = (0, Vec::new());
+        while read < trace.record_count {
+            found.extend(read_spans(store, &trace, &mut read).await?.into_iter().filter(is_source));
         }
         let text = match found.as_slice() {
             [] => continue,
@@ -239,20 +231,40 @@ impl SpanState {
         origin: &SpanOrigin,
     ) -> Result<StoredSpans> {
         let mut stored = StoredSpans::default();
-        let touched = match origin {
-            SpanOrigin::Store => take_behind(&mut store).await?,
+        let (rows, mut waiting) = match origin {
+            SpanOrigin::Store => (store.take_traces_behind().await?, Vec::new()),
+            SpanOrigin::Again(keys) => (store.traces(keys).await?, Vec::new()),
             _ => self.add(&mut store, spans, origin, &mut stored.refused).await?,
         };
-        if !touched.is_empty() {
-            let began = Instant::now();
-            for row in &touched {
-                self.traces.update_ties(&mut store, row).await?;
+        let mut before = Vec::new();
+        if matches!(origin, SpanOrigin::Again(_)) {
+            for run in BTreeSet::from_iter(rows.iter().filter_map(|row| row.run.as_ref())) {
+                before.extend(store.run(run).await?);
             }
-            let keys: Vec<_> = touched.iter().map(|row| row.key).collect();
-            let is_trusted = origin.is_trusted();
-            stored.runs =
-                self.written.update(&mut store, &mut self.traces, &keys, is_trusted).await?;
-            self.traces.note_derived(&keys, began.elapsed());
+        }
+        let mut touched = Vec::new();
+        for row in rows {
+            touched.extend(self.update_ties(&mut store, row, origin).await?);
+        }
+        if !matches!(origin, SpanOrigin::Again(_)) {
+            let done =
+                self.written.continue_sessions(&mut store, &mut self.traces, touched, origin);
+            let done = done.await?;
+            (stored.runs, touched) = (done.runs, done.others);
+            waiting.extend(done.waiting);
+        }
+        if !touched.is_empty() {
+            let keys: Vec<_> = touched.iter().map(|it| it.row.key).collect();
+            let runs =
+                self.written.update(&mut store, &mut self.traces, &keys, origin.is_trusted());
+            stored.runs.extend(runs.await?);
+        }
+        for run in &before {
+            store.restore_updated_at(run).await?;
+        }
+        if let Some(time) = waiting.iter().map(|(_, time)| *time).min() {
+            self.catches_up_at.get_or_insert(time);
+            store.mark_traces_behind(&Vec::from_iter(waiting.iter().map(|(key, _)| *key))).await?;
         }
         if let SpanOrigin::File { unfinished_import: Some(import), .. } = origin {
             store.mark_incomplete(import, &stored.runs).await?;
@@ -263,22 +275,42 @@ impl SpanState {
         Ok(stored)
     }
 
-    /// Stores the spans that are new, and returns the traces whose runs are to be derived now.
+    /// `None` if the trace holds nothing that makes a run.
+    async fn update_ties(
+        &mut self,
+        store: &mut Transaction,
+        row: TraceRow,
+        origin: &SpanOrigin,
+    ) -> Result<Option<Touched>> {
+        let ties = self.traces.update_ties(store, &row).await?;
+        if matches!(origin, SpanOrigin::Again(_)) {
+            if ties.is_none() && row.run.is_some() {
+                let cause = format!("this version finds no work in the trace {}", row.id);
+                return Err(IngestError::NotReadAgain(cause));
+            }
+            store.set_reader_version(&[row.source], Format::OTLP.reader_version()).await?;
+        }
+        Ok(ties.map(|ties| Touched { row, ties }))
+    }
+
+    /// Stores the spans that are new. Returns the traces whose runs are to be derived now, and the
+    /// keys of those whose runs wait, each with the time that it waits for.
     async fn add(
         &mut self,
         store: &mut Transaction,
         spans: &[Span],
         origin: &SpanOrigin,
         refused: &mut usize,
-    ) -> Result<Vec<TraceRow>> {
+    ) -> Result<(Vec<TraceRow>, Vec<(i64, Instant)>)> {
         let (format, file) = match origin {
             SpanOrigin::File { format, name, .. } => (*format, Some(name.as_str())),
-            _ => ("otlp", None),
+            _ => (Format::OTLP.name, None),
         };
+        let format = (format, Format::OTLP.reader_version());
         let mut by_trace: BTreeMap<&str, Vec<&Span>> = BTreeMap::new();
         spans.iter().for_each(|span| by_trace.entry(span.trace()).or_default().push(span));
         let ids: Vec<_> = by_trace.keys().copied().collect();
-        let (mut touched, mut waiting) = (Vec::new(), Vec::new());
+        let (mut touched, mut waiting, mut grown) = (Vec::new(), Vec::new(), Vec::new());
         let mut rows = VecDeque::from(store.open_traces(&ids, format, file).await?);
         let mut by_trace: BTreeMap<String, _> =
             by_trace.into_iter().map(|(id, spans)| (id.to_owned(), spans)).collect();
@@ -301,32 +333,21 @@ impl SpanState {
                 }
             }
             let has_new = self.traces.add(store, &row, spans).await?;
-            let may_wait = file.is_none() && !spans.iter().any(|span| span.is_root());
-            match self.traces.deferred_until(row.key).filter(|_| may_wait) {
-                Some(time) if has_new => {
-                    self.catches_up_at.get_or_insert(time);
-                    waiting.push(row.key);
-                }
+            grown.extend((has_new && row.record_count > 0).then_some(row.key));
+            let may_wait = file.is_none()
+                && self.traces.is_long(row.key)
+                && !spans.iter().any(|span| span.is_root());
+            let family = row.family.as_deref().filter(|_| may_wait);
+            match family.and_then(|family| self.written.deferred_until(family)) {
+                Some(time) if has_new => waiting.push((row.key, time)),
                 // Whoever imports a file is told of its runs, even if they were all there.
                 _ if has_new || file.is_some() => touched.push(row),
                 _ => {}
             }
         }
-        if !waiting.is_empty() {
-            let mut behind: BTreeSet<i64> = store.value(BEHIND).await?.unwrap_or_default();
-            if !waiting.iter().all(|key| behind.contains(key)) {
-                behind.extend(waiting);
-                store.set_value(BEHIND, &behind).await?;
-            }
+        if !grown.is_empty() {
+            store.touch_traces(&grown).await?;
         }
-        Ok(touched)
+        Ok((touched, waiting))
     }
-}
-
-async fn take_behind(store: &mut Transaction) -> Result<Vec<TraceRow>> {
-    let behind: Vec<i64> = store.value(BEHIND).await?.unwrap_or_default();
-    store.set_value(BEHIND, &Vec::<i64>::new()).await?;
-    let mut rows = store.traces_near(&behind, 0).await?;
-    rows.retain(|row| behind.contains(&row.key));
-    Ok(rows)
 }

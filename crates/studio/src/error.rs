@@ -93,7 +93,7 @@ impl From<IngestError> for Error {
             IngestError::PostTooLarge { .. } => {
                 Self::usage(error).hint("Send them in several requests.")
             }
-            IngestError::Internal(_) => Self::failed(error),
+            IngestError::NotReadAgain(_) | IngestError::Internal(_) => Self::failed(error),
         }
     }
 }

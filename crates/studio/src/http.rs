@@ -83,8 +83,12 @@ impl Studio {
         let address = self.listen(wanted, router, &guard, &stop).await?;
         otlp_port.take_at_start(self, address).await;
         tokio::spawn(stop.clone().run_until_cancelled_owned(self.deleter().keep_retention()));
-        let indexer = Indexer { reader: self.reader().clone() };
-        tokio::spawn(stop.clone().run_until_cancelled_owned(indexer.run()));
+        let (imports, indexer) = (self.importer(), Indexer { reader: self.reader().clone() });
+        tokio::spawn(stop.clone().run_until_cancelled_owned(async move {
+            // What is about to be read again is not worth indexing.
+            imports.update_in_background(&indexer.reader.progress).await;
+            indexer.run().await;
+        }));
         if options.watch {
             let watcher = self.watcher();
             tokio::spawn(stop.clone().run_until_cancelled_owned(async move {

@@ -1,6 +1,7 @@
 //! Importing, with what follows it here: the user data that an export carries is taken over.
 
 mod recount;
+mod updating;
 
 use std::path::PathBuf;
 

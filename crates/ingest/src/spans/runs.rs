@@ -1,27 +1,49 @@
 //! Derives again the runs that new spans may have changed, and writes what differs.
 
 use std::collections::{HashMap, HashSet};
+use std::time::Duration;
 
 use loopscope_analysis::{Analysis, PriceBook, Settings};
 use loopscope_import::spans::{self, MOST_GAP_NANOS, SpanRun, Ties};
 use loopscope_store::{RunWrite, StoreError, TraceRow, Transaction};
 use loopscope_trace::{ContentHash, Event};
+use tokio::time::Instant;
 
-use super::open_traces::OpenTraces;
+use super::open_traces::{MANY_SPANS, OpenTraces};
+use super::sessions::{MANY_TRACES, Session};
 use super::trust::{self, Group};
 use crate::Result;
 use crate::part_writer::is_from_log;
 
+/// A long run's next derivation waits this many times as long as the last one took, which bounds
+/// the share of time that a growing run can take.
+const DEFERRAL_FACTOR: u32 = 10;
+const LONGEST_DEFERRAL: Duration = Duration::from_secs(30);
+
 /// The runs of the open traces, as this process last wrote them.
 #[derive(Default)]
-pub(super) struct WrittenRuns(HashMap<String, Written>);
+pub(super) struct WrittenRuns(pub HashMap<String, Written>);
 
-struct Written {
-    events: Vec<Event>,
+pub(super) struct Written {
+    /// Its events from position `first` on.
+    pub events: Vec<Event>,
+    pub first: usize,
     /// The run's revision afterwards. Any other means that someone else has changed it since.
-    revision: i64,
-    /// The key of one of its family's traces.
-    trace: i64,
+    pub revision: i64,
+    /// The key of one of its family's last traces.
+    pub trace: i64,
+    pub deferred_until: Option<Instant>,
+    /// For a run of many traces.
+    pub session: Option<Box<Session>>,
+}
+
+impl Written {
+    /// How many of the run's first events stay if those from `first` on become `events`.
+    pub fn kept_by(&self, first: usize, events: &[Event]) -> usize {
+        let old = first.checked_sub(self.first).and_then(|from| self.events.get(from..));
+        first
+            + old.unwrap_or_default().iter().zip(events).take_while(|(old, new)| old == new).count()
+    }
 }
 
 impl WrittenRuns {
@@ -72,13 +94,15 @@ impl WrittenRuns {
         Group { rows: group, is_apart }: &Group<'_>,
         moves: &mut Vec<(String, String)>,
     ) -> Result<Vec<String>> {
+        let began = Instant::now();
         for row in group {
             traces.open(store, row).await?;
         }
         let members: Vec<_> = group.iter().filter_map(|row| traces.get(row.key)).collect();
+        let last = group[group.len() - 1].key;
         let by_id: HashMap<_, _> = group.iter().map(|row| (&row.id, *row)).collect();
         let mut ids: Vec<String> = Vec::new();
-        let mut renamed = HashMap::new();
+        let (mut renamed, mut settled) = (HashMap::new(), None);
         for mut run in spans::derive(&members) {
             let free = free_id(store, &run.id, *is_apart).await?;
             renamed.insert(std::mem::replace(&mut run.id, free.clone()), free);
@@ -88,7 +112,8 @@ impl WrittenRuns {
             number_fork_point(&mut run);
             let (id, own_traces) = (run.id.clone(), std::mem::take(&mut run.traces));
             let declared = run.declared_id.take();
-            self.write(store, run, group[0].key).await?;
+            settled = run.settled.take().map(|it| (it, run.format.clone(), run.source.clone()));
+            self.write(store, run, last).await?;
             let family = ids.first().unwrap_or(&id);
             let mut moved: Vec<_> =
                 own_traces.iter().filter_map(|trace| by_id.get(trace)).collect();
@@ -103,6 +128,18 @@ impl WrittenRuns {
             moves.extend(moved.iter().filter_map(|row| Some((row.run.clone()?, id.clone()))));
             ids.push(id);
         }
+        if let Some(written) = ids.first().and_then(|family| self.0.get_mut(family)) {
+            let spans: usize = members.iter().map(|trace| trace.records()).sum();
+            let wait = began.elapsed().min(LONGEST_DEFERRAL / DEFERRAL_FACTOR) * DEFERRAL_FACTOR;
+            let is_long = spans >= MANY_SPANS || group.len() >= MANY_TRACES;
+            written.deferred_until = is_long.then(|| Instant::now() + wait);
+            if settled.is_some() || group.len() >= MANY_TRACES {
+                written.session = Some(Session::new(group, *is_apart, settled, traces).into());
+            }
+        }
+        if group.len() == 1 {
+            traces.close_if_over(last);
+        }
         Ok(ids)
     }
 
@@ -111,12 +148,7 @@ impl WrittenRuns {
         if let Some(written) = self.0.remove(&run.id) {
             revision = store.run(&run.id).await?.map(|info| info.revision);
             if revision == Some(written.revision) {
-                keep = written
-                    .events
-                    .iter()
-                    .zip(&run.events)
-                    .take_while(|(old, new)| old == new)
-                    .count();
+                keep = written.kept_by(0, &run.events);
             }
         }
         let write = RunWrite {
@@ -131,9 +163,18 @@ impl WrittenRuns {
             revision = Some(store.revision().await?);
         }
         if let Some(revision) = revision {
-            self.0.insert(run.id, Written { events: run.events, revision, trace });
+            let (events, deferred_until, session) = (run.events, None, None);
+            self.0.insert(
+                run.id,
+                Written { events, first: 0, revision, trace, deferred_until, session },
+            );
         }
         Ok(())
+    }
+
+    /// When the run is next due to be derived whole, if that is in the future.
+    pub fn deferred_until(&self, run: &str) -> Option<Instant> {
+        self.0.get(run)?.deferred_until.filter(|time| *time > Instant::now())
     }
 
     pub fn keep_only_open(&mut self, traces: &OpenTraces) {

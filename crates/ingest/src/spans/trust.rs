@@ -7,8 +7,6 @@ use loopscope_store::{TraceRow, Transaction};
 
 use crate::Result;
 
-/// The store's value that lists the traces that were kept out of such a run. They stay out.
-const KEPT_APART: &str = "traces_apart";
 const CHECKPOINTS: &str = "langgraph";
 
 /// Traces that make one run and its branches.
@@ -46,14 +44,15 @@ pub(super) async fn access(
 }
 
 /// Groups traces by their ties: the ids and times that show them to be one run. `rows` holds whole
-/// families, each a run with its branches.
+/// families, each a run with its branches. A trace that was kept apart stays so.
 pub(super) async fn group<'a>(
     store: &mut Transaction,
     rows: &'a [TraceRow],
     ties: &'a [Ties],
     is_trusted: bool,
 ) -> Result<Vec<Group<'a>>> {
-    let mut apart: BTreeSet<i64> = store.value(KEPT_APART).await?.unwrap_or_default();
+    let mut apart: BTreeSet<i64> =
+        rows.iter().filter(|row| row.is_apart).map(|row| row.key).collect();
     let is_closed =
         |row: &TraceRow, apart: &BTreeSet<i64>| is_from_file(row) || apart.contains(&row.key);
     if !is_trusted && rows.iter().any(|row| is_closed(row, &apart)) {
@@ -69,7 +68,7 @@ pub(super) async fn group<'a>(
             }
         }
         if apart.len() > known {
-            store.set_value(KEPT_APART, &apart).await?;
+            store.set_traces_apart(&Vec::from_iter(apart.iter().copied())).await?;
         }
     }
     let groups = |is_apart: bool| {
