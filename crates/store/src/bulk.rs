@@ -16,6 +16,7 @@ pub struct NewSource {
     /// The hash of its first record.
     pub head: ContentHash,
     pub records: RecordChunks,
+    pub reader_version: u32,
 }
 
 /// A run whose id, and whose aliases, name no run yet.
@@ -52,9 +53,9 @@ impl Transaction {
 
     pub async fn add_sources(&mut self, sources: &[NewSource]) -> Result<()> {
         let (mut rows, mut chunks, mut blobs) = (Vec::new(), Vec::new(), Blobs::default());
-        for NewSource { content, head, records } in sources {
+        for NewSource { content, head, records, reader_version } in sources {
             let SourceContent { source, format, name, record_count, hash, .. } = content;
-            rows.push((source, format, name, record_count, head, hash));
+            rows.push((source, format, name, record_count, head, hash, reader_version));
             let mut first = 0;
             for (chunk, data) in &records.chunks {
                 let (start, len) = blobs.add(data);
@@ -62,8 +63,9 @@ impl Transaction {
                 first += chunk.record_count();
             }
         }
-        let insert = "INSERT INTO sources (id, format, name, record_count)
-                SELECT value ->> 0, value ->> 1, value ->> 2, value ->> 3 FROM json_each(?1);
+        let insert = "INSERT INTO sources (id, format, name, record_count, reader_version)
+                SELECT value ->> 0, value ->> 1, value ->> 2, value ->> 3, value ->> 6
+                FROM json_each(?1);
             INSERT INTO source_contents (source, first_name, head, hash)
                 SELECT value ->> 0, value ->> 2, unhex(value ->> 4), unhex(value ->> 5)
                 FROM json_each(?1)";

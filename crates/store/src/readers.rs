@@ -2,7 +2,7 @@
 
 use loopscope_trace::ContentHash;
 
-use crate::blobs::to_hash;
+use crate::packed::to_hash;
 use crate::{Result, RunInfo, Transaction};
 
 /// The sources that were read by an older reader than those in `?1`, an object of versions.

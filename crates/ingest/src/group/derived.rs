@@ -92,7 +92,8 @@ impl DerivedFile {
         outcome.runs.clone_from(&identity.ids);
         batch.problems.extend(importer.take_problems());
         outcome.report(batch.problems);
-        let source = NewSource { content, head: identity.head, records };
+        let reader_version = batch.format.reader_version();
+        let source = NewSource { content, head: identity.head, records, reader_version };
         Plan::New(Box::new(Self { identity, outcome, source, runs }))
     }
 }
