@@ -1,11 +1,13 @@
 //! Where runs part, and what was different about them.
 
+mod actions;
 mod setup;
 
 use loopscope_trace::{Body, Event, RunHeader};
 use serde::Serialize;
 use ts_rs::TS;
 
+pub use self::actions::{Action, ActionPair, ActionRelation, AlignedActions};
 pub use self::setup::{Difference, DifferenceKind};
 use crate::agents::failed_without_output;
 use crate::text::fingerprint::{self, hash};
@@ -20,12 +22,15 @@ pub struct Compared<'a> {
     pub spec: &'a RunSpec,
     /// The id of the run whose set-up this one has inherited through forks, or else its own.
     pub family: &'a str,
+    /// What trials of one task share.
+    pub task: Option<&'a str>,
 }
 
 /// Each list in a comparison has one item for each run, in the order given.
 #[derive(Clone, Debug, PartialEq, Serialize, TS)]
 pub struct Comparison {
-    /// The first round in which the runs did not all do the same.
+    /// The first round in which the runs did not all do the same. For two trials of one task, it
+    /// is the round of their first differing action.
     pub diverges_at: Option<u32>,
     /// The position of each run's first event that differs. A run that had stopped has none.
     pub first_different: Vec<Option<usize>>,
@@ -33,6 +38,8 @@ pub struct Comparison {
     pub differences: Vec<Difference>,
     /// Each run's replies that were filtered, cut or discarded.
     pub spoilt_replies: Vec<Vec<SpoiltReply>>,
+    /// Given for two trials of one task that have tool calls, unless one is a fork of the other.
+    pub actions: Option<AlignedActions>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, TS)]
@@ -52,6 +59,7 @@ pub fn compare(runs: &[Compared<'_>]) -> Comparison {
         rounds: Vec::new(),
         differences: setup::differences(runs),
         spoilt_replies: runs.iter().map(|run| spoilt_replies(run, last)).collect(),
+        actions: None,
     };
     for round in 0..=last {
         let actions: Vec<Vec<(usize, u64)>> = runs.iter().map(|run| actions(run, round)).collect();
@@ -70,6 +78,17 @@ pub fn compare(runs: &[Compared<'_>]) -> Comparison {
             let same = parting.is_none();
             comparison.rounds.push(AlignedRound { round, same, runs: runs.collect() });
         }
+    }
+    // Trials word everything anew from their first message on, so their words say nothing.
+    if let [first, second] = runs
+        && first.family != second.family
+        && first.task.is_some_and(|task| second.task == Some(task))
+    {
+        comparison.actions = AlignedActions::of(first, second);
+    }
+    if let Some(pair) = comparison.actions.as_ref().and_then(AlignedActions::parting) {
+        comparison.diverges_at = pair.runs.iter().flatten().next().map(|action| action.round);
+        comparison.first_different = pair.runs.iter().map(|it| Some(it.as_ref()?.step)).collect();
     }
     comparison
 }

@@ -2,6 +2,7 @@
 
 mod kinds;
 mod memo;
+mod profile;
 mod ranking;
 mod rules;
 mod run_view;
@@ -12,6 +13,7 @@ mod unpriced;
 pub use kinds::FindingKind;
 use loopscope_trace::json::Object;
 use loopscope_trace::{EndStatus, RunHeader};
+pub use profile::{CostKind, CostPart, CostSplit, Occurrence, Profile, Trouble, UnpricedProfile};
 use ranking::RawFinding;
 use rules::Rules;
 pub use rules::{ClaimFault, FlaggedClaim};
@@ -145,6 +147,8 @@ impl Findings {
 pub struct Found {
     findings: Vec<RawFinding>,
     stops: Stops,
+    /// The events that reject a reply for its format.
+    rejections: Vec<usize>,
 }
 
 impl Found {

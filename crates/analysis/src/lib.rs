@@ -43,14 +43,18 @@ pub use changes::{
     ChangedFiles, Changes, CheckRun, DiffBasis, Evidence, FileChange, FileHistory, FileStatus,
     FileVersion, RebuiltFile,
 };
-pub use compare::{AlignedRound, Compared, Comparison, Difference, DifferenceKind, compare};
+pub use compare::{
+    Action, ActionPair, ActionRelation, AlignedActions, AlignedRound, Compared, Comparison,
+    Difference, DifferenceKind, compare,
+};
 pub use effects::paths::file_name;
 pub use effects::{CallReading, ToolKind, written_call};
 pub use escalations::{Escalation, EscalationLevels};
 pub use events::{EventSource, Events};
 pub use findings::{
-    AnalysedRun, ClaimFault, Diagnosis, EndState, Finding, FindingKind, Findings, FlaggedClaim,
-    Found, Remedy, Severity, Suspect, Symptom, UnpricedDiagnosis,
+    AnalysedRun, ClaimFault, CostKind, CostPart, CostSplit, Diagnosis, EndState, Finding,
+    FindingKind, Findings, FlaggedClaim, Found, Occurrence, Profile, Remedy, Severity, Suspect,
+    Symptom, Trouble, UnpricedDiagnosis, UnpricedProfile,
 };
 pub use ledger::{CallCost, CostBasis, RunUsage, Tally, Totals};
 pub use metrics::{AgentOverlap, RoundMetrics};

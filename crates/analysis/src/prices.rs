@@ -167,6 +167,16 @@ impl Tokens {
         self.output += more.output;
     }
 
+    pub fn times(self, share: f64) -> Self {
+        Self {
+            fresh: self.fresh * share,
+            cache_read: self.cache_read * share,
+            cache_write: self.cache_write * share,
+            cache_write_1h: self.cache_write_1h * share,
+            output: self.output * share,
+        }
+    }
+
     /// The tokens of the average one of `calls`.
     pub fn of(usage: &Usage, calls: f64) -> Self {
         let count = |tokens: Option<u64>| tokens.unwrap_or(0) as f64 / calls;

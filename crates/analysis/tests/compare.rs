@@ -16,6 +16,7 @@ fn compared(runs: &[Run]) -> Comparison {
         analysis: &it.analysis,
         spec,
         family,
+        task: it.header.task.as_deref(),
     });
     compare(&runs.collect::<Vec<_>>())
 }

@@ -1,7 +1,7 @@
 //! The commands, a module each.
 
 use clap::Subcommand;
-use loopscope_studio::{Result, Studio};
+use loopscope_studio::{Result, RunChoice, Studio};
 
 use crate::output::Output;
 
@@ -30,6 +30,7 @@ mod changes;
 mod check;
 mod cohorts;
 mod compare;
+mod costs;
 mod delete;
 mod diagnose;
 mod doctor;
@@ -43,6 +44,7 @@ mod mcp;
 mod metrics;
 mod models;
 mod outcomes;
+mod patterns;
 mod pause;
 mod presets;
 mod provenance;
@@ -69,6 +71,8 @@ commands! {
     Changes: changes,
     Search: search,
     Diagnose: diagnose,
+    Patterns: patterns,
+    Costs: costs,
     Provenance: provenance,
     Review: review,
     Whatif: whatif,
@@ -95,6 +99,10 @@ commands! {
     Delete: delete,
     Doctor: doctor,
     Watch: watch,
+}
+
+pub async fn chosen_ids(studio: &Studio, choice: &RunChoice) -> Result<Vec<String>> {
+    Ok(studio.list().chosen(choice).await?.into_iter().map(|run| run.id).collect())
 }
 
 /// Resolves when the user presses Ctrl-C or the system asks us to stop.

@@ -1,7 +1,9 @@
 //! Options that several commands take.
 
 use loopscope_studio::lab::{BrakeChoice, BrakeList, ChosenBrakes};
-use loopscope_studio::{Error, Result, RunChoice, RunFilter, Settings, Status, Studio, ToolKind};
+use loopscope_studio::{
+    Error, Result, RunChoice, RunFilter, Settings, Status, Studio, ToolKind, Wanted,
+};
 use loopscope_trace::RoundRule;
 use serde::de::DeserializeOwned;
 
@@ -9,6 +11,17 @@ use serde::de::DeserializeOwned;
 pub fn guard(text: &str) -> (String, serde_json::Value) {
     text.split_once('=')
         .map_or((text.into(), true.into()), |(key, value)| (key.into(), value.into()))
+}
+
+/// `text`, or the content of the file that it names after an `@`.
+pub fn text_or_file(text: &str) -> Result<String> {
+    let Some(path) = text.strip_prefix('@') else { return Ok(text.into()) };
+    let bytes = std::fs::read(path).map_err(|error| Error::usage(format!("{path}: {error}")))?;
+    let text = loopscope_trace::decode_text(&bytes);
+    if text.contains('\0') {
+        return Err(Error::usage(format!("{path} is not text")));
+    }
+    Ok(text.into_owned())
 }
 
 /// Reads an enum's value by the name that it has in JSON.
@@ -103,7 +116,7 @@ impl ReadingOptions {
 #[derive(clap::Args)]
 #[command(next_help_heading = "Filters")]
 pub struct Filter {
-    /// Words in the run's id, name, note, source, tags, models or agents
+    /// Words in the run's id, name, note, source, batches, tags, models or agents
     #[arg(long, value_name = "WORDS")]
     matching: Option<String>,
     /// Such as succeeded, failed, running or unknown
@@ -118,9 +131,18 @@ pub struct Filter {
     /// Runs that have a finding of this kind
     #[arg(long, value_name = "KIND")]
     with_finding: Option<String>,
-    /// Runs that have this tag
+    /// Runs that have the pattern with this signature
+    #[arg(long, value_name = "SIGNATURE")]
+    with_pattern: Option<String>,
+    /// Runs of this batch. Repeat it for more
+    #[arg(long = "batch", value_name = "NAME")]
+    batches: Vec<String>,
+    /// Runs that have this tag. Repeat it for more; of KEY=A and KEY=B, either will do
+    #[arg(long = "tag", value_name = "TAG")]
+    tags: Vec<String>,
+    /// The trials of this task
     #[arg(long)]
-    tag: Option<String>,
+    task: Option<String>,
     /// Runs from this file, folder or service
     #[arg(long)]
     source: Option<String>,
@@ -144,7 +166,10 @@ impl Filter {
             model: self.with_model.clone(),
             agent: self.with_agent.clone(),
             finding: self.with_finding.clone(),
-            tag: self.tag.clone(),
+            pattern: self.with_pattern.clone(),
+            batch: Wanted(self.batches.clone()),
+            tag: Wanted(self.tags.clone()),
+            task: self.task.clone(),
             source: self.source.as_ref().map(full_path),
             since: self.since.clone(),
             until: self.until.clone(),
@@ -155,7 +180,7 @@ impl Filter {
 
 #[derive(clap::Args)]
 pub struct Selection {
-    /// Runs, each as an id, the beginning of one, or a trace file
+    /// Runs, each as an id, the beginning of one, a name or a trace file
     #[arg(value_name = "RUN", conflicts_with_all = ["all", "Filter"])]
     pub runs: Vec<String>,
     /// Every stored run, or every one that meets the filters
@@ -166,16 +191,28 @@ pub struct Selection {
 }
 
 impl Selection {
+    /// Whether runs are chosen by --all or a filter.
+    pub fn is_open(&self) -> bool {
+        self.all || self.filter.to_filter() != RunFilter::default()
+    }
+
+    /// The same as [`Self::choice`], but all runs are meant if none is chosen.
+    pub async fn choice_or_all(&self, studio: &Studio) -> Result<RunChoice> {
+        match self.runs.is_empty() {
+            true => Ok(RunChoice::with_forks(self.filter.to_filter())),
+            false => self.choice(studio).await,
+        }
+    }
+
     /// A file that is named is imported.
     pub async fn choice(&self, studio: &Studio) -> Result<RunChoice> {
-        let filter = self.filter.to_filter();
         if !self.runs.is_empty() {
             let mut seen = std::collections::HashSet::new();
             let mut ids = studio.resolver().resolve_all(&self.runs).await?;
             ids.retain(|id| seen.insert(id.clone()));
             Ok(RunChoice::of(ids))
-        } else if self.all || filter != RunFilter::default() {
-            Ok(RunChoice::with_forks(filter))
+        } else if self.is_open() {
+            Ok(RunChoice::with_forks(self.filter.to_filter()))
         } else {
             Err(Error::usage("no runs are chosen").hint("Name some, or give --all or a filter."))
         }
@@ -184,9 +221,7 @@ impl Selection {
     pub async fn ids(&self, studio: &Studio) -> Result<Vec<String>> {
         match self.choice(studio).await? {
             RunChoice { runs: Some(ids), .. } => Ok(ids),
-            choice => {
-                Ok(studio.list().chosen(&choice).await?.into_iter().map(|it| it.id).collect())
-            }
+            choice => crate::commands::chosen_ids(studio, &choice).await,
         }
     }
 }

@@ -119,6 +119,11 @@ pub fn argument(id: &str) -> &str {
     if is_plain { id } else { "RUN" }
 }
 
+/// Any text as one word of a suggested shell command.
+pub fn quoted(text: &str) -> String {
+    shlex::try_quote(&sanitised(text)).map(Into::into).unwrap_or_default()
+}
+
 pub fn problem(problem: &ImportProblem) -> String {
     let line = problem.line.map(|line| format!(":{line}")).unwrap_or_default();
     format!("{}{line}: {}", problem.path, problem.message)

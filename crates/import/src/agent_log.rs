@@ -2,7 +2,7 @@
 
 use loopscope_trace::{
     AgentMessage, Body, ChatMessage, End, EndStatus, ErrorKind, EscalationSource, Event, ModelCall,
-    OutcomeBasis, ReportedTokens, Role, SideCall, Timestamp, ToolCall, USER, Usage,
+    OutcomeBasis, ReportedTokens, Role, SideCall, Timestamp, ToolCall, USER, Usage, json,
 };
 use serde_json::Value;
 
@@ -170,4 +170,18 @@ pub(crate) fn add_side_call(
 /// Says that each command starts in the session's folder, so that a `cd` does not last.
 pub(crate) fn note_fresh_shells(draft: &mut Draft) {
     draft.header.environment.get_or_insert_default()["fresh_shells"] = true.into();
+}
+
+/// Notes the benchmark's task that a named run is a trial of. Without an `id`, that is the run's
+/// name if it has SWE-bench's form, `owner__repository-number`, as its harnesses name their files.
+pub(crate) fn note_instance(draft: &mut Draft, id: &Value) {
+    let name = draft.header.name.as_deref().and_then(|name| name.split(',').next());
+    let is_instance = |name: &&str| {
+        let parts = name.rsplit_once('-');
+        parts.is_some_and(|(project, number)| {
+            project.contains("__") && number.parse::<u32>().is_ok()
+        })
+    };
+    let id = json::name(id).or_else(|| name.filter(is_instance).map(str::to_owned));
+    draft.header.set_task_id(id);
 }

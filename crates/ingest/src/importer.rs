@@ -70,6 +70,7 @@ impl FileImporter {
                     report.skipped.extend(of_file.skipped);
                 }
                 self.finish_folder(found, &mut report).await?;
+                report.runs_by_path.push(report.runs[before.0..].to_vec());
                 let has_failed = report.runs.len() == before.0 && report.problems.len() > before.1;
                 report.failed_paths += usize::from(has_failed);
             }

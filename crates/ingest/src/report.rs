@@ -22,6 +22,8 @@ pub struct ImportProgress {
 pub struct ImportReport {
     /// The ids of the runs that the files hold, in file order, whether new or already stored.
     pub runs: Vec<String>,
+    /// The same for each path that was named. Some of these ids may have become aliases.
+    pub runs_by_path: Vec<Vec<String>>,
     pub problems: Vec<ImportProblem>,
     /// Files in folders that are plainly not traces, such as images and source code.
     pub skipped: Vec<String>,

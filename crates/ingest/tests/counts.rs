@@ -11,7 +11,13 @@ fn asides(kind: &str, count: usize) -> String {
 }
 
 async fn counts(fixture: &Fixture, run: &str) -> Value {
-    json!(record_counts(&mut fixture.store.read().await.unwrap(), run).await.unwrap())
+    json!(
+        record_counts(&mut fixture.store.read().await.unwrap(), &[run.to_string()])
+            .await
+            .unwrap()
+            .into_values()
+            .next()
+    )
 }
 
 #[tokio::test]

@@ -1,12 +1,14 @@
 //! Charts, as SVG or PNG. They hold no trace text, since their one font has no Chinese.
 
 mod frontier;
+mod rates;
 mod rounds;
 
 use plotters::coord::Shift;
 use plotters::prelude::*;
 
 use self::frontier::Frontier;
+pub(crate) use self::rates::{MOST_RATES, Rates};
 use self::rounds::Panel;
 use crate::{ReportError, Result, Run};
 
@@ -32,6 +34,7 @@ pub struct Chart(ChartKind);
 enum ChartKind {
     Rounds(Vec<Panel>),
     Sweep(Frontier),
+    Rates(Rates),
 }
 
 type Drawn<B> = std::result::Result<(), DrawingAreaErrorKind<<B as DrawingBackend>::ErrorType>>;
@@ -44,6 +47,10 @@ impl Chart {
 
     pub(crate) fn of_sweep(sweep: &loopscope_analysis::lab::Sweep) -> Self {
         Self(ChartKind::Sweep(Frontier::of(sweep)))
+    }
+
+    pub(crate) fn of_rates(rates: Rates) -> Self {
+        Self(ChartKind::Rates(rates))
     }
 
     pub fn svg(&self) -> Result<String> {
@@ -74,6 +81,7 @@ impl Chart {
         match &self.0 {
             ChartKind::Rounds(panels) => rounds::draw(panels, &area, scale),
             ChartKind::Sweep(frontier) => frontier.draw(&area, scale),
+            ChartKind::Rates(rates) => rates.draw(&area, scale),
         }
         .and_then(|()| area.present())
         .map_err(failed)

@@ -10,13 +10,14 @@ use ts_rs::TS;
 
 use crate::{Result, RunFacts};
 
-/// A run with several models, agents or tags is in the group of each.
+/// A run with several models, batches, agents or tags is in the group of each.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, Display, TS)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum GroupBy {
     #[default]
     Model,
+    Batch,
     Agent,
     Source,
     Format,
@@ -119,6 +120,7 @@ impl GroupBy {
     fn groups(self, run: &RunFacts) -> Vec<Option<String>> {
         let mut values = match self {
             Self::Model => run.models.clone(),
+            Self::Batch => run.batches.clone(),
             Self::Agent => run.agents.clone(),
             Self::Tag => run.tags.clone(),
             Self::Source => run.source.iter().cloned().collect(),

@@ -1,7 +1,10 @@
 //! Reports: each is one HTML file that loads nothing and runs nothing.
 
+mod batches;
 mod comparison;
+mod costs;
 mod figures;
+mod patterns;
 mod run;
 mod sweep;
 

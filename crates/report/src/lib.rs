@@ -1,17 +1,25 @@
 //! Tables, charts, reports and exports. Trace text stays text in all of them.
 
+mod batches;
 mod charts;
 mod cohorts;
 mod export;
+mod grouping;
 mod html;
+mod patterns;
 mod tables;
 
+pub use batches::{
+    BatchComparison, BatchSide, BatchVerdict, PairedFigure, PatternChange, TaskChange, TaskPair,
+    TaskSide,
+};
 pub use charts::Chart;
 pub use cohorts::{Cohort, GroupBy, cohorts};
 pub use export::{USER_DATA, write_native, write_otlp};
 pub use html::Report;
-use loopscope_analysis::{Analysis, FindingKind, RunStatus, Standing, Totals};
+use loopscope_analysis::{Analysis, FindingKind, Profile, RunStatus, Standing, Totals};
 use loopscope_trace::{Event, OutcomeBasis, RunHeader, Timestamp};
+pub use patterns::{Answers, Evidence, FailureReason, Pattern, PatternExample, Patterns};
 pub use tables::{ReviewRow, Table, TableFormat, write_reviews};
 
 /// What a list of runs shows of one.
@@ -21,6 +29,8 @@ pub struct RunFacts {
     pub name: String,
     pub format: String,
     pub source: Option<String>,
+    pub batches: Vec<String>,
+    pub task: Option<String>,
     pub status: RunStatus,
     pub outcome_basis: OutcomeBasis,
     pub standing: Standing,
@@ -39,6 +49,20 @@ pub struct RunFacts {
     /// What it used itself, without a fork's prefix.
     pub totals: Totals,
     pub cost_since_progress_usd: Option<f64>,
+}
+
+impl RunFacts {
+    /// A run without a task is a trial of no other.
+    fn task_or_id(&self) -> &str {
+        self.task.as_deref().unwrap_or(&self.id)
+    }
+}
+
+/// A run with its troubles and its costs, which is all that figures across runs need of it.
+#[derive(Clone, Debug)]
+pub struct ProfiledRun {
+    pub facts: RunFacts,
+    pub profile: Profile,
 }
 
 #[derive(Clone, Copy)]
@@ -62,3 +86,8 @@ pub enum ReportError {
 }
 
 type Result<T> = std::result::Result<T, ReportError>;
+
+/// "1 run", "2 runs".
+fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}

@@ -81,6 +81,8 @@ macro_rules! columns {
     };
 }
 
+mod across_runs;
+
 /// A claim of the review queue.
 pub struct ReviewRow {
     pub run: String,
@@ -124,6 +126,8 @@ fn runs(rows: &[&RunFacts]) -> PolarsResult<DataFrame> {
         "name": run.name.clone(),
         "format": run.format.clone(),
         "source": run.source.clone(),
+        "batches": run.batches.join(", "),
+        "task": run.task.clone(),
         "time": run.time.to_string(),
         "status": run.status.to_string(),
         "outcome_basis": run.outcome_basis.to_string(),

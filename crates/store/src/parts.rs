@@ -65,6 +65,19 @@ impl Transaction {
         Ok(())
     }
 
+    /// The details of the parts of each of these runs that has any, by id.
+    pub async fn part_details<T: DeserializeOwned>(
+        &mut self,
+        runs: &[String],
+    ) -> Result<Vec<(String, T)>> {
+        let select = "SELECT json_group_array(json_array(runs.id, json(detail)))
+            FROM json_each(?) AS named CROSS JOIN runs ON runs.id = named.value
+            CROSS JOIN run_parts ON run = runs.key";
+        let select = sqlx::query_scalar(select).bind(serde_json::to_string(runs)?);
+        let rows: String = select.fetch_one(self.sql()).await?;
+        Ok(serde_json::from_str(&rows)?)
+    }
+
     /// The parts of a source at these positions, in order.
     pub async fn parts_from<T: DeserializeOwned>(
         &mut self,

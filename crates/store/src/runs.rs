@@ -150,6 +150,14 @@ impl Transaction {
         Ok(select.fetch_all(self.sql()).await?)
     }
 
+    /// Those of these runs whose header has a field of this name.
+    pub async fn runs_with_field(&mut self, ids: &[String], field: &str) -> Result<Vec<String>> {
+        let select = "SELECT id FROM runs WHERE id IN (SELECT value FROM json_each(?1))
+                      AND instr(header, json_quote(?2)) AND header -> ?2 NOT NULL";
+        let select = sqlx::query_scalar(select).bind(serde_json::to_string(ids)?).bind(field);
+        Ok(select.fetch_all(self.sql()).await?)
+    }
+
     /// Up to `limit` runs whose id, or one of whose aliases, begins with `prefix`.
     pub async fn runs_beginning(&mut self, prefix: &str, limit: u32) -> Result<Vec<String>> {
         let select = "SELECT id FROM runs WHERE id BETWEEN ?1 AND ?1 || char(0x10FFFF)

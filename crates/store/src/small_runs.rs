@@ -45,9 +45,9 @@ impl Transaction {
             let cut = || StoreError::Damaged("a segment does not have its stored length".into());
             let text = decompress(rest.split_off(..length).ok_or_else(cut)?)?;
             let (info, read) = (RunInfo::of_row(row)?, Outline::of(&text)?.read(Inputs::All)?);
-            let events = self.with_inputs(&info, read, &mut Conversations::default()).await?;
+            let (segment, mut conversations) = (Segment { first_event: 0, id }, Conversations::default());
+            let events = self.with_inputs(&info, segment, read, &mut conversations).await?;
             values.extend(shared.iter().cloned());
-            let segment = Segment { first_event: 0, id };
             runs.push(SmallRun { info, values: Values(values), segment, events });
         }
         Ok(runs)

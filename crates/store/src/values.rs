@@ -1,5 +1,7 @@
 //! Small named JSON values: the user's settings, and signals between processes.
 
+use std::collections::{BTreeMap, HashMap};
+
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -59,6 +61,39 @@ impl Transaction {
         if change.bind(run.key).bind(name).execute(self.sql()).await?.rows_affected() > 0 {
             self.touch_run(run.key).await?;
         }
+        Ok(())
+    }
+
+    /// For each of these ids that names a run, directly or as an alias: the run's own id, and its
+    /// value of this name.
+    pub async fn values_of_runs<T: DeserializeOwned>(
+        &mut self,
+        ids: &[&String],
+        name: &str,
+    ) -> Result<HashMap<String, (String, Option<T>)>> {
+        let select = "SELECT json_group_object(named.value, json_array(runs.id,
+                json((SELECT value FROM run_values WHERE run = runs.key AND name = ?2))))
+            FROM json_each(?1) AS named JOIN runs ON runs.key = coalesce(
+                (SELECT key FROM runs WHERE runs.id = named.value),
+                (SELECT run FROM run_aliases WHERE alias = named.value))";
+        let select = sqlx::query_scalar(select).bind(serde_json::to_string(ids)?).bind(name);
+        let found: String = select.fetch_one(self.sql()).await?;
+        Ok(serde_json::from_str(&found)?)
+    }
+
+    /// Sets a value of each of these runs, by id.
+    pub async fn set_values_of_runs<T: Serialize>(
+        &mut self,
+        name: &str,
+        values: &BTreeMap<String, T>,
+    ) -> Result<()> {
+        let set = "INSERT OR REPLACE INTO run_values
+                SELECT runs.key, ?2, new.value FROM json_each(?1) AS new CROSS JOIN runs ON runs.id = new.key;
+            UPDATE runs SET revision = ?3 WHERE id IN (SELECT new.key FROM json_each(?1) AS new)";
+        let as_text = values.iter().map(|(id, value)| Ok((id, serde_json::to_string(value)?)));
+        let as_text: BTreeMap<_, _> = as_text.collect::<Result<_>>()?;
+        let set = sqlx::query(set).bind(serde_json::to_string(&as_text)?).bind(name);
+        set.bind(self.advance_revision().await?).execute(self.sql()).await?;
         Ok(())
     }
 

@@ -5,7 +5,7 @@ use serde::Serialize;
 
 use crate::diagnosis::Diagnoser;
 use crate::runs::{INCOMPLETE, is_incomplete};
-use crate::{Error, Result};
+use crate::{BatchComparison, Error, Result};
 
 #[derive(Clone, Debug, Default)]
 pub struct Checks {
@@ -16,12 +16,15 @@ pub struct Checks {
     pub severity: Option<Severity>,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Default, Serialize)]
 pub struct CheckReport {
     pub checked: usize,
     /// How many runs were checked against a budget with counts that are only lower bounds.
     pub lower_bounds: usize,
     pub failures: Vec<CheckFailure>,
+    /// The comparison with a baseline, if one was named.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub against: Option<BatchComparison>,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -37,10 +40,9 @@ pub struct CheckFailure {
 
 impl Diagnoser {
     pub async fn check(&self, ids: &[String], checks: &Checks) -> Result<CheckReport> {
-        let wants_findings = !checks.findings.is_empty() || checks.severity.is_some();
-        if checks.brakes.is_empty() && !wants_findings {
+        if checks.is_empty() {
             return Err(Error::usage("there is nothing to check")
-                .hint("Give --brake, --preset, --finding or --severity."));
+                .hint("Give --brake, --preset, --finding, --severity or --against."));
         }
         // A job whose traces went missing must not pass.
         if ids.is_empty() {
@@ -80,17 +82,25 @@ impl Diagnoser {
                 || (max_tokens.or(max_round_tokens).is_some() && totals.tokens_partial);
             lower_bounds += usize::from(is_lower_bound);
             let mut fail = |check: &str, round, text| failures.push(failure(check, round, text));
-            if wants_findings {
+            if checks.wants_findings() {
                 for finding in self.diagnose(id).await?.findings {
                     checks.test(finding, &mut fail);
                 }
             }
         }
-        Ok(CheckReport { checked: ids.len(), lower_bounds, failures })
+        Ok(CheckReport { checked: ids.len(), lower_bounds, failures, against: None })
     }
 }
 
 impl Checks {
+    pub fn is_empty(&self) -> bool {
+        self.brakes.is_empty() && !self.wants_findings()
+    }
+
+    fn wants_findings(&self) -> bool {
+        !self.findings.is_empty() || self.severity.is_some()
+    }
+
     fn test(&self, finding: Finding, fail: &mut impl FnMut(&str, u32, String)) {
         let is_severe = self.severity.is_some_and(|mildest| finding.severity <= mildest);
         if is_severe || self.findings.contains(&finding.kind) {

@@ -1,5 +1,7 @@
 //! Why a run went wrong.
 
+use std::collections::HashMap;
+
 use loopscope_analysis::{Diagnosis, UnpricedDiagnosis};
 
 use crate::Result;
@@ -23,6 +25,13 @@ impl Diagnoser {
     pub async fn diagnose(&self, id: &str) -> Result<Diagnosis> {
         let diagnosis: UnpricedDiagnosis = self.reader.result(id).await?;
         Ok(diagnosis.priced(&self.reader.config.read()?.prices))
+    }
+
+    /// The same for those of these runs that exist, by id.
+    pub async fn diagnose_many(&self, ids: &[String]) -> Result<HashMap<String, Diagnosis>> {
+        let (diagnoses, _) = self.reader.results::<UnpricedDiagnosis>(ids, None).await?;
+        let prices = &self.reader.config.read()?.prices;
+        Ok(diagnoses.into_iter().map(|(id, it)| (id, it.priced(prices))).collect())
     }
 }
 

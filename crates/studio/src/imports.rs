@@ -1,15 +1,16 @@
-//! Importing, with what follows it here: the user data that an export carries is taken over.
+//! Importing, with what follows it here: runs get their batch, and the user data of an export.
 
 mod recount;
 mod updating;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use loopscope_ingest::{FileImporter, ImportProgress, ImportReport};
 use loopscope_store::{Home, Store};
 use rust_embed::Embed;
 
 use crate::Result;
+use crate::runs::{assign_batches, checked_batch};
 use crate::sharing::adopt_user_data;
 
 #[derive(Embed)]
@@ -28,21 +29,39 @@ impl Imports {
         Self { files, home, store }
     }
 
-    /// Imports files and folders. The path `-` is standard input.
+    /// Imports files and folders into `batch`, or else into batches that are named after them. The
+    /// path `-` is standard input.
     pub async fn import(
         &self,
         paths: &[PathBuf],
+        batch: Option<&str>,
         progress: impl Fn(&ImportProgress) + Send + Sync + 'static,
     ) -> Result<ImportReport> {
+        let batch = checked_batch(batch)?;
         let report = self.files.import(paths, progress).await?;
         adopt_user_data(&self.store, &report.runs).await?;
+        // Standard input and pipes have no lasting path.
+        let place =
+            |path: &PathBuf| path.canonicalize().ok().filter(|it| it.is_file() || it.is_dir());
+        let places = paths.iter().map(|path| place(path).unwrap_or_default());
+        let imported = places.zip(report.runs_by_path.iter().map(Vec::as_slice)).collect();
+        assign_batches(&self.store, imported, batch.as_deref()).await?;
         Ok(report)
     }
 
-    /// Imports content that has no file, such as an upload, under this name.
-    pub(crate) async fn import_bytes(&self, name: &str, bytes: Vec<u8>) -> Result<ImportReport> {
+    /// Imports content that has no file, such as an upload, under this name. Its batch is by
+    /// default the first part of that name.
+    pub(crate) async fn import_bytes(
+        &self,
+        name: &str,
+        batch: Option<&str>,
+        bytes: Vec<u8>,
+    ) -> Result<ImportReport> {
+        let batch = checked_batch(batch)?;
         let report = self.files.import_bytes(name, bytes).await?;
         adopt_user_data(&self.store, &report.runs).await?;
+        let place = Path::new("uploaded").join(name.split('/').next().unwrap_or(name));
+        assign_batches(&self.store, vec![(place, &report.runs)], batch.as_deref()).await?;
         Ok(report)
     }
 
@@ -53,7 +72,8 @@ impl Imports {
         let mut all = ImportReport::default();
         for name in names {
             let Some(file) = Samples::get(&name) else { continue };
-            let report = self.import_bytes(&format!("samples/{name}"), file.data.into()).await?;
+            let report =
+                self.import_bytes(&format!("samples/{name}"), None, file.data.into()).await?;
             all.runs.extend(report.runs);
             all.problems.extend(report.problems);
         }

@@ -13,9 +13,9 @@ use serde_json::Value;
 use strum::Display;
 use ts_rs::TS;
 
-use self::asking::Answered;
-pub(crate) use self::asking::Judge;
+pub(crate) use self::asking::{Answered, Judge};
 pub use self::asking::{JudgeRequest, Unasked};
+pub(crate) use self::digest::blind as blind_digest;
 use crate::diagnosis::Diagnoser;
 use crate::keys::Keys;
 use crate::provenance::ClaimTracer;
@@ -74,6 +74,8 @@ pub enum RemarkKind {
     Invention,
     /// A passage that a claim may reword.
     Rewording,
+    /// What shows that the answer to the user's own question is yes.
+    Answer,
 }
 
 #[derive(Clone, Debug, Serialize, TS)]
@@ -177,6 +179,7 @@ impl Judging {
                 Answered::Not => return Ok(()),
                 Answered::TooLong(_) if budget >= SMALLEST_DIGEST / 2 => {}
                 Answered::TooLong(error) => return Err(Error::failed(error)),
+                Answered::Unreadable(error) => return Err(error),
             }
         };
         // An answer that broke off yields its first remark as the only whole object.

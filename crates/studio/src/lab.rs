@@ -14,7 +14,7 @@ pub use cases::Lab;
 pub(crate) use cases::{LabRun, population_of};
 pub use experiments::{
     Arm, ArmResult, BisectFork, BisectPreview, BisectRequest, BisectResume, BisectSnapshot,
-    Bisection, Bisections, Budget, Experiment, ExperimentPreview, ExperimentRequest,
+    Bisection, Bisections, Budget, Experiment, ExperimentPreview, ExperimentRequest, ExperimentRun,
     ExperimentState, ExperimentTrial, Experiments, ForkPoint, ForkResult, Moment,
     RunningExperiment, RunningSamples, Samples, SamplesRequest, StartedSample, Tally, TrialState,
 };

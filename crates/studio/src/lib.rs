@@ -17,6 +17,7 @@ mod keys;
 pub mod lab;
 mod logging;
 mod mcp;
+mod patterns;
 mod provenance;
 mod review;
 mod runs;
@@ -38,9 +39,9 @@ pub use index::IndexProgress;
 pub use judge::{JudgeRequest, JudgedDiagnosis, Opinion, Remark, RemarkKind, Unasked};
 pub use logging::start_logging;
 pub use loopscope_analysis::{
-    Brakes, ChangeKind, Changes, CostBasis, Diagnosis, DiffBasis, DiffKind, Edit, EndState,
-    FileChange, FileStatus, Finding, FindingKind, RoundMetrics, Settings, Severity, StateBasis,
-    Suspect, ToolKind, Totals,
+    Action, ActionPair, ActionRelation, AlignedActions, Brakes, ChangeKind, Changes, CostBasis,
+    CostKind, CostSplit, Diagnosis, DiffBasis, DiffKind, Edit, EndState, FileChange, FileStatus,
+    Finding, FindingKind, RoundMetrics, Settings, Severity, StateBasis, Suspect, ToolKind, Totals,
 };
 pub use loopscope_import::{RecordCounts, WARM_UP};
 pub use loopscope_ingest::{FolderWatcher, ImportProblem, ImportProgress, ImportReport};
@@ -52,16 +53,21 @@ pub use loopscope_replay::{
     Answer, Estimate, FolderChoice, ForkKind, ForkPreview, ForkRequest, GraphEntry, NativeFork,
     OnMiss, ProgramIo, Question, Topic,
 };
-pub use loopscope_report::{Cohort, GroupBy};
+pub use loopscope_report::{BatchComparison, Cohort, GroupBy, PairedFigure, Pattern, TableFormat};
 pub use loopscope_runner::PAUSE;
 pub use loopscope_store::MigrationProgress;
+pub use patterns::{
+    BatchPair, OwnQuestion, PatternFinder, PatternReport, PatternRequest, regressions,
+    render_comparison, task_table,
+};
 pub use provenance::{
     ClaimOpinion, Claims, Decision, Review, ReviewEdit, ReviewedChain, ReviewedClaim, Support,
     Traced,
 };
 pub use review::{ReviewItem, ReviewQueue, ReviewState};
 pub use runs::{
-    ExpiredRun, Expiry, Parent, RunChoice, RunEdit, RunFilter, RunOrder, Scope, Status, Summary,
+    Evaluation, EvaluationKind, ExpiredRun, Expiry, Parent, RunChoice, RunEdit, RunFilter,
+    RunOrder, Scope, Status, Summary, Wanted,
 };
 pub use sharing::{
     ExportFormat, ExportRequest, ExportTable, Exported, ReportFormat, ReportRequest,

@@ -1,9 +1,13 @@
 //! Stored runs: finding, loading, listing, annotating and deleting them.
 
+mod batches;
 mod choice;
 mod delete;
+mod evaluation;
+mod filter;
 mod list;
 mod loaded;
+mod profiles;
 mod reader;
 mod redacted;
 mod resolve;
@@ -13,10 +17,13 @@ mod summaries;
 mod summary;
 mod user_data;
 
+pub(crate) use batches::{Batches, assign_batches, checked_batch};
 pub use choice::RunChoice;
 pub use delete::RunDeleter;
+pub use evaluation::{Evaluation, EvaluationKind};
+pub use filter::{RunFilter, RunOrder, Wanted};
+pub use list::RunList;
 pub(crate) use list::{Paging, RunPage};
-pub use list::{RunFilter, RunList, RunOrder};
 pub(crate) use loaded::LoadedRun;
 pub(crate) use reader::{Need, RunReader};
 pub use resolve::RunResolver;

@@ -5,6 +5,7 @@ mod user_data;
 
 use std::sync::Arc;
 
+use loopscope_analysis::CostSplit;
 use loopscope_report::{Cohort, GroupBy, Report, ReportError, Run, RunFacts, cohorts};
 use loopscope_store::Store;
 use loopscope_trace::Redactor;
@@ -16,6 +17,7 @@ pub(crate) use self::user_data::adopt_user_data;
 use crate::diagnosis::Diagnoser;
 use crate::keys::Keys;
 use crate::lab::SweepReport;
+use crate::patterns::PatternFinder;
 use crate::runs::{LoadedRun, RunChoice, RunList, RunReader, Summaries};
 use crate::{Error, Result, Summary};
 
@@ -44,7 +46,7 @@ pub struct ReportRequest {
 }
 
 impl ReportFormat {
-    fn render(self, report: &Report) -> Result<Vec<u8>> {
+    pub(crate) fn render(self, report: &Report) -> Result<Vec<u8>> {
         Ok(match self {
             Self::Html => report.html()?.into_bytes(),
             Self::Svg => report.chart.svg()?.into_bytes(),
@@ -74,15 +76,16 @@ impl Sharing {
         let (ids, format) = (request.runs.as_slice(), request.format);
         if !(1..=MOST_COMPARED).contains(&ids.len()) {
             let message = format!("a report is on 1 to {MOST_COMPARED} runs, not {}", ids.len());
-            return Err(Error::usage(message).hint("For many runs, see `cohorts` and `sweep`."));
+            return Err(Error::usage(message).hint("For many runs, give their batch."));
         }
         let (redacted, mut shared) = (self.redacted(request.redact).await?, Vec::new());
         for summary in self.summaries.get_many(ids).await? {
             shared.push(redacted.shared(summary).await?);
         }
-        let (mut findings, mut comparison) = (Vec::new(), None);
+        let (mut findings, mut comparison, mut costs) = (Vec::new(), None, CostSplit::default());
         if let [id] = ids {
             findings = Diagnoser::new(&redacted.reader).diagnose(id).await?.findings;
+            costs = self.finder().costs(&RunChoice::of(ids.to_vec())).await?;
         } else {
             let loaded: Vec<_> = shared.iter().map(|run| run.loaded.clone()).collect();
             comparison =
@@ -91,11 +94,15 @@ impl Sharing {
         let draw = move || {
             let runs: Vec<_> = shared.iter().map(SharedRun::run).collect();
             format.render(&match &comparison {
-                None => Report::of_run(runs[0], &findings),
+                None => Report::of_run(runs[0], &findings, &costs),
                 Some(comparison) => Report::of_comparison(&runs, comparison),
             })
         };
         tokio::task::spawn_blocking(draw).await?
+    }
+
+    fn finder(&self) -> PatternFinder {
+        PatternFinder::new(&RunList::new(&self.summaries), self.keys.clone())
     }
 
     async fn redacted(&self, redact: Option<bool>) -> Result<Self> {
@@ -136,13 +143,15 @@ impl SharedRun {
     }
 }
 
-fn facts(run: Summary) -> RunFacts {
+pub(crate) fn facts(run: Summary) -> RunFacts {
     RunFacts {
         standing: run.standing(),
         id: run.id,
         name: run.name,
         format: run.format,
         source: run.source,
+        batches: run.batches,
+        task: run.task,
         status: run.status,
         outcome_basis: run.outcome_basis,
         reason: run.reason,

@@ -141,13 +141,8 @@ impl SourceViews {
     }
 
     /// What became of each run's records. A run that was executed here has none.
-    pub async fn record_counts(&self, runs: &[String]) -> Result<Vec<Option<RecordCounts>>> {
-        let (mut store, mut all) = (self.store.read().await?, Vec::new());
-        for run in runs {
-            let id = find(&mut store, run).await?.id;
-            all.push(record_counts(&mut store, &id).await?);
-        }
-        Ok(all)
+    pub async fn record_counts(&self, runs: &[String]) -> Result<BTreeMap<String, RecordCounts>> {
+        Ok(record_counts(&mut self.store.read().await?, runs).await?)
     }
 
     pub async fn overview(&self) -> Result<Sources> {

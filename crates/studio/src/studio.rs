@@ -16,6 +16,7 @@ use crate::imports::Imports;
 use crate::judge::Judging;
 use crate::keys::Keys;
 use crate::lab::{Bisections, Experiments, Lab, Outcomes, Presets};
+use crate::patterns::PatternFinder;
 use crate::provenance::ClaimTracer;
 use crate::review::ClaimReview;
 use crate::runs::{RunDeleter, RunEditor, RunList, RunReader, RunResolver, Summaries};
@@ -139,7 +140,12 @@ impl Studio {
     }
 
     pub fn resolver(&self) -> RunResolver {
-        RunResolver { home: self.home.clone(), store: self.store.clone(), imports: self.importer() }
+        RunResolver {
+            home: self.home.clone(),
+            store: self.store.clone(),
+            imports: self.importer(),
+            summaries: self.summaries().clone(),
+        }
     }
 
     pub fn editor(&self) -> RunEditor {
@@ -180,6 +186,10 @@ impl Studio {
     pub fn sharing(&self) -> Sharing {
         let (reader, summaries) = (self.reader().clone(), self.summaries().clone());
         Sharing { store: self.store.clone(), keys: self.keys(), reader, summaries }
+    }
+
+    pub fn patterns(&self) -> PatternFinder {
+        PatternFinder::new(self.list(), self.keys())
     }
 
     pub fn presets(&self) -> &Presets {

@@ -10,6 +10,9 @@ use crate::Timestamp;
 use crate::effect::ExpectedAction;
 use crate::json::Object;
 
+/// A longer text is cut, and told apart from others by a hash.
+const LONGEST_TASK_KEY: usize = 60;
+
 #[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, TS)]
 #[ts(optional_fields)]
@@ -36,6 +39,44 @@ pub struct RunHeader {
 }
 
 impl RunHeader {
+    /// The fields of `extra` that name its batch and its task. Traces have had their own fields of
+    /// these names, so a value that is no name is kept, and is no error.
+    pub const BATCH: &str = "batch";
+    pub const TASK_ID: &str = "task_id";
+
+    pub fn batch(&self) -> Option<String> {
+        crate::json::name(self.extra.get(Self::BATCH)?)
+    }
+
+    pub fn set_batch(&mut self, batch: Option<String>) {
+        self.extra.extend(batch.map(|batch| (Self::BATCH.into(), batch.into())));
+    }
+
+    pub fn set_task_id(&mut self, id: Option<String>) {
+        self.extra.extend(id.map(|id| (Self::TASK_ID.into(), id.into())));
+    }
+
+    /// What trials of one task share: the benchmark's id, or else the task's text. A tag
+    /// `task=ID` among the `user_tags` wins over both.
+    pub fn task_key(&self, user_tags: &[String]) -> Option<String> {
+        let tagged = |tags: &[String]| {
+            let given = tags.iter().find_map(|tag| tag.strip_prefix("task="));
+            given.map(str::to_owned)
+        };
+        let own = tagged(&self.tags);
+        let changed = tagged(user_tags).filter(|tag| Some(tag) != own.as_ref());
+        let id = self.extra.get(Self::TASK_ID).and_then(crate::json::name);
+        changed.or(id).or(own).or_else(|| {
+            let text = self.task.as_ref()?.split_whitespace().collect::<Vec<_>>().join(" ");
+            let start = crate::first_chars(&text, LONGEST_TASK_KEY);
+            match start.len() {
+                0 => None,
+                length if length == text.len() => Some(text),
+                _ => Some(format!("{start}… #{:.8}", crate::ContentHash::of(&text).short())),
+            }
+        })
+    }
+
     /// The header as the `run` line of a trace without references, which is version 1.
     pub fn to_line(&self) -> Object {
         let mut line = Object::new();

@@ -61,7 +61,7 @@ pub(super) struct RawSymptom {
 /// What the model calls behind some events used.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct Spent {
-    tally: Tally,
+    pub tally: Tally,
     latest_call: Option<usize>,
 }
 
@@ -114,15 +114,7 @@ impl RawFinding {
     }
 
     pub fn about(self, subject: &str) -> Self {
-        // The first word is a tool's name, and is kept even if it has digits. Only a file name is
-        // masked.
-        let (name, rest) = subject.split_once(' ').unwrap_or((subject, ""));
-        let name =
-            if name.contains('.') { PARTICULARS.replace_all(name, "*") } else { name.into() };
-        Self {
-            subject: shortened(&format!("{name} {}", PARTICULARS.replace_all(rest, "*")), 100),
-            ..self
-        }
+        Self { subject: without_particulars(subject), ..self }
     }
 
     /// Counts the rounds from `first` to its last as wasted.
@@ -159,10 +151,16 @@ impl RawFinding {
     }
 }
 
-pub(super) fn rank(mut findings: Vec<RawFinding>) -> Vec<RawFinding> {
-    findings.sort_by_key(|finding| {
-        (finding.ranks_as, finding.kind, finding.severity, Reverse(finding.extent()))
-    });
+/// A subject as it stands in a signature.
+pub(super) fn without_particulars(subject: &str) -> String {
+    // The first word is a tool's name, and is kept even if it has digits. Only a file name is
+    // masked.
+    let (name, rest) = subject.split_once(' ').unwrap_or((subject, ""));
+    let name = if name.contains('.') { PARTICULARS.replace_all(name, "*") } else { name.into() };
+    shortened(&format!("{name} {}", PARTICULARS.replace_all(rest, "*")), 100)
+}
+
+pub(super) fn rank(findings: Vec<RawFinding>) -> Vec<RawFinding> {
     let mut findings = merge_by_cause(findings);
     findings.sort_by_key(|finding| {
         (finding.severity, finding.ranks_as, Reverse(finding.extent()), finding.round)
@@ -181,8 +179,11 @@ pub(super) fn rank(mut findings: Vec<RawFinding>) -> Vec<RawFinding> {
     ranked
 }
 
-/// Merges findings about the same loop or the same event. Causes must come before their symptoms.
-fn merge_by_cause(findings: Vec<RawFinding>) -> Vec<RawFinding> {
+/// Merges findings about the same loop or the same event, each symptom into its cause.
+pub(super) fn merge_by_cause(mut findings: Vec<RawFinding>) -> Vec<RawFinding> {
+    findings.sort_by_key(|finding| {
+        (finding.ranks_as, finding.kind, finding.severity, Reverse(finding.extent()))
+    });
     let mut merged: Vec<RawFinding> = Vec::new();
     let mut loops_by_start: BTreeMap<u32, usize> = BTreeMap::new();
     let mut by_cause: BTreeMap<usize, usize> = BTreeMap::new();

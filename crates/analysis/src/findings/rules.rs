@@ -22,6 +22,7 @@ use std::collections::BTreeSet;
 
 pub(super) use claims::unsupported_claims;
 pub use claims::{ClaimFault, FlaggedClaim};
+pub(super) use context::holds_image;
 use serde::{Deserialize, Serialize};
 
 use super::Found;
@@ -109,7 +110,7 @@ impl Rules {
         self.memo.end_report();
         let suggested: BTreeSet<&str> = findings.iter().flat_map(RawFinding::brakes).collect();
         suggested.into_iter().for_each(|brakes| self.stops.search(brakes, run.analysis));
-        Found { findings, stops: self.stops.clone() }
+        Found { findings, stops: self.stops.clone(), rejections: self.bad_replies.rejections() }
     }
 }
 

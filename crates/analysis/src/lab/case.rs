@@ -29,7 +29,7 @@ pub struct UnpricedCase {
     rounds: u32,
     round_rule: RoundRule,
     pub tags: Vec<String>,
-    task: String,
+    pub task: String,
     format: String,
     state_basis: StateBasis,
     has_state_figures: bool,
@@ -37,17 +37,17 @@ pub struct UnpricedCase {
 }
 
 impl UnpricedCase {
-    /// Built from the trace alone. The caller then applies the user's label and tags.
+    /// Built from the trace alone. The caller then applies the user's label, tags and task.
     pub fn new(id: &str, format: &str, header: &RunHeader, analysis: &Analysis) -> Self {
         let (outcome, all) = (analysis.outcome(), analysis.stretch(1, u32::MAX));
-        let task = task_tag(&header.tags).or(header.task.as_deref());
+        let task = header.task_key(&[]).or(header.parent.as_ref().map(|it| it.run.clone()));
         Self {
             record: BrakeRecord::of(analysis),
             standing: outcome.map_or(Standing::Unknown, |it| Standing::of(it.status, it.basis)),
             rounds: analysis.last_round(),
             round_rule: analysis.rule(),
             tags: header.tags.clone(),
-            task: task.or(header.parent.as_ref().map(|it| &*it.run)).unwrap_or(id).to_owned(),
+            task: task.unwrap_or_else(|| id.to_owned()),
             format: format.to_owned(),
             state_basis: analysis.state_basis(),
             has_state_figures: all.state_change_rate.get().is_some(),
@@ -77,7 +77,7 @@ impl UnpricedCase {
 impl Case {
     /// The name that trials of one task share.
     pub fn task(&self) -> &str {
-        task_tag(&self.tags).unwrap_or(&self.task)
+        &self.task
     }
 
     pub fn what_if(&self, brakes: &crate::Brakes) -> WhatIf {
@@ -89,8 +89,4 @@ impl Case {
         result.success_lost = result.loses(self.standing);
         result
     }
-}
-
-fn task_tag(tags: &[String]) -> Option<&str> {
-    tags.iter().map(String::as_str).find(|tag| tag.starts_with("task="))
 }

@@ -20,6 +20,12 @@ pub struct Interval {
     pub high: f64,
 }
 
+impl Interval {
+    pub fn excludes_zero(self) -> bool {
+        self.low > 0.0 || self.high < 0.0
+    }
+}
+
 /// The share of trials that are hits, each given with its task.
 ///
 /// It is the wider of Wilson's interval, which holds when there are few hits or none, and the

@@ -100,6 +100,18 @@ impl Bill {
         });
     }
 
+    /// A part of each amount.
+    pub fn times(&self, share: f64) -> Self {
+        let mut part = self.clone();
+        part.recorded.units *= share;
+        for line in &mut part.lines {
+            line.tokens = line.tokens.times(share);
+            line.searches = (line.searches as f64 * share) as u64;
+            line.listed.units *= share;
+        }
+        part
+    }
+
     pub fn add(&mut self, other: &Self) {
         self.recorded.add(other.recorded);
         other.lines.iter().for_each(|line| self.add_line(line));

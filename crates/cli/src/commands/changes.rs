@@ -9,7 +9,7 @@ const CHECKS_SHOWN: usize = 20;
 /// Show the files that a coding run changed, their diffs, and its checks
 #[derive(clap::Args)]
 pub struct Args {
-    /// An id, the beginning of one, or a trace file
+    /// An id, the beginning of one, a name or a trace file
     run: String,
     /// The end of this round; 0 is the start [default: the last]
     #[arg(long, value_name = "N")]

@@ -7,7 +7,7 @@ use crate::show;
 /// Group runs, and show each group's success rate, rounds and costs
 #[derive(clap::Args)]
 pub struct Args {
-    /// model, agent, source, format, tag or brake
+    /// model, batch, agent, source, format, tag or brake
     #[arg(long, value_name = "KEY", default_value = "model", value_parser = named::<GroupBy>)]
     by: GroupBy,
     #[command(flatten)]

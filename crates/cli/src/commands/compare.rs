@@ -1,17 +1,37 @@
-use loopscope_studio::{DiffKind, Result, RoundMetrics, RoundText, RunComparison, Studio};
+mod actions;
+pub mod batches;
 
-use crate::options::ReadingOptions;
+use std::path::PathBuf;
+
+use loopscope_studio::{
+    DiffKind, Error, Result, RoundMetrics, RoundText, RunChoice, RunComparison, Studio,
+    TableFormat, task_table,
+};
+
+use crate::destination::{Destination, protect_inputs};
+use crate::options::{Filter, ReadingOptions};
 use crate::output::Output;
+use crate::redacting::Redacting;
 use crate::show;
 
 const LONGEST_DIFF: usize = 1500;
 
-/// Compare runs round by round, and show where they part
+/// Compare runs and show where they part, or compare two batches task by task
+///
+/// One run is put beside a successful trial of its task. For batches, give --batch A --batch B, or
+/// two tags; the verdict is on B.
 #[derive(clap::Args)]
 pub struct Args {
-    /// Two or more runs, each as an id, the beginning of one, or a trace file
-    #[arg(value_name = "RUN", required = true)]
+    /// Runs, each as an id, the beginning of one, a name or a trace file
+    #[arg(value_name = "RUN", required_unless_present_any = ["batches", "tags"], conflicts_with = "Filter")]
     runs: Vec<String>,
+    /// Also write the tasks of two batches as a table: FILE.parquet or FILE.csv
+    #[arg(long, value_name = "FILE", conflicts_with = "runs")]
+    tasks: Option<PathBuf>,
+    #[command(flatten)]
+    redacting: Redacting,
+    #[command(flatten)]
+    filter: Filter,
     #[command(flatten)]
     reading: ReadingOptions,
 }
@@ -19,13 +39,47 @@ pub struct Args {
 impl Args {
     pub async fn run(self, studio: &Studio, output: &Output) -> Result<()> {
         let studio = self.reading.of(studio);
-        let ids = studio.resolver().resolve_all(&self.runs).await?;
+        if self.runs.is_empty() {
+            return self.compare_batches(&studio, output).await;
+        }
+        let mut ids = studio.resolver().resolve_all(&self.runs).await?;
+        if let [id] = ids.as_slice() {
+            let alone = || {
+                Error::usage("a comparison needs at least two runs")
+                    .hint("Name another. A run is compared alone only if it did not succeed, and another trial of its task did.")
+            };
+            ids.push(studio.list().passing_trial(id).await?.ok_or_else(alone)?.id);
+        }
         let compared = studio.views().compare(&ids).await?;
         let divergence = match compared.comparison.diverges_at {
             Some(round) => studio.views().compare_round(&ids, round).await?,
             None => Vec::new(),
         };
         output.answer(&compared, |compared| text(compared, &divergence))
+    }
+
+    async fn compare_batches(&self, studio: &Studio, output: &Output) -> Result<()> {
+        let pair = batches::pair(self.filter.to_filter()).ok_or_else(|| {
+            Error::usage("a comparison of batches needs two")
+                .hint("Give --batch A --batch B, or two tags.")
+        })?;
+        if let Some(path) = &self.tasks {
+            protect_inputs(
+                studio,
+                path,
+                &[],
+                &super::chosen_ids(studio, &RunChoice::default()).await?,
+            )
+            .await?;
+            let is_csv = path.extension().is_some_and(|it| it.eq_ignore_ascii_case("csv"));
+            let shared =
+                studio.patterns().redacted(self.redacting.choice()).await?.compare(&pair).await?;
+            Destination::save(
+                path,
+                &task_table(&shared, if is_csv { TableFormat::Csv } else { TableFormat::Parquet })?,
+            )?;
+        }
+        output.answer(&studio.patterns().compare(&pair).await?, batches::text)
     }
 }
 
@@ -48,6 +102,10 @@ fn text(
                 .collect()
         });
         parts.push(show::table(&headings("DIFFERS IN"), rows));
+    }
+    if let Some(aligned) = comparison.actions.as_ref().filter(|it| it.parting().is_some()) {
+        parts.push(actions::text(aligned, &names));
+        return parts.join("\n\n");
     }
     let rows = comparison.rounds.iter().map(|round| {
         let number = format!("{} {}", round.round, if round.same { "=" } else { "≠" });

@@ -1,8 +1,10 @@
-use loopscope_studio::{Diagnosis, EndState, Finding, Result, Studio, Suspect};
+mod many;
+
+use loopscope_studio::{Diagnosis, EndState, Error, Evaluation, Finding, Result, Studio, Suspect};
 use loopscope_trace::json;
 
 use super::provenance::judging::{Judging, Scope};
-use crate::options::ReadingOptions;
+use crate::options::{ReadingOptions, Selection};
 use crate::output::Output;
 use crate::show;
 
@@ -10,19 +12,28 @@ const SUSPECTS_SHOWN: usize = 3;
 const EVENTS_SHOWN: usize = 6;
 
 /// Say why a run went wrong, what that cost, and what would have helped
+///
+/// For several runs it lists each one's worst finding.
 #[derive(clap::Args)]
 pub struct Args {
-    /// An id, the beginning of one, or a trace file
-    run: String,
     #[command(flatten)]
     judging: Judging,
+    #[command(flatten)]
+    selection: Selection,
     #[command(flatten)]
     reading: ReadingOptions,
 }
 
 impl Args {
     pub async fn run(self, studio: &Studio, output: &Output) -> Result<()> {
-        let id = studio.resolver().resolve(&self.run).await?;
+        let id = match self.selection.ids(studio).await?.as_slice() {
+            [id] if !self.selection.is_open() => id.clone(),
+            _ if self.judging.preview()?.is_some() => {
+                return Err(Error::usage("--judge is for one run")
+                    .hint("`loopscope patterns --ask` asks about many."));
+            }
+            ids => return many::diagnose(&self.reading.of(studio), output, ids).await,
+        };
         if let Some(preview) = self.judging.preview()? {
             let judge = self.reading.of(studio).judging();
             let mut judged = judge.judge_diagnosis(&id, &preview).await?;
@@ -36,8 +47,38 @@ impl Args {
                 .answer(&judged, |it| format!("{}\n\n{opinion}", text(&it.diagnosis, &id)));
         }
         let diagnosis = self.reading.of(studio).diagnoser().diagnose(&id).await?;
-        output.answer(&diagnosis, |diagnosis| text(diagnosis, &id))
+        let evaluation = studio.views().evaluation(&id).await?;
+        output.answer(&Diagnosed { diagnosis, evaluation }, |it| {
+            let judged = it.evaluation.as_ref().map(|it| judged(it) + "\n\n").unwrap_or_default();
+            judged + &text(&it.diagnosis, &id)
+        })
     }
+}
+
+#[derive(serde::Serialize)]
+struct Diagnosed {
+    #[serde(flatten)]
+    diagnosis: Diagnosis,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    evaluation: Option<Evaluation>,
+}
+
+fn judged(evaluation: &Evaluation) -> String {
+    let mut lines = vec![format!("The benchmark failed this run: {}.", evaluation.reason())];
+    lines.extend(
+        evaluation
+            .detail
+            .iter()
+            .map(|detail| format!("Cause:         {}", show::line(detail, 200))),
+    );
+    for (title, tests) in
+        [("Still failing:", &evaluation.still_failing), ("Broken:       ", &evaluation.broken)]
+    {
+        lines.extend(
+            (!tests.is_empty()).then(|| format!("{title} {}", show::line(&tests.join(", "), 600))),
+        );
+    }
+    lines.join("\n")
 }
 
 fn text(diagnosis: &Diagnosis, id: &str) -> String {

@@ -8,7 +8,7 @@ use crate::show;
 /// Rename, tag or annotate runs, label their outcome, or change how they are read
 #[derive(clap::Args)]
 pub struct Args {
-    /// Runs, each as an id, the beginning of one, or a trace file
+    /// Runs, each as an id, the beginning of one, a name or a trace file
     #[arg(value_name = "RUN", required = true)]
     runs: Vec<String>,
     /// A name; an empty one restores the trace's own
@@ -17,6 +17,9 @@ pub struct Args {
     /// Tags, in place of the run's own
     #[arg(long, value_name = "TAG,…", value_delimiter = ',')]
     tags: Option<Vec<String>>,
+    /// The batch to move them to; an empty name takes them out of theirs
+    #[arg(long, value_name = "NAME")]
+    batch: Option<String>,
     /// A note; an empty one removes it
     #[arg(long)]
     note: Option<String>,
@@ -34,7 +37,13 @@ impl Args {
     pub async fn run(self, studio: &Studio, output: &Output) -> Result<()> {
         let ids = studio.resolver().resolve_all(&self.runs).await?;
         let tags = self.tags.map(|tags| tags.into_iter().filter(|tag| !tag.is_empty()).collect());
-        let edit = RunEdit { name: self.name, tags, note: self.note, outcome: self.outcome };
+        let edit = RunEdit {
+            name: self.name,
+            tags,
+            note: self.note,
+            outcome: self.outcome,
+            batch: self.batch,
+        };
         for id in &ids {
             studio.editor().edit(id, &edit).await?;
         }

@@ -8,7 +8,7 @@ use crate::show;
 /// List a run's events; with --json, whole and in the trace format
 #[derive(clap::Args)]
 pub struct Args {
-    /// An id, the beginning of one, or a trace file
+    /// An id, the beginning of one, a name or a trace file
     run: String,
     #[command(flatten)]
     reading: ReadingOptions,

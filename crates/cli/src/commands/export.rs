@@ -9,11 +9,14 @@ use crate::output::Output;
 use crate::redacting::Redacting;
 use crate::show;
 
-const TABLES: [(ExportTable, &str); 4] = [
+const TABLES: [(ExportTable, &str); 7] = [
     (ExportTable::Runs, "runs"),
     (ExportTable::Rounds, "rounds"),
     (ExportTable::Events, "events"),
     (ExportTable::Reviews, "reviews"),
+    (ExportTable::Patterns, "patterns"),
+    (ExportTable::Occurrences, "occurrences"),
+    (ExportTable::Costs, "costs"),
 ];
 
 /// Export runs: whole with their forks and notes, as OpenTelemetry, or as tables
@@ -25,8 +28,9 @@ pub struct Args {
     /// [default: by the file's extension, or else native]
     #[arg(long, value_name = "native|otlp|parquet|csv", value_parser = named::<ExportFormat>)]
     format: Option<ExportFormat>,
-    /// The one table to write, for Parquet and CSV [default: runs, or runs, rounds and events into a folder]
-    #[arg(long, value_name = "runs|rounds|events|reviews", value_parser = named::<ExportTable>)]
+    /// The one table to write, for Parquet and CSV: runs, rounds, events, reviews, patterns, occurrences or costs
+    /// [default: runs, or runs, rounds and events into a folder]
+    #[arg(long, value_name = "TABLE", value_parser = named::<ExportTable>)]
     table: Option<ExportTable>,
     /// Write each model call's whole input, as version 1 of the trace format does. This can be far larger
     #[arg(long)]
@@ -86,10 +90,11 @@ impl Args {
         let Some(extension) = extension.filter(|_| is_folder) else {
             return Ok(vec![(self.table.unwrap_or_default(), self.out.clone())]);
         };
-        // Reviews need every run's claims, which take long to find, so they are written on request.
-        let wanted = TABLES.iter().filter(|(table, _)| {
-            self.table.map_or(*table != ExportTable::Reviews, |only| only == *table)
-        });
+        let is_usual =
+            |table| matches!(table, ExportTable::Runs | ExportTable::Rounds | ExportTable::Events);
+        let wanted = TABLES
+            .iter()
+            .filter(|(table, _)| self.table.map_or(is_usual(*table), |only| only == *table));
         Ok(wanted
             .map(|(table, name)| (*table, self.out.join(name).with_extension(extension)))
             .collect())

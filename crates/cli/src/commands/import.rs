@@ -21,6 +21,9 @@ pub struct Args {
     /// Files or folders, or - for standard input
     #[arg(value_name = "PATH", required_unless_present_any = ["samples", "again"])]
     paths: Vec<PathBuf>,
+    /// The batch to put their runs in [default: the name of the folder or file]
+    #[arg(long, value_name = "NAME", conflicts_with_all = ["samples", "again"])]
+    batch: Option<String>,
     /// Import the sample runs that come with Loopscope
     #[arg(long, conflicts_with = "paths")]
     samples: bool,
@@ -61,7 +64,7 @@ impl Args {
                 studio.importer().import_again(&studio.resolver().resolve_all(runs).await?).await?
             }
             None if self.samples => studio.importer().import_samples().await?,
-            None => studio.importer().import(&self.paths, progress).await?,
+            None => studio.importer().import(&self.paths, self.batch.as_deref(), progress).await?,
         };
         let settings = self.reading.settings();
         if settings != Settings::default() {
@@ -70,10 +73,8 @@ impl Args {
                 .change_settings(&report.runs, Scope::Run, |old| settings.clone().or(old))
                 .await?;
         }
-        let counts = studio.sources().record_counts(&report.runs).await?;
-        let records = report.runs.iter().cloned().zip(counts);
         let answer = Imported {
-            records: records.filter_map(|(run, counts)| Some((run, counts?))).collect(),
+            records: studio.sources().record_counts(&report.runs).await?,
             runs: summaries(studio, &report.runs, &bar).await?,
             problems: report.problems,
             skipped: report.skipped.clone(),
@@ -142,8 +143,16 @@ fn text(Imported { runs, records, problems, .. }: &Imported) -> String {
         0 => counts,
         1..=RUNS_SHOWN => format!("{}\n\n{counts}", show::summaries(runs)),
         _ => format!(
-            "{}\n…\n\n{counts} `loopscope runs` lists them.",
-            show::summaries(&runs[..RUNS_SHOWN])
+            "{}\n…\n\n{counts} `loopscope runs` lists them, and `loopscope patterns{}` shows what they have in common.",
+            show::summaries(&runs[..RUNS_SHOWN]),
+            batch_flag(runs)
         ),
     }
+}
+
+/// The flag that chooses these runs' batch, if they all have one.
+fn batch_flag(runs: &[Summary]) -> String {
+    let mut batches = runs.first().into_iter().flat_map(|run| run.batches.iter().rev());
+    let shared = batches.find(|batch| runs.iter().all(|run| run.batches.contains(batch)));
+    shared.map(|batch| format!(" --batch {}", show::quoted(batch))).unwrap_or_default()
 }

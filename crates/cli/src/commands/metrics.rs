@@ -8,7 +8,7 @@ use crate::show;
 /// Show a run's state-change rate, overlap, escalations and cost, round by round
 #[derive(clap::Args)]
 pub struct Args {
-    /// An id, the beginning of one, or a trace file
+    /// An id, the beginning of one, a name or a trace file
     run: String,
     #[command(flatten)]
     reading: ReadingOptions,

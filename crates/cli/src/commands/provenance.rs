@@ -13,7 +13,7 @@ use crate::output::Output;
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("subject").args(["claim", "key", "id"]))]
 pub struct Args {
-    /// An id, the beginning of one, or a trace file; with --judge, any number of them
+    /// An id, the beginning of one, a name or a trace file; with --judge, any number of them
     #[arg(value_name = "RUN", required_unless_present = "judge", conflicts_with_all = ["all_runs", "Filter"])]
     runs: Vec<String>,
     /// Judge every stored run, or every one that meets the filters

@@ -31,6 +31,12 @@ pub struct Args {
     /// A tag for the run. Repeat it for more
     #[arg(long = "tag", value_name = "TAG")]
     tags: Vec<String>,
+    /// The batch to put the run in
+    #[arg(long, value_name = "NAME")]
+    batch: Option<String>,
+    /// An id that trials of one task share [default: the task's text]
+    #[arg(long, value_name = "ID")]
+    task: Option<String>,
     /// The program and its arguments
     #[arg(required = true, trailing_var_arg = true)]
     command: Vec<String>,
@@ -50,6 +56,8 @@ impl Args {
             verify_timeout_ms: self.check.verify_timeout,
             name: self.name,
             tags: self.tags,
+            batch: self.batch,
+            task: self.task,
         };
         let running = studio.executions().record(request, follow::interaction(output)).await?;
         follow::to_the_end(studio, output, running, false).await

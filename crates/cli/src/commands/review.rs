@@ -8,7 +8,7 @@ use crate::show;
 /// List the claims of many runs that need a decision, the most consequential first
 #[derive(clap::Args)]
 pub struct Args {
-    /// Runs, each as an id, the beginning of one, or a trace file [default: all that meet the filters]
+    /// Runs, each as an id, the beginning of one, a name or a trace file [default: all that meet the filters]
     #[arg(value_name = "RUN", conflicts_with = "Filter")]
     runs: Vec<String>,
     /// Which claims to list

@@ -29,6 +29,9 @@ pub struct Args {
     /// The run's name
     #[arg(long)]
     name: Option<String>,
+    /// The batch to put the run in
+    #[arg(long, value_name = "NAME")]
+    batch: Option<String>,
     /// Only check the file and its models, and list its commands
     #[arg(long)]
     check: bool,
@@ -39,6 +42,7 @@ impl Args {
         let request = RunLoopRequest {
             path: self.file,
             name: self.name,
+            batch: self.batch,
             model: self.model,
             brakes: self.brakes.choice(),
             on_brake: self.on_brake,

@@ -31,7 +31,7 @@ impl Args {
 
 /// Claude Code leaves several warm-ups for each start, and they would bury the real runs.
 fn without_warm_ups(runs: &[Summary]) -> String {
-    let is_work = |run: &&Summary| !run.tags.iter().any(|tag| tag == WARM_UP);
+    let is_work = |run: &&Summary| !run.is_warm_up();
     let work: Vec<_> = runs.iter().filter(is_work).cloned().collect();
     if work.is_empty() || work.len() == runs.len() {
         return show::summaries(runs);

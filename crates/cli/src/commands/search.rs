@@ -12,6 +12,9 @@ pub struct Args {
     /// Look in this run only
     #[arg(long)]
     run: Option<String>,
+    /// Look in this batch only
+    #[arg(long, value_name = "NAME", conflicts_with = "run")]
+    batch: Option<String>,
     /// The most hits to show
     #[arg(long, default_value_t = SearchRequest::DEFAULT_LIMIT)]
     limit: usize,
@@ -23,7 +26,12 @@ impl Args {
             Some(run) => Some(studio.resolver().resolve(run).await?),
             None => None,
         };
-        let request = SearchRequest { q: self.text.join(" "), run, limit: Some(self.limit) };
+        let request = SearchRequest {
+            q: self.text.join(" "),
+            run,
+            batch: self.batch,
+            limit: Some(self.limit),
+        };
         let results = studio.views().search(&request).await?;
         output.answer(&results, |results| {
             if results.hits.is_empty() {

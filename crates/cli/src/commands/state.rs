@@ -8,7 +8,7 @@ use crate::show;
 /// Show a run's state at a snapshot, and what changed since the one before
 #[derive(clap::Args)]
 pub struct Args {
-    /// An id, the beginning of one, or a trace file
+    /// An id, the beginning of one, a name or a trace file
     run: String,
     /// The end of this round; 0 is the start [default: the last]
     #[arg(long, value_name = "N")]

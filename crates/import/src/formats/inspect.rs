@@ -80,6 +80,7 @@ impl Log {
         let repeated = epoch > 1 || json::count(&spec["config"]["epochs"]) > Some(1);
         let epoch = if repeated { format!(", epoch {epoch}") } else { String::new() };
         draft.header.name = Some(format!("{task} #{id}{epoch}"));
+        draft.header.set_task_id(Some(format!("{task} #{id}")));
         draft.header.time = Timestamp::from_json(&sample["started_at"]);
         draft.header.escalations = EscalationSource::Derived;
 

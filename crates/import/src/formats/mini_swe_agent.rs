@@ -54,6 +54,7 @@ impl Log for Run {
     fn read_whole(draft: &mut Draft, record: &Value, title: Option<String>) {
         let info = &record["info"];
         let mut run = Self::new(draft, json::name(&record["instance_id"]).or(title));
+        agent_log::note_instance(draft, &record["instance_id"]);
         run.model = json::name(&info["config"]["model"]["model_name"]);
         let folder = json::name(&info["config"]["environment"]["cwd"]);
         draft.header.environment = folder.map(|cwd| serde_json::json!({ "cwd": cwd }));

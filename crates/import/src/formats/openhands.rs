@@ -106,6 +106,7 @@ fn with_totals(end: Option<End>, stats: &Value) -> End {
 fn read_result(draft: &mut Draft, result: &Value, title: Option<String>) {
     let name = json::name(&result["instance_id"]).or_else(|| resolver::name(result));
     let mut run = Run::new(draft, name.or(title));
+    crate::agent_log::note_instance(draft, &result["instance_id"]);
     let (metadata, metrics) = (&result["metadata"], &result["metrics"]);
     let models =
         [&metadata["llm_config"]["model"], &metadata["llm"]["model"], &metadata["model_name"]];

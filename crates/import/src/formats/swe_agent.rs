@@ -66,6 +66,7 @@ impl Reader for Runs {
 
 fn read_run(draft: &mut Draft, record: &Value, name: Option<String>) {
     draft.header.name = name;
+    crate::agent_log::note_instance(draft, &record["instance_id"]);
     draft.header.escalations = EscalationSource::Unknown;
     let config = json::unwrapped(&record["replay_config"]);
     draft.header.task = json::name(&config["problem_statement"]["text"]);

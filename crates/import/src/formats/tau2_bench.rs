@@ -133,7 +133,11 @@ fn read_simulation(
     let (agent, environment) = (&info["agent_info"], &info["environment_info"]);
     let header = &mut draft.header;
     header.time = simulation.start_time.0;
-    header.tags.extend(json::name(&environment["domain_name"]).map(|it| format!("domain={it}")));
+    let domain = json::name(&environment["domain_name"]);
+    header.tags.extend(domain.iter().map(|it| format!("domain={it}")));
+    // Each domain numbers its tasks from 0.
+    let task_id = domain.zip(simulation.task_id.given());
+    header.set_task_id(task_id.map(|(domain, task)| format!("{domain}/{task}")));
     header.expected_actions = expected_actions(task, &simulation.reward_info);
     // The agent never sees this: it is what the simulated user was told to want.
     if let Some(instructions) = task["user_scenario"].get("instructions") {

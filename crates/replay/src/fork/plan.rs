@@ -54,6 +54,8 @@ pub fn plan(
         ..parent.header.clone()
     };
     header.extra.retain(|field, _| !ForkKind::HEADER_FIELDS.contains(&field.as_str()));
+    // A fork repeats its parent's first rounds, and would count twice in that run's batch.
+    header.extra.remove(RunHeader::BATCH);
     let mut fork = Fork {
         request: request.clone(),
         max_rounds: spec.brakes.max_rounds.unwrap_or(default_rounds),

@@ -1,6 +1,8 @@
 //! The report on several runs side by side.
 
-use loopscope_analysis::{Comparison, DiffKind, round_text, word_diff};
+use loopscope_analysis::{
+    ActionRelation, AlignedActions, Comparison, DiffKind, round_text, word_diff,
+};
 use maud::{Markup, html};
 
 use super::figures::{cost, known, passage, status};
@@ -40,9 +42,10 @@ impl Report {
                     }
                 }
             }
-            @match comparison.diverges_at {
-                Some(round) => (divergence(runs, round)),
-                None => p { "The runs say and do the same throughout." },
+            @match (comparison.actions.as_ref().filter(|it| it.parting().is_some()), comparison.diverges_at) {
+                (Some(aligned), _) => (actions(aligned)),
+                (None, Some(round)) => (divergence(runs, round)),
+                (None, None) => p { "The runs say and do the same throughout." },
             }
         };
         Self {
@@ -76,5 +79,29 @@ fn divergence(runs: &[Run<'_>], round: u32) -> Markup {
                 }
             }
         }
+    }
+}
+
+fn actions(aligned: &AlignedActions) -> Markup {
+    html! {
+        h2 { "What each did" }
+        table {
+            tr { th {} @for position in 0..2 { th { (badge(position)) } } }
+            @for (position, pair) in aligned.pairs.iter().enumerate() {
+                tr.muted[matches!(pair.relation, ActionRelation::Same | ActionRelation::Moved)] {
+                    td.amount { @if aligned.first_difference == Some(position) { strong { "first difference" } } }
+                    @for action in &pair.runs {
+                        td { @if let Some(action) = action {
+                            small { "round " (action.round) } " " (action.text)
+                            @if let Some(result) = &action.result { br; small { (result) } }
+                        } }
+                    }
+                }
+                @for (name, one, other) in &pair.fields {
+                    tr { td { small { (name) } } td { del { (one) } } td { ins { (other) } } }
+                }
+            }
+        }
+        @if aligned.is_cut { p.muted { "Only the first actions of these long runs are aligned." } }
     }
 }

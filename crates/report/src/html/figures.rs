@@ -1,5 +1,6 @@
 //! The parts that reports share.
 
+use loopscope_analysis::lab::Interval;
 use loopscope_analysis::{CostBasis, RoundMetrics};
 use loopscope_trace::{OutcomeBasis, first_chars, format_dollars};
 use maud::{Markup, html};
@@ -15,6 +16,13 @@ pub(super) fn known(value: Option<impl ToString>) -> String {
 
 pub(super) fn percent(share: Option<f64>) -> String {
     known(share.map(|share| format!("{:.0}%", share * 100.0)))
+}
+
+pub(super) fn percent_range(interval: Option<Interval>) -> String {
+    known(interval.map(|it| {
+        let [value, low, high] = [it.value, it.low, it.high].map(Some).map(percent);
+        format!("{value} ({low} to {high})")
+    }))
 }
 
 pub(super) fn cost(usd: Option<f64>, basis: CostBasis) -> Markup {

@@ -1,6 +1,6 @@
 //! The report on one run: the answer first, then the evidence.
 
-use loopscope_analysis::{Finding, round_text};
+use loopscope_analysis::{CostSplit, Finding, round_text};
 use loopscope_trace::Origin;
 use maud::{Markup, html};
 
@@ -11,7 +11,7 @@ use crate::{Chart, Report, Run};
 const MOST_ROUNDS: usize = 300;
 
 impl Report {
-    pub fn of_run(run: Run<'_>, findings: &[Finding]) -> Self {
+    pub fn of_run(run: Run<'_>, findings: &[Finding], costs: &CostSplit) -> Self {
         let facts = run.facts;
         let above_chart = html! {
             p {
@@ -32,6 +32,7 @@ impl Report {
         };
         let below_chart = html! {
             @if let Some(task) = &run.header.task { h2 { "Task" } div.text { (passage(task)) } }
+            @if costs.tokens.is_some() || costs.cost_usd.is_some() { (super::costs::table(&[("Cost", costs)])) }
             h2 { "Rounds" }
             (rounds(run, findings.first().map(|finding| finding.round)))
         };

@@ -1,9 +1,9 @@
 //! The report on a sweep of brakes.
 
-use loopscope_analysis::lab::{Interval, Recommendation, Sweep, SweptConfig};
+use loopscope_analysis::lab::{Recommendation, Sweep, SweptConfig};
 use maud::{Markup, html};
 
-use super::figures::{cost, known, percent};
+use super::figures::{cost, percent, percent_range};
 use crate::{Chart, Report};
 
 impl Report {
@@ -43,12 +43,6 @@ impl Report {
 }
 
 fn recommendation(title: &str, recommended: &Recommendation) -> Markup {
-    let range = |interval: Option<Interval>| {
-        known(interval.map(|it| {
-            let [value, low, high] = [it.value, it.low, it.high].map(Some).map(percent);
-            format!("{value} ({low} to {high})")
-        }))
-    };
     html! {
         div.finding {
             p { strong { (title) } " " code { (recommended.brakes) } }
@@ -56,7 +50,7 @@ fn recommendation(title: &str, recommended: &Recommendation) -> Markup {
             @if let Some(held_out) = &recommended.held_out {
                 p.muted {
                     "On runs that it was not chosen on: " (held_out.score.saved_share_of) " saved "
-                    (range(held_out.saved_share)) ", successes lost " (range(held_out.loss_share)) "."
+                    (percent_range(held_out.saved_share)) ", successes lost " (percent_range(held_out.loss_share)) "."
                 }
             }
         }

@@ -13,7 +13,7 @@ use ts_rs::TS;
 use super::{Interaction, Owner, Running, new_run_id};
 use crate::execute::Executions;
 use crate::lab::{BrakeChoice, Presets, RoundBasis};
-use crate::runs::LoadedRun;
+use crate::runs::{LoadedRun, checked_batch};
 use crate::{Error, Result};
 
 pub(super) const FORMAT: &str = "loop";
@@ -37,6 +37,7 @@ pub struct RunLoopRequest {
     /// A loop file on this machine, or the folder that holds its `loop.toml`.
     pub path: PathBuf,
     pub name: Option<String>,
+    pub batch: Option<String>,
     /// For every agent.
     pub model: Option<String>,
     #[serde(flatten)]
@@ -79,6 +80,7 @@ impl Executions {
         request: &RunLoopRequest,
         interaction: Interaction,
     ) -> Result<Running> {
+        let batch = checked_batch(request.batch.as_deref())?;
         let source = self.read_loop(request).await?;
         let file = std::path::absolute(request.file()).map_err(Error::failed)?;
         let folder = file.parent().unwrap_or(&file).to_owned();
@@ -92,7 +94,8 @@ impl Executions {
         let (redactor, _saving) =
             (self.keys.redactor().await?, self.folders.lock_saved_folders().await?);
         let begin = move || source.begin(&id, &from, name, &workspaces, &redactor);
-        let header = tokio::task::spawn_blocking(begin).await??;
+        let mut header = tokio::task::spawn_blocking(begin).await??;
+        header.set_batch(batch);
         let saved_folder = Loop::of(&header)?.saved_folder();
         owner.keep(LOOP, &LocalLoop { folder: Some(folder.clone()), saved_folder });
         let prices = self.config.read()?.prices.clone();

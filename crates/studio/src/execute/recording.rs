@@ -11,6 +11,7 @@ use serde_json::json;
 use super::folders::PROGRAM;
 use super::{Interaction, Running, new_run_id};
 use crate::execute::Executions;
+use crate::runs::checked_batch;
 use crate::{Error, Result};
 
 const FORMAT: &str = "recording";
@@ -31,6 +32,9 @@ pub struct RecordRequest {
     pub verify_timeout_ms: Option<u64>,
     pub name: Option<String>,
     pub tags: Vec<String>,
+    pub batch: Option<String>,
+    /// The id that trials of one task share.
+    pub task: Option<String>,
 }
 
 impl Executions {
@@ -51,7 +55,10 @@ impl Executions {
             verify_timeout_ms,
             name,
             tags,
+            batch,
+            task,
         } = request;
+        let batch = checked_batch(batch.as_deref())?;
         let folder = folder
             .canonicalize()
             .map_err(|error| Error::usage(format!("{}: {error}", folder.display())))?;
@@ -90,6 +97,8 @@ impl Executions {
             tags,
             ..RunHeader::default()
         };
+        header.set_batch(batch);
+        header.set_task_id(task);
         program.write_to(&mut header);
         spec.write_to(&mut header);
         let prices = self.config.read()?.prices.clone();

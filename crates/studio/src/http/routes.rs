@@ -8,6 +8,7 @@ mod forks;
 mod lab;
 mod loops;
 mod otlp;
+mod patterns;
 mod provenance;
 mod review;
 mod runs;
@@ -38,6 +39,7 @@ pub(super) fn declare(table: &mut impl RouteTable) {
     forks::routes(table);
     lab::routes(table);
     loops::routes(table);
+    patterns::routes(table);
     provenance::routes(table);
     review::routes(table);
     runs::routes(table);

@@ -1,9 +1,10 @@
 //! Puts questions to a judge within a budget. Answers are kept, so none is paid for twice.
 
+use futures_util::future::join_all;
 use loopscope_models::{Model, ModelError};
 use loopscope_store::Store;
 use loopscope_trace::{ChatMessage, ContentHash, Role, Usage, estimate_tokens};
-use loopscope_wire::Request;
+use loopscope_wire::{Reply, Request};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use ts_rs::TS;
@@ -51,6 +52,19 @@ pub(crate) enum Answered {
     /// See [`Unasked`].
     Not,
     TooLong(ModelError),
+    /// It was paid for, and is no JSON.
+    Unreadable(Error),
+}
+
+/// A question that has no stored answer.
+struct Unanswered<'a> {
+    position: usize,
+    run: &'a str,
+    text: &'a str,
+    /// The name under which its answer is stored.
+    name: String,
+    /// Estimated.
+    input_tokens: u64,
 }
 
 pub(crate) struct Judge {
@@ -94,23 +108,70 @@ impl Judge {
             Answered::With(answer) => Ok(Some(answer)),
             Answered::Not => Ok(None),
             Answered::TooLong(error) => Err(Error::failed(error)),
+            Answered::Unreadable(error) => Err(error),
         }
     }
 
     pub async fn try_asking(&mut self, task: &str, question: &str) -> Result<Answered> {
+        let run = self.run.clone();
+        Ok(self.ask_each(task, &[(&run, question)]).await?.pop().unwrap_or(Answered::Not))
+    }
+
+    /// Asks each question about the run whose id comes with it, as many at once as the budget allows.
+    pub async fn ask_each(
+        &mut self,
+        task: &str,
+        questions: &[(&str, &str)],
+    ) -> Result<Vec<Answered>> {
         let system = format!("{ROLE} {task}");
-        let content = ContentHash::of(format!("{}\n{system}\n{question}", self.opinion.model));
-        let name = format!("judge_answer:{content}");
-        let stored = self.store.read().await?.run_values::<Value>(&name).await?.pop();
-        if let Some(answer) = stored {
-            self.opinion.reused += 1;
-            return Ok(Answered::With(answer));
+        let (mut answers, mut open) = (Vec::new(), Vec::new());
+        for (position, &(run, text)) in questions.iter().enumerate() {
+            let content = ContentHash::of(format!("{}\n{system}\n{text}", self.opinion.model));
+            let name = format!("judge_answer:{content}");
+            let stored = self.store.read().await?.run_values::<Value>(&name).await?.pop();
+            self.opinion.reused += u32::from(stored.is_some());
+            let input_tokens = estimate_tokens(&system) + estimate_tokens(text);
+            open.extend(stored.is_none().then_some(Unanswered {
+                position,
+                run,
+                text,
+                name,
+                input_tokens,
+            }));
+            answers.push(stored.map_or(Answered::Not, Answered::With));
         }
-        let input = estimate_tokens(&system) + estimate_tokens(question);
-        if self.request.dry_run || !self.can_afford(input)? {
-            self.leave_out(name, input)?;
-            return Ok(Answered::Not);
+        while !open.is_empty() {
+            let mut count = if self.request.dry_run { 0 } else { open.len() };
+            while count > 0 && !self.can_afford(&open[..count])? {
+                count -= 1;
+            }
+            if count == 0 {
+                let question = open.remove(0);
+                self.leave_out(question.name, question.input_tokens)?;
+                continue;
+            }
+            let sent = Vec::from_iter(open.drain(..count));
+            let replies =
+                join_all(sent.iter().map(|question| self.send(&system, question.text))).await;
+            // Every reply that was paid for is stored before an error ends the work.
+            let mut failure = None;
+            for (question, reply) in sent.into_iter().zip(replies) {
+                match reply {
+                    Ok(reply) => answers[question.position] = self.keep(&question, reply).await?,
+                    Err(error @ ModelError::Overflow(_)) => {
+                        answers[question.position] = Answered::TooLong(error)
+                    }
+                    Err(error) => failure = Some(error),
+                }
+            }
+            if let Some(error) = failure {
+                return Err(Error::failed(error));
+            }
         }
+        Ok(answers)
+    }
+
+    async fn send(&self, system: &str, question: &str) -> std::result::Result<Reply, ModelError> {
         let messages =
             [ChatMessage::new(Role::System, system), ChatMessage::new(Role::User, question)];
         let request = Request {
@@ -119,16 +180,19 @@ impl Judge {
             is_one_off: true,
             ..Request::default()
         };
-        let reply = match self.model.complete(&request, |_| {}).await {
-            Err(error @ ModelError::Overflow(_)) => return Ok(Answered::TooLong(error)),
-            completion => completion.map_err(Error::failed)?.reply,
-        };
+        Ok(self.model.complete(&request, |_| {}).await?.reply)
+    }
+
+    async fn keep(&mut self, question: &Unanswered<'_>, reply: Reply) -> Result<Answered> {
         let text = reply.message.text().into_owned();
-        self.count(reply.usage, input, estimate_tokens(&text))?;
-        let answer = self.object_in(&text)?;
+        self.count(reply.usage, question.input_tokens, estimate_tokens(&text))?;
+        let answer = match self.object_in(&text) {
+            Ok(answer) => answer,
+            Err(error) => return Ok(Answered::Unreadable(error)),
+        };
         let mut store = self.store.write().await?;
-        let run = find(&mut store, &self.run).await?;
-        store.set_run_value(&run, &name, Some(&answer)).await?;
+        let run = find(&mut store, question.run).await?;
+        store.set_run_value(&run, &question.name, Some(&answer)).await?;
         store.commit().await?;
         Ok(Answered::With(answer))
     }
@@ -137,10 +201,13 @@ impl Judge {
         Ok(self.config.read()?.prices.cost(&self.model.label(), usage, None))
     }
 
-    /// Whether the budget holds even if the answer is as long as it may be.
-    fn can_afford(&self, input: u64) -> Result<bool> {
-        let tokens = self.spent.0 + input + MOST_OUTPUT_TOKENS;
-        let usd = self.spent.1 + self.price(&usage_of(input, MOST_OUTPUT_TOKENS))?.unwrap_or(0.0);
+    /// Whether the budget holds even if every answer is as long as it may be.
+    fn can_afford(&self, questions: &[Unanswered<'_>]) -> Result<bool> {
+        let (mut tokens, mut usd) = self.spent;
+        for Unanswered { input_tokens, .. } in questions {
+            tokens += input_tokens + MOST_OUTPUT_TOKENS;
+            usd += self.price(&usage_of(*input_tokens, MOST_OUTPUT_TOKENS))?.unwrap_or(0.0);
+        }
         let budget = self.request.budget;
         Ok(budget.tokens.is_none_or(|it| tokens <= it) && budget.usd.is_none_or(|it| usd <= it))
     }

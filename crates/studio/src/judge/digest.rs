@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use loopscope_trace::Body;
 use serde_json::json;
 
 use crate::runs::LoadedRun;
@@ -12,15 +13,45 @@ const SHORTEST_TEXT: usize = 240;
 /// How many events on each side of a lead are kept when a run is too long.
 const AROUND_LEAD: usize = 3;
 
-pub(super) struct Digest {
+pub(crate) struct Digest {
     pub text: String,
     pub is_abridged: bool,
 }
 
-/// One JSON line for each text, so that nothing in a trace can pass for our own words.
 pub(super) fn write(run: &LoadedRun, leads: &[(usize, String)], budget: usize) -> Digest {
+    let Digest { text, is_abridged } = of_events(run, run.events().len(), leads, budget);
+    let mut lines = vec![text];
+    if let Some(status) = run.annotations.outcome.or(run.analysis.outcome().map(|it| it.status)) {
+        lines.push(format!("HOW IT ENDED: {}", json!(status)));
+    }
+    if !leads.is_empty() {
+        lines.push("WHAT SIMPLE RULES FOUND, WHICH MAY BE WRONG:".into());
+    }
+    let lead = |(step, text): &(usize, String)| {
+        Some(
+            json!({"event": run.events().get(*step)?.id, "found": shortened(text, 400)})
+                .to_string(),
+        )
+    };
+    lines.extend(leads.iter().filter_map(lead));
+    Digest { text: lines.join("\n"), is_abridged }
+}
+
+/// Without how the run was judged. A model that knew would find more faults in the failures.
+pub(crate) fn blind(run: &LoadedRun, budget: usize) -> Digest {
+    let verdict = run
+        .events()
+        .iter()
+        .rev()
+        .take_while(|it| matches!(it.body, Body::Verification(_) | Body::End(_)));
+    of_events(run, run.events().len() - verdict.count(), &[], budget)
+}
+
+/// The first `count` events, as one JSON line for each text, so that nothing in a trace can pass
+/// for our own words.
+fn of_events(run: &LoadedRun, count: usize, leads: &[(usize, String)], budget: usize) -> Digest {
     let provenance = run.provenance();
-    let steps = chosen_steps(run.events().len(), leads, budget / (SHORTEST_TEXT + LINE_OVERHEAD));
+    let steps = chosen_steps(count, leads, budget / (SHORTEST_TEXT + LINE_OVERHEAD));
     let texts: Vec<_> = steps
         .iter()
         .flat_map(|&step| provenance.texts_of(step).map(move |(part, text)| (step, part, text)))
@@ -38,21 +69,7 @@ pub(super) fn write(run: &LoadedRun, leads: &[(usize, String)], budget: usize) -
         json!({"event": event, "agent": agent, "kind": part, "text": shortened(text, longest)})
             .to_string()
     }));
-    if let Some(status) = run.annotations.outcome.or(run.analysis.outcome().map(|it| it.status)) {
-        lines.push(format!("HOW IT ENDED: {}", json!(status)));
-    }
-    if !leads.is_empty() {
-        lines.push("WHAT SIMPLE RULES FOUND, WHICH MAY BE WRONG:".into());
-    }
-    let lead = |(step, text): &(usize, String)| {
-        Some(
-            json!({"event": run.events().get(*step)?.id, "found": shortened(text, 400)})
-                .to_string(),
-        )
-    };
-    lines.extend(leads.iter().filter_map(lead));
-    let is_abridged =
-        steps.len() < run.events().len() || texts.iter().any(|it| it.2.len() > longest);
+    let is_abridged = steps.len() < count || texts.iter().any(|it| it.2.len() > longest);
     Digest { text: lines.join("\n"), is_abridged }
 }
 

@@ -66,6 +66,7 @@ impl Derived for UnpricedCase {
         case.standing = run.standing();
         if let Some(tags) = &run.annotations.tags {
             case.tags.clone_from(tags);
+            case.task = run.task().unwrap_or(case.task);
         }
         case
     }

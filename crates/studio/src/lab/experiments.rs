@@ -5,11 +5,13 @@
 
 mod bisect;
 mod budget;
+mod parents;
 mod plan;
 mod request;
 mod results;
 mod samples;
 mod scheduler;
+mod setup;
 
 use loopscope_store::{Home, Store, Transaction};
 use loopscope_trace::Timestamp;
@@ -28,6 +30,7 @@ pub use self::results::{ArmResult, Experiment, ExperimentState, ExperimentTrial,
 pub use self::samples::{RunningSamples, Samples, SamplesRequest, StartedSample, Tally};
 use self::scheduler::Observer;
 pub use self::scheduler::RunningExperiment;
+pub use self::setup::ExperimentRun;
 use crate::config::ConfigFile;
 use crate::execute::Executions;
 use crate::lab::Lab;

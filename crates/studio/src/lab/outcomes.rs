@@ -1,6 +1,7 @@
 //! Labelling the outcomes of many runs from a file.
 
 mod columns;
+mod swe_bench;
 mod table;
 mod words;
 
@@ -27,6 +28,8 @@ pub struct OutcomeReport {
     pub run_column: String,
     /// The columns that the outcomes were read from. There are several only where they agree.
     pub columns: Vec<String>,
+    /// How many other runs of their batches still have no checked or labelled outcome.
+    pub without_outcome: usize,
     /// The entries that were left out.
     pub problems: Vec<OutcomeProblem>,
 }
@@ -54,10 +57,19 @@ pub struct Outcomes {
 }
 
 impl Outcomes {
-    /// Labels the runs that `file` names by id or by name, all in one transaction. Without a
-    /// `column`, it fails unless it is clear which column holds the outcomes.
-    pub async fn set(&self, file: &[u8], column: Option<&str>) -> Result<OutcomeReport> {
-        let runs = self.list.matching(&RunFilter::default()).await?;
+    /// Labels the runs that `file` names by id, name or task, among those that meet `filter` and
+    /// all in one transaction. Without a `column`, it fails unless it is clear which column holds
+    /// the outcomes.
+    pub async fn set(
+        &self,
+        file: &[u8],
+        column: Option<&str>,
+        filter: &RunFilter,
+    ) -> Result<OutcomeReport> {
+        let runs = self.list.matching(filter).await?;
+        if runs.is_empty() && *filter != RunFilter::default() {
+            return Err(self.list.none_chosen(filter).await);
+        }
         let names = names(&runs);
         let (table, run_column) = read(file, &names)?;
         let columns = match column {
@@ -77,25 +89,43 @@ impl Outcomes {
             let message = match (names.get(run).map(Vec::as_slice), outcome) {
                 (_, None) if word.is_empty() => "it has no outcome".into(),
                 (_, None) => format!("`{word}` is not succeeded, failed or unknown"),
-                (Some(&[id]), Some(outcome)) if *labels.entry(id).or_insert(outcome) == outcome => {
+                (Some(&[id]), Some(outcome))
+                    if labels.entry(id).or_insert((outcome, run)).0 == outcome =>
+                {
                     continue;
                 }
                 (Some([_]), _) => "an earlier entry gives it another outcome, which is kept".into(),
-                (Some(ids), _) => format!("{} runs have this name; give an id", ids.len()),
+                (Some(ids), _) => {
+                    format!("{} runs have this name; give an id, or choose a batch", ids.len())
+                }
                 (None, _) => "no run has this id or name".into(),
             };
             problems.push(OutcomeProblem { run: run.to_owned(), message });
         }
         let mut store = self.store.write().await?;
-        for (id, &outcome) in &labels {
+        for (id, &(outcome, name)) in &labels {
             let run = find(&mut store, id).await?;
             let mut annotations: Annotations =
                 store.run_value(&run, Annotations::NAME).await?.unwrap_or_default();
-            annotations.outcome = Some(outcome).filter(|it| *it != EndStatus::Unknown);
+            annotations.evaluation =
+                table.evaluations.get(name).cloned().or(annotations.evaluation);
+            annotations.label(outcome);
             store.set_run_value(&run, Annotations::NAME, Some(&annotations)).await?;
         }
         store.commit().await?;
+        let is_unlabelled =
+            |run: &&Summary| run.parent.is_none() && !labels.contains_key(run.id.as_str());
+        let batches: BTreeSet<_> = runs
+            .iter()
+            .filter(|run| labels.contains_key(run.id.as_str()))
+            .flat_map(|run| &run.batches)
+            .collect();
+        let others = runs
+            .iter()
+            .filter(is_unlabelled)
+            .filter(|run| run.batches.iter().any(|it| batches.contains(it)));
         Ok(OutcomeReport {
+            without_outcome: others.filter(|run| run.standing().passed().is_none()).count(),
             runs: labels.into_keys().map(str::to_owned).collect(),
             run_column: table.name(run_column),
             columns: used.into_iter().map(|column| table.name(column)).collect(),
@@ -131,10 +161,17 @@ fn read(file: &[u8], names: &HashMap<&str, Vec<&str>>) -> Result<(OutcomeTable, 
     Ok((table, run_column))
 }
 
-/// The ids that each id or name may mean. An id wins over a name.
+/// The ids that each id, name or task may mean. An id wins over a name, and a name over a task.
 fn names(runs: &[Summary]) -> HashMap<&str, Vec<&str>> {
     let mut names: HashMap<&str, Vec<&str>> = HashMap::new();
-    runs.iter().for_each(|run| names.entry(&run.name).or_default().push(&run.id));
+    let mut tasks = names.clone();
+    for run in runs {
+        names.entry(&run.name).or_default().push(&run.id);
+        if let Some(task) = run.task.as_ref().filter(|_| run.parent.is_none()) {
+            tasks.entry(task).or_default().push(&run.id);
+        }
+    }
+    let mut names: HashMap<_, _> = tasks.into_iter().chain(names).collect();
     names.extend(runs.iter().map(|run| (run.id.as_str(), vec![run.id.as_str()])));
     names
 }

@@ -254,7 +254,7 @@ async fn corpus(folders: &[&str]) -> Vec<Arc<LoadedRun>> {
     let home = tempfile::tempdir().unwrap();
     let studio = Studio::open(home.path()).await.unwrap();
     let paths: Vec<_> = folders.iter().map(|it| Path::new(&data).join("corpus").join(it)).collect();
-    let report = studio.importer().import(&paths, |_| {}).await.unwrap();
+    let report = studio.importer().import(&paths, None, |_| {}).await.unwrap();
     let mut runs = Vec::new();
     for id in &report.runs {
         runs.push(studio.reader().load_uncached(id).await.unwrap());

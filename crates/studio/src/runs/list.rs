@@ -1,64 +1,17 @@
 //! The run list: filtered, sorted, with forks under their parents.
 
-use std::cmp::Ordering;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 use loopscope_analysis::FindingKind;
-use loopscope_import::WARM_UP;
-use loopscope_trace::Timestamp;
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
-use super::{Status, Summary};
+use super::{RunFilter, Status, Summary};
 use crate::review::ClaimReview;
 use crate::runs::Summaries;
 use crate::{Error, Result};
-
-/// A run must meet every condition that is set.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, TS)]
-#[serde(default)]
-#[ts(optional_fields)]
-pub struct RunFilter {
-    /// Words that must all be in the id, name, note, source, tags, models or agents.
-    pub q: Option<String>,
-    pub status: Option<Status>,
-    pub model: Option<String>,
-    pub agent: Option<String>,
-    pub format: Option<String>,
-    /// A file or a service, or a folder for all that is in it.
-    pub source: Option<String>,
-    pub tag: Option<String>,
-    pub finding: Option<String>,
-    /// The run that it was forked from.
-    pub parent: Option<String>,
-    /// A date or a time, in UTC unless it says otherwise.
-    pub since: Option<String>,
-    /// The same. A date includes its whole day.
-    pub until: Option<String>,
-    pub sort: Option<RunOrder>,
-    pub ascending: Option<bool>,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, TS)]
-#[serde(rename_all = "snake_case")]
-pub enum RunOrder {
-    /// The order in which runs were stored.
-    #[default]
-    Added,
-    Time,
-    Name,
-    Status,
-    Rounds,
-    Cost,
-    CostSinceProgress,
-    Model,
-    Agent,
-    Source,
-    Tag,
-    Findings,
-}
 
 /// Which part of a long list is wanted.
 #[derive(Clone, Copy, Debug, Deserialize, TS)]
@@ -116,6 +69,8 @@ struct Facets {
     models: Vec<String>,
     agents: Vec<String>,
     formats: Vec<String>,
+    batches: Vec<String>,
+    /// The folders and services of the runs that are in no batch.
     sources: Vec<String>,
     tags: Vec<String>,
     findings: Vec<FindingKind>,
@@ -124,7 +79,7 @@ struct Facets {
 /// Finds the runs that meet a filter.
 #[derive(Clone)]
 pub struct RunList {
-    pub(super) summaries: Summaries,
+    pub(crate) summaries: Summaries,
     review: ClaimReview,
 }
 
@@ -137,7 +92,7 @@ impl RunList {
     pub async fn matching(&self, filter: &RunFilter) -> Result<Vec<Summary>> {
         let all = self.summaries_for(filter).await?;
         let ascending = filter.ascending.unwrap_or(filter.sort.is_none());
-        Ok(filter.apply(&all, ascending)?.into_iter().cloned().collect())
+        Ok(self.meeting(filter, &all, ascending).await?.into_iter().cloned().collect())
     }
 
     pub(crate) async fn page(
@@ -147,9 +102,9 @@ impl RunList {
         locate: Option<&str>,
     ) -> Result<RunPage> {
         let all = self.summaries_for(filter).await?;
-        let mut runs = filter.apply(&all, filter.ascending.unwrap_or(false))?;
+        let mut runs = self.meeting(filter, &all, filter.ascending.unwrap_or(false)).await?;
         // Claude Code leaves several warm-ups for each start, and they would bury the real runs.
-        let is_work = |run: &&Summary| !run.tags.iter().any(|tag| tag == WARM_UP);
+        let is_work = |run: &&Summary| !run.is_warm_up();
         if runs.iter().any(is_work) {
             runs.retain(is_work);
         }
@@ -164,6 +119,22 @@ impl RunList {
             rows,
             facets: Facets::of(&all),
         })
+    }
+
+    async fn meeting<'a>(
+        &self,
+        filter: &RunFilter,
+        all: &'a [Arc<Summary>],
+        ascending: bool,
+    ) -> Result<Vec<&'a Summary>> {
+        let mut runs = filter.apply(all, ascending)?;
+        if let Some(signature) = &filter.pattern {
+            let profiles = self.summaries.profiles(&runs).await?;
+            runs.retain(|run| {
+                profiles.get(&run.id).is_some_and(|it| it.first(signature).is_some())
+            });
+        }
+        Ok(runs)
     }
 
     /// Every summary. Summaries lack the findings that need claims, so if `filter` asks for one,
@@ -198,105 +169,6 @@ fn finding_kind(key: &str) -> Result<FindingKind> {
     })
 }
 
-impl RunFilter {
-    fn apply<'a>(&self, all: &'a [Arc<Summary>], ascending: bool) -> Result<Vec<&'a Summary>> {
-        let since = self.since.as_deref().map(|text| time(text, "T00:00:00")).transpose()?;
-        let until = self.until.as_deref().map(|text| time(text, "T23:59:59.999999")).transpose()?;
-        let in_time = |run: &Summary| {
-            since.is_none_or(|since| run.time >= since)
-                && until.is_none_or(|until| run.time <= until)
-        };
-        let all = all.iter().map(|run| &**run);
-        let mut runs: Vec<_> =
-            all.filter(|run| self.admits(run) && in_time(run) && self.matches_words(run)).collect();
-        if !ascending {
-            runs.reverse();
-        }
-        let order = self.sort.unwrap_or_default();
-        // A run without the value comes last in either direction.
-        let mut keyed: Vec<_> = runs.into_iter().map(|run| (order.key(run), run)).collect();
-        keyed.sort_by(|(first, _), (second, _)| match (first, second) {
-            (Some(first), Some(second)) => {
-                let ordering = first.partial_cmp(second).unwrap_or(Ordering::Equal);
-                if ascending { ordering } else { ordering.reverse() }
-            }
-            (first, second) => second.is_some().cmp(&first.is_some()),
-        });
-        Ok(keyed.into_iter().map(|(_, run)| run).collect())
-    }
-
-    /// Whether the run has every word of `q`.
-    pub(crate) fn matches_words(&self, run: &Summary) -> bool {
-        self.q.as_deref().unwrap_or_default().to_lowercase().split_whitespace().all(|word| {
-            let lists = run.tags.iter().chain(&run.models).chain(&run.agents);
-            let texts = [&run.name, &run.id].into_iter().chain(&run.note).chain(&run.source);
-            texts.chain(lists).any(|text| text.to_lowercase().contains(word))
-        })
-    }
-
-    fn admits(&self, run: &Summary) -> bool {
-        let among = |wanted: &Option<String>, values: &[String]| {
-            wanted.as_ref().is_none_or(|wanted| values.contains(wanted))
-        };
-        let from = |wanted: &String| run.source.as_ref().is_some_and(|it| is_within(it, wanted));
-        let forked_from = |wanted: &String| run.parent.as_ref().is_some_and(|it| it.run == *wanted);
-        let has_finding =
-            |wanted: &String| run.findings.iter().flatten().any(|it| it.key() == wanted);
-        self.status.is_none_or(|status| status == run.status)
-            && among(&self.model, &run.models)
-            && among(&self.agent, &run.agents)
-            && among(&self.format, std::slice::from_ref(&run.format))
-            && among(&self.tag, &run.tags)
-            && self.finding.as_ref().is_none_or(has_finding)
-            && self.source.as_ref().is_none_or(from)
-            && self.parent.as_ref().is_none_or(forked_from)
-    }
-}
-
-/// Whether `source` is `place` or in it. What follows a `?` is no part of a source's name.
-fn is_within(source: &str, place: &str) -> bool {
-    let divides = |character| std::path::is_separator(character) || character == '?';
-    let rest = source.strip_prefix(place);
-    rest.is_some_and(|rest| {
-        rest.is_empty() || rest.starts_with(divides) || place.ends_with(divides)
-    })
-}
-
-fn time(text: &str, time_of_day: &str) -> Result<Timestamp> {
-    Timestamp::parse(&format!("{text}{time_of_day}")).or_else(|| Timestamp::parse(text)).ok_or_else(
-        || {
-            Error::usage(format!("`{text}` is not a date"))
-                .hint("Write it as 2026-01-31 or 2026-01-31T09:00:00Z.")
-        },
-    )
-}
-
-#[derive(PartialEq, PartialOrd)]
-enum SortKey<'a> {
-    Number(f64),
-    Text(&'a str),
-}
-
-impl RunOrder {
-    fn key(self, run: &Summary) -> Option<SortKey<'_>> {
-        use SortKey::{Number, Text};
-        match self {
-            Self::Added => None,
-            Self::Time => Some(Number(run.time.micros() as f64)),
-            Self::Name => Some(Text(&run.name)),
-            Self::Status => Some(Number(f64::from(run.status as u8))),
-            Self::Rounds => Some(Number(run.rounds.into())),
-            Self::Cost => run.totals.cost_usd.map(Number),
-            Self::CostSinceProgress => run.cost_since_progress_usd.map(Number),
-            Self::Model => run.models.first().map(|model| Text(model)),
-            Self::Agent => run.agents.first().map(|agent| Text(agent)),
-            Self::Source => run.source.as_deref().map(Text),
-            Self::Tag => run.tags.first().map(|tag| Text(tag)),
-            Self::Findings => run.findings.as_ref().map(|kinds| Number(kinds.len() as f64)),
-        }
-    }
-}
-
 /// Puts each fork after its parent, where that is in the list, and gives each run its depth.
 fn nest<'a>(runs: &[&'a Summary]) -> Vec<(usize, &'a Summary)> {
     let parents: HashSet<_> =
@@ -326,17 +198,25 @@ fn nest<'a>(runs: &[&'a Summary]) -> Vec<(usize, &'a Summary)> {
 impl Facets {
     const MOST: usize = 200;
 
+    fn first_of<'a>(values: impl Iterator<Item = &'a str>) -> Vec<String> {
+        let mut first = BTreeSet::new();
+        for value in values {
+            let is_beyond = first.len() == Self::MOST && first.last() <= Some(&value);
+            if !is_beyond && first.insert(value) && first.len() > Self::MOST {
+                first.pop_last();
+            }
+        }
+        first.into_iter().map(str::to_owned).collect()
+    }
+
     fn of(runs: &[Arc<Summary>]) -> Self {
         let distinct = |values: fn(&Summary) -> &[String]| {
-            let mut first: BTreeSet<&String> = BTreeSet::new();
-            for value in runs.iter().flat_map(|run| values(run)) {
-                let is_beyond = first.len() == Self::MOST && first.last() <= Some(&value);
-                if !is_beyond && first.insert(value) && first.len() > Self::MOST {
-                    first.pop_last();
-                }
-            }
-            first.into_iter().cloned().collect()
+            Self::first_of(runs.iter().flat_map(|run| values(run)).map(String::as_str))
         };
+        let sources = runs
+            .iter()
+            .filter(|run| run.batches.is_empty())
+            .filter_map(|run| run.source.as_deref());
         // Claims are read only once the filter asks for them, so their kinds are always offered.
         let mut found = BTreeSet::new();
         found.extend(runs.iter().flat_map(|run| &run.findings).flatten().copied());
@@ -348,9 +228,15 @@ impl Facets {
             models: distinct(|run| &run.models),
             agents: distinct(|run| &run.agents),
             formats: distinct(|run| std::slice::from_ref(&run.format)),
-            sources: distinct(|run| run.source.as_slice()),
+            batches: distinct(|run| &run.batches),
+            sources: Self::first_of(sources.map(folder_or_service)),
             tags: distinct(|run| &run.tags),
             findings,
         }
     }
+}
+
+fn folder_or_service(source: &str) -> &str {
+    let path = Some(std::path::Path::new(source)).filter(|path| path.is_absolute());
+    path.and_then(|path| path.parent()?.to_str()).unwrap_or(source)
 }

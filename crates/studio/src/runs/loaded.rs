@@ -11,7 +11,7 @@ use tracing::debug_span;
 
 use super::status::status_of;
 use super::user_data::UserData;
-use super::{Annotations, Execution, Status};
+use super::{Annotations, Batches, Execution, Status};
 use crate::index::{EVENTS_KEPT, Parts, StoredEvents, StoredPages};
 use crate::provenance::Reviews;
 
@@ -22,6 +22,7 @@ pub(crate) struct LoadedRun {
     pub analysis: Analysis,
     pub settings: Settings,
     pub annotations: Annotations,
+    pub batches: Batches,
     pub execution: Option<Execution>,
     pub reviews: Reviews,
     pub(super) stored: StoredEvents,
@@ -48,7 +49,7 @@ impl LoadedRun {
 
     pub(super) fn new(
         info: Arc<RunInfo>,
-        UserData { settings, annotations, execution, reviews }: UserData,
+        UserData { settings, annotations, batches, execution, reviews }: UserData,
         analysis: Analysis,
         stored: StoredEvents,
         pages: (Arc<StoredPages>, i64),
@@ -58,6 +59,7 @@ impl LoadedRun {
             analysis,
             settings,
             annotations,
+            batches,
             execution,
             reviews,
             stored,
@@ -82,6 +84,11 @@ impl LoadedRun {
 
     pub fn header(&self) -> &RunHeader {
         &self.info.header
+    }
+
+    /// What trials of one task share.
+    pub fn task(&self) -> Option<String> {
+        self.header().task_key(self.annotations.tags.as_deref().unwrap_or_default())
     }
 
     pub fn step_count(&self) -> usize {
@@ -200,8 +207,11 @@ impl LoadedRun {
         let info = Arc::make_mut(&mut self.info);
         redaction.header(&mut info.header);
         redaction.events(&mut events);
-        let Annotations { name, note, tags, .. } = &mut self.annotations;
+        let Annotations { name, note, tags, evaluation, .. } = &mut self.annotations;
         let texts = [name, note, &mut info.source].into_iter().flatten();
+        let texts = texts
+            .chain(self.batches.names_mut())
+            .chain(evaluation.iter_mut().flat_map(|it| it.texts_mut()));
         texts.chain(tags.iter_mut().flatten()).for_each(|text| redaction.string(text));
         Self {
             analysis: Analysis::new(&info.header, &events, &self.settings, self.analysis.prices()),

@@ -48,7 +48,12 @@ impl RunReader {
         }
         let hide = move || {
             redaction.learn_run(run.header(), run.events());
-            redaction.learn_json(&json!([run.info().id, run.info().source, run.annotations]));
+            redaction.learn_json(&json!([
+                run.info().id,
+                run.info().source,
+                run.annotations,
+                run.batches
+            ]));
             Arc::unwrap_or_clone(run).redacted(redaction)
         };
         Ok(spawn_blocking(hide).await?)

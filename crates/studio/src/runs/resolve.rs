@@ -1,10 +1,12 @@
-//! What the user means by `RUN`: an id, the beginning of one, or a trace file.
+//! What the user means by `RUN`: an id, the beginning of one, a name or a trace file.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use loopscope_ingest::{FileOutcome, folder_prefix, is_ignored};
 use loopscope_store::{Home, Store};
 
+use super::{Summaries, Summary};
 use crate::{Error, Imports, Result};
 
 const CANDIDATES_SHOWN: u32 = 5;
@@ -15,6 +17,7 @@ pub struct RunResolver {
     pub(crate) home: Home,
     pub(crate) store: Store,
     pub(crate) imports: Imports,
+    pub(crate) summaries: Summaries,
 }
 
 impl RunResolver {
@@ -40,7 +43,7 @@ impl RunResolver {
                 None if name == "-" || Path::new(name).exists() => {
                     ids.extend(self.runs_of_file(name).await?);
                 }
-                None => ids.push(self.run_beginning(name).await?),
+                None => ids.push(self.run_called(name).await?),
             }
         }
         let mut store = self.store.read().await?;
@@ -102,17 +105,17 @@ impl RunResolver {
         Ok(files.iter().chain(names).map(PathBuf::from).collect())
     }
 
-    /// The id of the stored run whose id is `name` or starts with it. No file is read.
+    /// The id of the stored run whose id is `name` or starts with it, or that has this name. No file is read.
     pub(crate) async fn resolve_stored(&self, name: &str) -> Result<String> {
         let exact = self.store.read().await?.run(name).await?;
         match exact {
             Some(run) => Ok(run.id),
-            None => self.run_beginning(name).await,
+            None => self.run_called(name).await,
         }
     }
 
     async fn runs_of_file(&self, path: &str) -> Result<Vec<String>> {
-        let report = self.imports.import(&[PathBuf::from(path)], |_| ()).await?;
+        let report = self.imports.import(&[PathBuf::from(path)], None, |_| ()).await?;
         match report.problems.first() {
             Some(problem) if report.runs.is_empty() => {
                 return Err(Error::failed(format!("{}: {}", problem.path, problem.message)));
@@ -125,18 +128,41 @@ impl RunResolver {
         Ok(report.runs)
     }
 
-    async fn run_beginning(&self, prefix: &str) -> Result<String> {
-        let mut store = self.store.read().await?;
-        let mut ids = store.runs_beginning(prefix, CANDIDATES_SHOWN).await?;
+    /// The one run whose id begins with `text`, or else the one with this name or `BATCH/NAME`.
+    async fn run_called(&self, text: &str) -> Result<String> {
+        let no_run = || {
+            Error::not_found(format!("there is no run or file `{text}`"))
+                .hint("`loopscope runs` lists the runs.")
+        };
         // An unset shell variable must not mean whichever run there is.
-        if ids.is_empty() || prefix.is_empty() {
-            return Err(Error::not_found(format!("there is no run or file `{prefix}`"))
-                .hint("`loopscope runs` lists the runs."));
+        if text.is_empty() {
+            return Err(no_run());
         }
-        if ids.len() > 1 {
-            return Err(Error::usage(format!("several runs begin with `{prefix}`"))
-                .hint(format!("Give more of the id. Among them: {}", ids.join(", "))));
+        let mut ids = self.store.read().await?.runs_beginning(text, CANDIDATES_SHOWN).await?;
+        if ids.len() == 1 {
+            return Ok(ids.remove(0));
         }
-        Ok(ids.remove(0))
+        let all = self.summaries.all().await?;
+        let batch = |run: &Summary| text.strip_suffix(&run.name)?.strip_suffix('/');
+        let is_called = |run: &&Arc<Summary>| {
+            run.name == text || run.batches.iter().any(|it| batch(run) == Some(it))
+        };
+        match Vec::from_iter(all.iter().filter(is_called)).as_slice() {
+            [run] => Ok(run.id.clone()),
+            [] if ids.is_empty() => Err(no_run()),
+            [] => Err(Error::usage(format!("several runs begin with `{text}`"))
+                .hint(format!("Give more of the id. Among them: {}", ids.join(", ")))),
+            runs => {
+                let shown = |run: &&Arc<Summary>| match run.batches.first() {
+                    Some(batch) => format!("{} (in {batch})", run.id),
+                    None => run.id.clone(),
+                };
+                let shown = Vec::from_iter(runs.iter().take(CANDIDATES_SHOWN as usize).map(shown));
+                Err(Error::usage(format!("{} runs are called `{text}`", runs.len())).hint(format!(
+                    "Write BATCH/NAME, or give an id. Among them: {}",
+                    shown.join(", ")
+                )))
+            }
+        }
     }
 }

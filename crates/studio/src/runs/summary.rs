@@ -1,7 +1,7 @@
 //! A run in one line.
 
 use loopscope_analysis::{
-    Analysis, FindingKind, PriceBook, RunUsage, Standing, Stretch, Tally, Totals,
+    Analysis, FindingKind, PriceBook, RunUsage, Standing, Stretch, Tally, Totals, UnpricedProfile,
 };
 use loopscope_store::RunInfo;
 use loopscope_trace::{OutcomeBasis, RunHeader, Timestamp, first_chars, json};
@@ -22,7 +22,7 @@ pub struct Summary {
     pub format: String,
     pub status: Status,
     pub outcome_basis: OutcomeBasis,
-    /// Why the run ended.
+    /// Why the run ended, or why its benchmark failed it.
     pub reason: Option<String>,
     /// Inherited rounds included.
     pub rounds: u32,
@@ -35,6 +35,9 @@ pub struct Summary {
     pub parent: Option<Parent>,
     /// The file or service that it came from.
     pub source: Option<String>,
+    pub batches: Vec<String>,
+    /// What trials of one task share: the benchmark's id, or else the task's text.
+    pub task: Option<String>,
     pub tags: Vec<String>,
     /// The brakes that it ran under, as `setting=value`.
     pub brakes: Vec<String>,
@@ -61,6 +64,11 @@ impl Summary {
     pub(crate) fn standing(&self) -> Standing {
         self.status.standing(self.outcome_basis)
     }
+
+    /// Claude Code leaves several for each start, with no work in them.
+    pub fn is_warm_up(&self) -> bool {
+        self.tags.iter().any(|tag| tag == loopscope_import::WARM_UP)
+    }
 }
 
 /// A summary before it is priced, which is how it is stored.
@@ -78,6 +86,8 @@ pub(crate) struct Digest {
     usage: RunUsage,
     parent: Option<Parent>,
     source: Option<String>,
+    batches: Vec<String>,
+    task: Option<String>,
     tags: Vec<String>,
     brakes: Vec<String>,
     note: Option<String>,
@@ -101,6 +111,10 @@ impl Derived for Digest {
 
     fn add_others(run: &LoadedRun, rows: &mut Rows) {
         rows.add_analysis(run);
+        // It reads every event, which a very long run must not do at each append.
+        if !run.has_parts() {
+            rows.add_result(run, &UnpricedProfile::of(run));
+        }
         // Most of its claims have been traced, and the rest would hold up its first opening.
         if run.has_parts() && run.is_newly_analysed {
             rows.add_result(run, &RunClaims::of(run));
@@ -113,6 +127,7 @@ impl Digest {
     pub fn without_findings(run: &LoadedRun) -> Self {
         let (info, header, analysis) = (run.info(), run.header(), &run.analysis);
         let (status, outcome_basis) = run.stored_status();
+        let judged = run.annotations.evaluation.as_ref().map(|it| it.reason().to_owned());
         let all = analysis.stretch(1, u32::MAX);
         let last_progress = all.state_change_rate.get().map(|_| all.last_progress.unwrap_or(0));
         Self {
@@ -121,13 +136,15 @@ impl Digest {
             format: info.format.clone(),
             status,
             outcome_basis,
-            reason: analysis.outcome().and_then(|outcome| outcome.reason),
+            reason: judged.or_else(|| analysis.outcome()?.reason),
             rounds: analysis.last_round(),
             agents: analysis.agents().iter().map(|agent| agent.name.clone()).collect(),
             models: analysis.overview().models.iter().cloned().collect(),
             usage: analysis.usage().clone(),
             parent: header.parent.as_ref().map(|it| Parent { run: it.run.clone(), at: it.at }),
             source: info.source.clone(),
+            batches: run.batches.names(header),
+            task: run.task(),
             tags: run.annotations.tags.as_ref().unwrap_or(&header.tags).clone(),
             brakes: brakes_of(header),
             note: run.annotations.note.clone(),
@@ -171,6 +188,8 @@ impl Digest {
             models: self.models,
             parent: self.parent,
             source: self.source,
+            batches: self.batches,
+            task: self.task,
             tags: self.tags,
             brakes: self.brakes,
             note: self.note,

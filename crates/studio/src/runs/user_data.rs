@@ -8,7 +8,7 @@ use loopscope_trace::EndStatus;
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
-use super::{Execution, find};
+use super::{Batches, Evaluation, Execution, find};
 use crate::provenance::Reviews;
 use crate::{Error, Result};
 
@@ -24,13 +24,22 @@ pub(crate) struct Annotations {
     pub tags: Option<Vec<String>>,
     pub note: Option<String>,
     pub outcome: Option<EndStatus>,
+    /// Why the outcome is `failed`, if a benchmark's report said so.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub evaluation: Option<Evaluation>,
 }
 
 impl Annotations {
     pub const NAME: &str = "annotations";
+
+    /// `unknown` removes the label. An earlier evaluation stays as long as the run counts as failed.
+    pub fn label(&mut self, outcome: EndStatus) {
+        self.outcome = Some(outcome).filter(|it| *it != EndStatus::Unknown);
+        self.evaluation.take_if(|_| outcome != EndStatus::Failed);
+    }
 }
 
-/// A field that is left out is not changed. An empty name or note, or the outcome `unknown`,
+/// A field that is left out is not changed. An empty name, note or batch, or the outcome `unknown`,
 /// removes the user's own.
 #[derive(Clone, Debug, Default, Deserialize, TS)]
 #[serde(default, deny_unknown_fields)]
@@ -40,6 +49,7 @@ pub struct RunEdit {
     pub tags: Option<Vec<String>>,
     pub note: Option<String>,
     pub outcome: Option<EndStatus>,
+    pub batch: Option<String>,
 }
 
 /// Which runs a setting is for.
@@ -65,13 +75,18 @@ impl RunEditor {
         let old: Annotations = store.run_value(&run, Annotations::NAME).await?.unwrap_or_default();
         let text =
             |new: &Option<String>, old| new.clone().or(old).filter(|it| !it.trim().is_empty());
-        let new = Annotations {
+        let mut new = Annotations {
             name: text(&edit.name, old.name),
             note: text(&edit.note, old.note),
             tags: edit.tags.clone().or(old.tags),
-            outcome: edit.outcome.or(old.outcome).filter(|it| *it != EndStatus::Unknown),
+            ..old
         };
+        edit.outcome.into_iter().for_each(|outcome| new.label(outcome));
         store.set_run_value(&run, Annotations::NAME, Some(&new)).await?;
+        if let Some(batch) = edit.batch.as_deref().map(str::trim) {
+            let batches = (!batch.is_empty()).then(|| Batches::given([batch.to_owned()]));
+            store.set_run_value(&run, Batches::NAME, batches.as_ref()).await?;
+        }
         Ok(store.commit().await?)
     }
 
@@ -106,13 +121,20 @@ impl RunEditor {
 pub(super) struct UserData {
     pub settings: Settings,
     pub annotations: Annotations,
+    pub batches: Batches,
     pub execution: Option<Execution>,
     pub reviews: Reviews,
 }
 
 impl UserData {
-    pub const NAMES: &[&str] =
-        &[RUN_SETTINGS, SOURCE_SETTINGS, Annotations::NAME, Execution::NAME, Reviews::NAME];
+    pub const NAMES: &[&str] = &[
+        RUN_SETTINGS,
+        SOURCE_SETTINGS,
+        Annotations::NAME,
+        Batches::NAME,
+        Execution::NAME,
+        Reviews::NAME,
+    ];
 
     /// The settings are `overrides`, then the run's own, then those of its source.
     pub fn of(run: &RunInfo, values: &Values, overrides: &Settings) -> Result<Self> {
@@ -123,6 +145,7 @@ impl UserData {
         Ok(Self {
             settings: overrides.clone().or(own).or(shared.unwrap_or_default()),
             annotations: values.get(Annotations::NAME)?.unwrap_or_default(),
+            batches: values.get(Batches::NAME)?.unwrap_or_default(),
             execution: values.get(Execution::NAME)?,
             reviews: values.get(Reviews::NAME)?.unwrap_or_default(),
         })

@@ -3,13 +3,15 @@
 use std::collections::HashSet;
 use std::io::Write;
 
-use loopscope_report::{ReviewRow, Table, TableFormat, write_native, write_otlp, write_reviews};
+use loopscope_report::{
+    Patterns, ReviewRow, Table, TableFormat, write_native, write_otlp, write_reviews,
+};
 use serde::Deserialize;
 use ts_rs::TS;
 
 use crate::review::ClaimReview;
 use crate::sharing::Sharing;
-use crate::{Result, ReviewItem, Summary};
+use crate::{Result, ReviewItem, RunChoice, Summary};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, TS)]
 #[serde(rename_all = "snake_case")]
@@ -31,6 +33,11 @@ pub enum ExportTable {
     Events,
     /// The review queue, with what has been decided.
     Reviews,
+    Patterns,
+    /// Each signature in each run.
+    Occurrences,
+    /// Each part of each run's cost.
+    Costs,
 }
 
 #[derive(Clone, Debug, Deserialize, TS)]
@@ -82,9 +89,23 @@ impl Sharing {
             (ExportTable::Reviews, Some(format)) => {
                 return redacted.export_reviews(&summaries, format, out).await;
             }
+            (
+                ExportTable::Patterns | ExportTable::Occurrences | ExportTable::Costs,
+                Some(format),
+            ) => {
+                let finder = self.finder().redacted(request.redact).await?;
+                let runs = finder.runs_of(&RunChoice::of(ids.clone())).await?;
+                let table = match request.table {
+                    ExportTable::Patterns => Table::of_patterns(&Patterns::of(&runs, None)?),
+                    ExportTable::Occurrences => Table::of_occurrences(&runs),
+                    _ => Table::of_costs(&runs),
+                };
+                table?.write(format, out)?;
+                return Ok(Exported { runs: ids.clone(), ..written });
+            }
             (ExportTable::Rounds, _) => Table::of_rounds,
             (ExportTable::Events, _) => Table::of_events,
-            (ExportTable::Runs, _) | (ExportTable::Reviews, None) => Table::of_runs,
+            (ExportTable::Runs, _) | (_, None) => Table::of_runs,
         };
         let mut table = table_of(&[])?;
         for summary in summaries {

@@ -10,14 +10,15 @@ use serde_json::Value;
 
 use crate::Result;
 use crate::provenance::Reviews;
-use crate::runs::{Annotations, INCOMPLETE, LoadedRun, RUN_SETTINGS, is_incomplete};
+use crate::runs::{Annotations, Batches, INCOMPLETE, LoadedRun, RUN_SETTINGS, is_incomplete};
 use crate::sharing::Sharing;
 
 type HasShape = fn(&Value) -> bool;
 
 /// The run values that an export carries, each with a test of its shape. No other may come from a
 /// file: `execution`, for example, would make an imported run look like one that we executed.
-const CARRIED: [(&str, HasShape); 3] = [
+const CARRIED: [(&str, HasShape); 4] = [
+    (Batches::NAME, reads_as::<Batches>),
     (Annotations::NAME, reads_as::<Annotations>),
     (RUN_SETTINGS, reads_as::<Settings>),
     (Reviews::NAME, reads_as::<Reviews>),
@@ -39,6 +40,7 @@ impl Sharing {
             let value = match name {
                 // These include the source's settings, which are not exported separately.
                 RUN_SETTINGS => unless_default(&run.settings),
+                Batches::NAME => unless_default(&Batches::given(run.batches.names(run.header()))),
                 _ => store.run_value(run.info(), name).await?,
             };
             data.extend(value.map(|value| (name.to_owned(), value)));
@@ -52,9 +54,8 @@ impl Sharing {
 pub(crate) async fn adopt_user_data(database: &Store, ids: &[String]) -> Result<()> {
     let mut carriers = Vec::new();
     let mut store = database.read().await?;
-    for id in ids {
-        carriers
-            .extend(store.run(id).await?.filter(|run| run.header.extra.contains_key(USER_DATA)));
+    for id in store.runs_with_field(ids, USER_DATA).await? {
+        carriers.extend(store.run(&id).await?);
     }
     drop(store);
     for run in carriers {

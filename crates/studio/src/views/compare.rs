@@ -68,15 +68,21 @@ pub(crate) async fn comparison_of(
 ) -> Result<Comparison> {
     let mut sides = Vec::new();
     for run in runs {
-        sides.push((run.clone(), reader.spec_of(run).await?, reader.family_of(run).await?));
+        sides.push((
+            run.clone(),
+            reader.spec_of(run).await?,
+            reader.family_of(run).await?,
+            run.task(),
+        ));
     }
     let work = move || {
-        let compared = sides.iter().map(|(run, spec, family)| Compared {
+        let compared = sides.iter().map(|(run, spec, family, task)| Compared {
             header: run.header(),
             events: run.events(),
             analysis: &run.analysis,
             spec,
             family,
+            task: task.as_deref(),
         });
         compare(&compared.collect::<Vec<_>>())
     };

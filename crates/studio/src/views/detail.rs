@@ -10,7 +10,7 @@ use ts_rs::TS;
 
 use crate::runs::LoadedRun;
 use crate::views::Views;
-use crate::{Result, Summary};
+use crate::{Evaluation, Result, Summary};
 
 #[derive(Serialize, TS)]
 pub(crate) struct RunDetail {
@@ -37,6 +37,8 @@ pub(crate) struct RunDetail {
     settings: Settings,
     /// What is known to be missing or inferred.
     notices: Vec<RunNotice>,
+    /// Why its benchmark failed it.
+    evaluation: Option<Evaluation>,
     /// What a waiting run asks.
     question: Option<Value>,
 }
@@ -60,6 +62,11 @@ struct RunNotice {
 }
 
 impl Views {
+    /// Why a benchmark failed the run, if its report was read.
+    pub async fn evaluation(&self, id: &str) -> Result<Option<Evaluation>> {
+        self.reader.browse(id, |run| Ok(run.annotations.evaluation.clone())).await
+    }
+
     pub(crate) async fn detail(&self, id: &str) -> Result<RunDetail> {
         let summaries = self.summaries.clone();
         self.reader
@@ -82,6 +89,7 @@ impl Views {
                     has_tests: overview.has_tests,
                     settings: run.settings.clone(),
                     notices: overview.notices.iter().cloned().map(notice).collect(),
+                    evaluation: run.annotations.evaluation.clone(),
                     question: run.execution.as_ref().and_then(|it| it.question.clone()),
                 })
             })

@@ -4,9 +4,9 @@ use loopscope_store::{Match, Phrase};
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
-use crate::runs::{Annotations, LoadedRun, find};
+use crate::runs::{Annotations, LoadedRun, RunList, find};
 use crate::views::Views;
-use crate::{Error, Result};
+use crate::{Error, Result, RunFilter, Wanted};
 
 #[derive(Clone, Debug, Deserialize, TS)]
 #[ts(optional_fields)]
@@ -15,6 +15,8 @@ pub struct SearchRequest {
     pub q: String,
     /// The one run to look in.
     pub run: Option<String>,
+    /// The one batch to look in.
+    pub batch: Option<String>,
     pub limit: Option<usize>,
 }
 
@@ -61,12 +63,28 @@ impl Views {
         let phrase = Phrase::new(&request.q).ok_or_else(|| {
             Error::usage("search looks for words, so give it a letter or a digit")
         })?;
-        let mut store = self.store.read().await?;
-        let within = match &request.run {
-            Some(id) => Some(find(&mut store, id).await?),
-            None => None,
+        let within = match (&request.run, &request.batch) {
+            (Some(id), _) => vec![Some(id.clone())],
+            (None, Some(batch)) => {
+                let filter =
+                    RunFilter { batch: Wanted(vec![batch.clone()]), ..RunFilter::default() };
+                let runs = RunList::new(&self.summaries).matching(&filter).await?;
+                runs.into_iter().rev().map(|run| Some(run.id)).collect()
+            }
+            (None, None) => vec![None],
         };
-        let matches = store.search(&phrase, within.as_ref(), limit.saturating_add(1)).await?;
+        let (mut store, mut matches) = (self.store.read().await?, Vec::new());
+        for id in within {
+            let run = match &id {
+                Some(id) => Some(find(&mut store, id).await?),
+                None => None,
+            };
+            let wanted = (limit - matches.len()).saturating_add(1);
+            matches.extend(store.search(&phrase, run.as_ref(), wanted).await?);
+            if matches.len() > limit {
+                break;
+            }
+        }
         let mut results = SearchResults { hits: Vec::new(), more: matches.len() > limit };
         for Match { run, step, event, excerpt } in matches.into_iter().take(limit) {
             let own: Option<Annotations> = store.run_value(&run, Annotations::NAME).await?;

@@ -54,6 +54,10 @@ pub(super) struct BadReplies {
 }
 
 impl BadReplies {
+    pub fn rejections(&self) -> Vec<usize> {
+        self.rejected.iter().map(|&(index, _)| index).collect()
+    }
+
     fn reject(&mut self, run: &RunView<'_>, index: usize) {
         self.rejected.push((index, self.replies));
         self.spent_on_rejected.add(run, index);

@@ -114,7 +114,7 @@ fn huge_result(run: &RunView<'_>, index: usize, tokens: u64, carriers: u64) -> O
 }
 
 /// An encoded PNG or JPEG is long, but it is not sent as text.
-fn holds_image(text: &str) -> bool {
+pub(in crate::findings) fn holds_image(text: &str) -> bool {
     [";base64,", "iVBORw0KGgo", "/9j/4"].iter().any(|mark| text.contains(mark))
 }
 

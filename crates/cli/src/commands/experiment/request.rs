@@ -4,17 +4,25 @@ use loopscope_studio::lab::{Arm, Budget, ExperimentRequest, ForkPoint};
 use loopscope_studio::{Error, ForkRequest, Result, Studio};
 use serde_json::Value;
 
-use crate::options::{BrakeOptions, CheckOptions, Selection, named};
+use crate::options::{BrakeOptions, CheckOptions, Selection, named, text_or_file};
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// One thing to try, as K=V words: model, on_brake, preset, name, guard.NAME and any brake,
-    /// such as "no_progress=3 on_brake=nudge". Repeat it for more
+    /// One thing to try, as K=V words: model, on_brake, preset, name, guard.NAME, any brake,
+    /// add_prompt, and prompt or prompt.AGENT, such as "no_progress=3 on_brake=nudge". A prompt is
+    /// quoted text or @FILE. Repeat it for more
     #[arg(long = "arm", value_name = "\"K=V …\"", required = true)]
     arms: Vec<String>,
     /// The last round to keep; `stall` is each run's last progress, and `end` its last round
-    #[arg(long, value_name = "N|stall|end", default_value = "0", value_parser = point)]
-    at: ForkPoint,
+    /// [default: just before --pattern, or else 0]
+    #[arg(long, value_name = "N|stall|end", value_parser = point)]
+    at: Option<ForkPoint>,
+    /// Fork runs that have the pattern with this signature, and show how often it comes back
+    #[arg(long, value_name = "SIGNATURE")]
+    pattern: Option<String>,
+    /// How many runs with the pattern to fork, failed ones first [default: 5]
+    #[arg(long, value_name = "N", requires = "pattern")]
+    pattern_runs: Option<usize>,
     /// Forks for each run and arm [default: 3]
     #[arg(long, value_name = "K")]
     samples: Option<usize>,
@@ -70,7 +78,11 @@ fn point(text: &str) -> std::result::Result<ForkPoint, String> {
 
 impl Options {
     pub async fn to_request(&self, studio: &Studio) -> Result<ExperimentRequest> {
-        let (runs, mut arms) = (self.selection.ids(studio).await?, Vec::new());
+        let choice = match self.pattern {
+            Some(_) => self.selection.choice_or_all(studio).await?,
+            None => self.selection.choice(studio).await?,
+        };
+        let (runs, mut arms) = (crate::commands::chosen_ids(studio, &choice).await?, Vec::new());
         for words in &self.arms {
             arms.push(arm(studio, words, &runs).await?);
         }
@@ -86,7 +98,10 @@ impl Options {
         };
         Ok(ExperimentRequest {
             runs,
-            at: Some(self.at),
+            filter: None,
+            pattern: self.pattern.clone(),
+            pattern_runs: self.pattern_runs,
+            at: self.at,
             shared,
             arms,
             samples: self.samples,
@@ -100,12 +115,26 @@ impl Options {
 async fn arm(studio: &Studio, words: &str, runs: &[String]) -> Result<Arm> {
     let mut arm = Arm { name: words.trim().to_owned(), ..Arm::default() };
     let (mut presets, mut brakes) = (Vec::new(), Vec::new());
-    for word in words.split([' ', ',']).filter(|word| !word.is_empty()) {
+    let quoted = shlex::split(words).ok_or_else(|| {
+        Error::usage(format!("the arm `{words}` has a quotation mark that is never closed"))
+    })?;
+    // Commas part words too, but not in a prompt.
+    let is_prompt = |word: &str| word.split('=').next().is_some_and(|key| key.contains("prompt"));
+    let parted = quoted
+        .iter()
+        .flat_map(|word| word.splitn(if is_prompt(word) { 1 } else { usize::MAX }, ','));
+    for word in parted.filter(|word| !word.is_empty()) {
         let (key, value) = word.split_once('=').ok_or_else(|| {
             Error::usage(format!("an arm is made of K=V words, and `{word}` is not one"))
+                .hint("Put a prompt in quotation marks, as in --arm 'add_prompt=\"Run the tests first.\"'.")
         })?;
+        if let Some(agent) = key.strip_prefix("prompt.").or((key == "prompt").then_some("*")) {
+            arm.changes.prompts.insert(agent.into(), text_or_file(value)?);
+            continue;
+        }
         match key.replace('-', "_").as_str() {
             "name" => arm.name = value.to_owned(),
+            "add_prompt" => arm.add_prompt = Some(text_or_file(value)?),
             "preset" => presets.push(value.to_owned()),
             "model" => arm.changes.model = Some(value.to_owned()),
             "on_brake" => {

@@ -1,8 +1,10 @@
 //! Experiments as people read them.
 
-use loopscope_studio::lab::{ArmResult, Budget, Experiment, ExperimentPreview};
+use loopscope_studio::lab::{ArmResult, Budget, Experiment, ExperimentPreview, ExperimentRun};
 
 use crate::show;
+
+const RUNS_SHOWN: usize = 8;
 
 pub fn preview(preview: &ExperimentPreview) -> String {
     let price = match preview.estimated_usd {
@@ -18,6 +20,7 @@ pub fn preview(preview: &ExperimentPreview) -> String {
             show::count(preview.trials, "live fork"),
             preview.concurrency
         ),
+        runs(&preview.parents),
         format!("Arms: {}", preview.arms.join(" | ")),
         format!(
             "Estimated: {} tokens at {price}. Budget: {}.",
@@ -28,6 +31,18 @@ pub fn preview(preview: &ExperimentPreview) -> String {
     lines.extend(preview.commands.iter().map(|command| format!("Runs: {command}")));
     lines.extend(preview.caveats.iter().map(|caveat| format!("- {caveat}")));
     lines.join("\n") + "\n"
+}
+
+fn runs(runs: &[ExperimentRun]) -> String {
+    let run = |run: &ExperimentRun| {
+        format!(
+            "{} after round {}",
+            show::line(run.name.as_ref().unwrap_or(&run.id), 40),
+            show::known(run.at)
+        )
+    };
+    let more = if runs.len() > RUNS_SHOWN { "; …" } else { "" };
+    format!("Forks of: {}{more}", Vec::from_iter(runs.iter().take(RUNS_SHOWN).map(run)).join("; "))
 }
 
 pub fn budget(budget: Budget) -> String {
@@ -52,7 +67,7 @@ pub fn results(experiment: &Experiment) -> String {
     let row = |arm: &ArmResult| {
         let basis =
             arm.cost_usd.filter(|cost| cost.value > 0.0).map(|_| format!(" {}", arm.cost_basis));
-        vec![
+        let mut row = vec![
             show::line(&arm.name, 50) + if arm.is_scripted { " (scripted)" } else { "" },
             arm.done.to_string(),
             match arm.unjudged {
@@ -62,10 +77,23 @@ pub fn results(experiment: &Experiment) -> String {
             show::interval(arm.cost_usd, show::dollars) + &basis.unwrap_or_default(),
             show::interval(arm.rounds, |mean| show::known(mean.map(|it| format!("{it:.1}")))),
             show::known(arm.tokens.map(|tokens| tokens.value.round())),
-        ]
+            show::line(&arm.models.join(", "), 50),
+        ];
+        if experiment.pattern.is_some() {
+            row.insert(2, show::interval(arm.pattern_rate, show::percent));
+        }
+        row
     };
-    let headings = ["ARM", ">DONE", "SUCCESS", "COST PER FORK", "ROUNDS", ">TOKENS"];
+    let mut headings =
+        vec!["ARM", ">DONE", "SUCCESS", "COST PER FORK", "ROUNDS", ">TOKENS", "MODEL"];
+    let mut setup =
+        vec![format!("Experiment: {}", show::line(&experiment.name, 100)), runs(&experiment.runs)];
+    if let Some(pattern) = &experiment.pattern {
+        headings.insert(2, "PATTERN CAME BACK");
+        setup.push(format!("Pattern: {}", show::line(pattern, 160)));
+    }
     let mut lines = vec![
+        setup.join("\n") + "\n",
         show::table(&headings, experiment.arms.iter().map(row)),
         "\nLive forks, counted from the fork point. Ranges are 95% intervals.".into(),
         progress(experiment),

@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use loopscope_studio::{
-    Edit, Error, FolderChoice, ForkRequest, GraphEntry, NativeFork, OnMiss, Result, Studio,
+    Edit, FolderChoice, ForkRequest, GraphEntry, NativeFork, OnMiss, Result, Studio,
 };
 use loopscope_trace::BrakeAction;
 use serde_json::Value;
 
-use crate::options::{BrakeOptions, CheckOptions, guard, named};
+use crate::options::{BrakeOptions, CheckOptions, guard, named, text_or_file};
 
 type Pair = (String, String);
 
@@ -107,17 +107,6 @@ fn pair(text: &str) -> std::result::Result<Pair, String> {
 
 fn absolute(path: &Path) -> String {
     std::path::absolute(path).unwrap_or(path.into()).display().to_string()
-}
-
-/// `text`, or the content of the file that it names after an `@`.
-fn text_or_file(text: &str) -> Result<String> {
-    let Some(path) = text.strip_prefix('@') else { return Ok(text.into()) };
-    let bytes = std::fs::read(path).map_err(|error| Error::usage(format!("{path}: {error}")))?;
-    let text = loopscope_trace::decode_text(&bytes);
-    if text.contains('\0') {
-        return Err(Error::usage(format!("{path} is not text")));
-    }
-    Ok(text.into_owned())
 }
 
 impl Options {

@@ -6,23 +6,11 @@ use crate::show;
 
 /// Up to this many configurations of the user's own are all shown.
 pub const SHORT_TABLE: usize = 40;
+const FRONTIER_SHOWN: usize = 5;
 
 pub fn sweep(report: &SweepReport, is_full: bool) -> String {
     let sweep = &report.sweep;
-    let mut shown: Vec<_> = sweep.configs.iter().collect();
-    let mut title = String::from(match sweep.population.successes {
-        0 => "There is no frontier without a checked or labelled success.",
-        _ => "* is on the frontier: nothing saves more without losing more.",
-    });
-    if !is_full {
-        shown.retain(|config| config.on_frontier || config.preset.is_some());
-        shown.sort_by_key(|config| (config.preset.is_some(), config.score.successes_lost));
-        title += &format!(" --full shows all {}.", sweep.configs.len());
-    }
     let mut parts = vec![
-        population(&sweep.population),
-        configs(&shown, &sweep.population),
-        title,
         recommendation("Recommended", &sweep.recommended),
         enforcement(&sweep.recommended.enforcement),
     ];
@@ -32,8 +20,35 @@ pub fn sweep(report: &SweepReport, is_full: bool) -> String {
         let runs = show::count(group.population.runs, "run");
         recommendation(&format!("For {} ({runs})", show::line(&group.tag, 60)), &group.recommended)
     }));
-    parts.push(report.caveats.join("\n"));
+    let mut title = String::from(match sweep.population.successes {
+        0 => "There is no frontier without a checked or labelled success.",
+        _ => "* is on the frontier: nothing saves more without losing more.",
+    });
+    let shown: Vec<_> = match is_full {
+        true => sweep.configs.iter().collect(),
+        false => {
+            title += &format!(" --full shows all {}.", sweep.configs.len());
+            short_frontier(&sweep.configs)
+                .chain(sweep.configs.iter().filter(|it| it.preset.is_some()))
+                .collect()
+        }
+    };
+    parts.extend([
+        population(&sweep.population),
+        configs(&shown, &sweep.population),
+        title,
+        report.caveats.join("\n"),
+    ]);
     parts.join("\n\n")
+}
+
+/// The start of the frontier, where the fewest successes are lost, with one row for each loss.
+fn short_frontier(configs: &[SweptConfig]) -> impl Iterator<Item = &SweptConfig> {
+    let mut frontier =
+        Vec::from_iter(configs.iter().filter(|it| it.on_frontier && it.preset.is_none()));
+    frontier.sort_by_key(|config| config.score.successes_lost);
+    frontier.dedup_by_key(|config| config.score.successes_lost);
+    frontier.into_iter().take(FRONTIER_SHOWN)
 }
 
 fn population(population: &Population) -> String {

@@ -8,7 +8,8 @@ use serde_json::Value;
 
 use crate::spans::span::{Form, Span};
 
-const HEADER_FIELDS: [&str; 5] = ["name", "task", "tags", "ignore_keys", "brakes"];
+const HEADER_FIELDS: [&str; 7] =
+    ["name", "task", "task_id", "batch", "tags", "ignore_keys", "brakes"];
 
 /// The header's fields that the span or its resource sets, as `loop.name`.
 pub(super) fn header(span: &Span) -> Object {

@@ -96,9 +96,10 @@ impl Argument for OutcomeBody {
 async fn set_outcomes(
     State(studio): State<Studio>,
     Query(query): Query<OutcomeQuery>,
+    Query(filter): Query<crate::RunFilter>,
     OutcomeBody { file, column }: OutcomeBody,
 ) -> Reply<OutcomeReport> {
-    studio.outcomes().set(&file, column.or(query.column).as_deref()).await.map(Json)
+    studio.outcomes().set(&file, column.or(query.column).as_deref(), &filter).await.map(Json)
 }
 
 async fn outcome_columns(

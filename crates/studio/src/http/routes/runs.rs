@@ -14,7 +14,7 @@ use crate::http::extract::{Json, Path, Query, Reply};
 use crate::http::table::RouteTable;
 use crate::runs::{Paging, RunPage};
 use crate::views::detail::RunDetail;
-use crate::{Error, ImportProblem, ImportReport, RunEdit, RunFilter, Scope, Studio};
+use crate::{Error, ImportProblem, ImportReport, RunEdit, RunFilter, Scope, Studio, Summary};
 
 /// An upload is held in memory. A larger file is imported by its path.
 const LARGEST_UPLOAD: usize = 512 << 20;
@@ -25,6 +25,7 @@ pub(super) fn routes(table: &mut impl RouteTable) {
     table.get("/runs/{id}", detail);
     table.patch("/runs/{id}", edit);
     table.delete("/runs/{id}", delete);
+    table.get("/runs/{id}/passing-trial", passing_trial);
     table.put("/runs/{id}/settings", set_settings);
     table.post("/import", import);
     table.upload("/import/upload", upload, LARGEST_UPLOAD);
@@ -48,6 +49,13 @@ async fn list(
 
 async fn detail(State(studio): State<Studio>, Path(id): Path<String>) -> Reply<RunDetail> {
     studio.views().detail(&id).await.map(Json)
+}
+
+async fn passing_trial(
+    State(studio): State<Studio>,
+    Path(id): Path<String>,
+) -> Reply<Option<Summary>> {
+    studio.list().passing_trial(&id).await.map(Json)
 }
 
 async fn edit(
@@ -102,36 +110,40 @@ fn imported(report: ImportReport) -> Json<Imported> {
 }
 
 #[derive(Deserialize, TS)]
+#[ts(optional_fields)]
 struct ImportRequest {
     paths: Vec<PathBuf>,
+    batch: Option<String>,
 }
 
 async fn import(
     State(studio): State<Studio>,
-    Json(ImportRequest { paths }): Json<ImportRequest>,
+    Json(ImportRequest { paths, batch }): Json<ImportRequest>,
 ) -> Reply<Imported> {
     let paths: Vec<_> = paths.iter().map(|path| expand_tilde(path)).collect();
     // The server's own folder and standard input mean nothing to the caller.
     if let Some(relative) = paths.iter().find(|path| !path.is_absolute()) {
         return Err(Error::usage(format!("{} is not a full path", relative.display())));
     }
-    studio.importer().import(&paths, |_| ()).await.map(imported)
+    studio.importer().import(&paths, batch.as_deref(), |_| ()).await.map(imported)
 }
 
 #[derive(Deserialize, TS)]
+#[ts(optional_fields)]
 struct UploadQuery {
     name: String,
+    batch: Option<String>,
 }
 
 async fn upload(
     State(studio): State<Studio>,
-    Query(UploadQuery { name }): Query<UploadQuery>,
+    Query(UploadQuery { name, batch }): Query<UploadQuery>,
     bytes: Result<Bytes, BytesRejection>,
 ) -> Reply<Imported> {
     let bytes = bytes.map_err(|error| {
         Error::usage(error.body_text()).hint("Import a file of over 512 MiB by its path.")
     })?;
-    studio.importer().import_bytes(&name, bytes.into()).await.map(imported)
+    studio.importer().import_bytes(&name, batch.as_deref(), bytes.into()).await.map(imported)
 }
 
 async fn samples(State(studio): State<Studio>) -> Reply<Imported> {

@@ -58,7 +58,8 @@ async fn record_counts(
     State(studio): State<Studio>,
     Path(id): Path<String>,
 ) -> Reply<Option<RecordCounts>> {
-    Ok(Json(studio.sources().record_counts(&[id]).await?.pop().flatten()))
+    let id = crate::runs::find(&mut studio.store.read().await?, &id).await?.id;
+    Ok(Json(studio.sources().record_counts(&[id]).await?.into_values().next()))
 }
 
 async fn add_folder(

@@ -3,14 +3,14 @@
 use std::collections::BTreeSet;
 
 use loopscope_analysis::Settings;
-use loopscope_replay::{CaveatKind, ForkKind, ForkRequest, OnMiss};
+use loopscope_replay::{CaveatKind, ForkKind, ForkPreview, ForkRequest, OnMiss};
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
 use super::bisect::Search;
 use super::budget::{Budget, Spend};
 use super::request::{Arm, CONTROL, ExperimentRequest};
-use crate::lab::Experiments;
+use crate::lab::{ExperimentRun, Experiments};
 use crate::{Error, Result};
 
 const MOST_REMARKS: usize = 8;
@@ -18,6 +18,8 @@ const MOST_REMARKS: usize = 8;
 #[derive(Clone, Debug, Serialize, TS)]
 pub struct ExperimentPreview {
     pub runs: usize,
+    /// The runs, with their fork points.
+    pub parents: Vec<ExperimentRun>,
     /// The control first.
     pub arms: Vec<String>,
     pub samples: usize,
@@ -47,6 +49,8 @@ pub(super) struct Plan {
     pub reading: Settings,
     /// A bisection adds a cell for each fork as it goes. Its one arm is named by its check.
     pub search: Option<Search>,
+    /// The signature of the pattern that the arms should cure.
+    pub pattern: Option<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -75,21 +79,22 @@ impl Experiments {
         &self,
         request: &ExperimentRequest,
     ) -> Result<(Plan, ExperimentPreview)> {
-        let runs = self.lab.lab_runs(&crate::RunChoice::of(request.runs.clone())).await?;
+        let runs = self.parents(request).await?;
         let (samples, concurrency) = request.checked_sizes(runs.len())?;
-        let control = Arm { name: CONTROL.into(), changes: ForkRequest::default() };
+        let control = Arm { name: CONTROL.into(), ..Arm::default() };
         let arms: Vec<&Arm> = [&control].into_iter().chain(&request.arms).collect();
         let (mut cells, prices) = (Vec::new(), self.config.read()?.prices.clone());
         let [mut caveats, mut blockers, mut commands] = [(); 3].map(|()| Vec::<String>::new());
         let (mut with_commands, mut unseen) = (0, Vec::new());
-        for run in &runs {
+        for (parent, at) in &runs {
             for (position, arm) in arms.iter().enumerate() {
-                let (parent, mut fork) = (&run.summary, arm.over(&request.shared)?);
-                (fork.at, fork.at_event) = (Some(request.round_of(parent)), None);
+                let mut fork = arm.over(&request.shared)?;
+                (fork.at, fork.at_event) = (Some(*at), None);
                 let in_run =
                     |error: Error| Error { message: format!("{}: {error}", parent.id), ..error };
-                let kind =
-                    self.executions.preview_fork(&parent.id, &fork).await.map_err(in_run)?.kind;
+                let ForkPreview { kind, agents, .. } =
+                    self.executions.preview_fork(&parent.id, &fork).await.map_err(in_run)?;
+                arm.extend_prompts(&mut fork, &agents).map_err(in_run)?;
                 fork.on_miss = Some(unattended(fork.on_miss(), kind));
                 let preview = self.executions.preview_fork(&parent.id, &fork).await?;
                 with_commands += usize::from(preview.has_outside_effects());
@@ -115,7 +120,7 @@ impl Experiments {
                 }
                 cells.push(Cell {
                     parent: parent.id.clone(),
-                    task: run.case.task().chars().take(200).collect(),
+                    task: parent.task.clone().unwrap_or_else(|| parent.id.clone()),
                     arm: position,
                     request: fork,
                     estimate,
@@ -133,6 +138,7 @@ impl Experiments {
         let arms: Vec<String> = arms.iter().map(|arm| arm.name.clone()).collect();
         let preview = ExperimentPreview {
             runs: runs.len(),
+            parents: runs.iter().map(|(run, at)| ExperimentRun::of(run, *at)).collect(),
             arms: arms.clone(),
             samples,
             trials: cells.len() * samples,
@@ -144,10 +150,21 @@ impl Experiments {
             caveats: distinct(caveats, MOST_REMARKS),
             blockers: distinct(blockers, MOST_REMARKS),
         };
-        let name = request.name.clone().unwrap_or_else(|| arms[1..].join(" | "));
+        let given = request.name.as_deref().map(str::trim).filter(|name| !name.is_empty());
+        let name = given.map_or_else(|| arms[1..].join(" | "), str::to_owned);
         let reading = self.lab.reader.overrides.clone();
         Ok((
-            Plan { name, arms, cells, samples, budget, concurrency, reading, search: None },
+            Plan {
+                name,
+                arms,
+                cells,
+                samples,
+                budget,
+                concurrency,
+                reading,
+                search: None,
+                pattern: request.pattern.clone(),
+            },
             preview,
         ))
     }

@@ -2,12 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use loopscope_replay::{FolderChoice, ForkRequest};
+use loopscope_analysis::ByAgent;
+use loopscope_replay::{AgentPreview, FolderChoice, ForkRequest};
 use serde::Deserialize;
 use ts_rs::TS;
 
 use super::Budget;
-use crate::{Error, Result, Summary};
+use crate::{Error, Result, RunFilter, Summary};
 
 pub(super) const CONTROL: &str = "control";
 pub(super) const DEFAULT_SAMPLES: usize = 3;
@@ -19,8 +20,16 @@ const MOST_TRIALS: usize = 2000;
 #[serde(default, deny_unknown_fields)]
 #[ts(optional_fields)]
 pub struct ExperimentRequest {
+    #[ts(as = "Option<Vec<String>>", optional)]
     pub runs: Vec<String>,
-    /// The start, unless it is set.
+    /// Chooses the runs, if none is named.
+    pub filter: Option<RunFilter>,
+    /// The signature of a pattern. Some of the runs that have it are forked, and the results say
+    /// how often it came back.
+    pub pattern: Option<String>,
+    /// How many runs with the pattern are forked; 5 unless set.
+    pub pattern_runs: Option<usize>,
+    /// Just before the pattern, or else the start, unless it is set.
     pub at: Option<ForkPoint>,
     /// What every fork has, the control's too.
     #[ts(as = "Option<ForkRequest>", optional)]
@@ -62,6 +71,9 @@ pub struct Arm {
     pub name: String,
     /// Fields of a fork request, laid over the shared ones. Brakes and other maps go key by key.
     pub changes: ForkRequest,
+    /// Added to the end of each agent's system prompt, which may differ from run to run.
+    #[ts(optional)]
+    pub add_prompt: Option<String>,
 }
 
 pub(super) fn checked_concurrency(asked: Option<usize>) -> Result<usize> {
@@ -91,8 +103,9 @@ impl ExperimentRequest {
         Err(Error::usage(fault))
     }
 
-    pub(super) fn round_of(&self, run: &Summary) -> u32 {
-        match self.at.unwrap_or(ForkPoint::Round(0)) {
+    /// `usual` is the round for a request that names none.
+    pub(super) fn round_of(&self, run: &Summary, usual: u32) -> u32 {
+        match self.at.unwrap_or(ForkPoint::Round(usual)) {
             ForkPoint::Round(round) => round.min(run.rounds),
             ForkPoint::Moment(Moment::Stall) => run.last_progress_round.unwrap_or(0),
             ForkPoint::Moment(Moment::End) => run.rounds,
@@ -107,5 +120,27 @@ impl Arm {
             return Err(Error::usage("an experiment's forks cannot share one folder"));
         }
         Ok(request)
+    }
+
+    /// Gives `fork` the prompts of these agents with the arm's addition.
+    pub(super) fn extend_prompts(
+        &self,
+        fork: &mut ForkRequest,
+        agents: &[AgentPreview],
+    ) -> Result<()> {
+        let Some(addition) = self.add_prompt.as_deref().filter(|it| !it.trim().is_empty()) else {
+            return Ok(());
+        };
+        if agents.is_empty() {
+            return Err(Error::usage("this fork has no agent whose prompt could be added to"));
+        }
+        let replaced = ByAgent(std::mem::take(&mut fork.prompts));
+        for AgentPreview { agent, prompt, .. } in agents {
+            let own = replaced.get(agent).or(prompt.as_ref());
+            let whole =
+                own.map_or_else(|| addition.to_owned(), |own| format!("{own}\n\n{addition}"));
+            fork.prompts.insert(agent.clone(), whole);
+        }
+        Ok(())
     }
 }

@@ -11,7 +11,7 @@ use ts_rs::TS;
 
 use super::budget::Spend;
 use super::{Attempt, Budget, Record, name_of};
-use crate::lab::Experiments;
+use crate::lab::{ExperimentRun, Experiments};
 use crate::{Error, Result, Status, Summary};
 
 #[derive(Clone, Debug, Serialize, TS)]
@@ -28,6 +28,9 @@ pub struct Experiment {
     /// By every fork, finished or not, beyond the rounds that it kept.
     pub spent_usd: Option<f64>,
     pub spent_tokens: u64,
+    pub runs: Vec<ExperimentRun>,
+    /// The signature of the pattern that the arms should cure.
+    pub pattern: Option<String>,
     /// The control first.
     pub arms: Vec<ArmResult>,
     pub trials: Vec<ExperimentTrial>,
@@ -71,7 +74,12 @@ pub enum TrialState {
 #[derive(Clone, Debug, Serialize, TS)]
 pub struct ArmResult {
     pub name: String,
+    pub models: Vec<String>,
+    /// What else it changes.
+    pub changes: Vec<String>,
     pub done: usize,
+    /// The share of its forks in which the experiment's pattern came back.
+    pub pattern_rate: Option<Interval>,
     /// By a check, or by the user's label.
     pub successes: usize,
     /// Trials with no outcome, or only the agent's word for a success.
@@ -147,6 +155,20 @@ impl Experiments {
             false if done == trials.len() => ExperimentState::Finished,
             false => ExperimentState::Stopped,
         };
+        let parents = self.summaries.existing(&plan.parent_ids()).await?;
+        let done_forks =
+            finished.iter().flatten().map(|&(_, fork)| fork).filter(|_| plan.pattern.is_some());
+        let profiles = self.summaries.profiles(&Vec::from_iter(done_forks)).await?;
+        let has_pattern =
+            |fork: &Summary| Some(profiles.get(&fork.id)?.first(plan.pattern.as_ref()?).is_some());
+        let result = |(arm, forks): (usize, &Vec<(&str, &Summary)>)| ArmResult {
+            models: plan.models(arm, &parents),
+            changes: plan.changes(arm),
+            pattern_rate: rate_interval(
+                forks.iter().filter_map(|&(task, fork)| Some((task, has_pattern(fork)?))),
+            ),
+            ..ArmResult::of(&plan.arms[arm], forks)
+        };
         let reason = record.reason.as_deref().unwrap_or("Some trials did not finish.");
         Ok(Experiment {
             id: record.id.clone(),
@@ -159,12 +181,9 @@ impl Experiments {
             budget: plan.budget,
             spent_usd: spent.usd,
             spent_tokens: spent.tokens,
-            arms: plan
-                .arms
-                .iter()
-                .zip(&finished)
-                .map(|(name, it)| ArmResult::of(name, it))
-                .collect(),
+            runs: plan.runs(&parents),
+            pattern: plan.pattern.clone(),
+            arms: finished.iter().enumerate().map(result).collect(),
             trials,
         })
     }
@@ -199,7 +218,10 @@ impl ArmResult {
         let calling = forks.iter().filter(|(_, fork)| fork.totals.model_calls > 0);
         Self {
             name: name.to_owned(),
+            models: Vec::new(),
+            changes: Vec::new(),
             done: forks.len(),
+            pattern_rate: None,
             is_scripted: forks.iter().any(|(_, fork)| fork.tags.iter().any(|it| it == "scripted")),
             successes: verdicts.iter().filter(|(_, passed)| *passed).count(),
             unjudged: forks.len() - verdicts.len(),

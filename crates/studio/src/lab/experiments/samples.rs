@@ -106,6 +106,7 @@ impl Experiments {
             concurrency: 1,
             reading: self.executions.reader.overrides.clone(),
             search: None,
+            pattern: None,
         };
         let (sender, forks) = mpsc::unbounded_channel();
         let running = self.start_plan(plan, Some(Observer { interaction, forks: sender })).await?;

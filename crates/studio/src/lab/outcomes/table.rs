@@ -1,9 +1,13 @@
 //! A file of outcomes as rows and columns, whichever shape it has.
 
+use std::collections::HashMap;
+
 use loopscope_import::{Problem, read_json};
 use serde_json::Value;
 
+use super::swe_bench;
 use super::words::{OUTCOME_HEADINGS, RUN_HEADINGS, outcome_of, rank};
+use crate::Evaluation;
 
 /// The heading for a JSON file that maps each run directly to its outcome.
 const PLAIN_OUTCOME: &str = "outcome";
@@ -14,6 +18,8 @@ pub(super) struct OutcomeTable {
     pub headings: Vec<String>,
     /// A cell is `None` where a JSON record lacks the field.
     pub rows: Vec<Vec<Option<String>>>,
+    /// Why a benchmark's report fails a run, by the name that it gives the run.
+    pub evaluations: HashMap<String, Evaluation>,
 }
 
 impl OutcomeTable {
@@ -81,7 +87,7 @@ impl OutcomeTable {
         let headings = heading.and_then(|at| rows.drain(..=at).next_back()).unwrap_or_default();
         let rows = rows.into_iter().filter(|row| *row != headings);
         let rows = rows.map(|row| row.into_iter().map(Some).collect()).collect();
-        Ok(Self { headings, rows })
+        Ok(Self { headings, rows, ..Self::default() })
     }
 
     fn from_json(text: &str) -> Result<Self, String> {
@@ -98,13 +104,11 @@ impl OutcomeTable {
 
     fn add_json(&mut self, record: &serde_json::Map<String, Value>) {
         let has = |names: &[&str]| record.keys().any(|key| rank(key, names).is_some());
-        if record.contains_key("resolved_ids") {
-            // SWE-bench's report.
-            for word in ["resolved", "unresolved"] {
-                let ids = record.get(&format!("{word}_ids")).and_then(Value::as_array);
-                for id in ids.into_iter().flatten() {
-                    self.add_row([("run", id), (PLAIN_OUTCOME, &word.into())]);
-                }
+        if let Some(verdicts) = swe_bench::verdicts(record) {
+            for (run, is_resolved, evaluation) in verdicts {
+                let outcome = if is_resolved { "resolved" } else { "unresolved" };
+                self.add_row([("run", &run.into()), (PLAIN_OUTCOME, &outcome.into())]);
+                self.evaluations.extend(evaluation.map(|it| (run.to_owned(), it)));
             }
         } else if has(&RUN_HEADINGS) || has(&OUTCOME_HEADINGS) {
             self.add_row(record.iter().map(|(key, value)| (key.as_str(), value)));

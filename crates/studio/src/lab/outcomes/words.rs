@@ -3,7 +3,8 @@
 use loopscope_trace::EndStatus;
 
 /// Each in the order of preference.
-pub(super) const RUN_HEADINGS: [&str; 5] = ["run", "run_id", "id", "instance_id", "name"];
+pub(super) const RUN_HEADINGS: [&str; 6] =
+    ["run", "run_id", "id", "instance_id", "name", "task_id"];
 pub(super) const OUTCOME_HEADINGS: [&str; 6] =
     ["outcome", "status", "passed", "success", "resolved", "reward"];
 

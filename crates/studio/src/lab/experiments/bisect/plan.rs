@@ -165,6 +165,7 @@ impl Bisections {
             blockers,
         };
         let plan = Plan {
+            pattern: None,
             name: request.fork.name.clone().unwrap_or_else(|| format!("{} bisect", run.name)),
             arms: vec![check],
             cells: Vec::new(),
