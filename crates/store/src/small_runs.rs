@@ -15,6 +15,9 @@ pub struct SmallRun {
     pub events: Vec<Event>,
 }
 
+/// A run, its values, its segment's id and that segment's length.
+type Row = (RunRow, Vec<(String, String)>, i64, usize);
+
 impl Transaction {
     /// Those of these runs that are small, each with what [`Self::values_for`] gives for `names`.
     pub async fn small_runs(&mut self, ids: &[String], names: &[&str]) -> Result<Vec<SmallRun>> {
@@ -34,7 +37,7 @@ impl Transaction {
         let names = serde_json::to_string(names)?;
         let select = sqlx::query_as(select).bind(serde_json::to_string(ids)?).bind(&names);
         let (rows, bytes): (String, Option<Vec<u8>>) = select.fetch_one(self.sql()).await?;
-        let rows: Vec<(RunRow, Vec<(String, String)>, i64, usize)> = serde_json::from_str(&rows)?;
+        let rows: Vec<Row> = serde_json::from_str(&rows)?;
         let shared = "SELECT name, value FROM store_values
                       WHERE name IN (SELECT named.value FROM json_each(?) AS named)";
         let shared: Vec<(String, String)> =
@@ -45,7 +48,8 @@ impl Transaction {
             let cut = || StoreError::Damaged("a segment does not have its stored length".into());
             let text = decompress(rest.split_off(..length).ok_or_else(cut)?)?;
             let (info, read) = (RunInfo::of_row(row)?, Outline::of(&text)?.read(Inputs::All)?);
-            let (segment, mut conversations) = (Segment { first_event: 0, id }, Conversations::default());
+            let (segment, mut conversations) =
+                (Segment { first_event: 0, id }, Conversations::default());
             let events = self.with_inputs(&info, segment, read, &mut conversations).await?;
             values.extend(shared.iter().cloned());
             runs.push(SmallRun { info, values: Values(values), segment, events });

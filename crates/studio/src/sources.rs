@@ -1,6 +1,6 @@
 //! Where the runs came from: what each source gave, and what was skipped.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use loopscope_import::RecordCounts;
@@ -12,7 +12,7 @@ use loopscope_trace::Timestamp;
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
-use crate::runs::{LoadedRun, RunReader, expired_runs, find};
+use crate::runs::{LoadedRun, RunReader, expired_runs};
 use crate::{Error, ExpiredRun, ImportProblem, Result};
 
 /// Agents that keep logs: a name, the variable that moves their folder, that folder's usual place

@@ -28,7 +28,7 @@ pub(crate) struct PlannedCall {
 type CallReply = (String, Message);
 
 enum ReplySource<'a> {
-    Server(Model),
+    Server(Box<Model>),
     Script(&'a Script),
     /// The user wrote the reply when forking.
     User(&'a str),
@@ -82,7 +82,7 @@ impl Runner<'_> {
             let reply_source = match (given.take(), script) {
                 (Some(text), _) => ReplySource::User(text),
                 (None, Some(script)) => ReplySource::Script(script),
-                (None, None) => ReplySource::Server(self.model(&call.model)?),
+                (None, None) => ReplySource::Server(self.model(&call.model)?.into()),
             };
             call.event = self.stamped(call.event);
             let request = self.request(&call, &reply_source);

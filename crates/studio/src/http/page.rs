@@ -11,8 +11,10 @@ use crate::{Error, Result};
 struct Files;
 
 /// The first part of each address that the page routes itself.
-const VIEWS: [&str; 9] =
-    ["", "runs", "compare", "lab", "cohorts", "search", "review", "sources", "settings"];
+const VIEWS: [&str; 11] = [
+    "", "runs", "patterns", "batches", "compare", "lab", "cohorts", "search", "review", "sources",
+    "settings",
+];
 
 /// Whether `path` is a view or a file of the page. A browser asks for those without the token.
 pub(super) fn has(path: &str) -> bool {

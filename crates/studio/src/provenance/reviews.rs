@@ -215,7 +215,7 @@ mod tests {
         let studio = Studio::open(folder.path()).await.unwrap();
         let trace =
             r#"{"type": "message", "agent": "clerk", "payload": "Its number is KT-55120."}"#;
-        let run = &studio.importer().import_bytes("run", trace.into()).await.unwrap().runs[0];
+        let run = &studio.importer().import_bytes("run", None, trace.into()).await.unwrap().runs[0];
         let before = studio.reader().load(run).await.unwrap();
         let edit = ReviewEdit { decision: Some(Decision::Confirmed), note: None };
         studio.tracer().review_claim(run, &Subject::Text("KT-55120".into()), &edit).await.unwrap();
@@ -232,7 +232,7 @@ mod tests {
         let trace = r#"{"type": "message", "agent": "user", "payload": "Fix the parser."}
 {"type": "tool_call", "agent": "coder", "tool": "bash", "args": {"command": "ls"}, "result": "a.py"}
 {"type": "message", "id": "e3", "agent": "coder", "payload": "All 12 tests pass."}"#;
-        let run = &studio.importer().import_bytes("run", trace.into()).await.unwrap().runs[0];
+        let run = &studio.importer().import_bytes("run", None, trace.into()).await.unwrap().runs[0];
         // Released stores have this id for these words.
         let id = "f67612020db5";
         let review = Review {
