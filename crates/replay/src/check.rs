@@ -57,7 +57,7 @@ pub async fn run_check(
     tracing::debug!(exit_status = output.code, elapsed = ?began.elapsed(), "check ended");
     let text = redactor.hide_known(&output.text);
     let text = workdir.redirect().to_original(&text).unwrap_or(text);
-    if output.was_not_run() {
+    if output.was_not_run() || (output.code == Some(1) && workdir.lacks_program(&check.command)) {
         return Err(not_run(last_chars(&text, LONGEST_OUTPUT_CHARS)));
     }
     Ok(CheckOutput { exit_status: output.code, text })
@@ -125,8 +125,8 @@ pub(crate) async fn check_ending(
     let (status, verdict) = match (passed, end.status) {
         (None, _) => {
             return Ok(Ending::Broke(format!(
-                "the check did not finish in {}, so the outcome is unknown; allow it more with \
-                 --verify-timeout",
+                "the check did not finish in {}, so the outcome is unknown; allow it more \
+                 time (--verify-timeout)",
                 check.shown_timeout()
             )));
         }

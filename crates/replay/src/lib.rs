@@ -12,6 +12,7 @@ mod process;
 mod question;
 mod recorder;
 mod shell;
+mod windows;
 mod workdir;
 mod workspace;
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use tokio::process::Command;
 
-use crate::ProcessTree;
+use crate::{ProcessTree, windows};
 
 /// Of a longer output, half of this is kept from each end.
 const LONGEST_OUTPUT_BYTES: u64 = 1 << 20;
@@ -21,7 +21,7 @@ pub struct ShellOutput {
 impl ShellOutput {
     /// Whether the shell could not find or start the command.
     pub fn was_not_run(&self) -> bool {
-        matches!(self.code, Some(126 | 127))
+        matches!(self.code, Some(126 | 127 | windows::NOT_FOUND))
     }
 }
 

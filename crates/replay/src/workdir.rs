@@ -28,8 +28,8 @@ use self::mounts::Mounter;
 pub use self::redirect::Redirect;
 pub(crate) use self::rewrite::NewFile;
 use self::unsaved::UnsavedFile;
-use crate::WorkspaceError;
 use crate::workspace::{io_error, links, list_paths};
+use crate::{WorkspaceError, windows};
 
 /// The file in a run's scratch folder that holds the [`State`] of its copy.
 const STATE: &str = "copy.json";
@@ -147,7 +147,7 @@ impl Workdir {
     /// A temporary file, and the path at which commands see it.
     pub(crate) fn temporary_file(&self) -> io::Result<(NamedTempFile, PathBuf)> {
         // The folder for temporary files may be inside the one that was copied.
-        let shown = std::env::temp_dir().canonicalize()?;
+        let shown = dunce::canonicalize(std::env::temp_dir())?;
         let place = self.behind(&shown);
         fs::create_dir_all(&place)?;
         let file = NamedTempFile::new_in(place)?;
@@ -165,7 +165,11 @@ impl Workdir {
         let words: Vec<String> = words.iter().map(|word| self.redirected(word)).collect();
         let (name, arguments) = words.split_first().ok_or(io::ErrorKind::InvalidInput)?;
         let is_path = Path::new(name).components().count() > 1;
-        let program = if is_path { folder.join(name) } else { name.into() };
+        let mut program = if is_path { folder.join(name) } else { name.into() };
+        if cfg!(windows) {
+            let folders = if is_path { vec![folder.into()] } else { self.search_path(variables) };
+            program = windows::find_program(name, &folders).unwrap_or(program);
+        }
         let mut command = match &self.copy {
             Some(OpenCopy { mounter: Some(mounter), state, scratch, .. }) => {
                 let mut command = Command::from(mounter.command(&state.layout(scratch))?);
@@ -194,8 +198,31 @@ impl Workdir {
 
     /// `line` as the platform's shell would run it here.
     pub fn shell(&self, line: &str, variables: &BTreeMap<String, String>) -> io::Result<Command> {
-        let (shell, flag) = if cfg!(windows) { ("cmd", "/C") } else { ("/bin/sh", "-c") };
-        self.command(&[shell, flag, line].map(String::from), variables)
+        #[cfg(windows)]
+        {
+            let mut command = self.command(&["cmd.exe".into()], variables)?;
+            command.raw_arg(windows::cmd_arguments(&self.redirected(line)));
+            Ok(command)
+        }
+        #[cfg(not(windows))]
+        self.command(&["/bin/sh", "-c", line].map(String::from), variables)
+    }
+
+    /// Whether the shell cannot find the program of `line`, on a system where its exit status
+    /// does not say so.
+    pub(crate) fn lacks_program(&self, line: &str) -> bool {
+        cfg!(windows) && {
+            let folders = [vec![self.path.clone()], self.search_path(&BTreeMap::new())].concat();
+            windows::lacks_program(&self.redirected(line), &folders)
+        }
+    }
+
+    /// The folders in the `PATH` of a command that is given `variables`.
+    fn search_path(&self, variables: &BTreeMap<String, String>) -> Vec<PathBuf> {
+        let given = variables.iter().find(|(name, _)| name.eq_ignore_ascii_case("PATH"));
+        let path = given.map(|(_, value)| value.clone()).or_else(|| std::env::var("PATH").ok());
+        let path = self.redirected(&path.unwrap_or_default());
+        std::env::split_paths(&path).filter(|folder| folder.is_absolute()).collect()
     }
 
     /// Where the copy is and how the original is protected, as a notice for the user.

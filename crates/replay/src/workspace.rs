@@ -115,9 +115,11 @@ impl Workspaces {
                 Entry::File { hash, is_executable } => {
                     self.content(*hash).and_then(|bytes| write_file(&path, &bytes, *is_executable))
                 }
-                Entry::Link(to) => {
-                    links::create(links::target_in_copy(&folder, name, to).path(), &path)
-                }
+                Entry::Link(to) => links::create(
+                    links::target_in_copy(&folder, name, to).path(),
+                    &path,
+                    &folder.join(name),
+                ),
                 Entry::Unsaved => Ok(()),
             };
             done.map_err(io_error(&path))?;

@@ -33,7 +33,8 @@ impl Loop {
                         .at(["workspace"]),
                 )
             };
-            let source = folder.join(name).canonicalize().map_err(|it| unsaved(it.to_string()))?;
+            let source =
+                dunce::canonicalize(folder.join(name)).map_err(|it| unsaved(it.to_string()))?;
             let saved = workspaces.save(&source, redactor).map_err(|it| unsaved(it.to_string()))?;
             begun.stored.saved_folder = Some(saved);
         }
@@ -75,7 +76,7 @@ impl Loop {
         };
         for model in spec.models().filter(|model| script::name_in(model).is_none()) {
             providers.resolve(model).and_then(|model| model.check()).map_err(|error| {
-                let hint = "set up the provider, or choose another model with --model";
+                let hint = "set up the provider, or choose another model (--model)";
                 self.with_location(LoopError::new(error.to_string(), hint).at(place(model)))
             })?;
         }

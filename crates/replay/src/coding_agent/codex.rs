@@ -278,7 +278,7 @@ pub(super) fn lay_out(
         let is_state = STATE.split_whitespace().any(|it| it == name)
             || [".sqlite", ".jsonl", "app-server"].iter().any(|part| name.contains(part));
         if !is_state {
-            links::create(&entry.path(), &place.join(name))?;
+            links::create(&entry.path(), &place.join(name), &entry.path())?;
         }
     }
     for variable in ["CODEX_HOME", "CODEX_SQLITE_HOME"] {

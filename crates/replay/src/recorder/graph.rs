@@ -50,7 +50,7 @@ pub(crate) fn graph_program(
         )),
         database: database.map(Into::into),
         command: vec![python, "-c".into(), DRIVER.into(), order.to_string()],
-        folder: std::fs::canonicalize(graph.folder.as_deref().unwrap_or("."))
+        folder: dunce::canonicalize(graph.folder.as_deref().unwrap_or("."))
             .map_err(|error| problem(&format!("the graph's folder cannot be used: {error}")))?,
         ..Program::default()
     })

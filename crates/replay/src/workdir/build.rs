@@ -154,7 +154,7 @@ impl<'a> Builder<'a> {
             }
         };
         let path = path.join(name);
-        links::create(to, &path).map_err(io_error(&path))?;
+        links::create(to, &path, &original.join(name)).map_err(io_error(&path))?;
         Ok(target)
     }
 

@@ -53,6 +53,7 @@ pub(super) fn check(folder: &Path, uses: &CommandInputs) -> Result<(), Workspace
     if uses.words.is_empty() || !folder.exists() {
         return Ok(());
     }
+    let folder = dunce::simplified(folder);
     let locate = |word: &String| match Path::new(word).components().count() {
         0 | 1 => on_path(word),
         _ => Some(normalised(&folder.join(word))),
@@ -144,5 +145,8 @@ fn search_path() -> Vec<PathBuf> {
 
 /// The program that `name` runs.
 pub(crate) fn on_path(name: &str) -> Option<PathBuf> {
+    if cfg!(windows) {
+        return crate::windows::find_program(name, &search_path());
+    }
     search_path().iter().map(|folder| folder.join(name)).find(|path| path.is_file())
 }

@@ -221,7 +221,7 @@ fn plain_path(copy: &Path) -> io::Result<PathBuf> {
     }
     let link = plain_link(copy);
     if fs::read_link(&link).ok().as_deref() != Some(copy) {
-        links::create(copy, &link)?;
+        links::create(copy, &link, copy)?;
     }
     Ok(link)
 }
@@ -234,7 +234,7 @@ fn plain_link(copy: &Path) -> PathBuf {
 }
 
 pub(super) fn remove_plain_link(copy: &Path) {
-    let _ = fs::remove_file(plain_link(copy));
+    let _ = links::remove(&plain_link(copy));
 }
 
 #[cfg(test)]

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Redirect;
 use crate::WorkspaceError;
-use crate::workspace::io_error;
+use crate::workspace::{io_error, links};
 
 /// Larger files are data, and are not searched for the original's path.
 const MAX_REDIRECTED_BYTES: u64 = 64 << 20;
@@ -39,7 +39,7 @@ impl UnsavedFile {
     /// Removes it, and the folders that this leaves empty.
     pub fn remove(&self, copy: &Path) -> Result<(), WorkspaceError> {
         let path = copy.join(&self.name);
-        fs::remove_file(&path).map_err(io_error(&path))?;
+        links::remove(&path).map_err(io_error(&path))?;
         let _ = self.folders().try_for_each(|folder| fs::remove_dir(copy.join(folder)));
         Ok(())
     }

@@ -53,7 +53,7 @@ pub(crate) fn normalised(path: &Path) -> PathBuf {
 /// `path` with its links followed, as far as it exists.
 pub(crate) fn resolved(path: &Path) -> PathBuf {
     let follow =
-        |start: &Path| Some(start.canonicalize().ok()?.join(path.strip_prefix(start).ok()?));
+        |start: &Path| Some(dunce::canonicalize(start).ok()?.join(path.strip_prefix(start).ok()?));
     path.ancestors().find_map(follow).unwrap_or_else(|| path.into())
 }
 
@@ -63,21 +63,46 @@ pub(crate) fn direct_path_into(folder: &Path, path: &Path) -> Option<PathBuf> {
     let is_indirect = path.is_absolute() && (climbs(path) || !path.starts_with(folder));
     let direct = |start: &Path| {
         let rest = path.strip_prefix(start).ok().filter(|rest| !climbs(rest))?;
-        let real = start.canonicalize().ok().filter(|real| real.starts_with(folder))?;
+        let real = dunce::canonicalize(start).ok().filter(|real| real.starts_with(folder))?;
         Some(real.join(rest).components().collect())
     };
     // The shortest prefix is resolved, so that links inside the folder stay as they are.
     path.ancestors().filter(|_| is_indirect).filter_map(direct).last()
 }
 
+/// Makes `path` a link to `to`. `original` is the link or the file that it stands for.
 #[cfg(unix)]
-pub(crate) fn create(to: &Path, path: &Path) -> io::Result<()> {
+pub(crate) fn create(to: &Path, path: &Path, _original: &Path) -> io::Result<()> {
     std::os::unix::fs::symlink(to, path)
 }
 
+/// Makes `path` a link to `to`. `original` is the link or the file that it stands for, and shows
+/// whether a target that is not there yet is a folder.
+///
+/// A symbolic link needs Developer Mode. Anyone may make a junction or a hard link.
 #[cfg(windows)]
-pub(crate) fn create(to: &Path, path: &Path) -> io::Result<()> {
+pub(crate) fn create(to: &Path, path: &Path, original: &Path) -> io::Result<()> {
     use std::os::windows::fs::{symlink_dir, symlink_file};
-    let is_folder = path.parent().is_some_and(|parent| parent.join(to).is_dir());
-    if is_folder { symlink_dir(to, path) } else { symlink_file(to, path) }
+    const PRIVILEGE_NOT_HELD: i32 = 1314;
+    let target = normalised(&path.parent().unwrap_or(path).join(to));
+    let is_folder = target.is_dir() || original.is_dir();
+    match if is_folder { symlink_dir(to, path) } else { symlink_file(to, path) } {
+        Err(error) if error.raw_os_error() == Some(PRIVILEGE_NOT_HELD) => match is_folder {
+            true => junction::create(target, path),
+            false => std::fs::hard_link(target, path),
+        }
+        .map_err(|error| {
+            let advice = "turn on Developer Mode in Windows, which allows symbolic links";
+            io::Error::new(error.kind(), format!("the link cannot be made ({error}); {advice}"))
+        }),
+        done => done,
+    }
+}
+
+/// Removes a file or a link. To Windows, a link to a folder is a folder.
+pub(crate) fn remove(path: &Path) -> io::Result<()> {
+    match std::fs::remove_file(path) {
+        Err(_) if cfg!(windows) && path.is_symlink() => std::fs::remove_dir(path),
+        removed => removed,
+    }
 }

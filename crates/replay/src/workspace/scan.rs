@@ -105,7 +105,7 @@ impl Workspaces {
 /// The path by which the user's shell reached `folder`, if it differs from the real one.
 pub(super) fn alias_of(folder: &Path) -> Option<PathBuf> {
     let shown = PathBuf::from(std::env::var("PWD").ok()?);
-    let alias = shown.join(folder.strip_prefix(shown.canonicalize().ok()?).ok()?);
+    let alias = shown.join(folder.strip_prefix(dunce::canonicalize(&shown).ok()?).ok()?);
     Some(alias.components().collect::<PathBuf>()).filter(|alias| alias != folder)
 }
 

@@ -20,13 +20,18 @@ pub(crate) struct RunFolders {
 }
 
 impl RunFolders {
+    /// The data folder without Windows' `\\?\`, which the commands in a copy cannot work with.
+    fn root(&self) -> &std::path::Path {
+        dunce::simplified(self.home.path())
+    }
+
     pub(super) fn workspaces(&self) -> Workspaces {
-        Workspaces::new(self.home.path().join("workspaces"))
+        Workspaces::new(self.root().join("workspaces"))
     }
 
     /// A folder of the run's own, which goes when the run is deleted. It is not created here.
     pub(super) fn scratch(&self, id: &str) -> PathBuf {
-        self.home.path().join("work").join(id)
+        self.root().join("work").join(id)
     }
 
     /// Held from the saving of a folder until its run is stored, and while saved files are removed,
@@ -93,8 +98,7 @@ impl RunFolders {
 
     /// Each with the id of its run.
     fn scratch_folders(&self) -> Vec<(String, PathBuf)> {
-        let entries =
-            std::fs::read_dir(self.home.path().join("work")).into_iter().flatten().flatten();
+        let entries = std::fs::read_dir(self.root().join("work")).into_iter().flatten().flatten();
         let folders = entries.filter(|entry| entry.path().is_dir());
         folders.map(|it| (it.file_name().to_string_lossy().into_owned(), it.path())).collect()
     }

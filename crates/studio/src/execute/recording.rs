@@ -59,8 +59,7 @@ impl Executions {
             task,
         } = request;
         let batch = checked_batch(batch.as_deref())?;
-        let folder = folder
-            .canonicalize()
+        let folder = dunce::canonicalize(&folder)
             .map_err(|error| Error::usage(format!("{}: {error}", folder.display())))?;
         let redactor = self.keys.redactor().await?;
         let mut program =

@@ -71,7 +71,7 @@ impl AgentSession {
         if let Some(folder) = native.folder {
             (self.program.folder, self.program.workspace) = (folder.into(), None);
         }
-        if let Ok(folder) = self.program.folder.canonicalize() {
+        if let Ok(folder) = dunce::canonicalize(&self.program.folder) {
             self.program.folder = folder;
         }
         if self.logged_folder == Path::new("") {
