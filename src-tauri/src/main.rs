@@ -2,6 +2,8 @@
 
 #![cfg_attr(not(debug_assertions), windows_subsystem = "windows")]
 
+#[cfg(unix)]
+mod login_shell;
 mod upgrade;
 mod window;
 
@@ -16,6 +18,12 @@ use crate::upgrade::UpgradeWindow;
 
 fn main() -> ExitCode {
     loopscope_studio::start_logging(false);
+    #[cfg(unix)]
+    if cfg!(target_os = "macos")
+        && let Err(error) = login_shell::adopt_environment()
+    {
+        tracing::warn!("forks will lack the variables of your shell: {error}");
+    }
     if cfg!(target_os = "linux") && !has_display() {
         eprintln!("error: there is no display\nRun `loopscope serve` and use a browser instead.");
         return ExitCode::FAILURE;
