@@ -36,9 +36,9 @@ fn commands(page: &str) -> Vec<Vec<String>> {
 /// The run that `RUN` stands for until a page makes one, and that has whatever tag a page names.
 const SAMPLE: &str = "sample-checkout-spin";
 
-/// These need a run that is under way or waiting, a LangGraph program, a coding agent or a project with tests. They have tests of their own.
+/// These need a run that is under way or waiting, a LangGraph program, a coding agent, a project with tests or a browser. They have tests of their own.
 fn cannot_run(args: &[String]) -> bool {
-    matches!(args[0].as_str(), "answer" | "bisect" | "cancel" | "pause" | "resume")
+    matches!(args[0].as_str(), "answer" | "bisect" | "cancel" | "open" | "pause" | "resume")
         || args.iter().any(|it| ["--graph", "--native", "claude", "codex"].contains(&it.as_str()))
 }
 

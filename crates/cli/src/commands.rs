@@ -43,6 +43,7 @@ mod import;
 mod mcp;
 mod metrics;
 mod models;
+mod open;
 mod outcomes;
 mod patterns;
 mod pause;
@@ -62,6 +63,7 @@ mod watch;
 mod whatif;
 
 commands! {
+    Open: open,
     Import: import,
     Serve: serve,
     Runs: runs,

@@ -12,6 +12,8 @@ mod redacting;
 mod show;
 mod updating;
 
+use std::ffi::OsString;
+use std::io::{IsTerminal, stdin, stdout};
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
@@ -21,6 +23,8 @@ use crate::commands::Command;
 use crate::output::Output;
 
 /// A local studio for AI-agent loops: see where a run stalled, and fork it from any round.
+///
+/// In a terminal, `loopscope` alone starts the studio and opens it in a browser.
 ///
 /// Runs are kept in the folder that LOOPSCOPE_HOME names, or else in the platform's data folder.
 #[derive(Parser)]
@@ -49,7 +53,7 @@ enum Action {
 
 #[tokio::main]
 async fn main() -> ExitCode {
-    let cli = Cli::try_parse().unwrap_or_else(|error| {
+    let cli = Cli::try_parse_from(arguments()).unwrap_or_else(|error| {
         hook::excuse(&error);
         error.exit()
     });
@@ -61,6 +65,16 @@ async fn main() -> ExitCode {
         Action::Completions { shell } => output.answer(&completions(shell), String::clone),
     };
     output.finish(done)
+}
+
+/// A person who types the bare command gets `open`. A script gets the usage error, since a server
+/// would keep it waiting for ever.
+fn arguments() -> Vec<OsString> {
+    let mut words: Vec<_> = std::env::args_os().collect();
+    if words.len() == 1 && stdin().is_terminal() && stdout().is_terminal() {
+        words.push("open".into());
+    }
+    words
 }
 
 fn completions(shell: clap_complete::Shell) -> String {

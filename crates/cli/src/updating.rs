@@ -12,6 +12,9 @@ const PROBLEMS_SHOWN: usize = 10;
 /// or on a full disk.
 pub fn is_needed_by(command: &Command) -> bool {
     use Command::*;
+    if let Open(args) = command {
+        return args.has_paths();
+    }
     !matches!(
         command,
         Serve(_) | Delete(_) | Doctor(_) | Models(_) | Pause(_) | Cancel(_) | Presets(_)

@@ -2,6 +2,7 @@
 
 mod extract;
 mod guard;
+mod launch;
 mod otlp_port;
 mod page;
 mod routes;
@@ -12,12 +13,14 @@ mod typescript;
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::sync::Arc;
 
+use axum::routing::get;
 use axum::serve::ListenerExt;
 use axum::{Extension, Router};
 use tokio::net::TcpListener;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use self::guard::Guard;
+use self::guard::{Guard, exchange_ticket};
+pub use self::launch::FirstView;
 use self::otlp_port::OtlpPorts;
 pub use self::otlp_port::ReceiverState;
 pub(crate) use self::otlp_port::receiver_states;
@@ -52,7 +55,24 @@ pub struct Server {
 impl Server {
     /// The address to open in a browser. It holds the token, so it must not be logged.
     pub fn url(&self) -> String {
-        format!("{}/#token={}", self.origin(), self.token())
+        self.url_of(&FirstView::Runs)
+    }
+
+    /// The same for another first view.
+    pub fn url_of(&self, view: &FirstView) -> String {
+        format!("{}{}", self.origin(), self.path_with_token(view))
+    }
+
+    /// An address that leads to `view` once and holds no token, for a browser's command line.
+    pub fn launch_url(&self, view: &FirstView) -> Result<String> {
+        let (secret, destination) = (guard::random_token()?, self.path_with_token(view));
+        let url = format!("{}{}{secret}", self.origin(), launch::PREFIX);
+        self.guard.launcher.issue(launch::Ticket { secret, server: self.address, destination });
+        Ok(url)
+    }
+
+    fn path_with_token(&self, view: &FirstView) -> String {
+        format!("{}#token={}", view.path(), self.token())
     }
 
     /// The address without the token, such as `http://127.0.0.1:8080`.
@@ -78,6 +98,10 @@ impl Studio {
         let router = Router::new()
             .nest("/api", routes::api().layer(Extension(otlp_port.clone())))
             .merge(routes::receivers())
+            .route(
+                &format!("{}{{ticket}}", launch::PREFIX),
+                get(exchange_ticket).with_state(guard.clone()),
+            )
             .fallback(page::serve);
         let wanted = SocketAddr::new(options.host, options.port);
         let address = self.listen(wanted, router, &guard, &stop).await?;
@@ -118,7 +142,8 @@ impl Studio {
         let router = router.layer(guarded).with_state(self.clone());
         // A gRPC answer is several small writes, which would otherwise wait 40 ms for each other.
         let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
-        let serving = axum::serve(listener, router).into_future();
+        let service = router.into_make_service_with_connect_info::<SocketAddr>();
+        let serving = axum::serve(listener, service).into_future();
         tokio::spawn(stop.clone().run_until_cancelled_owned(serving));
         Ok(address)
     }

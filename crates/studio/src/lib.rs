@@ -1,5 +1,6 @@
 //! Loopscope's use cases, which the window, the browser and the command all call.
 
+mod bad_request;
 mod changes;
 mod check;
 mod config;
@@ -33,7 +34,7 @@ pub use error::{Error, ErrorKind, Result};
 pub use execute::{Finished, Interaction, Live, LoopCheck, RecordRequest, RunLoopRequest, Running};
 pub use home::default_home;
 pub use hook::{CodingAgent, HookChange, HookRules, HookTarget, Hooks, hook_warning};
-pub use http::{ReceiverState, ServeOptions, Server};
+pub use http::{FirstView, ReceiverState, ServeOptions, Server};
 pub use imports::Imports;
 pub use index::IndexProgress;
 pub use judge::{JudgeRequest, JudgedDiagnosis, Opinion, Remark, RemarkKind, Unasked};
@@ -66,8 +67,8 @@ pub use provenance::{
 };
 pub use review::{ReviewItem, ReviewQueue, ReviewState};
 pub use runs::{
-    Evaluation, EvaluationKind, ExpiredRun, Expiry, Parent, RunChoice, RunEdit, RunFilter,
-    RunOrder, Scope, Status, Summary, Wanted,
+    CountedAs, Evaluation, EvaluationKind, ExpiredRun, Expiry, Parent, RunChoice, RunEdit,
+    RunFilter, RunOrder, Scope, Status, Summary, Wanted,
 };
 pub use sharing::{
     ExportFormat, ExportRequest, ExportTable, Exported, ReportFormat, ReportRequest,

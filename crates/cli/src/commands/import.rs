@@ -45,13 +45,7 @@ struct Imported {
 
 impl Args {
     pub async fn run(self, studio: &Studio, output: &Output) -> Result<()> {
-        let bar = output.progress("{bar:24} {bytes}/{total_bytes} {wide_msg}");
-        let shown = bar.clone();
-        let progress = move |at: &loopscope_studio::ImportProgress| {
-            shown.set_length(at.bytes_total);
-            shown.set_position(at.bytes_done);
-            shown.set_message(show::line(&at.path.display().to_string(), 200));
-        };
+        let (bar, progress) = progress_bar(output);
         let report = match self.again.as_deref() {
             Some([]) => {
                 let all = studio.list().matching(&RunFilter::default()).await?;
@@ -92,8 +86,26 @@ impl Args {
     }
 }
 
+/// A bar, and the function by which an import moves it.
+pub(super) fn progress_bar(
+    output: &Output,
+) -> (ProgressBar, impl Fn(&loopscope_studio::ImportProgress) + Send + Sync + use<>) {
+    let bar = output.progress("{bar:24} {bytes}/{total_bytes} {wide_msg}");
+    let shown = bar.clone();
+    let progress = move |at: &loopscope_studio::ImportProgress| {
+        shown.set_length(at.bytes_total);
+        shown.set_position(at.bytes_done);
+        shown.set_message(show::line(&at.path.display().to_string(), 200));
+    };
+    (bar, progress)
+}
+
 /// Indexes the runs, and shows how far that has come.
-async fn summaries(studio: &Studio, runs: &[String], bar: &ProgressBar) -> Result<Vec<Summary>> {
+pub(super) async fn summaries(
+    studio: &Studio,
+    runs: &[String],
+    bar: &ProgressBar,
+) -> Result<Vec<Summary>> {
     let (mut progress, bar) = (studio.summaries().progress(), bar.clone());
     let shown = tokio::spawn(async move {
         bar.set_message("indexing");
@@ -111,7 +123,7 @@ async fn summaries(studio: &Studio, runs: &[String], bar: &ProgressBar) -> Resul
     summaries
 }
 
-fn report_problems(problems: &[ImportProblem], output: &Output) {
+pub(super) fn report_problems(problems: &[ImportProblem], output: &Output) {
     for problem in problems.iter().take(PROBLEMS_SHOWN) {
         output.note(show::problem(problem));
     }
@@ -152,7 +164,11 @@ fn text(Imported { runs, records, problems, .. }: &Imported) -> String {
 
 /// The flag that chooses these runs' batch, if they all have one.
 fn batch_flag(runs: &[Summary]) -> String {
+    shared_batch(runs).map(|batch| format!(" --batch {}", show::quoted(batch))).unwrap_or_default()
+}
+
+/// The newest batch that all of these runs are in.
+pub(super) fn shared_batch(runs: &[Summary]) -> Option<&String> {
     let mut batches = runs.first().into_iter().flat_map(|run| run.batches.iter().rev());
-    let shared = batches.find(|batch| runs.iter().all(|run| run.batches.contains(batch)));
-    shared.map(|batch| format!(" --batch {}", show::quoted(batch))).unwrap_or_default()
+    batches.find(|batch| runs.iter().all(|run| run.batches.contains(batch)))
 }

@@ -5,6 +5,8 @@ use serde_json::json;
 
 use crate::output::Output;
 
+pub(super) const ADVICE: &str = "Open the address above in a browser. Press Ctrl-C to stop.";
+
 /// Serve the studio to a browser, and receive traces
 #[derive(clap::Args)]
 pub struct Args {
@@ -18,10 +20,7 @@ pub struct Args {
 
 impl Args {
     pub async fn run(self, studio: &Studio, output: &Output) -> Result<()> {
-        // Not a flag, because other users can read a process's arguments.
-        let token = std::env::var("LOOPSCOPE_TOKEN").ok().filter(|token| !token.is_empty());
-        let options =
-            ServeOptions { host: self.host, port: self.port.unwrap_or(0), token, watch: true };
+        let options = ServeOptions { host: self.host, port: self.port.unwrap_or(0), ..options() };
         let server = studio.serve(&options).await?;
         let address =
             json!({"url": server.url(), "origin": server.origin(), "token": server.token()});
@@ -29,8 +28,15 @@ impl Args {
         if !self.host.is_loopback() {
             output.note("Other machines can reach this server, and its traffic is not encrypted.");
         }
-        output.note("Open the address above in a browser. Press Ctrl-C to stop.");
+        output.note(ADVICE);
         super::interruption().await;
         Ok(())
     }
+}
+
+/// What every server that the command starts has in common.
+pub(super) fn options() -> ServeOptions {
+    // Not a flag, because other users can read a process's arguments.
+    let token = std::env::var("LOOPSCOPE_TOKEN").ok().filter(|token| !token.is_empty());
+    ServeOptions { token, watch: true, ..ServeOptions::default() }
 }

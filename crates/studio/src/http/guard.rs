@@ -1,17 +1,18 @@
 //! Who may use the server. Every request passes here before it is routed.
 
-use std::net::IpAddr;
+use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
 
-use axum::extract::{Request, State};
+use axum::extract::{ConnectInfo, Path, Request, State};
 use axum::http::uri::Authority;
 use axum::http::{HeaderMap, HeaderName, HeaderValue, Method, header};
 use axum::middleware::Next;
-use axum::response::{IntoResponse, Response};
+use axum::response::{IntoResponse, Redirect, Response};
 use loopscope_ingest::Sender;
 use loopscope_replay::grpc;
 use subtle::ConstantTimeEq;
 
+use super::launch::{self, Launcher};
 use super::page;
 use crate::{Error, ErrorKind, Result};
 
@@ -29,6 +30,7 @@ const CONTENT_POLICY: &str = "default-src 'none'; script-src 'self'; \
 pub(super) struct Guard {
     token: String,
     on_loopback: bool,
+    pub launcher: Launcher,
 }
 
 pub(super) async fn check(
@@ -59,6 +61,14 @@ pub(super) async fn check(
     response
 }
 
+pub(super) async fn exchange_ticket(
+    State(guard): State<Arc<Guard>>,
+    ConnectInfo(client): ConnectInfo<SocketAddr>,
+    Path(secret): Path<String>,
+) -> Redirect {
+    guard.launcher.exchange(&secret, client)
+}
+
 impl Guard {
     pub fn new(host: IpAddr, token: Option<String>) -> Result<Self> {
         let token = token.map_or_else(random_token, Ok)?;
@@ -67,7 +77,7 @@ impl Guard {
                 "the token must be at least {SHORTEST_TOKEN} letters and digits"
             )));
         }
-        Ok(Self { token, on_loopback: host.is_loopback() })
+        Ok(Self { token, on_loopback: host.is_loopback(), launcher: Launcher::default() })
     }
 
     pub fn token(&self) -> &str {
@@ -94,7 +104,8 @@ impl Guard {
             return Err(refusal("web pages may not send traces"));
         }
         let is_open = (self.on_loopback && is_receiver)
-            || (matches!(*method, Method::GET | Method::HEAD) && page::has(path));
+            || (matches!(*method, Method::GET | Method::HEAD) && page::has(path))
+            || (method == Method::GET && path.starts_with(launch::PREFIX));
         match self.check_token(headers) {
             Ok(()) => Ok(Sender::Trusted),
             Err(_) if is_open => Ok(Sender::Anonymous),
@@ -108,11 +119,11 @@ impl Guard {
             return Ok(());
         }
         Err(refusal("the token is missing or wrong")
-            .hint("Open the whole address that `loopscope serve` printed. It changes each time."))
+            .hint("Open the whole address that `loopscope` printed. It changes each time."))
     }
 }
 
-fn random_token() -> Result<String> {
+pub(super) fn random_token() -> Result<String> {
     let mut bytes = [0; 24];
     getrandom::fill(&mut bytes).map_err(Error::failed)?;
     Ok(hex::encode(bytes))
