@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# What `start` and `test` share: finding what is missing, installing it, and building the UI.
+# What the scripts share: finding what is missing, installing it, and building the UI.
 
 cd "$(dirname "${BASH_SOURCE[0]}")/.." || exit 1
 PATH="$PATH:${CARGO_HOME:-$HOME/.cargo}/bin"
@@ -61,6 +61,15 @@ install_packages() {
     "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
         apt-get install -qy --no-install-recommends "${missing[@]}"
 }
+
+# Windows has `python` and `Scripts`, where other systems have `python3` and `bin`.
+make_venv() {
+    local python=python3
+    [ "$(platform)" != windows ] || python=python
+    has "$python" || fail "Python is missing. Install it from https://www.python.org."
+    "$python" -m venv "$1"
+}
+venv_programs() { if [ "$(platform)" = windows ]; then echo "$1/Scripts"; else echo "$1/bin"; fi; }
 
 install_ui_packages() {
     local installed=ui/node_modules/.installed-lock.json

@@ -12,6 +12,8 @@ jobs:
     strategy:
       matrix:
         os: [ubuntu-22.04, macos-latest, windows-latest]
+        # Each compiles the command with other features, so they gain nothing from sharing a job.
+        package: [wheel, installer]
     runs-on: ${{ matrix.os }}
     defaults:
       run:
@@ -22,8 +24,12 @@ jobs:
         with:
           node-version: 22
       - run: rustup update stable && rustup default stable
-      - run: scripts/package
+      - run: scripts/package ${{ matrix.package }}
+      - name: Gather the wheel
+        if: matrix.package == 'wheel'
+        run: mkdir release && cp target/wheels/*.whl release
       - name: Gather the installer and the command
+        if: matrix.package == 'installer'
         run: |
           mkdir release
           find target/release/bundle -maxdepth 2 \( -name '*.deb' -o -name '*.dmg' -o -name '*.exe' \) -exec cp {} release \;
@@ -31,7 +37,7 @@ jobs:
           tar -czf "release/loopscope-$RUNNER_OS-$RUNNER_ARCH.tar.gz" LICENSE -C target/release "$command"
       - uses: actions/upload-artifact@v4
         with:
-          name: ${{ matrix.os }}
+          name: ${{ matrix.package }}-${{ matrix.os }}
           path: release
 
   publish:
