@@ -72,7 +72,7 @@ fn a_project_or_a_program_that_is_not_there_is_an_error_that_says_what_to_do() {
     let error = |options: &[&str]| {
         failure_of(fork(&sandbox, &[&["--at", "1", "--yes"], options].concat())).1
     };
-    assert!(error(&[]).contains("/app on this machine; say where the project is with --folder"));
+    assert!(error(&[]).contains("/app on this machine; say where the project is (--folder)"));
     sandbox.file("other/b.py", "");
     assert!(
         error(&["--folder", "other"]).contains("none of the files that the session found there")

@@ -31,6 +31,61 @@ fn a_built_in_provider_is_replaced_in_any_case() {
 }
 
 #[tokio::test]
+async fn a_wrong_request_is_refused_in_plain_words_that_name_its_field() {
+    let sandbox = Sandbox::new();
+    let server = sandbox.serve();
+    let address = || json!({"base_url": "http://127.0.0.1:1"});
+    let (get, post, put) = (Method::GET, Method::POST, Method::PUT);
+    for (method, path, body, field, words) in [
+        (&get, "runs?status=nope", json!({}), Some("status"), "`status` cannot be `nope`"),
+        (
+            &get,
+            "runs?limit=many",
+            json!({}),
+            Some("limit"),
+            "`limit` must be a whole number from 0",
+        ),
+        (&get, "search", json!({}), None, "the request lacks `q`"),
+        (
+            &get,
+            "runs/a/steps/x",
+            json!({}),
+            None,
+            "the address has `x` where it needs a whole number from 0",
+        ),
+        (&post, "lab/compare", json!({"configs": 1}), Some("configs"), "`configs` must be a list"),
+        (&post, "lab/compare", json!({"config": []}), Some("config"), "there is no field `config`"),
+        (
+            &post,
+            "lab/compare",
+            json!({"configs": [{"max_rounds": "1,000"}]}),
+            Some("configs[0]"),
+            "`max_rounds` takes a whole number without commas, not `1,000`",
+        ),
+        (&put, "config/providers/%20", address(), Some("name"), "the name is missing"),
+        (
+            &put,
+            "config/providers/Scripted",
+            address(),
+            Some("name"),
+            "the name `scripted` stands for a loop file's scripted models",
+        ),
+        (
+            &put,
+            "config/providers/mine",
+            json!({"base_url": "localhost:80"}),
+            Some("base_url"),
+            "a provider needs an address that begins with http:// or https://",
+        ),
+    ] {
+        let response = server.api(method.clone(), path).json(&body).send().await.unwrap();
+        assert_eq!(response.status(), 400, "{path}");
+        let error: serde_json::Value = response.json().await.unwrap();
+        assert_eq!((error["field"].as_str(), &error["message"]), (field, &json!(words)));
+    }
+}
+
+#[tokio::test]
 async fn entries_added_at_once_are_all_kept_and_none_is_replaced_unasked() {
     let sandbox = Sandbox::new();
     let server = sandbox.serve();

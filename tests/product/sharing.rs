@@ -47,7 +47,7 @@ fn cohorts_count_only_what_is_known() {
     assert_eq!(figures(0, &names), json!(["x", 3, 2, 0.5, 2.0, 0.8, 0.2]));
     assert_eq!(figures(1, &names), json!([null, 1, 0, null, 1.0, null, null]));
     let near = |name: &str, wanted: f64| (cohorts[0][name].as_f64().unwrap() - wanted).abs() < 1e-9;
-    assert!(near("cost_per_success_usd", 0.3) && near("cost_since_progress_usd", 0.5), "{cohorts}");
+    assert!(near("cost_per_success_usd", 0.3) && near("cost_since_progress_usd", 0.4), "{cohorts}");
 }
 
 #[test]

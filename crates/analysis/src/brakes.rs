@@ -142,7 +142,10 @@ type Expected = &'static str;
 
 fn count<N: TryFrom<u64>>(text: &str) -> Result<N, Expected> {
     let count = json::count(&text.replace('_', "").into());
-    count.and_then(|count| count.try_into().ok()).ok_or("a whole number")
+    // A comma is a decimal point in much of the world, so `1,000` is not guessed at.
+    let expected =
+        if text.contains(',') { "a whole number without commas" } else { "a whole number" };
+    count.and_then(|count| count.try_into().ok()).ok_or(expected)
 }
 
 fn times(text: &str) -> Result<u32, Expected> {

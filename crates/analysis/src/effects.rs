@@ -20,6 +20,8 @@ mod tools;
 mod workspace;
 mod written;
 
+use std::borrow::Cow;
+
 pub(crate) use answer::{ToolAnswer, is_framed};
 pub(crate) use check_output::tests_in_report;
 use loopscope_trace::ToolCall;
@@ -68,7 +70,7 @@ pub struct CallReading {
     pub(crate) handed_files: Vec<String>,
     /// The call, where it was written as text and answered by a message.
     #[serde(serialize_with = "written::save", deserialize_with = "written::restore")]
-    pub(crate) written: Option<ToolCall>,
+    pub written: Option<ToolCall>,
 }
 
 /// A tool call and its answer, as hashes that leave out descriptions, times and random ids.
@@ -96,6 +98,11 @@ impl CallReading {
         self.effects.iter().filter_map(Effect::as_act)
     }
 
+    /// The start of the command line, if it ran one.
+    pub fn command(&self) -> Option<&str> {
+        self.name.strip_prefix('`')?.strip_suffix('`').filter(|_| self.is_shell)
+    }
+
     /// Whether it ends the agent's work or passes it on.
     pub fn ends_work(&self) -> bool {
         self.effects.iter().any(|effect| matches!(effect, Effect::Finish | Effect::HandOver))
@@ -109,6 +116,12 @@ impl CallReading {
     pub(crate) fn adds_up(&self) -> bool {
         self.acts().any(|act| act.adds_up)
     }
+}
+
+/// What a tool printed, without the agent's wrapping, and its exit code.
+pub fn output_of(call: &ToolCall) -> (Cow<'_, str>, Option<i64>) {
+    let answer = ToolAnswer::of(call);
+    (answer.text, answer.exit_code)
 }
 
 /// Tracing often records a tool's name alone, which says nothing about repetition or progress.

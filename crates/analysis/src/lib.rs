@@ -17,6 +17,7 @@ pub mod lab;
 mod ledger;
 mod meter;
 mod metrics;
+mod model_names;
 mod outcome;
 mod overview;
 mod paged;
@@ -48,7 +49,7 @@ pub use compare::{
     Difference, DifferenceKind, compare,
 };
 pub use effects::paths::file_name;
-pub use effects::{CallReading, ToolKind, written_call};
+pub use effects::{CallReading, ToolKind, output_of, written_call};
 pub use escalations::{Escalation, EscalationLevels};
 pub use events::{EventSource, Events};
 pub use findings::{
@@ -58,6 +59,7 @@ pub use findings::{
 };
 pub use ledger::{CallCost, CostBasis, RunUsage, Tally, Totals};
 pub use metrics::{AgentOverlap, RoundMetrics};
+pub use model_names::{UsedModels, plain_model_name};
 pub use outcome::{Outcome, Standing, SuccessCount};
 pub use overview::{Block, EffectKind, FirstNotice, Lane, Look, Mark, Overview, receivers};
 pub use paged::{PageId, PageLost, Pages, as_json};

@@ -2,7 +2,6 @@
 
 mod marks;
 
-use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -14,7 +13,7 @@ pub use self::marks::{Block, EffectKind, Look, Mark, receivers};
 use crate::analysis::EventFacts;
 use crate::paged::{Column, Paged};
 use crate::text::fingerprint::hash;
-use crate::{Tally, TestCounts};
+use crate::{Tally, TestCounts, UsedModels};
 
 const MOST_NOTICES: usize = 50;
 
@@ -46,7 +45,7 @@ pub struct Overview {
     pub lanes: Vec<Lane>,
     pub notices: Vec<FirstNotice>,
     /// The models of the run's own calls, without those that a fork inherits.
-    pub models: BTreeSet<String>,
+    pub models: UsedModels,
     /// Whether it has edits or checks.
     pub has_changes: bool,
     /// Whether it has counts of tests.
@@ -153,9 +152,13 @@ impl OverviewWriter {
         }
         if step >= self.inherited_events {
             out.first_time = out.first_time.or(event.time.map(Timestamp::micros));
-            let model = call.and_then(|call| call.model.as_ref());
-            let new = model.filter(|model| !out.models.contains(*model)).cloned();
-            out.models.extend(new);
+            if let Some(model) = call.and_then(|call| call.model.as_ref()) {
+                out.models.add_call(
+                    model,
+                    facts.tally.counts.tokens(),
+                    event.parent_agent.is_some(),
+                );
+            }
         }
     }
 

@@ -9,7 +9,8 @@ use loopscope_trace::{ServiceTier, Timestamp, Usage};
 use serde::{Deserialize, Deserializer, Serialize};
 
 use self::listed::Listing;
-use crate::CostBasis;
+pub(crate) use self::listed::is_local;
+use crate::{CostBasis, plain_model_name};
 
 /// What Anthropic and OpenAI both charge.
 const USUAL_USD_PER_SEARCH: f64 = 0.01;
@@ -108,7 +109,9 @@ impl PriceBook {
             let mut prices = self.0.iter();
             prices.find(|(name, _)| without_provider(name) == Some(model)).map(|it| it.1)
         };
-        named.or_else(with_provider)
+        // Lists show the plain name, so that is the one to which users give a price.
+        let by_plain_name = || (!self.0.is_empty()).then(|| self.0.get(plain_model_name(model)))?;
+        named.or_else(with_provider).or_else(by_plain_name)
     }
 }
 

@@ -53,6 +53,8 @@ pub struct Stretch {
     pub escalations: u32,
     /// The last round that changed state, or may have.
     pub last_progress: Option<u32>,
+    /// The last round whose changes did more than restore or reword state, or may have.
+    pub last_novelty: Option<u32>,
     /// The counts of the last run of tests.
     pub tests: Option<TestCounts>,
     pub has_score: bool,
@@ -77,6 +79,9 @@ impl Stretch {
         if changes.is_none_or(|it| it.changed > 0) {
             self.last_progress = Some(number);
         }
+        if changes.is_none_or(|it| it.novel > 0) {
+            self.last_novelty = Some(number);
+        }
         self.tests = round.tests.or(self.tests);
         self.has_score |= round.score.is_some();
     }
@@ -89,6 +94,7 @@ impl Stretch {
         self.message_overlap.add(next.message_overlap);
         self.escalations += next.escalations;
         self.last_progress = next.last_progress.or(self.last_progress);
+        self.last_novelty = next.last_novelty.or(self.last_novelty);
         self.tests = next.tests.or(self.tests);
         self.has_score |= next.has_score;
     }

@@ -314,8 +314,8 @@ impl Client {
     fn transport_error(&self, error: reqwest::Error) -> AttemptError {
         if error.is_timeout() && !error.is_connect() {
             // Only the list of models has a timeout of this kind.
-            return ModelError::Timeout { url: self.provider.display_url(), idle: LIST_TIMEOUT }
-                .into();
+            let url = self.provider.display_url();
+            return ModelError::ListTimeout { url, waited: LIST_TIMEOUT }.into();
         }
         AttemptError { error: self.provider.unreachable(error), recovery: RETRY }
     }

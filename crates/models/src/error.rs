@@ -9,7 +9,7 @@ pub enum ModelError {
     UnknownProvider { provider: String, known: String },
     #[error(
         "cannot tell which server has the model `{model}`; name a model as PROVIDER/NAME, as in \
-         `--model openai/gpt-4o-mini` (the providers are {known})"
+         `openai/gpt-4o-mini` (the providers are {known})"
     )]
     UnclearModel { model: String, known: String },
     #[error("the address of the provider `{0}` is not an http:// or https:// address")]
@@ -27,6 +27,8 @@ pub enum ModelError {
         idle.as_secs_f64()
     )]
     Timeout { url: String, idle: Duration },
+    #[error("{url} did not list its models within {} s", waited.as_secs())]
+    ListTimeout { url: String, waited: Duration },
     #[error("the reply from {0} broke off before its end")]
     Interrupted(String),
     #[error("{0} redirects elsewhere, and keys are not sent on; set the provider's final address")]
@@ -61,6 +63,7 @@ impl ModelError {
             | Self::NoKey { .. }
             | Self::Unreachable { .. }
             | Self::Timeout { .. }
+            | Self::ListTimeout { .. }
             | Self::Interrupted(_)
             | Self::Redirected(_)
             | Self::NotJson(_) => self.to_string(),

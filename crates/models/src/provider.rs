@@ -177,8 +177,12 @@ impl Provider {
     }
 
     fn parsed_url(&self) -> Option<Url> {
-        Url::parse(&self.base_url).ok().filter(|url| matches!(url.scheme(), "http" | "https"))
+        web_address(&self.base_url)
     }
+}
+
+pub(crate) fn web_address(text: &str) -> Option<Url> {
+    Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"))
 }
 
 impl fmt::Debug for Provider {

@@ -17,7 +17,7 @@ use ts_rs::TS;
 use crate::client::Client;
 use crate::error::ModelError;
 use crate::model::{Model, Naming};
-use crate::provider::Provider;
+use crate::provider::{Provider, web_address};
 use crate::retry::RetryPolicy;
 
 /// A server that the user added, or a built-in one at another address.
@@ -34,6 +34,13 @@ pub struct ProviderConfig {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[ts(optional)]
     pub key_env: Option<String>,
+}
+
+impl ProviderConfig {
+    /// Whether `base_url` is one that requests can be sent to.
+    pub fn has_address(&self) -> bool {
+        web_address(self.base_url.trim()).is_some()
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, TS)]

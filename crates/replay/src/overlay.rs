@@ -33,7 +33,7 @@ pub enum OverlayError {
     NoSuchGuard(String),
     #[error("the guard `{key}` cannot be `{value}`; it takes {expected}")]
     BadGuard { key: String, value: String, expected: &'static str },
-    #[error("this run has no check to set a timeout for; give one with --verify")]
+    #[error("this run has no check to set a timeout for; give it a check (--verify)")]
     NoCheck,
     #[error("a check's timeout must be more than 0")]
     NoTime,

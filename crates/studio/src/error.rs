@@ -14,6 +14,10 @@ pub struct Error {
     pub kind: ErrorKind,
     pub message: String,
     pub hint: Option<String>,
+    /// The request's field that is wrong, such as `base_url` or `configs[1]`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[ts(optional)]
+    pub field: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, TS)]
@@ -34,7 +38,7 @@ pub enum ErrorKind {
 
 impl Error {
     pub fn new(kind: ErrorKind, message: impl ToString) -> Self {
-        Self { kind, message: message.to_string(), hint: None }
+        Self { kind, message: message.to_string(), hint: None, field: None }
     }
 
     pub fn usage(message: impl ToString) -> Self {
@@ -51,6 +55,10 @@ impl Error {
 
     pub fn hint(self, hint: impl ToString) -> Self {
         Self { hint: Some(hint.to_string()), ..self }
+    }
+
+    pub(crate) fn field(self, field: impl ToString) -> Self {
+        Self { field: Some(field.to_string()), ..self }
     }
 }
 

@@ -285,7 +285,7 @@ impl Tools {
                 .views()
                 .step_page(
                     &self.unredacted.resolver().resolve_stored(&run).await?,
-                    None,
+                    Default::default(),
                     page.paging(),
                 )
                 .await

@@ -13,6 +13,7 @@ pub(crate) mod inspector;
 pub(crate) mod metrics;
 pub(crate) mod search;
 pub(crate) mod state;
+pub(crate) mod step_filter;
 pub(crate) mod steps;
 pub(crate) mod timeline;
 

@@ -18,6 +18,28 @@ on: string, took?: boolean,
  */
 adds_up: boolean, };
 
+export type Action = { step: number, round: number, 
+/**
+ * The call in a few words.
+ */
+text: string, 
+/**
+ * Its error, or the result of its check.
+ */
+result: string | null, failed: boolean, 
+/**
+ * Whether it edits a file or acts outside.
+ */
+changes_something: boolean, };
+
+export type ActionPair = { relation: ActionRelation, runs: [Action | null, Action | null], 
+/**
+ * For two calls of one tool: the arguments that differ, with each run's value.
+ */
+fields: Array<[string, string, string]>, };
+
+export type ActionRelation = "same" | "changed" | "moved" | "alone";
+
 /**
  * Something that an agent, or the user, said to another.
  */
@@ -29,7 +51,19 @@ to?: JsonValue, intent?: string, payload: JsonValue, reference_version?: JsonVal
 
 export type AgentOverlap = { agent: string, overlap: number, };
 
-export type AgentQuery = { agent?: string, };
+export type AlignedActions = { pairs: Array<ActionPair>, 
+/**
+ * The position of the first pair with an action that the other run never takes.
+ */
+first_difference: number | null, 
+/**
+ * The same among edits and outside acts, which change something.
+ */
+first_different_change: number | null, 
+/**
+ * Whether a run has more actions than were aligned.
+ */
+is_cut: boolean, };
 
 export type AlignedRound = { round: number, 
 /**
@@ -51,7 +85,11 @@ question: string, answer: Answer, };
 
 export type AnsweredBy = "user" | "model";
 
-export type ApiError = { kind: ApiErrorKind, message: string, hint: string | null, };
+export type ApiError = { kind: ApiErrorKind, message: string, hint: string | null, 
+/**
+ * The request's field that is wrong, such as `base_url` or `configs[1]`.
+ */
+field?: string, };
 
 export type ApiErrorKind = "usage" | "not_found" | "exists" | "forbidden" | "busy" | "failed";
 
@@ -62,7 +100,15 @@ export type ArbitrationLevel = "rule" | "arbiter" | "human";
 /**
  * Figures over an arm's finished trials. Cost, tokens and rounds are means, beyond the fork point.
  */
-export type ArmResult = { name: string, done: number, 
+export type ArmResult = { name: string, models: Array<string>, 
+/**
+ * What else it changes.
+ */
+changes: Array<string>, done: number, 
+/**
+ * The share of its forks in which the experiment's pattern came back.
+ */
+pattern_rate: Interval | null, 
 /**
  * By a check, or by the user's label.
  */
@@ -77,6 +123,177 @@ unjudged: number,
 success_rate: Interval | null, cost_usd: Interval | null, cost_basis: CostBasis, tokens: Interval | null, rounds: Interval | null, is_scripted: boolean, };
 
 export type Axis = "round" | "time";
+
+/**
+ * Every difference is B's figure less A's.
+ */
+export type BatchComparison = { verdict: BatchVerdict, 
+/**
+ * The verdict in words.
+ */
+summary: string, a: BatchSide, b: BatchSide, 
+/**
+ * The tasks at which B succeeds more often than A, less often, and as often.
+ */
+gained: Array<string>, lost: Array<string>, unchanged: Array<string>, 
+/**
+ * The tasks of both that have no outcome in one.
+ */
+unjudged: Array<string>, only_in_a: Array<string>, only_in_b: Array<string>, success_rate: PairedFigure | null, cost_usd: PairedFigure | null, cost_basis: CostBasis, rounds: PairedFigure | null, 
+/**
+ * Those that came or went, the largest change first.
+ */
+patterns: Array<PatternChange>, 
+/**
+ * The tasks of both.
+ */
+tasks: Array<TaskPair>, notes: Array<string>, };
+
+export type BatchPair = { 
+/**
+ * A batch or a tag: the baseline.
+ */
+a: string, b: string, 
+/**
+ * Narrows both.
+ */
+filter?: RunFilter, };
+
+export type BatchSide = { name: string, runs: number, failed: number, succeeded: number, 
+/**
+ * These cannot be paired.
+ */
+runs_without_task: number, costs: CostSplit, };
+
+/**
+ * Whether B succeeds more often than A.
+ */
+export type BatchVerdict = "better" | "worse" | "unclear";
+
+export type BisectFork = { 
+/**
+ * Missing if the fork was deleted.
+ */
+run: string | null, result: BisectForkResult, 
+/**
+ * Why it ended.
+ */
+reason: string | null, };
+
+/**
+ * Only `passed` and `failed` say anything about the agent.
+ */
+export type BisectForkResult = "passed" | "failed" | "running" | "waiting" | "unfinished" | "out_of_budget" | "unjudged";
+
+export type BisectPreview = { from: number, to: number, samples: number, 
+/**
+ * Unless a fork breaks, or the extra samples at the last snapshot overturn its result.
+ */
+most_snapshots: number, most_forks: number, 
+/**
+ * For the dearest search, if each fork went as the run did. `None` without a known price.
+ */
+estimated_usd: number | null, estimated_tokens: number, budget: ExperimentBudget, concurrency: number, 
+/**
+ * The fork that it begins with. The budget takes the place of its limits on spending.
+ */
+first: ForkPreview, 
+/**
+ * Beside those of `first`.
+ */
+caveats: Array<string>, 
+/**
+ * Why it cannot start as it is. Empty if it can.
+ */
+blockers: Array<string>, };
+
+export type BisectRequest = { 
+/**
+ * What every fork has. It names no point, and needs `verify` unless the run has a check.
+ */
+fork?: ForkRequest, 
+/**
+ * The first snapshot to consider; the start unless set.
+ */
+from?: number, 
+/**
+ * The last; the end unless set.
+ */
+to?: number, 
+/**
+ * Forks from each snapshot; 3 unless set.
+ */
+samples?: number, 
+/**
+ * Twice the estimate, unless it is set.
+ */
+budget?: ExperimentBudget, 
+/**
+ * Forks at a time; 2 unless set.
+ */
+concurrency?: number, };
+
+/**
+ * What to change before a bisection goes on. A finished one needs `samples` or `also`.
+ */
+export type BisectResume = { 
+/**
+ * What it sets replaces the whole budget.
+ */
+budget?: ExperimentBudget, samples?: number, 
+/**
+ * Snapshots to try although the search has passed them over.
+ */
+also?: Array<number>, 
+/**
+ * Snapshots that cannot be judged, which the search is to go around.
+ */
+skip?: Array<number>, };
+
+export type BisectSnapshot = { 
+/**
+ * The last round that its forks keep.
+ */
+at: number, planned: number, passed: number, failed: number, 
+/**
+ * Among the forks that passed or failed.
+ */
+success_rate: Interval | null, forks: Array<BisectFork>, };
+
+export type Bisection = { id: string, run: string, name: string, created: Timestamp, state: ExperimentState, 
+/**
+ * Why it stopped before its end.
+ */
+reason: string | null, 
+/**
+ * What every fork asked, but for its point.
+ */
+fork: ForkRequest, check: string, from: number, to: number, samples: number, 
+/**
+ * The last snapshot from which a fork passed.
+ */
+last_savable: number | null, 
+/**
+ * The first one after that from which forks only failed.
+ */
+first_lost: number | null, 
+/**
+ * The last snapshot that the failures do not rule out at 95%, if the chance of a pass is the
+ * same up to some snapshot and nil after it.
+ */
+latest_possible: number | null, 
+/**
+ * Whether some snapshot had only failures although a later one had a pass.
+ */
+is_uneven: boolean, 
+/**
+ * The result, in a sentence.
+ */
+message: string, caveats: Array<string>, 
+/**
+ * Those that were tried, in the order of the run.
+ */
+snapshots: Array<BisectSnapshot>, budget: ExperimentBudget, spent_usd: number | null, spent_tokens: number, is_scripted: boolean, };
 
 /**
  * A brake that can trip.
@@ -123,6 +340,19 @@ seen: number,
 new: ContextPage, };
 
 /**
+ * A call as a person would tell it.
+ */
+export type CallLine = { 
+/**
+ * The beginning of its command line.
+ */
+command: string | null, 
+/**
+ * The beginning of its answer, without the agent's wrapping. Missing if it has no wrapping.
+ */
+output: string | null, exit_code: number | null, };
+
+/**
  * Why a loop called a model, if not for a step of an agent's turn.
  */
 export type CallPurpose = "compact" | "advise" | "weigh_advice" | "verify" | "arbitrate" | "wrap_up";
@@ -146,9 +376,10 @@ export type Change = { revision: number,
  * The runs that were added or changed. Deleted runs are not named.
  */
 runs: Array<string>, 
+/**
+ * How far indexing has come, while it takes more than a moment.
+ */
 indexing?: IndexProgress, };
-
-export type IndexProgress = { runs_done: number, runs: number, events_done: number, events: number, };
 
 export type ChangeKind = "added" | "changed" | "removed";
 
@@ -362,7 +593,7 @@ export type ConfigSections = {
 /**
  * Dollars per million tokens, by model.
  */
-prices?: Record<string, { input: number, output: number, cache_read?: number, cache_write?: number, context_window?: number }>, providers?: { [key in string]: ProviderConfig }, 
+prices?: Record<string, { input: number, output: number, cache_read?: number, cache_write?: number, cache_write_1h?: number, web_searches?: number, tiers?: Record<string, number>, context_window?: number }>, providers?: { [key in string]: ProviderConfig }, 
 /**
  * 0 keeps every run.
  */
@@ -376,7 +607,7 @@ keychain: Array<string>,
 /**
  * Dollars per million tokens, by model.
  */
-prices?: Record<string, { input: number, output: number, cache_read?: number, cache_write?: number, context_window?: number }>, providers?: { [key in string]: ProviderConfig }, 
+prices?: Record<string, { input: number, output: number, cache_read?: number, cache_write?: number, cache_write_1h?: number, web_searches?: number, tiers?: Record<string, number>, context_window?: number }>, providers?: { [key in string]: ProviderConfig }, 
 /**
  * 0 keeps every run.
  */
@@ -394,6 +625,40 @@ total: number, offset: number, messages: Array<ChatMessage>, };
  * How a cost was determined, from the most to the least reliable.
  */
 export type CostBasis = "recorded" | "priced" | "estimated" | "partial" | "unknown";
+
+/**
+ * Each model call is counted once, in the first of these that fits it.
+ */
+export type CostKind = "loops" | "failed_calls" | "subagents" | "large_results" | "cache_misses" | "other_work" | "unrecorded";
+
+export type CostPart = { kind: CostKind, title: string, 
+/**
+ * Unknown if no run has a cost, or if none records what this part needs.
+ */
+cost_usd: number | null, tokens: number | null, 
+/**
+ * Whether it is a share of some calls' cost that had to be estimated.
+ */
+is_estimate: boolean, };
+
+/**
+ * The parts add up to the total, in dollars and in tokens.
+ */
+export type CostSplit = { cost_usd: number | null, cost_basis: CostBasis, tokens: number | null, 
+/**
+ * One for each kind, in their order.
+ */
+parts: Array<CostPart>, runs: number, 
+/**
+ * These runs are in no amount of dollars.
+ */
+runs_without_cost: number, 
+/**
+ * The cache misses of these runs are counted as other work.
+ */
+runs_without_cache_counts: number, };
+
+export type CountedAs = "success" | "failure" | "judged" | "unjudged";
 
 /**
  * Both lists have the likeliest cause first.
@@ -530,6 +795,22 @@ derived: number, };
  */
 export type EscalationSource = "recorded" | "derived" | "unknown";
 
+export type Evaluation = { kind: EvaluationKind, 
+/**
+ * The harness's own word for the cause.
+ */
+detail: string | null, 
+/**
+ * The tests that the patch should have made pass, and that still fail.
+ */
+still_failing: Array<string>, 
+/**
+ * The tests that passed before the patch, and now fail.
+ */
+broken: Array<string>, };
+
+export type EvaluationKind = "empty_patch" | "error" | "not_tested" | "infrastructure" | "tests_failed";
+
 /**
  * One thing that happened in a run.
  */
@@ -588,20 +869,6 @@ export type ExpectedAction = { tool: string,
  */
 args: JsonValue, };
 
-export type BisectFork = { run: string | null, result: BisectForkResult, reason: string | null, };
-
-export type BisectForkResult = "passed" | "failed" | "running" | "waiting" | "unfinished" | "out_of_budget" | "unjudged";
-
-export type BisectPreview = { from: number, to: number, samples: number, most_snapshots: number, most_forks: number, estimated_usd: number | null, estimated_tokens: number, budget: ExperimentBudget, concurrency: number, first: ForkPreview, caveats: Array<string>, blockers: Array<string>, };
-
-export type BisectRequest = { fork?: ForkRequest, from?: number, to?: number, samples?: number, budget?: ExperimentBudget, concurrency?: number, };
-
-export type BisectResume = { budget?: ExperimentBudget, samples?: number, also?: Array<number>, skip?: Array<number>, };
-
-export type BisectSnapshot = { at: number, planned: number, passed: number, failed: number, success_rate: Interval | null, forks: Array<BisectFork>, };
-
-export type Bisection = { id: string, run: string, name: string, created: Timestamp, state: ExperimentState, reason: string | null, fork: ForkRequest, check: string, from: number, to: number, samples: number, last_savable: number | null, first_lost: number | null, latest_possible: number | null, is_uneven: boolean, message: string, caveats: Array<string>, snapshots: Array<BisectSnapshot>, budget: ExperimentBudget, spent_usd: number | null, spent_tokens: number, is_scripted: boolean, };
-
 export type Experiment = { id: string, name: string, created: Timestamp, state: ExperimentState, 
 /**
  * Why it stopped with trials left.
@@ -610,7 +877,11 @@ reason: string | null, planned: number, done: number, budget: ExperimentBudget,
 /**
  * By every fork, finished or not, beyond the rounds that it kept.
  */
-spent_usd: number | null, spent_tokens: number, 
+spent_usd: number | null, spent_tokens: number, runs: Array<ExperimentRun>, 
+/**
+ * The signature of the pattern that the arms should cure.
+ */
+pattern: string | null, 
 /**
  * The control first.
  */
@@ -623,7 +894,11 @@ export type ExperimentArm = { name: string,
 /**
  * Fields of a fork request, laid over the shared ones. Brakes and other maps go key by key.
  */
-changes: ForkRequest, };
+changes: ForkRequest, 
+/**
+ * Added to the end of each agent's system prompt, which may differ from run to run.
+ */
+add_prompt?: string, };
 
 /**
  * What all of an experiment's forks may spend together, beyond the rounds that they keep.
@@ -631,6 +906,10 @@ changes: ForkRequest, };
 export type ExperimentBudget = { usd?: number | null, tokens?: number | null, };
 
 export type ExperimentPreview = { runs: number, 
+/**
+ * The runs, with their fork points.
+ */
+parents: Array<ExperimentRun>, 
 /**
  * The control first.
  */
@@ -648,9 +927,22 @@ commands: Array<string>, caveats: Array<string>,
  */
 blockers: Array<string>, };
 
-export type ExperimentRequest = { runs: Array<string>, 
+export type ExperimentRequest = { runs?: Array<string>, 
 /**
- * The start, unless it is set.
+ * Chooses the runs, if none is named.
+ */
+filter?: RunFilter, 
+/**
+ * The signature of a pattern. Some of the runs that have it are forked, and the results say
+ * how often it came back.
+ */
+pattern?: string, 
+/**
+ * How many runs with the pattern are forked; 5 unless set.
+ */
+pattern_runs?: number, 
+/**
+ * Just before the pattern, or else the start, unless it is set.
  */
 at?: ForkPoint, 
 /**
@@ -673,6 +965,16 @@ budget?: ExperimentBudget,
  * Forks at a time; 2 unless set.
  */
 concurrency?: number, name?: string, };
+
+export type ExperimentRun = { id: string, 
+/**
+ * Missing if the run was deleted.
+ */
+name: string | null, 
+/**
+ * The last round that its forks keep.
+ */
+at: number | null, };
 
 export type ExperimentState = "running" | "stopped" | "finished";
 
@@ -707,12 +1009,18 @@ redact?: boolean,
  */
 full_inputs?: boolean, };
 
-export type ExportTable = "runs" | "rounds" | "events" | "reviews";
+export type ExportTable = "runs" | "rounds" | "events" | "reviews" | "patterns" | "occurrences" | "costs";
 
 /**
  * The values that the filters can take, over all runs, up to 200 of each.
  */
-export type Facets = { statuses: Array<Status>, models: Array<string>, agents: Array<string>, formats: Array<string>, sources: Array<string>, tags: Array<string>, findings: Array<FindingKind>, };
+export type Facets = { statuses: Array<Status>, models: Array<string>, agents: Array<string>, formats: Array<string>, batches: Array<string>, 
+/**
+ * The folders and services of the runs that are in no batch.
+ */
+sources: Array<string>, tags: Array<string>, findings: Array<FindingKind>, };
+
+export type FailureReason = { reason: string, runs: number, };
 
 export type FileChange = { path: string, status: FileStatus, basis: DiffBasis, 
 /**
@@ -737,6 +1045,8 @@ outside: boolean,
 steps: Array<number>, rejected_edits: number, };
 
 export type FileStatus = "added" | "modified" | "deleted" | "unchanged";
+
+export type FindStepsQuery = { q: string, };
 
 export type Finding = { kind: FindingKind, 
 /**
@@ -985,6 +1295,12 @@ native?: NativeFork, };
 
 export type ForkSuggestion = { title: string, request: ForkRequest, };
 
+export type FoundSteps = { steps: Array<number>, 
+/**
+ * Whether there may be more.
+ */
+more: boolean, };
+
 /**
  * What the first writer of a claim had before it.
  */
@@ -1039,9 +1355,9 @@ database?: string,
 state?: { [key in string]: JsonValue }, };
 
 /**
- * A run with several models, agents or tags is in the group of each.
+ * A run with several models, batches, agents or tags is in the group of each.
  */
-export type GroupBy = "model" | "agent" | "source" | "format" | "tag" | "brake";
+export type GroupBy = "model" | "batch" | "agent" | "source" | "format" | "tag" | "brake";
 
 export type GroupQuery = { by?: GroupBy, };
 
@@ -1074,13 +1390,22 @@ export type IdleGap = { start: number, end: number, idle_ms: number, };
 
 export type ImportProblem = { path: string, line: number | null, message: string, };
 
-export type ImportRequest = { paths: Array<string>, };
+export type ImportRequest = { paths: Array<string>, batch?: string, };
 
 export type Imported = { 
 /**
  * Ids, in file order.
  */
 runs: Array<string>, problems: Array<ImportProblem>, };
+
+/**
+ * All counts are 0 while nothing is being indexed.
+ */
+export type IndexProgress = { runs_done: number, runs: number, 
+/**
+ * Of the long runs that are being read now.
+ */
+events_done: number, events: number, };
 
 export type Info = { version: string, 
 /**
@@ -1151,6 +1476,11 @@ rejected: string | null,
 changed: boolean, };
 
 /**
+ * A count of the population, or of a configuration's score.
+ */
+export type LabCount = "successes" | "failures" | "claimed_successes" | "unknown" | "stopped" | "successes_lost" | "claimed_successes_lost" | "unknown_stopped" | "unjudged_runs";
+
+/**
  * A lane of the timeline, for an agent or another participant. Subagents follow their parent.
  */
 export type Lane = { name: string, parent: string | null, depth: number, 
@@ -1206,7 +1536,7 @@ export type LocateStepQuery = { event?: string, step?: number, round?: number, }
 
 export type Location = { step: number, id: string, round: number, 
 /**
- * The step's row in the transcript, or the next row if the agent filter hides the step.
+ * The step's row in the transcript, or the next row if the filter hides the step.
  */
 row: number, 
 /**
@@ -1387,10 +1717,27 @@ tools?: JsonValue, usage?: Usage, cost_usd?: number,
 error?: string, };
 
 /**
+ * How a coding agent's own program goes on with its session.
+ */
+export type NativeFork = { 
+/**
+ * Arguments for the program, such as its permissions.
+ */
+args?: Array<string>, 
+/**
+ * The commit that the session began on. The default is the one that its log names.
+ */
+commit?: string, 
+/**
+ * Where the project is today. The default is where the session ran.
+ */
+folder?: string, };
+
+export type NextStepQuery = { from: number, backwards?: boolean, };
+
+/**
  * Something that the reader of a run should know about the record itself, such as lost data.
  */
-export type NativeFork = { args?: Array<string>, commit?: string, folder?: string, };
-
 export type Notice = { kind: string, text: string, };
 
 /**
@@ -1468,6 +1815,10 @@ run_column: string,
  */
 columns: Array<string>, 
 /**
+ * How many other runs of their batches still have no checked or labelled outcome.
+ */
+without_outcome: number, 
+/**
  * The entries that were left out.
  */
 problems: Array<OutcomeProblem>, };
@@ -1482,9 +1833,27 @@ export type OverlapSpan = { text: string,
 repeated: boolean, };
 
 /**
+ * A question about each run, which a model answers with yes or no.
+ */
+export type OwnQuestion = { question: string, judge: JudgeRequest, };
+
+/**
  * Which part of a long list is wanted.
  */
 export type PageQuery = { offset?: number, limit?: number, };
+
+/**
+ * The mean over the tasks that have the figure in both batches.
+ */
+export type PairedFigure = { a: number, b: number, 
+/**
+ * One task is too few for an interval.
+ */
+difference: Interval | null, 
+/**
+ * Whether the interval leaves out zero.
+ */
+is_clear: boolean, tasks: number, };
 
 export type Parent = { run: string, at: number, };
 
@@ -1502,6 +1871,94 @@ export type PartialReply = { agent: string, model: string, text: string,
  * Why it is held up, if it is.
  */
 wait: Wait | null, };
+
+export type Pattern = { 
+/**
+ * A kind of finding, `tool_error` or `question`.
+ */
+kind: string, signature: string, title: string, 
+/**
+ * Whether it stands for several signatures, some of which may also have rows of their own.
+ */
+is_group: boolean, 
+/**
+ * The runs that have it, and how many of those failed and succeeded.
+ */
+runs: number, failed: number, succeeded: number, times: number, 
+/**
+ * The share of the failed runs that have it.
+ */
+rate_in_failed: Interval | null, rate_in_succeeded: Interval | null, 
+/**
+ * How often luck alone would make it this much more common in failures.
+ */
+chance: number | null, 
+/**
+ * The same, given how many patterns were looked at.
+ */
+adjusted_chance: number | null, 
+/**
+ * Whether it is clearly more common in failures. Only an experiment shows that it causes them.
+ */
+explains_failure: boolean, evidence: PatternEvidence, 
+/**
+ * The evidence in words.
+ */
+verdict: string, 
+/**
+ * What was spent on it. Patterns overlap, so their costs do not add up.
+ */
+cost_usd: number | null, cost_basis: CostBasis, advice: string, 
+/**
+ * From different tasks, those of failed runs first.
+ */
+examples: Array<PatternExample>, 
+/**
+ * Given if it is a model's opinion, and to be shown with it.
+ */
+opinion: string | null, };
+
+export type PatternChange = { kind: string, signature: string, title: string, 
+/**
+ * The share of runs that have it. Whether that is clear allows for the number of patterns.
+ */
+rate: PairedFigure, };
+
+export type PatternEvidence = "explains" | "unclear" | "as_common_in_successes" | "unjudged";
+
+export type PatternExample = { run: string, name: string, standing: Standing, step: number, round: number, message: string, };
+
+export type PatternReport = { 
+/**
+ * What the question cost, and what is left to ask.
+ */
+judge: Opinion | null, 
+/**
+ * The answer, in a sentence or two.
+ */
+summary: string, runs: number, tasks: number, failed: number, succeeded: number, 
+/**
+ * The runs with no outcome, or only the agent's word for a success.
+ */
+unjudged: number, 
+/**
+ * The failed runs that have no pattern that explains failure.
+ */
+unexplained: number, 
+/**
+ * The strongest evidence first, and then the costliest.
+ */
+patterns: Array<Pattern>, 
+/**
+ * How the failed runs ended or were judged, the commonest first.
+ */
+failure_reasons: Array<FailureReason>, costs: CostSplit, 
+/**
+ * What was left out, and what limits the answer.
+ */
+notes: Array<string>, };
+
+export type PatternRequest = { choice?: RunChoice, ask?: OwnQuestion, };
 
 export type PipelineOutcome = "success" | "partial" | "failure";
 
@@ -1652,7 +2109,16 @@ max_loss: number,
 /**
  * Missing where there are too few runs.
  */
-held_out: HeldOut | null, enforcement: Array<Enforcement>, hook_command: string | null, stopped: number, 
+held_out: HeldOut | null, enforcement: Array<Enforcement>, 
+/**
+ * The share saved on these runs without the brakes that neither the recorder nor the framework
+ * can enforce. Missing where that makes no difference.
+ */
+enforceable_saved_share: number | null, 
+/**
+ * The command that enforces the brakes in Claude Code or Codex.
+ */
+hook_command: string | null, stopped: number, 
 /**
  * Successes by a check or by the user's label, stopped before they had passed.
  */
@@ -1701,7 +2167,7 @@ export type Remark = { kind: RemarkKind, reason: string, quote: string,
  */
 place: RunPlace | null, };
 
-export type RemarkKind = "suspect" | "invention" | "rewording";
+export type RemarkKind = "suspect" | "invention" | "rewording" | "answer";
 
 /**
  * What would have helped.
@@ -1748,6 +2214,12 @@ export type Replacement = { old: string, new: string,
 all: boolean, };
 
 export type ReportFormat = "html" | "svg" | "png";
+
+export type ReportQuery = { format?: ReportFormat, 
+/**
+ * Left out, secrets are hidden. `true` hides e-mail addresses too, and `false` hides nothing.
+ */
+redact?: boolean, };
 
 export type ReportRequest = { runs: Array<string>, format?: ReportFormat, 
 /**
@@ -2003,7 +2475,8 @@ forks?: boolean, };
 
 export type RunComparison = { runs: Array<Summary>, 
 /**
- * The first round in which the runs did not all do the same.
+ * The first round in which the runs did not all do the same. For two trials of one task, it
+ * is the round of their first differing action.
  */
 diverges_at: number | null, 
 /**
@@ -2013,7 +2486,11 @@ first_different: Array<number | null>, rounds: Array<AlignedRound>, differences:
 /**
  * Each run's replies that were filtered, cut or discarded.
  */
-spoilt_replies: Array<Array<SpoiltReply>>, };
+spoilt_replies: Array<Array<SpoiltReply>>, 
+/**
+ * Given for two trials of one task that have tool calls, unless one is a fork of the other.
+ */
+actions: AlignedActions | null, };
 
 export type RunDetail = { 
 /**
@@ -2049,32 +2526,64 @@ settings: Settings,
  */
 notices: Array<RunNotice>, 
 /**
+ * Why its benchmark failed it.
+ */
+evaluation: Evaluation | null, 
+/**
  * What a waiting run asks.
  */
 question: JsonValue | null, };
 
 /**
- * A field that is left out is not changed. An empty name or note, or the outcome `unknown`,
+ * A field that is left out is not changed. An empty name, note or batch, or the outcome `unknown`,
  * removes the user's own.
  */
-export type RunEdit = { name?: string, tags?: Array<string>, note?: string, outcome?: EndStatus, };
+export type RunEdit = { name?: string, tags?: Array<string>, note?: string, outcome?: EndStatus, batch?: string, };
 
 /**
  * A run must meet every condition that is set.
  */
 export type RunFilter = { 
 /**
- * Words that must all be in the id, name, note, source, tags, models or agents.
+ * Words that must all be in the id, name, note, source, batches, tags, models or agents.
  */
-q?: string, status?: Status, model?: string, agent?: string, format?: string, 
+q?: string, status?: Status, 
+/**
+ * How it counts in a success rate.
+ */
+outcome?: CountedAs, 
+/**
+ * Why it ended, on one line. With `…` at the end, how that begins.
+ */
+reason?: string, model?: string, agent?: string, format?: string, 
 /**
  * A file or a service, or a folder for all that is in it.
  */
-source?: string, tag?: string, finding?: string, 
+source?: string, 
+/**
+ * Any of these batches.
+ */
+batch?: string, 
+/**
+ * All of these tags. Of several with one key, such as `trial=0` and `trial=1`, any will do.
+ */
+tag?: string, task?: string, finding?: string, 
+/**
+ * The signature of a pattern that it has.
+ */
+pattern?: string, 
 /**
  * The run that it was forked from.
  */
-parent?: string, 
+parent?: string, is_fork?: boolean, 
+/**
+ * The runs of one cohort: that named `cohort`, or else that of the runs with no such value.
+ */
+cohort_by?: GroupBy, cohort?: string, 
+/**
+ * Whether the list shows Claude Code's warm-ups among other runs.
+ */
+warm_ups?: boolean, 
 /**
  * A date or a time, in UTC unless it says otherwise.
  */
@@ -2111,7 +2620,7 @@ export type RunLoopRequest = {
 /**
  * A loop file on this machine, or the folder that holds its `loop.toml`.
  */
-path: string, name?: string, 
+path: string, name?: string, batch?: string, 
 /**
  * For every agent.
  */
@@ -2127,7 +2636,7 @@ presets?: Array<string>, };
 
 export type RunNotice = { step: number, kind: string, text: string, };
 
-export type RunOrder = "added" | "time" | "name" | "status" | "rounds" | "cost" | "cost_since_progress" | "model" | "agent" | "source" | "tag" | "findings";
+export type RunOrder = "added" | "time" | "name" | "status" | "rounds" | "cost" | "cost_since_progress" | "model" | "agent" | "source" | "batch" | "tag" | "findings";
 
 export type RunPage = { 
 /**
@@ -2167,17 +2676,25 @@ export type RunRow = {
  */
 depth: number, id: string, name: string, format: string, status: Status, outcome_basis: OutcomeBasis, 
 /**
- * Why the run ended.
+ * Why the run ended, or why its benchmark failed it.
  */
 reason: string | null, 
 /**
  * Inherited rounds included.
  */
-rounds: number, agents: Array<string>, models: Array<string>, inherited: Totals | null, parent: Parent | null, 
+rounds: number, agents: Array<string>, 
+/**
+ * The main one first.
+ */
+models: Array<string>, inherited: Totals | null, parent: Parent | null, 
 /**
  * The file or service that it came from.
  */
-source: string | null, tags: Array<string>, 
+source: string | null, batches: Array<string>, 
+/**
+ * What trials of one task share: the benchmark's id, or else the task's text.
+ */
+task: string | null, tags: Array<string>, 
 /**
  * The brakes that it ran under, as `setting=value`.
  */
@@ -2191,9 +2708,14 @@ time: Timestamp,
  */
 sparkline: Array<number | null>, 
 /**
- * The last round that changed state, or may have. Unknown where no round has a figure.
+ * The last round that brought something new, or may have. Going back to an earlier state is
+ * not new. Unknown where no round has a figure.
  */
-last_progress_round: number | null, cost_since_progress_usd: number | null, 
+last_progress_round: number | null, 
+/**
+ * What was spent after that. A single closing round, in which the work is handed in, is not idle.
+ */
+cost_since_progress_usd: number | null, 
 /**
  * The kinds of the run's findings. Unknown if the rules were not run.
  */
@@ -2290,7 +2812,11 @@ q: string,
 /**
  * The one run to look in.
  */
-run?: string, limit?: number, };
+run?: string, 
+/**
+ * The one batch to look in.
+ */
+batch?: string, limit?: number, };
 
 export type SearchResults = { 
 /**
@@ -2355,13 +2881,25 @@ export type SideBySide = { population: Population,
 /**
  * One for each configuration.
  */
-scores: Array<Score>, strips: Array<Strip>, most_rounds: number, ranges: Array<SettingRange>, 
+scores: Array<Score>, strips: Array<Strip>, 
+/**
+ * How many strips all pages have together.
+ */
+strip_count: number, most_rounds: number, ranges: Array<SettingRange>, 
 /**
  * The runs' tags. For a tag such as `size=small`, only `size`.
  */
 tag_kinds: Array<string>, caveats: Array<string>, };
 
-export type SideBySideRequest = { choice: RunChoice, configs: Array<{ [key in string]: JsonValue }>, order?: StripOrder, window: { offset?: number, limit?: number }, };
+export type SideBySideRequest = { choice: RunChoice, configs: Array<{ [key in string]: JsonValue }>, order?: StripOrder, window: { offset?: number, limit?: number }, 
+/**
+ * List only the runs behind one of the counts.
+ */
+only?: LabCount, 
+/**
+ * The configuration whose count that is.
+ */
+of_config?: number, };
 
 /**
  * Work of a model that is billed with a call, such as an advisor's answer or a compaction.
@@ -2389,7 +2927,7 @@ skipped: number, formats: Array<string>, modified: Timestamp | null, };
 
 export type SourceFile = { path: string, format: string | null, bytes: number, modified: Timestamp | null, 
 /**
- * The ids that its runs had when it was read.
+ * The ids of its runs that are still stored.
  */
 runs: Array<string>, problems: Array<ImportProblem>, is_skipped: boolean, };
 
@@ -2441,6 +2979,18 @@ traces_without_run: number,
  * The last runs that `retention_days` deleted, newest first.
  */
 expired: Array<ExpiredRun>, };
+
+export type SpoiltKind = "filtered" | "cut" | "discarded";
+
+export type SpoiltReply = { 
+/**
+ * The position of its model call.
+ */
+step: number, round: number, 
+/**
+ * Whether the agent never went on with it, so that it comes after `round` and begins no other.
+ */
+is_unfinished: boolean, kind: SpoiltKind, reason: string, };
 
 /**
  * Whether a run succeeded. Every success rate and success count uses this definition.
@@ -2514,6 +3064,10 @@ requests: Array<string>, failed: boolean,
  */
 effects: Array<EffectLine>, 
 /**
+ * For a tool call, and for a message that answers a command which was written as text.
+ */
+call: CallLine | null, 
+/**
  * The most informative line of a failed call's answer.
  */
 error: string | null, escalation: Escalation | null, cost: CallCost | null, time: Timestamp | null, duration_ms: number | null, origin: Origin, derived: boolean, 
@@ -2548,6 +3102,10 @@ diff: Array<DiffSpan> | null,
  */
 overlap: Array<OverlapSpan>, };
 
+export type StepFilter = { agent?: string, only?: StepKind, };
+
+export type StepKind = "errors" | "edits" | "checks" | "model_calls" | "tool_calls" | "tool_errors";
+
 export type StepPage = { total: number, steps: Array<Step>, };
 
 export type Strip = { id: string, name: string, status: Status, outcome_basis: OutcomeBasis, standing: Standing, rounds: number, cost_usd: number | null, cost_basis: CostBasis, 
@@ -2566,17 +3124,25 @@ event?: string, before?: string, };
 
 export type Summary = { id: string, name: string, format: string, status: Status, outcome_basis: OutcomeBasis, 
 /**
- * Why the run ended.
+ * Why the run ended, or why its benchmark failed it.
  */
 reason: string | null, 
 /**
  * Inherited rounds included.
  */
-rounds: number, agents: Array<string>, models: Array<string>, inherited: Totals | null, parent: Parent | null, 
+rounds: number, agents: Array<string>, 
+/**
+ * The main one first.
+ */
+models: Array<string>, inherited: Totals | null, parent: Parent | null, 
 /**
  * The file or service that it came from.
  */
-source: string | null, tags: Array<string>, 
+source: string | null, batches: Array<string>, 
+/**
+ * What trials of one task share: the benchmark's id, or else the task's text.
+ */
+task: string | null, tags: Array<string>, 
 /**
  * The brakes that it ran under, as `setting=value`.
  */
@@ -2590,9 +3156,14 @@ time: Timestamp,
  */
 sparkline: Array<number | null>, 
 /**
- * The last round that changed state, or may have. Unknown where no round has a figure.
+ * The last round that brought something new, or may have. Going back to an earlier state is
+ * not new. Unknown where no round has a figure.
  */
-last_progress_round: number | null, cost_since_progress_usd: number | null, 
+last_progress_round: number | null, 
+/**
+ * What was spent after that. A single closing round, in which the work is handed in, is not idle.
+ */
+cost_since_progress_usd: number | null, 
 /**
  * The kinds of the run's findings. Unknown if the rules were not run.
  */
@@ -2687,6 +3258,19 @@ export type Symptom = { kind: FindingKind, title: string, message: string, round
 step: number, };
 
 export type TagRecommendation = { tag: string, population: Population, recommended: Recommendation, };
+
+export type TaskChange = "gained" | "lost" | "unchanged" | "unjudged";
+
+export type TaskPair = { task: string, change: TaskChange, a: TaskSide, b: TaskSide, };
+
+/**
+ * One batch's trials of a task. Cost and rounds are means.
+ */
+export type TaskSide = { runs: number, failed: number, succeeded: number, cost_usd: number | null, rounds: number, 
+/**
+ * The id of a trial that shows the change.
+ */
+example: string, };
 
 export type Timeline = { 
 /**
@@ -2823,7 +3407,7 @@ usd: number | null,
  */
 most_usd: number | null, };
 
-export type UploadQuery = { name: string, };
+export type UploadQuery = { name: string, batch?: string, };
 
 /**
  * A count that was not recorded is `None`, never zero.
@@ -2876,13 +3460,16 @@ score?: number, detail?: JsonValue, problems?: Array<VerificationProblem>, };
 
 export type VerificationProblem = { text: string, blocking?: boolean, };
 
-export type Wait = { cause: WaitCause, text: string, };
+/**
+ * Why a call is not getting on.
+ */
+export type Wait = { cause: WaitCause, 
+/**
+ * A sentence that says why and for how long. It holds no words of the server's.
+ */
+text: string, };
 
 export type WaitCause = "rate_limit" | "failure" | "silence";
-
-export type SpoiltKind = "filtered" | "cut" | "discarded";
-
-export type SpoiltReply = { step: number, round: number, is_unfinished: boolean, kind: SpoiltKind, reason: string, };
 
 export type WatchedFolder = { path: string, exists: boolean, files: number, runs: number, problems: number, 
 /**
@@ -2964,13 +3551,11 @@ presets?: Array<string>, };
 
 /** The values that fill each path's places, in order. */
 export type PathValues = {
-  "/compare/rounds/{round}": [number],
-  "/config/{section}/{name}": [ConfigSection, string],
   "/bisections/{id}": [string],
   "/bisections/{id}/resume": [string],
   "/bisections/{id}/stop": [string],
-  "/runs/{id}/bisections": [string],
-  "/runs/{id}/bisections/preview": [string],
+  "/compare/rounds/{round}": [number],
+  "/config/{section}/{name}": [ConfigSection, string],
   "/experiments/{id}": [string],
   "/experiments/{id}/resume": [string],
   "/experiments/{id}/stop": [string],
@@ -2980,6 +3565,8 @@ export type PathValues = {
   "/providers/{name}/models": [string],
   "/runs/{id}": [string],
   "/runs/{id}/answer": [string],
+  "/runs/{id}/bisections": [string],
+  "/runs/{id}/bisections/preview": [string],
   "/runs/{id}/cancel": [string],
   "/runs/{id}/chain": [string],
   "/runs/{id}/chain/judge": [string],
@@ -2989,10 +3576,13 @@ export type PathValues = {
   "/runs/{id}/claims/judge": [string],
   "/runs/{id}/diagnosis": [string],
   "/runs/{id}/diagnosis/judge": [string],
+  "/runs/{id}/find": [string],
   "/runs/{id}/fork": [string],
   "/runs/{id}/fork/preview": [string],
   "/runs/{id}/live": [string],
   "/runs/{id}/locate": [string],
+  "/runs/{id}/next": [string],
+  "/runs/{id}/passing-trial": [string],
   "/runs/{id}/pause": [string],
   "/runs/{id}/records": [string],
   "/runs/{id}/resume": [string],
@@ -3012,8 +3602,8 @@ export type PathValues = {
 /** What each route under `/api` takes and gives. */
 export type Routes = {
   DELETE: {
-    "/config/{section}/{name}": { query: undefined, body: undefined, answer: ConfigView },
     "/bisections/{id}": { query: undefined, body: undefined, answer: null },
+    "/config/{section}/{name}": { query: undefined, body: undefined, answer: ConfigView },
     "/experiments/{id}": { query: undefined, body: undefined, answer: null },
     "/keys/{variable}": { query: undefined, body: undefined, answer: ConfigView },
     "/presets/{name}": { query: undefined, body: undefined, answer: null },
@@ -3022,12 +3612,11 @@ export type Routes = {
     "/sources/folders": { query: FolderRequest, body: undefined, answer: Sources },
   },
   GET: {
+    "/bisections/{id}": { query: undefined, body: undefined, answer: Bisection },
     "/brakes": { query: undefined, body: undefined, answer: Array<BrakeSetting> },
     "/changes": { query: undefined, body: undefined, answer: AsyncIterable<Change> },
     "/cohorts": { query: GroupQuery & RunFilter, body: undefined, answer: Array<Cohort> },
     "/config": { query: undefined, body: undefined, answer: ConfigView },
-    "/bisections/{id}": { query: undefined, body: undefined, answer: Bisection },
-    "/runs/{id}/bisections": { query: undefined, body: undefined, answer: Array<Bisection> },
     "/experiments": { query: undefined, body: undefined, answer: Array<Experiment> },
     "/experiments/{id}": { query: undefined, body: undefined, answer: Experiment },
     "/info": { query: undefined, body: undefined, answer: Info },
@@ -3037,17 +3626,21 @@ export type Routes = {
     "/review": { query: ReviewQuery & RunFilter, body: undefined, answer: ReviewQueue },
     "/runs": { query: RunFilter & PageQuery & LocateRunQuery, body: undefined, answer: RunPage },
     "/runs/{id}": { query: undefined, body: undefined, answer: RunDetail },
+    "/runs/{id}/bisections": { query: undefined, body: undefined, answer: Array<Bisection> },
     "/runs/{id}/chain": { query: SubjectQuery, body: undefined, answer: Traced },
     "/runs/{id}/changes": { query: ChangesQuery, body: undefined, answer: Changes },
     "/runs/{id}/claims": { query: LimitQuery, body: undefined, answer: Claims },
     "/runs/{id}/diagnosis": { query: undefined, body: undefined, answer: Diagnosis },
+    "/runs/{id}/find": { query: StepFilter & FindStepsQuery, body: undefined, answer: FoundSteps },
     "/runs/{id}/live": { query: undefined, body: undefined, answer: LiveRun },
-    "/runs/{id}/locate": { query: AgentQuery & LocateStepQuery, body: undefined, answer: Location },
+    "/runs/{id}/locate": { query: StepFilter & LocateStepQuery, body: undefined, answer: Location },
+    "/runs/{id}/next": { query: StepFilter & NextStepQuery, body: undefined, answer: number | null },
+    "/runs/{id}/passing-trial": { query: undefined, body: undefined, answer: Summary | null },
     "/runs/{id}/records": { query: undefined, body: undefined, answer: RecordCounts | null },
     "/runs/{id}/rounds": { query: PageQuery, body: undefined, answer: Metrics },
     "/runs/{id}/state": { query: StateQuery, body: undefined, answer: StateView },
     "/runs/{id}/state/history": { query: StateKeyQuery & PageQuery, body: undefined, answer: KeyHistory },
-    "/runs/{id}/steps": { query: AgentQuery & PageQuery, body: undefined, answer: StepPage },
+    "/runs/{id}/steps": { query: StepFilter & PageQuery, body: undefined, answer: StepPage },
     "/runs/{id}/steps/{step}": { query: undefined, body: undefined, answer: StepDetail },
     "/runs/{id}/steps/{step}/context": { query: PageQuery, body: undefined, answer: ContextPage },
     "/runs/{id}/steps/{step}/record": { query: undefined, body: undefined, answer: SourceRecord | null },
@@ -3062,13 +3655,15 @@ export type Routes = {
     "/runs/{id}": { query: undefined, body: RunEdit, answer: RunDetail },
   },
   POST: {
-    "/compare": { query: PageQuery, body: RunIds, answer: RunComparison },
-    "/compare/rounds/{round}": { query: undefined, body: RunIds, answer: Array<RoundText> },
-    "/diff": { query: undefined, body: DiffRequest, answer: Array<DiffSpan> | null },
+    "/batches/compare": { query: undefined, body: BatchPair, answer: BatchComparison },
+    "/batches/compare/report": { query: ReportQuery, body: BatchPair, answer: Blob },
     "/bisections/{id}/resume": { query: undefined, body: BisectResume, answer: Bisection },
     "/bisections/{id}/stop": { query: undefined, body: undefined, answer: null },
-    "/runs/{id}/bisections": { query: undefined, body: BisectRequest, answer: Bisection },
-    "/runs/{id}/bisections/preview": { query: undefined, body: BisectRequest, answer: BisectPreview },
+    "/brakes/check": { query: undefined, body: Array<{ [key in string]: string }>, answer: Array<{ [key in string]: string }> },
+    "/compare": { query: PageQuery, body: RunIds, answer: RunComparison },
+    "/compare/rounds/{round}": { query: undefined, body: RunIds, answer: Array<RoundText> },
+    "/costs": { query: undefined, body: RunChoice, answer: CostSplit },
+    "/diff": { query: undefined, body: DiffRequest, answer: Array<DiffSpan> | null },
     "/experiments": { query: undefined, body: ExperimentRequest, answer: Experiment },
     "/experiments/preview": { query: undefined, body: ExperimentRequest, answer: ExperimentPreview },
     "/experiments/{id}/resume": { query: undefined, body: ExperimentBudget, answer: Experiment },
@@ -3080,10 +3675,14 @@ export type Routes = {
     "/lab/sweep": { query: undefined, body: SweepRequest, answer: SweepReport },
     "/lab/sweep/report/{format}": { query: undefined, body: SweepRequest, answer: Blob },
     "/loops/run": { query: undefined, body: RunLoopRequest, answer: Summary },
-    "/outcomes": { query: OutcomeQuery, body: Blob | OutcomeFile, answer: OutcomeReport },
+    "/outcomes": { query: OutcomeQuery & RunFilter, body: Blob | OutcomeFile, answer: OutcomeReport },
     "/outcomes/columns": { query: undefined, body: Blob | OutcomeFile, answer: Array<OutcomeColumn> },
+    "/patterns": { query: undefined, body: PatternRequest, answer: PatternReport },
+    "/patterns/report": { query: ReportQuery, body: PatternRequest, answer: Blob },
     "/report": { query: undefined, body: ReportRequest, answer: Blob },
     "/runs/{id}/answer": { query: undefined, body: AnswerRequest, answer: Summary },
+    "/runs/{id}/bisections": { query: undefined, body: BisectRequest, answer: Bisection },
+    "/runs/{id}/bisections/preview": { query: undefined, body: BisectRequest, answer: BisectPreview },
     "/runs/{id}/cancel": { query: undefined, body: undefined, answer: Summary },
     "/runs/{id}/chain/judge": { query: SubjectQuery, body: JudgeRequest, answer: Traced },
     "/runs/{id}/claims/judge": { query: LimitQuery, body: JudgeRequest, answer: Claims },

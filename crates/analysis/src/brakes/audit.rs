@@ -12,7 +12,7 @@ pub struct Unjudged {
 }
 
 const NO_PRICE: &str = "Add the model's price under [prices] in config.toml, or name the model \
-    with --assume-model";
+    (--assume-model)";
 
 impl BrakeHistory {
     /// The first limit that the run broke. Brakes are checked only before a call, so this also

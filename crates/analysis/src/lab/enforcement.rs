@@ -25,6 +25,12 @@ pub struct Enforcement {
     pub equivalents: Vec<Equivalent>,
 }
 
+impl Enforcement {
+    pub(super) fn is_enforceable(&self) -> bool {
+        self.recorder != RecorderReach::No || !self.equivalents.is_empty()
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Display, TS)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]

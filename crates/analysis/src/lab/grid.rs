@@ -72,7 +72,7 @@ impl Grid {
         if configurations.is_empty() { Err(GridError::NoBrake) } else { Ok(Self(configurations)) }
     }
 
-    pub(super) fn is_default(&self) -> bool {
+    pub fn is_default(&self) -> bool {
         self.0.is_empty()
     }
 

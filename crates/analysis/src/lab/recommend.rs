@@ -21,6 +21,8 @@ const FOLDS: usize = 5;
 const LEAST_SUCCESSES: usize = 10;
 /// A smaller saving does not justify another brake, or another lost success.
 const LEAST_GAIN: f64 = 0.01;
+/// Shares are shown to a tenth of a percent.
+const LEAST_SHOWN: f64 = 0.001;
 
 #[derive(Clone, Debug, PartialEq, Serialize, TS)]
 pub struct Recommendation {
@@ -40,6 +42,9 @@ pub struct Recommendation {
     /// Missing where there are too few runs.
     pub held_out: Option<HeldOut>,
     pub enforcement: Vec<Enforcement>,
+    /// The share saved on these runs without the brakes that neither the recorder nor the framework
+    /// can enforce. Missing where that makes no difference.
+    pub enforceable_saved_share: Option<f64>,
     /// The command that enforces the brakes in Claude Code or Codex.
     pub hook_command: Option<String>,
 }
@@ -122,9 +127,28 @@ pub(super) fn recommend(stops: &mut Stops<'_>, grid: &Grid, max_loss: f64) -> Re
             untested.join(", ")
         );
     }
+    let score = stops.score(&population, &brakes);
+    let enforcement = enforcement(&brakes, cases, &coverage);
+    let unenforceable: Vec<&str> =
+        enforcement.iter().filter(|it| !it.is_enforceable()).map(|it| &*it.setting).collect();
+    let mut enforceable = brakes;
+    unenforceable.iter().for_each(|key| enforceable.unset(key));
+    let saved = score.saved_share.unwrap_or(0.0);
+    let enforceable_saved_share =
+        stops.score(&population, &enforceable).saved_share.filter(|&it| it < saved - LEAST_SHOWN);
+    if let Some(share) = enforceable_saved_share {
+        message += &format!(
+            " The recorder cannot enforce {} on this program. The other brakes save {:.1}% on \
+             these runs, not {:.1}%.",
+            unenforceable.join(" or "),
+            share * 100.0,
+            saved * 100.0
+        );
+    }
     Recommendation {
-        score: stops.score(&population, &brakes),
-        enforcement: enforcement(&brakes, cases, &coverage),
+        score,
+        enforcement,
+        enforceable_saved_share,
         hook_command: hook_command(&brakes, cases),
         rounds: population.rounds,
         brakes,

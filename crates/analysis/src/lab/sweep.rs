@@ -64,7 +64,7 @@ pub struct TagRecommendation {
 pub fn sweep(cases: &[&Case], options: &SweepOptions) -> Sweep {
     let population = Population::of(cases);
     let mut presets = if options.grid.is_default() { built_in_presets() } else { Vec::new() };
-    presets.retain(|preset| !options.presets.contains(preset));
+    presets.retain(|preset| options.presets.iter().all(|it| it.name != preset.name));
     presets.extend_from_slice(&options.presets);
     let mut unnamed = options.grid.configurations(cases);
     unnamed.retain(|brakes| presets.iter().all(|preset| preset.brakes != *brakes));

@@ -30,10 +30,15 @@ pub(crate) struct Listing {
 
 type PriceContext = Option<(&'static str, &'static str)>;
 
+pub(crate) fn is_local(model: &str) -> bool {
+    let prefixed = model.split_once('/').or_else(|| model.split_once(':'));
+    prefixed.is_some_and(|(provider, _)| LOCAL_PROVIDERS.contains(&provider))
+}
+
 impl Listing {
     pub fn find(model: &str) -> Option<Self> {
         let prefixed = model.split_once('/').or_else(|| model.split_once(':'));
-        if prefixed.is_some_and(|(provider, _)| LOCAL_PROVIDERS.contains(&provider)) {
+        if is_local(model) {
             return None;
         }
         let last_part = model.rsplit_once('/').map(|(_, name)| (None, name));

@@ -26,7 +26,7 @@ pub(super) fn describe(replay: &Replay<'_>, description: &mut Description) {
         let exchange = Exchange::of(&recording.events[index]).filter(|_| !is_trace);
         if exchange.as_ref().is_some_and(|it| it.in_older_conversation) {
             let text = "the program adds to a stored conversation that began before it was \
-                        recorded, and a fork would change that; fork with --trace-only";
+                        recorded, and a fork would change that; fork the trace alone (--trace-only)";
             block(CaveatKind::PartialContext, text.into());
         }
         let chosen =
@@ -38,7 +38,7 @@ pub(super) fn describe(replay: &Replay<'_>, description: &mut Description) {
         if let Some(model) = elsewhere.filter(|_| call.input_partial && is_known) {
             let text = format!(
                 "part of the context is stored at the program's provider, so {model} cannot get it; \
-                 choose a model of the same provider, or fork with --trace-only"
+                 choose a model of the same provider, or fork the trace alone (--trace-only)"
             );
             block(CaveatKind::PartialContext, text);
         }
@@ -57,7 +57,7 @@ pub(super) fn describe(replay: &Replay<'_>, description: &mut Description) {
     } else if !lost_tools.is_empty() {
         let instead = if is_trace { "" } else { "choose a model of the same provider, or " };
         let text = format!(
-            "this fork cannot offer the provider's own tools ({names}); {instead}go on without them with --drop-tools"
+            "this fork cannot offer the provider's own tools ({names}); {instead}go on without them (--drop-tools)"
         );
         block(CaveatKind::DroppedTools, text);
     }

@@ -9,7 +9,7 @@ use tokio::task::spawn_blocking;
 use super::{Caveat, CaveatKind, Description, FolderChoice, Fork};
 use crate::{CommandInputs, CopyOf, ExecutionContext, Flow, Halt, Journal, Program, Workdir};
 
-const USE_IN_PLACE: &str = "to work in the folder itself, add --in-place";
+const USE_IN_PLACE: &str = "you can have it work in the folder itself (--in-place)";
 
 pub(super) struct ForkFolder {
     /// The user's own folder.

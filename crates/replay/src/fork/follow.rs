@@ -330,7 +330,7 @@ fn unusable(reply: &Reply, limit: Option<u64>) -> Option<String> {
     match reply.cut_short? {
         CutShort::TokenLimit if limit.is_some() && is_sound => None,
         why @ CutShort::TokenLimit => {
-            Some(format!("{why} Fork with a higher --max-output-tokens."))
+            Some(format!("{why} Fork with a higher limit on the reply (--max-output-tokens)."))
         }
         why => Some(why.to_string()),
     }

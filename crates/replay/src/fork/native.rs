@@ -137,7 +137,7 @@ impl Executor for NativeExecutor {
         if rest().find(is_point).is_some_and(|event| event.parent_agent.is_some()) {
             return refused(
                 "the agent's program cannot go on from inside a subagent",
-                "Fork at a round, or add --trace-only.",
+                "Fork at a round, or fork the trace alone (--trace-only).",
             );
         }
         let later = &recording.events[next_call(&recording).unwrap_or(recording.events.len())..];
@@ -150,7 +150,7 @@ impl Executor for NativeExecutor {
         if request.folder() == FolderChoice::InPlace {
             return refused(
                 "the project is taken back to an earlier round, so this fork runs only in a copy",
-                "Leave out --in-place.",
+                "Do not ask for the folder itself (--in-place).",
             );
         }
         Ok(recording)
@@ -183,7 +183,7 @@ impl Executor for NativeExecutor {
                     agent.title()
                 ),
                 hint: "Import the session's own log, and not its printed output or a subagent's \
-                       log. Or fork the trace alone, with --trace-only."
+                       log. Or fork the trace alone (--trace-only)."
                     .into(),
             });
         }

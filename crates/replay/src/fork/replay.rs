@@ -16,8 +16,7 @@ use super::{
 };
 use crate::{GuardSwitch, Overlay, unmeasurable_cost};
 
-const NO_MODEL: &str =
-    "the trace names no model, so choose one, as in `--model openai/gpt-4o-mini`";
+const NO_MODEL: &str = "the trace names no model, so choose one (--model openai/gpt-4o-mini)";
 
 pub(crate) struct Replay<'a> {
     pub kind: ForkKind,

@@ -27,10 +27,10 @@ impl Report {
         };
         let below_chart = html! {
             h2 { "The frontier" }
-            (table(sweep.configs.iter().filter(|config| config.on_frontier).collect()))
+            (table(sweep.configs.iter().filter(|config| config.on_frontier).collect(), sweep.population.successes))
             @if sweep.configs.iter().any(|config| config.preset.is_some()) {
                 h2 { "Presets" }
-                (table(sweep.configs.iter().filter(|config| config.preset.is_some()).collect()))
+                (table(sweep.configs.iter().filter(|config| config.preset.is_some()).collect(), sweep.population.successes))
             }
         };
         Self {
@@ -57,7 +57,7 @@ fn recommendation(title: &str, recommended: &Recommendation) -> Markup {
     }
 }
 
-fn table(mut configs: Vec<&SweptConfig>) -> Markup {
+fn table(mut configs: Vec<&SweptConfig>, successes: usize) -> Markup {
     configs.sort_by_key(|config| config.score.successes_lost);
     html! {
         table {
@@ -67,7 +67,7 @@ fn table(mut configs: Vec<&SweptConfig>) -> Markup {
                     td { @if let Some(preset) = preset { strong { (preset) } " " } code { (brakes) }
                         @if !untested.is_empty() { " " small { "untested: " (untested.join(", ")) } } }
                     td { (score.stopped) }
-                    td { (score.successes_lost) }
+                    td { @if successes > 0 { (score.successes_lost) } @else { "unknown" } }
                     td { (percent(score.saved_share)) }
                     td { (cost(score.saved_usd, score.cost_basis)) }
                     td { (cost(score.worst_run_usd, score.cost_basis)) }

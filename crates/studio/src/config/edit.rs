@@ -11,6 +11,7 @@ use toml_edit::{DocumentMut, Item, Table};
 use ts_rs::TS;
 
 use super::Config;
+use crate::bad_request::bad_json;
 use crate::config::ConfigFile;
 use crate::keys::check_variable_name;
 use crate::{Error, ErrorKind, Result};
@@ -24,7 +25,8 @@ pub(crate) struct ConfigSections {
     #[ts(
         optional,
         type = "Record<string, { input: number, output: number, \
-        cache_read?: number, cache_write?: number, context_window?: number }>"
+        cache_read?: number, cache_write?: number, cache_write_1h?: number, \
+        web_searches?: number, tiers?: Record<string, number>, context_window?: number }>"
     )]
     prices: Option<PriceBook>,
     providers: Option<BTreeMap<String, ProviderConfig>>,
@@ -80,11 +82,7 @@ impl ConfigFile {
     }
 
     pub(crate) fn change(&self, change: &ConfigSections) -> Result<()> {
-        change
-            .providers
-            .iter()
-            .flatten()
-            .try_for_each(|(_, provider)| check_no_secret(provider))?;
+        change.check_providers()?;
         let changed = document_of(change)?;
         self.edit(|document| {
             changed.iter().for_each(|(name, it)| drop(document.insert(name, it.clone())));
@@ -101,14 +99,12 @@ impl ConfigFile {
         entry: Value,
         replace: bool,
     ) -> Result<()> {
-        if name.trim().is_empty() || (section == Section::Providers && name.contains('/')) {
-            return Err(Error::usage(
-                "the name must not be empty, and a provider's name must not contain `/`",
-            ));
-        }
+        check_has_name(name)?;
+        let keeps_window = entry.get("context_window").is_none();
         let change = json!({section.key(): {name: entry}});
-        let change: ConfigSections = serde_json::from_value(change).map_err(Error::usage)?;
-        change.providers.iter().flatten().try_for_each(|(_, it)| check_no_secret(it))?;
+        let change: ConfigSections =
+            serde_path_to_error::deserialize(change).map_err(|error| bad_json(&error))?;
+        change.check_providers()?;
         let mut new = document_of(&change)?[section.key()][name].clone();
         self.edit(|document| {
             let mut blank = Table::new();
@@ -129,9 +125,9 @@ impl ConfigFile {
                     .hint("Replace it, or choose another name."));
             }
             let old = old_name.and_then(|it| entries.remove(&it));
-            // The page has no field for the context window, so keep the old one.
+            // A new price says nothing about the window, so only `null` takes that away.
             let window = old.as_ref().and_then(|it| it.get("context_window"));
-            if let Some(window) = window.filter(|_| new.get("context_window").is_none()) {
+            if let Some(window) = window.filter(|_| keeps_window) {
                 new["context_window"] = window.clone();
             }
             let mut table: Table = new
@@ -179,13 +175,44 @@ fn document_of(change: &ConfigSections) -> Result<DocumentMut> {
     toml::to_string(change).map_err(Error::usage)?.parse().map_err(Error::failed)
 }
 
-fn check_no_secret(provider: &ProviderConfig) -> Result<()> {
-    let authority = provider.base_url.split('/').nth(2).unwrap_or_default();
-    if authority.contains('@') {
+impl ConfigSections {
+    fn check_providers(&self) -> Result<()> {
+        self.providers.iter().flatten().try_for_each(|(name, it)| check_provider(name, it))
+    }
+}
+
+fn check_has_name(name: &str) -> Result<()> {
+    if name.trim().is_empty() {
+        return Err(Error::usage("the name is missing").field("name"));
+    }
+    Ok(())
+}
+
+fn check_provider(name: &str, provider: &ProviderConfig) -> Result<()> {
+    check_has_name(name)?;
+    if name.contains(|it: char| it == '/' || it.is_whitespace()) {
+        return Err(Error::usage("a provider's name cannot have a space or a `/`")
+            .hint("It comes before the `/` in a model's name, as in `my-server/llama`.")
+            .field("name"));
+    }
+    if name.eq_ignore_ascii_case("scripted") {
+        return Err(Error::usage("the name `scripted` stands for a loop file's scripted models")
+            .hint("Choose another.")
+            .field("name"));
+    }
+    if provider.base_url.split('/').nth(2).unwrap_or_default().contains('@') {
         return Err(Error::usage(
             "a provider's address may not hold a password, which would be stored",
         )
-        .hint("Name the key's variable instead."));
+        .hint("Name the key's variable instead.")
+        .field("base_url"));
     }
-    provider.key_env.as_deref().map_or(Ok(()), check_variable_name)
+    if !provider.has_address() {
+        return Err(Error::usage(
+            "a provider needs an address that begins with http:// or https://",
+        )
+        .field("base_url"));
+    }
+    let variable = provider.key_env.as_deref().map_or(Ok(()), check_variable_name);
+    variable.map_err(|error| error.field("key_env"))
 }

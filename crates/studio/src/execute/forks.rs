@@ -17,7 +17,7 @@ use super::loops::{self, LOOP, LocalLoop};
 use super::native::{NATIVE, NativeParent};
 use super::specs::{TRACE_FORK, TraceFork};
 use super::{Executions, Interaction, Owner, Running, new_run_id, refuse_keys};
-use crate::runs::LoadedRun;
+use crate::runs::{Execution, LoadedRun};
 use crate::{Error, Result};
 
 const FORMAT: &str = "fork";
@@ -26,6 +26,8 @@ const FORMAT: &str = "fork";
 pub(crate) struct PlannedFork {
     pub plan: ForkPlan,
     storage: Storage,
+    /// Whether the user chose its name, which then stays even if another fork has it.
+    keeps_name: bool,
 }
 
 /// How a fork is stored, which depends on its executor.
@@ -57,7 +59,9 @@ impl Executions {
         request: &ForkRequest,
         interaction: Interaction,
     ) -> Result<Running> {
-        self.start_fork(&new_run_id()?, self.plan_fork(id, request).await?, interaction).await
+        let keeps_name = request.name.is_some();
+        let planned = PlannedFork { keeps_name, ..self.plan_fork(id, request).await? };
+        self.start_fork(&new_run_id()?, planned, interaction).await
     }
 
     #[tracing::instrument(level = "debug", name = "plan", skip_all, fields(parent = id))]
@@ -97,7 +101,7 @@ impl Executions {
             elapsed = ?began.elapsed(),
             "planned the fork"
         );
-        Ok(PlannedFork { plan, storage })
+        Ok(PlannedFork { plan, storage, keeps_name: false })
     }
 
     /// The one place that decides what kind of fork a run and a request make.
@@ -121,7 +125,7 @@ impl Executions {
                 return Err(Error::usage(
                     "only a session of Claude Code or Codex can be forked with its own program",
                 )
-                .hint("Leave out --native, or import the session's own log."));
+                .hint("Do not ask for the agent's own program (--native), or import the session's own log."));
             }
             None => {}
         }
@@ -160,14 +164,34 @@ impl Executions {
         planned: PlannedFork,
         interaction: Interaction,
     ) -> Result<Running> {
-        let PlannedFork { plan, storage } = planned;
+        let PlannedFork { mut plan, storage, keeps_name } = planned;
         refuse_if_blocked(&plan.preview)?;
+        if let Some(parent) = plan.start.header.parent.as_ref().filter(|_| !keeps_name) {
+            let name = self.distinct_name(&parent.run, &plan.preview.name).await?;
+            plan.start.header.name = Some(name);
+        }
         let owner = self.own(id, storage.format, interaction).await?;
         storage.value.iter().for_each(|(name, value)| owner.keep(name, value));
         if plan.start.settings != Default::default() {
             owner.keep("settings", &plan.start.settings);
         }
         self.launch_fork(owner, plan, interaction).await
+    }
+
+    /// `name`, with a number after it if a fork of `parent` has it already.
+    async fn distinct_name(&self, parent: &str, name: &str) -> Result<String> {
+        let (mut store, mut taken) = (self.store.read().await?, HashSet::new());
+        for (fork, its_parent) in store.forks_with_value(Execution::NAME).await? {
+            if its_parent == parent {
+                taken.extend(store.run(&fork).await?.and_then(|run| run.header.name));
+            }
+        }
+        let (mut distinct, mut number) = (name.to_owned(), 1);
+        while taken.contains(&distinct) {
+            number += 1;
+            distinct = format!("{name} ({number})");
+        }
+        Ok(distinct)
     }
 
     /// Carries on a run that was left waiting, interrupted, cancelled or broken off.

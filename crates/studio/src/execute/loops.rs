@@ -118,7 +118,7 @@ impl Executions {
         let own = RoundBasis::from(source.run_spec().rounds.unwrap_or(RoundRule::Turn));
         if let Some(preset) = chosen.round_basis()?.filter(|it| *it != own && it.rule().is_some()) {
             let cause = format!("the preset counts rounds {preset}, and this loop {own}");
-            return Err(Error::usage(cause).hint("Give limits that suit it, with --brake."));
+            return Err(Error::usage(cause).hint("Give limits that suit it (--brake)."));
         }
         let (providers, config) = (self.keys.providers().await?, self.config.read()?);
         source.check_models(&providers, &config.prices)?;

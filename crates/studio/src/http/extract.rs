@@ -10,6 +10,7 @@ use futures_util::stream::BoxStream;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use crate::bad_request::{bad_body, bad_path, bad_query};
 use crate::{Error, ErrorKind, Result};
 
 /// A JSON body, in a request or a reply.
@@ -26,7 +27,7 @@ impl<T: DeserializeOwned, S: Send + Sync> FromRequest<S> for Json<T> {
 
     async fn from_request(request: Request, state: &S) -> Result<Self> {
         let body = axum::Json::from_request(request, state).await;
-        body.map(|body| Self(body.0)).map_err(|error| Error::usage(error.body_text()))
+        body.map(|body| Self(body.0)).map_err(|rejection| bad_body(&rejection))
     }
 }
 
@@ -35,7 +36,7 @@ impl<T: DeserializeOwned, S: Send + Sync> FromRequestParts<S> for Query<T> {
 
     async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self> {
         let query = axum::extract::Query::from_request_parts(parts, state).await;
-        query.map(|query| Self(query.0)).map_err(|error| Error::usage(error.body_text()))
+        query.map(|query| Self(query.0)).map_err(|rejection| bad_query(&rejection))
     }
 }
 
@@ -44,7 +45,7 @@ impl<T: DeserializeOwned + Send, S: Send + Sync> FromRequestParts<S> for Path<T>
 
     async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self> {
         let path = axum::extract::Path::from_request_parts(parts, state).await;
-        path.map(|path| Self(path.0)).map_err(|error| Error::usage(error.body_text()))
+        path.map(|path| Self(path.0)).map_err(|rejection| bad_path(&rejection))
     }
 }
 

@@ -13,7 +13,8 @@ use super::presets::named;
 use super::{Lab, LabRun, Presets};
 use crate::{Error, Result, RunChoice};
 
-const NAME_A_RULE: &str = "Say how to count them, with `--rounds call` or `--rounds turn`.";
+const NAME_A_RULE: &str =
+    "Say how to count them: by call (--rounds call) or by turn (--rounds turn).";
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema, TS)]
 #[ts(optional_fields)]

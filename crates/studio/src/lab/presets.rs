@@ -70,9 +70,11 @@ impl Presets {
             || !name.chars().all(is_plain)
             || name.chars().count() > LONGEST_NAME
         {
-            return Err(Error::usage(format!("`{name}` cannot name a preset")).hint(format!(
-                "Use up to {LONGEST_NAME} letters and digits, with - _ or . between them."
-            )));
+            return Err(Error::usage(format!("`{name}` cannot name a preset"))
+                .hint(format!(
+                    "Use up to {LONGEST_NAME} letters and digits, with - _ or . between them."
+                ))
+                .field("name"));
         }
         if brakes.is_empty() {
             return Err(Error::usage("a preset needs a brake")
@@ -82,7 +84,8 @@ impl Presets {
         let mut saved = saved(&mut store).await?;
         if !saved.contains_key(&name) && built_in_presets().iter().any(|it| it.name == name) {
             return Err(Error::usage(format!("the preset `{name}` is built in"))
-                .hint("Choose another name."));
+                .hint("Choose another name.")
+                .field("name"));
         }
         if !replace && saved.contains_key(&name) {
             return Err(Error::usage(format!("there is already a preset `{name}`"))
@@ -98,7 +101,7 @@ impl Presets {
         let mut saved = saved(&mut store).await?;
         if saved.remove(name).is_none() {
             return Err(Error::not_found(format!("there is no saved preset `{name}`"))
-                .hint("`loopscope presets` lists them. Built-in ones cannot be deleted."));
+                .hint("Built-in ones cannot be deleted. `loopscope presets` lists them all."));
         }
         store.set_value(PRESETS, &saved).await?;
         Ok(store.commit().await?)

@@ -29,6 +29,47 @@ pub(crate) struct SideBySideRequest {
     #[serde(default)]
     #[ts(type = "{ offset?: number, limit?: number }")]
     window: Paging,
+    /// List only the runs behind one of the counts.
+    #[ts(optional)]
+    only: Option<Counted>,
+    /// The configuration whose count that is.
+    #[serde(default)]
+    #[ts(as = "Option<_>", optional)]
+    of_config: usize,
+}
+
+/// A count of the population, or of a configuration's score.
+#[derive(Clone, Copy, Deserialize, TS)]
+#[serde(rename_all = "snake_case")]
+#[ts(rename = "LabCount")]
+enum Counted {
+    Successes,
+    Failures,
+    ClaimedSuccesses,
+    Unknown,
+    Stopped,
+    SuccessesLost,
+    ClaimedSuccessesLost,
+    UnknownStopped,
+    UnjudgedRuns,
+}
+
+impl Counted {
+    fn includes(self, standing: Standing, cut: Option<&WhatIf>) -> bool {
+        let is_stopped = cut.is_some_and(|it| it.stop_round.is_some());
+        let is_lost = is_stopped && cut.is_some_and(|it| it.success_lost);
+        match self {
+            Self::Successes => standing == Standing::Success,
+            Self::Failures => standing == Standing::Failure,
+            Self::ClaimedSuccesses => standing == Standing::ClaimedSuccess,
+            Self::Unknown => standing == Standing::Unknown,
+            Self::Stopped => is_stopped,
+            Self::SuccessesLost => is_lost && standing == Standing::Success,
+            Self::ClaimedSuccessesLost => is_lost && standing == Standing::ClaimedSuccess,
+            Self::UnknownStopped => is_stopped && standing == Standing::Unknown,
+            Self::UnjudgedRuns => cut.is_some_and(|it| it.unjudged.is_some()),
+        }
+    }
 }
 
 #[derive(Clone, Copy, Default, Deserialize, TS)]
@@ -49,6 +90,8 @@ pub(crate) struct SideBySide {
     /// One for each configuration.
     scores: Vec<Score>,
     strips: Vec<Strip>,
+    /// How many strips all pages have together.
+    strip_count: usize,
     most_rounds: u32,
     ranges: Vec<SettingRange>,
     /// The runs' tags. For a tag such as `size=small`, only `size`.
@@ -92,6 +135,11 @@ impl SideBySide {
             Score::of(&population, rows.iter().map(|(run, cuts)| (&run.case, cuts[config])))
         };
         let scores = (0..request.configs.len()).map(score).collect();
+        if let Some(only) = request.only {
+            rows.retain(|(run, cuts)| {
+                only.includes(run.case.standing, cuts.get(request.of_config))
+            });
+        }
         let rank = |(run, cuts): &(&LabRun, Vec<WhatIf>)| match request.order {
             StripOrder::Longest => 0.0,
             StripOrder::Lost => cuts.iter().filter(|cut| cut.success_lost).count() as f64,
@@ -110,6 +158,7 @@ impl SideBySide {
         let kinds: BTreeSet<&str> = tags.filter_map(|tag| tag.split('=').next()).collect();
         Self {
             scores,
+            strip_count: rows.len(),
             strips: request.window.of(rows).map(Strip::of).collect(),
             most_rounds: cases.iter().map(|case| case.rounds).max().unwrap_or(0),
             ranges: setting_ranges(&cases),

@@ -35,12 +35,13 @@ pub struct SweepReport {
 impl Lab {
     /// Tries a grid of brakes on these runs, and recommends some.
     pub async fn sweep(&self, request: SweepRequest) -> Result<SweepReport> {
-        let grid = Grid::parse(request.grid.unwrap_or_default()).map_err(Error::usage)?;
+        let grid = Grid::parse(request.grid.unwrap_or_default())
+            .map_err(|error| Error::usage(error).field("grid"))?;
         let mut presets = Vec::new();
         for name in request.presets.iter().flatten() {
             presets.push(self.presets.get(name).await?);
         }
-        let options = SweepOptions {
+        let mut options = SweepOptions {
             grid,
             presets,
             max_loss: request.max_loss.unwrap_or(DEFAULT_MAX_LOSS),
@@ -55,6 +56,15 @@ impl Lab {
             return Err(Error::usage("the accepted loss is a share of the successes, from 0 to 1"));
         }
         self.check_presets(&options.presets, &runs)?;
+        if options.grid.is_default() {
+            let mut saved = self.presets.all().await?;
+            saved.retain(|it| {
+                !it.built_in
+                    && !options.presets.contains(it)
+                    && self.check_presets(std::slice::from_ref(it), &runs).is_ok()
+            });
+            options.presets.extend(saved);
+        }
         let work = move || {
             let sweep = sweep(&population_of(&runs).0, &options);
             let mut caveats = caveats(&runs, &sweep.population);

@@ -80,7 +80,7 @@ fn unjudged(results: &[WhatIf]) -> Vec<String> {
         (
             Brake::MaxCost,
             "the cost of some calls is not known. Add a missing price in Settings or under \
-             [prices] in config.toml, or name the model with --assume-model",
+             [prices] in config.toml, or name the model (--assume-model)",
         ),
         (Brake::MaxTokens, "the tokens of some calls are not known"),
         (Brake::MaxRoundTokens, "the tokens of calls are not known"),

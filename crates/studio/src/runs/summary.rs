@@ -27,6 +27,7 @@ pub struct Summary {
     /// Inherited rounds included.
     pub rounds: u32,
     pub agents: Vec<String>,
+    /// The main one first.
     pub models: Vec<String>,
     /// What the run itself used. A fork's prefix is counted in `inherited`.
     #[serde(flatten)]
@@ -46,8 +47,10 @@ pub struct Summary {
     pub time: Timestamp,
     /// The mean state-change rate of up to 24 stretches of rounds.
     pub sparkline: Vec<Option<f64>>,
-    /// The last round that changed state, or may have. Unknown where no round has a figure.
+    /// The last round that brought something new, or may have. Going back to an earlier state is
+    /// not new. Unknown where no round has a figure.
     pub last_progress_round: Option<u32>,
+    /// What was spent after that. A single closing round, in which the work is handed in, is not idle.
     pub cost_since_progress_usd: Option<f64>,
     /// The kinds of the run's findings. Unknown if the rules were not run.
     pub findings: Option<Vec<FindingKind>>,
@@ -95,7 +98,7 @@ pub(crate) struct Digest {
     time: i64,
     /// In hundredths.
     sparkline: Vec<Option<u8>>,
-    /// The last round that changed state, and what the run itself used after it.
+    /// The last round that brought something new, and what the run itself used after it.
     last_progress: Option<(u32, Tally)>,
     is_inherited_in_part: bool,
     findings: Option<Vec<FindingKind>>,
@@ -129,7 +132,7 @@ impl Digest {
         let (status, outcome_basis) = run.stored_status();
         let judged = run.annotations.evaluation.as_ref().map(|it| it.reason().to_owned());
         let all = analysis.stretch(1, u32::MAX);
-        let last_progress = all.state_change_rate.get().map(|_| all.last_progress.unwrap_or(0));
+        let last_progress = all.state_change_rate.get().map(|_| all.last_novelty.unwrap_or(0));
         Self {
             id: info.id.clone(),
             name: name_of(info, &run.annotations),
@@ -139,7 +142,7 @@ impl Digest {
             reason: judged.or_else(|| analysis.outcome()?.reason),
             rounds: analysis.last_round(),
             agents: analysis.agents().iter().map(|agent| agent.name.clone()).collect(),
-            models: analysis.overview().models.iter().cloned().collect(),
+            models: analysis.overview().models.main_first(),
             usage: analysis.usage().clone(),
             parent: header.parent.as_ref().map(|it| Parent { run: it.run.clone(), at: it.at }),
             source: info.source.clone(),
@@ -165,6 +168,9 @@ impl Digest {
         let cost_after = |(round, later): &(u32, Tally)| {
             let whole = if self.is_inherited_in_part { self.usage.whole(prices) } else { totals };
             whole.cost_usd?;
+            if *round > 0 && round + 1 == self.rounds {
+                return Some(0.0);
+            }
             let later = later.totals(prices);
             let is_none_left = self.is_inherited_in_part || *round == self.rounds;
             later.cost_usd.or((later.model_calls == 0 && is_none_left).then_some(0.0))

@@ -1,15 +1,15 @@
 //! The transcript: each event in short, a page at a time.
 
 use std::borrow::Cow;
-use std::ops::Range;
 
-use loopscope_analysis::{CallCost, Escalation, receivers};
+use loopscope_analysis::{CallCost, CallReading, Escalation, output_of, receivers};
 use loopscope_runner::Loop;
-use loopscope_trace::{Body, Gist, Handling, Marks, Origin, Timestamp, first_chars};
+use loopscope_trace::{Body, Event, Gist, Handling, Marks, Origin, Timestamp, first_chars, json};
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
 use super::effects::EffectLine;
+use super::step_filter::StepFilter;
 use crate::runs::{LoadedRun, Paging};
 use crate::views::Views;
 use crate::{Error, Result};
@@ -40,6 +40,8 @@ pub struct Step {
     pub failed: bool,
     /// What a tool call did, as far as we can tell.
     pub effects: Vec<EffectLine>,
+    /// For a tool call, and for a message that answers a command which was written as text.
+    pub call: Option<CallLine>,
     /// The most informative line of a failed call's answer.
     pub error: Option<String>,
     pub escalation: Option<Escalation>,
@@ -53,6 +55,30 @@ pub struct Step {
     /// The marks that a list shows as labels.
     pub marks: Marks,
     pub handling: Option<Handling>,
+}
+
+/// A call as a person would tell it.
+#[derive(Clone, Debug, Serialize, TS)]
+pub struct CallLine {
+    /// The beginning of its command line.
+    pub command: Option<String>,
+    /// The beginning of its answer, without the agent's wrapping. Missing if it has no wrapping.
+    pub output: Option<String>,
+    #[ts(type = "number | null")]
+    pub exit_code: Option<i64>,
+}
+
+impl CallLine {
+    fn of(event: &Event, reading: &CallReading) -> Option<Self> {
+        let call = reading.written.as_ref().or(event.tool_call())?;
+        let (output, exit_code) = output_of(call);
+        let is_wrapped = call.answer().is_some_and(|it| json::display(it) != output);
+        Some(Self {
+            command: reading.command().map(str::to_owned),
+            output: is_wrapped.then(|| first_chars(output.trim(), LONGEST_TEXT).to_owned()),
+            exit_code,
+        })
+    }
 }
 
 impl Step {
@@ -90,6 +116,7 @@ impl Step {
                 .flat_map(|it| &it.effects)
                 .filter_map(EffectLine::of)
                 .collect(),
+            call: reading.and_then(|reading| CallLine::of(event, reading)),
             error: reading.and_then(|reading| reading.error.clone()),
             escalation: run.analysis.escalation_of(step),
             cost: run.analysis.call_cost(step),
@@ -140,15 +167,10 @@ pub(crate) struct Location {
     step: usize,
     id: String,
     round: u32,
-    /// The step's row in the transcript, or the next row if the agent filter hides the step.
+    /// The step's row in the transcript, or the next row if the filter hides the step.
     row: usize,
     /// Where the step begins on the round axis.
     position: f64,
-}
-
-/// How many of `steps` an agent has, or all of them.
-fn count(run: &LoadedRun, agent: Option<&str>, steps: Range<usize>) -> usize {
-    agent.map_or(steps.len(), |_| run.analysis.overview().steps_in(agent, steps).count())
 }
 
 pub(crate) fn no_such_step(run: &LoadedRun, step: usize) -> Error {
@@ -159,20 +181,17 @@ impl Views {
     pub(crate) async fn step_page(
         &self,
         id: &str,
-        agent: Option<String>,
+        filter: StepFilter,
         paging: Paging,
     ) -> Result<StepPage> {
         self.reader
             .browse(id, move |run| {
-                let (agent, all) = (agent.as_deref(), 0..run.step_count());
-                let page: Vec<_> = match agent {
-                    Some(_) => {
-                        paging.of(run.analysis.overview().steps_in(agent, all.clone())).collect()
-                    }
-                    None => paging.of(all.clone()).collect(),
+                let (total, page): (_, Vec<_>) = match filter.steps(run) {
+                    Some(shown) => (shown.len(), paging.of(shown).collect()),
+                    None => (run.step_count(), paging.of(0..run.step_count()).collect()),
                 };
                 let steps = page.into_iter().filter_map(|step| Step::of(run, step)).collect();
-                Ok(StepPage { total: count(run, agent, all), steps })
+                Ok(StepPage { total, steps })
             })
             .await
     }
@@ -180,12 +199,12 @@ impl Views {
     pub(crate) async fn locate(
         &self,
         id: &str,
-        agent: Option<String>,
+        filter: StepFilter,
         target: Target,
     ) -> Result<Location> {
         self.reader
             .browse(id, move |run| {
-                let step = target.step_in(run, agent.as_deref())?;
+                let step = target.step_in(run, filter.agent.as_deref())?;
                 let event = run.event(step).ok_or_else(|| no_such_step(run, step))?;
                 let round = run.analysis.round_of(step);
                 let overview = run.analysis.overview();
@@ -193,7 +212,9 @@ impl Views {
                     step,
                     id: event.id.clone(),
                     round,
-                    row: count(run, agent.as_deref(), 0..step),
+                    row: filter
+                        .steps(run)
+                        .map_or(step, |shown| shown.partition_point(|&it| it < step)),
                     position: overview
                         .mark_from(round, step)
                         .map_or(round.into(), |it| overview.place_of(it).start),

@@ -78,7 +78,7 @@ fn configs(configs: &[&SweptConfig], population: &Population) -> String {
             if config.on_frontier { "*" } else { "" }.into(),
             format!("{name}{}{}", config.brakes, untested(config)),
             score.stopped.to_string(),
-            score.successes_lost.to_string(),
+            if population.successes > 0 { score.successes_lost.to_string() } else { "-".into() },
             show::fine_percent(score.saved_share),
             show::dollars(score.worst_run_usd),
         ];

@@ -21,7 +21,7 @@ const SETTINGS: [&str; 4] = [".git", ".claude", ".codex", ".mcp.json"];
 const MOST_WALKED_FILES: usize = 50_000;
 const LARGEST_TEXT_BYTES: u64 = 16 << 20;
 const WHERE_IS_IT: &str =
-    "say where the project is with --folder, or fork the trace alone (--trace-only)";
+    "say where the project is (--folder), or fork the trace alone (--trace-only)";
 
 #[derive(Default)]
 pub(super) struct Project {
@@ -177,7 +177,7 @@ impl<'a> Builder<'a> {
             (Some(found), _) => {
                 let failed = |error| {
                     format!(
-                        "git could not read the commit {:.12}: {error}; add --today to start from today's files",
+                        "git could not read the commit {:.12}: {error}; you can start from today's files (--today)",
                         found.id
                     )
                 };

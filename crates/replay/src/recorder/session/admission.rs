@@ -16,7 +16,7 @@ use crate::recorder::recorded_calls::{Lookup, RecordedCall};
 use crate::{Abilities, Answer, Ending, Halt, HostError, OnMiss, Partial, Permit, Topic};
 
 const OLDER_CONVERSATION: &str = "the program adds to a stored conversation that began before it \
-    ran, which a fork would change; fork with --trace-only";
+    ran, which a fork would change; fork the trace alone (--trace-only)";
 
 pub(in crate::recorder) struct Arrival {
     /// With its keys hidden, as it is stored and matched.
@@ -257,7 +257,7 @@ impl<'a> Session<'a> {
         self.journal.notice("replay_miss", text);
         if answer != Some(Answer::Continue) {
             let reason = format!(
-                "the replay stopped where a request differs in {field}; `--on-miss live` goes on with live models from there"
+                "the replay stopped where a request differs in {field}; a fork can go on with live models from there (--on-miss live)"
             );
             return Ok(Some(Ending::Broke(reason)));
         }

@@ -1,5 +1,7 @@
 //! Routes of the brake lab.
 
+use std::collections::BTreeMap;
+
 use axum::body::to_bytes;
 use axum::extract::{FromRequest, Request, State};
 use axum::http::header::CONTENT_TYPE;
@@ -16,14 +18,26 @@ use crate::lab::{
 use crate::{Error, Studio};
 
 pub(super) fn routes(table: &mut impl RouteTable) {
+    table.post("/brakes/check", check_brakes);
     table.post("/lab/compare", side_by_side);
     table.post("/lab/sweep", sweep);
     table.post("/lab/sweep/report/{format}", sweep_report);
-    table.post("/outcomes", set_outcomes);
-    table.post("/outcomes/columns", outcome_columns);
+    table.upload("/outcomes", set_outcomes, MOST_OUTCOME_BYTES);
+    table.upload("/outcomes/columns", outcome_columns, MOST_OUTCOME_BYTES);
     table.get("/presets", presets);
     table.put("/presets/{name}", save_preset);
     table.delete("/presets/{name}", delete_preset);
+}
+
+/// For each set of brakes, what is wrong with each setting that cannot be used.
+async fn check_brakes(
+    Json(sets): Json<Vec<BTreeMap<String, String>>>,
+) -> Reply<Vec<BTreeMap<String, String>>> {
+    let problem = |(key, value): (String, String)| {
+        let error = Brakes::default().set(&key, &value).err()?;
+        Some((key, error.to_string()))
+    };
+    Ok(Json(sets.into_iter().map(|set| set.into_iter().filter_map(problem).collect()).collect()))
 }
 
 async fn side_by_side(
@@ -80,8 +94,12 @@ impl FromRequest<Studio> for OutcomeBody {
             return Ok(Self { file: text.into(), column });
         }
         let body = to_bytes(request.into_body(), MOST_OUTCOME_BYTES).await;
-        let body =
-            body.map_err(|error| Error::usage(format!("the file cannot be read: {error}")))?;
+        let body = body.map_err(|error| {
+            Error::usage(format!("the file cannot be read: {error}")).hint(format!(
+                "A file of over {} MiB is read by `loopscope outcomes`.",
+                MOST_OUTCOME_BYTES >> 20
+            ))
+        })?;
         Ok(Self { file: body.into(), column: None })
     }
 }

@@ -11,6 +11,7 @@ use crate::http::table::RouteTable;
 use crate::runs::Paging;
 use crate::views::inspector::{ContextPage, StepDetail};
 use crate::views::state::KeyHistory;
+use crate::views::step_filter::{FoundSteps, StepFilter};
 use crate::views::steps::{Location, StepPage, Target};
 use crate::views::timeline::{Timeline, Viewport};
 use crate::{
@@ -24,6 +25,8 @@ pub(super) fn routes(table: &mut impl RouteTable) {
     table.get("/runs/{id}/timeline", timeline);
     table.get("/runs/{id}/rounds", rounds);
     table.get("/runs/{id}/locate", locate);
+    table.get("/runs/{id}/next", next_step);
+    table.get("/runs/{id}/find", find_steps);
     table.get("/runs/{id}/steps", steps);
     table.get("/runs/{id}/steps/{step}", step);
     table.get("/runs/{id}/steps/{step}/context", context);
@@ -79,27 +82,52 @@ async fn rounds(
 }
 
 #[derive(Deserialize, TS)]
-#[ts(optional_fields)]
-struct AgentQuery {
-    agent: Option<String>,
+struct NextStepQuery {
+    from: usize,
+    #[serde(default)]
+    #[ts(as = "Option<_>", optional)]
+    backwards: bool,
+}
+
+async fn next_step(
+    State(studio): State<Studio>,
+    Path(id): Path<String>,
+    Query(filter): Query<StepFilter>,
+    Query(NextStepQuery { from, backwards }): Query<NextStepQuery>,
+) -> Reply<Option<usize>> {
+    studio.views().next_step(&id, filter, from, backwards).await.map(Json)
+}
+
+#[derive(Deserialize, TS)]
+struct FindStepsQuery {
+    q: String,
+}
+
+async fn find_steps(
+    State(studio): State<Studio>,
+    Path(id): Path<String>,
+    Query(filter): Query<StepFilter>,
+    Query(FindStepsQuery { q }): Query<FindStepsQuery>,
+) -> Reply<FoundSteps> {
+    studio.views().find_steps(&id, filter, &q).await.map(Json)
 }
 
 async fn locate(
     State(studio): State<Studio>,
     Path(id): Path<String>,
-    Query(AgentQuery { agent }): Query<AgentQuery>,
+    Query(filter): Query<StepFilter>,
     Query(target): Query<Target>,
 ) -> Reply<Location> {
-    studio.views().locate(&id, agent, target).await.map(Json)
+    studio.views().locate(&id, filter, target).await.map(Json)
 }
 
 async fn steps(
     State(studio): State<Studio>,
     Path(id): Path<String>,
-    Query(AgentQuery { agent }): Query<AgentQuery>,
+    Query(filter): Query<StepFilter>,
     Query(paging): Query<Paging>,
 ) -> Reply<StepPage> {
-    studio.views().step_page(&id, agent, paging).await.map(Json)
+    studio.views().step_page(&id, filter, paging).await.map(Json)
 }
 
 async fn step(

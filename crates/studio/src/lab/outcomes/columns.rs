@@ -23,7 +23,7 @@ const OUTCOME_PARTS: [&str; 11] = [
     "result",
     "score",
 ];
-const NAME_ONE: &str = "Say which column holds the outcome, with `--column`. Nothing was labelled.";
+const NAME_ONE: &str = "Say which column holds the outcome (--column). Nothing was labelled.";
 
 impl OutcomeTable {
     /// The column that names the most stored runs.
