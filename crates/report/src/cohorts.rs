@@ -117,7 +117,8 @@ fn cohort(runs: &DataFrame, count: SuccessCount) -> PolarsResult<Cohort> {
 }
 
 impl GroupBy {
-    fn groups(self, run: &RunFacts) -> Vec<Option<String>> {
+    /// The cohorts that a run is in.
+    pub fn groups(self, run: &RunFacts) -> Vec<Option<String>> {
         let mut values = match self {
             Self::Model => run.models.clone(),
             Self::Batch => run.batches.clone(),

@@ -21,7 +21,7 @@ pub(crate) use batches::{Batches, assign_batches, checked_batch};
 pub use choice::RunChoice;
 pub use delete::RunDeleter;
 pub use evaluation::{Evaluation, EvaluationKind};
-pub use filter::{RunFilter, RunOrder, Wanted};
+pub use filter::{CountedAs, RunFilter, RunOrder, Wanted};
 pub use list::RunList;
 pub(crate) use list::{Paging, RunPage};
 pub(crate) use loaded::LoadedRun;

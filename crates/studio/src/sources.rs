@@ -109,7 +109,7 @@ pub struct SourceFile {
     pub format: Option<String>,
     pub bytes: u64,
     pub modified: Option<Timestamp>,
-    /// The ids that its runs had when it was read.
+    /// The ids of its runs that are still stored.
     pub runs: Vec<String>,
     pub problems: Vec<ImportProblem>,
     pub is_skipped: bool,
@@ -175,16 +175,19 @@ impl SourceViews {
         let total = files.len();
         let limit = query.limit.unwrap_or(FILES_PER_PAGE).min(MAX_FILES_PER_PAGE);
         let page = files.into_iter().skip(query.offset.unwrap_or(0)).take(limit);
-        let file = |(path, outcome): (String, FileOutcome)| SourceFile {
-            path,
-            problems: outcome.all_problems(),
-            format: outcome.format,
-            bytes: outcome.stamp.size,
-            modified: outcome.stamp.modified,
-            runs: outcome.runs,
-            is_skipped: outcome.is_skipped,
-        };
-        Ok(SourceFiles { total, files: page.map(file).collect() })
+        let (mut store, mut files) = (self.store.read().await?, Vec::new());
+        for (path, outcome) in page {
+            files.push(SourceFile {
+                path,
+                problems: outcome.all_problems(),
+                format: outcome.format,
+                bytes: outcome.stamp.size,
+                modified: outcome.stamp.modified,
+                runs: store.current_ids(&outcome.runs).await?,
+                is_skipped: outcome.is_skipped,
+            });
+        }
+        Ok(SourceFiles { total, files })
     }
 
     async fn files_in(&self, folder: Option<&Path>) -> Result<Vec<(String, FileOutcome)>> {

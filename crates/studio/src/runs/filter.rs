@@ -3,13 +3,15 @@
 use std::cmp::Ordering;
 use std::sync::Arc;
 
-use loopscope_trace::Timestamp;
+use loopscope_analysis::plain_model_name;
+use loopscope_trace::{Timestamp, one_line};
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
 use super::batches::batch_called;
 use super::{Status, Summary};
-use crate::{Error, Result};
+use crate::sharing::facts;
+use crate::{Error, GroupBy, Result};
 
 /// A run must meet every condition that is set.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, TS)]
@@ -19,6 +21,10 @@ pub struct RunFilter {
     /// Words that must all be in the id, name, note, source, batches, tags, models or agents.
     pub q: Option<String>,
     pub status: Option<Status>,
+    /// How it counts in a success rate.
+    pub outcome: Option<CountedAs>,
+    /// Why it ended, on one line. With `…` at the end, how that begins.
+    pub reason: Option<String>,
     pub model: Option<String>,
     pub agent: Option<String>,
     pub format: Option<String>,
@@ -36,12 +42,42 @@ pub struct RunFilter {
     pub pattern: Option<String>,
     /// The run that it was forked from.
     pub parent: Option<String>,
+    pub is_fork: Option<bool>,
+    /// The runs of one cohort: that named `cohort`, or else that of the runs with no such value.
+    pub cohort_by: Option<GroupBy>,
+    pub cohort: Option<String>,
+    /// Whether the list shows Claude Code's warm-ups among other runs.
+    pub warm_ups: Option<bool>,
     /// A date or a time, in UTC unless it says otherwise.
     pub since: Option<String>,
     /// The same. A date includes its whole day.
     pub until: Option<String>,
     pub sort: Option<RunOrder>,
     pub ascending: Option<bool>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, TS)]
+#[serde(rename_all = "snake_case")]
+pub enum CountedAs {
+    /// By a check or a label.
+    Success,
+    /// It failed or was stopped.
+    Failure,
+    /// Either of those.
+    Judged,
+    Unjudged,
+}
+
+impl CountedAs {
+    fn admits(self, run: &Summary) -> bool {
+        let passed = run.standing().passed();
+        match self {
+            Self::Success => passed == Some(true),
+            Self::Failure => passed == Some(false),
+            Self::Judged => passed.is_some(),
+            Self::Unjudged => passed.is_none(),
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, TS)]
@@ -147,8 +183,22 @@ impl RunFilter {
         let forked_from = |wanted: &String| run.parent.as_ref().is_some_and(|it| it.run == *wanted);
         let has_finding =
             |wanted: &String| run.findings.iter().flatten().any(|it| it.key() == wanted);
+        let has_reason = |wanted: &String| {
+            let reason = run.reason.as_deref().map(|it| one_line(it, usize::MAX));
+            reason.is_some_and(|it| {
+                wanted.strip_suffix('…').map_or(it == *wanted, |start| it.starts_with(start))
+            })
+        };
+        let in_cohort = |by: GroupBy| by.groups(&facts(run.clone())).contains(&self.cohort);
         self.status.is_none_or(|status| status == run.status)
-            && among(&self.model, &run.models)
+            && self.outcome.is_none_or(|outcome| outcome.admits(run))
+            && self.is_fork.is_none_or(|is_fork| is_fork == run.parent.is_some())
+            && self.reason.as_ref().is_none_or(has_reason)
+            && self
+                .model
+                .as_deref()
+                .map(plain_model_name)
+                .is_none_or(|wanted| run.models.iter().any(|it| it == wanted))
             && among(&self.agent, &run.agents)
             && among(&self.format, std::slice::from_ref(&run.format))
             && self.has_tags(run)
@@ -156,6 +206,7 @@ impl RunFilter {
             && self.finding.as_ref().is_none_or(has_finding)
             && self.source.as_ref().is_none_or(from)
             && self.parent.as_ref().is_none_or(forked_from)
+            && self.cohort_by.is_none_or(in_cohort)
     }
 }
 
@@ -178,27 +229,29 @@ fn time(text: &str, time_of_day: &str) -> Result<Timestamp> {
 }
 
 #[derive(PartialEq, PartialOrd)]
-enum SortKey<'a> {
+enum SortKey {
     Number(f64),
-    Text(&'a str),
+    /// In lower case.
+    Text(String),
 }
 
 impl RunOrder {
-    fn key(self, run: &Summary) -> Option<SortKey<'_>> {
-        use SortKey::{Number, Text};
+    fn key(self, run: &Summary) -> Option<SortKey> {
+        use SortKey::Number;
+        let text = |text: &String| SortKey::Text(text.to_lowercase());
         match self {
             Self::Added => None,
             Self::Time => Some(Number(run.time.micros() as f64)),
-            Self::Name => Some(Text(&run.name)),
+            Self::Name => Some(text(&run.name)),
             Self::Status => Some(Number(f64::from(run.status as u8))),
             Self::Rounds => Some(Number(run.rounds.into())),
             Self::Cost => run.totals.cost_usd.map(Number),
             Self::CostSinceProgress => run.cost_since_progress_usd.map(Number),
-            Self::Model => run.models.first().map(|model| Text(model)),
-            Self::Agent => run.agents.first().map(|agent| Text(agent)),
-            Self::Source => run.source.as_deref().map(Text),
-            Self::Batch => run.batches.first().map(|batch| Text(batch)),
-            Self::Tag => run.tags.first().map(|tag| Text(tag)),
+            Self::Model => run.models.first().map(text),
+            Self::Agent => run.agents.first().map(text),
+            Self::Source => run.source.as_ref().map(text),
+            Self::Batch => run.batches.first().map(text),
+            Self::Tag => run.tags.first().map(text),
             Self::Findings => run.findings.as_ref().map(|kinds| Number(kinds.len() as f64)),
         }
     }

@@ -105,7 +105,7 @@ impl RunList {
         let mut runs = self.meeting(filter, &all, filter.ascending.unwrap_or(false)).await?;
         // Claude Code leaves several warm-ups for each start, and they would bury the real runs.
         let is_work = |run: &&Summary| !run.is_warm_up();
-        if runs.iter().any(is_work) {
+        if filter.warm_ups != Some(true) && runs.iter().any(is_work) {
             runs.retain(is_work);
         }
         let nested = nest(&runs);
