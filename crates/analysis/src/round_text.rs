@@ -8,6 +8,7 @@ use crate::Analysis;
 
 /// What was said and done in a round, a paragraph to an event, for reading and for diffs.
 pub fn round_text(analysis: &Analysis, events: &[Event], round: u32) -> String {
+    let mut last_reply = None;
     let paragraph = |index: usize| {
         let event = events.get(index)?;
         let text: Cow<'_, str> = match &event.body {
@@ -33,6 +34,21 @@ pub fn round_text(analysis: &Analysis, events: &[Event], round: u32) -> String {
             _ => return None,
         };
         let speaker = event.agent.as_deref().or(analysis.agent_of(index));
+        match &event.body {
+            Body::ModelCall(_) => last_reply = Some((speaker, text.clone())),
+            // A message that passes a model's reply on would say it a second time.
+            Body::Message(_) => {
+                let is_passed_on = |(agent, reply): &mut (Option<&str>, Cow<'_, str>)| {
+                    *agent == speaker
+                        && !reply.trim().is_empty()
+                        && (event.marks.is_reply || reply.trim() == text.trim())
+                };
+                if last_reply.take_if(is_passed_on).is_some() {
+                    return None;
+                }
+            }
+            _ => {}
+        }
         let speaker = speaker.map(|name| format!("{name}: ")).unwrap_or_default();
         (!text.trim().is_empty()).then(|| format!("{speaker}{text}"))
     };

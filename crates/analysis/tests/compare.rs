@@ -55,6 +55,12 @@ fn a_round_reads_as_paragraphs() {
 }
 
 #[test]
+fn a_reply_that_is_passed_on_is_said_once() {
+    let run = run([call("a", "Done."), say("a", "Done."), say("user", "Done.")]);
+    assert_eq!(round_text(&run.analysis, &run.events, 1), "a: Done.\n\nuser: Done.");
+}
+
+#[test]
 fn words_differ_in_english_and_in_chinese() {
     let marked = |old, new| -> String {
         let mark = |span: loopscope_analysis::DiffSpan| match span.kind {
