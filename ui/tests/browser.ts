@@ -81,6 +81,17 @@ export async function openTrace(page, sandbox, lines) {
   await openFiles(page, [path]);
 }
 
+/** Fills the dialog that `opener` opens under Settings, and saves. */
+export async function saveEntry(page, opener, boxes) {
+  await button(page, opener).click();
+  const dialog = page.getByRole("dialog");
+  for (const [label, value] of Object.entries(boxes)) {
+    if (label === "Its API") await dialog.getByLabel(label).selectOption(value);
+    else await dialog.getByLabel(label, { exact: true }).fill(value);
+  }
+  await button(dialog, "Save").click();
+}
+
 export async function expectAccessible(page) {
   await page.locator(".loading").first().waitFor({ state: "detached" });
   await page.evaluate(axe.source);

@@ -1,11 +1,16 @@
 // The real window, driven through tauri-driver. It needs a display, such as Xvfb's.
 
+import { execFile } from "node:child_process";
 import { once } from "node:events";
 import { createServer } from "node:net";
+import { join } from "node:path";
 import { setTimeout as pause } from "node:timers/promises";
+import { promisify } from "node:util";
 import { program } from "./programs.mjs";
 
 const PATIENCE_MS = 60_000;
+
+const run = promisify(execFile);
 
 async function freePorts(count) {
   const servers = Array.from({ length: count }, () => createServer().listen(0, "127.0.0.1"));
@@ -23,6 +28,20 @@ async function retry(attempt) {
       if (Date.now() > deadline) throw error;
     }
   }
+}
+
+/** Drags `path` onto the window as a file manager would: with the mouse, through X11's protocol. */
+export async function dropFromOutside(sandbox, path, whileHovering) {
+  const mouse = (...moves) => run("xdotool", moves.map(String));
+  await sandbox.serve(
+    "/usr/bin/python3",
+    [join(import.meta.dirname, "drag-source.py"), path],
+    "ignore",
+  );
+  await mouse("mousemove", 50, 50, "sleep", 0.3, "mousedown", 1);
+  for (const to of [70, 90, 200, 400, 410]) await mouse("mousemove", to, to, "sleep", 0.3);
+  await whileHovering();
+  await mouse("mouseup", 1);
 }
 
 export async function openWindow(sandbox) {

@@ -3,31 +3,16 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect } from "vitest";
-import { button, expectAccessible, openSamples, openTrace, region, test, textOf } from "./browser";
-
-/** A run that changes its draft for `working` rounds and then stalls, at ten cents a round. */
-function trial(run, task, working, stalled, status) {
-  const rounds = Array.from({ length: working + stalled }, (_, at) => [
-    { type: "model_call", agent: "maker", output: "", cost_usd: 0.1 },
-    { type: "state_write", key: "draft", value: Math.min(at + 1, working) },
-  ]);
-  const lines = [{ type: "run", name: run, task }, ...rounds.flat(), { type: "end", status }];
-  return lines.map((line) => ({ ...line, run }));
-}
+import { button, expectAccessible, openSamples, region, test, textOf } from "./browser";
+import { openLab } from "./runs";
 
 test("pick a brake for a set of runs", async ({ page, sandbox }) => {
   const tasks = Array.from({ length: 12 }, (_, task) => task);
-  const trials = tasks.flatMap((task) => [
-    ...trial(`good-${task}`, `task ${task}`, 8, 0, "succeeded"),
-    ...trial(`spin-${task}`, `task ${task}`, 2, 10, "failed"),
-  ]);
-  await openTrace(page, sandbox, trials);
-  await page.getByRole("link", { name: "good-11" }).waitFor();
-  await page.getByRole("link", { name: "Brake lab" }).click();
+  await openLab(page, sandbox, "claimed");
 
   const [cap, stall] = [region(page, "Configuration A"), region(page, "Configuration B")];
   await cap.getByRole("slider", { name: "max_rounds" }).fill("6");
-  await textOf(cap).toMatch(/40\.0%\s+of cost saved\s+0\s+of 0 successes lost/);
+  await textOf(cap).toMatch(/40\.0%\s+of cost saved\s+–\s+lost: no known success/);
   await textOf(cap).toContain("Also loses 12 claimed");
 
   const labels = join(sandbox.folder, "labels.csv");

@@ -3,7 +3,16 @@
 import { once } from "node:events";
 import { createServer } from "node:http";
 import { expect, onTestFinished } from "vitest";
-import { button, expectAccessible, openSample, openTrace, region, test, textOf } from "./browser";
+import {
+  button,
+  expectAccessible,
+  openSample,
+  openTrace,
+  region,
+  saveEntry,
+  test,
+  textOf,
+} from "./browser";
 
 const origin = (page) => page.getByRole("group", { name: "Where it first appeared" });
 const links = (page) => page.getByRole("list", { name: "Chain" }).getByRole("listitem");
@@ -81,10 +90,8 @@ test("a model weighs the suspects, and only what it quotes truly is shown", asyn
   ]);
   await page.locator("[data-step]").waitFor();
   await page.getByRole("link", { name: "Settings" }).click();
-  const form = page.getByRole("form", { name: "Add a provider" });
-  await form.getByLabel("Name", { exact: true }).fill("mine");
-  await form.getByLabel("Address").fill(await answering(JSON.stringify({ remarks })));
-  await button(form, "Add").click();
+  const Address = await answering(JSON.stringify({ remarks }));
+  await saveEntry(page, "Add a provider…", { Name: "mine", Address });
   await button(page, "Remove mine").waitFor();
   await page.goBack();
 

@@ -2,7 +2,7 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { expect } from "vitest";
-import { button, expectAccessible, openTrace, test, textOf } from "./browser";
+import { button, expectAccessible, openTrace, saveEntry, test, textOf } from "./browser";
 
 const MEANWHILE = `# Written by hand.
 [providers.theirs]
@@ -18,20 +18,12 @@ test("a new provider or price keeps those added meanwhile, and replaces one only
   sandbox,
 }) => {
   await page.getByRole("link", { name: "Settings" }).click();
-  const provider = page.getByRole("form", { name: "Add a provider" });
-  await provider.waitFor();
+  await button(page, "Add a provider…").waitFor();
   const path = join(sandbox.env.LOOPSCOPE_HOME, "config.toml");
   const config = () => readFileSync(path, "utf8");
-  const addProvider = async (name) => {
-    await provider.getByLabel("Name", { exact: true }).fill(name);
-    await provider.getByLabel("Address").fill("http://127.0.0.1:1/mine");
-    await button(provider, "Add").click();
-  };
-  const setPrice = async (model) => {
-    for (const [label, value] of Object.entries({ Model: model, Input: "2", Output: "3" }))
-      await page.getByLabel(label, { exact: true }).fill(value);
-    await button(page, "Set the price").click();
-  };
+  const addProvider = (Name) =>
+    saveEntry(page, "Add a provider…", { Name, Address: "http://127.0.0.1:1/mine" });
+  const setPrice = (Model) => saveEntry(page, "Set a price…", { Model, Input: "2", Output: "3" });
 
   writeFileSync(path, MEANWHILE);
   await addProvider("mine");
@@ -45,7 +37,7 @@ test("a new provider or price keeps those added meanwhile, and replaces one only
   await addProvider("theirs");
   await textOf(page.getByRole("alert")).toContain("There is already a provider theirs");
   await expectAccessible(page);
-  await button(page, "Keep it").click();
+  await button(page, "Cancel").click();
   await setPrice("org/theirs");
   await textOf(page.getByRole("alert")).toContain("There is already a price");
   expect(config()).toContain("input = 7");
@@ -79,12 +71,9 @@ test("providers of Gemini's and Azure's APIs can be added, and answer", async ({
   sandbox,
 }) => {
   await page.getByRole("link", { name: "Settings" }).click();
-  const form = page.getByRole("form", { name: "Add a provider" });
   for (const api of ["gemini", "azure", "azure-responses"]) {
-    await form.getByLabel("Name", { exact: true }).fill(`my-${api}`);
-    await form.getByLabel("Address").fill(sandbox.env.ANTHROPIC_BASE_URL);
-    await form.getByLabel("Its API").selectOption(api);
-    await button(form, "Add").click();
+    const Address = sandbox.env.ANTHROPIC_BASE_URL;
+    await saveEntry(page, "Add a provider…", { Name: `my-${api}`, Address, "Its API": api });
     await page.getByTitle(`Ask my-${api} for its models`).click();
     await page.getByText(`my-${api} answers`).waitFor();
     const config = readFileSync(join(sandbox.env.LOOPSCOPE_HOME, "config.toml"), "utf8");

@@ -9,6 +9,7 @@ import {
   openSamples,
   openTrace,
   region,
+  saveEntry,
   test,
   textOf,
 } from "./browser";
@@ -220,16 +221,10 @@ test("a price from the settings applies at once, and a wrong setting is explaine
   ]);
   await textOf(region(page, "Timeline")).toMatch(/Cost\s+–/);
   await page.getByRole("link", { name: "Settings" }).click();
-  for (const [label, value] of Object.entries({ Model: "my-own", Input: "2", Output: "3" }))
-    await page.getByLabel(label, { exact: true }).fill(value);
-  await button(page, "Set the price").click();
+  await saveEntry(page, "Set a price…", { Model: "my-own", Input: "2", Output: "3" });
   await page.getByRole("cell", { name: "my-own", exact: true }).waitFor();
-  const provider = page.getByRole("form", { name: "Add a provider" });
-  await provider.getByLabel("Name", { exact: true }).fill("mine");
-  await provider
-    .getByLabel("Address")
-    .fill(sandbox.env.OPENAI_BASE_URL.replace("//", "//me:secret@"));
-  await button(provider, "Add").click();
+  const Address = sandbox.env.OPENAI_BASE_URL.replace("//", "//me:secret@");
+  await saveEntry(page, "Add a provider…", { Name: "mine", Address });
   await textOf(page.getByRole("alert")).toContain("may not hold a password");
   await expectAccessible(page);
   await page.goBack();

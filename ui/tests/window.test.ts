@@ -1,7 +1,7 @@
-import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { copyFileSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterEach, beforeEach, expect, test } from "vitest";
-import { openWindow } from "./desktop.mjs";
+import { dropFromOutside, openWindow } from "./desktop.mjs";
 import { ROOT, Sandbox } from "./programs.mjs";
 
 const { LOOPSCOPE_TEST_DATA: data, LOOPSCOPE_TEST_MODEL: modelUrl } = process.env;
@@ -51,7 +51,20 @@ test("the window imports a trace, shows its metrics and forks it live", async ()
   await shown(".round-texts ins").toContain("scripted");
 });
 
-test("the window saves an export, and says where it is or that it failed", async () => {
+test("a folder that is dropped on the window is opened, with the folders in it", async () => {
+  const folder = join(sandbox.folder, "my traces 日本");
+  mkdirSync(join(folder, "later"), { recursive: true });
+  copyFileSync(join(ROOT, "sample-traces/checkout-spin.jsonl"), join(folder, "a.jsonl"));
+  copyFileSync(join(ROOT, "sample-traces/slogan-zh.jsonl"), join(folder, "later/b.jsonl"));
+  window = await openWindow(sandbox);
+  await shown("main").toContain("Open the sample runs");
+  await dropFromOutside(sandbox, folder, () => shown(".drop-target").toContain("Drop traces"));
+  await shown(".toasts").toContain("Opened 2 runs");
+  await shown("main").toContain("checkout-spin");
+  await shown(".drop-target").toBe("");
+});
+
+test("the window saves a report, and says where it is or that it failed", async () => {
   const downloads = join(sandbox.folder, "saved");
   mkdirSync(join(sandbox.folder, ".config"));
   writeFileSync(join(sandbox.folder, ".config/user-dirs.dirs"), `XDG_DOWNLOAD_DIR="${downloads}"`);

@@ -1,6 +1,7 @@
 // The only module that talks to the studio.
 
 import { createParser } from "eventsource-parser";
+import { withoutCommandLine } from "../lib/format";
 import type { Answer, Argument, Method, Path, Request } from "./routes";
 
 type Params = Record<string, string | number | boolean | readonly string[] | null | undefined>;
@@ -13,9 +14,17 @@ export class Failure extends Error {
     message: string,
     readonly kind: string,
     readonly hint?: string | null,
+    /** The request's field that is wrong, such as `base_url` or `configs[1]`. */
+    readonly field?: string,
   ) {
     super(message);
   }
+}
+
+/** `error`, if it is about one of these fields of the request. */
+export function failureOf(error: Error | null, ...fields: string[]): Failure | null {
+  if (!(error instanceof Failure)) return null;
+  return error.field?.split(/[.[]/).some((part) => fields.includes(part)) ? error : null;
 }
 
 /** Moves the token out of the address, so that it stays out of the history and of copied links. */
@@ -56,9 +65,10 @@ async function fetchApi(path: string, init: RequestInit, type?: string): Promise
   if (response.ok) return response;
   const error = await response.json().catch(() => ({}));
   throw new Failure(
-    error.message ?? `The studio answered with status ${response.status}.`,
+    withoutCommandLine(error.message ?? `The studio answered with status ${response.status}.`),
     error.kind ?? "failed",
-    error.hint,
+    error.hint && withoutCommandLine(error.hint),
+    error.field,
   );
 }
 

@@ -10,6 +10,7 @@ import {
   type UseQueryOptions,
   type UseQueryResult,
 } from "@tanstack/react-query";
+import { useState } from "react";
 import { address, Failure, sendChecked } from "./client";
 import type { Answer, Argument, Body, Path, Query } from "./routes";
 
@@ -28,7 +29,7 @@ export const queries = new QueryClient({
 
 /** Listing a provider's models is traffic that leaves the machine, so changes do not repeat it. */
 export function dependsOnStore({ queryKey }: CachedQuery): boolean {
-  return !/^\/(providers\/.*\/models|brakes|info|diff)$/.test(String(queryKey[0]));
+  return !/^\/(providers\/.*\/models|brakes(\/check)?|info|diff)$/.test(String(queryKey[0]));
 }
 
 function reading<T>(path: string, query: unknown): UseQueryOptions<T> {
@@ -87,11 +88,35 @@ export function useChange<Input = void, Output = unknown>(
   change: (input: Input) => Promise<Output>,
   done?: (output: Output) => void,
 ): UseMutationResult<Output, Error, Input> {
-  return useMutation({
-    mutationFn: change,
-    onSuccess: (output) => {
-      done?.(output);
-      void queries.invalidateQueries({ predicate: dependsOnStore });
-    },
-  });
+  return useOnce(
+    useMutation({
+      mutationFn: change,
+      onSuccess: (output) => {
+        done?.(output);
+        void queries.invalidateQueries({ predicate: dependsOnStore });
+      },
+    }),
+  );
+}
+
+/** Does not repeat a change that is under way. `isPending` comes too late for a double click. */
+export function useOnce<Input, Output>(
+  mutation: UseMutationResult<Output, Error, Input>,
+): UseMutationResult<Output, Error, Input> {
+  const [underWay] = useState(() => new Map<string | undefined, Promise<Output>>());
+  const mutateAsync: typeof mutation.mutateAsync = (...call) => {
+    const key = JSON.stringify(call[0]);
+    const change =
+      underWay.get(key) ?? mutation.mutateAsync(...call).finally(() => underWay.delete(key));
+    underWay.set(key, change);
+    return change;
+  };
+  // The error is in the result.
+  const mutate: typeof mutation.mutate = (...call) => void mutateAsync(...call).catch(() => {});
+  return { ...mutation, mutate, mutateAsync };
+}
+
+/** A query's data, unless it has failed since: old figures must not stand beside an error. */
+export function current<T>({ data, error }: UseQueryResult<T>): T | undefined {
+  return error ? undefined : data;
 }

@@ -5,8 +5,10 @@ import type { ReactNode } from "react";
 import { useApi } from "../api/queries";
 import type { RoundBasis } from "../api/types";
 import { IconButton } from "../components/controls";
+import { Problem } from "../components/Loaded";
 import { without } from "../lib/tables";
 import { AddBrake } from "./AddBrake";
+import { useBrakeProblems } from "./problems";
 import type { BrakeValues } from "./values";
 
 export function BrakeForm({
@@ -21,6 +23,7 @@ export function BrakeForm({
 }): ReactNode {
   const settings = useApi("/brakes").data ?? [];
   const presets = useApi("/presets").data;
+  const [problems = {}] = useBrakeProblems([values]);
   return (
     <div className="stack tight">
       {Object.entries(values).map(([key, value]) => {
@@ -31,6 +34,7 @@ export function BrakeForm({
               <code className="grow">{key}</code>
               <input
                 value={value}
+                aria-invalid={key in problems}
                 readOnly={setting?.kind === "flag"}
                 onChange={({ target }) => onChange({ ...values, [key]: target.value })}
               />
@@ -40,7 +44,11 @@ export function BrakeForm({
               label={`Remove ${key}`}
               onClick={() => onChange(without(values, key))}
             />
-            <span className="small muted">{setting?.description}</span>
+            {problems[key] ? (
+              <Problem error={problems[key]} small />
+            ) : (
+              <span className="small muted">{setting?.description}</span>
+            )}
           </div>
         );
       })}

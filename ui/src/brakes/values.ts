@@ -22,6 +22,11 @@ export function brakesText(brakes: unknown): string {
   return pairs.map(([key, value]) => `${key}=${value}`).join(" ") || "no brakes";
 }
 
+export function areSame(brakes: unknown, others: unknown): boolean {
+  const sorted = (each: unknown): string => brakesText(each).split(" ").sort().join();
+  return sorted(brakes) === sorted(others);
+}
+
 /** The change of a run's address that tries these brakes on it. */
 export function whatIfChange(values: BrakeValues): ViewChange {
   return { tab: "whatif", brakes: new URLSearchParams(values).toString() || null };

@@ -5,10 +5,11 @@ import { capitalized } from "../lib/format";
 import { Sentence } from "./basics";
 import { TextButton } from "./controls";
 
-export function Problem({ error }: { error: Error | null }): ReactNode {
+/** With `small`, it is a line under the field that it is about. */
+export function Problem({ error, small }: { error: Error | null; small?: boolean }): ReactNode {
   if (!error) return null;
   return (
-    <p className="note bad problem" role="alert">
+    <p className={`${small ? "small" : "note"} bad problem`} role="alert">
       <Sentence of={capitalized(error.message)} />
       {error instanceof Failure && error.hint && (
         <span className="hint">

@@ -1,6 +1,7 @@
 // The small parts that show something and take no input.
 
 import { Fragment, type ReactNode } from "react";
+import { withoutCommandLine } from "../lib/format";
 
 export type Tone = "neutral" | "good" | "bad" | "warn" | "accent";
 
@@ -69,7 +70,7 @@ export function Caveats({ of }: { of: string[] }): ReactNode {
       <ul className="caveats small muted">
         {of.map((caveat) => (
           <li key={caveat}>
-            <Sentence of={caveat} />
+            <Sentence of={withoutCommandLine(caveat)} />
           </li>
         ))}
       </ul>

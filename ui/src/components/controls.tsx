@@ -20,8 +20,15 @@ export function Button({
   onClick,
   ...rest
 }: ButtonProps): ReactNode {
+  // The second half of a double click may land on the next question, which nobody has read yet.
+  const commits = /primary|danger/.test(look);
   return (
-    <button type="button" className={`button ${look}`} onClick={() => onClick()} {...rest}>
+    <button
+      type="button"
+      className={`button ${look}`}
+      onClick={({ detail: clicks }) => !(commits && clicks > 1) && onClick()}
+      {...rest}
+    >
       {Icon && <Icon />}
       {children}
     </button>

@@ -4,14 +4,16 @@ import { GitFork, Lightbulb } from "lucide-react";
 import { type ReactNode, useState } from "react";
 import { useLocation } from "wouter";
 import { send } from "../api/client";
-import { useAsk, useChange } from "../api/queries";
+import { current, useAsk, useChange } from "../api/queries";
 import { apiPath } from "../api/routes";
 import type { ForkKind, ForkRequest, RunDetail } from "../api/types";
 import { BrakeForm } from "../brakes/BrakeForm";
+import { hasAny, useBrakeProblems } from "../brakes/problems";
 import { Section } from "../components/basics";
-import { Button, Field } from "../components/controls";
+import { Button, Field, TextButton } from "../components/controls";
 import { Dialog } from "../components/Dialog";
 import { Problem } from "../components/Loaded";
+import { useKept } from "../lib/kept";
 import { useSettled } from "../lib/hooks";
 import { compareAddress } from "../lib/route";
 import { AgentOptions } from "./AgentOptions";
@@ -21,6 +23,7 @@ import { isWholeModel, ModelPicker } from "./ModelPicker";
 import { MoreOptions } from "./MoreOptions";
 import { NativeOptions } from "./NativeOptions";
 import { estimatedPrice, Preview } from "./Preview";
+import { useForkDraft } from "./useForkDraft";
 
 /** The request without fields that the user has not finished typing. */
 function withoutIncomplete(draft: ForkRequest): ForkRequest {
@@ -46,26 +49,30 @@ export function ForkDialog({
 }): ReactNode {
   const { id, name, rounds, models } = run.summary;
   const [, navigate] = useLocation();
-  const [draft, setDraft] = useState(start);
+  const { chosen, isRestored, setDraft, discard } = useForkDraft(id, start);
+  // The first preview shows whether the agent's own program can go on, which is the better fork.
+  const [usual, setUsual] = useKept<{ kind: ForkKind; hasAgent: boolean } | null>(
+    `usual fork ${id}`,
+    null,
+  );
+  const prefersNative = usual?.hasAgent && usual.kind === "trace" && !chosen.trace_only;
+  const draft = prefersNative ? { ...chosen, native: chosen.native ?? {} } : chosen;
   const edit = (change: ForkRequest): void => setDraft({ ...draft, ...change });
   const request = withoutIncomplete(draft);
   const asked = useSettled(request, 200);
   const preview = useAsk(apiPath("/runs/{id}/fork/preview", id), asked);
   const fork = useChange(
     () => send("POST", apiPath("/runs/{id}/fork", id), { body: request }),
-    (fork) => navigate(compareAddress([id, fork.id])),
+    (fork) => {
+      discard();
+      navigate(compareAddress([id, fork.id]));
+    },
   );
 
   // Keep the last preview while the request is incomplete, so that the form does not jump.
   const [known, setKnown] = useState(preview.data);
   if (preview.data && preview.data !== known) setKnown(preview.data);
-
-  // The first preview shows whether the agent's own program can go on, which is the better fork.
-  const [usualKind, setUsualKind] = useState<ForkKind>();
-  if (known && !usualKind) {
-    setUsualKind(known.kind);
-    if (known.native_agent && known.kind === "trace" && !draft.trace_only) edit({ native: {} });
-  }
+  if (known && !usual) setUsual({ kind: known.kind, hasAgent: Boolean(known.native_agent) });
 
   const lacksName = [draft.model, ...Object.values(draft.agent_models ?? {})].some(
     (model) => model && !isWholeModel(model),
@@ -81,12 +88,16 @@ export function ForkDialog({
     models.length === 0 && !request.model && known?.blockers.some(({ kind }) => kind === "model");
   const inherited = run.header.brakes ?? {};
   const brakes = shownBrakes(inherited, draft.brakes ?? {});
+  const hasBadBrake = useBrakeProblems([brakes]).some(hasAny);
+  const shown = current(preview);
 
-  const note = lacksName
-    ? "Choose or type the model's name."
-    : lacksModel
-      ? "The trace names no model, so choose one."
-      : preview.data && `${estimatedPrice(preview.data)}. The parent is never changed.`;
+  const note = hasBadBrake
+    ? "Correct the brake's value."
+    : lacksName
+      ? "Choose or type the model's name."
+      : lacksModel
+        ? "The trace names no model, so choose one."
+        : shown && `${estimatedPrice(shown)}. The parent is never changed.`;
   const action = (
     <Button icon={GitFork} look="primary" disabled={!canStart} onClick={fork.mutate}>
       Start the fork
@@ -96,13 +107,21 @@ export function ForkDialog({
     <Dialog title={`Fork ${name}`} wide note={note} action={action} onClose={onClose}>
       <div className="columns fork-form">
         <div className="stack">
+          {isRestored && (
+            <p className="note small">
+              These are the choices that you left here.{" "}
+              <TextButton look="underlined" onClick={discard}>
+                Start afresh
+              </TextButton>
+            </p>
+          )}
           {known?.native_agent && (
             <NativeOptions
               agent={known.native_agent}
               draft={draft}
               edit={edit}
-              isRecorded={usualKind === "program"}
-              isNative={!draft.trace_only && (draft.native != null || usualKind === "native")}
+              isRecorded={usual?.kind === "program"}
+              isNative={!draft.trace_only && (draft.native != null || usual?.kind === "native")}
             />
           )}
           {known?.suggestions.map(({ title, request }) => (
@@ -111,7 +130,9 @@ export function ForkDialog({
               icon={Lightbulb}
               look="suggestion"
               onClick={() =>
-                request.native ? edit({ native: request.native }) : setDraft(request)
+                request.native
+                  ? edit({ native: request.native })
+                  : setDraft({ ...request, prompts: { ...draft.prompts, ...request.prompts } })
               }
             >
               Try: {title}
@@ -183,8 +204,8 @@ export function ForkDialog({
           />
         </div>
         <div className="stack" role="status">
-          <Problem error={fork.error ?? preview.error} />
-          {preview.data && <Preview preview={preview.data} lacksModel={lacksModel === true} />}
+          <Problem error={fork.error ?? (hasBadBrake ? null : preview.error)} />
+          {shown && <Preview preview={shown} lacksModel={lacksModel === true} />}
         </div>
       </div>
     </Dialog>

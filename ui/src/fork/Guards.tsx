@@ -1,4 +1,4 @@
-import type { ReactNode } from "react";
+import { type ReactNode, useState } from "react";
 import type { ForkRequest, GuardSwitch, JsonValue } from "../api/types";
 import { Badge, Sentence } from "../components/basics";
 import { Fold } from "../components/Fold";
@@ -22,8 +22,36 @@ function typed(value: JsonValue | undefined): string {
 }
 
 function parsed(kind: GuardSwitch["kind"], text: string): JsonValue {
-  if (text === "") return null;
-  return kind === "list" ? splitList(text) : kind === "text" ? text : Number(text);
+  if (text.trim() === "") return null;
+  if (kind === "list") return splitList(text);
+  // JSON would turn NaN into null, which means "off". As text it is refused.
+  return kind === "text" || !Number.isFinite(Number(text)) ? text : Number(text);
+}
+
+interface BoxProps {
+  guard: GuardSwitch;
+  value: JsonValue | undefined;
+  onChange: (value: JsonValue) => void;
+}
+
+/** Shows the text as it was typed for as long as that stands for the fork's value. */
+function Box({ guard: { kind }, value, onChange }: BoxProps): ReactNode {
+  const [text, setText] = useState("");
+  return (
+    <input
+      placeholder="off"
+      aria-invalid={isNoNumber(kind, value)}
+      value={typed(parsed(kind, text)) === typed(value) ? text : typed(value)}
+      onChange={({ target }) => {
+        setText(target.value);
+        onChange(parsed(kind, target.value));
+      }}
+    />
+  );
+}
+
+function isNoNumber(kind: GuardSwitch["kind"], value: JsonValue | undefined): boolean {
+  return (kind === "count" || kind === "share") && typeof value === "string";
 }
 
 export function Guards({ switches, changes, onChange }: Props): ReactNode {
@@ -58,17 +86,19 @@ export function Guards({ switches, changes, onChange }: Props): ReactNode {
                     onChange={({ target }) => onChange({ ...changes, [key]: target.checked })}
                   />
                 ) : (
-                  <input
-                    type={kind === "count" || kind === "share" ? "number" : "text"}
-                    step={kind === "share" ? 0.1 : 1}
-                    placeholder="off"
-                    defaultValue={typed(valueOf(guard))}
-                    onChange={({ target }) =>
-                      onChange({ ...changes, [key]: parsed(kind, target.value) })
-                    }
+                  <Box
+                    guard={guard}
+                    value={valueOf(guard)}
+                    onChange={(value) => onChange({ ...changes, [key]: value })}
                   />
                 )}
               </label>
+              {isNoNumber(kind, valueOf(guard)) && (
+                <p className="small bad" role="alert">
+                  <code>{key}</code> takes a number without commas, such as{" "}
+                  {kind === "count" ? 3 : 0.5}.
+                </p>
+              )}
               <p className="small muted">
                 <Sentence of={description} />
               </p>

@@ -1,5 +1,6 @@
+import { useQuery } from "@tanstack/react-query";
 import { type ReactNode, useId } from "react";
-import { useApi } from "../api/queries";
+import { apiQuery, current, useApi } from "../api/queries";
 import { apiPath } from "../api/routes";
 
 const MOST_OFFERED = 8;
@@ -33,10 +34,13 @@ export function ModelPicker({
   const name = rest.join("/");
   const providers = useApi("/providers").data ?? [];
   const own = scripted.map((model) => model.replace(`${SCRIPTED}/`, ""));
-  const models = useApi(
-    provider && provider !== SCRIPTED ? apiPath("/providers/{name}/models", provider) : null,
-  );
-  const found = provider === SCRIPTED ? own : models.isPlaceholderData ? undefined : models.data;
+  const models = useQuery({
+    ...apiQuery(apiPath("/providers/{name}/models", provider)),
+    enabled: provider !== "" && provider !== SCRIPTED,
+    // By the next time, the provider may have another address or other models.
+    gcTime: 0,
+  });
+  const found = provider === SCRIPTED ? own : current(models);
   const matching =
     found?.filter(
       (model) => found.includes(name) || model.toLowerCase().includes(name.toLowerCase()),

@@ -2,7 +2,7 @@ import type { ReactNode } from "react";
 import { Link } from "wouter";
 import type { ForkKind, ForkPreview } from "../api/types";
 import { Facts, Section, Sentence } from "../components/basics";
-import { count, plural, usd } from "../lib/format";
+import { capitalized, count, plural, usd, withoutCommandLine } from "../lib/format";
 
 const KINDS: Record<ForkKind, string> = {
   trace: "A fork of the trace",
@@ -37,7 +37,7 @@ export function Preview({
     <>
       {blockers.map(({ kind, text }) => (
         <p key={text} className="note bad problem" role="alert">
-          <Sentence of={text} />
+          <Sentence of={capitalized(withoutCommandLine(text))} />
           {kind === "model" && (
             <span className="hint">
               Choose another model, or see to its provider in <Link href="/settings">Settings</Link>
@@ -65,7 +65,7 @@ export function Preview({
             <ul>
               {caveats.map(({ text }) => (
                 <li key={text}>
-                  <Sentence of={text} />
+                  <Sentence of={withoutCommandLine(text)} />
                 </li>
               ))}
             </ul>

@@ -1,4 +1,4 @@
-import { type ReactNode, useState } from "react";
+import type { ReactNode } from "react";
 import { send } from "../api/client";
 import { useChange } from "../api/queries";
 import { apiPath } from "../api/routes";
@@ -7,6 +7,7 @@ import { Facts } from "../components/basics";
 import { Button } from "../components/controls";
 import { Problem } from "../components/Loaded";
 import { Arguments } from "../inspector/Arguments";
+import { useKept } from "../lib/kept";
 
 interface Wording {
   /** The label of the text field, if this topic takes a typed answer. */
@@ -33,7 +34,7 @@ const WORDING: Record<QuestionTopic["kind"], Wording> = {
 
 /** What a waiting run asks, and the answers that it takes. */
 export function Question({ run, question }: { run: string; question: Asked }): ReactNode {
-  const [text, setText] = useState("");
+  const [text, setText] = useKept(`answer ${run} ${question.id}`, "");
   const { topic } = question;
   const wording = WORDING[topic.kind];
   const answer = useChange((kind: Answer["kind"]) =>

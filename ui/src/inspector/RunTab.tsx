@@ -1,14 +1,18 @@
 import type { ReactNode } from "react";
 import { useApi } from "../api/queries";
 import { apiPath } from "../api/routes";
+import type { StepKind } from "../api/types";
 import { brakesText } from "../brakes/values";
 import { Facts, Section, Swatch } from "../components/basics";
+import { TextButton } from "../components/controls";
 import { Cost } from "../components/Cost";
 import { Fold } from "../components/Fold";
 import { Json } from "../components/Json";
 import { FoldAt, Text } from "../components/Text";
 import { dateTime, tokens } from "../lib/format";
+import { RunCosts } from "../patterns/RunCosts";
 import { useRun } from "../run/context";
+import { Trial } from "../runs/Trial";
 import { ReadingForm } from "../state/ReadingForm";
 import { Records } from "./Records";
 
@@ -22,6 +26,7 @@ export function RunTab(): ReactNode {
   const live = useApi(apiPath("/runs/{id}/live", summary.id)).data;
   return (
     <div className="stack padded">
+      <Trial run={run} />
       {header.task && (
         <Section title="Task">
           <FoldAt value={600}>
@@ -77,6 +82,7 @@ export function RunTab(): ReactNode {
         }}
       />
       {hasCalls && <Agents />}
+      <RunCosts run={summary} />
       {header.environment != null && (
         <Fold title="Environment">
           <Json value={header.environment} />
@@ -91,7 +97,9 @@ export function RunTab(): ReactNode {
 }
 
 function Agents(): ReactNode {
-  const { run, colorOf } = useRun();
+  const { run, colorOf, change } = useRun();
+  const link = (count: number, agent: string, only: StepKind): ReactNode =>
+    count > 0 ? <TextButton onClick={() => change({ agent, only })}>{count}</TextButton> : count;
   return (
     <table className="tight small">
       <thead>
@@ -111,9 +119,9 @@ function Agents(): ReactNode {
               <td className="plain">
                 <Swatch color={colorOf(name)} /> {name}
               </td>
-              <td className="right">{totals.model_calls}</td>
-              <td className="right">{totals.tool_calls}</td>
-              <td className="right">{totals.tool_errors}</td>
+              <td className="right">{link(totals.model_calls, name, "model_calls")}</td>
+              <td className="right">{link(totals.tool_calls, name, "tool_calls")}</td>
+              <td className="right">{link(totals.tool_errors, name, "tool_errors")}</td>
               <td className="right">
                 <Cost amount={totals.cost_usd} basis={totals.cost_basis} />
               </td>

@@ -3,10 +3,11 @@ import { type ReactNode, useState } from "react";
 import { send } from "../api/client";
 import { useApi } from "../api/queries";
 import { apiPath } from "../api/routes";
-import type { Population, Preset, Score, SettingRange } from "../api/types";
+import type { LabCount, Population, Preset, Score, SettingRange } from "../api/types";
 import { AddBrake } from "../brakes/AddBrake";
 import { presetOption } from "../brakes/presets";
-import { brakesText, type BrakeValues, filled, valuesOf } from "../brakes/values";
+import type { BrakeProblems } from "../brakes/problems";
+import { areSame, brakesText, type BrakeValues, filled, valuesOf } from "../brakes/values";
 import { Swatch } from "../components/basics";
 import { Confirm } from "../components/Confirm";
 import { IconButton } from "../components/controls";
@@ -19,6 +20,7 @@ import { colorOf, letterOf } from "./view";
 interface Props {
   position: number;
   values: BrakeValues;
+  problems: BrakeProblems;
   score: Score | undefined;
   population: Population;
   ranges: SettingRange[];
@@ -26,6 +28,7 @@ interface Props {
   isStale: boolean;
   onChange: (values: BrakeValues) => void;
   onRemove: (() => void) | null;
+  onOpen: (count: LabCount) => void;
 }
 
 export function ConfigCard(props: Props): ReactNode {
@@ -37,10 +40,9 @@ export function ConfigCard(props: Props): ReactNode {
   const [chosen, setChosen] = useState("");
   const { rounds } = props.population;
   const letter = letterOf(position);
-  const sorted = (brakes: unknown): string => brakesText(brakes).split(" ").sort().join();
   // Several presets may have these brakes.
   const equals = presets.filter(
-    (it) => sorted(it.brakes) === sorted(values) && !presetOption(it, rounds).disabled,
+    (it) => areSame(it.brakes, values) && !presetOption(it, rounds).disabled,
   );
   const preset = equals.find(({ name }) => name === chosen) ?? equals[0];
 
@@ -77,7 +79,7 @@ export function ConfigCard(props: Props): ReactNode {
         {onRemove && <IconButton icon={X} label={`Remove ${letter}`} onClick={onRemove} />}
       </header>
       <div className="body stack tight">
-        <Figures score={props.score} population={props.population} />
+        <Figures score={props.score} population={props.population} onOpen={props.onOpen} />
         {Object.entries(values).map(([key, value]) => (
           <Slider
             key={key}
@@ -85,6 +87,7 @@ export function ConfigCard(props: Props): ReactNode {
             setting={settings.find((it) => it.key === key)}
             highest={ranges.find((it) => it.key === key)?.highest ?? null}
             value={value}
+            problem={props.problems[key] ?? null}
             onChange={(next) =>
               onChange(next === null ? without(values, key) : { ...values, [key]: next })
             }
@@ -111,10 +114,7 @@ export function ConfigCard(props: Props): ReactNode {
           onClose={() => setToDelete(null)}
         >
           <p className="code mono">{brakesText(toDelete.brakes)}</p>
-          <p>
-            Commands that give <code>--preset {toDelete.name}</code> will fail. This cannot be
-            undone.
-          </p>
+          <p>Commands and hooks that name it will fail. This cannot be undone.</p>
         </Confirm>
       )}
     </section>

@@ -1,22 +1,25 @@
 import "./lab.css";
 
-import type { ReactNode } from "react";
+import { type ReactNode, useState } from "react";
 import { Link } from "wouter";
 import { useApi } from "../api/queries";
-import { type BrakeValues, valuesOf } from "../brakes/values";
+import type { LabCount } from "../api/types";
+import { areSame, type BrakeValues, valuesOf } from "../brakes/values";
 import { Empty } from "../components/basics";
 import { Check, TextButton } from "../components/controls";
 import { Loaded } from "../components/Loaded";
 import { Tabs } from "../components/Tabs";
+import { useKept } from "../lib/kept";
 import { plural } from "../lib/format";
 import { useTitle } from "../lib/hooks";
 import { useView } from "../lib/route";
 import { Filters } from "../runs/Filters";
 import { ExperimentsTab } from "./ExperimentsTab";
 import { OutcomesButton } from "./OutcomesButton";
+import { ReplaceConfig } from "./ReplaceConfig";
 import { SideBySideTab } from "./SideBySideTab";
 import { SweepTab } from "./SweepTab";
-import { choiceIn, configsIn, MOST_CONFIGS } from "./view";
+import { choiceIn, configsIn, countedIn, FIRST_CONFIGS, listing, MOST_CONFIGS } from "./view";
 
 const TABS = [
   { id: "compare", label: "Side by side" },
@@ -28,11 +31,25 @@ export function LabPage(): ReactNode {
   const [view, change] = useView();
   const list = useApi("/runs", { limit: 1 });
   const tab = TABS.find(({ id }) => id === view.get("tab"))?.id ?? "compare";
-  const [choice, configs] = [choiceIn(view), configsIn(view)];
-  const setConfigs = (next: BrakeValues[]): void => change({ configs: JSON.stringify(next) });
-  const setBeside = (brakes: unknown): void => {
-    setConfigs([...configs.slice(0, MOST_CONFIGS - 1), valuesOf(brakes)]);
-    change({ tab: null });
+  const choice = choiceIn(view);
+  // A selection of runs leads here without any configurations.
+  const [kept, keep] = useKept("lab configurations", FIRST_CONFIGS);
+  const configs = configsIn(view) ?? kept;
+  const setConfigs = (next: BrakeValues[]): void => {
+    keep(next);
+    change({ configs: JSON.stringify(next) });
+  };
+  const [homeless, setHomeless] = useState<{ brakes: unknown; count?: LabCount } | null>(null);
+  const putAt = (config: number, brakes: unknown, count?: LabCount): void => {
+    setConfigs(configs.toSpliced(config, 1, valuesOf(brakes)));
+    change(listing(count ? { count, config } : null));
+    setHomeless(null);
+  };
+  const setBeside = (brakes: unknown, count?: LabCount): void => {
+    const same = configs.findIndex((config) => areSame(config, brakes));
+    const place = same >= 0 ? same : configs.length;
+    if (place < MOST_CONFIGS) putAt(place, brakes, count);
+    else setHomeless({ brakes, count });
   };
   useTitle("Brake lab");
 
@@ -54,7 +71,7 @@ export function LabPage(): ReactNode {
                 onChange={(forks) => change({ forks: forks ? 1 : null })}
               />
             )}
-            <OutcomesButton />
+            <OutcomesButton filter={choice.filter} />
           </header>
           {choice.runs ? (
             <div className="toolbar slim">
@@ -72,7 +89,13 @@ export function LabPage(): ReactNode {
             ) : (
               <div className="padded lab">
                 {tab === "compare" && (
-                  <SideBySideTab choice={choice} configs={configs} onChange={setConfigs} />
+                  <SideBySideTab
+                    choice={choice}
+                    configs={configs}
+                    onChange={setConfigs}
+                    counted={countedIn(view)}
+                    onList={(counted) => change(listing(counted))}
+                  />
                 )}
                 {tab === "sweep" && (
                   <SweepTab choice={choice} view={view} change={change} onPick={setBeside} />
@@ -81,6 +104,14 @@ export function LabPage(): ReactNode {
               </div>
             )}
           </Tabs>
+          {homeless && (
+            <ReplaceConfig
+              brakes={homeless.brakes}
+              configs={configs}
+              onChoose={(config) => putAt(config, homeless.brakes, homeless.count)}
+              onClose={() => setHomeless(null)}
+            />
+          )}
         </>
       )}
     </Loaded>

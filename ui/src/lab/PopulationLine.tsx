@@ -1,19 +1,35 @@
-import type { ReactNode } from "react";
-import type { Population } from "../api/types";
+import { Fragment, type ReactNode } from "react";
+import type { LabCount, Population } from "../api/types";
 import { Cost } from "../components/Cost";
 import { plural } from "../lib/format";
+import { Count } from "./Count";
 
-export function PopulationLine({ population }: { population: Population }): ReactNode {
-  const { runs, tasks, successes, failures, claimed_successes, unknown } = population;
-  const counts = [
-    `${successes} succeeded`,
-    `${failures} did not`,
-    claimed_successes > 0 && `${claimed_successes} only claimed to`,
-    unknown > 0 && `${unknown} unknown`,
-  ];
+interface Props {
+  population: Population;
+  onOpen: (count: LabCount) => void;
+}
+
+const OUTCOMES = [
+  ["successes", "succeeded"],
+  ["failures", "did not"],
+  ["claimed_successes", "only claimed to"],
+  ["unknown", "unknown"],
+] as const;
+
+export function PopulationLine({ population, onOpen }: Props): ReactNode {
+  const shown = OUTCOMES.filter(([count], position) => position < 2 || population[count] > 0);
   return (
     <p className="grow">
-      <b>{plural(runs, "run")}</b> of {plural(tasks, "task")}: {counts.filter(Boolean).join(", ")}.
+      <b>{plural(population.runs, "run")}</b> of {plural(population.tasks, "task")}
+      {shown.map(([count, words], position) => (
+        <Fragment key={count}>
+          {position === 0 ? ": " : ", "}
+          <Count of={population[count]} onOpen={() => onOpen(count)}>
+            {population[count]} {words}
+          </Count>
+        </Fragment>
+      ))}
+      .
       {population.cost_usd !== null && (
         <>
           {" "}

@@ -18,25 +18,35 @@ const TONES: Record<RecommendationVerdict, Tone> = {
 interface Props {
   title: string;
   advice: Recommendation;
+  /** How many of its runs are known to have succeeded. */
+  successes: number;
   /** Whether the sweep that it comes from is being replaced. */
   isStale: boolean;
   onPick: (brakes: unknown) => void;
 }
 
-export function RecommendationCard({ title, advice, isStale, onPick }: Props): ReactNode {
+export function RecommendationCard({
+  title,
+  advice,
+  successes,
+  isStale,
+  onPick,
+}: Props): ReactNode {
   const [isSaving, setSaving] = useState(false);
   const { held_out: heldOut, cost_basis: basis } = advice;
   const untested = advice.enforcement.filter(({ tested }) => !tested).map((it) => it.setting);
+  const isOverstated = advice.enforceable_saved_share !== null;
   const savedRange = heldOut && rangeText(heldOut.saved_share, finePercent);
   return (
     <section className="card" aria-label={title}>
       <header className="row">
         <b className="clip">{title}</b>
         <Badge tone={TONES[advice.verdict]}>{words(advice.verdict)}</Badge>
+        {isOverstated && <Badge tone="warn">not fully enforceable</Badge>}
       </header>
       <div className="body stack">
         <p className="code mono">{brakesText(advice.brakes)}</p>
-        <p>{advice.message}</p>
+        <p className={isOverstated ? "note warn" : undefined}>{advice.message}</p>
         {heldOut && (
           <div className="lab-figures">
             <p>
@@ -54,7 +64,7 @@ export function RecommendationCard({ title, advice, isStale, onPick }: Props): R
         <div className="small">
           <Facts
             of={{
-              "On these runs": `saves ${finePercent(advice.saved_share)}, loses ${advice.successes_lost}`,
+              "On these runs": `saves ${finePercent(advice.saved_share)}, ${successes > 0 ? `loses ${advice.successes_lost}` : "at an unknown loss"}`,
               "Worst run": advice.worst_run_usd !== null && costText(advice.worst_run_usd, basis),
               Untested: untested.length > 0 && `${untested.join(", ")}: too few runs record it`,
             }}

@@ -37,7 +37,7 @@ export function SavePreset({ brakes, rounds, note, isStale, onClose }: Props): R
         },
       }),
     (saved) => {
-      toast(`Saved. run, record, fork and whatif take it as --preset ${saved.name}`);
+      toast(`Saved the preset ${saved.name}.`);
       onClose();
     },
   );

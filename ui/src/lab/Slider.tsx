@@ -2,6 +2,7 @@ import { X } from "lucide-react";
 import type { ReactNode } from "react";
 import type { BrakeSetting } from "../api/types";
 import { IconButton } from "../components/controls";
+import { Problem } from "../components/Loaded";
 
 const SECONDS: Record<string, number> = { "": 1, ms: 0.001, s: 1, m: 60, h: 3600, d: 86_400 };
 const LEAST_END = 10;
@@ -12,6 +13,7 @@ interface Props {
   /** The highest reading among the runs. */
   highest: number | null;
   value: string;
+  problem: Error | null;
   /** `null` takes the brake away. */
   onChange: (value: string | null) => void;
 }
@@ -34,7 +36,7 @@ function positionOf(value: string): number {
   );
 }
 
-export function Slider({ name, setting, highest, value, onChange }: Props): ReactNode {
+export function Slider({ name, setting, highest, value, problem, onChange }: Props): ReactNode {
   const kind = setting?.kind ?? "flag";
   const reach = name === "overlap_rounds" ? 1 : highest;
   const { step, max } = scaleOf(kind, reach ?? 1);
@@ -56,10 +58,12 @@ export function Slider({ name, setting, highest, value, onChange }: Props): Reac
       )}
       <input
         aria-label={`Value of ${name}`}
+        aria-invalid={problem !== null}
         value={value}
         onChange={({ target }) => onChange(target.value)}
       />
       <IconButton icon={X} label={`Remove ${name}`} onClick={() => onChange(null)} />
+      <Problem error={problem} small />
     </div>
   );
 }

@@ -1,24 +1,27 @@
 import type { ReactNode } from "react";
-import { useAsk } from "../api/queries";
-import type { RunChoice, SweepReport, SweptConfig } from "../api/types";
+import { failureOf } from "../api/client";
+import { current, useAsk } from "../api/queries";
+import type { LabCount, RunChoice, SweepReport, SweptConfig } from "../api/types";
 import { brakesText } from "../brakes/values";
 import { Badge, Caveats } from "../components/basics";
 import { Field, TextButton } from "../components/controls";
 import { Cost } from "../components/Cost";
 import { Problem } from "../components/Loaded";
-import { finePercent, plural } from "../lib/format";
+import { finePercent, plural, UNKNOWN } from "../lib/format";
 import { useSettled } from "../lib/hooks";
 import type { ViewChange } from "../lib/route";
+import { Count } from "./Count";
 import { Frontier } from "./Frontier";
 import { PopulationLine } from "./PopulationLine";
 import { RecommendationCard } from "./RecommendationCard";
+import { listing } from "./view";
 
 interface Props {
   choice: RunChoice;
   view: URLSearchParams;
   change: (change: ViewChange) => void;
-  /** Puts these brakes side by side with the others. */
-  onPick: (brakes: unknown) => void;
+  /** Puts these brakes side by side with the others, and lists the runs behind a count. */
+  onPick: (brakes: unknown, count?: LabCount) => void;
 }
 
 export function SweepTab({ choice, view, change, onPick }: Props): ReactNode {
@@ -31,9 +34,10 @@ export function SweepTab({ choice, view, change, onPick }: Props): ReactNode {
   };
   const asked = useSettled(request, 300);
   const sweep = useAsk("/lab/sweep", asked);
-  // The last answer stays up while the options settle, and while it is computed again or fails to be.
-  const isStale =
-    sweep.isFetching || sweep.isError || JSON.stringify(asked) !== JSON.stringify(request);
+  // The last answer stays up while the options settle, and while it is computed again.
+  const report = current(sweep);
+  const badGrid = failureOf(sweep.error, "grid");
+  const isStale = sweep.isFetching || JSON.stringify(asked) !== JSON.stringify(request);
   const runs = useAsk("/lab/compare", { choice, configs: [], window: { limit: 0 } });
   return (
     <div className="stack">
@@ -47,14 +51,18 @@ export function SweepTab({ choice, view, change, onPick }: Props): ReactNode {
             onChange={({ target }) => change({ loss: target.value })}
           />
         </Field>
-        <Field label="Grid; empty for one that suits the runs">
-          <input
-            className="mono"
-            placeholder="max_rounds=10,20,off no_progress=2,3"
-            value={grid}
-            onChange={({ target }) => change({ grid: target.value || null })}
-          />
-        </Field>
+        <div className="stack tight">
+          <Field label="Grid; empty for one that suits the runs">
+            <input
+              className="mono"
+              placeholder="max_rounds=10,20,off no_progress=2,3"
+              aria-invalid={badGrid !== null}
+              value={grid}
+              onChange={({ target }) => change({ grid: target.value || null })}
+            />
+          </Field>
+          <Problem error={badGrid} small />
+        </div>
         <Field label="Also recommend by tag">
           <select value={tag} onChange={({ target }) => change({ by: target.value || null })}>
             <option value="">No</option>
@@ -64,11 +72,11 @@ export function SweepTab({ choice, view, change, onPick }: Props): ReactNode {
           </select>
         </Field>
       </div>
-      <Problem error={sweep.error} />
+      <Problem error={badGrid ? null : sweep.error} />
       {sweep.isPending && <p className="empty loading">Sweeping…</p>}
-      {sweep.data && (
+      {report && (
         <div className="stack" aria-busy={isStale}>
-          <Report report={sweep.data} isStale={isStale} onPick={onPick} />
+          <Report report={report} isStale={isStale} onPick={onPick} change={change} />
         </div>
       )}
     </div>
@@ -76,9 +84,14 @@ export function SweepTab({ choice, view, change, onPick }: Props): ReactNode {
 }
 
 function Report(
-  props: { report: SweepReport; isStale: boolean } & Pick<Props, "onPick">,
+  props: { report: SweepReport; isStale: boolean } & Pick<Props, "onPick" | "change">,
 ): ReactNode {
-  const { report, isStale, onPick } = props;
+  const { report, isStale, onPick, change } = props;
+  const counted = (config: SweptConfig, count: "stopped" | "successes_lost"): ReactNode => (
+    <Count of={config[count]} onOpen={() => onPick(config.brakes, count)}>
+      {config[count]}
+    </Count>
+  );
   const listed = (test: (config: SweptConfig) => boolean): SweptConfig[] =>
     report.configs.filter(test).sort((a, b) => a.successes_lost - b.successes_lost);
   const table = (title: string, configs: SweptConfig[]): ReactNode =>
@@ -111,8 +124,12 @@ function Report(
                 )}
               </td>
               <td>{finePercent(config.saved_share)}</td>
-              <td>{config.successes_lost}</td>
-              <td>{config.stopped}</td>
+              {report.population.successes > 0 ? (
+                <td>{counted(config, "successes_lost")}</td>
+              ) : (
+                <td title="No run has a checked or labelled success">{UNKNOWN}</td>
+              )}
+              <td>{counted(config, "stopped")}</td>
               <td>
                 <Cost amount={config.worst_run_usd} basis={config.cost_basis} />
               </td>
@@ -123,7 +140,10 @@ function Report(
     );
   return (
     <>
-      <PopulationLine population={report.population} />
+      <PopulationLine
+        population={report.population}
+        onOpen={(count) => change(listing({ count }))}
+      />
       <div className="lab-halves">
         <div className="stack">
           {report.population.successes > 0 ? (
@@ -144,6 +164,7 @@ function Report(
           <RecommendationCard
             title="Recommended"
             advice={report.recommended}
+            successes={report.population.successes}
             isStale={isStale}
             onPick={onPick}
           />
@@ -152,6 +173,7 @@ function Report(
               key={tag}
               title={`For ${tag}, ${plural(population.runs, "run")}`}
               advice={recommended}
+              successes={population.successes}
               isStale={isStale}
               onPick={onPick}
             />

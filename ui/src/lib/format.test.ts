@@ -1,5 +1,15 @@
 import { expect, test } from "vitest";
-import { count, dateTime, duration, percent, shortDate, UNKNOWN, usd } from "./format";
+import {
+  capitalized,
+  count,
+  dateTime,
+  duration,
+  percent,
+  shortDate,
+  UNKNOWN,
+  usd,
+  withoutCommandLine,
+} from "./format";
 
 test("unknown is never shown as zero", () => {
   for (const format of [usd, percent, count, duration]) {
@@ -29,4 +39,21 @@ test("durations carry over into the next unit", () => {
     "2 min 0 s",
     "1 h 0 min",
   ]);
+});
+
+test("only a plain first word is capitalised", () => {
+  expect(capitalized("there is no run")).toBe("There is no run");
+  for (const text of [
+    "http://host timed out",
+    "config.toml is wrong",
+    "max_rounds trips",
+    "localhost:80",
+  ])
+    expect(capitalized(text)).toBe(text);
+});
+
+test("the command's flags and lists are left out, and a command's own text is not", () => {
+  expect(withoutCommandLine("Fork the trace alone (--trace-only).")).toBe("Fork the trace alone.");
+  expect(withoutCommandLine("Name one. `loopscope runs` lists them.")).toBe("Name one.");
+  expect(withoutCommandLine("make (--x; rm -r a) --force")).toBe("make (--x; rm -r a) --force");
 });

@@ -106,6 +106,12 @@ export function shortDate(time: string | number): string {
   return formatDate(date, isToday ? timeOfDay : day);
 }
 
+/** Only a plain first word changes, and never an address, a path or a setting's name. */
 export function capitalized(text: string): string {
-  return text.charAt(0).toUpperCase() + text.slice(1);
+  return text.replace(/^\p{Ll}(?=[\p{Ll}']*[,.:;]?(?: |$))/u, (letter) => letter.toUpperCase());
+}
+
+/** The studio's words also serve the command, with its flags in brackets and its lists. */
+export function withoutCommandLine(text: string): string {
+  return text.replace(/ \(--[a-z-]+(?: [\w/.=-]+)?\)| ?`loopscope [^`]+` lists [^.]*\./g, "");
 }

@@ -3,6 +3,7 @@
 import { useMutation, type UseMutationResult, useQuery } from "@tanstack/react-query";
 import { Sparkle } from "lucide-react";
 import { type ReactNode, useState } from "react";
+import { useOnce } from "../api/queries";
 import type { ClaimSupport, JudgeRequest, Opinion, Unasked } from "../api/types";
 import { Badge, type Tone } from "../components/basics";
 import { Button, Field } from "../components/controls";
@@ -38,7 +39,7 @@ export function useJudge<Answer>(
     mutationFn: (request: JudgeRequest) => ask(request),
     onMutate: (): unknown => shown,
   });
-  return { ...asking, ask, about };
+  return { ...useOnce(asking), ask, about };
 }
 
 function priceText({ questions, tokens, usd: usual, most_usd }: Unasked): string {

@@ -1,12 +1,13 @@
 // The reviewer's decision on a claim, with a note.
 
 import { Check, X } from "lucide-react";
-import { type ReactNode, useState } from "react";
+import type { ReactNode } from "react";
 import { send } from "../api/client";
 import { useChange } from "../api/queries";
 import { apiPath } from "../api/routes";
 import type { ClaimDecision, ReviewedChain, ReviewEdit } from "../api/types";
 import { Problem } from "../components/Loaded";
+import { useKept } from "../lib/kept";
 import { useRun } from "../run/context";
 import type { Subject } from "./claims";
 
@@ -18,7 +19,8 @@ export function Review({
   subject: Subject;
 }): ReactNode {
   const { id } = useRun();
-  const [note, setNote] = useState(review?.note ?? "");
+  const saved = review?.note ?? "";
+  const [note, setNote] = useKept(`claim note ${id} ${JSON.stringify(subject)} ${saved}`, saved);
   const save = useChange((edit: ReviewEdit) =>
     send("PUT", apiPath("/runs/{id}/chain/review", id), { query: subject, body: edit }),
   );
@@ -52,7 +54,7 @@ export function Review({
         value={note}
         onChange={({ target }) => setNote(target.value)}
       />
-      {note !== (review?.note ?? "") && (
+      {note !== saved && (
         <button type="submit" className="button compact">
           Save
         </button>

@@ -61,6 +61,7 @@ const ORIGINS: Record<Origin, [Tone, string]> = {
 
 export function StepBadges({ step }: { step: Step }): ReactNode {
   const [tone, meaning] = ORIGINS[step.origin];
+  const exitCode = step.call?.exit_code;
   return (
     <>
       <EffectBadges effects={step.effects} />
@@ -69,7 +70,9 @@ export function StepBadges({ step }: { step: Step }): ReactNode {
         step.kind !== "verification" &&
         !step.handling &&
         !badgesShowFailure(step) && (
-          <Badge tone="bad">{step.kind === "state_write" ? "rejected" : "error"}</Badge>
+          <Badge tone="bad">
+            {step.kind === "state_write" ? "rejected" : exitCode ? `exit ${exitCode}` : "error"}
+          </Badge>
         )}
       {step.escalation && (
         <Badge tone="warn">escalation{step.escalation.derived && ", derived"}</Badge>
@@ -87,7 +90,7 @@ export function StepBadges({ step }: { step: Step }): ReactNode {
 }
 
 /** How much of a call is shown before its answer. An error matters more, so it gets more room. */
-const [BEFORE_ANSWER, BEFORE_ERROR] = [80, 48];
+const [BEFORE_ANSWER, BEFORE_ERROR, BEFORE_TEXT] = [80, 48, 300];
 
 /** The tag that a reminder starts with repeats its heading, unless it names who ruled. */
 const REMINDER_TAG = /^\[(?!ruling)[\w ]+\]\s*/;
@@ -100,14 +103,50 @@ function heading({ kind, title, unknown_type }: Step): string {
   return title ?? words(kind);
 }
 
-export function StepText({ step }: { step: Step }): ReactNode {
-  const { kind, title, to, requests } = step;
+/** What a call was given. For a line, that is its command or its file and not all of its arguments. */
+function subjectOf({ kind, call, effects, text }: Step, whole: boolean): string {
+  // The text of a message is the answer to its command.
+  if (kind !== "tool_call") return call?.command ?? "";
+  const files = effects.map((it) => (it.kind === "edit" ? it.subject : null));
+  const brief = call?.command ?? (files.every(Boolean) && [...new Set(files)].join(", "));
+  return withShortPaths((!whole && brief) || withoutJsonSyntax(text));
+}
+
+function CallText({ step, whole }: { step: Step; whole: boolean }): ReactNode {
+  const { kind, call, failed, effects } = step;
+  const subject = subjectOf(step, whole);
+  const printed = call?.output ?? (kind === "tool_call" ? step.answer : step.text);
+  // A check's badge tells its result, which its first words never do.
+  const isTold = !whole && effects.some((it) => it.kind === "check" && it.succeeded !== null);
+  const answer = step.error ?? (isTold ? null : printed);
+  const room = whole ? BEFORE_TEXT : failed ? BEFORE_ERROR : BEFORE_ANSWER;
+  return (
+    <>
+      {(whole || !call?.command) && kind === "tool_call" ? (
+        <b className={failed ? "bad" : undefined}>{heading(step)} </b>
+      ) : (
+        <b className={failed ? "bad" : undefined}>$ </b>
+      )}
+      <Underlined step={step.step} text={answer ? truncate(room, subject) : subject} />
+      {answer !== null && (
+        <span className={failed ? "bad" : "muted"}>
+          {" "}
+          → {withShortPaths(stripAnsi(answer).trim()) || "no output"}
+        </span>
+      )}
+    </>
+  );
+}
+
+/** With `whole`, there is room for more than a line. */
+export function StepText({ step, whole = false }: { step: Step; whole?: boolean }): ReactNode {
+  const { kind, title, to, requests, answer } = step;
+  if (step.call || (kind === "tool_call" && !step.unknown_type))
+    return <CallText step={step} whole={whole} />;
   if (kind === "tool_started" && !step.unknown_type)
     return <span className="muted">starts {title}</span>;
-  const answer = (kind === "tool_call" && step.error) || step.answer;
-  const isJson = kind === "tool_call" || step.unknown_type;
   const said = kind === "reminder" ? step.text.replace(REMINDER_TAG, "") : step.text;
-  const text = isJson ? withShortPaths(withoutJsonSyntax(said)) : stripAnsi(said);
+  const text = step.unknown_type ? withShortPaths(withoutJsonSyntax(said)) : stripAnsi(said);
   const isCall = kind === "model_call";
   const isSpeech = isCall || kind === "message";
   return (

@@ -10,11 +10,12 @@ import { useState } from "react";
 import { send } from "../api/client";
 import { apiQuery, queries, readAhead } from "../api/queries";
 import { apiPath } from "../api/routes";
-import type { Diagnosis, Location, RunDetail } from "../api/types";
+import type { Diagnosis, Location, RunDetail, StepFilter } from "../api/types";
 import { isSerious } from "../findings/FindingLine";
 import { wholeNumber } from "../lib/route";
 import { isLive } from "../runs/Status";
 import { NO_TARGET, type RunView, type Target } from "./context";
+import { stepFilterIn } from "./stepFilter";
 
 /** A shorter run opens at its first finding. A longer one shows its start until its findings load. */
 const QUICKLY_DIAGNOSED_STEPS = 5000;
@@ -36,10 +37,10 @@ export function useCursor(
   const lastStep = run.step_count - 1;
   const chosen = chosenTarget(view, lastStep);
   const target = chosen ?? (wasLive ? { step: lastStep } : openingTarget(run, diagnosis.data));
-  const agent = view.get("agent");
+  const filter = stepFilterIn(view);
   const waits = chosen === null && diagnosis.isPending && run.step_count < QUICKLY_DIAGNOSED_STEPS;
   const located = useQuery({
-    ...locateQuery(id, target, agent),
+    ...locateQuery(id, target, filter),
     enabled: lastStep >= 0 && !waits,
     placeholderData: keepPreviousData,
   });
@@ -50,7 +51,7 @@ export function useCursor(
     select: (target) => {
       // Both answers are then on their way while the view renders, and neither waits for the other.
       if ("step" in target) readAhead(apiPath("/runs/{id}/steps/{step}", id, target.step));
-      void queries.prefetchQuery(locateQuery(id, target, agent));
+      void queries.prefetchQuery(locateQuery(id, target, filter));
       change({ ...NO_TARGET, ...target });
     },
   };
@@ -60,9 +61,9 @@ export function useCursor(
 export function locateQuery(
   id: string,
   target: Target,
-  agent?: string | null,
+  filter: StepFilter = {},
 ): UseQueryOptions<Location> {
-  const [path, query] = [apiPath("/runs/{id}/locate", id), { ...target, agent }];
+  const [path, query] = [apiPath("/runs/{id}/locate", id), { ...target, ...filter }];
   return {
     ...apiQuery(path, query),
     queryFn: async ({ signal }) => {

@@ -1,25 +1,24 @@
 import { ChevronDown, ChevronUp } from "lucide-react";
 import { type ReactNode, useEffect, useEffectEvent, useRef } from "react";
 import { useApi } from "../api/queries";
+import { apiPath } from "../api/routes";
 import { IconButton } from "../components/controls";
 import { useCommands } from "../lib/commands";
 import { useSettled } from "../lib/hooks";
 import { useRun } from "../run/context";
+import { stepFilterIn } from "../run/stepFilter";
 
-const MOST_HITS = 500;
-
-/** Steps through the events that wrote some words, from the first. */
+/** Steps through those of the shown steps that wrote some words, from the first. */
 export function FindInRun(): ReactNode {
   const { id, view, change, cursor, select } = useRun();
   const box = useRef<HTMLInputElement>(null);
   const typed = view.get("q") ?? "";
   const text = useSettled(typed.trim(), 150);
-  const found = useApi(text ? "/search" : null, {
+  const found = useApi(text ? apiPath("/runs/{id}/find", id) : null, {
+    ...stepFilterIn(view),
     q: text,
-    run: id,
-    limit: MOST_HITS,
   });
-  const steps = found.data?.hits.map(({ step }) => step) ?? [];
+  const steps = found.data?.steps ?? [];
   const here = cursor?.step ?? -1;
   const go = (step: number | undefined): void => void (step !== undefined && select({ step }));
   const next = (): void => go(steps.find((step) => step > here) ?? steps[0]);

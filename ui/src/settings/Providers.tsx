@@ -1,9 +1,10 @@
-import { X } from "lucide-react";
+import { useMutation } from "@tanstack/react-query";
+import { Pencil, X } from "lucide-react";
 import { type ReactNode, useState } from "react";
 import { send } from "../api/client";
-import { useApi, useChange } from "../api/queries";
+import { useApi, useChange, useOnce } from "../api/queries";
 import { apiPath } from "../api/routes";
-import type { ConfigView, ProviderConfig } from "../api/types";
+import type { ConfigView, JsonValue, ProviderConfig } from "../api/types";
 import { Badge } from "../components/basics";
 import { Button, IconButton } from "../components/controls";
 import { Dialog } from "../components/Dialog";
@@ -12,32 +13,41 @@ import { InlineForm } from "../components/InlineForm";
 import { Problem } from "../components/Loaded";
 import { plural } from "../lib/format";
 import { toast } from "../lib/toasts";
-import { useEntries } from "./useEntries";
+import { type Box, EntryDialog, type Typed, useRemoveEntry } from "./EntryDialog";
+
+const APIS: Record<ProviderConfig["api"], string> = {
+  openai: "OpenAI chat",
+  responses: "OpenAI responses",
+  anthropic: "Anthropic",
+  gemini: "Gemini",
+  azure: "Azure OpenAI chat",
+  "azure-responses": "Azure OpenAI responses",
+};
+
+const BOXES: Box[] = [
+  { key: "name", label: "Name", placeholder: "my-server" },
+  { key: "base_url", label: "Address", placeholder: "https://host/v1" },
+  { key: "api", label: "Its API", options: APIS },
+  {
+    key: "key_env",
+    label: "The variable that holds its key, if it needs one",
+    placeholder: "MY_API_KEY",
+  },
+];
+
+function providerOf({ api = "openai", base_url = "", key_env }: Typed): JsonValue {
+  return { api, base_url: base_url.trim(), key_env: key_env?.trim() || null };
+}
 
 export function Providers({ config }: { config: ConfigView }): ReactNode {
   const providers = useApi("/providers");
   const [asking, setAsking] = useState<string | null>(null);
-  const entries = useEntries<ProviderConfig>("providers");
+  const [editing, setEditing] = useState<Typed | null>(null);
+  const remove = useRemoveEntry("providers");
   const forget = useChange((variable: string) =>
     send("DELETE", apiPath("/keys/{variable}", variable)),
   );
   const own = config.providers ?? {};
-  const add = ({
-    name = "",
-    base_url = "",
-    api,
-    key_env,
-  }: Record<string, string>): Promise<unknown> =>
-    entries.add(name, {
-      api: api as ProviderConfig["api"],
-      base_url,
-      key_env: key_env || undefined,
-    });
-  const check = (name: string): void =>
-    void send("GET", apiPath("/providers/{name}/models", name)).then(
-      (models) => toast(`${name} answers, and offers ${plural(models.length, "model")}.`),
-      (error: Error) => toast(<Problem error={error} />, { stay: true }),
-    );
 
   return (
     <Part
@@ -85,19 +95,20 @@ export function Providers({ config }: { config: ConfigView }): ReactNode {
                           Add a key
                         </Button>
                       ))}
-                    <Button
-                      look="compact"
-                      title={`Ask ${name} for its models`}
-                      onClick={() => check(name)}
-                    >
-                      Test
-                    </Button>
+                    <TestButton provider={name} />
                     {name in own && (
-                      <IconButton
-                        icon={X}
-                        label={`Remove ${name}`}
-                        onClick={() => entries.remove(name)}
-                      />
+                      <>
+                        <IconButton
+                          icon={Pencil}
+                          label={`Edit ${name}`}
+                          onClick={() => setEditing({ name, ...own[name] })}
+                        />
+                        <IconButton
+                          icon={X}
+                          label={`Remove ${name}`}
+                          onClick={() => remove.mutate(name)}
+                        />
+                      </>
                     )}
                   </div>
                 </td>
@@ -106,34 +117,43 @@ export function Providers({ config }: { config: ConfigView }): ReactNode {
           })}
         </tbody>
       </table>
-      <InlineForm label="Add a provider" submit="Add" busy={entries.busy} onSubmit={add}>
-        <input name="name" required pattern="[^\/]+" aria-label="Name" placeholder="Name" />
-        <input
-          name="base_url"
-          type="url"
-          required
-          aria-label="Address"
-          placeholder="https://host/v1"
-          style={{ flex: 2 }}
+      <p>
+        <Button onClick={() => setEditing({})}>Add a provider…</Button>
+      </p>
+      {editing && (
+        <EntryDialog
+          section="providers"
+          title={editing.name ? `The provider ${editing.name}` : "Add a provider"}
+          boxes={BOXES}
+          start={editing}
+          entryOf={providerOf}
+          onClose={() => setEditing(null)}
         />
-        <select name="api" aria-label="Its API">
-          <option value="openai">OpenAI chat</option>
-          <option value="responses">OpenAI responses</option>
-          <option value="anthropic">Anthropic</option>
-          <option value="gemini">Gemini</option>
-          <option value="azure">Azure OpenAI chat</option>
-          <option value="azure-responses">Azure OpenAI responses</option>
-        </select>
-        <input
-          name="key_env"
-          aria-label="The name of its key's variable"
-          placeholder="Key's variable"
-        />
-      </InlineForm>
-      {entries.feedback}
-      <Problem error={forget.error ?? providers.error} />
+      )}
+      <Problem error={remove.error ?? forget.error ?? providers.error} />
       {asking && <KeyDialog variable={asking} onClose={() => setAsking(null)} />}
     </Part>
+  );
+}
+
+function TestButton({ provider }: { provider: string }): ReactNode {
+  const test = useOnce(
+    useMutation({
+      mutationFn: () => send("GET", apiPath("/providers/{name}/models", provider)),
+      onSuccess: (models) =>
+        void toast(`${provider} answers, and offers ${plural(models.length, "model")}.`),
+      onError: (error) => void toast(<Problem error={error} />, { stay: true }),
+    }),
+  );
+  return (
+    <Button
+      look="compact"
+      title={`Ask ${provider} for its models`}
+      disabled={test.isPending}
+      onClick={test.mutate}
+    >
+      {test.isPending ? "Testing…" : "Test"}
+    </Button>
   );
 }
 

@@ -1,3 +1,5 @@
+import "./settings.css";
+
 import { type ReactNode, useState } from "react";
 import { Link } from "wouter";
 import { useApi } from "../api/queries";

@@ -9,6 +9,7 @@ import { Cost } from "../components/Cost";
 import { Dialog } from "../components/Dialog";
 import { Problem } from "../components/Loaded";
 import { Pager } from "../components/Pager";
+import { useKept } from "../lib/kept";
 import { costText, percent, plural } from "../lib/format";
 import { runAddress } from "../lib/route";
 import { StatusIcon } from "../runs/Status";
@@ -24,7 +25,7 @@ export function WhatIfDialog({
   runs: string[];
   onClose: () => void;
 }): ReactNode {
-  const [brakes, setBrakes] = useState<BrakeValues>({});
+  const [brakes, setBrakes] = useKept<BrakeValues>("brakes to try", {});
   const report = useWhatIfReport(runs, brakes);
   const lab = useAsk("/lab/compare", {
     choice: { runs },
@@ -39,9 +40,14 @@ export function WhatIfDialog({
         <div className="stack" role="status">
           <Problem error={report.error} />
           {report.data ? (
-            <Report report={report.data} brakes={brakes} />
+            <Report
+              report={report.data}
+              brakes={brakes}
+              successes={lab.data?.population.successes}
+            />
           ) : (
-            !report.error && (
+            !report.error &&
+            !report.isRefused && (
               <p className="muted">
                 Add a brake to see what it would have saved and lost. No model is called.
               </p>
@@ -53,7 +59,12 @@ export function WhatIfDialog({
   );
 }
 
-function Report({ report, brakes }: { report: WhatIfReport; brakes: BrakeValues }): ReactNode {
+function Report(props: {
+  report: WhatIfReport;
+  brakes: BrakeValues;
+  successes: number | undefined;
+}): ReactNode {
+  const { report, brakes, successes } = props;
   const [wanted, setOffset] = useState(0);
   const stopped = report.runs
     .filter((run) => run.stop_round !== null)
@@ -66,9 +77,14 @@ function Report({ report, brakes }: { report: WhatIfReport; brakes: BrakeValues 
           Stopped: `${report.stopped} of ${report.runs.length}`,
           "Could not be judged": report.unjudged_runs > 0 && report.unjudged_runs,
           Saved: `${costText(report.saved_usd, report.cost_basis)}, ${percent(report.saved_share)} of all ${report.saved_share_of}`,
-          "Successes lost": (
-            <b className={report.successes_lost > 0 ? "bad" : undefined}>{report.successes_lost}</b>
-          ),
+          "Successes lost":
+            successes === 0 ? (
+              "Unknown: no run has a checked or labelled success"
+            ) : (
+              <b className={report.successes_lost > 0 ? "bad" : undefined}>
+                {report.successes_lost}
+              </b>
+            ),
           "Claimed successes lost":
             report.claimed_successes_lost > 0 && report.claimed_successes_lost,
           "Stopped, outcome unknown": report.unknown_stopped > 0 && report.unknown_stopped,

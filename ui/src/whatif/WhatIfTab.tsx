@@ -26,6 +26,7 @@ export function WhatIfTab(): ReactNode {
           <Button
             icon={GitFork}
             look="compact"
+            disabled={report.isRefused}
             onClick={() => openFork({ at: snapshotBefore(cursor), brakes })}
           >
             Fork with these brakes
