@@ -35,7 +35,7 @@ fn an_agent_finds_the_stall_and_its_claim_and_changes_nothing() {
     assert_eq!(client.hello["serverInfo"]["name"], "loopscope");
     let tools = client.ask("tools/list", json!({}))["tools"].as_array().unwrap().clone();
     assert!(
-        tools.len() == 9 && tools.iter().all(|tool| tool["annotations"]["readOnlyHint"] == true)
+        tools.len() == 13 && tools.iter().all(|tool| tool["annotations"]["readOnlyHint"] == true)
     );
 
     let mut call = |name: &str, arguments: Value| client.call(name, arguments);

@@ -71,7 +71,7 @@ async fn measured(served: &Served, run: &Value) -> (Vec<Value>, Vec<f64>) {
     )
 }
 
-fn unpacked(sandbox: &Sandbox, archive: &str, parts: &[&str]) {
+pub fn unpacked(sandbox: &Sandbox, archive: &str, parts: &[&str]) {
     let mut tar = Command::new("tar");
     tar.args(["-xf", archive, "--wildcards"]).args(parts).current_dir(sandbox.path());
     assert!(tar.status().unwrap().success());

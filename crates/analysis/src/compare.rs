@@ -85,6 +85,7 @@ pub fn compare(runs: &[Compared<'_>]) -> Comparison {
         && first.task.is_some_and(|task| second.task == Some(task))
     {
         comparison.actions = AlignedActions::of(first, second);
+        comparison.differences.retain(|it| it.kind != DifferenceKind::Task);
     }
     if let Some(pair) = comparison.actions.as_ref().and_then(AlignedActions::parting) {
         comparison.diverges_at = pair.runs.iter().flatten().next().map(|action| action.round);

@@ -17,8 +17,11 @@ use crate::{ProfiledRun, Result, counted};
 
 /// The chance that any pattern is said to explain failures when none does.
 const RISK: f64 = 0.025;
-/// Patterns whose own chance is under this are ranked by it, and the others by their cost.
+/// Among dozens of patterns, some rare ones always look notable by luck. So a pattern is ranked by
+/// its evidence only if that is near to clear, or notable and about many of the failures.
+const NEARLY_CLEAR: f64 = 0.25;
 const NOTABLE: f64 = 0.05;
+const MANY_FAILURES: f64 = 0.2;
 /// With fewer runs of either outcome, only an overwhelming pattern shows.
 const FEW_RUNS: u32 = 10;
 const MOST_REASONS: usize = 8;
@@ -113,15 +116,19 @@ impl Patterns {
         let explaining = self.patterns.iter().filter(|it| it.explains_failure).count();
         let outcomes =
             format!("{failed} of {} with an outcome failed.", counted(failed + succeeded, "run"));
+        let order = if self.costs.cost_usd.is_some() { "cost" } else { "how many runs have them" };
         match (failed, succeeded) {
             (0, 0) => {
-                "No run has a checked or labelled outcome, so the patterns are ranked by cost."
-                    .into()
+                format!(
+                    "No run has a checked or labelled outcome, so the patterns are ranked by {order}."
+                )
             }
-            (0, _) => "No run with an outcome failed, so the patterns are ranked by cost.".into(),
+            (0, _) => {
+                format!("No run with an outcome failed, so the patterns are ranked by {order}.")
+            }
             (_, 0) => format!(
                 "{outcomes} No run is known to have succeeded, so there is nothing to tell the failures \
-                 from, and the patterns are ranked by cost."
+                 from, and the patterns are ranked by {order}."
             ),
             _ if explaining == 0 && self.failed.min(self.succeeded) < FEW_RUNS => {
                 format!("{outcomes} That is too few runs to tell which patterns go with failure.")
@@ -171,7 +178,13 @@ impl Patterns {
 }
 
 fn rank(patterns: &mut [Pattern]) {
-    let evidence = |it: &Pattern| it.chance.filter(|&chance| chance < NOTABLE).unwrap_or(1.0);
+    let evidence = |it: &Pattern| {
+        let is_common = it.rate_in_failed.is_some_and(|rate| rate.value >= MANY_FAILURES);
+        let is_nearly_clear = it.adjusted_chance.is_some_and(|chance| chance < NEARLY_CLEAR);
+        it.chance
+            .filter(|&chance| is_nearly_clear || (is_common && chance < NOTABLE))
+            .unwrap_or(1.0)
+    };
     let cost = |it: &Pattern| it.cost_usd.unwrap_or(0.0);
     patterns.sort_by(|one, other| {
         (evidence(one).total_cmp(&evidence(other)))

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Measures opening, listing, search and growth on large stores. Linux only, since it reads /proc.
 
-python3 crates/studio/benches/scale.py target/release/loopscope [open] [list] [search] [live]
+python3 crates/studio/benches/scale.py target/release/loopscope [open] [list] [search] [live] [patterns]
 """
 
 import itertools
@@ -161,8 +161,34 @@ def append_to_a_live_run(folder: Path, rounds: int) -> None:
         print(f"{add_and_see('', '/timeline')} with its timeline, {add_and_see('', '/diagnosis')} with its findings", flush=True)
 
 
+def troubled_run(number: int) -> Iterator[dict[str, object]]:
+    """One of four trials of a task, in 12 rounds. A third of its calls meet one of 300 errors."""
+    common = {"run": f"r{number}", "agent": "maker"}
+    yield {"type": "run", "id": f"r{number}", "task_id": f"t{number // 4}", "tags": [f"half={number % 2}"]}
+    for _ in range(12):
+        usage = {"input_tokens": 900, "output_tokens": 80}
+        yield {"type": "model_call", **common, "model": "gpt-4o", "output": text(30), "usage": usage}
+        error = int(300 ** RANDOM.random())
+        answer = {"error": f"Error: {WORDS[error]} refused"} if RANDOM.random() < 1 / 3 else {"result": text(50)}
+        yield {"type": "tool_call", **common, "tool": f"get_{WORDS[error % 8]}", "args": {"q": text(2)}, **answer}
+    yield {"type": "end", **common, "status": RANDOM.choice(["succeeded", "failed"]), "basis": "verified"}
+
+
+def find_patterns(folder: Path, runs: int) -> None:
+    trace, home = folder / "troubled.jsonl", folder / "patterns"
+    trace.write_text("".join(json.dumps(event) + "\n" for number in range(runs) for event in troubled_run(number)))
+
+    def command(*args: str) -> bytes:
+        return subprocess.run([PROGRAM, "--json", *args], env=environment(home), stdout=subprocess.PIPE, check=True).stdout
+
+    print(f"{runs} runs with troubles: {timed(lambda: command('import', str(trace))):.1f} s to import and index")
+    print(f"  the first `patterns`: {timed(lambda: command('patterns')) * 1000:.0f} ms,", end=" ")
+    print(f"later ones {milliseconds(lambda: command('patterns'))}, {len(json.loads(command('patterns'))['patterns'])} patterns")
+    print("  comparing its halves:", milliseconds(lambda: command("compare", "--tag", "half=0", "--tag", "half=1")))
+
+
 with tempfile.TemporaryDirectory() as name:
-    scratch, wanted = Path(name), sys.argv[2:] or ["open", "list", "search", "live"]
+    scratch, wanted = Path(name), sys.argv[2:] or ["open", "list", "search", "live", "patterns"]
     if "open" in wanted:
         for length in [2_500, 250_000]:
             open_a_run(fill(scratch, 1, length))
@@ -174,3 +200,5 @@ with tempfile.TemporaryDirectory() as name:
         # Each length leaves about as many events in the last part of the claims.
         for length in [3_000, 27_500, 251_000]:
             append_to_a_live_run(scratch, length)
+    if "patterns" in wanted:
+        find_patterns(scratch, 10_000)

@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::costs::{CostKind, CostPart, CostSplit};
 use self::spending::{Spend, Spending};
-use super::ranking::{RawFinding, Spent, merge_by_cause, without_particulars};
+use super::ranking::{RawFinding, Spent, masked, merge_by_cause};
 use super::rules::Rules;
 use super::run_view::RunView;
 use super::{AnalysedRun, FindingKind, Found};
@@ -36,6 +36,9 @@ pub enum Trouble {
 }
 
 impl Trouble {
+    /// Stands for any script in the signature of a tool error.
+    pub const SCRIPT: &str = "script";
+
     pub fn key(self) -> &'static str {
         match self {
             Self::Finding(kind) => kind.key(),
@@ -225,6 +228,17 @@ fn is_error(reading: &CallReading) -> bool {
     reading.failed && reading.checks().all(|check| check.result != CheckResult::Failed)
 }
 
+/// The tool or the program that an error came from. Scripts are an agent's own, and named anew in
+/// each run.
+fn source_of_error(reading: &CallReading) -> String {
+    let is_script = !reading.scripts.is_empty() || reading.program.contains(['.', '/']);
+    if reading.is_shell && is_script {
+        Trouble::SCRIPT.into()
+    } else {
+        reading.program.replace(' ', "_")
+    }
+}
+
 fn of_errors(run: &RunView<'_>, first: usize, rejections: &[usize]) -> Vec<UnpricedOccurrence> {
     let mut by_subject: BTreeMap<String, (UnpricedOccurrence, Spent)> = BTreeMap::new();
     for step in first..run.analysis.len() {
@@ -232,8 +246,7 @@ fn of_errors(run: &RunView<'_>, first: usize, rejections: &[usize]) -> Vec<Unpri
         let reading = run.reading(step).filter(|it| is_error(it) && it.missing_tool.is_none());
         let Some(reading) = reading.filter(|_| !rejections.contains(&step)) else { continue };
         let error = reading.error.as_deref().unwrap_or("without a message");
-        let program = reading.program.replace(' ', "_");
-        let subject = without_particulars(&format!("{program} {error}"));
+        let subject = format!("{} {}", source_of_error(reading), masked(error));
         let (occurrence, spent) = by_subject.entry(subject.clone()).or_insert_with(|| {
             let message = format!("{} failed: {}", shortened(&reading.name, 80), quoted(error));
             let occurrence = UnpricedOccurrence {

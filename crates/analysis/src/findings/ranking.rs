@@ -12,6 +12,7 @@ use crate::text::patterns::patterns;
 use crate::text::wording::shortened;
 
 const MAX_EVENTS: usize = 20;
+const LONGEST_SUBJECT: usize = 100;
 
 patterns! {
     /// What differs between two runs with the same trouble: quoted values, paths, ids and numbers.
@@ -114,7 +115,18 @@ impl RawFinding {
     }
 
     pub fn about(self, subject: &str) -> Self {
-        Self { subject: without_particulars(subject), ..self }
+        // The first word is a tool's name, and is kept even if it has digits. Only a file name is
+        // masked.
+        let (name, rest) = subject.split_once(' ').unwrap_or((subject, ""));
+        let name =
+            if name.contains('.') { PARTICULARS.replace_all(name, "*") } else { name.into() };
+        Self {
+            subject: shortened(
+                &format!("{name} {}", PARTICULARS.replace_all(rest, "*")),
+                LONGEST_SUBJECT,
+            ),
+            ..self
+        }
     }
 
     /// Counts the rounds from `first` to its last as wasted.
@@ -151,13 +163,9 @@ impl RawFinding {
     }
 }
 
-/// A subject as it stands in a signature.
-pub(super) fn without_particulars(subject: &str) -> String {
-    // The first word is a tool's name, and is kept even if it has digits. Only a file name is
-    // masked.
-    let (name, rest) = subject.split_once(' ').unwrap_or((subject, ""));
-    let name = if name.contains('.') { PARTICULARS.replace_all(name, "*") } else { name.into() };
-    shortened(&format!("{name} {}", PARTICULARS.replace_all(rest, "*")), 100)
+/// A text as it stands in a signature.
+pub(super) fn masked(text: &str) -> String {
+    shortened(&PARTICULARS.replace_all(text, "*"), LONGEST_SUBJECT)
 }
 
 pub(super) fn rank(findings: Vec<RawFinding>) -> Vec<RawFinding> {

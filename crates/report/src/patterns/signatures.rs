@@ -71,13 +71,18 @@ impl Signature<'_> {
     pub fn title(&self) -> String {
         let subject = self.name.split_once(':').map(|(_, subject)| subject);
         match (self.trouble, subject, self.is_group) {
-            (Trouble::ToolError, Some(tool), true) => format!("Any error of {tool}"),
-            (Trouble::ToolError, Some(subject), false) => match subject.split_once(' ') {
-                Some((tool, error)) => format!("Error of {tool}: {error}"),
-                None => format!("Error of {subject}"),
-            },
+            (Trouble::ToolError, Some(subject), _) => {
+                let (tool, error) = subject.split_once(' ').unwrap_or((subject, ""));
+                let tool = if tool == Trouble::SCRIPT { "a script" } else { tool };
+                if self.is_group {
+                    format!("Any error of {tool}")
+                } else {
+                    format!("Error of {tool}: {error}")
+                }
+            }
             (Trouble::Answer, Some(question), _) => question.into(),
             (trouble, _, true) => format!("{} (all of them)", trouble.title()),
+            (trouble, Some("*"), false) => format!("{}: a script", trouble.title()),
             (trouble, Some(subject), false) => format!("{}: {subject}", trouble.title()),
             (trouble, None, false) => trouble.title().into(),
         }
