@@ -162,6 +162,7 @@ fn find<'a>(
     } else {
         checkpoints::add(&checkpoints, tree, &timelines, &mut found);
     }
+    let has_model_spans = !found.calls.is_empty();
     if is_whole_run {
         messages::add_reported(tree, &mut found);
     }
@@ -182,7 +183,11 @@ fn find<'a>(
     add_ends(tree, &timelines, earlier, &mut found);
 
     let Collected { mut entries, calls, mut traits, .. } = found;
-    calls::note_traits(&calls, &mut traits);
+    // Calls that are known only from reported messages need the whole conversation, so a run of
+    // those is never settled.
+    if has_model_spans {
+        calls::note_traits(&calls, &mut traits);
+    }
     let has_lost_data = calls.iter().any(|(_, call)| call.lost_data);
     let before = calls.partition_point(|(place, _)| Some(place.start) < until);
     let last_calls = calls[before.saturating_sub(messages::MOST_RELAYED)..before].to_vec();
