@@ -12,7 +12,9 @@ const RECONNECT_MS = 2000;
 
 function isAffected(query: Query, runs: Set<string> | "all"): boolean {
   if (!dependsOnStore(query)) return false;
-  const run = /^\/runs\/[^/]+/.exec(String(query.queryKey[0]))?.[0];
+  const path = String(query.queryKey[0]);
+  // A run's passing trial is another run.
+  const run = path.endsWith("/passing-trial") ? undefined : /^\/runs\/[^/]+/.exec(path)?.[0];
   return runs === "all" || run === undefined || runs.has(run);
 }
 

@@ -1,19 +1,23 @@
+import "./cohorts.css";
+
 import type { ReactNode } from "react";
 import { Link } from "wouter";
-import { withParams } from "../api/client";
 import { useApi } from "../api/queries";
-import type { Cohort, GroupBy } from "../api/types";
-import { Empty } from "../components/basics";
+import type { Cohort, GroupBy, RunFilter } from "../api/types";
 import { Choice } from "../components/controls";
 import { Cost } from "../components/Cost";
 import { Loaded } from "../components/Loaded";
-import { count, percent, UNKNOWN } from "../lib/format";
-import { useSettled, useTitle } from "../lib/hooks";
+import { percent, UNKNOWN } from "../lib/format";
+import { useTitle } from "../lib/hooks";
 import { useView } from "../lib/route";
+import { inCohort, listAddress, useRunFilter } from "../runs/filter";
 import { Filters } from "../runs/Filters";
+import { NoRuns } from "../runs/NoRuns";
+import { RunCount } from "../runs/RunCount";
 
 const GROUPS: Record<GroupBy, string> = {
   model: "Model",
+  batch: "Batch",
   agent: "Agent",
   source: "Source",
   format: "Format",
@@ -25,25 +29,38 @@ const cost =
   (field: Extract<keyof Cohort, `cost${string}_usd`>) =>
   (cohort: Cohort): ReactNode => <Cost amount={cohort[field]} basis={cohort.cost_basis} />;
 
-const COLUMNS: { label: string; title?: string; cell: (cohort: Cohort) => ReactNode }[] = [
-  { label: "Runs", cell: ({ runs }) => count(runs) },
+interface Column {
+  label: string;
+  title?: string;
+  /** `filter` chooses the cohort's runs. */
+  cell: (cohort: Cohort, filter: RunFilter) => ReactNode;
+}
+
+const COLUMNS: Column[] = [
+  { label: "Runs", cell: ({ runs }, filter) => <RunCount count={runs} filter={filter} /> },
   {
     label: "Success",
     title:
       "A success needs a check or your label. A run that failed or was stopped counts against it",
-    cell: ({ success_rate, judged }) =>
+    cell: ({ success_rate, successes, judged }, filter) =>
       success_rate === null ? (
         UNKNOWN
       ) : (
         <>
-          {percent(success_rate)} <span className="muted">of {count(judged)}</span>
+          <RunCount count={successes} filter={{ ...filter, outcome: "success" }}>
+            {percent(success_rate)}
+          </RunCount>{" "}
+          <span className="muted">of</span>{" "}
+          <RunCount count={judged} filter={{ outcome: "judged", ...filter }} />
         </>
       ),
   },
   {
     label: "Unjudged",
     title: "Runs with no outcome, or only the agent's word for a success. They are in no rate",
-    cell: ({ runs, judged }) => count(runs - judged),
+    cell: ({ runs, judged }, filter) => (
+      <RunCount count={runs - judged} filter={{ ...filter, outcome: "unjudged" }} />
+    ),
   },
   { label: "Median rounds", cell: ({ median_rounds }) => median_rounds ?? UNKNOWN },
   { label: "Median cost", cell: cost("cost_p50_usd") },
@@ -56,7 +73,8 @@ const COLUMNS: { label: string; title?: string; cell: (cohort: Cohort) => ReactN
   },
   {
     label: "Idle cost",
-    title: "What was spent after each run's last round that changed any state",
+    title:
+      "What was spent after each run's last round that brought something new, unless only a closing round followed",
     cell: cost("cost_since_progress_usd"),
   },
   { label: "Total", cell: cost("cost_usd") },
@@ -64,22 +82,16 @@ const COLUMNS: { label: string; title?: string; cell: (cohort: Cohort) => ReactN
 
 export function CohortsPage(): ReactNode {
   const [view, change] = useView();
-  const { by = "model", ...chosen } = Object.fromEntries(view) as Record<string, string> & {
-    by?: GroupBy;
-  };
-  const filters = { ...chosen, q: useSettled(view.get("q"), 120) };
-  const facets = useApi("/runs", { limit: 0 }).data?.facets;
-  const cohorts = useApi("/cohorts", { ...filters, by });
+  const by = (Object.keys(GROUPS) as GroupBy[]).find((by) => by === view.get("by")) ?? "model";
+  const filter = useRunFilter(view);
+  const { facets, stored = 0 } = useApi("/runs", { limit: 0 }).data ?? {};
+  const cohorts = useApi("/cohorts", { ...filter, by });
   useTitle("Cohorts");
 
-  const name = (group: string | null): ReactNode => {
-    if (group === null) return <span className="muted">None</span>;
-    return by === "brake" ? (
-      group
-    ) : (
-      <Link href={withParams("/", { ...filters, [by]: group })}>{group}</Link>
-    );
-  };
+  const runsOf = ({ group }: Cohort): RunFilter => ({
+    ...inCohort(filter, by, group),
+    warm_ups: true,
+  });
   return (
     <>
       <header className="toolbar">
@@ -91,13 +103,10 @@ export function CohortsPage(): ReactNode {
       <Loaded query={cohorts}>
         {(cohorts) =>
           cohorts.length === 0 ? (
-            <Empty>
-              There are no runs to group. Loosen the filters, or{" "}
-              <Link href="/sources">add a source</Link>.
-            </Empty>
+            <NoRuns stored={stored} change={change} />
           ) : (
             <div className="scroll padded">
-              <table>
+              <table className="cohorts">
                 <thead>
                   <tr>
                     <th>{GROUPS[by]}</th>
@@ -111,10 +120,12 @@ export function CohortsPage(): ReactNode {
                 <tbody>
                   {cohorts.map((cohort) => (
                     <tr key={cohort.group ?? ""}>
-                      <td>{name(cohort.group)}</td>
+                      <td className="cohort">
+                        <Link href={listAddress(runsOf(cohort))}>{cohort.group ?? "None"}</Link>
+                      </td>
                       {COLUMNS.map(({ label, cell }) => (
                         <td key={label} className="right number">
-                          {cell(cohort)}
+                          {cell(cohort, runsOf(cohort))}
                         </td>
                       ))}
                     </tr>

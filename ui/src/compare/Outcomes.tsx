@@ -3,6 +3,7 @@
 import type { ReactNode } from "react";
 import { Link } from "wouter";
 import type { Summary } from "../api/types";
+import { Badge } from "../components/basics";
 import { Cost } from "../components/Cost";
 import { Live } from "../fork/Live";
 import { plural, tokens } from "../lib/format";
@@ -12,7 +13,10 @@ import { Scripted } from "../runs/Tags";
 import { LineKey } from "./Charts";
 import { Side } from "./Side";
 
-export function Outcomes({ runs, round }: { runs: Summary[]; round: number }): ReactNode {
+export function Outcomes({ runs, round }: { runs: Summary[]; round?: number }): ReactNode {
+  // Trials of one task often have one name.
+  const isOfSeveralBatches =
+    new Set(runs.filter(({ parent }) => !parent).map(({ batches }) => batches.join())).size > 1;
   return (
     <>
       <Side title="" className="names">
@@ -22,6 +26,7 @@ export function Outcomes({ runs, round }: { runs: Summary[]; round: number }): R
             <Link className="clip" title={run.name} href={runAddress(run.id, { round })}>
               {run.name}
             </Link>
+            {isOfSeveralBatches && <Badge>{run.batches.join(", ") || "no batch"}</Badge>}
           </h2>
         ))}
       </Side>

@@ -1,13 +1,21 @@
+import "./lab.css";
+
 import { Play, Square, Trash2 } from "lucide-react";
 import { type ReactNode, useState } from "react";
 import { Link } from "wouter";
 import { send } from "../api/client";
 import { useApi, useChange } from "../api/queries";
 import { apiPath } from "../api/routes";
-import type { ArmResult, Experiment, ExperimentBudget, Interval } from "../api/types";
-import { Badge } from "../components/basics";
+import type {
+  ArmResult,
+  Experiment,
+  ExperimentBudget,
+  ExperimentRun,
+  Interval,
+} from "../api/types";
+import { Badge, Facts } from "../components/basics";
 import { Confirm } from "../components/Confirm";
-import { Button, IconButton } from "../components/controls";
+import { Button, IconButton, TextButton } from "../components/controls";
 import { Fold } from "../components/Fold";
 import { Loaded, Problem } from "../components/Loaded";
 import {
@@ -24,6 +32,7 @@ import {
 import { runAddress } from "../lib/route";
 import { StatusIcon } from "../runs/Status";
 
+const FIRST_RUNS = 5;
 const TONES = { running: "accent", stopped: "warn", finished: "good" } as const;
 
 export function budgetText(budget: ExperimentBudget): string {
@@ -36,7 +45,7 @@ export function ExperimentCard({ experiment }: { experiment: Experiment }): Reac
   const stop = useChange(() => send("POST", apiPath("/experiments/{id}/stop", id)));
   const [isForgetting, setForgetting] = useState(false);
   return (
-    <section className="card" aria-label={`Experiment ${name}`}>
+    <section className="card lab" aria-label={`Experiment ${name}`}>
       <header className="row">
         <b className="clip">{name}</b>
         <Badge tone={TONES[state]}>{state}</Badge>
@@ -61,11 +70,18 @@ export function ExperimentCard({ experiment }: { experiment: Experiment }): Reac
         </p>
         {experiment.reason !== null && <Resume experiment={experiment} />}
         <Problem error={stop.error} />
+        <Facts
+          of={{
+            Pattern: experiment.pattern && <span className="plain">{experiment.pattern}</span>,
+            "Forks of": <ForkPoints runs={experiment.runs} />,
+          }}
+        />
         <table>
           <thead>
             <tr>
               <th>Arm</th>
               <th>Done</th>
+              {experiment.pattern && <th>Pattern came back (95%)</th>}
               <th>Success (95%)</th>
               <th>Cost per fork (95%)</th>
               <th>Further rounds (95%)</th>
@@ -73,7 +89,7 @@ export function ExperimentCard({ experiment }: { experiment: Experiment }): Reac
           </thead>
           <tbody>
             {experiment.arms.map((arm) => (
-              <ArmRow key={arm.name} arm={arm} />
+              <ArmRow key={arm.name} arm={arm} hasPattern={experiment.pattern !== null} />
             ))}
           </tbody>
         </table>
@@ -95,6 +111,33 @@ export function ExperimentCard({ experiment }: { experiment: Experiment }): Reac
         </Confirm>
       )}
     </section>
+  );
+}
+
+/** The runs that are forked, each with the last round that its forks keep. */
+export function ForkPoints({ runs }: { runs: ExperimentRun[] }): ReactNode {
+  const [showsAll, setShowsAll] = useState(false);
+  const shown = showsAll ? runs : runs.slice(0, FIRST_RUNS);
+  return (
+    <span className="row wrap">
+      {shown.map(({ id, name, at }) => (
+        <span key={id}>
+          {name === null ? (
+            `${id} (deleted)`
+          ) : (
+            <Link href={runAddress(id, { round: (at ?? 0) + 1 })}>{name}</Link>
+          )}{" "}
+          {at !== null && (
+            <span className="muted">{at === 0 ? "from the start" : `after round ${at}`}</span>
+          )}
+        </span>
+      ))}
+      {shown.length < runs.length && (
+        <TextButton onClick={() => setShowsAll(true)}>
+          and {runs.length - shown.length} more
+        </TextButton>
+      )}
+    </span>
   );
 }
 
@@ -142,11 +185,12 @@ function Resume(props: { experiment: Experiment }): ReactNode {
   );
 }
 
-function ArmRow({ arm }: { arm: ArmResult }): ReactNode {
+function ArmRow({ arm, hasPattern }: { arm: ArmResult; hasPattern: boolean }): ReactNode {
   const figure = (interval: Interval | null, show: (figure: number) => string): ReactNode =>
     interval ? (
       <>
-        {show(interval.value)} <span className="small muted">{rangeText(interval, show)}</span>
+        {show(interval.value)}{" "}
+        <span className="small muted number">{rangeText(interval, show)}</span>
       </>
     ) : (
       UNKNOWN
@@ -155,8 +199,10 @@ function ArmRow({ arm }: { arm: ArmResult }): ReactNode {
     <tr>
       <td>
         {arm.name} {arm.is_scripted && <Badge>scripted</Badge>}
+        <div className="small muted plain">{[...arm.models, ...arm.changes].join(" · ")}</div>
       </td>
       <td>{arm.done}</td>
+      {hasPattern && <td>{figure(arm.pattern_rate, percent)}</td>}
       <td>
         {arm.unjudged > 0 ? (
           <span className="muted">{arm.unjudged} without an outcome</span>

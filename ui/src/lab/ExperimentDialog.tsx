@@ -1,24 +1,29 @@
+import "./lab.css";
+
 import { Plus, X } from "lucide-react";
-import { type ReactNode, useState } from "react";
+import { type ReactNode, useEffect, useRef } from "react";
 import { send } from "../api/client";
 import { useChange } from "../api/queries";
 import type { BrakeAction, ExperimentPreview, ExperimentRequest, RoundBasis } from "../api/types";
 import { BrakeForm } from "../brakes/BrakeForm";
-import { brakesText, type BrakeValues, filled } from "../brakes/values";
-import { Card, Caveats, Facts, Section } from "../components/basics";
+import { Card, Caveats, Facts, Section, Sentence } from "../components/basics";
 import { Button, Field, IconButton, Select } from "../components/controls";
 import { Dialog } from "../components/Dialog";
 import { Problem } from "../components/Loaded";
 import { ModelPicker } from "../fork/ModelPicker";
 import { count, plural, usd, words } from "../lib/format";
-import { budgetText } from "./ExperimentCard";
+import { useKept } from "../lib/kept";
+import { budgetText, ForkPoints } from "./ExperimentCard";
+import {
+  type Arm,
+  type Draft,
+  faultIn,
+  firstDraft,
+  NEW_ARM,
+  requestOf,
+  type Subject,
+} from "./ExperimentDraft";
 import { letterOf } from "./view";
-
-interface Arm {
-  brakes: BrakeValues;
-  action: BrakeAction;
-  model: string;
-}
 
 const ACTIONS: BrakeAction[] = ["stop", "nudge", "wrap_up"];
 const POINTS: Record<string, string> = {
@@ -26,63 +31,41 @@ const POINTS: Record<string, string> = {
   stall: "The last progress",
   end: "The last round",
 };
-const FIRST_OPTIONS = { at: "0", samples: "3", concurrency: "2", usd: "", tokens: "", verify: "" };
 
-function requestOf(
-  runs: string[],
-  arms: Arm[],
-  model: string,
-  options: typeof FIRST_OPTIONS,
-): ExperimentRequest {
-  const amount = (text: string): number | undefined => (text.trim() ? Number(text) : undefined);
-  return {
-    runs,
-    at: options.at === "stall" || options.at === "end" ? options.at : 0,
-    samples: amount(options.samples),
-    concurrency: amount(options.concurrency),
-    budget: { usd: amount(options.usd), tokens: amount(options.tokens) },
-    shared: { model: model || undefined, verify: options.verify.trim() || undefined },
-    arms: arms.map(({ brakes, action, model }, position) => {
-      const parts = [model, brakesText(brakes), action !== "stop" && words(action)];
-      return {
-        name: `${letterOf(position)}: ${parts.filter(Boolean).join(", ")}`,
-        changes: { brakes: filled(brakes), on_brake: action, model: model || undefined },
-      };
-    }),
-  };
-}
-
-interface Props {
-  runs: string[];
-  /** What the runs count as a round. */
-  rounds: RoundBasis | null | undefined;
-  /** The first arms. */
-  configs: BrakeValues[];
+export function ExperimentDialog({
+  subject,
+  onClose,
+}: {
+  subject: Subject;
   onClose: () => void;
-}
-
-export function ExperimentDialog({ runs, rounds, configs, onClose }: Props): ReactNode {
-  const [arms, setArms] = useState(
-    configs.map((brakes): Arm => ({ brakes, action: "stop", model: "" })),
-  );
-  const [model, setModel] = useState("");
-  const [options, setOptions] = useState(FIRST_OPTIONS);
-  const request = requestOf(runs, arms, model, options);
-  const price = useChange((asked: ExperimentRequest) =>
-    send("POST", "/experiments/preview", { body: asked }),
-  );
+}): ReactNode {
+  const pattern = "pattern" in subject ? subject.pattern : null;
+  const about = "pattern" in subject ? subject.pattern.signature : JSON.stringify(subject.configs);
+  const [draft, setDraft] = useKept(`experiment ${about}`, firstDraft(subject));
+  const set = (change: Partial<Draft>): void => setDraft({ ...draft, ...change });
+  const { arms } = draft;
+  const request = requestOf(subject, draft);
+  const price = useChange(async (asked: ExperimentRequest) => {
+    const fault = faultIn(draft);
+    if (fault) throw new Error(fault);
+    return send("POST", "/experiments/preview", { body: asked });
+  });
   const start = useChange(() => send("POST", "/experiments", { body: request }), onClose);
   // Only what has been priced can be started.
   const isPriced = JSON.stringify(price.variables) === JSON.stringify(request);
   const preview = isPriced ? price.data : undefined;
-  const box = (label: string, name: keyof typeof options, placeholder?: string): ReactNode => (
+  const box = (
+    label: string,
+    name: Exclude<keyof Draft, "arms">,
+    placeholder?: string,
+  ): ReactNode => (
     <Field label={label}>
       <input
-        type={name === "verify" ? "text" : "number"}
+        type={name === "verify" || name === "name" ? "text" : "number"}
         step="any"
         placeholder={placeholder}
-        value={options[name]}
-        onChange={({ target }) => setOptions({ ...options, [name]: target.value })}
+        value={draft[name]}
+        onChange={({ target }) => set({ [name]: target.value })}
       />
     </Field>
   );
@@ -108,44 +91,64 @@ export function ExperimentDialog({ runs, rounds, configs, onClose }: Props): Rea
 
   return (
     <Dialog
-      title={`Experiment on ${plural(runs.length, "run")}`}
+      title={
+        "runs" in subject ? `Experiment on ${plural(subject.runs.length, "run")}` : "Test a cure"
+      }
       wide
       action={action}
       note={preview && `Its budget is ${budgetText(preview.budget)}.`}
       onClose={onClose}
     >
       <div className="columns">
-        <div className="stack">
+        <div className="stack lab">
+          {pattern && (
+            <p className="plain">
+              <b>
+                <Sentence of={pattern.title} />
+              </b>
+              <br />
+              <span className="muted">
+                Runs that have it are forked, failed ones first: once with each arm's change, and
+                once unchanged as a control. The result says how often it came back.
+              </span>
+            </p>
+          )}
           {arms.map((arm, position) => (
             <ArmForm
               key={position}
               letter={letterOf(position)}
               arm={arm}
-              rounds={rounds}
+              rounds={"rounds" in subject ? subject.rounds : null}
               onChange={(next) =>
-                setArms(arms.flatMap((old, at) => (at === position ? next : old)))
+                set({ arms: arms.flatMap((old, at) => (at === position ? next : old)) })
               }
             />
           ))}
           <div>
-            <Button
-              icon={Plus}
-              onClick={() => setArms([...arms, { brakes: {}, action: "stop", model: "" }])}
-            >
+            <Button icon={Plus} onClick={() => set({ arms: [...arms, NEW_ARM] })}>
               Add an arm
             </Button>
           </div>
         </div>
         <div className="stack">
+          <div className="row">{box("Name", "name", "What its arms change")}</div>
           <Section title="For every fork, the control's too">
-            <ModelPicker label="Model" value={model} unchanged="As recorded" onChange={setModel} />
+            <ModelPicker
+              label="Model"
+              value={draft.model}
+              unchanged="As recorded"
+              onChange={(model) => set({ model })}
+            />
             <div className="row">
               <Select
                 label="Fork at"
-                options={POINTS}
-                chosen={options.at}
-                onChoose={(at) => setOptions({ ...options, at })}
+                options={pattern ? { ...POINTS, "": "Just before the pattern" } : POINTS}
+                chosen={draft.at}
+                onChoose={(at) => set({ at })}
               />
+            </div>
+            <div className="row">
+              {pattern && box("Runs", "runs")}
               {box("Samples", "samples")}
               {box("At a time", "concurrency")}
             </div>
@@ -168,9 +171,12 @@ export function ExperimentDialog({ runs, rounds, configs, onClose }: Props): Rea
 }
 
 /** `onChange` gets the changed arm, or nothing if it was removed. */
-function ArmForm(
-  props: { letter: string; arm: Arm; onChange: (arms: Arm[]) => void } & Pick<Props, "rounds">,
-): ReactNode {
+function ArmForm(props: {
+  letter: string;
+  arm: Arm;
+  rounds: RoundBasis | null | undefined;
+  onChange: (arms: Arm[]) => void;
+}): ReactNode {
   const { letter, arm, onChange } = props;
   const set = (change: Partial<Arm>): void => onChange([{ ...arm, ...change }]);
   const title = (
@@ -192,6 +198,14 @@ function ArmForm(
   );
   return (
     <Card title={title}>
+      <Field label={`Add to the system prompt of ${letter}`}>
+        <textarea
+          rows={2}
+          data-first-focus
+          value={arm.prompt}
+          onChange={({ target }) => set({ prompt: target.value })}
+        />
+      </Field>
       <BrakeForm values={arm.brakes} rounds={props.rounds} onChange={(brakes) => set({ brakes })} />
       <ModelPicker
         label={`Model of ${letter}`}
@@ -205,11 +219,14 @@ function ArmForm(
 
 function Price({ preview }: { preview: ExperimentPreview }): ReactNode {
   const { runs, arms, samples, estimated_usd: price } = preview;
+  const section = useRef<HTMLElement>(null);
+  useEffect(() => void section.current?.scrollIntoView({ block: "nearest" }), []);
   return (
-    <section className="stack tight" aria-label="Price">
+    <section ref={section} className="stack tight" aria-label="Price">
       <Facts
         of={{
           Forks: `${plural(runs, "run")} × ${arms.length} arms × ${plural(samples, "sample")}`,
+          "Forks of": <ForkPoints runs={preview.parents} />,
           Estimated: `${price === null ? "no known price" : `≈${usd(price)}`}, ${count(preview.estimated_tokens)} tokens`,
           Budget: budgetText(preview.budget),
           Runs: preview.commands.length > 0 && <pre>{preview.commands.join("\n")}</pre>,
@@ -217,7 +234,7 @@ function Price({ preview }: { preview: ExperimentPreview }): ReactNode {
       />
       {preview.blockers.map((text) => (
         <p key={text} className="note bad">
-          {text}
+          <Sentence of={text} />
         </p>
       ))}
       <Caveats of={preview.caveats} />

@@ -44,9 +44,7 @@ export function ExperimentsTab(props: { choice: RunChoice; configs: BrakeValues[
       </Loaded>
       {runs && (
         <ExperimentDialog
-          runs={runs}
-          rounds={chosen.data?.population.rounds}
-          configs={props.configs}
+          subject={{ runs, rounds: chosen.data?.population.rounds, configs: props.configs }}
           onClose={() => setRuns(null)}
         />
       )}

@@ -34,9 +34,11 @@ export function onDesktop<Name extends keyof DesktopEvents>(
   );
 }
 
-export function chooseFiles(): Promise<File[]> {
+/** With `inFolder`, the user chooses a folder, and every file in it is given. */
+export function chooseFiles({ inFolder = false } = {}): Promise<File[]> {
   return new Promise((resolve) => {
     const input = Object.assign(document.createElement("input"), { type: "file", multiple: true });
+    input.webkitdirectory = inFolder;
     input.addEventListener("change", () => resolve([...(input.files ?? [])]));
     input.addEventListener("cancel", () => resolve([]));
     input.click();

@@ -1,8 +1,9 @@
 // The view lives in the address, so that it can be reloaded, and back and forward work.
 
 import { useCallback, useEffect, useState } from "react";
-import { useLocation } from "wouter";
-import { usePathname, useSearch } from "wouter/use-browser-location";
+import type { AroundNavHandler } from "wouter";
+import { navigate, usePathname, useSearch } from "wouter/use-browser-location";
+import { keep, recall } from "./kept";
 
 export type ViewChange = Record<string, string | number | null | undefined>;
 
@@ -10,6 +11,20 @@ export type ViewChange = Record<string, string | number | null | undefined>;
 const WRITE_DELAY_MS = 350;
 
 let lastWritten = "";
+/** The address of the view on the screen, while the browser's is behind. */
+let unwritten: string | null = null;
+
+/** Brings the address up to date before it is left, so that Back returns to what was shown. */
+export const settleAddress: AroundNavHandler = (go, to, options) => {
+  if (unwritten !== null) navigate(unwritten, { replace: true });
+  unwritten = null;
+  go(to, options);
+};
+
+/** A page's address with the view that it last had. */
+export function lastAddress(path: string): string {
+  return recall<string>(`view ${path}`) ?? path;
+}
 
 function withChange(search: string, change: ViewChange): URLSearchParams {
   const params = new URLSearchParams(search);
@@ -38,7 +53,6 @@ export function wholeNumber(text: string | null): number | null {
 
 /** The address's parameters. A change shows at once and reaches the address when it settles. */
 export function useView(): [URLSearchParams, (change: ViewChange) => void] {
-  const [, navigate] = useLocation();
   const path = usePathname();
   const search = useSearch();
   const [draft, setDraft] = useState({ base: search, change: {} as ViewChange });
@@ -48,17 +62,22 @@ export function useView(): [URLSearchParams, (change: ViewChange) => void] {
     setDraft((old) => ({ base: search, change: isOwn ? old.change : {} }));
   }
   const params = withChange(search, draft.change);
-  const wanted =
-    String(params) === String(new URLSearchParams(search)) ? null : address(path, params);
+  const shown = address(path, params);
+  const wanted = String(params) === String(new URLSearchParams(search)) ? null : shown;
 
+  useEffect(() => keep(`view ${path}`, shown), [path, shown]);
   useEffect(() => {
     if (wanted === null) return;
+    unwritten = wanted;
     const timer = setTimeout(
       () => navigate((lastWritten = wanted), { replace: true }),
       WRITE_DELAY_MS,
     );
-    return () => clearTimeout(timer);
-  }, [wanted, navigate]);
+    return () => {
+      clearTimeout(timer);
+      unwritten = null;
+    };
+  }, [wanted]);
 
   const change = useCallback(
     (change: ViewChange) => setDraft((old) => ({ ...old, change: { ...old.change, ...change } })),

@@ -22,6 +22,11 @@ export function dismiss(id: number): void {
   show(toasts.filter((toast) => toast.id !== id));
 }
 
+/** Changes what a toast says, unless it has gone. */
+export function retell(id: number, content: ReactNode): void {
+  show(toasts.map((toast) => (toast.id === id ? { id, content } : toast)));
+}
+
 /** Shows `content` for a moment, or with `stay` until it is dismissed. */
 export function toast(content: ReactNode, { stay = false } = {}): number {
   const id = ++lastId;

@@ -1,10 +1,11 @@
 import { Check, ExternalLink, X } from "lucide-react";
-import { type ReactNode, useEffect, useRef, useState } from "react";
+import { type ReactNode, useEffect, useRef } from "react";
 import { Link, useLocation } from "wouter";
 import type { ClaimDecision, ReviewItem, RunPlace } from "../api/types";
 import { Badge, Section, Sentence } from "../components/basics";
 import { Button } from "../components/controls";
 import { useCommands } from "../lib/commands";
+import { useKept } from "../lib/kept";
 import { runAddress } from "../lib/route";
 import { traceChange, VERDICTS } from "../provenance/claims";
 import {
@@ -15,7 +16,7 @@ import {
   Uncovered,
   VerdictBadge,
 } from "../provenance/Passage";
-import { type Decided, reviewOf } from "./useQueue";
+import { type Decided, keyOf, reviewOf } from "./useQueue";
 
 export function ItemBadges({ item: { claim, review } }: { item: ReviewItem }): ReactNode {
   return (
@@ -40,14 +41,19 @@ export function ItemView({ item, decide }: Props): ReactNode {
   const [, navigate] = useLocation();
   const { run, claim } = item;
   const saved = reviewOf(item);
-  const [note, setNote] = useState(saved.note ?? "");
+  // Leaving by Back does not blur the box, so what was typed is kept until it is saved.
+  const [typed, setTyped] = useKept<string | null>(`note ${keyOf(item)}`, null);
+  const note = typed ?? saved.note ?? "";
   const box = useRef<HTMLInputElement>(null);
   const pane = useRef<HTMLElement>(null);
   useEffect(() => {
     // Otherwise Enter would activate the link or the row that led here.
     if (document.activeElement?.matches("a, button")) pane.current?.focus();
   }, []);
-  const choose = (decision: ClaimDecision | null): void => decide({ decision, note: note || null });
+  const choose = (decision: ClaimDecision | null): void => {
+    decide({ decision, note: note || null });
+    setTyped(null);
+  };
   const address = runAddress(
     run,
     claim
@@ -87,7 +93,7 @@ export function ItemView({ item, decide }: Props): ReactNode {
           aria-label="Note"
           placeholder="A note, kept with the run  n"
           value={note}
-          onChange={({ target }) => setNote(target.value)}
+          onChange={({ target }) => setTyped(target.value)}
           onBlur={() => note !== (saved.note ?? "") && choose(saved.decision)}
           onKeyDown={({ key, currentTarget, nativeEvent }) =>
             ["Enter", "Escape"].includes(key) && !nativeEvent.isComposing && currentTarget.blur()

@@ -12,9 +12,10 @@ import { Button, Choice } from "../components/controls";
 import { Loaded, Problem } from "../components/Loaded";
 import { useCommands } from "../lib/commands";
 import { count, plural } from "../lib/format";
-import { useSettled, useTitle } from "../lib/hooks";
+import { useTitle } from "../lib/hooks";
 import { useView } from "../lib/route";
-import { Filters, FILTERS } from "../runs/Filters";
+import { useRunFilter } from "../runs/filter";
+import { Filters } from "../runs/Filters";
 import { ItemBadges, ItemView } from "./ItemView";
 import { keyOf, useQueue } from "./useQueue";
 
@@ -23,11 +24,7 @@ const STATES = ["open", "confirmed", "dismissed", "all"] as const;
 export function ReviewPage(): ReactNode {
   const [view, change] = useView();
   const state = STATES.find((state) => state === view.get("state")) ?? "open";
-  const typed = useSettled(view.get("q"), 200);
-  const filter = {
-    ...Object.fromEntries(FILTERS.map((name) => [name, view.get(name)])),
-    q: typed ?? undefined,
-  };
+  const filter = useRunFilter(view);
   const facets = useApi("/runs", { limit: 0 }).data?.facets;
   const { query, items, current, select, move, decide, undo, error } = useQueue(state, filter);
   useTitle("Review");

@@ -2,12 +2,13 @@ import { Columns2, GitFork, Pencil, Trash2 } from "lucide-react";
 import { type ReactNode, useState } from "react";
 import { Link, useLocation } from "wouter";
 import { ComparePicker } from "../compare/ComparePicker";
+import { PassingTrialButton } from "../compare/PassingTrial";
 import { Button, IconButton } from "../components/controls";
 import { Cost } from "../components/Cost";
 import { UnknownRecords } from "../inspector/Records";
 import { useCommands } from "../lib/commands";
 import { duration, plural } from "../lib/format";
-import { compareAddress, runAddress } from "../lib/route";
+import { compareAddress, lastAddress, runAddress } from "../lib/route";
 import { DeleteDialog } from "../runs/DeleteDialog";
 import { EditDialog } from "../runs/EditDialog";
 import { Status } from "../runs/Status";
@@ -60,6 +61,7 @@ export function Header(): ReactNode {
       <IconButton icon={Pencil} label="Rename, tag or label" onClick={() => setDialog("edit")} />
       <ShareButton runs={[id]} />
       <IconButton icon={Trash2} label="Delete this run" onClick={() => setDialog("delete")} />
+      <PassingTrialButton run={id} />
       <Button icon={Columns2} onClick={compare}>
         Compare
       </Button>
@@ -73,7 +75,11 @@ export function Header(): ReactNode {
       </Button>
       {dialog === "edit" && <EditDialog run={summary} onClose={close} />}
       {dialog === "delete" && (
-        <DeleteDialog runs={[summary]} onClose={close} onDeleted={() => navigate("/")} />
+        <DeleteDialog
+          runs={[summary]}
+          onClose={close}
+          onDeleted={() => navigate(lastAddress("/"))}
+        />
       )}
       {dialog === "compare" && <ComparePicker runs={[id]} onClose={close} />}
     </header>

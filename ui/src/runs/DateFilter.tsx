@@ -5,6 +5,8 @@ import { dayOf, instantOf, midnight } from "./days";
 const PRESETS = { Today: 0, "Last 7 days": 7, "Last 30 days": 30, "Last year": 365 };
 const BETWEEN = "between";
 
+type Edge = "since" | "until";
+
 interface Props {
   view: URLSearchParams;
   change: (change: ViewChange) => void;
@@ -21,18 +23,16 @@ export function DateFilter({ view, change }: Props): ReactNode {
     setWantsDays(value === BETWEEN);
     if (value !== BETWEEN) change({ since: value || null, until: null });
   };
-  const day = (edge: "since" | "until", label: string): ReactNode => (
-    <label className="row muted">
-      {label}
-      <input
-        type="date"
-        defaultValue={dayOf(view.get(edge))}
-        onChange={({ target }) => {
-          setWantsDays(true);
-          change({ [edge]: instantOf(target.value, edge) });
-        }}
-      />
-    </label>
+  const day = (edge: Edge, label: string): ReactNode => (
+    <Day
+      label={label}
+      edge={edge}
+      instant={view.get(edge)}
+      onChange={(instant) => {
+        setWantsDays(true);
+        change({ [edge]: instant });
+      }}
+    />
   );
   return (
     <>
@@ -57,5 +57,30 @@ export function DateFilter({ view, change }: Props): ReactNode {
         </span>
       )}
     </>
+  );
+}
+
+/** The box keeps a half-typed day, and follows the address when something else changes that. */
+function Day(props: {
+  label: string;
+  edge: Edge;
+  instant: string | null;
+  onChange: (instant: string | null) => void;
+}): ReactNode {
+  const { label, edge, instant, onChange } = props;
+  const [typed, setTyped] = useState({ day: dayOf(instant), instant });
+  if (typed.instant !== instant) setTyped({ day: dayOf(instant), instant });
+  return (
+    <label className="row muted">
+      {label}
+      <input
+        type="date"
+        value={typed.day}
+        onChange={({ target: { value: day } }) => {
+          setTyped({ day, instant: instantOf(day, edge) });
+          onChange(instantOf(day, edge));
+        }}
+      />
+    </label>
   );
 }

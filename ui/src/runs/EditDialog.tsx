@@ -1,12 +1,17 @@
-import { type ReactNode, useState } from "react";
+import type { ReactNode } from "react";
 import { send } from "../api/client";
 import { useChange } from "../api/queries";
 import { apiPath } from "../api/routes";
 import type { EndStatus, RunEdit, Summary } from "../api/types";
-import { Field } from "../components/controls";
+import { Field, TextButton } from "../components/controls";
 import { Dialog } from "../components/Dialog";
 import { Problem } from "../components/Loaded";
 import { splitList } from "../lib/format";
+import { useKept } from "../lib/kept";
+import { BatchField } from "./BatchField";
+
+/** An edit as it is typed. */
+type Draft = Omit<RunEdit, "tags"> & { tags?: string };
 
 export function EditDialog({
   run,
@@ -18,10 +23,12 @@ export function EditDialog({
   onSaved?: () => void;
 }): ReactNode {
   // Only what is touched is sent, so that the rest goes on following the trace.
-  const [edit, setEdit] = useState<RunEdit>({});
+  const [draft, setDraft] = useKept<Draft>(`edit ${run.id}`, {});
+  const tags = draft.tags === undefined ? undefined : [...new Set(splitList(draft.tags))];
   const save = useChange(
-    () => send("PATCH", apiPath("/runs/{id}", run.id), { body: edit }),
+    () => send("PATCH", apiPath("/runs/{id}", run.id), { body: { ...draft, tags } }),
     () => {
+      setDraft({});
       onClose();
       onSaved?.();
     },
@@ -44,33 +51,51 @@ export function EditDialog({
         <Field label="Name">
           <input
             data-first-focus
-            defaultValue={run.name}
-            onChange={({ target }) => setEdit({ ...edit, name: target.value })}
+            value={draft.name ?? run.name}
+            onChange={({ target }) => setDraft({ ...draft, name: target.value })}
           />
         </Field>
         <Field label="Tags, with commas between">
           <input
-            defaultValue={run.tags.join(", ")}
-            onChange={({ target }) => setEdit({ ...edit, tags: splitList(target.value) })}
+            value={draft.tags ?? run.tags.join(", ")}
+            onChange={({ target }) => setDraft({ ...draft, tags: target.value })}
           />
         </Field>
+        <BatchField
+          value={draft.batch ?? run.batches[0] ?? ""}
+          onChange={(batch) => setDraft({ ...draft, batch })}
+        />
+        {run.batches.length > 1 && (
+          <p className="small muted">
+            It is also in {run.batches.slice(1).join(", ")}. If you change its batch, it is in that
+            one alone.
+          </p>
+        )}
         <Field label="Note">
           <textarea
             rows={4}
-            defaultValue={run.note ?? ""}
-            onChange={({ target }) => setEdit({ ...edit, note: target.value })}
+            value={draft.note ?? run.note ?? ""}
+            onChange={({ target }) => setDraft({ ...draft, note: target.value })}
           />
         </Field>
         <Field label="Outcome">
           <select
-            defaultValue={run.outcome_basis === "labelled" ? run.status : "unknown"}
-            onChange={({ target }) => setEdit({ ...edit, outcome: target.value as EndStatus })}
+            value={draft.outcome ?? (run.outcome_basis === "labelled" ? run.status : "unknown")}
+            onChange={({ target }) => setDraft({ ...draft, outcome: target.value as EndStatus })}
           >
             <option value="unknown">As the trace says</option>
             <option value="succeeded">Label it succeeded</option>
             <option value="failed">Label it failed</option>
           </select>
         </Field>
+        {Object.keys(draft).length > 0 && (
+          <p className="small muted">
+            These changes are not saved yet.{" "}
+            <TextButton look="underlined" onClick={() => setDraft({})}>
+              Discard them
+            </TextButton>
+          </p>
+        )}
         <Problem error={save.error} />
       </form>
     </Dialog>

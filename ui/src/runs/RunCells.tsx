@@ -24,11 +24,17 @@ export const COLUMNS: { label: string; sort?: RunOrder; look?: string; title?: s
     label: "Idle cost",
     sort: "cost_since_progress",
     look: "right",
-    title: "What was spent after the last round that changed any state",
+    title:
+      "What was spent after the last round that brought something new, unless only a closing round followed",
   },
   { label: "Model", sort: "model", look: "optional" },
   { label: "Agents", sort: "agent", look: "wide-only" },
-  { label: "Source", sort: "source", look: "wide-only" },
+  {
+    label: "Batch",
+    sort: "batch",
+    look: "wide-only",
+    title: "Its batch, or else where it came from",
+  },
   { label: "Date", sort: "time" },
 ];
 
@@ -80,7 +86,7 @@ export function RunCells({ run }: { run: RunRow }): ReactNode {
         {run.agents.join(", ")}
       </span>
       <span role="cell" className="clip muted wide-only">
-        {run.source?.split(/[\\/]/).at(-1) ?? run.format}
+        {run.batches.join(", ") || (run.source?.split(/[\\/]/).at(-1) ?? run.format)}
       </span>
       <time role="cell" className="clip muted number" title={dateTime(run.time)}>
         {shortDate(run.time)}

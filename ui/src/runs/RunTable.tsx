@@ -1,10 +1,12 @@
 import { ArrowDown, ArrowUp } from "lucide-react";
-import { type ReactNode, useRef, useState } from "react";
+import { type ReactNode, useLayoutEffect, useRef } from "react";
 import { useLocation } from "wouter";
+import { withParams } from "../api/client";
 import { apiQuery, queries } from "../api/queries";
 import type { RunFilter, RunOrder, RunRow, Summary } from "../api/types";
 import { Problem } from "../components/Loaded";
 import { useCommands } from "../lib/commands";
+import { keep, recall, useKept } from "../lib/kept";
 import { usePagedList } from "../lib/paged";
 import { runAddress, type ViewChange } from "../lib/route";
 import { COLUMNS, RunCells } from "./RunCells";
@@ -24,7 +26,9 @@ interface Props {
 export function RunTable({ params, total, view, change, selected, onSelect }: Props): ReactNode {
   const [, navigate] = useLocation();
   const scroller = useRef<HTMLDivElement>(null);
-  const [cursor, setCursor] = useState(-1);
+  // Each filter and order has its own place in the list, which is still there after a visit to a run.
+  const listing = withParams("/", params);
+  const [cursor, setCursor] = useKept(`cursor ${listing}`, -1);
   const list = usePagedList({
     pageQuery: (page) => apiQuery("/runs", { ...params, ...page }),
     total,
@@ -33,6 +37,9 @@ export function RunTable({ params, total, view, change, selected, onSelect }: Pr
     rowsOf: (page) => page.rows,
     scroller,
   });
+  useLayoutEffect(() => {
+    scroller.current?.scrollTo({ top: recall<number>(`scroll ${listing}`) ?? 0 });
+  }, [listing]);
   const ids = new Set(selected.map(({ id }) => id));
   const toggle = (run: Summary): void =>
     onSelect(ids.has(run.id) ? selected.filter(({ id }) => id !== run.id) : [...selected, run]);
@@ -65,6 +72,7 @@ export function RunTable({ params, total, view, change, selected, onSelect }: Pr
     },
     { title: "Select the run", keys: ["x", " "], run: withCursor(toggle) },
     { title: "Select all that are listed", keys: ["A"], run: () => void selectAll() },
+    { title: "Sort by source", run: () => change({ sort: "source", ascending: "true" }) },
     { title: "Sort by tag", run: () => change({ sort: "tag", ascending: "true" }) },
   ]);
 
@@ -78,6 +86,7 @@ export function RunTable({ params, total, view, change, selected, onSelect }: Pr
       role="table"
       aria-label="Runs"
       aria-rowcount={total + 1}
+      onScroll={({ currentTarget }) => keep(`scroll ${listing}`, currentTarget.scrollTop)}
     >
       <div className="run-row head" role="row" aria-rowindex={1}>
         <span role="columnheader" aria-label="Selected">

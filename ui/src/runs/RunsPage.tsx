@@ -1,16 +1,18 @@
 import "./runs.css";
 
-import { FolderOpen } from "lucide-react";
+import { FolderOpen, Shapes } from "lucide-react";
 import type { ReactNode } from "react";
+import { Link } from "wouter";
 import { useApi } from "../api/queries";
-import { Empty } from "../components/basics";
 import { Button, TextButton } from "../components/controls";
-import { Loaded } from "../components/Loaded";
-import { useSettled, useTitle } from "../lib/hooks";
+import { Loaded, Problem } from "../components/Loaded";
+import { useTitle } from "../lib/hooks";
 import { pageParams } from "../lib/paged";
 import { useView } from "../lib/route";
 import { useImport } from "../sources/useImport";
-import { Filters, FILTERS } from "./Filters";
+import { patternsAddress, useRunFilter } from "./filter";
+import { Filters, NO_FILTERS } from "./Filters";
+import { NoRuns } from "./NoRuns";
 import { RunTable } from "./RunTable";
 import { SelectionActions } from "./SelectionActions";
 import { useSelection } from "./useSelection";
@@ -19,32 +21,55 @@ import { Welcome } from "./Welcome";
 export function RunsPage(): ReactNode {
   const [view, change] = useView();
   const importer = useImport();
-  const typed = useSettled(view.get("q"), 120);
-  const params = { ...Object.fromEntries(view), q: typed ?? "" };
-  const [selected, setSelected] = useSelection(params);
+  const filter = useRunFilter(view);
+  const params = { ...Object.fromEntries(view), ...filter };
+  const [selected, setSelected] = useSelection(filter);
   const first = useApi("/runs", { ...params, ...pageParams() });
+  // If the studio refuses the filter, its controls stay, so that it can be put right.
+  const unfiltered = useApi(first.error ? "/runs" : null, { limit: 0 });
   useTitle("Runs");
 
   return (
-    <Loaded query={first}>
+    <Loaded query={first.error ? unfiltered : first}>
       {({ total, stored, facets }) =>
         stored === 0 ? (
           <Welcome />
         ) : (
           <>
-            <header className="toolbar">
+            <header className="toolbar run-list-header">
               <h1>Runs</h1>
               <span className="grow muted number">
                 {total < stored && `${total.toLocaleString("en")} of `}
-                {stored.toLocaleString("en")}
+                {!first.error && stored.toLocaleString("en")}
               </span>
               <SelectionActions runs={selected} onClear={() => setSelected([])} />
-              <Button icon={FolderOpen} onClick={importer.chooseFiles}>
-                Open…
-              </Button>
+              {selected.length === 0 && (
+                <>
+                  {total > 1 && (
+                    <Link className="button" href={patternsAddress(filter)}>
+                      <Shapes />
+                      What goes wrong in these?
+                    </Link>
+                  )}
+                  <Button icon={FolderOpen} onClick={importer.chooseFiles}>
+                    Open…
+                  </Button>
+                </>
+              )}
             </header>
             <Filters view={view} change={change} facets={facets} />
-            {total > 0 ? (
+            {first.error ? (
+              <div className="stack tight padded">
+                <Problem error={first.error} />
+                <p>
+                  <TextButton
+                    onClick={() => change({ ...NO_FILTERS, sort: null, ascending: null })}
+                  >
+                    Show all runs
+                  </TextButton>
+                </p>
+              </div>
+            ) : total > 0 ? (
               <RunTable
                 params={params}
                 total={total}
@@ -54,14 +79,7 @@ export function RunsPage(): ReactNode {
                 onSelect={setSelected}
               />
             ) : (
-              <Empty>
-                No run meets these filters.{" "}
-                <TextButton
-                  onClick={() => change(Object.fromEntries(FILTERS.map((name) => [name, null])))}
-                >
-                  Clear them
-                </TextButton>
-              </Empty>
+              <NoRuns stored={stored} change={change} />
             )}
           </>
         )

@@ -12,6 +12,7 @@ import { ShareButton } from "../share/ShareButton";
 import { WhatIfDialog } from "../whatif/WhatIfDialog";
 import { DeleteDialog } from "./DeleteDialog";
 import { EditDialog } from "./EditDialog";
+import { MoveDialog } from "./MoveDialog";
 
 /** What can be done with the runs that are ticked in the list. */
 export function SelectionActions({
@@ -35,8 +36,8 @@ export function SelectionActions({
       : [
           canCompare && { title: "Compare the selected runs", keys: ["c"], run: compare },
           { title: "Try brakes on the selected runs", keys: ["W"], run: () => setDialog("whatif") },
-          only !== undefined && {
-            title: "Rename, tag or label…",
+          {
+            title: only ? "Rename, tag or label…" : "Move the selected runs to a batch…",
             keys: ["e"],
             run: () => setDialog("edit"),
           },
@@ -63,8 +64,8 @@ export function SelectionActions({
       <Button icon={FlaskConical} onClick={() => navigate(labAddress(ids))}>
         Brake lab
       </Button>
-      <Button icon={Pencil} disabled={!only} onClick={() => setDialog("edit")}>
-        Edit
+      <Button icon={Pencil} onClick={() => setDialog("edit")}>
+        {only ? "Edit" : "Batch"}
       </Button>
       <ShareButton runs={ids} />
       <Button icon={Trash2} onClick={() => setDialog("delete")}>
@@ -72,6 +73,7 @@ export function SelectionActions({
       </Button>
       {dialog === "whatif" && <WhatIfDialog runs={ids} onClose={close} />}
       {dialog === "edit" && only && <EditDialog run={only} onClose={close} onSaved={onClear} />}
+      {dialog === "edit" && !only && <MoveDialog runs={runs} onClose={close} onSaved={onClear} />}
       {dialog === "delete" && (
         <DeleteDialog
           runs={runs}

@@ -10,7 +10,7 @@ export function Tags({ run }: { run: Summary }): ReactNode {
     <>
       <Scripted run={run} />
       <span className="row tags">
-        {run.tags
+        {[...new Set(run.tags)]
           .filter((tag) => tag !== SCRIPTED)
           .map((tag) => (
             <Badge key={tag}>{tag}</Badge>

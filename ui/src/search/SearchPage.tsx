@@ -12,6 +12,7 @@ import { plural } from "../lib/format";
 import { useSettled, useTitle } from "../lib/hooks";
 import { runAddress, useView } from "../lib/route";
 import { KindIcon } from "../run/StepLine";
+import { Facet } from "../runs/Filters";
 
 const [FIRST_HITS, MOST_HITS] = [100, 500];
 
@@ -21,7 +22,9 @@ export function SearchPage(): ReactNode {
   const [limit, setLimit] = useState(FIRST_HITS);
   const typed = view.get("q") ?? "";
   const text = useSettled(typed.trim(), 200);
-  const found = useApi(text ? "/search" : null, { q: text, limit });
+  const batch = view.get("batch");
+  const found = useApi(text ? "/search" : null, { q: text, batch, limit });
+  const batches = useApi("/runs", { limit: 0 }).data?.facets.batches ?? [];
   const move = (by: number): void => {
     const hits = [...document.querySelectorAll<HTMLElement>(".hit")];
     hits[hits.indexOf(document.activeElement as HTMLElement) + by]?.focus();
@@ -50,6 +53,12 @@ export function SearchPage(): ReactNode {
             ["Enter", "ArrowDown"].includes(key) && !nativeEvent.isComposing && move(1)
           }
         />
+        <Facet
+          name="batch"
+          values={batches}
+          chosen={batch}
+          onChoose={(batch) => change({ batch })}
+        />
         {found.data && (
           <span className="muted" role="status">
             {found.data.more && "Over "}
@@ -66,7 +75,9 @@ export function SearchPage(): ReactNode {
         <Loaded query={found}>
           {({ hits, more }) =>
             hits.length === 0 ? (
-              <Empty>No step wrote “{text}”. Try fewer words.</Empty>
+              <Empty>
+                No step {batch && "in this batch "}wrote “{text}”. Try fewer words.
+              </Empty>
             ) : (
               <div className="scroll">
                 {hits.map((hit, position) => (

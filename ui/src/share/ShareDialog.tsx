@@ -1,59 +1,26 @@
 import { type ReactNode, useState } from "react";
-import { fetchFile } from "../api/client";
 import { useChange } from "../api/queries";
-import type { ExportRequest, ReportFormat } from "../api/types";
-import { MOST_COMPARED } from "../compare/ComparePicker";
 import { Button, Check, Field } from "../components/controls";
 import { Dialog } from "../components/Dialog";
 import { Problem } from "../components/Loaded";
-import { plural } from "../lib/format";
 import { desktop, onDesktop, type Saved, saveFile } from "../lib/host";
 import { toast } from "../lib/toasts";
+import type { Offer } from "./offers";
 
-interface ExportOption {
-  label: string;
-  /** The end of the file's name. */
-  suffix: string;
-  path: "/report" | "/export";
-  options: Partial<ExportRequest> | { format: ReportFormat };
+export interface Shared {
+  /** What is shared, for the dialog's title. */
+  subject: string;
+  /** The middle of the file's name. */
+  name: string;
+  offers: Offer[];
 }
 
-const REPORTS: ExportOption[] = [
-  {
-    label: "Report, as one HTML file",
-    suffix: ".html",
-    path: "/report",
-    options: { format: "html" },
-  },
-  { label: "Chart, as SVG", suffix: ".svg", path: "/report", options: { format: "svg" } },
-  { label: "Chart, as PNG", suffix: ".png", path: "/report", options: { format: "png" } },
-];
-
-const EXPORTS: ExportOption[] = [
-  {
-    label: "Whole, with forks and notes, for another Loopscope",
-    suffix: ".jsonl",
-    path: "/export",
-    options: { format: "native" },
-  },
-  {
-    label: "OpenTelemetry spans, as OTLP JSON",
-    suffix: ".otlp.jsonl",
-    path: "/export",
-    options: { format: "otlp" },
-  },
-  ...(["parquet", "csv"] as const).flatMap((format) =>
-    (["runs", "rounds", "events", "reviews"] as const).map((table): ExportOption => ({
-      label: `Table of ${table}, as ${format === "csv" ? "CSV" : "Parquet"}`,
-      suffix: `-${table}.${format}`,
-      path: "/export",
-      options: { format, table },
-    })),
-  ),
-];
-
-export function ShareDialog({ runs, onClose }: { runs: string[]; onClose: () => void }): ReactNode {
-  const offers = runs.length <= MOST_COMPARED ? [...REPORTS, ...EXPORTS] : EXPORTS;
+export function ShareDialog({
+  subject,
+  name,
+  offers,
+  onClose,
+}: Shared & { onClose: () => void }): ReactNode {
   const [suffix, setSuffix] = useState<string>();
   const [hidesSecrets, setHidesSecrets] = useState(true);
   const [hidesAddresses, setHidesAddresses] = useState(true);
@@ -61,9 +28,8 @@ export function ShareDialog({ runs, onClose }: { runs: string[]; onClose: () => 
   const save = useChange(async () => {
     if (!offer) return;
     const redact = hidesSecrets && (hidesAddresses || undefined);
-    const file = await fetchFile(offer.path, { body: { runs, redact, ...offer.options } });
-    const name = runs.length === 1 ? runs[0] : `${runs.length}-runs`;
-    const fileName = `loopscope-${name?.replace(/[^\w-]/g, "_").slice(0, 60)}${offer.suffix}`;
+    const file = await offer.file(redact);
+    const fileName = `loopscope-${name.replace(/[^\w-]/g, "_").slice(0, 60)}${offer.suffix}`;
     if (desktop) onDesktop("saved", (saved) => report(saved, fileName), { once: true });
     else toast(`Saving ${fileName} with your downloads.`);
     saveFile(file, fileName);
@@ -74,7 +40,7 @@ export function ShareDialog({ runs, onClose }: { runs: string[]; onClose: () => 
     </Button>
   );
   return (
-    <Dialog title={`Share ${plural(runs.length, "run")}`} action={action} onClose={onClose}>
+    <Dialog title={`Share ${subject}`} action={action} onClose={onClose}>
       <div className="stack">
         <Field label="What to save">
           <select

@@ -1,7 +1,7 @@
 import "./shell.css";
 
 import { type ReactNode, useEffect, useState } from "react";
-import { Link, Route, Switch, useLocation } from "wouter";
+import { Link, Route, Router, Switch, useLocation } from "wouter";
 import { useChanges } from "../api/changes";
 import { Failure } from "../api/client";
 import { Empty, Sentence } from "../components/basics";
@@ -9,6 +9,7 @@ import { Boundary } from "../components/Boundary";
 import { EVERYWHERE, runKey, useCommands } from "../lib/commands";
 import { desktop } from "../lib/host";
 import { useSwitch } from "../lib/preference";
+import { lastAddress, settleAddress } from "../lib/route";
 import { toggleTheme } from "../lib/theme";
 import { DropTarget } from "../sources/DropTarget";
 import { useImport } from "../sources/useImport";
@@ -19,6 +20,14 @@ import { Sidebar } from "./Sidebar";
 import { Toasts } from "./Toasts";
 
 export function App(): ReactNode {
+  return (
+    <Router aroundNav={settleAddress}>
+      <Shell />
+    </Router>
+  );
+}
+
+function Shell(): ReactNode {
   const [path, navigate] = useLocation();
   const [overlay, setOverlay] = useState<"palette" | "help" | null>(null);
   const [wide, toggleWide] = useSwitch("sidebar", true);
@@ -29,14 +38,10 @@ export function App(): ReactNode {
     ...NAVIGATION.map(({ path, label }, position) => ({
       title: `Go to ${label}`,
       keys: [String(position + 1)],
-      run: () => navigate(path),
+      run: () => navigate(lastAddress(path)),
     })),
     { title: "Open trace files…", keys: ["o"], run: importer.chooseFiles },
-    desktop !== undefined && {
-      title: "Open a folder of traces…",
-      keys: ["O"],
-      run: importer.chooseFolders,
-    },
+    { title: "Open a folder of traces…", keys: ["O"], run: importer.chooseFolders },
     { title: "Open the sample runs", run: importer.samples },
     { title: "Back", keys: ["Backspace"], run: () => history.back() },
     { title: "Forward", run: () => history.forward() },

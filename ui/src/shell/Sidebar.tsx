@@ -3,6 +3,7 @@ import type { ReactNode } from "react";
 import { Link, useLocation } from "wouter";
 import type { IndexProgress } from "../api/types";
 import { IconButton } from "../components/controls";
+import { lastAddress } from "../lib/route";
 import { toggleTheme, useTheme } from "../lib/theme";
 import { RunSwitcher } from "../runs/RunSwitcher";
 import { NAVIGATION } from "./pages";
@@ -27,7 +28,9 @@ export function Sidebar({ wide, indexing, onToggle, onOverlay }: Props): ReactNo
         {NAVIGATION.map(({ path, label, icon: Icon }) => (
           <Link
             key={path}
-            href={path}
+            href={path === here ? path : lastAddress(path)}
+            // On the page itself, it would throw the view away.
+            onClick={(event) => path === here && event.preventDefault()}
             className="nav-item"
             aria-label={label}
             title={wide ? undefined : label}

@@ -3,17 +3,21 @@
 import {
   FlaskConical,
   FolderInput,
+  GitCompareArrows,
   Group,
   List,
   ListChecks,
   type LucideIcon,
   Search,
   Settings,
+  Shapes,
 } from "lucide-react";
 import type { ComponentType } from "react";
+import { BatchesPage } from "../batches/BatchesPage";
 import { CohortsPage } from "../cohorts/CohortsPage";
 import { ComparePage } from "../compare/ComparePage";
 import { LabPage } from "../lab/LabPage";
+import { PatternsPage } from "../patterns/PatternsPage";
 import { ReviewPage } from "../review/ReviewPage";
 import { RunPage } from "../run/RunPage";
 import { RunsPage } from "../runs/RunsPage";
@@ -31,6 +35,8 @@ export const PAGES: Page[] = [
   { path: "/", view: RunsPage, nav: { label: "Runs", icon: List } },
   { path: "/runs/:id", view: RunPage },
   { path: "/compare", view: ComparePage },
+  { path: "/patterns", view: PatternsPage, nav: { label: "Patterns", icon: Shapes } },
+  { path: "/batches", view: BatchesPage, nav: { label: "Batches", icon: GitCompareArrows } },
   { path: "/lab", view: LabPage, nav: { label: "Brake lab", icon: FlaskConical } },
   { path: "/cohorts", view: CohortsPage, nav: { label: "Cohorts", icon: Group } },
   { path: "/search", view: SearchPage, nav: { label: "Search", icon: Search } },

@@ -1,6 +1,7 @@
 import { type ReactNode, useEffect, useEffectEvent, useState } from "react";
 import { type Drag, onDesktop } from "../lib/host";
 import { toast } from "../lib/toasts";
+import { dropped } from "./upload";
 import { useImport } from "./useImport";
 
 /** Takes files dropped anywhere: paths from the desktop window, contents from a browser. */
@@ -18,11 +19,9 @@ export function DropTarget(): ReactNode {
       event.type === "dragover" || (event.type === "dragleave" && event.relatedTarget !== null),
     );
     if (event.type !== "drop") return;
-    const items = [...event.dataTransfer.items];
-    const files = items.filter((item) => !item.webkitGetAsEntry()?.isDirectory);
-    if (files.length < items.length)
-      toast("A browser cannot hand over a folder. Give its path under Sources.", { stay: true });
-    importer.files(files.flatMap((item) => item.getAsFile() ?? []));
+    dropped(event.dataTransfer.items).then(importer.uploads, (error: Error) =>
+      toast(`What was dropped cannot be read: ${error.message}`, { stay: true }),
+    );
   });
   useEffect(() => {
     const stop = new AbortController();
@@ -32,5 +31,5 @@ export function DropTarget(): ReactNode {
     onDesktop("drag", (drag) => onPaths(drag), { signal: stop.signal });
     return () => stop.abort();
   }, []);
-  return hovering && <div className="drop-target">Drop traces to open them</div>;
+  return hovering && <div className="drop-target">Drop traces, or a folder of them</div>;
 }

@@ -1,6 +1,5 @@
 import { type ReactNode, useState } from "react";
 import { Link } from "wouter";
-import { withParams } from "../api/client";
 import { useApi } from "../api/queries";
 import type { SourceCounts } from "../api/types";
 import { Badge } from "../components/basics";
@@ -8,6 +7,8 @@ import { Fold } from "../components/Fold";
 import { Loaded } from "../components/Loaded";
 import { Pager } from "../components/Pager";
 import { plural } from "../lib/format";
+import { runAddress } from "../lib/route";
+import { listAddress } from "../runs/filter";
 
 const PAGE = 20;
 const MOST_PROBLEMS = 10;
@@ -42,8 +43,15 @@ function List({ folder }: { folder?: string }): ReactNode {
                   {folder && path.startsWith(folder) ? path.slice(folder.length + 1) : path}
                 </span>
                 <Badge>{isSkipped ? "not a trace" : (format ?? "no run")}</Badge>
-                {runs.length > 0 && (
-                  <Link className="number" href={withParams("/", { source: path })}>
+                {runs[0] !== undefined && (
+                  <Link
+                    className="number"
+                    href={
+                      runs.length === 1
+                        ? runAddress(runs[0])
+                        : listAddress({ source: path, warm_ups: true })
+                    }
+                  >
                     {plural(runs.length, "run")}
                   </Link>
                 )}

@@ -1,5 +1,7 @@
 import type { ReactNode } from "react";
 import { InlineForm } from "../components/InlineForm";
+import { useKept } from "../lib/kept";
+
 interface Props {
   label: string;
   submit: string;
@@ -11,11 +13,14 @@ interface Props {
 }
 
 export function PathEntry({ of, onSubmit, children, ...entry }: Props): ReactNode {
+  const [typed, setTyped] = useKept(`path of ${of}`, "");
   return (
-    <InlineForm {...entry} onSubmit={({ path = "" }) => onSubmit(path)}>
+    <InlineForm {...entry} onSubmit={({ path = "" }) => onSubmit(path).then(() => setTyped(""))}>
       <input
         name="path"
         required
+        value={typed}
+        onChange={({ target }) => setTyped(target.value)}
         aria-label={`The path of ${of}`}
         placeholder={`The full path of ${of}`}
       />

@@ -1,6 +1,6 @@
 import type { ReactNode } from "react";
 import { Link } from "wouter";
-import { send, withParams } from "../api/client";
+import { send } from "../api/client";
 import { useApi, useChange } from "../api/queries";
 import type { Sources } from "../api/types";
 import { Badge } from "../components/basics";
@@ -9,6 +9,7 @@ import { Part } from "../components/Document";
 import { Fold } from "../components/Fold";
 import { Problem } from "../components/Loaded";
 import { plural, shortDate } from "../lib/format";
+import { listAddress } from "../runs/filter";
 
 export function Received({ sources }: { sources: Sources }): ReactNode {
   const { streams, traces_without_run: withoutRun } = sources;
@@ -56,7 +57,10 @@ export function Received({ sources }: { sources: Sources }): ReactNode {
             <div key={`${format} ${name}`} className="row listed">
               <span className="grow clip">{name}</span>
               <Badge>{format}</Badge>
-              <Link className="number" href={withParams("/", { source: name })}>
+              <Link
+                className="number"
+                href={listAddress({ source: name, format, is_fork: false, warm_ups: true })}
+              >
                 {plural(runs, "run")}
               </Link>
               <span className="muted number">{shortDate(updated)}</span>

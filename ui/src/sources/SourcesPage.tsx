@@ -7,7 +7,6 @@ import type { Sources } from "../api/types";
 import { Button } from "../components/controls";
 import { Document, Part } from "../components/Document";
 import { Loaded, Problem } from "../components/Loaded";
-import { desktop } from "../lib/host";
 import { runAddress } from "../lib/route";
 import { Expired } from "./Expired";
 import { Files } from "./Files";
@@ -37,28 +36,29 @@ export function SourcesPage(): ReactNode {
 
 function Opened({ sources }: { sources: Sources }): ReactNode {
   const importer = useImport();
+  const open = useChange(importer.typedPath);
   return (
     <Part
       title="Files"
-      about="Drop files anywhere in the window, or open them here. The format is told from the content."
+      about="Drop files or a folder anywhere in the window, or open them here. The format is told from the content, and what you open together is one batch."
     >
       <div className="row">
         <Button icon={FolderOpen} onClick={importer.chooseFiles}>
           Open files…
         </Button>
-        {desktop && (
-          <Button icon={FolderOpen} onClick={importer.chooseFolders}>
-            Open a folder…
-          </Button>
-        )}
+        <Button icon={FolderOpen} onClick={importer.chooseFolders}>
+          Open a folder…
+        </Button>
         <Button onClick={importer.samples}>Open the sample runs</Button>
       </div>
       <PathEntry
         label="Open by path"
         submit="Open"
         of="a file or folder to open"
-        onSubmit={async (path) => importer.paths([path])}
+        busy={open.isPending}
+        onSubmit={open.mutateAsync}
       />
+      <Problem error={open.error} />
       {sources.imported.files > 0 && <Files counts={sources.imported} />}
     </Part>
   );

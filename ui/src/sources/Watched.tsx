@@ -1,7 +1,7 @@
 import { Plus, X } from "lucide-react";
 import type { ReactNode } from "react";
 import { Link } from "wouter";
-import { send, withParams } from "../api/client";
+import { send } from "../api/client";
 import { useChange } from "../api/queries";
 import type { Sources } from "../api/types";
 import { Badge } from "../components/basics";
@@ -9,6 +9,7 @@ import { Button, IconButton } from "../components/controls";
 import { Part } from "../components/Document";
 import { Problem } from "../components/Loaded";
 import { desktop } from "../lib/host";
+import { listAddress } from "../runs/filter";
 import { Files } from "./Files";
 import { PathEntry } from "./PathEntry";
 
@@ -36,7 +37,7 @@ export function Watched({
           <div className="row">
             <code className="grow clip">{folder.path}</code>
             {!folder.exists && <Badge tone="bad">missing</Badge>}
-            <Link href={withParams("/", { source: folder.path })}>Show its runs</Link>
+            <Link href={listAddress({ source: folder.path, warm_ups: true })}>Show its runs</Link>
             <IconButton
               icon={X}
               label={`Stop watching ${folder.path}`}
