@@ -39,7 +39,8 @@ test("every tab and control of a run is in view", async ({ page, sandbox }) => {
   await openTrace(page, sandbox, codingSteps("coder"));
   await page.getByLabel("Find in this run").fill("cart");
   await page.locator(".find-steps").waitFor();
-  expect(await page.getByRole("tab").count()).toBe(7);
+  const tops = await page.getByRole("tab").evaluateAll((all) => all.map((it) => it.offsetTop));
+  expect(tops).toEqual(Array(7).fill(tops[0]));
   expect(
     await cutOff(page.locator("[role=tab], main .toolbar :is(.button, .icon-button, .choice)")),
   ).toEqual([]);

@@ -92,6 +92,7 @@ test.skipIf(!data || !modelUrl)(
     window = await openWindow(sandbox);
     await openPath(join(data, "corpus/tau-bench/tau-bench/gpt-4o-airline.json"));
     await shown(".toasts", 300_000).toContain("Opened 200 runs");
+    await window.click("//nav//a[@aria-label='Runs']");
     await window.click("//div[@role='rowgroup']//a");
     await fork(2, "llamacpp", model, 3);
     await window.click("//summary[contains(., 'longest reply')]");

@@ -6,11 +6,13 @@ interface Props {
   orientation: "horizontal" | "vertical";
   /** The first part's size until the user moves the divider: pixels, or a percentage such as "60%". */
   size: number | string;
+  /** The pixels that the second part needs, if that is more than usual. */
+  leastSecond?: number;
   children: [ReactNode, ReactNode];
 }
 
 /** Two parts with a divider that the mouse or the arrow keys move. */
-export function Split({ label, orientation, size, children }: Props): ReactNode {
+export function Split({ label, orientation, size, leastSecond, children }: Props): ReactNode {
   const least = orientation === "horizontal" ? 280 : 90;
   const first = usePanelRef();
   const followed = useRef<Props["size"] | null>(size);
@@ -36,7 +38,7 @@ export function Split({ label, orientation, size, children }: Props): ReactNode 
         <div className="pane">{children[0]}</div>
       </Panel>
       <Separator className={`divider ${orientation}`} aria-label={label} />
-      <Panel minSize={least}>
+      <Panel minSize={leastSecond ?? least}>
         <div className="pane">{children[1]}</div>
       </Panel>
     </Group>

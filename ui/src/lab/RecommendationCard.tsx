@@ -39,7 +39,7 @@ export function RecommendationCard({
   const savedRange = heldOut && rangeText(heldOut.saved_share, finePercent);
   return (
     <section className="card" aria-label={title}>
-      <header className="row">
+      <header className="row wrap">
         <b className="clip">{title}</b>
         <Badge tone={TONES[advice.verdict]}>{words(advice.verdict)}</Badge>
         {isOverstated && <Badge tone="warn">not fully enforceable</Badge>}

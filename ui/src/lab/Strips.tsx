@@ -35,12 +35,15 @@ export function Strips({ strips, configs, mostRounds }: Props): ReactNode {
         <thead>
           <tr>
             <th className="name">Run</th>
-            <th className="outcome">Outcome</th>
+            <th className="outcome">
+              <span className="when-wide">Outcome</span>
+            </th>
             <th>Rounds 1 to {mostRounds}; the pale ones would not have run</th>
             <th className="cost">Cost</th>
             {configs.map((_, config) => (
               <th key={config} className="cut">
-                <Swatch color={colorOf(config)} /> {letterOf(config)} stops
+                <Swatch color={colorOf(config)} /> {letterOf(config)}{" "}
+                <span className="when-wide">stops</span>
               </th>
             ))}
           </tr>
@@ -49,7 +52,9 @@ export function Strips({ strips, configs, mostRounds }: Props): ReactNode {
           {strips.map((strip) => (
             <tr key={strip.id}>
               <td className="clip">
-                <Link href={runAddress(strip.id)}>{strip.name}</Link>
+                <Link href={runAddress(strip.id)} title={strip.name}>
+                  {strip.name}
+                </Link>
               </td>
               <td>
                 <Outcome
@@ -102,6 +107,7 @@ function Outcome(props: { strip: Strip; onLabel: (outcome: EndStatus) => void })
       <select
         className="grow"
         aria-label={`Outcome of ${name}`}
+        title={statusText(props.strip)}
         value=""
         onChange={({ target }) => props.onLabel(target.value as EndStatus)}
       >

@@ -24,6 +24,9 @@ import { Header } from "./Header";
 import { Transcript } from "./Transcript";
 import { FIRST_ROUND, locateQuery, useCursor } from "./useCursor";
 
+/** What its tabs need to stand in one row. */
+const INSPECTOR_WIDTH = 350;
+
 export function RunPage(): ReactNode {
   const id = useRunId();
   return <RunLoader key={id} id={id} />;
@@ -95,7 +98,12 @@ function Run({ run }: { run: RunDetail }): ReactNode {
       )}
       <Live run={run.summary} />
       <Flagged value={flagged}>
-        <Split label="Width of the inspector" orientation="horizontal" size="62%">
+        <Split
+          label="Width of the inspector"
+          orientation="horizontal"
+          size="62%"
+          leastSecond={INSPECTOR_WIDTH}
+        >
           <Split
             label="Height of the timeline"
             orientation="vertical"

@@ -109,7 +109,9 @@ function subjectOf({ kind, call, effects, text }: Step, whole: boolean): string 
   if (kind !== "tool_call") return call?.command ?? "";
   const files = effects.map((it) => (it.kind === "edit" ? it.subject : null));
   const brief = call?.command ?? (files.every(Boolean) && [...new Set(files)].join(", "));
-  return withShortPaths((!whole && brief) || withoutJsonSyntax(text));
+  return withShortPaths(
+    (!whole && brief) || withoutJsonSyntax(text).replace(/^(file_)?path: /, ""),
+  );
 }
 
 function CallText({ step, whole }: { step: Step; whole: boolean }): ReactNode {

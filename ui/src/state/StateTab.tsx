@@ -55,7 +55,10 @@ export function StateTab(): ReactNode {
             <FoldAt key={state.at} value={300}>
               {changed.size === 0 && run.state_basis !== "unknown" && (
                 <p className="note warn">
-                  Nothing changed{state.from !== null && ` from snapshot ${state.from}`}.
+                  Nothing changed{state.from !== null && ` from snapshot ${state.from}`}
+                  {run.state_basis === "derived" &&
+                    " in the values below. The rate also counts a check that fails with a new error"}
+                  .
                 </p>
               )}
               <StateKeys
