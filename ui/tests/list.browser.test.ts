@@ -35,6 +35,7 @@ test("the sidebar shows the open run, however far down it is", async ({ page, sa
     sandbox,
     Array.from({ length: 130 }, (_, number) => runOf(`run-${1000 + number}`)).flat(),
   );
+  await page.getByRole("heading", { name: "Patterns" }).waitFor();
   for (const name of ["run-1070", "run-1003"]) {
     await page.getByRole("link", { name: "Runs", exact: true }).click();
     await page.getByLabel("Filter by name").fill(name);

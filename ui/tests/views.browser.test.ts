@@ -173,7 +173,7 @@ test("runs are sorted, renamed, compared and deleted from the keyboard", async (
   await page.keyboard.press("A");
   await page.getByText("2 runs selected").waitFor();
   await page.keyboard.press("c");
-  await textOf(page.getByRole("main")).toMatch(/part in round 3[\s\S]*Prompt of reviewer/i);
+  await textOf(page.getByRole("main")).toMatch(/part in round 5[\s\S]*Prompt of reviewer/i);
   await page.getByRole("main").getByRole("link", { name: "checkout, stuck" }).click();
   await button(page, "Delete this run").click();
   await button(page, "Delete").click();

@@ -15,7 +15,7 @@ const LEAD_IN = 3;
 
 const RELATIONS: Record<ActionRelation, [label: string, tone: Tone]> = {
   same: ["the same", "neutral"],
-  moved: ["in another order", "neutral"],
+  moved: ["the other does it too", "neutral"],
   changed: ["differs", "warn"],
   alone: ["only one does this", "warn"],
 };

@@ -21,6 +21,11 @@ export const settleAddress: AroundNavHandler = (go, to, options) => {
   go(to, options);
 };
 
+/** The address of what is on the screen, even if the browser's is still behind. */
+export function shownAddress(): string {
+  return unwritten ?? location.pathname + location.search;
+}
+
 /** A page's address with the view that it last had. */
 export function lastAddress(path: string): string {
   return recall<string>(`view ${path}`) ?? path;

@@ -9,7 +9,7 @@ import type { Imported } from "../api/types";
 import { Problem } from "../components/Loaded";
 import { plural } from "../lib/format";
 import { chooseFiles, desktop } from "../lib/host";
-import { runAddress } from "../lib/route";
+import { runAddress, shownAddress } from "../lib/route";
 import { dismiss, retell, toast } from "../lib/toasts";
 import { patternsAddress } from "../runs/filter";
 import { type Upload, upload, uploadOf } from "./upload";
@@ -37,7 +37,7 @@ export function useImport(): Importer {
 
   async function open(what: string, read: Read, best?: string): Promise<void> {
     const waiting = toast(`Reading ${what}…`, { stay: true });
-    const startedAt = location.href;
+    const startedAt = shownAddress();
     try {
       const report = await read((done, all) => {
         if (done > 0) retell(waiting, `Reading ${what}: ${done} of ${all} done…`);
@@ -46,7 +46,7 @@ export function useImport(): Importer {
       await queries.invalidateQueries({ queryKey: ["/runs"] });
       toast(<Outcome report={report} />, { stay: report.problems.length > 0 });
       // Runs are listed as they arrive, and a user who has gone on to one is not pulled away.
-      if (address && location.href === startedAt) navigate(address);
+      if (address && shownAddress() === startedAt) navigate(address);
     } finally {
       dismiss(waiting);
     }
