@@ -71,6 +71,10 @@ impl Reader {
         ] {
             copy("checkout-spin.jsonl", name);
         }
+        // Two batches of one task, which fails and passes in the first, and passes in the second.
+        copy("checkout-spin.jsonl", "monday/a.jsonl");
+        copy("checkout-converges.jsonl", "monday/b.jsonl");
+        copy("checkout-converges.jsonl", "tuesday/a.jsonl");
         copy("healthy/loop.toml", "loop.toml");
         file("agent.py", include_str!("../programs/agent.py"));
         file("results.csv", &format!("run,passed\n{SAMPLE},false\n"));
