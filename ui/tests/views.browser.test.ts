@@ -75,7 +75,8 @@ test("the timeline, transcript and inspector share a cursor, which the address k
   await page.waitForURL(/step=.*to=|to=.*step=/);
 
   await page.reload();
-  await textOf(selected(page)).toMatch(/^9\s+reviewer/);
+  await textOf(selected(page)).toMatch(/^9\s+review blocked/);
+  expect(await page.getByLabel("Whose steps").inputValue()).toBe("reviewer");
   await page.keyboard.press("r");
   await textOf(region(page, "Inspector")).toContain("checkout-spin.jsonl, line");
   await page.keyboard.press("R");
