@@ -191,6 +191,29 @@ pub struct Selection {
 }
 
 impl Selection {
+    /// The same choice, for a suggested shell command. It begins with a space, unless it is empty.
+    pub fn as_arguments(&self) -> String {
+        let it = &self.filter;
+        let status = it.status.map(|status| status.to_string());
+        let flags: [(&str, &[String]); 13] = [
+            ("", &self.runs),
+            ("--matching ", it.matching.as_slice()),
+            ("--status ", status.as_slice()),
+            ("--with-model ", it.with_model.as_slice()),
+            ("--with-agent ", it.with_agent.as_slice()),
+            ("--with-finding ", it.with_finding.as_slice()),
+            ("--with-pattern ", it.with_pattern.as_slice()),
+            ("--batch ", &it.batches),
+            ("--tag ", &it.tags),
+            ("--task ", it.task.as_slice()),
+            ("--source ", it.source.as_slice()),
+            ("--since ", it.since.as_slice()),
+            ("--until ", it.until.as_slice()),
+        ];
+        let words = flags.iter().flat_map(|(flag, values)| values.iter().map(move |it| (flag, it)));
+        words.map(|(flag, value)| format!(" {flag}{}", crate::show::quoted(value))).collect()
+    }
+
     /// Whether runs are chosen by --all or a filter.
     pub fn is_open(&self) -> bool {
         self.all || self.filter.to_filter() != RunFilter::default()

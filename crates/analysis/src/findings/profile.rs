@@ -24,7 +24,7 @@ use crate::{CallReading, CostBasis, Outcome, PriceBook, Totals};
 
 /// A run keeps this many signatures of tool errors: those that it met most often.
 const MOST_ERRORS: usize = 40;
-const LONGEST_MESSAGE: usize = 200;
+const LONGEST_MESSAGE: usize = 260;
 
 /// What a pattern is made of.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -77,6 +77,8 @@ pub struct Occurrence {
     /// Where it first happened.
     pub step: usize,
     pub round: u32,
+    /// The last round that a fork may keep if it is to avoid it.
+    pub fork_at: u32,
     pub times: u32,
     pub cost_usd: Option<f64>,
     pub cost_basis: CostBasis,
@@ -93,7 +95,19 @@ impl Occurrence {
             Trouble::Finding(_) | Trouble::Answer => signature.len(),
         };
         let (cost_usd, cost_basis) = (None, CostBasis::Unknown);
-        Self { trouble, signature, group_len, message, step, round, times: 1, cost_usd, cost_basis }
+        let fork_at = round.saturating_sub(1);
+        Self {
+            trouble,
+            signature,
+            group_len,
+            message,
+            step,
+            round,
+            fork_at,
+            times: 1,
+            cost_usd,
+            cost_basis,
+        }
     }
 
     /// The wider signature that it also has: that of any error of its tool, or of any finding of
@@ -131,6 +145,8 @@ struct UnpricedOccurrence {
     message: String,
     step: usize,
     round: u32,
+    /// Whether it was left undone. That shows at the run's end, but goes wrong nobody knows where.
+    is_omission: bool,
     times: u32,
     spend: Spend,
 }
@@ -162,7 +178,8 @@ impl UnpricedProfile {
         let priced = |it: UnpricedOccurrence| {
             let (cost_usd, cost_basis) = pricer.cost_of(&it.spend);
             let new = Occurrence::new(it.trouble, &it.subject, it.message, it.step, it.round);
-            Occurrence { times: it.times, cost_usd, cost_basis, ..new }
+            let fork_at = if it.is_omission { 0 } else { new.fork_at };
+            Occurrence { fork_at, times: it.times, cost_usd, cost_basis, ..new }
         };
         let occurrences = self.occurrences.into_iter().map(priced).collect();
         Profile { occurrences, costs: pricer.split(&self.spending) }
@@ -203,6 +220,8 @@ fn of_findings(
             message: shortened(&finding.message, LONGEST_MESSAGE),
             step,
             round: run.analysis.round_of(step),
+            is_omission: finding.kind == FindingKind::WrongAction
+                && finding.subject.ends_with(" missing"),
             times: 1,
             spend: spending.on_finding(run, first, &finding),
         };
@@ -255,6 +274,7 @@ fn of_errors(run: &RunView<'_>, first: usize, rejections: &[usize]) -> Vec<Unpri
                 message: shortened(&message, LONGEST_MESSAGE),
                 step,
                 round: run.analysis.round_of(step),
+                is_omission: false,
                 times: 0,
                 spend: Spend::default(),
             };

@@ -69,7 +69,7 @@ fn text(changes: &Changes) -> String {
     });
     let table = show::table(&[">ROUND", "COMMAND", "RESULT", "FAILING"], checks);
     parts.push(match (changes.checks.len(), skipped) {
-        (0, _) => "No check ran.".into(),
+        (0, _) => "No tool call ran a check.".into(),
         (_, 0) => format!("Checks:\n{table}"),
         (all, _) => format!("The last {CHECKS_SHOWN} of {all} checks:\n{table}"),
     });

@@ -44,8 +44,9 @@ pub fn text(split: &CostSplit) -> String {
         show::known(split.tokens),
         basis,
     ];
+    let tokens = if split.tokens_estimated { ">TOKENS (EST.)" } else { ">TOKENS" };
     let mut lines =
-        vec![show::table(&["SPENT ON", ">COST", ">SHARE", ">TOKENS", ""], rows.chain([total]))];
+        vec![show::table(&["SPENT ON", ">COST", ">SHARE", tokens, ""], rows.chain([total]))];
     let of_runs = |count: u32| format!("{count} of {}", show::count(split.runs as usize, "run"));
     match split.runs_without_cost {
         0 => {}

@@ -11,8 +11,6 @@ use crate::output::Output;
 use crate::redacting::Redacting;
 use crate::show;
 
-/// How many of the first patterns have their examples shown.
-const DETAILED: usize = 3;
 const EXAMPLES_SHOWN: usize = 2;
 
 /// Show what goes wrong across many runs, and whether it goes with failure
@@ -23,6 +21,9 @@ pub struct Args {
     /// The most patterns to list; --json has all
     #[arg(long, value_name = "N", default_value_t = 20)]
     limit: usize,
+    /// How many of the first patterns have their examples, their signature and what to try
+    #[arg(long, value_name = "N", default_value_t = 3)]
+    details: usize,
     /// Also write this report: FILE.html, or the chart alone as .svg or .png
     #[arg(long, value_name = "FILE")]
     report: Option<PathBuf>,
@@ -67,18 +68,19 @@ impl Args {
             self.judging.agree(output, report.judge.as_ref(), Scope::ManyRuns).await?
         {
             let _bar = output.progress("{spinner} asking; Ctrl-C keeps the answers so far");
-            let ask = self.ask.map(|question| OwnQuestion { question, judge });
+            let ask = self.ask.clone().map(|question| OwnQuestion { question, judge });
             report = finder.patterns(&PatternRequest { ask, ..request.clone() }).await?;
         }
         if let Some(path) = &self.report {
             let shared = finder.redacted(self.redacting.choice()).await?.patterns(&request).await?;
             Destination::save(path, &shared.render(format_of(path).unwrap_or_default())?)?;
         }
-        output.answer(&report, |report| text(report, self.limit))
+        output.answer(&report, |report| text(report, &self))
     }
 }
 
-fn text(PatternReport { found, judge }: &PatternReport, limit: usize) -> String {
+fn text(PatternReport { found, judge }: &PatternReport, args: &Args) -> String {
+    let (limit, selection) = (args.limit, &args.selection);
     let numbered = || (1..).zip(&found.patterns);
     let has_rates = found.failed > 0 || found.succeeded > 0;
     let row = |(number, pattern): (usize, &Pattern)| {
@@ -118,7 +120,9 @@ fn text(PatternReport { found, judge }: &PatternReport, limit: usize) -> String 
             format!("{table}\n{ranges}Patterns overlap, so their costs do not add up.{more}")
         }
     });
-    parts.extend(numbered().filter(is_listed(DETAILED.min(limit))).map(details));
+    parts.extend(
+        numbered().filter(is_listed(args.details.min(limit))).map(|it| details(it, selection)),
+    );
     parts.push(super::costs::text(&found.costs));
     let mut notes = found.notes.clone();
     let reasons = found.failure_reasons.iter().map(|it| format!("{} ({})", it.reason, it.runs));
@@ -146,17 +150,19 @@ fn text(PatternReport { found, judge }: &PatternReport, limit: usize) -> String 
     parts.join("\n\n")
 }
 
-fn details((number, pattern): (usize, &Pattern)) -> String {
+fn details((number, pattern): (usize, &Pattern), selection: &Selection) -> String {
     let mut lines = vec![format!("{number}. {}", show::line(&pattern.title, 120))];
     lines.extend(pattern.examples.iter().take(EXAMPLES_SHOWN).map(|it| {
-        format!("{}, round {}: {}", show::line(&it.run, 40), it.round, show::line(&it.message, 200))
+        format!("{}, round {}: {}", show::line(&it.run, 40), it.round, show::line(&it.message, 260))
     }));
     lines.push(format!("Try:  {}", pattern.advice));
     if pattern.opinion.is_none() {
-        let signature = show::quoted(&pattern.signature);
-        lines.push(format!("Runs: loopscope runs --with-pattern {signature}"));
+        let (signature, chosen) = (show::quoted(&pattern.signature), selection.as_arguments());
+        if selection.runs.is_empty() && !chosen.contains(" --with-pattern ") {
+            lines.push(format!("Runs: loopscope runs{chosen} --with-pattern {signature}"));
+        }
         lines.push(format!(
-            "Test: loopscope experiment start --pattern {signature} --arm 'add_prompt=\"…\"'"
+            "Test: loopscope experiment start{chosen} --pattern {signature} --arm 'add_prompt=\"…\"'"
         ));
     }
     lines.join("\n   ")

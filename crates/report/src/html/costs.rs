@@ -17,7 +17,9 @@ pub(super) fn table(splits: &[(&str, &CostSplit)]) -> Markup {
     html! {
         h2 { "Where the money went" }
         table {
-            tr { th {} @for (heading, _) in splits { th { (heading) } th { "Share" } th { "Tokens" } } }
+            tr { th {} @for (heading, split) in splits {
+                th { (heading) } th { "Share" } th { "Tokens" @if split.tokens_estimated { " " small { "estimated" } } }
+            } }
             @for kind in CostKind::ALL.into_iter().filter(|&kind| is_shown(kind)) {
                 tr {
                     td { (kind.title()) }

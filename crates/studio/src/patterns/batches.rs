@@ -45,8 +45,11 @@ impl PatternFinder {
         let (a, mut notes) = self.side(baseline, &RunFilter::default()).await?;
         let (mut b, more) = self.chosen(choice).await?;
         notes.extend(more);
-        let batch =
-            choice.filter.as_ref().map(|it| it.batch.0.join(" and ")).filter(|it| !it.is_empty());
+        let batch = choice
+            .filter
+            .as_ref()
+            .map(|it| [&it.batch.0[..], &it.tag.0].concat().join(" and "))
+            .filter(|it| !it.is_empty());
         if batch.is_none() && choice.runs.is_none() {
             let in_a: HashSet<_> = a.iter().map(|run| &run.id).collect();
             b.retain(|run| !in_a.contains(&run.id));

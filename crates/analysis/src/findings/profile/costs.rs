@@ -64,6 +64,8 @@ pub struct CostSplit {
     pub cost_usd: Option<f64>,
     pub cost_basis: CostBasis,
     pub tokens: Option<u64>,
+    /// Whether some tokens were counted from the text.
+    pub tokens_estimated: bool,
     /// One for each kind, in their order.
     pub parts: Vec<CostPart>,
     pub runs: u32,
@@ -86,6 +88,7 @@ impl Default for CostSplit {
             cost_usd: None,
             cost_basis: CostBasis::Unknown,
             tokens: None,
+            tokens_estimated: false,
             parts: CostKind::ALL.map(part).into(),
             runs: 0,
             runs_without_cost: 0,
@@ -101,6 +104,7 @@ impl CostSplit {
             weakest = weakest.max(split.cost_usd.map(|_| split.cost_basis));
             (all.cost_usd, all.tokens) =
                 (plus(all.cost_usd, split.cost_usd), plus(all.tokens, split.tokens));
+            all.tokens_estimated |= split.tokens_estimated;
             all.runs += split.runs;
             all.runs_without_cost += split.runs_without_cost;
             all.runs_without_cache_counts += split.runs_without_cache_counts;

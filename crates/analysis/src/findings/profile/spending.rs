@@ -271,6 +271,11 @@ impl Pricer<'_> {
             cost_usd,
             cost_basis,
             tokens: self.totals.tokens(),
+            tokens_estimated: self
+                .totals
+                .estimated_input_tokens
+                .or(self.totals.estimated_output_tokens)
+                .is_some(),
             runs: 1,
             runs_without_cost: cost_usd.is_none().into(),
             runs_without_cache_counts: (!spending.has_cache_counts).into(),

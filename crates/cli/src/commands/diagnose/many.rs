@@ -35,9 +35,13 @@ pub async fn diagnose(studio: &Studio, output: &Output, ids: &[String]) -> Resul
     let diagnoses = Diagnoses { runs: runs.collect() };
     bar.finish_and_clear();
     output.answer(&diagnoses, |it| {
+        let mut worst_first = Vec::from_iter(&it.runs);
+        worst_first.sort_by_key(|run| {
+            run.diagnosis.findings.first().map_or(u8::MAX, |it| it.severity as u8)
+        });
         let table = show::table(
             &["ID", "NAME", "STATUS", "SEVERITY", ">ROUND", "WORST FINDING"],
-            it.runs.iter().map(row),
+            worst_first.into_iter().map(row),
         );
         format!(
             "{table}\n\n{}. `loopscope patterns` groups what they have in common.",

@@ -26,7 +26,7 @@ pub fn text(preview: &ForkPreview) -> String {
     lines.push(format!("  Agents:    {}", show::line(&models.collect::<Vec<_>>().join(", "), 300)));
     let Estimate { model_calls, input_tokens, output_tokens, .. } = preview.estimate;
     lines.push(format!(
-        "  Estimate:  {} for {} and {} tokens, if it goes as the parent did",
+        "  Estimate:  {} for {} and {} tokens, if it goes as the parent did and nothing is cached",
         price(&preview.estimate),
         show::count(model_calls as usize, "call"),
         input_tokens + output_tokens

@@ -26,7 +26,7 @@ impl Experiments {
         let profiles = self.summaries.profiles(&Vec::from_iter(&runs)).await?;
         let before_pattern = |run: Summary| {
             let first = profiles.get(&run.id)?.first(signature)?;
-            let at = request.round_of(&run, first.round.saturating_sub(1));
+            let at = request.round_of(&run, first.fork_at);
             Some((run, at))
         };
         let mut parents: Vec<_> = runs.into_iter().filter_map(before_pattern).collect();
