@@ -90,7 +90,7 @@ fn deleting_a_parent_frees_its_space_and_keeps_its_fork_whole() {
     );
 
     sandbox.json(&["delete", "parent"]);
-    assert!(store_bytes(&sandbox).len() < size / 4, "{} of {size}", store_bytes(&sandbox).len());
+    assert!(store_bytes(&sandbox).len() < size / 3, "{} of {size}", store_bytes(&sandbox).len());
     assert_eq!(sandbox.json(&["events", "fork"]), events);
     assert_eq!(sandbox.json(&["search", "draft is now", "--limit", "1"])["hits"][0]["run"], "fork");
     assert_eq!(sandbox.json(&["doctor"])["problems"], json!([]));

@@ -111,6 +111,7 @@ async fn views(served: &Served, run: &str) -> Vec<(&'static str, Value)> {
         let mut view = served.get(&format!("runs/{run}{path}")).await;
         if path.is_empty() {
             (view["summary"]["source"], view["header"]) = Default::default();
+            view["summary"]["batches"].take();
         }
         views.push((path, view));
     }

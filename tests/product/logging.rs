@@ -35,13 +35,12 @@ fn a_verbose_import_times_each_step_and_logs_no_text_or_key() {
     let (mut begun, mut ended) = (steps(&log, "new"), steps(&log, "close"));
     let expected = [
         "open_store",
-        "migrate_store",
         "import",
         "list_files",
+        "import_group",
         "read_file",
         "ingest_spans",
         "derive_runs",
-        "read_file",
         "join_subagents",
         "link_resumed_sessions",
         "close_store",
@@ -50,8 +49,7 @@ fn a_verbose_import_times_each_step_and_logs_no_text_or_key() {
     begun.sort_unstable();
     ended.sort_unstable();
     assert_eq!(begun, ended);
-    assert!(log.contains(r#"talk.jsonl"}: stored a batch format="#), "{log}");
-    assert!(log.contains("records=2 problems=0"), "{log}");
+    assert!(log.contains("stored a group files=1"), "{log}");
     assert!(!log.contains("Elm Street") && !log.contains(KEY), "{log}");
     assert_eq!(sandbox.run(&["import", "logs"]).stderr, b"");
 }

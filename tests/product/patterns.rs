@@ -144,7 +144,7 @@ fn an_experiment_forks_just_before_a_pattern_with_an_addition_to_the_prompt() {
         .map(|it| json!([it["name"], it["models"], it["pattern_rate"]["value"]]));
     assert_eq!(
         Value::from_iter(arms),
-        json!([["control", ["openai/gpt-4o"], 1.0], ["warned", ["openai/gpt-4o"], 0.0]])
+        json!([["control", ["gpt-4o"], 1.0], ["warned", ["gpt-4o"], 0.0]])
     );
     let after = sandbox.json(&["patterns"]);
     assert_eq!(after["runs"], 100);

@@ -139,7 +139,11 @@ impl Machine {
         let sandbox = Sandbox::new();
         let project = sandbox.path().join("project");
         std::fs::create_dir(&project).unwrap();
-        let model = ScriptedModel::start(move |asked| script(asked, &project));
+        let model = ScriptedModel::start(move |asked| match asked.body["tools"].as_array() {
+            // At a terminal, an agent also asks for a title for its session.
+            Some(tools) if tools.is_empty() => Say::text("A title"),
+            _ => script(asked, &project),
+        });
         sandbox.file(".codex/config.toml", codex_config(model.url()));
         for (name, content) in files {
             sandbox.file(&format!("project/{name}"), content);

@@ -63,7 +63,7 @@ fn runs_are_listed_and_deleted_on_a_disk_without_a_free_byte() {
     // Another program fills the disk, or an import does.
     for filling in ["", r#""$0" import large.jsonl >/dev/null 2>&1 && exit 3"#] {
         let sandbox = Sandbox::new();
-        for (id, rounds) in [("first", 500), ("second", 3), ("third", 300), ("large", 4000)] {
+        for (id, rounds) in [("first", 500), ("second", 3), ("third", 300), ("large", 12_000)] {
             sandbox.trace(&format!("{id}.jsonl"), bulky(id, rounds));
         }
         std::fs::create_dir(sandbox.home()).unwrap();

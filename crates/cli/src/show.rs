@@ -2,7 +2,7 @@
 
 use comfy_table::{CellAlignment, ContentArrangement, Table, presets};
 use loopscope_studio::lab::Interval;
-use loopscope_studio::{CostBasis, ImportProblem, Summary, Totals};
+use loopscope_studio::{CostBasis, ImportProblem, Status, Summary, Totals};
 use loopscope_trace::{OutcomeBasis, format_dollars, truncate};
 
 use crate::output::sanitised;
@@ -79,9 +79,13 @@ pub fn tokens(totals: &Totals) -> String {
 }
 
 pub fn status(run: &Summary) -> String {
-    match run.outcome_basis {
-        OutcomeBasis::Unknown => run.status.to_string(),
-        basis => format!("{} ({basis})", run.status),
+    judged_status(run.status, run.outcome_basis)
+}
+
+pub fn judged_status(status: Status, basis: OutcomeBasis) -> String {
+    match basis {
+        OutcomeBasis::Unknown => status.to_string(),
+        basis => format!("{status} ({basis})"),
     }
 }
 

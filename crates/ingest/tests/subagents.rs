@@ -91,7 +91,11 @@ async fn growing_parts_give_what_whole_ones_do() {
     assert_eq!(grown.texts("s").await, ["Look around.", "Look left.", "A wall.", "Done."]);
     grown.append("agent-a.jsonl", more);
     grown.import("agent-a.jsonl").await;
-    assert_eq!(grown.events("s").await, whole.events("s").await);
+    // Sources are numbered in the order in which they were stored.
+    let unplaced = |events: Vec<Event>| {
+        Vec::from_iter(events.into_iter().map(|it| Event { record: None, ..it }))
+    };
+    assert_eq!(unplaced(grown.events("s").await), unplaced(whole.events("s").await));
 }
 
 #[tokio::test]

@@ -646,6 +646,10 @@ is_estimate: boolean, };
  */
 export type CostSplit = { cost_usd: number | null, cost_basis: CostBasis, tokens: number | null, 
 /**
+ * Whether some tokens were counted from the text.
+ */
+tokens_estimated: boolean, 
+/**
  * One for each kind, in their order.
  */
 parts: Array<CostPart>, runs: number, 

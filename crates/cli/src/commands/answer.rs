@@ -6,7 +6,7 @@ use crate::output::Output;
 /// Answer the question that a run is waiting on, or show it
 #[derive(clap::Args)]
 pub struct Args {
-    /// A run's id, or the beginning of one
+    /// A run's id, the beginning of one, or a name
     run: String,
     /// The tool's result, or advice for the agent
     #[arg(group = "answer")]

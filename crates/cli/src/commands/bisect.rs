@@ -20,7 +20,7 @@ use crate::output::Output;
 pub struct Args {
     #[command(subcommand)]
     action: Option<Action>,
-    /// A run's id, the beginning of one, or a trace file
+    /// A run's id, the beginning of one, a name or a trace file
     #[arg(required = true)]
     run: Option<String>,
     #[command(flatten)]

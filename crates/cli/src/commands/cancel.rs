@@ -11,7 +11,7 @@ const STOP_TIMEOUT: Duration = Duration::from_secs(10);
 /// Stop a fork, recording or loop, wherever it is being executed. It keeps what it has done
 #[derive(clap::Args)]
 pub struct Args {
-    /// A run's id, or the beginning of one
+    /// A run's id, the beginning of one, or a name
     run: String,
 }
 

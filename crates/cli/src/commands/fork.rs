@@ -15,7 +15,7 @@ use crate::output::Output;
 /// The price and what cannot be reproduced are shown first. Ctrl-C keeps what was done.
 #[derive(clap::Args)]
 pub struct Args {
-    /// A run's id, the beginning of one, or a trace file
+    /// A run's id, the beginning of one, a name or a trace file
     run: String,
     /// Keep rounds 1 to N, and do the rest again
     #[arg(

@@ -5,7 +5,7 @@ use crate::output::Output;
 /// Have a running loop wait once the call that is under way is done
 #[derive(clap::Args)]
 pub struct Args {
-    /// A run's id, or the beginning of one
+    /// A run's id, the beginning of one, or a name
     run: String,
 }
 

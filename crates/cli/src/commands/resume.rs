@@ -6,7 +6,7 @@ use crate::output::Output;
 /// Carry on a loop or a fork that was paused, left waiting, cancelled or interrupted
 #[derive(clap::Args)]
 pub struct Args {
-    /// A run's id, or the beginning of one
+    /// A run's id, the beginning of one, or a name
     run: String,
 }
 

@@ -13,7 +13,7 @@ use crate::output::Output;
 #[derive(clap::Args)]
 pub struct Args {
     /// Values to try, such as max_rounds=10,20,off. Every combination is tried. Without any, a grid
-    /// that suits the runs is, with the built-in presets
+    /// that suits the runs is, with all presets
     #[arg(long = "brake", value_name = "K=V,V…")]
     axes: Vec<String>,
     /// Also score this preset
@@ -31,7 +31,7 @@ pub struct Args {
     /// Also write a report to this .html file, or its chart to this .svg or .png file
     #[arg(long, value_name = "FILE")]
     report: Option<std::path::PathBuf>,
-    /// Show every configuration, not only the frontier and the presets
+    /// Show every configuration, not only the start of the frontier and the presets
     #[arg(long)]
     full: bool,
     #[command(flatten)]

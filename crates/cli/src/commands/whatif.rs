@@ -63,7 +63,7 @@ fn row(run: &RunWhatIf) -> Vec<String> {
     vec![
         show::line(&run.id, usize::MAX),
         show::line(&run.name, 40),
-        run.status.to_string(),
+        show::judged_status(run.status, run.outcome_basis),
         run.rounds.to_string(),
         show::known(run.result.stop_round),
         show::known(run.result.brake.map(|brake| brake.key())),

@@ -242,9 +242,9 @@ impl<'a> Builder<'a> {
             |path: &PathBuf| self.folder.join(path).exists() || !self.is_absent_at_start(path);
         let files = self.rebuilt(history, at);
         let is_gone = |path: &PathBuf| {
-            files
-                .get(path)
-                .is_some_and(|it| it.content.is_none() && it.evidence != Evidence::Differs)
+            files.get(path).is_some_and(|it| {
+                it.content.is_none() && matches!(it.evidence, Evidence::Agrees | Evidence::FromRun)
+            })
         };
         if !existed.iter().all(is_gone) && !existed.iter().any(is_here) {
             return Err(format!(

@@ -103,7 +103,10 @@ impl Experiments {
                 unseen.extend(hidden_costs.map(|it| it.text.clone()));
                 // `UNCHECKED` says the same, and what follows for an experiment.
                 let told = preview.caveats.iter().filter(|it| it.kind != CaveatKind::Outcome);
-                caveats.extend(told.map(|it| it.text.clone()));
+                caveats.extend(told.map(|it| match it.kind {
+                    CaveatKind::Edited => format!("{}: {}", arm.name, it.text),
+                    _ => it.text.clone(),
+                }));
                 blockers
                     .extend(preview.blockers.iter().map(|it| format!("{}: {}", arm.name, it.text)));
                 blockers.extend(request.budget.unmeasurable(&preview, &prices));
