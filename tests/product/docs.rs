@@ -38,6 +38,9 @@ const SAMPLE: &str = "sample-checkout-spin";
 
 /// These need a run that is under way or waiting, a LangGraph program, a coding agent, a project with tests or a browser. They have tests of their own.
 fn cannot_run(args: &[String]) -> bool {
+    if args[0] == "hook" {
+        return false;
+    }
     matches!(args[0].as_str(), "answer" | "bisect" | "cancel" | "open" | "pause" | "resume")
         || args.iter().any(|it| ["--graph", "--native", "claude", "codex"].contains(&it.as_str()))
 }

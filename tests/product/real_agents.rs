@@ -139,10 +139,13 @@ impl Machine {
         let sandbox = Sandbox::new();
         let project = sandbox.path().join("project");
         std::fs::create_dir(&project).unwrap();
-        let model = ScriptedModel::start(move |asked| match asked.body["tools"].as_array() {
-            // At a terminal, an agent also asks for a title for its session.
-            Some(tools) if tools.is_empty() => Say::text("A title"),
-            _ => script(asked, &project),
+        let model = ScriptedModel::start(move |asked| {
+            // At a terminal, each agent also asks for a title for its session.
+            let has_no_tools = asked.body["tools"].as_array().is_some_and(Vec::is_empty);
+            match has_no_tools || asked.body["text"]["format"].is_object() {
+                true => Say::text(r#"{"title": "A sum"}"#),
+                false => script(asked, &project),
+            }
         });
         sandbox.file(".codex/config.toml", codex_config(model.url()));
         for (name, content) in files {

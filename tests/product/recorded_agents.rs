@@ -60,7 +60,11 @@ fn a_session_at_a_terminal_is_recorded_and_forked_without_typing_again() {
             machine.sandbox.file(".claude.json", state.to_string());
             let config = machine.sandbox.path().join(".codex/config.toml");
             let trust = format!("[projects.{project:?}]\ntrust_level = \"trusted\"\n");
-            std::fs::write(&config, std::fs::read_to_string(&config).unwrap() + &trust).unwrap();
+            // Codex would first ask whether to try a newer model.
+            let declined =
+                format!("[notice.model_migrations]\n{:?} = \"gpt-6-sol\"\n", agent.model());
+            std::fs::write(&config, std::fs::read_to_string(&config).unwrap() + &trust + &declined)
+                .unwrap();
 
             let terminal = repository("tests/programs/terminal.py").display().to_string();
             let words = ["python3", &terminal, "finished", "/exit", "loopscope", "record", "--"];

@@ -29,4 +29,4 @@ while time.monotonic() < deadline:
         shown += more
         if b"\x1b[6n" in more:
             os.write(terminal, b"\x1b[1;1R")
-sys.exit(f"It did not end, and last showed: {shown[-3000:]!r}")
+sys.exit(f"It did not end, and last showed: {shown[-1000:]!r}")

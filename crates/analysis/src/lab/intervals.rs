@@ -21,6 +21,12 @@ pub struct Interval {
 }
 
 impl Interval {
+    /// For a share that was seen in `count` independent trials.
+    pub fn of_share(value: f64, count: usize) -> Self {
+        let (low, high) = wilson(value, count as f64);
+        Self { value, low, high }
+    }
+
     pub fn excludes_zero(self) -> bool {
         self.low > 0.0 || self.high < 0.0
     }

@@ -55,11 +55,13 @@ impl Rates {
             .y_label_formatter(&super::percent)
             .label_style(text_style(13 * scale, &MUTED))
             .draw()?;
-        let width = 0.7 / self.series.len() as f64;
+        // A chart of few rows keeps its bars narrow.
+        let span = (0.15 * rows as f64).min(0.7);
+        let width = span / self.series.len() as f64;
         for ((position, (name, shares)), colour) in
             self.series.iter().enumerate().zip([SERIES[1], SERIES[0]])
         {
-            let left = |row: usize| row as f64 + 0.65 + position as f64 * width;
+            let left = |row: usize| row as f64 + 1.0 - span / 2.0 + position as f64 * width;
             let known = || {
                 shares
                     .iter()

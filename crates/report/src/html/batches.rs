@@ -47,10 +47,7 @@ impl Report {
             (super::costs::table(&[("A", &a.costs), ("B", &b.costs)]))
         };
         let series = |side: fn(&PairedFigure) -> f64| {
-            rows.iter()
-                .map(|(_, rate)| side(rate))
-                .map(|value| Some(Interval { value, low: value, high: value }))
-                .collect()
+            rows.iter().map(|(_, rate)| Some(Interval::of_share(side(rate), rate.tasks))).collect()
         };
         let chart = Chart::of_rates(Rates {
             title: "The share of runs in each batch",

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::io::Write;
 
 use loopscope_report::{
-    Patterns, ReviewRow, Table, TableFormat, write_native, write_otlp, write_reviews,
+    Patterns, ProfiledRun, ReviewRow, Table, TableFormat, write_native, write_otlp, write_reviews,
 };
 use serde::Deserialize;
 use ts_rs::TS;
@@ -94,7 +94,12 @@ impl Sharing {
                 Some(format),
             ) => {
                 let finder = self.finder().redacted(request.redact).await?;
-                let runs = finder.runs_of(&RunChoice::of(ids.clone())).await?;
+                let mut runs = finder.runs_of(&RunChoice::of(ids.clone())).await?;
+                // Rates leave out forks, which repeat their parents.
+                let is_fork = |run: &ProfiledRun| run.facts.parent.is_some();
+                if request.table == ExportTable::Patterns && !runs.iter().all(is_fork) {
+                    runs.retain(|run| !is_fork(run));
+                }
                 let table = match request.table {
                     ExportTable::Patterns => Table::of_patterns(&Patterns::of(&runs, None)?),
                     ExportTable::Occurrences => Table::of_occurrences(&runs),
