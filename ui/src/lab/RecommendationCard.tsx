@@ -74,7 +74,7 @@ export function RecommendationCard({
           <Button icon={Save} look="primary" disabled={isStale} onClick={() => setSaving(true)}>
             Save as a preset…
           </Button>
-          <Button icon={Columns2} disabled={isStale} onClick={() => onPick(advice.brakes)}>
+          <Button icon={Columns2} onClick={() => onPick(advice.brakes)}>
             See it side by side
           </Button>
         </div>
