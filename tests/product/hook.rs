@@ -299,6 +299,17 @@ fn a_budget_that_cannot_be_measured_is_said_once() {
 }
 
 #[test]
+fn a_reply_that_is_not_logged_yet_is_no_gap_in_the_budget() {
+    let session = Session::new("--brake max_cost=1");
+    session.sandbox.file("home/config.toml", "[prices]\nhouse-model = { input = 1, output = 1 }\n");
+    for id in ["a", "b", "c"] {
+        assert_eq!(session.hook("PreToolUse", json!({"tool_use_id": id})), Value::Null, "{id}");
+        session.ask(MAIN, &format!("msg_{id}"), id, &format!("cat {id}"));
+        session.answer(MAIN, id, id);
+    }
+}
+
+#[test]
 fn a_fault_of_ours_lets_the_session_go_on_with_a_warning() {
     let warns = |session: &Session, input: &str, cause: &str| {
         let reply = reply_of(session.start(input));

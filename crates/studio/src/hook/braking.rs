@@ -84,7 +84,11 @@ impl Braking {
         for (&from, brakes) in starts.range(..=point.position) {
             let analysis = history.analyse(from, point.stand_in.as_ref(), reading);
             let (points, armed) = (analysis.brake_history(), brakes.armed_after(&warnings));
-            is_unpriced |= brakes.max_cost.is_some() && analysis.totals(..).unpriced_calls > 0;
+            // A stand-in names no model, so its lack of a price says nothing about the session.
+            let stand_in = point.stand_in.as_ref().map(|_| point.position - from);
+            let excused = analysis.totals_of(stand_in).unpriced_calls;
+            is_unpriced |=
+                brakes.max_cost.is_some() && analysis.totals(..).unpriced_calls > excused;
             let wanted = first.saturating_sub(from)..=point.position - from;
             let Some(trip) = points.trip_among(&armed, wanted) else { continue };
             // The person has seen this loop, and has asked for more all the same.
