@@ -88,6 +88,30 @@ impl Chart {
     }
 }
 
+fn draw_title<B: DrawingBackend>(
+    area: &DrawingArea<B, Shift>,
+    title: &str,
+    scale: u32,
+) -> Drawn<B> {
+    area.draw_text(title, &text_style(15 * scale, &INK), ((70 * scale) as i32, (5 * scale) as i32))
+}
+
+/// The frame of a chart that stands alone, with room for a described axis below it.
+fn titled_chart<'a, 'b, B: DrawingBackend>(
+    area: &'a DrawingArea<B, Shift>,
+    title: &str,
+    scale: u32,
+) -> std::result::Result<ChartBuilder<'a, 'b, B>, DrawingAreaErrorKind<B::ErrorType>> {
+    draw_title(area, title, scale)?;
+    let mut builder = ChartBuilder::on(area);
+    builder
+        .margin_top(30 * scale)
+        .margin_right(16 * scale)
+        .x_label_area_size(44 * scale)
+        .y_label_area_size(70 * scale);
+    Ok(builder)
+}
+
 fn failed(cause: impl ToString) -> ReportError {
     ReportError::Chart(cause.to_string())
 }

@@ -49,16 +49,7 @@ impl Frontier {
         let all = || self.tried.iter().chain(&self.recommended);
         let right = all().map(|it| it.0).fold(1.0, f64::max);
         let top = all().map(|it| it.1).fold(0.05, f64::max);
-        area.draw_text(
-            &self.title,
-            &text_style(15 * scale, &INK),
-            ((70 * scale) as i32, (5 * scale) as i32),
-        )?;
-        let mut chart = ChartBuilder::on(area)
-            .margin_top(30 * scale)
-            .margin_right(16 * scale)
-            .x_label_area_size(44 * scale)
-            .y_label_area_size(70 * scale)
+        let mut chart = super::titled_chart(area, &self.title, scale)?
             .build_cartesian_2d(-0.02 * right..1.02 * right, 0.0..1.05 * top)?;
         chart
             .configure_mesh()

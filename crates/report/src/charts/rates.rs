@@ -32,16 +32,7 @@ impl Rates {
             .max()
             .unwrap_or(0)
             .clamp(1, MOST_RATES);
-        area.draw_text(
-            self.title,
-            &text_style(15 * scale, &INK),
-            ((70 * scale) as i32, (5 * scale) as i32),
-        )?;
-        let mut chart = ChartBuilder::on(area)
-            .margin_top(30 * scale)
-            .margin_right(16 * scale)
-            .x_label_area_size(44 * scale)
-            .y_label_area_size(70 * scale)
+        let mut chart = super::titled_chart(area, self.title, scale)?
             .build_cartesian_2d(0.5..rows as f64 + 0.5, 0.0..1.05 * top)?;
         chart
             .configure_mesh()

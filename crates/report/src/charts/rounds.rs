@@ -5,7 +5,7 @@ use loopscope_trace::EscalationSource;
 use plotters::coord::Shift;
 use plotters::prelude::*;
 
-use super::{Drawn, GRID, INK, MUTED, SERIES, letter, percent, text_style, whole_number};
+use super::{Drawn, GRID, MUTED, SERIES, letter, percent, text_style, whole_number};
 use crate::Run;
 
 /// A longer run is drawn as the means of stretches of rounds.
@@ -105,11 +105,7 @@ impl Panel {
         let points = self.runs.iter().map(Vec::len).max().unwrap_or(0).max(1);
         let stride = self.stride as f64;
         let middle = |at: usize| 0.5 + (at as f64 + 0.5) * stride;
-        area.draw_text(
-            &self.title,
-            &text_style(15 * scale, &INK),
-            ((70 * scale) as i32, (5 * scale) as i32),
-        )?;
+        super::draw_title(area, &self.title, scale)?;
         let mut chart = ChartBuilder::on(area)
             .margin_top(26 * scale)
             .margin_right(16 * scale)
