@@ -13,6 +13,7 @@ import { isWholeModel, ModelPicker } from "../fork/ModelPicker";
 import { plural, usd } from "../lib/format";
 import { useKept } from "../lib/kept";
 import type { ViewChange } from "../lib/route";
+import { BudgetField } from "../provenance/BudgetField";
 
 /** The question in the address. It is a dry run, so that no link or reload can spend money. */
 export function questionIn(view: URLSearchParams): Question | undefined {
@@ -102,16 +103,7 @@ export function OwnQuestion({ request, priced, view, change }: Props): ReactNode
       </form>
       {unasked && (
         <div className="row budget">
-          <Field label={unit === "usd" ? "Budget in dollars" : "Budget in tokens"}>
-            <input
-              type="number"
-              min={0}
-              step={unit === "usd" ? "any" : 1}
-              placeholder="No limit"
-              value={limit}
-              onChange={({ target }) => setLimit(target.value)}
-            />
-          </Field>
+          <BudgetField unit={unit} value={limit} onChange={setLimit} />
           <Button icon={Sparkle} look="primary" disabled={ask.isPending} onClick={ask.mutate}>
             Ask about {plural(unasked.questions, "run")}
           </Button>

@@ -6,11 +6,12 @@ import { type ReactNode, useState } from "react";
 import { useOnce } from "../api/queries";
 import type { ClaimSupport, JudgeRequest, Opinion, Unasked } from "../api/types";
 import { Badge, type Tone } from "../components/basics";
-import { Button, Field } from "../components/controls";
+import { Button } from "../components/controls";
 import { Fold } from "../components/Fold";
 import { Problem } from "../components/Loaded";
 import { isWholeModel, ModelPicker } from "../fork/ModelPicker";
 import { plural, usd } from "../lib/format";
+import { BudgetField } from "./BudgetField";
 import { Passage } from "./Passage";
 
 const TONES: Record<ClaimSupport, Tone> = {
@@ -82,16 +83,7 @@ export function Judge({
           }}
         />
         {unasked && unasked.questions > 0 && (
-          <Field label={unit === "usd" ? "Budget in dollars" : "Budget in tokens"}>
-            <input
-              type="number"
-              min={0}
-              step={unit === "usd" ? "any" : 1}
-              placeholder="No limit"
-              value={limit}
-              onChange={({ target }) => setLimit(target.value)}
-            />
-          </Field>
+          <BudgetField unit={unit} value={limit} onChange={setLimit} />
         )}
         <div className="row">
           <Button
