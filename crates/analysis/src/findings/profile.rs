@@ -226,10 +226,12 @@ fn of_findings(
             spend: spending.on_finding(run, first, &finding),
         };
         let key = (finding.kind, new.subject.clone());
-        let mut all =
-            [Some(new), by_signature.remove(&key)].into_iter().flatten().collect::<Vec<_>>();
-        all.sort_by_key(|it| it.step);
-        by_signature.extend(all.into_iter().reduce(UnpricedOccurrence::and).map(|it| (key, it)));
+        let merged = match by_signature.remove(&key) {
+            Some(old) if old.step < new.step => old.and(new),
+            Some(old) => new.and(old),
+            None => new,
+        };
+        by_signature.insert(key, merged);
     }
     by_signature.into_values().collect()
 }

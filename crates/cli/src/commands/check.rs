@@ -51,9 +51,7 @@ impl Args {
         }
         output.answer(&report, |report| match &report.against {
             Some(comparison) => format!(
-                "{}
-
-{}",
+                "{}\n\n{}",
                 super::compare::batches::text(comparison).trim_end(),
                 text(report)
             ),
@@ -72,12 +70,7 @@ fn text(report: &CheckReport) -> String {
         };
     }
     let table = show::table(&["RUN", "CHECK", ">ROUND", "WHY"], report.failures.iter().map(row));
-    format!(
-        "{table}
-
-{} in {checked}.",
-        show::count(report.failures.len(), "failure")
-    )
+    format!("{table}\n\n{} in {checked}.", show::count(report.failures.len(), "failure"))
 }
 
 fn row(failure: &CheckFailure) -> Vec<String> {

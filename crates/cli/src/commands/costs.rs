@@ -1,4 +1,4 @@
-use loopscope_studio::{CostKind, CostSplit, Result, Studio};
+use loopscope_studio::{CostSplit, Result, Studio};
 
 use crate::options::{ReadingOptions, Selection};
 use crate::output::Output;
@@ -21,11 +21,7 @@ impl Args {
 }
 
 pub fn text(split: &CostSplit) -> String {
-    let parts = split.parts.iter();
-    let parts = parts.filter(|it| {
-        it.kind != CostKind::Unrecorded || it.cost_usd > Some(0.0) || it.tokens > Some(0)
-    });
-    let rows = parts.map(|part| {
+    let rows = split.parts.iter().filter(|part| part.has_row()).map(|part| {
         let basis = if part.is_estimate { "estimated" } else { "" };
         let share = show::fine_percent(split.share_of(part));
         vec![

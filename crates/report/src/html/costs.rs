@@ -7,11 +7,7 @@ use super::figures::{cost, known, percent};
 
 /// Each split has a heading.
 pub(super) fn table(splits: &[(&str, &CostSplit)]) -> Markup {
-    let is_used = |part: &CostPart| part.cost_usd > Some(0.0) || part.tokens > Some(0);
-    let is_shown = |kind: CostKind| {
-        kind != CostKind::Unrecorded
-            || splits.iter().any(|(_, split)| is_used(&split.parts[kind as usize]))
-    };
+    let is_shown = |kind: CostKind| splits.iter().any(|(_, it)| it.parts[kind as usize].has_row());
     let basis =
         |part: &CostPart| if part.is_estimate { CostBasis::Estimated } else { CostBasis::Recorded };
     html! {

@@ -58,6 +58,13 @@ pub struct CostPart {
     pub is_estimate: bool,
 }
 
+impl CostPart {
+    /// Most runs record every call, so a table leaves out that row where it is empty.
+    pub fn has_row(&self) -> bool {
+        self.kind != CostKind::Unrecorded || self.cost_usd > Some(0.0) || self.tokens > Some(0)
+    }
+}
+
 /// The parts add up to the total, in dollars and in tokens.
 #[derive(Clone, Debug, PartialEq, Serialize, TS)]
 pub struct CostSplit {
