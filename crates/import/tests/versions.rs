@@ -29,7 +29,9 @@ fn what_a_reader_derives_changes_only_with_its_version() {
             let id = run.declared_id.as_ref().filter(|_| !format.holds_spans());
             json!([id, run.header.to_line(), run.events()]).to_string()
         });
-        let derived = ContentHash::of(runs.collect::<String>()).short();
+        // So does the path of the database that a checkpoint names.
+        let runs = runs.collect::<String>().replace(&json!(path).to_string(), "\"\"");
+        let derived = ContentHash::of(runs).short();
         let (name, own) = (path.file_name().unwrap().display(), std::fs::read(&path).unwrap());
         let key = format!("{name} {} v{}", ContentHash::of(own).short(), format.reader_version());
         match recorded.get(key.as_str()) {
