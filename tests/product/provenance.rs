@@ -34,6 +34,13 @@ fn judged_json(sandbox: &Sandbox, model: &ScriptedModel, args: &[&str]) -> Value
 }
 
 #[test]
+fn nothing_in_the_healthy_sample_is_doubted() {
+    let sandbox = Sandbox::new();
+    sandbox.json(&["import", "--samples"]);
+    assert_eq!(sandbox.json(&["provenance", "sample-healthy"])["counts"]["doubtful"], 0);
+}
+
+#[test]
 fn lists_and_traces_the_samples_invention() {
     let (sandbox, run) = (Sandbox::new(), sample("checkout-spin.jsonl"));
     for args in [

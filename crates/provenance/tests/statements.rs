@@ -182,6 +182,18 @@ fn working_talk_own_work_and_partial_records_are_left_alone() {
 }
 
 #[test]
+fn saying_that_a_demand_is_not_met_denies_no_fact() {
+    let doubts =
+        |told: &str, answer: &str| doubtful([say("user", told), call("bot", answer)]).len();
+    let unsigned = "The invoice has no signature.";
+    assert_eq!(doubts("The invoice has a signature.", unsigned), 1);
+    assert_eq!(doubts("Accept an invoice that has a signature.", unsigned), 0);
+    assert_eq!(doubts("The invoice must have a signature.", unsigned), 0);
+    assert_eq!(doubts("Make sure that the backup job runs.", "The backup job does not run."), 0);
+    assert_eq!(doubts("Restart the server.", "The server was not restarted."), 0);
+}
+
+#[test]
 fn a_field_is_outdated_by_a_later_action() {
     let lines = fetched(&json!({"order": "open", "insured": false})).into_iter().chain([
         tool("update_order", json!({"cover": 1}), "ok"),

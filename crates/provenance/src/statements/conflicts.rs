@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::LazyLock;
 
-use loopscope_analysis::name_words;
+use loopscope_analysis::{is_listed, name_words};
 use regex::Regex;
 
 use super::fields::{Field, Flag, Label, keys_of, time_key};
@@ -19,6 +19,8 @@ use crate::{EventPart, Place, Quote};
 /// How many of the newest timetables a sentence may be about.
 const MOST_TIMETABLES: usize = 16;
 
+const DETERMINERS: &str = "the a an this that these those my our your its their all each every";
+
 /// A sum or a comparison rightly puts other values beside a name.
 static COMPARES: LazyLock<Regex> = LazyLock::new(|| {
     pattern(concat!(
@@ -26,6 +28,9 @@ static COMPARES: LazyLock<Regex> = LazyLock::new(|| {
         r"|change[ds]?|refund(ed)?|charged?)\b|[=+]|总|合计|共|差|比|其他|原|改",
     ))
 });
+
+static DEMANDS: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"\b(must|should|shall|(needs?|ha(s|ve)|ought) to)\b|必须|应|需要"));
 
 static CLOSES: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"\b(closed|except|exception)\b|休息|除|不营业"));
@@ -213,11 +218,29 @@ impl Retelling<'_> {
                 (Polarity::Affirmed, Polarity::Denied) | (Polarity::Denied, Polarity::Affirmed)
             )
         })?;
+        if is_negated && self.asks_for(nearest, statement, word.atom.key) {
+            return None;
+        }
         let (does, source_does) =
             if is_negated { ("denies", "affirms") } else { ("affirms", "denies") };
         let word = &text[word.atom.span.clone()];
         let reason = format!("It {does} “{word}”, which the source {source_does}.");
         Some(Conflict { reason, field: None })
+    }
+
+    /// Whether the given sentence wants `denied` to hold, so that saying it does not is news and no
+    /// conflict. What an agent is told states a fact only if it opens with the statement's subject.
+    fn asks_for(&self, given: At, statement: &Statement, denied: Key) -> bool {
+        use EventPart::{Input, Prompt, Task, UserWords};
+        let text = self.run.text(given);
+        let opens_with_subject = self.run.atoms(given).first().is_some_and(|first| {
+            let mut before = text[..first.span.start].split_whitespace();
+            before.all(|word| is_listed(word, DETERMINERS))
+                && first.key != denied
+                && statement.find(first.key).is_some()
+        });
+        matches!(self.run.passage(given).part, Task | Prompt | UserWords | Input)
+            && (!opens_with_subject || DEMANDS.is_match(&text.to_ascii_lowercase()))
     }
 }
 
