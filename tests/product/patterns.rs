@@ -90,6 +90,20 @@ fn a_finding_that_only_failures_are_given_explains_nothing() {
 }
 
 #[test]
+fn the_exported_table_leaves_out_warm_ups_as_the_command_does() {
+    let sandbox = Sandbox::new();
+    for (id, tags) in [("one", vec![]), ("two", vec![]), ("stub", vec!["warm-up"])] {
+        let failed =
+            json!({"type": "tool_call", "agent": "a", "name": "fetch", "error": "timed out"});
+        let lines = [json!({"type": "run", "id": id, "tags": tags}), failed];
+        sandbox.json(&["import", &sandbox.trace(&format!("{id}.jsonl"), lines)]);
+    }
+    assert_eq!(sandbox.json(&["patterns"])["patterns"][0]["runs"], 2);
+    let table = sandbox.text(&["export", "--all", "--format", "csv", "--table", "patterns"]);
+    assert!(table.lines().nth(1).unwrap().contains(",false,2,"), "{table}");
+}
+
+#[test]
 fn diagnose_lists_many_runs() {
     let sandbox = Sandbox::new();
     sandbox.text(&["import", "--samples"]);

@@ -84,6 +84,14 @@ impl PatternFinder {
         Ok(CostSplit::sum(runs.iter().map(|run| &run.profile.costs)))
     }
 
+    /// The patterns of the trials among these runs.
+    pub(crate) async fn patterns_among(&self, ids: &[String]) -> Result<Patterns> {
+        let mut runs = self.list.chosen(&RunChoice::of(ids.to_vec())).await?;
+        keep_trials(&mut runs);
+        let choice = RunChoice::of(runs.into_iter().map(|run| run.id).collect());
+        Ok(self.patterns(&PatternRequest { choice, ask: None }).await?.found)
+    }
+
     /// Every chosen run, with its profile.
     pub(crate) async fn runs_of(&self, choice: &RunChoice) -> Result<Vec<ProfiledRun>> {
         let runs = self.list.chosen(choice).await?;
@@ -98,16 +106,7 @@ impl PatternFinder {
     async fn chosen(&self, choice: &RunChoice) -> Result<(Vec<Summary>, Vec<String>)> {
         let filter = choice.filter.clone().unwrap_or_default();
         let mut runs = self.list.chosen(&RunChoice { forks: Some(true), ..choice.clone() }).await?;
-        let mut notes = Vec::new();
-        let mut leave_out = |what: &str, is_left_out: fn(&Summary) -> bool| {
-            let count = runs.iter().filter(|run| is_left_out(run)).count();
-            if choice.runs.is_none() && count > 0 && count < runs.len() {
-                runs.retain(|run| !is_left_out(run));
-                notes.push(format!("Left out as {what}: {count} of the runs."));
-            }
-        };
-        leave_out("forks, which repeat their parents", |run| run.parent.is_some());
-        leave_out("warm-ups", Summary::is_warm_up);
+        let notes = if choice.runs.is_none() { keep_trials(&mut runs) } else { Vec::new() };
         if runs.is_empty() {
             return Err(self.list.none_chosen(&filter).await);
         }
@@ -132,6 +131,21 @@ impl PatternFinder {
         };
         Ok(runs.into_iter().filter_map(profiled).collect())
     }
+}
+
+/// Leaves out the runs that would skew a rate, unless they are all there is, with a note on each sort.
+fn keep_trials(runs: &mut Vec<Summary>) -> Vec<String> {
+    let mut notes = Vec::new();
+    let mut leave_out = |what: &str, is_left_out: fn(&Summary) -> bool| {
+        let count = runs.iter().filter(|run| is_left_out(run)).count();
+        if count > 0 && count < runs.len() {
+            runs.retain(|run| !is_left_out(run));
+            notes.push(format!("Left out as {what}: {count} of the runs."));
+        }
+    };
+    leave_out("forks, which repeat their parents", |run| run.parent.is_some());
+    leave_out("warm-ups", Summary::is_warm_up);
+    notes
 }
 
 impl PatternReport {

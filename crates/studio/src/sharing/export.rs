@@ -3,9 +3,7 @@
 use std::collections::HashSet;
 use std::io::Write;
 
-use loopscope_report::{
-    Patterns, ProfiledRun, ReviewRow, Table, TableFormat, write_native, write_otlp, write_reviews,
-};
+use loopscope_report::{ReviewRow, Table, TableFormat, write_native, write_otlp, write_reviews};
 use serde::Deserialize;
 use ts_rs::TS;
 
@@ -94,16 +92,13 @@ impl Sharing {
                 Some(format),
             ) => {
                 let finder = self.finder().redacted(request.redact).await?;
-                let mut runs = finder.runs_of(&RunChoice::of(ids.clone())).await?;
-                // Rates leave out forks, which repeat their parents.
-                let is_fork = |run: &ProfiledRun| run.facts.parent.is_some();
-                if request.table == ExportTable::Patterns && !runs.iter().all(is_fork) {
-                    runs.retain(|run| !is_fork(run));
-                }
+                let choice = RunChoice::of(ids.clone());
                 let table = match request.table {
-                    ExportTable::Patterns => Table::of_patterns(&Patterns::of(&runs, None)?),
-                    ExportTable::Occurrences => Table::of_occurrences(&runs),
-                    _ => Table::of_costs(&runs),
+                    ExportTable::Patterns => Table::of_patterns(&finder.patterns_among(ids).await?),
+                    ExportTable::Occurrences => {
+                        Table::of_occurrences(&finder.runs_of(&choice).await?)
+                    }
+                    _ => Table::of_costs(&finder.runs_of(&choice).await?),
                 };
                 table?.write(format, out)?;
                 return Ok(Exported { runs: ids.clone(), ..written });
