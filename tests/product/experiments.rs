@@ -59,6 +59,34 @@ fn cents(usd: &Value) -> i64 {
 }
 
 #[test]
+fn a_price_allows_for_the_cache_that_the_parent_used() {
+    let lab = Lab::answering(Say::text("yes"));
+    let prices =
+        "[prices]\nold = { input = 1000, output = 0, cache_read = 100, cache_write = 1200 }\n";
+    lab.sandbox.file("home/config.toml", prices);
+    let call = json!({"type": "model_call", "agent": "a", "model": "openai/old", "output": "no",
+        "input": [{"role": "user", "content": "go"}],
+        "usage": {"input_tokens": 1000, "output_tokens": 10, "cache_read_tokens": 900}});
+    let lines = [json!({"type": "run", "id": "cached"}), call.clone(), call.clone(), call];
+    lab.sandbox.json(&["import", &lab.sandbox.trace("cached.jsonl", lines)]);
+
+    // The first call writes all for $1.20. Each later one reads for $0.09 and writes for $0.12.
+    let fork = lab
+        .sandbox
+        .command(&["fork", "cached", "--at", "0", "--dry-run"])
+        .envs(lab.model.env())
+        .output();
+    let said = String::from_utf8(fork.unwrap().stdout).unwrap();
+    assert!(said.contains("Estimate:  $1.62 ($3.00 without the prompt cache)"), "{said}");
+    let saving = |run: &str| {
+        let (_, preview) =
+            lab.run(&format!("start {run} --arm max_rounds=9 --samples 2 --dry-run"));
+        cents(&preview["cache_saving_usd"])
+    };
+    assert_eq!((saving("cached"), saving("first")), (4 * 138, 0));
+}
+
+#[test]
 fn the_price_comes_first_and_nothing_starts_unasked() {
     let lab = Lab::answering(Say::text("yes"));
     let (_, preview) = lab.run(&format!("{START} --samples 2 --dry-run"));

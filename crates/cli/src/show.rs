@@ -58,6 +58,16 @@ pub fn dollars(usd: Option<f64>) -> String {
     known(usd.map(format_dollars))
 }
 
+/// What forks are expected to cost, given their price without a prompt cache.
+pub fn estimate(uncached_usd: Option<f64>, cache_saving_usd: f64, is_partial: bool) -> String {
+    let Some(uncached) = uncached_usd else { return "an unknown price".into() };
+    let bound = if is_partial { "at least " } else { "" };
+    let (likely, most) = (dollars(Some(uncached - cache_saving_usd)), dollars(uncached_usd));
+    let without =
+        if likely == most { String::new() } else { format!(" ({most} without the prompt cache)") };
+    format!("{bound}{likely}{without}")
+}
+
 /// A cost, followed by its basis unless it was recorded.
 pub fn cost(usd: Option<f64>, basis: CostBasis) -> String {
     match (usd, basis) {

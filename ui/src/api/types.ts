@@ -193,7 +193,11 @@ most_snapshots: number, most_forks: number,
 /**
  * For the dearest search, if each fork went as the run did. `None` without a known price.
  */
-estimated_usd: number | null, estimated_tokens: number, budget: ExperimentBudget, concurrency: number, 
+estimated_usd: number | null, 
+/**
+ * What prompt caches take off that, if they serve the forks as they served the run.
+ */
+cache_saving_usd: number, estimated_tokens: number, budget: ExperimentBudget, concurrency: number, 
 /**
  * The fork that it begins with. The budget takes the place of its limits on spending.
  */
@@ -921,7 +925,11 @@ arms: Array<string>, samples: number, trials: number,
 /**
  * If each fork went as its parent did. `None` if a model has no known price.
  */
-estimated_usd: number | null, estimated_tokens: number, budget: ExperimentBudget, concurrency: number, 
+estimated_usd: number | null, 
+/**
+ * What prompt caches take off that, if they serve the forks as they served the parents.
+ */
+cache_saving_usd: number, estimated_tokens: number, budget: ExperimentBudget, concurrency: number, 
 /**
  * The commands that the forks run.
  */
@@ -1135,9 +1143,14 @@ export type ForkEdit = { event: string, text: string, };
  */
 export type ForkEstimate = { model_calls: number, input_tokens: number, output_tokens: number, 
 /**
- * `None` if a model has no known price, or if all that may be paid for is unseen.
+ * Without a prompt cache. `None` if a model has no known price, or if all that may be paid
+ * for is unseen.
  */
 cost_usd: number | null, 
+/**
+ * What a prompt cache takes off that, if it serves the fork as it served the parent.
+ */
+cache_saving_usd: number, 
 /**
  * Whether the program may also pay for calls that the recorder does not see or replay.
  */

@@ -2,7 +2,7 @@ import type { ReactNode } from "react";
 import { Link } from "wouter";
 import type { ForkKind, ForkPreview } from "../api/types";
 import { Facts, Section, Sentence } from "../components/basics";
-import { capitalized, count, plural, usd, withoutCommandLine } from "../lib/format";
+import { cachedPrice, capitalized, count, plural, usd, withoutCommandLine } from "../lib/format";
 
 const KINDS: Record<ForkKind, string> = {
   trace: "A fork of the trace",
@@ -15,7 +15,8 @@ const KINDS: Record<ForkKind, string> = {
 export function estimatedPrice({ estimate }: ForkPreview): string {
   if (estimate.cost_usd === 0) return "Free";
   if (estimate.cost_usd == null) return "No price is known";
-  return `${estimate.is_partial ? "At least" : "About"} ${usd(estimate.cost_usd)}`;
+  const price = cachedPrice(estimate.cost_usd, estimate.cache_saving_usd);
+  return `${estimate.is_partial ? "At least" : "About"} ${price}`;
 }
 
 /** What the fork will do, cost and fail to reproduce. */

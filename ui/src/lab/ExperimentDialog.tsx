@@ -11,7 +11,7 @@ import { Button, Field, IconButton, Select } from "../components/controls";
 import { Dialog } from "../components/Dialog";
 import { Problem } from "../components/Loaded";
 import { ModelPicker } from "../fork/ModelPicker";
-import { count, plural, usd, words } from "../lib/format";
+import { cachedPrice, count, plural, words } from "../lib/format";
 import { useKept } from "../lib/kept";
 import { budgetText, ForkPoints } from "./ExperimentCard";
 import {
@@ -227,7 +227,7 @@ function Price({ preview }: { preview: ExperimentPreview }): ReactNode {
         of={{
           Forks: `${plural(runs, "run")} × ${arms.length} arms × ${plural(samples, "sample")}`,
           "Forks of": <ForkPoints runs={preview.parents} />,
-          Estimated: `${price === null ? "no known price" : `≈${usd(price)}`}, ${count(preview.estimated_tokens)} tokens`,
+          Estimated: `${price === null ? "no known price" : `≈${cachedPrice(price, preview.cache_saving_usd)}`}, ${count(preview.estimated_tokens)} tokens`,
           Budget: budgetText(preview.budget),
           Runs: preview.commands.length > 0 && <pre>{preview.commands.join("\n")}</pre>,
         }}

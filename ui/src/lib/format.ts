@@ -21,6 +21,12 @@ export function usd(amount: Amount): string {
   return amount >= 0.1 ? cents.format(amount) : `$${amount.toFixed(amount >= 0.01 ? 3 : 4)}`;
 }
 
+/** What forks are expected to cost, given their price without a prompt cache. */
+export function cachedPrice(uncached: number, cacheSaving: number): string {
+  const [likely, most] = [usd(uncached - cacheSaving), usd(uncached)];
+  return likely === most ? most : `${likely} (${most} without the prompt cache)`;
+}
+
 /** Dollars, marked where they are an estimate or only a part. */
 export function costText(amount: number | null | undefined, basis: CostBasis): string {
   const mark = amount == null ? "" : basis === "estimated" ? "≈" : basis === "partial" ? "≥" : "";

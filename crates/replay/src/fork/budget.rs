@@ -1,6 +1,7 @@
 //! What a fork is likely to spend, and the limits that follow from that.
 
 use std::cell::LazyCell;
+use std::collections::HashSet;
 
 use loopscope_analysis::Brakes;
 use loopscope_models::TokenCounter;
@@ -29,6 +30,8 @@ pub(super) fn of(parent: &Parent<'_>, fork: &Fork, description: &Description) ->
         true => Some(0.0),
         false => estimate.cost_usd.filter(|&usd| usd > 0.0 || !estimate.is_partial),
     };
+    estimate.cache_saving_usd =
+        estimate.cache_saving_usd.clamp(0.0, estimate.cost_usd.unwrap_or(0.0));
     let tokens = u64::from(HEADROOM) * (estimate.input_tokens + estimate.output_tokens);
     let tokens = tokens.max(LEAST_NEW_TOKENS);
     let mut models = description.agents.iter().filter_map(|agent| agent.model.as_deref());
@@ -67,8 +70,8 @@ fn estimate(
     // A call with no recorded input is given all that was said before it.
     let said_before = LazyCell::new(|| tokens_said_before(parent, &new_counter()));
     let (mut estimate, mut priced_usd, mut is_priced) = (Estimate::default(), None, true);
+    let mut warm_caches = HashSet::new();
     for &ExpectedCall { index, ref model } in &description.calls {
-        // No cache is assumed, since the parent's has expired.
         let used = parent.analysis.totals_of([index]);
         let (event, call) = (&parent.events[index], parent.events[index].model_call());
         let input = used.input_tokens.or_else(|| counter.input(call?));
@@ -80,13 +83,33 @@ fn estimate(
         estimate.output_tokens += output;
         let usage =
             Usage { input_tokens: Some(input), output_tokens: Some(output), ..Usage::default() };
-        match model.as_ref().and_then(|model| fork.resources.prices.cost(model, &usage, None)) {
-            Some(usd) => *priced_usd.get_or_insert(0.0) += usd,
-            None => is_priced = false,
-        }
+        let price = |usage: &Usage| fork.resources.prices.cost(model.as_ref()?, usage, None);
+        let Some(usd) = price(&usage) else {
+            is_priced = false;
+            continue;
+        };
+        *priced_usd.get_or_insert(0.0) += usd;
+        // The parent's cache has expired, so each agent's first call to a model reads nothing.
+        let is_warm = !warm_caches.insert((parent.analysis.agent_of(index), model));
+        let cached = call.and_then(|call| with_cache(usage, &call.usage, is_warm));
+        estimate.cache_saving_usd += cached.and_then(|it| price(&it)).map_or(0.0, |it| usd - it);
     }
     estimate.cost_usd = is_priced.then(|| priced_usd.unwrap_or(0.0));
     (estimate, priced_usd)
+}
+
+/// `usage` as a cache would split it, if the `recorded` call used one. What is not read is written.
+fn with_cache(usage: Usage, recorded: &Usage, is_warm: bool) -> Option<Usage> {
+    recorded.cache_read_tokens.max(recorded.cache_write_tokens).filter(|&tokens| tokens > 0)?;
+    let read = recorded.cache_read_tokens.filter(|_| is_warm).unwrap_or(0);
+    let written = usage.input_tokens?.saturating_sub(read);
+    let is_for_an_hour = recorded.cache_write_1h_tokens.is_some_and(|tokens| tokens > 0);
+    Some(Usage {
+        cache_read_tokens: Some(read),
+        cache_write_tokens: Some(written),
+        cache_write_1h_tokens: is_for_an_hour.then_some(written),
+        ..usage
+    })
 }
 
 /// For each event, the tokens of the task and of all that was said before it.

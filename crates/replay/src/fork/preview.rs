@@ -123,8 +123,11 @@ pub struct Estimate {
     pub model_calls: u64,
     pub input_tokens: u64,
     pub output_tokens: u64,
-    /// `None` if a model has no known price, or if all that may be paid for is unseen.
+    /// Without a prompt cache. `None` if a model has no known price, or if all that may be paid
+    /// for is unseen.
     pub cost_usd: Option<f64>,
+    /// What a prompt cache takes off that, if it serves the fork as it served the parent.
+    pub cache_saving_usd: f64,
     /// Whether the program may also pay for calls that the recorder does not see or replay.
     pub is_partial: bool,
 }

@@ -7,9 +7,8 @@ use crate::show;
 
 pub fn preview(preview: &BisectPreview) -> String {
     let BisectPreview { from, to, first, .. } = preview;
-    let bound = if first.estimate.is_partial { "at least " } else { "" };
-    let known = |usd| format!("{bound}{}", show::dollars(Some(usd)));
-    let price = preview.estimated_usd.map_or("an unknown price".into(), known);
+    let price =
+        show::estimate(preview.estimated_usd, preview.cache_saving_usd, first.estimate.is_partial);
     let models = first
         .agents
         .iter()

@@ -7,10 +7,7 @@ use crate::show;
 const RUNS_SHOWN: usize = 8;
 
 pub fn preview(preview: &ExperimentPreview) -> String {
-    let price = match preview.estimated_usd {
-        Some(_) => show::dollars(preview.estimated_usd),
-        None => "an unknown price".into(),
-    };
+    let price = show::estimate(preview.estimated_usd, preview.cache_saving_usd, false);
     let mut lines = vec![
         format!(
             "{} × {} × {} = {}, {} at a time.",

@@ -26,7 +26,7 @@ pub fn text(preview: &ForkPreview) -> String {
     lines.push(format!("  Agents:    {}", show::line(&models.collect::<Vec<_>>().join(", "), 300)));
     let Estimate { model_calls, input_tokens, output_tokens, .. } = preview.estimate;
     lines.push(format!(
-        "  Estimate:  {} for {} and {} tokens, if it goes as the parent did and nothing is cached",
+        "  Estimate:  {} for {} and {} tokens, if it goes as the parent did",
         price(&preview.estimate),
         show::count(model_calls as usize, "call"),
         input_tokens + output_tokens
@@ -70,7 +70,5 @@ pub fn blockers(preview: &ForkPreview) -> String {
 }
 
 pub fn price(estimate: &Estimate) -> String {
-    let bound = if estimate.is_partial { "at least " } else { "" };
-    let known = |usd| format!("{bound}{}", show::dollars(Some(usd)));
-    estimate.cost_usd.map_or("an unknown price".into(), known)
+    show::estimate(estimate.cost_usd, estimate.cache_saving_usd, estimate.is_partial)
 }

@@ -26,6 +26,8 @@ pub struct ExperimentPreview {
     pub trials: usize,
     /// If each fork went as its parent did. `None` if a model has no known price.
     pub estimated_usd: Option<f64>,
+    /// What prompt caches take off that, if they serve the forks as they served the parents.
+    pub cache_saving_usd: f64,
     pub estimated_tokens: u64,
     pub budget: Budget,
     pub concurrency: usize,
@@ -85,7 +87,7 @@ impl Experiments {
         let arms: Vec<&Arm> = [&control].into_iter().chain(&request.arms).collect();
         let (mut cells, prices) = (Vec::new(), self.config.read()?.prices.clone());
         let [mut caveats, mut blockers, mut commands] = [(); 3].map(|()| Vec::<String>::new());
-        let (mut with_commands, mut unseen) = (0, Vec::new());
+        let (mut with_commands, mut unseen, mut cache_saving) = (0, Vec::new(), 0.0);
         for (parent, at) in &runs {
             for (position, arm) in arms.iter().enumerate() {
                 let mut fork = arm.over(&request.shared)?;
@@ -118,6 +120,7 @@ impl Experiments {
                 }
                 fork.name = Some(format!("{} @{} {}", parent.name, preview.at, arm.name));
                 let estimate = Spend::expected_of(&preview);
+                cache_saving += preview.estimate.cache_saving_usd;
                 if estimate.tokens == 0 {
                     caveats.insert(0, UNESTIMATED.into());
                 }
@@ -146,6 +149,7 @@ impl Experiments {
             samples,
             trials: cells.len() * samples,
             estimated_usd: usd.filter(|_| is_priced && tokens > 0),
+            cache_saving_usd: cache_saving * samples as f64,
             estimated_tokens: tokens,
             budget,
             concurrency,

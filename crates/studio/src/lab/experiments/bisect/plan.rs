@@ -48,6 +48,8 @@ pub struct BisectPreview {
     pub most_forks: usize,
     /// For the dearest search, if each fork went as the run did. `None` without a known price.
     pub estimated_usd: Option<f64>,
+    /// What prompt caches take off that, if they serve the forks as they served the run.
+    pub cache_saving_usd: f64,
     pub estimated_tokens: u64,
     pub budget: Budget,
     pub concurrency: usize,
@@ -113,13 +115,14 @@ impl Bisections {
                 .hint("Give one with --verify COMMAND."));
         };
 
-        let mut estimates = vec![Spend::expected_of(&first)];
+        let mut previews = vec![first.clone()];
         for &at in &path[1..] {
-            let preview = executions.preview_fork(&run.id, &search.fork_at(at)).await?;
-            estimates.push(Spend::expected_of(&preview));
+            previews.push(executions.preview_fork(&run.id, &search.fork_at(at)).await?);
         }
         // The snapshot that decides is sampled twice.
-        estimates.extend(estimates.last().copied());
+        previews.extend(previews.last().cloned());
+        let estimates = Vec::from_iter(previews.iter().map(Spend::expected_of));
+        let cache_saving: f64 = previews.iter().map(|it| it.estimate.cache_saving_usd).sum();
         let (estimate, is_priced) = Spend::total(&estimates, samples);
         let (budget, most_forks) =
             (request.budget.or_default_for(estimate, is_priced), estimates.len() * samples);
@@ -157,6 +160,7 @@ impl Bisections {
             most_snapshots: path.len(),
             most_forks,
             estimated_usd: estimate.usd.filter(|_| is_priced && estimate.tokens > 0),
+            cache_saving_usd: cache_saving * samples as f64,
             estimated_tokens: estimate.tokens,
             budget,
             concurrency,
