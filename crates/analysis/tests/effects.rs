@@ -65,7 +65,15 @@ fn shell_commands() {
         ("npm run test:unit", r#"Tests ["test:unit"] passed"#),
         ("npx tsc --noEmit", "Types [] passed"),
         ("pytest --collect-only", "read"),
+        ("uv run pytest --markers", "read"),
+        ("go test -list . ./...", "read"),
+        ("tsc --showConfig", "read"),
         ("ruff format src", "unknown src"),
+        ("npx prettier a.ts", "read"),
+        ("npx prettier --write a.ts", "unknown a.ts"),
+        ("gofmt -l .", "Lint [] passed"),
+        ("gofmt -l -w main.go", "unknown main.go"),
+        ("yapf -ir src", "unknown src"),
         ("curl -X POST localhost/orders", "act curl"),
         ("sleep 5", "Wait"),
         ("frobnicate --all", "Unknown"),
@@ -81,6 +89,21 @@ fn a_here_document_is_written_as_it_stands() {
     let run = run([sh("cat <<'E' > a.py\n\n    indented $x\n\\n\nE", 0, "")]);
     let edit = run.analysis.reading(0).unwrap().edits().next().unwrap().clone();
     assert_eq!(edit.change, Change::Write { content: "\n    indented $x\n\\n\n".into() });
+}
+
+#[test]
+fn a_formatter_that_changes_nothing_makes_no_edit() {
+    assert_eq!(read([sh("ruff format a.py", 0, "1 file left unchanged\n")]), "read");
+    assert_eq!(read([sh("black .", 0, "All done!\n12 files left unchanged.\n")]), "read");
+    assert_eq!(
+        read([sh("ruff format src", 0, "1 file reformatted, 2 files left unchanged\n")]),
+        "unknown src"
+    );
+    let fixed = "Found 1 error (1 fixed, 0 remaining).\n1 file left unchanged\n";
+    assert!(
+        read([sh("ruff check --fix a.py && ruff format a.py", 0, fixed)])
+            .starts_with("unknown a.py")
+    );
 }
 
 #[test]

@@ -19,6 +19,9 @@ patterns! {
         |^Your\ (?:edit|changes)\ (?:was|were|has|have)\ not\ (?:been\ )?applied";
     /// How the shell and `patch` report that they did nothing.
     NOT_APPLIED = r"(?m)^Hunk\ \#\d+\ FAILED|^error:\ (?:patch\ failed|corrupt\ patch|No\ valid\ patches|pathspec)|^fatal:\ |can't\ find\ file\ to\ patch";
+    /// How Ruff and Black report that no file needed formatting, and that some did or were fixed.
+    LEFT_ALONE = r"(?m)^\d+\ files?\ left\ unchanged";
+    REWRITTEN = r"(?i)\b(?:reformatted|fixed)\b";
     SAYS_OK = r"(?i)\b(?:ok|pass(?:ed|es)?|success(?:ful)?|green)\b|通过";
     CREATED = r"(?i)\A(?:File\ created|Successfully\ created|Created\ (?:new\ )?file)";
     OVERWRITTEN = r"(?i)\A(?:The\ file\ .*\ has\ been\ updated|Successfully\ overwrote)";
@@ -45,11 +48,16 @@ pub(super) struct EffectBuilder<'a> {
 
 impl EffectBuilder<'_> {
     pub fn add_to(&self, reading: &mut CallReading) {
+        let only_looked = Lookup::default();
         let (first_effect, mut lookups) = (reading.effects.len(), Vec::new());
         for (at, operation) in self.operations.iter().enumerate() {
             let effect = match &operation.intent {
                 Intent::Read(lookup) => {
                     lookups.push(lookup);
+                    continue;
+                }
+                Intent::Edit { change: Change::Unknown, .. } if self.left_alone(operation) => {
+                    lookups.push(&only_looked);
                     continue;
                 }
                 Intent::Edit { path, change } => self.edit(at, path.clone(), change.clone(), None),
@@ -110,6 +118,14 @@ impl EffectBuilder<'_> {
             reading.error = Some(self.error(reading));
         }
         reading.failed |= failed;
+    }
+
+    /// Whether a formatter says that it changed nothing.
+    fn left_alone(&self, operation: &Operation) -> bool {
+        let text = &*self.answer.text;
+        is_among(&operation.program, "ruff black")
+            && LEFT_ALONE.is_match(text)
+            && !REWRITTEN.is_match(text)
     }
 
     /// Whether a tool's data says that it did not act. The status "rejected" is a success for a

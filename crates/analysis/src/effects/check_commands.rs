@@ -31,9 +31,11 @@ const COMMANDS: &[(&str, &str, CheckKind)] = &[
 /// Programs that run the project's own tasks, whose names say what they check.
 const TASK_RUNNERS: &str = "npm pnpm yarn bun make just task rake mvn mvnw gradle gradlew composer";
 
-/// Options that make a check list or compile its tests without running them.
-const LISTING_OPTIONS: &str =
-    "--collect-only --co --list --listTests --list-tests --no-run --dry-run";
+/// Options that make a check list its tests or settings, or compile them, without running any.
+const LISTING_OPTIONS: &str = "-h --collect-only --collectonly --co --markers --fixtures \
+    --fixtures-per-test --setup-plan --setup-only --list -list --listTests --list-tests --listenvs \
+    --list-sessions --show-only --no-run --dry-run --showConfig --print-config --show-settings \
+    --show-files --clearCache --init";
 /// Options whose value narrows a check.
 const FILTERS: &str = "-k -m -t -g --grep -run --run --filter --tests --test --testNamePattern \
     --tag --package --deselect --ignore";

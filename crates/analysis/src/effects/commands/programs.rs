@@ -17,6 +17,11 @@ const READS: &str = "ls tree wc stat file du df pwd whoami id date sort uniq cut
 const SEARCHES: &str = "grep egrep fgrep rg ag ack zgrep";
 const PREDICATES: &str = "diff cmp test [ which type pgrep";
 const FORMATTERS: &str = "black isort autopep8 yapf prettier rustfmt gofmt goimports clang-format";
+/// Formatters that only print the result, and the options that make them rewrite the file.
+const PRINTING_FORMATTERS: &[(&str, &str)] = &[
+    ("prettier biome gofmt goimports", "-w --write --fix"),
+    ("autopep8 yapf clang-format", "-i --in-place"),
+];
 
 /// Programs, and their read-only subcommands.
 const READ_ONLY: &[(&str, &str)] = &[
@@ -190,10 +195,16 @@ impl Invocation<'_> {
             let files = self.operands().skip(skipped).map(|it| Intent::edit(it, Change::Unknown));
             self.or_unnamed(files.collect())
         };
-        if formats && self.has("--check --check-only --diff --dry-run -l") {
+        let is_given = |option: &str| match option.as_bytes() {
+            [b'-', letter] => self.has_letter(char::from(*letter)),
+            _ => self.has(option),
+        };
+        let printing = PRINTING_FORMATTERS.iter().find(|it| is_among(self.program, it.0));
+        let writes = printing.map(|it| it.1.split(' ').any(is_given));
+        if formats && writes != Some(true) && self.has("--check --check-only --diff --dry-run -l") {
             return vec![Intent::Check { kind: CheckKind::Lint, command: line, scope: Vec::new() }];
         } else if formats {
-            return rewrite();
+            return if writes == Some(false) { vec![Intent::read()] } else { rewrite() };
         } else if let Some(check) = check_commands::check(self.path, self.args, &line) {
             let fixes = if self.has("--fix --write") { rewrite() } else { Vec::new() };
             return fixes.into_iter().chain([check]).collect();
