@@ -171,7 +171,12 @@ fn last_word(before: &str) -> &str {
 }
 
 fn is_line_number(sentence: &str, span: &Range<usize>) -> bool {
-    is_listed(last_word(&sentence[..span.start]), "line lines column")
+    let before = &sentence[..span.start];
+    // To `sed`, 120,135 is a range of lines.
+    let is_range =
+        sentence[span.clone()].contains(',') && before.split([' ', '`']).any(|word| word == "sed");
+    is_range
+        || is_listed(last_word(before), "line lines column")
         || sentence[span.end..].trim_start().starts_with('行')
 }
 

@@ -282,6 +282,12 @@ impl Provenance<'_> {
             {
                 self.grounded(source)
             }
+            // With words left out, it does not claim to be exact.
+            Some((source, share))
+                if share >= 0.99 && (quoted.contains("...") || quoted.contains('…')) =>
+            {
+                self.grounded(source)
+            }
             Some((source, share)) if share >= 0.4 && resembles(self.text(source), quoted) => {
                 let part = self.passage(source).part.describe();
                 let reason = format!("It nearly matches a passage of {part}.");

@@ -20,6 +20,7 @@ fn common_words_line_numbers_greetings_and_sums_are_no_claims() {
         "It raises a TypeError on SQLite and PostgreSQL.",
         "The old code is WRONG for empty input.",
         "The loop is at lines 1,204 to 1,210.",
+        "I removed the block with sed -i '412,418d' on that file.",
         "So 2^32 = 4,294,967,296.",
         "The tolerance is 1.5E-100.",
         "I wish you Happy Holidays and safe travels.",

@@ -49,6 +49,17 @@ fn a_teammates_name_is_no_claim() {
 }
 
 #[test]
+fn a_quotation_may_leave_words_out_but_not_add_any() {
+    let policy = "Refunds for damaged or missing parcels are paid within ten working days.";
+    let flagged = |quoted: &str| {
+        let answer = format!("The policy says \"{quoted}\".");
+        run([say("user", policy), reply("bot", &[policy], &answer)]).flagged().len()
+    };
+    assert_eq!(flagged("refunds … are paid within ten working days"), 0);
+    assert_eq!(flagged("refunds … are paid in cash within ten working days"), 1);
+}
+
+#[test]
 fn a_chinese_percentage_is_quoted_whole() {
     assert_eq!(claim("请写总结。", "销量增长了百分之三十。").unwrap().text, "百分之三十");
 }
