@@ -118,7 +118,7 @@ fn the_preview_lists_what_differs_and_what_cannot_be_known() {
         "cannot be undone: `git stash pop` in round 5.",
         "can change them for real: /etc/elsewhere.conf.",
         "are as they are today: d.py.",
-        "add: -- --allowedTools Bash,Edit,Write",
+        "(-- --allowedTools Bash,Edit,Write)",
     ] {
         assert!(preview.contains(sentence), "{sentence}\n{preview}");
     }

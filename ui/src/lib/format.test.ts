@@ -54,6 +54,7 @@ test("only a plain first word is capitalised", () => {
 
 test("the command's flags and lists are left out, and a command's own text is not", () => {
   expect(withoutCommandLine("Fork the trace alone (--trace-only).")).toBe("Fork the trace alone.");
+  expect(withoutCommandLine("Allow them (-- --allow Bash,Edit).")).toBe("Allow them.");
   expect(withoutCommandLine("Name one. `loopscope runs` lists them.")).toBe("Name one.");
   expect(withoutCommandLine("make (--x; rm -r a) --force")).toBe("make (--x; rm -r a) --force");
 });

@@ -119,5 +119,5 @@ export function capitalized(text: string): string {
 
 /** The studio's words also serve the command, with its flags in brackets and its lists. */
 export function withoutCommandLine(text: string): string {
-  return text.replace(/ \(--[a-z-]+(?: [\w/.=-]+)?\)| ?`loopscope [^`]+` lists [^.]*\./g, "");
+  return text.replace(/ \(--[a-z-]*(?: [\w/.=,-]+)*\)| ?`loopscope [^`]+` lists [^.]*\./g, "");
 }

@@ -76,7 +76,10 @@ fn estimate(
         let (event, call) = (&parent.events[index], parent.events[index].model_call());
         let input = used.input_tokens.or_else(|| counter.input(call?));
         let input = input.unwrap_or_else(|| said_before[index]);
-        let output = used.output_tokens.or_else(|| counter.output(call?));
+        // Claude Code logs a count from before the reply was over.
+        let is_counted = used.output_tokens.is_some() && !used.tokens_partial;
+        let in_text = call.filter(|_| !is_counted).and_then(|call| counter.output(call));
+        let output = used.output_tokens.max(in_text);
         let output = output.unwrap_or_else(|| tokens_said(event, &counter));
         estimate.model_calls += 1;
         estimate.input_tokens += input;

@@ -88,8 +88,10 @@ impl NativeExecutor {
             "{title} has only the permissions of your settings and of the arguments that you give it, not those of its log. Nobody is asked, so it is denied all else."
         );
         if arguments.is_empty() {
-            permissions +=
-                &format!(" To let it edit files and run commands, add: -- {}", usual.join(" "));
+            permissions += &format!(
+                " To edit files and run commands, it needs arguments that allow them (-- {}).",
+                usual.join(" ")
+            );
             let asked = fork.request.native.clone().unwrap_or_default();
             let native = Some(NativeFork { args: usual.map(String::from).into(), ..asked });
             description.suggestions.push(Suggestion {
