@@ -52,4 +52,6 @@ async fn the_window_lists_a_warm_up_only_when_asked() {
         let page = server.get(path).await;
         assert_eq!((&page["total"], &page["rows"][0]["name"]), (&json!(1), &json!(name)));
     }
+    let cohorts = server.get("cohorts?by=format").await;
+    assert_eq!(cohorts[0]["runs"], 1, "{cohorts}");
 }

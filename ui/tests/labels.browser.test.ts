@@ -101,3 +101,15 @@ test("a double click starts one fork, and a second fork gets a name of its own",
   });
   expect(names).toEqual([expect.stringMatching(/@\d+$/), `${names[0]} (2)`]);
 });
+
+test("the list says that it leaves out warm-ups, and leads to them", async ({ page, sandbox }) => {
+  const run = (name, tags) => [
+    { type: "run", run: name, name, tags },
+    { type: "message", run: name, agent: "a", payload: "hello" },
+  ];
+  await openTrace(page, sandbox, [...run("real work", []), ...run("stub", ["warm-up"])]);
+  await textOf(page.locator(".run-list-header")).toContain("1 of 2, without 1 warm-up");
+  await page.getByRole("link", { name: "1 warm-up" }).click();
+  await page.getByRole("row", { name: /stub/ }).waitFor();
+  expect(await page.getByRole("row", { name: /real work/ }).count()).toBe(0);
+});

@@ -66,8 +66,9 @@ pub struct Sharing {
 
 impl Sharing {
     pub async fn cohorts(&self, runs: &RunChoice, by: GroupBy) -> Result<Vec<Cohort>> {
-        let runs: Vec<_> =
-            RunList::new(&self.summaries).chosen(runs).await?.into_iter().map(facts).collect();
+        let mut runs = RunList::new(&self.summaries).chosen(runs).await?;
+        Summary::drop_warm_ups(&mut runs);
+        let runs: Vec<_> = runs.into_iter().map(facts).collect();
         Ok(tokio::task::spawn_blocking(move || cohorts(&runs, by)).await??)
     }
 

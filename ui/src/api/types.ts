@@ -2665,6 +2665,10 @@ total: number,
  */
 stored: number, 
 /**
+ * How many warm-ups meet the filter and are not listed.
+ */
+hidden_warm_ups: number, 
+/**
  * The row of the run that `locate` named, if it is listed.
  */
 position: number | null, rows: Array<RunRow>, facets: Facets, };

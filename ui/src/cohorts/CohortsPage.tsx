@@ -88,10 +88,7 @@ export function CohortsPage(): ReactNode {
   const cohorts = useApi("/cohorts", { ...filter, by });
   useTitle("Cohorts");
 
-  const runsOf = ({ group }: Cohort): RunFilter => ({
-    ...inCohort(filter, by, group),
-    warm_ups: true,
-  });
+  const runsOf = ({ group }: Cohort): RunFilter => inCohort(filter, by, group);
   return (
     <>
       <header className="toolbar">

@@ -6,11 +6,12 @@ import { Link } from "wouter";
 import { useApi } from "../api/queries";
 import { Button, TextButton } from "../components/controls";
 import { Loaded, Problem } from "../components/Loaded";
+import { plural } from "../lib/format";
 import { useTitle } from "../lib/hooks";
 import { pageParams } from "../lib/paged";
 import { useView } from "../lib/route";
 import { useImport } from "../sources/useImport";
-import { patternsAddress, useRunFilter } from "./filter";
+import { listAddress, patternsAddress, useRunFilter } from "./filter";
 import { Filters, NO_FILTERS } from "./Filters";
 import { NoRuns } from "./NoRuns";
 import { RunTable } from "./RunTable";
@@ -31,7 +32,7 @@ export function RunsPage(): ReactNode {
 
   return (
     <Loaded query={first.error ? unfiltered : first}>
-      {({ total, stored, facets }) =>
+      {({ total, stored, hidden_warm_ups: warmUps, facets }) =>
         stored === 0 ? (
           <Welcome />
         ) : (
@@ -41,6 +42,14 @@ export function RunsPage(): ReactNode {
               <span className="grow muted number">
                 {total < stored && `${total.toLocaleString("en")} of `}
                 {!first.error && stored.toLocaleString("en")}
+                {!first.error && warmUps > 0 && (
+                  <>
+                    {", without "}
+                    <Link href={listAddress({ ...filter, tag: "warm-up" })}>
+                      {plural(warmUps, "warm-up")}
+                    </Link>
+                  </>
+                )}
               </span>
               <SelectionActions runs={selected} onClear={() => setSelected([])} />
               {selected.length === 0 && (

@@ -29,13 +29,14 @@ impl Args {
     }
 }
 
-/// Claude Code leaves several warm-ups for each start, and they would bury the real runs.
 fn without_warm_ups(runs: &[Summary]) -> String {
-    let is_work = |run: &&Summary| !run.is_warm_up();
-    let work: Vec<_> = runs.iter().filter(is_work).cloned().collect();
-    if work.is_empty() || work.len() == runs.len() {
-        return show::summaries(runs);
+    let mut work = runs.to_vec();
+    let (dropped, table) = (Summary::drop_warm_ups(&mut work), show::summaries(&work));
+    if dropped == 0 {
+        return table;
     }
-    let folded = show::count(runs.len() - work.len(), "warm-up");
-    format!("{}\n\nLeft out: {folded}, which `--tag {WARM_UP}` lists.", show::summaries(&work))
+    format!(
+        "{table}\n\nLeft out: {}, which `--tag {WARM_UP}` lists.",
+        show::count(dropped, "warm-up")
+    )
 }

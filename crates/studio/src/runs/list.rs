@@ -48,6 +48,8 @@ pub(crate) struct RunPage {
     total: usize,
     /// How many runs there are.
     stored: usize,
+    /// How many warm-ups meet the filter and are not listed.
+    hidden_warm_ups: usize,
     /// The row of the run that `locate` named, if it is listed.
     position: Option<usize>,
     rows: Vec<RunRow>,
@@ -103,11 +105,8 @@ impl RunList {
     ) -> Result<RunPage> {
         let all = self.summaries_for(filter).await?;
         let mut runs = self.meeting(filter, &all, filter.ascending.unwrap_or(false)).await?;
-        // Claude Code leaves several warm-ups for each start, and they would bury the real runs.
-        let is_work = |run: &&Summary| !run.is_warm_up();
-        if filter.warm_ups != Some(true) && runs.iter().any(is_work) {
-            runs.retain(is_work);
-        }
+        let hidden_warm_ups =
+            if filter.warm_ups == Some(true) { 0 } else { Summary::drop_warm_ups(&mut runs) };
         let nested = nest(&runs);
         let row = |&(depth, run): &(usize, &Summary)| RunRow { summary: run.clone(), depth };
         let rows = paging.of(&nested).map(row).collect();
@@ -115,6 +114,7 @@ impl RunList {
         Ok(RunPage {
             total: nested.len(),
             stored: all.len(),
+            hidden_warm_ups,
             position,
             rows,
             facets: Facets::of(&all),

@@ -1,5 +1,7 @@
 //! A run in one line.
 
+use std::borrow::Borrow;
+
 use loopscope_analysis::{
     Analysis, FindingKind, PriceBook, RunUsage, Standing, Stretch, Tally, Totals, UnpricedProfile,
 };
@@ -69,8 +71,18 @@ impl Summary {
     }
 
     /// Claude Code leaves several for each start, with no work in them.
-    pub fn is_warm_up(&self) -> bool {
+    pub(crate) fn is_warm_up(&self) -> bool {
         self.tags.iter().any(|tag| tag == loopscope_import::WARM_UP)
+    }
+
+    /// Takes out the warm-ups, which would bury the real runs, unless they are all there is.
+    /// Gives how many were taken out.
+    pub fn drop_warm_ups(runs: &mut Vec<impl Borrow<Self>>) -> usize {
+        let count = runs.len();
+        if !runs.iter().all(|run| run.borrow().is_warm_up()) {
+            runs.retain(|run| !run.borrow().is_warm_up());
+        }
+        count - runs.len()
     }
 }
 
