@@ -129,12 +129,19 @@ async fn the_server_notices_a_label_from_another_process() {
 
 #[test]
 #[ignore = "needs LOOPSCOPE_TEST_DATA"]
-fn the_documented_tau_bench_table_is_what_the_command_prints() {
+fn the_documented_tau_bench_recommendation_is_the_commands() {
     let folder = test_data("corpus/tau-bench");
     let printed = Sandbox::new().text(&["sweep", &folder, "--assume-model", "gpt-4o"]);
+    let after = |label: &str| {
+        printed.lines().find_map(|line| line.trim().strip_prefix(label)).expect(&printed).trim()
+    };
+    let brakes = after("Recommended:");
+    let held_out = after("Held out:").strip_prefix("saves ").unwrap();
+    let (saved, lost) = held_out.split_once(", loses ").unwrap();
+    let (lost, _) = lost.split_once(" of 84").unwrap();
+
     let figures = std::fs::read_to_string(repository("docs/figures.md")).unwrap();
-    let (results, _enforcement) = printed.split_once("\nBRAKE ").unwrap();
-    for line in results.lines() {
-        assert!(figures.contains(line.trim_end()), "docs/figures.md lacks:\n{line}\n\n{results}");
+    for figure in [format!("`{brakes}`"), format!("held out | {saved} | {lost} |")] {
+        assert!(figures.contains(&figure), "docs/figures.md lacks {figure}\n\n{printed}");
     }
 }
