@@ -28,11 +28,12 @@ fn a_full_disk_is_named_and_spoils_nothing() {
     sandbox.trace("large.jsonl", bulky("large", 1500));
     std::fs::create_dir(sandbox.home()).unwrap();
     // A small file system of the test's own, in a mount namespace that ends with the shell.
-    let script = r#"mount -t tmpfs -o size=1m none home || exit 77
+    let script = r#"mount -t tmpfs -o size=64m none home || exit 77
+        fallocate -l 63M home/filler
         "$0" import small.jsonl >/dev/null || exit 1
         "$0" import large.jsonl >/dev/null 2>refusal.txt; echo $? >status.txt
         "$0" --json metrics small >while-full.json || exit 2
-        mount -o remount,size=64m home
+        rm home/filler
         "$0" --json import large.jsonl >after.json && "$0" doctor"#;
     let mut shell = std::process::Command::new("unshare");
     shell.args(["-rm", "sh", "-c", script, env!("CARGO_BIN_EXE_loopscope")]);

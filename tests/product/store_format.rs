@@ -33,11 +33,12 @@ fn an_upgrade_without_room_is_refused_and_changes_nothing() {
     let sandbox = Sandbox::new();
     std::fs::create_dir(sandbox.home()).unwrap();
     // A small file system of the test's own, in a mount namespace that ends with the shell.
-    let script = r#"mount -t tmpfs -o size=2m none home || exit 77
+    let script = r#"mount -t tmpfs -o size=32m none home || exit 77
+        fallocate -l 30M home/filler
         cp "$1" home/loopscope.db
         "$0" runs 2>refusal.txt && exit 1
         cmp "$1" home/loopscope.db && ! ls home/*backup* || exit 2
-        mount -o remount,size=32m home
+        rm home/filler
         "$0" runs && "$0" doctor"#;
     let mut shell = std::process::Command::new("unshare");
     shell.args(["-rm", "sh", "-c", script, env!("CARGO_BIN_EXE_loopscope")]);
