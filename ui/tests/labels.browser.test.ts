@@ -102,14 +102,30 @@ test("a double click starts one fork, and a second fork gets a name of its own",
   expect(names).toEqual([expect.stringMatching(/@\d+$/), `${names[0]} (2)`]);
 });
 
+const taggedRun = (name, tags) => [
+  { type: "run", run: name, name, tags },
+  { type: "message", run: name, agent: "a", payload: "hello" },
+];
+
 test("the list says that it leaves out warm-ups, and leads to them", async ({ page, sandbox }) => {
-  const run = (name, tags) => [
-    { type: "run", run: name, name, tags },
-    { type: "message", run: name, agent: "a", payload: "hello" },
-  ];
-  await openTrace(page, sandbox, [...run("real work", []), ...run("stub", ["warm-up"])]);
+  await openTrace(page, sandbox, [
+    ...taggedRun("real work", []),
+    ...taggedRun("stub", ["warm-up"]),
+  ]);
   await textOf(page.locator(".run-list-header")).toContain("1 of 2, without 1 warm-up");
   await page.getByRole("link", { name: "1 warm-up" }).click();
   await page.getByRole("row", { name: /stub/ }).waitFor();
   expect(await page.getByRole("row", { name: /real work/ }).count()).toBe(0);
+});
+
+test("the link to warm-ups keeps the chosen tag", async ({ page, sandbox }) => {
+  await openTrace(page, sandbox, [
+    ...taggedRun("real work", ["nightly"]),
+    ...taggedRun("counted stub", ["nightly", "warm-up"]),
+    ...taggedRun("other stub", ["warm-up"]),
+  ]);
+  await page.getByLabel("Filter by tag").selectOption("nightly");
+  await page.getByRole("link", { name: "1 warm-up" }).click();
+  await page.getByRole("row", { name: /counted stub/ }).waitFor();
+  expect(await page.getByRole("row", { name: /other stub|real work/ }).count()).toBe(0);
 });

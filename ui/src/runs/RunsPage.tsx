@@ -11,7 +11,7 @@ import { useTitle } from "../lib/hooks";
 import { pageParams } from "../lib/paged";
 import { useView } from "../lib/route";
 import { useImport } from "../sources/useImport";
-import { listAddress, patternsAddress, useRunFilter } from "./filter";
+import { inCohort, listAddress, patternsAddress, useRunFilter } from "./filter";
 import { Filters, NO_FILTERS } from "./Filters";
 import { NoRuns } from "./NoRuns";
 import { RunTable } from "./RunTable";
@@ -45,7 +45,7 @@ export function RunsPage(): ReactNode {
                 {!first.error && warmUps > 0 && (
                   <>
                     {", without "}
-                    <Link href={listAddress({ ...filter, tag: "warm-up" })}>
+                    <Link href={listAddress(inCohort(filter, "tag", "warm-up"))}>
                       {plural(warmUps, "warm-up")}
                     </Link>
                   </>
