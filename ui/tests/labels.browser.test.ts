@@ -2,7 +2,7 @@
 
 import { expect } from "vitest";
 import { button, openTrace, region, test, textOf } from "./browser";
-import { openLab, openLoopFork, trial } from "./runs";
+import { openLab, openLoopFork, runOf, trial } from "./runs";
 
 const cellsOf = (page, run) => page.getByRole("row", { name: new RegExp(run) }).getByRole("cell");
 
@@ -102,16 +102,8 @@ test("a double click starts one fork, and a second fork gets a name of its own",
   expect(names).toEqual([expect.stringMatching(/@\d+$/), `${names[0]} (2)`]);
 });
 
-const taggedRun = (name, tags) => [
-  { type: "run", run: name, name, tags },
-  { type: "message", run: name, agent: "a", payload: "hello" },
-];
-
 test("the list says that it leaves out warm-ups, and leads to them", async ({ page, sandbox }) => {
-  await openTrace(page, sandbox, [
-    ...taggedRun("real work", []),
-    ...taggedRun("stub", ["warm-up"]),
-  ]);
+  await openTrace(page, sandbox, [...runOf("real work"), ...runOf("stub", { tags: ["warm-up"] })]);
   await textOf(page.locator(".run-list-header")).toContain("1 of 2, without 1 warm-up");
   await page.getByRole("link", { name: "1 warm-up" }).click();
   await page.getByRole("row", { name: /stub/ }).waitFor();
@@ -120,9 +112,9 @@ test("the list says that it leaves out warm-ups, and leads to them", async ({ pa
 
 test("the link to warm-ups keeps the chosen tag", async ({ page, sandbox }) => {
   await openTrace(page, sandbox, [
-    ...taggedRun("real work", ["nightly"]),
-    ...taggedRun("counted stub", ["nightly", "warm-up"]),
-    ...taggedRun("other stub", ["warm-up"]),
+    ...runOf("real work", { tags: ["nightly"] }),
+    ...runOf("counted stub", { tags: ["nightly", "warm-up"] }),
+    ...runOf("other stub", { tags: ["warm-up"] }),
   ]);
   await page.getByLabel("Filter by tag").selectOption("nightly");
   await page.getByRole("link", { name: "1 warm-up" }).click();

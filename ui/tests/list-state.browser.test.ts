@@ -13,12 +13,8 @@ import {
   test,
   textOf,
 } from "./browser";
+import { runOf } from "./runs";
 import { drop, expectToFit, expectToOpen, folderOf, goTo, listed, LOOK_UP, trial } from "./trials";
-
-const runOf = (run, header = {}) => [
-  { type: "run", run, name: run, ...header },
-  { type: "message", run, agent: "ann", payload: "hello" },
-];
 
 test("the list keeps its filter and its place while a run is open", async ({ page, sandbox }) => {
   await openTrace(

@@ -2,6 +2,12 @@
 
 import { button, openTrace } from "./browser";
 
+/** A run of one message. `header` adds to its `run` line. */
+export const runOf = (run, header = {}) => [
+  { type: "run", run, name: run, ...header },
+  { type: "message", run, agent: "ann", payload: "hello" },
+];
+
 /** A run that changes its draft for `working` rounds and then stalls, at ten cents a round. */
 export function trial(run, task, working, stalled, end) {
   const rounds = Array.from({ length: working + stalled }, (_, at) => [
